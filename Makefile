@@ -1,0 +1,80 @@
+# `make` builds the daemon, assetctl and the client library into build/. README.md lists the rest.
+VERSION := 1.0.0
+SOVERSION := 1
+PREFIX ?= /usr/local
+
+# VARIANT=asan or VARIANT=tsan builds the same things under sanitizers, in a folder of their own.
+VARIANT :=
+B := build$(if $(VARIANT),/$(VARIANT))
+SANITIZE_asan := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE_tsan := -O1 -fsanitize=thread
+
+# The goals of one command run in turn, each with all cores: `make deps test` needs that order.
+ifeq ($(MAKELEVEL),0)
+.NOTPARALLEL:
+GOALS := $(or $(MAKECMDGOALS),all)
+.PHONY: $(GOALS)
+$(GOALS):
+	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) $@
+else
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wconversion
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iclient-lib/include -Iclient-lib \
+	-Idaemon -DASSETD_VERSION='"$(VERSION)"' -DASSETD_BINDIR='"$(PREFIX)/bin"'
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(VARIANT)) \
+	-fvisibility=hidden -fPIC -MMD -MP
+LINK = $(CC) $(CFLAGS) $(SANITIZE_$(VARIANT)) $(LDFLAGS)
+LIBRARIES := -Wl,--as-needed -luv -lzstd -lisal -ljansson -linih -lexpat -lpcre2-8 -lsystemd -lm \
+	-pthread
+# The sanitizers bring their own allocator.
+ALLOCATOR := $(if $(VARIANT),,-Wl,--no-as-needed -ljemalloc)
+
+sources = $(sort $(shell find $(wildcard $(1)) /dev/null -name '*.c'))
+objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
+CLIENT_SOURCES := $(call sources,client-lib/base client-lib/protocol client-lib/src)
+DAEMON_SOURCES := $(call sources,daemon)
+CLIENT_OBJECTS := $(call objects,$(CLIENT_SOURCES))
+# Every part but the mains, for the programs and the unit tests to pick from.
+PARTS := $(B)/obj/parts.a
+
+.PHONY: all clean deps
+.SECONDARY:
+.DELETE_ON_ERROR:
+all: $(B)/assetd $(B)/assetctl $(B)/libassetd.so $(B)/libassetd.a
+
+$(B)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "CC $@"
+	@$(COMPILE) -c $< -o $@
+
+$(PARTS): $(CLIENT_OBJECTS) $(call objects,$(filter-out %/main.c,$(DAEMON_SOURCES)))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(B)/assetd: $(B)/obj/daemon/server/main.o $(PARTS)
+	@$(LINK) $^ $(ALLOCATOR) $(LIBRARIES) -o $@
+
+$(B)/assetctl: $(B)/obj/daemon/ctl/main.o $(PARTS)
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
+$(B)/libassetd.so: $(CLIENT_OBJECTS)
+	@$(LINK) -shared -Wl,-soname,libassetd.so.$(SOVERSION),-z,defs,-Bsymbolic-functions $^ -o $@
+	@ln -sf libassetd.so $@.$(SOVERSION)
+
+# One object with only the API visible, so that our inner names never meet a game's.
+$(B)/libassetd.a: $(CLIENT_OBJECTS)
+	@$(LD) -r $^ -o $(B)/obj/assetd.o
+	@objcopy --localize-hidden $(B)/obj/assetd.o
+	@rm -f $@
+	@$(AR) qcs $@ $(B)/obj/assetd.o
+
+clean:
+	rm -rf build
+
+deps:
+	@config/install-packages config/packages.txt
+
+include $(wildcard client-lib/*/*.mk config/*.mk tests/*.mk tests/*/*.mk)
+-include $(shell find $(wildcard $(B)/obj) /dev/null -name '*.d')
+endif

@@ -1,0 +1,37 @@
+/* A hash table of pointers to items that hold their own keys. Zeroed, it is empty. */
+#ifndef BASE_TABLE_H
+#define BASE_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct table_slot {
+    uint64_t hash;
+    void *item; /* NULL when the slot is empty */
+} table_slot;
+
+typedef struct table {
+    table_slot *slots;
+    size_t capacity, count;
+} table;
+
+typedef bool table_match(const void *item, const void *key);
+
+/* The same on every machine and in every release: content stamps are made of these. hash_number
+ * never gives two numbers one hash, so a table keyed by it needs no `match`. */
+uint64_t hash_number(uint64_t number);
+uint64_t hash_bytes(const void *bytes, size_t size_bytes);
+uint64_t hash_text(const char *text);
+
+void table_free(table *table);
+void *table_find(const table *table, uint64_t hash, table_match *match, const void *key);
+bool table_add(table *table, uint64_t hash, void *item);
+
+/* Does nothing if the item is not there. */
+void table_remove(table *table, uint64_t hash, const void *item);
+
+/* Visits every item of a table that is not changing. Start `cursor` at 0; NULL ends. */
+void *table_next(const table *table, size_t *cursor);
+
+#endif

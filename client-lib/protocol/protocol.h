@@ -1,0 +1,188 @@
+/* The messages between a client and the daemon, compiled into both.
+ *
+ * A SOCK_SEQPACKET packet holds whole messages, one after another. A message is:
+ *
+ *     bytes 0-1   type
+ *     bytes 2-3   body_bytes, a multiple of 8
+ *     bytes 4-7   text_bytes
+ *     then the body, the text, and 1 to 8 zero bytes that end it on a multiple of 8
+ *
+ * Numbers are little-endian. A body may grow at its end in a later release: a reader takes missing
+ * bytes as zeros and skips extra ones. A client skips types that it does not know. Times are
+ * durations, since two containers can have different clocks. */
+#ifndef PROTOCOL_H
+#define PROTOCOL_H
+
+#include "base/fault.h"
+
+#include <sys/types.h>
+
+enum {
+    PROTOCOL_VERSION = 1,
+    PROTOCOL_MAGIC = 0x64747361, /* "astd" */
+    PROTOCOL_PACKET_BYTES = 32768,
+    PROTOCOL_NAME_BYTES = 4096,   /* the longest path or name */
+    PROTOCOL_WORLDS = 64,         /* for one client */
+    PROTOCOL_FOCUS_POINTS = 4096, /* for one world */
+    PROTOCOL_LEVELS = 4096        /* for one world */
+};
+
+/* Set in the ids that the daemon chooses, which are cells'. A client's ids are not 0, and lack it.
+ */
+#define PROTOCOL_DAEMON_ID (UINT64_C(1) << 63)
+
+typedef enum message_type {
+    /* From a client. The comments name the body, then the text. */
+    MESSAGE_HELLO = 1,        /* hello, the client's name. First, and only once */
+    MESSAGE_ACQUIRE = 2,      /* acquire, the name */
+    MESSAGE_RELEASE = 3,      /* lease. Also confirms a cell's unload. Unknown ids are skipped */
+    MESSAGE_RESCHEDULE = 4,   /* acquire: `id`, `priority`, `deadline_ms` and `flags` */
+    MESSAGE_BURST = 5,        /* toggle */
+    MESSAGE_QUERY = 6,        /* query, its argument. Answered by REPLY messages */
+    MESSAGE_POOL = 7,         /* pool */
+    MESSAGE_WORLD_OPEN = 8,   /* world */
+    MESSAGE_WORLD_CLOSE = 9,  /* world. Ends the leases of its cells */
+    MESSAGE_FOCUS = 10,       /* focus */
+    MESSAGE_LEVEL = 11,       /* toggle, the cell's name */
+    MESSAGE_WORLD_APPLY = 12, /* settle. FOCUS, LEVEL and restored cells take effect here */
+
+    /* From the daemon. */
+    MESSAGE_WELCOME = 64,  /* welcome, with the arena's read-only descriptor. Alone in its packet */
+    MESSAGE_ERROR = 65,    /* outcome, the cause. The daemon reads no more, but leases stay */
+    MESSAGE_PROGRESS = 66, /* progress */
+    MESSAGE_MEMBER = 67,   /* place, the path. Each comes before its lease's READY */
+    MESSAGE_READY = 68,    /* ready */
+    MESSAGE_FAILED = 69,   /* outcome, the cause. The lease has ended */
+    MESSAGE_CHANGED = 70,  /* lease. Once, after READY or for a restored lease */
+    MESSAGE_REPLY = 71,    /* outcome, a part of the answer. ASSETD_PENDING says that more follows;
+                              a failure's text is its cause */
+    MESSAGE_RELOAD_FAILED = 72, /* outcome, the cause */
+    MESSAGE_CELL = 73,          /* cell, its name. MEMBERs and READY follow, or FAILED */
+    MESSAGE_CELL_LEAVE = 74,    /* lease. Answered by RELEASE */
+    MESSAGE_SETTLE = 75,        /* settle */
+
+    /* On a private daemon's control socket, which is its descriptor 3. The daemon ends when that
+     * closes. If it cannot start, it sends ERROR there first, once for each cause. */
+    MESSAGE_ADOPT = 128 /* no body, with one end of a socket pair to serve as a client */
+} message_type;
+
+typedef enum lease_kind {
+    LEASE_ASSET = 0,
+    LEASE_GROUP = 1,
+    LEASE_PREFAB = 2, /* its own bytes are a blueprint */
+    LEASE_CELL = 3,   /* so are a cell's. A client only ever restores one */
+    LEASE_MOUNT = 4
+} lease_kind;
+
+enum {
+    ACQUIRE_WAITED = 1, /* the caller is blocked on it */
+    /* The client has these bytes from an earlier daemon. Nothing loads and no READY comes, but
+     * CHANGED does if `stamp` differs. */
+    ACQUIRE_RESTORED = 2,
+    ACQUIRE_LEAVING = 4 /* a restored cell that was already asked to leave */
+};
+
+typedef enum query_kind {
+    QUERY_STAT = 0, /* this and the next two answer with listed_entry records */
+    QUERY_LIST = 1,
+    QUERY_PREFABS = 2,
+    QUERY_STATUS = 3, /* this and the rest answer with JSON */
+    QUERY_WHY = 4,
+    QUERY_TRACE = 5 /* the argument is "start", or "read" for what happened since the last */
+} query_kind;
+
+/* Followed by the path and a zero byte, with no padding. */
+typedef struct listed_entry {
+    uint64_t size_bytes;
+    uint32_t is_folder, path_bytes;
+} listed_entry;
+
+typedef struct message {
+    message_type type;
+    const char *text; /* followed by a zero byte. Only a REPLY's can hold one */
+    size_t text_bytes;
+    union {
+        struct {
+            uint32_t magic, version;
+        } hello;
+        struct {
+            uint32_t magic, version;
+            uint64_t arena_bytes;
+        } welcome;
+        struct {
+            uint64_t id;
+            uint16_t kind, flags;
+            uint32_t world; /* a restored cell's */
+            int32_t priority;
+            uint32_t deadline_ms;
+            uint64_t stamp;
+        } acquire;
+        struct {
+            uint64_t id;
+        } lease;
+        struct {
+            uint32_t on, world;
+        } toggle;
+        struct {
+            uint64_t id;
+            uint32_t kind, unused;
+        } query;
+        struct {
+            uint64_t id;
+            uint32_t live, idle;
+            uint64_t misses;
+        } pool;
+        struct {
+            uint32_t world, grace_ms, lookahead_ms, unused;
+        } world;
+        struct {
+            uint32_t world, id;
+            uint32_t removed, unused;
+            double at[3], velocity[3], radius, margin;
+        } focus;
+        /* The daemon gives back the last `serial` it applied, when the world settles after that,
+         * and when it stops being settled by itself, as at the end of a grace time. */
+        struct {
+            uint32_t world, settled;
+            uint64_t serial;
+        } settle;
+        struct {
+            uint64_t id;
+            uint32_t status, unused;
+        } outcome;
+        struct {
+            uint64_t id, done_bytes, total_bytes;
+        } progress;
+        struct {
+            uint64_t id, offset, size_bytes;
+        } place;
+        /* A group and a mount have no bytes of their own: `offset` and `size_bytes` are 0. */
+        struct {
+            uint64_t id, offset, size_bytes, total_bytes, stamp;
+        } ready;
+        struct {
+            uint64_t id;
+            uint32_t world, unused;
+        } cell;
+    };
+} message;
+
+/* The bytes that message_write takes. */
+size_t message_bytes(const message *message);
+void message_write(const message *message, void *out);
+
+/* Reads the message at `*cursor`, and moves past it. Its text points into the packet. A type that
+ * this release does not know comes with an empty body. */
+bool message_read(const void *packet, size_t packet_bytes, size_t *cursor, message *message,
+                  fault *fault);
+
+/* Neither blocks, and both fail as the system calls do. `passed` is a descriptor to send, or -1.
+ * A received one is close-on-exec, or -1 if none came; with NULL, any is dropped. Receiving fails
+ * with EMSGSIZE for a packet that is too long, and EMFILE for a descriptor that found no slot. */
+bool packet_send(int socket, const void *packet, size_t packet_bytes, int passed);
+ssize_t packet_receive(int socket, void *packet, int *passed);
+
+/* Sends a packet of one message. */
+bool message_send(int socket, const message *message, int passed);
+
+#endif

@@ -1,0 +1,34 @@
+/* Where one asset's bytes are, and how they are stored. */
+#ifndef CONTENT_ENTRY_H
+#define CONTENT_ENTRY_H
+
+#include "base/fault.h"
+
+typedef enum codec { CODEC_STORED, CODEC_DEFLATE, CODEC_ZSTD, CODEC_COUNT } codec;
+
+/* An open zip, an open directory, or bytes in memory. It is counted, on any thread, so that a load
+ * can outlive an unmount or a reload. */
+typedef struct origin origin;
+
+typedef struct entry {
+    const char *path; /* as the mount spells it, with the mount's prefix */
+    origin *origin;   /* NULL for a folder */
+    uint64_t size_bytes;
+    uint64_t stamp; /* changes with the content, and is the same in the next daemon */
+    uint64_t offset, stored_bytes;
+    uint32_t crc;
+    codec codec;
+} entry;
+
+origin *origin_retain(origin *origin);
+void origin_release(origin *origin);
+
+/* An entry over bytes from malloc, which it takes, even on failure. The caller owns one count of
+ * its origin. */
+bool entry_from_memory(entry *entry, const char *path, void *bytes, size_t size_bytes,
+                       fault *fault);
+
+/* Gives false, with the fault set, to end a walk. */
+typedef bool entry_visitor(void *user, const entry *entry, fault *fault);
+
+#endif

@@ -1,0 +1,39 @@
+/* What the manifests say, merged and checked: what assets need, groups, prefabs and cells. */
+#ifndef CONTENT_MANIFEST_H
+#define CONTENT_MANIFEST_H
+
+#include "base/buffer.h"
+#include "content/catalog.h"
+#include "protocol/protocol.h"
+
+typedef struct manifest manifest;
+
+/* Reads JSON manifests, Tiled maps and Tiled worlds; there may be none. On failure it gives NULL,
+ * with a printable line in `problems` for each thing that is wrong. */
+manifest *manifest_load(const char *const *files, size_t file_count, catalog *catalog,
+                        buffer *problems);
+void manifest_destroy(manifest *manifest);
+
+/* Visits all that a lease must hold, once each. First come its own bytes: the asset, or the
+ * blueprint of a prefab or a cell, whose path is absolute so that it is no asset's. A group has
+ * none. Entries are borrowed for the visit. */
+bool manifest_expand(manifest *manifest, catalog *catalog, lease_kind kind, const char *name,
+                     entry_visitor *visit, void *user, fault *fault);
+
+/* Prefabs are sorted by name. */
+size_t manifest_prefab_count(const manifest *manifest);
+const char *manifest_prefab_name(const manifest *manifest, size_t index);
+
+typedef struct manifest_cell {
+    const char *name;
+    unsigned dimensions; /* 2 or 3, or 0 for a level with no bounds */
+    double min[3], max[3];
+} manifest_cell;
+
+size_t manifest_cell_count(const manifest *manifest);
+const manifest_cell *manifest_cell_at(const manifest *manifest, size_t index);
+
+/* Every file that was read, tilesets and templates too, to watch. */
+const char *const *manifest_files(const manifest *manifest, size_t *count);
+
+#endif

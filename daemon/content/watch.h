@@ -1,0 +1,31 @@
+/* Follows a catalog's mounts, and some other files, on disk. A file counts as changed once it is
+ * finished and has been quiet for a moment, so a save in several steps is one change. */
+#ifndef CONTENT_WATCH_H
+#define CONTENT_WATCH_H
+
+#include "content/catalog.h"
+
+typedef struct watch watch;
+
+watch *watch_create(catalog *catalog, fault *fault);
+void watch_destroy(watch *watch);
+
+/* Follows the catalog's mounts as they are now, and `files`, in place of what it followed. */
+bool watch_follow(watch *watch, const char *const *files, size_t file_count, fault *fault);
+
+/* When this is readable, call watch_read. */
+int watch_descriptor(const watch *watch);
+void watch_read(watch *watch, uint64_t now_ns);
+
+/* When to call watch_apply, or NEVER_NS. */
+uint64_t watch_due_ns(const watch *watch);
+
+typedef struct watch_changes {
+    bool content, files;
+} watch_changes;
+
+/* Brings the catalog up to date. On failure, as for a damaged pack, that mount stays as it was and
+ * the other changes still apply. */
+bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, fault *fault);
+
+#endif

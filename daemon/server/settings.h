@@ -1,0 +1,39 @@
+/* The daemon's settings: the defaults, then the configuration file, then the command line. */
+#ifndef SERVER_SETTINGS_H
+#define SERVER_SETTINGS_H
+
+#include "base/fault.h"
+
+typedef struct settings_list {
+    char **items;
+    size_t count, capacity;
+} settings_list;
+
+typedef struct settings {
+    uint64_t cap_bytes;              /* memory.cap */
+    uint64_t spare_ns;               /* memory.spare_ms: how long freed pages wait for reuse */
+    uint64_t tick_hz;                /* budget.tick_hz */
+    uint64_t load_ns, unload_ns;     /* budget.load_ms and budget.unload_ms; 0 is off */
+    uint64_t workers;                /* budget.workers, never 0 */
+    settings_list mounts, manifests; /* content.mount and content.manifest */
+    bool watch, ignore_case, follow_links; /* content.* */
+    char *socket;                          /* server.socket, or NULL */
+    char *group;                           /* server.group, or NULL */
+    uint64_t idle_exit_ns;                 /* server.idle_exit_s; 0 is off */
+    uint64_t max_clients;                  /* limits.clients */
+    uint64_t max_leases; /* limits.leases: for one client, counting each asset of a set */
+
+    bool is_private;    /* --private: a game started it, with the control socket as descriptor 3 */
+    const char *answer; /* the text for --help or --version: print it, and end */
+    bool wrong_usage;   /* on failure: the command line itself is at fault */
+} settings;
+
+/* Reads the command line and the file that it names; a reload calls it again. Free the settings
+ * after a failure too. `is_private` is right even then. */
+bool settings_load(settings *settings, int argc, char *const *argv, fault *fault);
+void settings_free(settings *settings);
+
+/* The name of a setting that differs and only takes effect at a start, or NULL. */
+const char *settings_needing_restart(const settings *running, const settings *wanted);
+
+#endif

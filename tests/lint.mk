@@ -1,0 +1,29 @@
+# `make lint`: clang-format, clang-tidy and shellcheck on everything, and the type check by gcc and
+# clang on the source. ONLY=NAME keeps to the C files whose path holds NAME. `make format` reformats.
+only = $(if $(ONLY),$(foreach file,$(1),$(if $(findstring $(ONLY),$(file)),$(file))),$(1))
+C_FILES := $(call only,$(sort $(shell find client-lib daemon tests -name '*.[ch]')))
+SCRIPTS = $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' .ci client-lib config tests $(wildcard systemd))
+LINTED := $(patsubst %,build/lint/%.ok,$(filter %.c,$(C_FILES)))
+LINT_LANGUAGE = $(LANGUAGE) $(TEST_LANGUAGE) $(EXAMPLE_LANGUAGE)
+
+.PHONY: lint format
+lint: $(LINTED)
+	@clang-format --dry-run --Werror $(C_FILES)
+	@shellcheck $(SCRIPTS)
+	@for header in client-lib/include/*.h; do \
+		gcc -std=c99 -pedantic $(WARNINGS) -Werror -fsyntax-only -x c $$header && \
+		g++ -std=c++11 -pedantic $(WARNINGS) -Werror -fsyntax-only -x c++ $$header || exit 1; done
+
+build/lint/%.ok: % .clang-tidy
+	@mkdir -p $(@D)
+	@echo "LINT $<"
+	@clang $(LINT_LANGUAGE) $(if $(filter tests/%,$<),,$(WARNINGS)) -Werror -fsyntax-only \
+		-MMD -MP -MT $@ -MF $@.d $<
+	@$(if $(filter tests/%,$<),,gcc $(LINT_LANGUAGE) $(WARNINGS) -Werror -fsyntax-only $<)
+	@clang-tidy --quiet $< -- $(LINT_LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+format:
+	@clang-format -i $(C_FILES)
+
+-include $(wildcard $(LINTED:=.d))

@@ -1,0 +1,38 @@
+# `make test` runs every tests/*/test_*.c, plain and under sanitizers. `make check` runs one variant,
+# and ONLY=NAME keeps to the programs whose path holds NAME.
+TEST_LANGUAGE := -Itests -DBUILD_DIR='"$(abspath $(B))"' -DSOURCE_DIR='"$(CURDIR)"'
+TEST_SOURCES := $(foreach file,$(filter-out tests/support/%,$(call sources,tests)), \
+	$(if $(findstring /test_,$(file)),$(if $(findstring $(ONLY),$(file))$(if $(ONLY),,all),$(file))))
+RESULTS := $(patsubst %.c,$(B)/%.result,$(TEST_SOURCES))
+SUPPORT := $(B)/obj/support.a
+WRAPPED := malloc calloc realloc aligned_alloc strdup strndup pread64 preadv64v2
+WITH_FAULTS := $(foreach name,$(WRAPPED),-Wl,--wrap=$(name)) -Wl,-u,faults_arm
+CHECK_LIBRARIES = $(shell pkg-config --libs check)
+
+$(B)/obj/tests/%.o: LANGUAGE += $(TEST_LANGUAGE)
+$(B)/obj/tests/%.o: WARNINGS := -Wall -Wextra
+$(B)/obj/tests/unit/%.o $(B)/obj/tests/integration/%.o: CFLAGS += -O0
+$(B)/obj/tests/unit/%.o $(B)/obj/tests/integration/%.o: SANITIZE_$(VARIANT) += -O0
+
+$(SUPPORT): $(call objects,$(call sources,tests/support))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(RESULTS:.result=): $(B)/%: $(B)/obj/%.o $(SUPPORT) $(PARTS)
+	@mkdir -p $(@D)
+	@$(LINK) $(WITH_FAULTS) $(filter %.o,$^) $(SUPPORT) $(PARTS) $(LIBRARIES) $(CHECK_LIBRARIES) -o $@
+
+.PHONY: test check run-tests FORCE
+$(RESULTS): %.result: % FORCE
+	@tests/run one $< $@
+$(filter-out $(B)/tests/unit/%,$(RESULTS)): all
+
+run-tests: $(RESULTS)
+
+check: run-tests
+	@tests/run sum $(RESULTS)
+
+test: run-tests
+	@$(MAKE) --no-print-directory VARIANT=asan run-tests
+	@$(MAKE) --no-print-directory VARIANT=tsan run-tests
+	@tests/run sum $(foreach folder,build build/asan build/tsan,$(RESULTS:build/%=$(folder)/%))
