@@ -1,0 +1,13 @@
+/* Questions that the daemon answers without loading anything. assetctl asks them directly. */
+#ifndef LINK_QUERY_H
+#define LINK_QUERY_H
+
+#include "base/buffer.h"
+#include "protocol/protocol.h"
+
+/* Blocks until the whole answer has replaced what `answer` held. `argument` may be NULL. On failure
+ * assetd_last_error gives the cause. The caller frees `answer` either way. */
+assetd_status link_query(assetd_client *client, query_kind kind, const char *argument,
+                         buffer *answer);
+
+#endif
