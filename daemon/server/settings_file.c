@@ -1,0 +1,196 @@
+/* inih reads the sections and the keys, but never sees a value or an indent. As it is usually
+ * built, it splits a line at 200 bytes, which a path can pass, and takes an indented key as more of
+ * the value above. */
+#include "server/settings_file.h"
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "server/settings_table.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <ini.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct parser {
+    settings *settings;
+    char folder[PATH_MAX];
+    char *rest;  /* the lines to come */
+    char *value; /* what follows this line's key */
+    int line, failed_line;
+    int set_on_line[SETTING_TOTAL];
+    fault *fault;
+} parser;
+
+static bool read_all(int file, buffer *text, fault *fault) {
+    char block[BUFSIZ];
+    ssize_t got;
+    while ((got = pread(file, block, sizeof block, (off_t)text->size_bytes)) >= 0) {
+        if (!buffer_add(text, block, (size_t)got))
+            return fail_no_memory(fault);
+        if (text->size_bytes > SETTINGS_FILE_BYTES)
+            return FAIL(fault, ASSETD_LIMIT, "a configuration file holds at most 1 MiB");
+        if (got == 0)
+            return true;
+    }
+    return FAIL(fault, ASSETD_IO, "cannot read the configuration: %s",
+                errno == ESPIPE ? "it is not a regular file" : strerror(errno));
+}
+
+static bool from_utf16(buffer *text, fault *fault) {
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return FAIL(fault, ASSETD_UNSUPPORTED, "cannot read UTF-16 here; save it as UTF-8");
+    buffer converted = {0};
+    char *in = text->data;
+    bool valid = true;
+    while (valid && text->size_bytes > 0) {
+        char block[BUFSIZ], *out = block;
+        size_t room = sizeof block;
+        valid = iconv(converter, &in, &text->size_bytes, &out, &room) == 0 || errno == E2BIG;
+        buffer_add(&converted, block, sizeof block - room);
+    }
+    iconv_close(converter);
+    buffer_free(text);
+    *text = converted;
+    if (converted.failed)
+        return fail_no_memory(fault);
+    return valid || FAIL(fault, ASSETD_INVALID, "its UTF-16 is damaged; save it as UTF-8");
+}
+
+static bool read_text(const char *path, buffer *text, fault *fault) {
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file < 0)
+        return FAIL(fault, errno == ENOENT ? ASSETD_NOT_FOUND : ASSETD_IO,
+                    "cannot open the configuration: %s", strerror(errno));
+    bool read = read_all(file, text, fault);
+    close(file);
+    if (!read)
+        return false;
+    bool is_utf16 = !strncmp(text->data, "\xff\xfe", 2) || !strncmp(text->data, "\xfe\xff", 2);
+    if (is_utf16 && !from_utf16(text, fault))
+        return false;
+    return strlen(text->data) == text->size_bytes ||
+           FAIL(fault, ASSETD_INVALID, "it holds a zero byte, so it is not text; save it as UTF-8");
+}
+
+/* Blanks are spaces, tabs, and what comes unseen with pasted text: no-break spaces, and byte-order
+ * marks. */
+static size_t blank_bytes(const char *at) {
+    if (*at == ' ' || *at == '\t')
+        return 1;
+    return !strncmp(at, "\xc2\xa0", 2) ? 2 : !strncmp(at, "\xef\xbb\xbf", 3) ? 3 : 0;
+}
+
+static char *skip_blanks(char *at) {
+    while (blank_bytes(at))
+        at += blank_bytes(at);
+    return at;
+}
+
+static char *trim(char *text) {
+    char *start = skip_blanks(text), *end = start;
+    for (char *at = start; *at; at = skip_blanks(end))
+        end = at + 1;
+    *end = '\0';
+    return start;
+}
+
+static bool starts_comment(char c) {
+    return c == '#' || c == ';';
+}
+
+/* Takes off the quotes, or else a comment that follows a blank. */
+static char *bare_value(char *value, fault *fault) {
+    char *start = skip_blanks(value);
+    if (*start != '"') {
+        char *end = value;
+        while (*end && !(blank_bytes(end) && starts_comment(end[blank_bytes(end)])))
+            end++;
+        *end = '\0';
+        return trim(value);
+    }
+    char *end = strchr(start + 1, '"'), *after = end ? skip_blanks(end + 1) : NULL;
+    if (!after || (*after && !starts_comment(*after))) {
+        fault_set(fault, ASSETD_INVALID, "a value that starts with a quote must end with one");
+        return NULL;
+    }
+    *end = '\0';
+    return start + 1;
+}
+
+static char *next_line(char *out, int out_bytes, void *user) {
+    parser *parser = user;
+    if (!*parser->rest || parser->failed_line)
+        return NULL;
+    char *line = parser->rest, *end = line + strcspn(line, "\r\n");
+    parser->rest = end + (strncmp(end, "\r\n", 2) == 0 ? 2 : *end != '\0');
+    parser->line++;
+    *end = '\0';
+    line = trim(line);
+
+    /* inih ignores whatever follows a heading, and a key there must not be lost. */
+    char *after_heading = *line == '[' ? strchr(line, ']') : NULL;
+    after_heading = after_heading ? skip_blanks(after_heading + 1) : NULL;
+    if (after_heading && *after_heading && !starts_comment(*after_heading))
+        line = "[";
+
+    size_t key_bytes = strcspn(line, "=:");
+    parser->value = line + key_bytes + (line[key_bytes] != '\0');
+    snprintf(out, (size_t)out_bytes, "%.*s", (int)MIN(parser->value - line, out_bytes - 3), line);
+    return out;
+}
+
+static bool apply_line(parser *parser, const char *section, const char *key) {
+    char heading[INI_MAX_LINE], word[INI_MAX_LINE], name[2 * INI_MAX_LINE];
+    snprintf(heading, sizeof heading, "%s", section);
+    snprintf(word, sizeof word, "%s", key);
+    section = trim(heading);
+    snprintf(name, sizeof name, "%s%s%s", section, *section ? "." : "", trim(word));
+
+    const setting *setting = setting_find(name, parser->fault);
+    if (!setting)
+        return false;
+    int *set_on_line = &parser->set_on_line[setting - setting_table];
+    if (*set_on_line && setting->kind != SETTING_PATHS)
+        return FAIL(parser->fault, ASSETD_INVALID, "%s is already set on line %d; keep one of them",
+                    setting->name, *set_on_line);
+    *set_on_line = parser->line;
+    const char *value = bare_value(parser->value, parser->fault);
+    return value && setting_apply(setting, parser->settings, value, parser->folder, parser->fault);
+}
+
+static int take_key(void *user, const char *section, const char *key, const char *no_value) {
+    (void)no_value;
+    parser *parser = user;
+    if (!apply_line(parser, section, key))
+        parser->failed_line = parser->line;
+    return !parser->failed_line;
+}
+
+static bool parse(settings *settings, const char *path, char *text, fault *fault) {
+    parser parser = {.settings = settings, .rest = text, .fault = fault};
+    const char *slash = strrchr(path, '/');
+    snprintf(parser.folder, sizeof parser.folder, "%.*s", slash ? (int)(slash + 1 - path) : 0,
+             path);
+    int bad_line = ini_parse_stream(next_line, &parser, take_key, &parser);
+    if (bad_line <= 0)
+        return bad_line == 0 || fail_no_memory(fault);
+    if (bad_line == parser.failed_line)
+        return FAIL(fault, fault->status, "%s:%d: %s", path, bad_line, fault->text);
+    return FAIL(fault, ASSETD_INVALID, "%s:%d: a line is [SECTION], KEY = VALUE or a # comment",
+                path, bad_line);
+}
+
+bool settings_file_read(settings *settings, const char *path, fault *fault) {
+    buffer text = {0};
+    bool done = read_text(path, &text, fault)
+                    ? parse(settings, path, text.data, fault)
+                    : FAIL(fault, fault->status, "%s: %s", path, fault->text);
+    buffer_free(&text);
+    return done;
+}

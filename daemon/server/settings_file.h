@@ -1,0 +1,12 @@
+/* The configuration file: INI, in UTF-8 or UTF-16, with any line ends. */
+#ifndef SERVER_SETTINGS_FILE_H
+#define SERVER_SETTINGS_FILE_H
+
+#include "server/settings.h"
+
+enum { SETTINGS_FILE_BYTES = 1 << 20 };
+
+/* Puts the file's values over those in `settings`. A failure names the file and the line. */
+bool settings_file_read(settings *settings, const char *path, fault *fault);
+
+#endif
