@@ -1,0 +1,393 @@
+/* assetd_scene.h: pooled objects around loaded content, with hooks that run in one known order.
+ *
+ *     typedef struct health { int32_t points; } health;
+ *     const assetd_field fields[] = {
+ *         {.name = "points", .kind = ASSETD_FIELD_I32, .offset = offsetof(health, points)}};
+ *
+ *     assetd_scene *scene;
+ *     assetd_type type;
+ *     assetd_scene_create(client, NULL, &scene);
+ *     assetd_register(scene, &(assetd_component_desc){.name = "health", .size = sizeof(health),
+ *                     .fields = fields, .field_count = 1, .update = heal}, &type);
+ *     assetd_prefab orc = assetd_prefab_acquire(scene, "orc");
+ *     while (playing) {
+ *         assetd_pump(client, 200);
+ *         assetd_frame(scene, delta_ns);
+ *         if (wants_an_orc)
+ *             assetd_spawn(scene, orc, &(assetd_spawn_options){.at = {3, 4}}, NULL);
+ *     }
+ *     assetd_scene_destroy(scene);
+ *
+ * docs/objects.md gives the order of everything, and docs/roles.md the roles and the record.
+ * assetd_last_error explains a failed call. Names and arrays in a description are copied.
+ */
+#ifndef ASSETD_SCENE_H
+#define ASSETD_SCENE_H
+
+#include "assetd_world.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef struct assetd_scene assetd_scene;
+
+typedef struct assetd_type {
+    uint64_t id;
+} assetd_type;
+
+typedef struct assetd_prefab {
+    uint64_t id;
+} assetd_prefab;
+
+/* One life of an object. It never reaches a later life of the same instance. */
+typedef struct assetd_object {
+    uint64_t id;
+} assetd_object;
+
+/* Hooks */
+
+typedef enum assetd_spawn_kind {
+    ASSETD_SPAWN_DEFAULT = 0,
+    ASSETD_SPAWN_MAPPED = 1, /* placed in a cell; only the scene gives this kind */
+    ASSETD_SPAWN_PLAYER = 2,
+    ASSETD_SPAWN_GHOST = 3,
+    ASSETD_SPAWN_CLONE = 4
+} assetd_spawn_kind;
+
+typedef enum assetd_despawn_reason {
+    ASSETD_DESPAWN_ASKED = 0,
+    ASSETD_DESPAWN_CELL_UNLOADED = 1,
+    ASSETD_DESPAWN_PARENT = 2,
+    ASSETD_DESPAWN_QUIT = 3,
+    ASSETD_DESPAWN_RESET = 4 /* the record was reset or replaced */
+} assetd_despawn_reason;
+
+/* It lasts for the call, and may grow at its end. */
+typedef struct assetd_call {
+    assetd_scene *scene;
+    assetd_object object;
+    void *self;        /* the component */
+    void *user;        /* the type's, or the one that came with the hook */
+    uint64_t delta_ns; /* in a phase: the fixed step, or the frame's */
+
+    /* For spawn hooks. A child's position is from its parent. */
+    double at[3];
+    const void *arguments;
+    size_t argument_bytes;
+    assetd_spawn_kind kind;
+
+    /* For despawn hooks. */
+    assetd_despawn_reason reason;
+
+    /* For a hook that takes all of a type's active components in one call. */
+    size_t count;
+    void *const *selves;
+    const assetd_object *objects;
+} assetd_call;
+
+/* Any hook may spawn or despawn. Calls that it may not make give ASSETD_IN_HOOK. */
+typedef void (*assetd_hook)(const assetd_call *call);
+
+/* Scenes */
+
+typedef enum assetd_role {
+    ASSETD_ROLE_BOTH = 0,
+    ASSETD_ROLE_SERVER = 1,
+    ASSETD_ROLE_CLIENT = 2
+} assetd_role;
+
+typedef enum assetd_scene_event_kind {
+    ASSETD_SCENE_CELL_ACTIVE = 1,   /* after its spawn hooks, before its `start` hooks */
+    ASSETD_SCENE_CELL_FAILED = 2,   /* it cannot load, or its values do not fit the types */
+    ASSETD_SCENE_CELL_CHANGED = 3,  /* it stays as it is until you call assetd_cell_reload */
+    ASSETD_SCENE_CELL_GONE = 4,     /* a cell that was active has no object left */
+    ASSETD_SCENE_RECORD_PROBLEM = 5 /* an object of the record cannot spawn, or lost a value */
+} assetd_scene_event_kind;
+
+/* It lasts for the call, which counts as a hook. Skip kinds that you do not know. */
+typedef struct assetd_scene_event {
+    assetd_scene *scene;
+    void *user;
+    assetd_scene_event_kind kind;
+    assetd_status status;
+    assetd_asset cell;
+    const char *name;    /* the cell's, or for a problem the prefab's */
+    const char *message; /* the cause of a failure, or "" */
+} assetd_scene_event;
+
+typedef struct assetd_scene_options {
+    assetd_role role;
+    int32_t max_fixed_steps; /* in one frame: 16; negative for no cap */
+    uint64_t fixed_step_ns;  /* 20 ms */
+    /* Each frame's time for warming pools and activating cells (2000), and for the reverse (1000).
+     */
+    uint32_t activation_us, teardown_us;
+    /* Above 0, these count steps of work in place of time, to give the same trace on each run. */
+    uint32_t activation_steps, teardown_steps;
+    int32_t grace_ms, lookahead_ms; /* as in assetd_world_options */
+    void (*on_event)(const assetd_scene_event *event);
+    void *user; /* for `on_event` */
+    uint64_t reserved[8];
+} assetd_scene_options;
+
+/* Destroy a scene before its client, and never from a hook. */
+assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_options *options,
+                                  assetd_scene **scene);
+void assetd_scene_destroy(assetd_scene *scene);
+
+/* Activates and tears down within the budgets, then runs the fixed steps and the other phases. */
+assetd_status assetd_frame(assetd_scene *scene, uint64_t delta_ns);
+
+/* ASSETD_OK once the world has settled and no cell, pool or shared object is on its way in or out.
+ * Else ASSETD_PENDING. */
+assetd_status assetd_scene_status(assetd_scene *scene);
+
+typedef struct assetd_scene_info {
+    uint64_t time_ns; /* the sum of all deltas */
+    uint64_t fixed_steps;
+    uint64_t dropped_ns;  /* fixed steps that the cap left out */
+    uint64_t leftover_ns; /* since the last fixed step, to interpolate with */
+    uint64_t objects;     /* spawned or mapped, children too */
+    uint64_t idle;        /* prefab instances that wait in pools */
+    uint64_t misses;      /* spawns that found their pool empty */
+    uint64_t reserved[8];
+} assetd_scene_info;
+
+assetd_status assetd_scene_read(assetd_scene *scene, assetd_scene_info *info);
+
+/* Components */
+
+typedef enum assetd_field_kind {
+    ASSETD_FIELD_I8 = 1,
+    ASSETD_FIELD_I16 = 2,
+    ASSETD_FIELD_I32 = 3,
+    ASSETD_FIELD_I64 = 4,
+    ASSETD_FIELD_U8 = 5,
+    ASSETD_FIELD_U16 = 6,
+    ASSETD_FIELD_U32 = 7,
+    ASSETD_FIELD_U64 = 8,
+    ASSETD_FIELD_F32 = 9,
+    ASSETD_FIELD_F64 = 10,
+    ASSETD_FIELD_BOOL = 11,
+    ASSETD_FIELD_VEC2 = 12,  /* float[2] */
+    ASSETD_FIELD_VEC3 = 13,  /* float[3] */
+    ASSETD_FIELD_VEC4 = 14,  /* float[4] */
+    ASSETD_FIELD_TEXT = 15,  /* a borrowed `const char *`, or with a `size`, a char[size] */
+    ASSETD_FIELD_ASSET = 16, /* a borrowed assetd_asset: view it, and never release it */
+    ASSETD_FIELD_OBJECT = 17 /* an assetd_object */
+} assetd_field_kind;
+
+/* A field with no authored value is zero, or "". */
+typedef struct assetd_field {
+    const char *name;
+    assetd_field_kind kind;
+    size_t offset;
+    size_t size; /* only for a text that the component holds in place */
+    uint64_t reserved[2];
+} assetd_field;
+
+/* Every spawn sets the declared fields. The other bytes start as zeros and survive in the pool. */
+typedef struct assetd_component_desc {
+    const char *name;
+    size_t size;   /* components lie this far apart, from an address aligned to 64 */
+    int32_t order; /* types run by this, then by name */
+    void *user;
+    const assetd_field *fields;
+    size_t field_count;
+    assetd_hook awake, enable, start, fixed_update, update, late_update, disable, destroy;
+    assetd_hook spawn_server, spawn_client, despawn_server, despawn_client;
+    /* In place of a phase's hook: one call with `count`, `selves` and `objects`. */
+    assetd_hook fixed_update_all, update_all, late_update_all;
+    uint64_t reserved[8];
+} assetd_component_desc;
+
+/* Register a type before the frame in which a prefab or cell that uses it arrives. */
+assetd_status assetd_register(assetd_scene *scene, const assetd_component_desc *desc,
+                              assetd_type *type);
+
+/* For code reload: runs the old `disable`, takes the hooks and `user` of `desc`, and runs the new
+ * `enable`. The rest of `desc` must be as it was. Deferred calls that name the type are dropped. */
+assetd_status assetd_replace_hooks(assetd_scene *scene, assetd_type type,
+                                   const assetd_component_desc *desc);
+
+/* Prefabs */
+
+/* Streams a prefab's assets and warms its pool. All holds on one prefab share the pool. */
+assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name);
+
+/* ASSETD_OK once its assets are in and its pool is warm; else ASSETD_PENDING, or the failure. */
+assetd_status assetd_prefab_status(assetd_scene *scene, assetd_prefab prefab);
+
+/* After the last release the pool drains. Live objects stay, and the assets with them. */
+void assetd_prefab_release(assetd_scene *scene, assetd_prefab prefab);
+
+/* Objects */
+
+/* A value for a declared field of the prefab's root. */
+typedef struct assetd_field_value {
+    assetd_type type;
+    const char *field;
+    const void *value; /* points at a value of the field's C type; for a text, it is the text */
+    uint64_t reserved[1];
+} assetd_field_value;
+
+typedef struct assetd_spawn_options {
+    double at[3];
+    assetd_object parent; /* it goes with this object, and belongs to the same cell */
+    assetd_asset cell;    /* it leaves with this cell; with none, it is kept across levels */
+    const void *arguments;
+    size_t argument_bytes; /* above 0, the arguments also reach clients, as plain bytes */
+    const assetd_field_value *values;
+    size_t value_count;
+    assetd_spawn_kind kind;
+    bool disabled;
+    bool local; /* in this process alone and not in the record, as a client's effects must be */
+    uint64_t reserved[4];
+} assetd_spawn_options;
+
+/* Runs the hooks before it returns. A prefab that is not ready gives ASSETD_PENDING. From a warm
+ * pool it makes no allocation and no system call. `object` may be NULL. */
+assetd_status assetd_spawn(assetd_scene *scene, assetd_prefab prefab,
+                           const assetd_spawn_options *options, assetd_object *object);
+
+/* Makes all `count` objects before any hook runs, or none. Either array may be NULL. */
+assetd_status assetd_spawn_batch(assetd_scene *scene, assetd_prefab prefab, size_t count,
+                                 const assetd_spawn_options *options, assetd_object *objects);
+
+/* Spawns the prefab of `original`, with its declared fields and those of its authored children.
+ * With no options the clone has the same position, parent and cell. The prefab must be acquired. */
+assetd_status assetd_clone(assetd_scene *scene, assetd_object original,
+                           const assetd_spawn_options *options, assetd_object *clone);
+
+/* Sends a spawned object through its pool, even a full one, and spawns it as it was spawned. */
+assetd_status assetd_respawn(assetd_scene *scene, assetd_object object, assetd_object *again);
+
+/* Takes effect at once, or from a hook, when the phase or the outermost call ends. */
+assetd_status assetd_despawn(assetd_scene *scene, assetd_object object);
+
+/* False from the moment that a despawn is asked for. */
+bool assetd_alive(assetd_scene *scene, assetd_object object);
+
+/* NULL if there is none. It still answers in the object's last hooks. A component never moves. */
+void *assetd_component(assetd_scene *scene, assetd_object object, assetd_type type);
+
+/* Turn an object with its children, or one component, on or off. The hooks run at once. */
+assetd_status assetd_enable(assetd_scene *scene, assetd_object object, bool on);
+assetd_status assetd_enable_component(assetd_scene *scene, assetd_object object, assetd_type type,
+                                      bool on);
+
+typedef struct assetd_object_info {
+    double at[3]; /* where it was spawned or placed */
+    assetd_object parent;
+    assetd_asset cell;
+    /* What was authored for it, for assetd_blueprint_node and assetd_blueprint_value. */
+    assetd_asset blueprint;
+    uint32_t node;
+    assetd_spawn_kind kind;
+    const char *prefab;  /* or "" */
+    uint64_t shared_id;  /* a spawned shared object's number, the same in every process; or 0 */
+    bool enabled, local; /* `enabled` counts its parents too */
+    uint64_t reserved[4];
+} assetd_object_info;
+
+assetd_status assetd_object_read(assetd_scene *scene, assetd_object object,
+                                 assetd_object_info *info);
+
+/* Calls `hook` for each live object that has the type, disabled ones too, in the order of phases.
+ */
+assetd_status assetd_visit(assetd_scene *scene, assetd_type type, assetd_hook hook, void *user);
+
+/* Find a mapped object by its cell and id, a prefab's child by its id, and a shared object by its
+ * number. */
+assetd_status assetd_find(assetd_scene *scene, const char *cell, const char *id,
+                          assetd_object *object);
+assetd_status assetd_find_child(assetd_scene *scene, assetd_object parent, const char *id,
+                                assetd_object *child);
+assetd_status assetd_find_shared(assetd_scene *scene, uint64_t shared_id, assetd_object *object);
+
+/* Deferred calls, and phases of your own */
+
+typedef enum assetd_when {
+    ASSETD_WHEN_DELAY = 0,      /* after `update`, once `delay_ns` of scene time has passed */
+    ASSETD_WHEN_FIXED_STEP = 1, /* at the end of the next fixed step to begin */
+    ASSETD_WHEN_END_OF_FRAME = 2
+} assetd_when;
+
+typedef struct assetd_deferred {
+    assetd_hook hook;
+    void *user;
+    assetd_type type; /* optional: the component to pass as `self` */
+    assetd_when when;
+    uint64_t delay_ns;
+    uint64_t reserved[2];
+} assetd_deferred;
+
+/* The call is dropped if the object despawns. */
+assetd_status assetd_defer(assetd_scene *scene, assetd_object object, const assetd_deferred *call);
+
+typedef enum assetd_phase_place {
+    ASSETD_PHASE_BEFORE_FIXED_STEPS = 1,  /* once a frame: input */
+    ASSETD_PHASE_BEFORE_FIXED_UPDATE = 2, /* in each fixed step */
+    ASSETD_PHASE_AFTER_FIXED_UPDATE = 3,  /* in each fixed step: physics, collisions */
+    ASSETD_PHASE_BEFORE_UPDATE = 4,
+    ASSETD_PHASE_AFTER_UPDATE = 5,
+    ASSETD_PHASE_AFTER_LATE_UPDATE = 6 /* rendering */
+} assetd_phase_place;
+
+typedef struct assetd_phase_hook {
+    assetd_type type;
+    assetd_hook each, all; /* one of the two, as `update` and `update_all` are */
+    uint64_t reserved[2];
+} assetd_phase_hook;
+
+typedef struct assetd_phase_desc {
+    const char *name;
+    assetd_phase_place place;
+    int32_t order;   /* phases in one place run by this, then by name */
+    assetd_hook run; /* optional: called once with `user`, before the types' hooks */
+    void *user;
+    const assetd_phase_hook *hooks;
+    size_t hook_count;
+    uint64_t reserved[4];
+} assetd_phase_desc;
+
+/* Adds a phase, or replaces the one of that name. */
+assetd_status assetd_phase_set(assetd_scene *scene, const assetd_phase_desc *desc);
+
+/* Cells */
+
+/* The scene's world, for focus points, levels and assetd_cell_reload. The scene reads its events,
+ * confirms its cells and destroys it. NULL on failure. */
+assetd_world *assetd_scene_world(assetd_scene *scene);
+
+/* ASSETD_OK while the cell is active, its failure if it has one, else ASSETD_PENDING. `cell` may be
+ * NULL. */
+assetd_status assetd_cell_status(assetd_scene *scene, const char *name, assetd_asset *cell);
+
+/* The record: which mapped objects were destroyed, and which shared ones are alive */
+
+typedef enum assetd_record_kind {
+    ASSETD_RECORD_SAVE = 0,   /* all of it */
+    ASSETD_RECORD_JOIN = 1,   /* all of it, for a client. The server keeps its changes from now */
+    ASSETD_RECORD_CHANGES = 2 /* since the last CHANGES. Send each one to every joined client */
+} assetd_record_kind;
+
+/* The bytes last until the scene's next export. */
+assetd_status assetd_record_export(assetd_scene *scene, assetd_record_kind kind, const void **bytes,
+                                   size_t *size);
+
+/* A whole record replaces the scene's: that loads a game, or joins one. Changes with a gap before
+ * them, or seen already, give ASSETD_OUT_OF_ORDER. Bad bytes change nothing. The objects spawn in
+ * later frames, once their prefabs and cells are in. */
+assetd_status assetd_record_apply(assetd_scene *scene, const void *bytes, size_t size);
+
+/* For a new match: despawns the shared objects, and starts again each cell that lost an object. */
+assetd_status assetd_record_reset(assetd_scene *scene);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+#endif
