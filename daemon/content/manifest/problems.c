@@ -1,0 +1,70 @@
+#include "content/manifest/problems.h"
+
+#include "base/fault.h"
+#include "content/manifest/limits.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { PLACE_BYTES = 2 * FAULT_TEXT_BYTES };
+
+static bool ends_a_part(const place *place) {
+    return !place->parent || place->is_map_object;
+}
+
+static void write_place(char *out, const place *place) {
+    if (!place->parent) {
+        snprintf(out, PLACE_BYTES, "%s", place->key);
+        return;
+    }
+    write_place(out, place->parent);
+    size_t left_bytes = PLACE_BYTES - strlen(out);
+    out += strlen(out);
+    bool first = ends_a_part(place->parent);
+    if (place->is_map_object)
+        snprintf(out, left_bytes, ": object %.80s", place->key);
+    else if (!place->key)
+        snprintf(out, left_bytes, "%s[%zu]", first ? ": " : "", place->index);
+    else if (!*place->key || strpbrk(place->key, ".[]: "))
+        snprintf(out, left_bytes, "%s[\"%.300s\"]", first ? ": " : "", place->key);
+    else
+        snprintf(out, left_bytes, "%s%.300s", first ? ": " : ".", place->key);
+}
+
+void problems_add(problems *problems, const place *place, const char *format, ...) {
+    if (problems->out_of_memory || problems->count++ >= MANIFEST_MAX_PROBLEMS)
+        return;
+    char where[PLACE_BYTES], cause[FAULT_TEXT_BYTES], printable[PLACE_BYTES];
+    write_place(where, place);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    buffer_printf(problems->lines, "%s: ", text_printable(printable, sizeof printable, where));
+    buffer_printf(problems->lines, "%s\n", text_printable(printable, sizeof printable, cause));
+}
+
+void problems_add_unknown(problems *problems, const place *place, const char *what,
+                          const near_match *match, const char *otherwise) {
+    if (match->best)
+        problems_add(problems, place, "%s \"%.300s\"; did you mean \"%s\"?", what, match->wanted,
+                     match->best);
+    else
+        problems_add(problems, place, "%s \"%.300s\"; %s", what, match->wanted, otherwise);
+}
+
+bool problems_any(const problems *problems) {
+    return problems->count > 0 || problems->out_of_memory;
+}
+
+bool problems_full(const problems *problems) {
+    return problems->count >= MANIFEST_MAX_PROBLEMS || problems->out_of_memory;
+}
+
+void problems_finish(problems *problems) {
+    if (problems->count > MANIFEST_MAX_PROBLEMS)
+        buffer_printf(problems->lines, "and %zu more\n", problems->count - MANIFEST_MAX_PROBLEMS);
+    if (problems->out_of_memory)
+        buffer_printf(problems->lines, "out of memory while reading the manifests\n");
+}

@@ -1,0 +1,118 @@
+/* The assets, patterns and prefabs that a definition names. The catalog is asked once for each. */
+#include "content/manifest/draft.h"
+
+#include "content/manifest/expect.h"
+
+#include <string.h>
+
+typedef struct lookup {
+    need written;
+    const need *found;
+    const char *cause; /* if it was not found */
+    const definition *last_user;
+} lookup;
+
+static bool is_lookup_of(const void *item, const void *key) {
+    const need *written = &((const lookup *)item)->written, *wanted = key;
+    return written->is_pattern == wanted->is_pattern && strcmp(written->text, wanted->text) == 0;
+}
+
+static bool stop_at_first(void *matched, const entry *entry, fault *fault) {
+    *(bool *)matched = true;
+    return FAIL(fault, ASSETD_OK, "%s", entry->path);
+}
+
+static bool find_pattern(catalog *catalog, const char *pattern, fault *fault) {
+    bool matched = false;
+    if (catalog_match(catalog, pattern, false, stop_at_first, &matched, fault))
+        return FAIL(fault, ASSETD_NOT_FOUND,
+                    "no asset matches \"%s\"; * stays within a folder, and ** crosses folders",
+                    pattern);
+    return matched;
+}
+
+static bool is_in_a_mount(catalog *catalog, const char *path) {
+    for (size_t i = catalog_mount_count(catalog); i-- > 0;)
+        if (catalog_mount_has(catalog, i, path))
+            return true;
+    return false;
+}
+
+/* Gives the text to keep, or NULL. */
+static const char *ask_catalog(draft *draft, const need *written, fault *fault) {
+    if (!draft->catalog)
+        return written->text;
+    if (written->is_pattern)
+        return find_pattern(draft->catalog, written->text, fault) ? written->text : NULL;
+    /* A miss searches the whole catalog for a near name, which nobody would get to read. */
+    if (problems_full(draft->problems) && !is_in_a_mount(draft->catalog, written->text)) {
+        fault_set(fault, ASSETD_NOT_FOUND, "no such asset");
+        return NULL;
+    }
+    entry entry;
+    return catalog_find(draft->catalog, written->text, &entry, fault) ? entry.path : NULL;
+}
+
+static lookup *look_up(draft *draft, const need *written) {
+    uint64_t hash = hash_text(written->text);
+    lookup *known = table_find(&draft->lookups, hash, is_lookup_of, written);
+    if (known)
+        return known;
+    fault fault;
+    fault.status = ASSETD_OK;
+    lookup result = {.written = *written};
+    const char *text = ask_catalog(draft, written, &fault);
+    region *memory = &draft->manifest->memory;
+    if (text) {
+        need found = {region_text(memory, text), written->is_pattern};
+        result.found = found.text ? region_copy(memory, &found, sizeof found) : NULL;
+    } else if (fault.status != ASSETD_NO_MEMORY) {
+        result.cause = region_text(&draft->memory, fault.text);
+    }
+    known = region_copy(&draft->memory, &result, sizeof result);
+    if (known && (result.found || result.cause) && table_add(&draft->lookups, hash, known))
+        return known;
+    problems_no_memory(draft->problems);
+    return NULL;
+}
+
+const need *draft_need(draft *draft, const char *text, bool is_pattern, const place *place) {
+    lookup *lookup = look_up(draft, &(need){text, is_pattern});
+    if (!lookup)
+        return NULL;
+    if (!lookup->found)
+        problems_add(draft->problems, place, "%s", lookup->cause);
+    else if (lookup->last_user != draft->current)
+        buffer_add(&draft->needs, &lookup->found, sizeof(void *));
+    lookup->last_user = draft->current;
+    return lookup->found;
+}
+
+void draft_read_needs(draft *draft, json_t *list, const place *place) {
+    expect_list(draft->problems, list, place);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const struct place *item = PLACE_ITEM(place, i);
+        const char *text = expect_text(draft->problems, json_array_get(list, i), item);
+        if (text)
+            draft_need(draft, text, strchr(text, '*') != NULL, item);
+    }
+}
+
+definition *draft_need_prefab(draft *draft, json_t *name, const place *place) {
+    near_match match = {.wanted = expect_text(draft->problems, name, place)};
+    if (!match.wanted)
+        return NULL;
+    const unit *prefab = units_find(draft->manifest, LEASE_PREFAB, match.wanted);
+    if (prefab) {
+        if (prefab->definition->last_user != draft->current)
+            buffer_add(&draft->prefabs, &prefab, sizeof(void *));
+        prefab->definition->last_user = draft->current;
+        return prefab->definition;
+    }
+    if (!problems_full(draft->problems))
+        match.best = units_near(draft->manifest, LEASE_PREFAB, match.wanted);
+    if (!draft->incomplete)
+        problems_add_unknown(draft->problems, place, "no prefab", &match,
+                             "define it under \"prefabs\", in this manifest or another");
+    return NULL;
+}

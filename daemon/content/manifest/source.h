@@ -1,0 +1,29 @@
+/* Files as people save them, and JSON trees that live in a region. */
+#ifndef MANIFEST_SOURCE_H
+#define MANIFEST_SOURCE_H
+
+#include "content/manifest/problems.h"
+#include "content/manifest/region.h"
+
+#include <jansson.h>
+
+typedef struct source {
+    const char *file;
+    char *bytes;      /* the caller frees these */
+    const char *text; /* within them, after any byte-order mark, and followed by a zero byte */
+    size_t size_bytes;
+    bool is_unicode; /* it had a mark, or was UTF-16: it is UTF-8 now, whatever it declares */
+} source;
+
+/* `from` is the place that names the file, to blame if it cannot be read, or NULL. */
+bool source_read(source *source, const char *file, const place *from, problems *problems);
+
+/* Makes jansson allocate from `region` on this thread, or from the heap again if it is NULL, and
+ * gives the region that was in use. Such a tree is never released, but goes with its region; it
+ * must not be changed unless that region is in use. */
+region *source_use_region(region *region);
+
+/* Parses into the region in use. A key given twice is a problem, but still gives a tree. */
+json_t *source_parse_json(const source *source, problems *problems);
+
+#endif

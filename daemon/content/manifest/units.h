@@ -1,0 +1,49 @@
+/* What stays of the manifests once they are loaded: a graph of needs, and the blueprints. */
+#ifndef MANIFEST_UNITS_H
+#define MANIFEST_UNITS_H
+
+#include "base/table.h"
+#include "content/manifest.h"
+#include "content/manifest/region.h"
+
+/* Units that name the same thing share one. */
+typedef struct need {
+    const char *text; /* a pattern, or a path as its mount spells it */
+    bool is_pattern;
+} need;
+
+enum { UNIT_KINDS = LEASE_CELL + 1 };
+
+/* Something that can be leased by name: an asset that has needs, a group, a prefab or a cell. */
+typedef struct unit {
+    const char *name;
+    lease_kind kind;
+    const need **needs;
+    const struct unit **prefabs; /* those whose needs are its own too */
+    size_t need_count, prefab_count;
+    entry blueprint;               /* no origin for an asset or a group */
+    struct definition *definition; /* only while loading */
+} unit;
+
+struct manifest {
+    region memory;
+    table units[UNIT_KINDS];
+    const char **prefab_names;
+    manifest_cell *cells;
+    const char **files;
+    size_t cell_count, file_count;
+};
+
+/* "asset", "group", "prefab" or "cell". */
+const char *unit_kind_name(lease_kind kind);
+
+bool units_add(manifest *manifest, unit *unit);
+unit *units_find(const manifest *manifest, lease_kind kind, const char *name);
+
+/* The unit of the asset whose entry has this path. */
+const unit *units_find_asset(const manifest *manifest, catalog *catalog, const char *path);
+
+/* The name that a mistyped one most likely meant, or NULL. */
+const char *units_near(const manifest *manifest, lease_kind kind, const char *name);
+
+#endif
