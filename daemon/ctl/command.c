@@ -1,0 +1,93 @@
+#include "ctl/command.h"
+
+#include "base/text.h"
+#include "src/link/query.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int command_complain(int status, const char *format, ...) {
+    char raw[2 * FAULT_TEXT_BYTES], line[sizeof raw];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "assetctl: %s\n", text_printable(line, sizeof line, raw));
+    return status;
+}
+
+bool command_operand(const command *command, const char **path) {
+    int first = command->argc > 0 && strcmp(command->argv[0], "--") == 0;
+    int end = first + (path != NULL);
+    if (command->argc > 0 && !first && command->argv[0][0] == '-')
+        return command_complain(false, "%s has no option %s", command->name, command->argv[0]);
+    if (command->argc < end)
+        return command_complain(false, "%s needs an asset's path", command->name);
+    if (command->argc > end)
+        return command_complain(false, "%s did not expect \"%s\"", command->name,
+                                command->argv[end]);
+    if (path)
+        *path = command->argv[first];
+    return true;
+}
+
+bool command_check(const command *command, assetd_status status) {
+    return status == ASSETD_OK || command_complain(false, "%s", assetd_last_error(command->client));
+}
+
+bool command_connect(command *command) {
+    const char *socket = command->socket ? command->socket : getenv("ASSETD_SOCKET");
+    if (!socket || !*socket)
+        return command_complain(false,
+                                "no daemon named; give --socket PATH, or set $ASSETD_SOCKET");
+    assetd_options options = {.socket = socket, .name = "assetctl"};
+    return command_check(command, assetd_connect(&options, &command->client));
+}
+
+bool command_pump(command *command) {
+    assetd_status status = assetd_pump(command->client, 0);
+    bool lost = status == ASSETD_PENDING;
+    for (assetd_event event = {0}; assetd_next_event(command->client, &event);)
+        lost = lost || event.kind == ASSETD_EVENT_RECONNECTED;
+    return lost ? command_complain(false, "the daemon went away") : command_check(command, status);
+}
+
+json_t *command_ask_quietly(command *command, query_kind kind, const char *argument, fault *fault) {
+    buffer answer = {0};
+    json_t *parsed = NULL;
+    json_error_t error;
+    assetd_status status = link_query(command->client, kind, argument, &answer);
+    if (status != ASSETD_OK)
+        fault_set(fault, status, "%s", assetd_last_error(command->client));
+    else if (!(parsed = json_loadb(answer.data ? answer.data : "", answer.size_bytes, 0, &error)))
+        fault_set(fault, ASSETD_PROTOCOL, "cannot read the daemon's answer: %s", error.text);
+    buffer_free(&answer);
+    return parsed;
+}
+
+json_t *command_ask(command *command, query_kind kind, const char *argument) {
+    fault fault;
+    json_t *answer = command_ask_quietly(command, kind, argument, &fault);
+    if (!answer)
+        command_complain(COMMAND_FAILED, "%s", fault.text);
+    return answer;
+}
+
+const char *command_option(int argc, char **argv, int *index, const char *name) {
+    const char *word = argv[*index];
+    size_t length = strlen(name);
+    if (strncmp(word, name, length) != 0 || (word[length] && word[length] != '='))
+        return NULL;
+    if (word[length])
+        return word + length + 1;
+    return *index + 1 < argc ? argv[++*index] : "";
+}
+
+const char *command_number(const char *text, double *number) {
+    char *end;
+    *number = strtod(text, &end);
+    return end != text && isfinite(*number) ? end : NULL;
+}

@@ -1,0 +1,129 @@
+#include "ctl/show.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <float.h>
+#include <string.h>
+#include <unistd.h>
+
+json_t *answer_at(const json_t *object, const char *path) {
+    size_t length = strcspn(path, ".");
+    json_t *member = json_object_getn(object, path, length);
+    return path[length] ? answer_at(member, path + length + 1) : member;
+}
+
+long long answer_number(const json_t *object, const char *path) {
+    return json_integer_value(answer_at(object, path));
+}
+
+shown show_bytes(long long size_bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    double size = (double)size_bytes;
+    size_t unit = 0;
+    for (; size >= 1023.95 && unit + 1 < COUNT_OF(units); unit++)
+        size /= 1024;
+    shown shown;
+    snprintf(shown.text, sizeof shown.text, "%.*f %s", unit > 0, size, units[unit]);
+    return shown;
+}
+
+shown show_duration(long long duration_ms) {
+    long long seconds = duration_ms / 1000, minutes = seconds / 60, hours = minutes / 60;
+    shown shown;
+    if (seconds == 0)
+        snprintf(shown.text, sizeof shown.text, "%lld ms", duration_ms);
+    else if (minutes == 0)
+        snprintf(shown.text, sizeof shown.text, "%lld s", seconds);
+    else if (hours == 0)
+        snprintf(shown.text, sizeof shown.text, "%lld min %lld s", minutes, seconds % 60);
+    else if (hours < 24)
+        snprintf(shown.text, sizeof shown.text, "%lld h %lld min", hours, minutes % 60);
+    else
+        snprintf(shown.text, sizeof shown.text, "%lld d %lld h", hours / 24, hours % 24);
+    return shown;
+}
+
+shown show_count(long long count, const char *noun) {
+    shown shown;
+    snprintf(shown.text, sizeof shown.text, "%lld %s%s", count, noun, count == 1 ? "" : "s");
+    return shown;
+}
+
+shown_name show_text(const char *text) {
+    shown_name shown;
+    text_printable(shown.text, sizeof shown.text, text ? text : "");
+    return shown;
+}
+
+shown_name show_name(const json_t *object, const char *path) {
+    return show_text(json_string_value(answer_at(object, path)));
+}
+
+json_t *show_string(const char *text) {
+    const char *at = text;
+    while (text_character_bytes(at))
+        at += text_character_bytes(at);
+    return *at ? json_string(show_text(text).text) : json_string(text);
+}
+
+bool show_buffer(buffer *text) {
+    bool made = !text->failed;
+    if (made && text->size_bytes > 0)
+        fwrite(text->data, 1, text->size_bytes, stdout);
+    buffer_free(text);
+    return made || command_complain(false, "out of memory");
+}
+
+/* Whether every number comes back the same from 15 digits, as those that people write do. With all
+ * 17, 0.1 would show as 0.10000000000000001. */
+static bool has_short_numbers(json_t *json) {
+    if (json_is_real(json)) {
+        char text[32];
+        snprintf(text, sizeof text, "%.*g", DBL_DIG, json_real_value(json));
+        return strtod(text, NULL) == json_real_value(json);
+    }
+    for (size_t i = 0; i < json_array_size(json); i++)
+        if (!has_short_numbers(json_array_get(json, i)))
+            return false;
+    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
+        if (!has_short_numbers(json_object_iter_value(at)))
+            return false;
+    return true;
+}
+
+static int add_part(const char *part, size_t size_bytes, void *text) {
+    return buffer_add(text, part, size_bytes) ? 0 : -1;
+}
+
+bool show_json_then(json_t *json, const char *ending) {
+    /* JSON lets the controls above 0x7f through, and a terminal may obey them. */
+    static int to_terminal = -1;
+    if (to_terminal < 0)
+        to_terminal = isatty(STDOUT_FILENO);
+    size_t flags = (to_terminal ? JSON_ENSURE_ASCII : 0) |
+                   (has_short_numbers(json) ? JSON_REAL_PRECISION(DBL_DIG) : 0U);
+    buffer text = {0};
+    if (!json || json_dump_callback(json, add_part, &text, flags) != 0)
+        text.failed = true;
+    json_decref(json);
+    buffer_add(&text, ending, strlen(ending));
+    return show_buffer(&text);
+}
+
+bool show_json(json_t *json) {
+    return show_json_then(json, "\n");
+}
+
+int show_answer(command *command, query_kind kind, const char *argument,
+                void (*describe)(buffer *text, const json_t *answer)) {
+    json_t *answer = command_connect(command) ? command_ask(command, kind, argument) : NULL;
+    if (!answer)
+        return COMMAND_FAILED;
+    if (command->json)
+        return show_json(answer) ? COMMAND_DONE : COMMAND_FAILED;
+    buffer text = {0};
+    describe(&text, answer);
+    json_decref(answer);
+    return show_buffer(&text) ? COMMAND_DONE : COMMAND_FAILED;
+}

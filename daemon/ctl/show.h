@@ -1,0 +1,40 @@
+/* Reading the daemon's answers, and writing them for people and for programs. */
+#ifndef CTL_SHOW_H
+#define CTL_SHOW_H
+
+#include "base/buffer.h"
+#include "ctl/command.h"
+
+/* By a path such as "memory.cap_bytes". What is missing, as from another release, is NULL or 0. */
+json_t *answer_at(const json_t *object, const char *path);
+long long answer_number(const json_t *object, const char *path);
+
+/* Texts that last to the end of the statement, to pass to printf as `.text`. */
+typedef struct shown {
+    char text[32];
+} shown;
+
+typedef struct shown_name {
+    char text[4 * 4096 + 1];
+} shown_name;
+
+shown show_bytes(long long size_bytes);
+shown show_duration(long long duration_ms);
+shown show_count(long long count, const char *noun);
+shown_name show_text(const char *text);
+shown_name show_name(const json_t *object, const char *path);
+
+/* A JSON string of any bytes, or NULL when out of memory. */
+json_t *show_string(const char *text);
+
+/* These print to stdout and free what they are given. They complain, and are false, if making it
+ * ran out of memory. The JSON takes one line, which show_json_then ends as it is told. */
+bool show_buffer(buffer *text);
+bool show_json(json_t *json);
+bool show_json_then(json_t *json, const char *ending);
+
+/* The whole of a command that connects, asks, and prints the answer as JSON or as described. */
+int show_answer(command *command, query_kind kind, const char *argument,
+                void (*describe)(buffer *text, const json_t *answer));
+
+#endif

@@ -1,0 +1,132 @@
+#include "ctl/walk_node.h"
+
+#include "base/array.h"
+#include "ctl/show.h"
+
+#include <math.h>
+
+static bool put(json_t *object, const char *key, json_t *value) {
+    return json_object_set_new(object, key, value) == 0;
+}
+
+static bool put_any_text(json_t *object, const char *key, const char *text) {
+    return !*text || put(object, key, show_string(text));
+}
+
+static json_t *number(double value) {
+    return fabs(value) < 1e15 && value == floor(value) ? json_integer((json_int_t)value)
+                                                       : json_real(value);
+}
+
+static json_t *append(json_t *array, json_t *item) {
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *numbers(const double *values, size_t count) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        array = append(array, number(values[i]));
+    return array;
+}
+
+static json_t *value_json(const assetd_value *value) {
+    switch (value->kind) {
+    case ASSETD_VALUE_INTEGER:
+        return json_integer(value->integer);
+    case ASSETD_VALUE_FLOAT:
+        return json_real(value->numbers[0]);
+    case ASSETD_VALUE_BOOL:
+        return json_boolean(value->integer);
+    case ASSETD_VALUE_VECTOR:
+        return numbers(value->numbers, MIN(value->count, COUNT_OF(value->numbers)));
+    case ASSETD_VALUE_TEXT:
+        return show_string(value->text);
+    case ASSETD_VALUE_ASSET:
+        return json_pack("{so}", "asset", show_string(value->text));
+    case ASSETD_VALUE_OBJECT:
+        return json_pack("{so}", "object",
+                         value->integer < 0 ? json_null() : show_string(value->text));
+    default:
+        return json_null();
+    }
+}
+
+/* The object under `key`, made if need be, or NULL. */
+static json_t *section(json_t *object, const char *key) {
+    if (!json_object_get(object, key))
+        put(object, key, json_object());
+    return json_object_get(object, key);
+}
+
+static bool put_value(json_t *object, const assetd_value *value) {
+    if (value->kind == ASSETD_VALUE_COMPONENT && !*value->component)
+        return true;
+    json_t *fields = *value->component ? section(section(object, "components"), value->component)
+                                       : section(object, "properties");
+    return fields &&
+           (value->kind == ASSETD_VALUE_COMPONENT || put(fields, value->field, value_json(value)));
+}
+
+static json_t *points(const assetd_node *node) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < node->point_count; i++)
+        array = append(array, numbers(node->points + 2 * i, 2));
+    return array;
+}
+
+static bool put_editor_data(json_t *object, const assetd_node *node) {
+    static const char *const shapes[] = {"",        "rectangle", "ellipse", "point",
+                                         "polygon", "polyline",  "tile",    "text"};
+    bool has_size = node->size[0] != 0 || node->size[1] != 0;
+    return put_any_text(object, "name", node->name) &&
+           put_any_text(object, "class", node->class_name) &&
+           put_any_text(object, "layer", node->layer) &&
+           put_any_text(object, "shape",
+                        node->shape < COUNT_OF(shapes) ? shapes[node->shape] : "") &&
+           (!has_size || put(object, "size", numbers(node->size, 2))) &&
+           (node->rotation_degrees == 0 ||
+            put(object, "rotation", number(node->rotation_degrees))) &&
+           (!node->point_count || put(object, "points", points(node))) &&
+           (!node->tile || put(object, "tile", json_integer(node->tile))) &&
+           (!node->tile_flags || put(object, "tile_flags", json_integer(node->tile_flags))) &&
+           put_any_text(object, "text", node->text) &&
+           (!node->hidden || put(object, "hidden", json_true()));
+}
+
+static json_t *children(assetd_client *client, assetd_asset cell, uint32_t first, uint32_t end) {
+    json_t *array = json_array();
+    assetd_node node = {0};
+    for (uint32_t index = first; index < end; index += 1 + node.descendant_count) {
+        json_t *child = json_object();
+        if (assetd_blueprint_node(client, cell, index, &node) != ASSETD_OK ||
+            !walk_node_describe(child, client, cell, index)) {
+            json_decref(child);
+            child = NULL;
+        }
+        array = append(array, child);
+    }
+    return array;
+}
+
+bool walk_node_describe(json_t *object, assetd_client *client, assetd_asset cell, uint32_t index) {
+    assetd_node node = {0};
+    if (assetd_blueprint_node(client, cell, index, &node) != ASSETD_OK ||
+        !put(object, "id", show_string(node.id)) ||
+        !put(object, "prefab", show_string(node.prefab)) ||
+        !put(object, "at", numbers(node.at, node.dimensions ? MIN(node.dimensions, 3) : 2)) ||
+        !section(object, "components"))
+        return false;
+    for (uint32_t i = 0; i < node.value_count; i++) {
+        assetd_value value = {0};
+        if (assetd_blueprint_value(client, cell, index, i, &value) != ASSETD_OK ||
+            !put_value(object, &value))
+            return false;
+    }
+    return put_editor_data(object, &node) &&
+           (!node.descendant_count ||
+            put(object, "children",
+                children(client, cell, index + 1, index + 1 + node.descendant_count)));
+}
