@@ -1,0 +1,76 @@
+/* The last error, and the checks that every call makes of its arguments. */
+#include "assetd_world.h"
+#include "src/link/client.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+assetd_status link_fail(assetd_client *client, assetd_status status, const char *format, ...) {
+    if (!client)
+        return status;
+    char text[FAULT_TEXT_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fault_set(&client->error, status, "%s", text);
+    client->error_gave_zero = false;
+    return status;
+}
+
+assetd_status link_fail_with(assetd_client *client, const fault *fault) {
+    return link_fail(client, fault->status, "%s", fault->text);
+}
+
+assetd_status link_no_memory(assetd_client *client) {
+    return link_fail(client, ASSETD_NO_MEMORY, "out of memory");
+}
+
+const char *assetd_last_error(const assetd_client *client) {
+    return client ? client->error.text : "out of memory: there is no client";
+}
+
+void assetd_set_error(assetd_client *client, const char *message) {
+    link_fail(client, ASSETD_INVALID, "%s", message ? message : "");
+}
+
+assetd_status link_check_usable(assetd_client *client) {
+    if (!client)
+        return ASSETD_NO_MEMORY;
+    if (client->state == LINK_UNBORN || client->state == LINK_BROKEN)
+        return link_fail_with(client, &client->trouble);
+    return ASSETD_OK;
+}
+
+assetd_status link_check_given(assetd_client *client, const void *pointer, const char *what) {
+    return pointer ? ASSETD_OK : link_fail(client, ASSETD_INVALID, "%s is NULL", what);
+}
+
+assetd_status link_check_name(assetd_client *client, const char *name, const char *what) {
+    if (name && strnlen(name, PROTOCOL_NAME_BYTES + 1) > PROTOCOL_NAME_BYTES)
+        return link_fail(client, ASSETD_LIMIT,
+                         "%s \"%.60s...\" is longer than the limit of %d bytes", what, name,
+                         PROTOCOL_NAME_BYTES);
+    return link_check_given(client, name, what);
+}
+
+assetd_status link_check_reserved(assetd_client *client, const uint64_t *words, size_t size_bytes,
+                                  const char *what) {
+    for (size_t i = 0; i < size_bytes / sizeof *words; i++)
+        if (words[i] != 0)
+            return link_fail(client, ASSETD_INVALID,
+                             "%s.reserved is not zero: start from a zeroed struct, or use a newer "
+                             "libassetd than " ASSETD_VERSION,
+                             what);
+    return ASSETD_OK;
+}
+
+bool link_read_outcome(const message *message, fault *outcome) {
+    uint32_t status = message->outcome.status;
+    if (status <= ASSETD_PENDING || status > INT32_MAX)
+        return FAIL(outcome, ASSETD_PROTOCOL, "malformed packet: a failure has the status %u",
+                    status);
+    fault_set(outcome, (assetd_status)status, "%s", message->text);
+    return true;
+}

@@ -1,0 +1,182 @@
+#include "src/link/launcher.h"
+
+#include "src/link/child.h"
+#include "src/link/client.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+struct link_launcher {
+    atomic_uint clients;
+    pid_t process;
+    int folder;
+    buffer words; /* the arguments, each with its zero byte */
+    size_t word_count;
+    char **arguments;
+
+    pthread_mutex_t lock; /* over the rest */
+    link_child child;
+    int control;
+    fault complaints; /* why the last start failed; ASSETD_OK if it has not said */
+    char packet[PROTOCOL_PACKET_BYTES];
+};
+
+static void add_word(link_launcher *launcher, const char *word) {
+    buffer_add(&launcher->words, word, strlen(word) + 1);
+    launcher->word_count++;
+}
+
+static void add_flags(link_launcher *launcher, const char *flag, const char *const *values) {
+    for (; values && *values; values++) {
+        add_word(launcher, flag);
+        add_word(launcher, *values);
+    }
+}
+
+static bool prepare(link_launcher *launcher, const assetd_options *options, fault *fault) {
+    char program[PATH_MAX];
+    if (!link_locate_daemon(options->daemon, program, fault))
+        return false;
+    add_word(launcher, program);
+    add_word(launcher, "--private");
+    add_flags(launcher, "--config", (const char *[]){options->config, NULL});
+    add_flags(launcher, "--mount", options->mounts);
+    add_flags(launcher, "--manifest", options->manifests);
+    add_flags(launcher, "--set", options->settings);
+    launcher->arguments = calloc(launcher->word_count + 1, sizeof(char *));
+    if (!launcher->arguments || launcher->words.failed)
+        return fail_no_memory(fault);
+    char *word = launcher->words.data;
+    for (size_t i = 0; i < launcher->word_count; i++, word += strlen(word) + 1)
+        launcher->arguments[i] = word;
+    launcher->folder = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return launcher->folder >= 0 || FAIL(fault, ASSETD_IO, "cannot open the working directory: %m");
+}
+
+link_launcher *link_launcher_create(const assetd_options *options, fault *fault) {
+    link_launcher *launcher = calloc(1, sizeof *launcher);
+    if (!launcher) {
+        fail_no_memory(fault);
+        return NULL;
+    }
+    atomic_init(&launcher->clients, 1);
+    launcher->process = getpid();
+    launcher->folder = launcher->control = -1;
+    pthread_mutex_init(&launcher->lock, NULL);
+    if (prepare(launcher, options, fault))
+        return launcher;
+    link_launcher_leave(launcher);
+    return NULL;
+}
+
+link_launcher *link_launcher_share(link_launcher *launcher) {
+    if (launcher)
+        atomic_fetch_add(&launcher->clients, 1);
+    return launcher;
+}
+
+/* It takes no lock: in a forked child, the thread that held it is gone. */
+void link_launcher_leave(link_launcher *launcher) {
+    if (!launcher || atomic_fetch_sub(&launcher->clients, 1) > 1)
+        return;
+    if (launcher->process == getpid()) {
+        /* Closing is not enough while a forked child has a copy. */
+        if (launcher->control >= 0)
+            shutdown(launcher->control, SHUT_RDWR);
+        link_child_await(&launcher->child);
+        pthread_mutex_destroy(&launcher->lock);
+    }
+    link_child_forget(&launcher->child);
+    if (launcher->control >= 0)
+        close(launcher->control);
+    if (launcher->folder >= 0)
+        close(launcher->folder);
+    buffer_free(&launcher->words);
+    free(launcher->arguments);
+    free(launcher);
+}
+
+static void note_complaint(link_launcher *launcher, const message *error) {
+    fault cause, *all = &launcher->complaints;
+    link_read_outcome(error, &cause);
+    if (all->status == ASSETD_OK)
+        fault_set(all, cause.status, "the private daemon cannot start: %s", cause.text);
+    else
+        fault_set(all, all->status, "%s; %s", all->text, cause.text);
+}
+
+static void explain(link_launcher *launcher, fault *fault) {
+    for (ssize_t size; (size = link_read_packet(launcher->control, launcher->packet, NULL)) > 0;) {
+        message message;
+        for (size_t at = 0; at < (size_t)size &&
+                            message_read(launcher->packet, (size_t)size, &at, &message, fault);)
+            if (message.type == MESSAGE_ERROR)
+                note_complaint(launcher, &message);
+    }
+    const link_child *child = &launcher->child;
+    const char *program = launcher->arguments[0];
+    link_child_reap(&launcher->child);
+    if (launcher->complaints.status != ASSETD_OK)
+        *fault = launcher->complaints;
+    else if (child->signal || child->exit_status)
+        fault_set(fault, ASSETD_NO_DAEMON, "%s ended with %s %d before it answered; see its stderr",
+                  program, child->signal ? "signal" : "status", child->signal + child->exit_status);
+    else
+        fault_set(fault, ASSETD_NO_DAEMON, "%s hung up before it answered; see its stderr",
+                  program);
+}
+
+void link_launcher_explain(link_launcher *launcher, fault *fault) {
+    pthread_mutex_lock(&launcher->lock);
+    explain(launcher, fault);
+    pthread_mutex_unlock(&launcher->lock);
+}
+
+static bool make_pair(int ends[2], fault *fault) {
+    return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ||
+           FAIL(fault, ASSETD_IO, "cannot make a socket pair: %m");
+}
+
+static bool start(link_launcher *launcher, fault *fault) {
+    int ends[2];
+    if (!make_pair(ends, fault))
+        return false;
+    if (launcher->control >= 0)
+        close(launcher->control);
+    launcher->control = ends[0];
+    launcher->complaints.status = ASSETD_OK;
+    bool started =
+        link_child_start(&launcher->child, launcher->arguments, launcher->folder, ends[1], fault);
+    close(ends[1]);
+    return started;
+}
+
+static bool adopt(link_launcher *launcher, int *socket, fault *fault) {
+    int ends[2];
+    if (!make_pair(ends, fault))
+        return false;
+    *socket = ends[0];
+    bool sent = message_send(launcher->control, &(message){.type = MESSAGE_ADOPT}, ends[1]);
+    if (!sent && (errno == EPIPE || errno == ECONNRESET))
+        explain(launcher, fault);
+    else if (!sent)
+        fault_set(fault, errno == EAGAIN ? ASSETD_PENDING : ASSETD_IO,
+                  "cannot hand a socket to the private daemon: %m");
+    close(ends[1]);
+    return sent;
+}
+
+bool link_launcher_connect(link_launcher *launcher, int *socket, fault *fault) {
+    pthread_mutex_lock(&launcher->lock);
+    /* One that is still dying fails this attempt, and a later one finds it gone. */
+    bool connected = (!link_child_reap(&launcher->child) || start(launcher, fault)) &&
+                     adopt(launcher, socket, fault);
+    pthread_mutex_unlock(&launcher->lock);
+    return connected;
+}

@@ -1,0 +1,259 @@
+#include "src/link/mapping.h"
+
+#include "base/array.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    ALIGNMENT = 64,
+    SHARE_TO_COPY = 4,
+    STEP_VIEWS = 64,
+    STEP_COPY_BYTES = 65536,
+    /* The copy moves into place a window at a time. The kernel joins neighbouring windows; even if
+     * it did not, this many are far from a process's 65,530 mappings. */
+    MOST_WINDOWS = 1024,
+    LEAST_WINDOW_PAGES = 256
+};
+
+struct link_mapping {
+    char *base;
+    uint64_t size_bytes;
+    size_t page_bytes, page_count;
+    int descriptor;          /* -1 once the copy has replaced it */
+    list uncounted, counted; /* holds */
+
+    /* Only for an old one. */
+    list in_client;
+    size_t committed_pages, needed_pages;
+    uint32_t *view_counts; /* for each page */
+    char *copy;            /* laid out as the arena is. Its first `moved_pages` have left it */
+    size_t copied_pages, moved_pages;
+    bool stuck; /* the system refused a step, which waits for the next release */
+};
+
+/* Under mlockall(MCL_FUTURE) a new mapping is charged to the lock limit and filled, holes and all.
+ * One inaccessible page escapes the filling, and once unlocked it grows free of both. */
+static char *map_sparse(size_t size_bytes, int protection, int flags, int descriptor) {
+    size_t page_bytes = (size_t)getpagesize();
+    char *seed = mmap(NULL, page_bytes, PROT_NONE, flags | MAP_NORESERVE, descriptor, 0);
+    if (seed == MAP_FAILED)
+        return NULL;
+    /* As a system call, since the sanitizers replace munlock with nothing. */
+    syscall(SYS_munlock, seed, page_bytes);
+    char *grown = mprotect(seed, page_bytes, protection) == 0
+                      ? mremap(seed, page_bytes, size_bytes, MREMAP_MAYMOVE)
+                      : MAP_FAILED;
+    if (grown == MAP_FAILED) {
+        munmap(seed, page_bytes);
+        return NULL;
+    }
+    madvise(grown, size_bytes, MADV_DONTDUMP);
+    return grown;
+}
+
+link_mapping *link_mapping_open(int descriptor, uint64_t size_bytes, fault *fault) {
+    struct stat about;
+    if (fstat(descriptor, &about) != 0 || size_bytes == 0 || (uint64_t)about.st_size < size_bytes) {
+        fault_set(fault, ASSETD_PROTOCOL, "the daemon's arena is not of the size that it declares");
+        return NULL;
+    }
+    link_mapping *mapping = calloc(1, sizeof *mapping);
+    if (!mapping) {
+        fail_no_memory(fault);
+        return NULL;
+    }
+    if (size_bytes <= PTRDIFF_MAX)
+        mapping->base = map_sparse((size_t)size_bytes, PROT_READ, MAP_SHARED, descriptor);
+    if (!mapping->base) {
+        fault_set(fault, ASSETD_NO_MEMORY,
+                  "cannot map the daemon's arena of %" PRIu64
+                  " bytes: lower memory.cap, or raise this process's limit on address space",
+                  size_bytes);
+        free(mapping);
+        return NULL;
+    }
+    mapping->size_bytes = size_bytes;
+    mapping->page_bytes = (size_t)getpagesize();
+    mapping->page_count = (size_t)(size_bytes - 1) / mapping->page_bytes + 1;
+    mapping->descriptor = descriptor;
+    list_init(&mapping->uncounted);
+    list_init(&mapping->counted);
+    return mapping;
+}
+
+const char *link_mapping_bytes(const link_mapping *mapping, uint64_t offset, uint64_t size_bytes) {
+    static const _Alignas(ALIGNMENT) char nothing[ALIGNMENT];
+    if (size_bytes == 0)
+        return nothing;
+    bool fits = offset < mapping->size_bytes && size_bytes < mapping->size_bytes - offset;
+    return fits && offset % ALIGNMENT == 0 ? mapping->base + offset : NULL;
+}
+
+static size_t bytes_of(const link_mapping *mapping, size_t pages) {
+    return pages * mapping->page_bytes;
+}
+
+static void close_if_unused(link_mapping *mapping) {
+    if (!list_empty(&mapping->uncounted) || !list_empty(&mapping->counted))
+        return;
+    munmap(mapping->base, bytes_of(mapping, mapping->page_count));
+    if (mapping->copy && mapping->moved_pages < mapping->page_count)
+        munmap(mapping->copy + bytes_of(mapping, mapping->moved_pages),
+               bytes_of(mapping, mapping->page_count - mapping->moved_pages));
+    if (mapping->descriptor >= 0)
+        close(mapping->descriptor);
+    list_remove(&mapping->in_client);
+    free(mapping->view_counts);
+    free(mapping);
+}
+
+/* Pages from `first` up to `end`. */
+typedef struct page_range {
+    size_t first, end;
+} page_range;
+
+/* View 0 is the hold's own, and its members follow. */
+static page_range pages_of(const link_hold *hold, size_t index) {
+    const link_view *view = index == 0 ? &hold->own : &hold->members[index - 1]->view;
+    if (view->size_bytes == 0)
+        return (page_range){0};
+    size_t offset = (size_t)(view->data - hold->mapping->base);
+    size_t page_bytes = hold->mapping->page_bytes;
+    return (page_range){offset / page_bytes, (offset + view->size_bytes) / page_bytes + 1};
+}
+
+static void count_step(link_mapping *mapping) {
+    link_hold *hold = CONTAINER_OF(mapping->uncounted.next, link_hold, in_mapping);
+    for (size_t i = 0; i < STEP_VIEWS && hold->counted_views <= hold->member_count; i++) {
+        page_range pages = pages_of(hold, hold->counted_views++);
+        for (size_t page = pages.first; page < pages.end; page++)
+            mapping->needed_pages += mapping->view_counts[page]++ == 0;
+    }
+    if (hold->counted_views > hold->member_count) {
+        list_remove(&hold->in_mapping);
+        list_append(&mapping->counted, &hold->in_mapping);
+    }
+}
+
+static void uncount(link_mapping *mapping, page_range pages) {
+    /* Assets do not overlap, so only the first and last page can differ from those between. */
+    page_range freed = {0};
+    for (size_t page = pages.first; page < pages.end; page++) {
+        if (--mapping->view_counts[page] > 0)
+            continue;
+        mapping->needed_pages--;
+        if (page < mapping->moved_pages)
+            freed = (page_range){freed.end == page ? freed.first : page, page + 1};
+    }
+    if (freed.end > 0)
+        madvise(mapping->base + bytes_of(mapping, freed.first),
+                bytes_of(mapping, freed.end - freed.first), MADV_DONTNEED);
+}
+
+void link_mapping_attach(link_mapping *mapping, link_hold *hold) {
+    if (hold->own.size_bytes == 0 && hold->member_count == 0)
+        return;
+    hold->mapping = mapping;
+    list_append(&mapping->uncounted, &hold->in_mapping);
+}
+
+void link_mapping_detach(assetd_client *client, link_hold *hold) {
+    link_mapping *mapping = hold->mapping;
+    list_remove(&hold->in_mapping);
+    if (!mapping || mapping == client->mapping)
+        return;
+    for (size_t i = 0; i < hold->counted_views; i++)
+        uncount(mapping, pages_of(hold, i));
+    mapping->stuck = false;
+    client->old_mappings_busy = true;
+    close_if_unused(mapping);
+}
+
+void link_mapping_retire(assetd_client *client) {
+    link_mapping *mapping = client->mapping;
+    if (!mapping)
+        return;
+    client->mapping = NULL;
+    client->old_mappings_busy = true;
+    struct stat about;
+    if (fstat(mapping->descriptor, &about) == 0)
+        mapping->committed_pages = (size_t)about.st_blocks * 512 / mapping->page_bytes;
+    list_append(&client->old_mappings, &mapping->in_client);
+    close_if_unused(mapping);
+}
+
+/* One mremap swaps a window while faults in other threads wait, so none finds a gap. */
+static bool move_window(link_mapping *mapping) {
+    size_t offset = bytes_of(mapping, mapping->moved_pages);
+    size_t size_bytes = bytes_of(mapping, mapping->copied_pages) - offset;
+    if (mprotect(mapping->copy + offset, size_bytes, PROT_READ) != 0 ||
+        mremap(mapping->copy + offset, size_bytes, size_bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+               mapping->base + offset) == MAP_FAILED)
+        return false;
+    mapping->moved_pages = mapping->copied_pages;
+    if (mapping->moved_pages == mapping->page_count) {
+        close(mapping->descriptor);
+        mapping->descriptor = -1;
+    }
+    return true;
+}
+
+static bool copy_step(link_mapping *mapping) {
+    size_t window_pages = MAX(mapping->page_count / MOST_WINDOWS + 1, LEAST_WINDOW_PAGES);
+    size_t end = MIN(mapping->moved_pages + window_pages, mapping->page_count);
+    if (mapping->copied_pages == end)
+        return move_window(mapping);
+    for (size_t done_bytes = 0; mapping->copied_pages < end && done_bytes < STEP_COPY_BYTES;) {
+        size_t page = mapping->copied_pages++, offset = bytes_of(mapping, page);
+        if (mapping->view_counts[page] == 0)
+            continue;
+        memcpy(mapping->copy + offset, mapping->base + offset, mapping->page_bytes);
+        done_bytes += mapping->page_bytes;
+    }
+    return true;
+}
+
+static bool start_copy(link_mapping *mapping) {
+    size_t size_bytes = bytes_of(mapping, mapping->page_count);
+    mapping->copy = map_sparse(size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    /* A huge page around each scattered copy would undo the saving. */
+    if (mapping->copy)
+        madvise(mapping->copy, size_bytes, MADV_NOHUGEPAGE);
+    return mapping->copy != NULL;
+}
+
+static bool has_work(const link_mapping *mapping) {
+    return !mapping->stuck && mapping->descriptor >= 0 &&
+           (!list_empty(&mapping->uncounted) ||
+            mapping->needed_pages <= mapping->committed_pages / SHARE_TO_COPY);
+}
+
+static bool step(link_mapping *mapping) {
+    if (!mapping->view_counts) {
+        mapping->view_counts = calloc(mapping->page_count, sizeof *mapping->view_counts);
+        return mapping->view_counts != NULL;
+    }
+    if (!list_empty(&mapping->uncounted)) {
+        count_step(mapping);
+        return true;
+    }
+    return mapping->copy ? copy_step(mapping) : start_copy(mapping);
+}
+
+void link_mappings_compact(assetd_client *client, uint64_t deadline_ns) {
+    LIST_EACH (at, &client->old_mappings) {
+        link_mapping *mapping = CONTAINER_OF(at, link_mapping, in_client);
+        while (has_work(mapping)) {
+            mapping->stuck = !step(mapping);
+            if (link_past(deadline_ns))
+                return;
+        }
+    }
+    client->old_mappings_busy = false;
+}

@@ -1,0 +1,46 @@
+/* From marks to packets. A message is written only when the socket can take it, from the state as
+ * it is then, so the queue never outgrows the things that it marks. */
+#include "src/link/client.h"
+
+enum {
+    /* More than one mark ever writes. */
+    MARK_BYTES = PROTOCOL_NAME_BYTES + 256,
+    MARKS_PER_CLOCK_READ = 32
+};
+
+void link_enqueue(assetd_client *client, link_unsent *unsent) {
+    list_remove(&unsent->in_queue);
+    list_append(&client->queue, &unsent->in_queue);
+    link_waker_update(client);
+}
+
+void link_put(assetd_client *client, const message *message) {
+    message_write(message, client->out + client->out_bytes);
+    client->out_bytes += message_bytes(message);
+}
+
+static void fill_packet(assetd_client *client, uint64_t deadline_ns) {
+    for (unsigned count = 1; client->out_bytes + MARK_BYTES <= sizeof client->out; count++) {
+        list *oldest = list_take(&client->queue);
+        if (!oldest)
+            return;
+        link_unsent *unsent = CONTAINER_OF(oldest, link_unsent, in_queue);
+        unsent->write(client, unsent);
+        if (count % MARKS_PER_CLOCK_READ == 0 && link_past(deadline_ns))
+            return;
+    }
+}
+
+bool link_send(assetd_client *client, uint64_t deadline_ns) {
+    if (client->state != LINK_OPEN)
+        return false;
+    if (!client->out_blocked)
+        fill_packet(client, deadline_ns);
+    if (client->out_bytes == 0)
+        return false;
+    /* Even a dead peer only counts as a full socket: reading finds its last words, then its end. */
+    client->out_blocked = !packet_send(client->socket, client->out, client->out_bytes, -1);
+    if (!client->out_blocked)
+        client->out_bytes = 0;
+    return !client->out_blocked;
+}

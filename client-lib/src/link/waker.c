@@ -1,0 +1,64 @@
+/* assetd_descriptor: an epoll set of the socket, which changes, and a timer for all other work. */
+#include "src/link/client.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+_Static_assert(POLLIN == (int)EPOLLIN && POLLOUT == (int)EPOLLOUT, "one mask serves both");
+
+#define UNWATCHED_POLL_NS (10 * NS_PER_MS)
+
+static bool watch_socket(assetd_client *client) {
+    uint32_t before = client->waker.socket_events;
+    struct epoll_event event = {.events = (uint32_t)link_socket_events(client)};
+    if (event.events == before)
+        return true;
+    int change = !before ? EPOLL_CTL_ADD : event.events ? EPOLL_CTL_MOD : EPOLL_CTL_DEL;
+    if (epoll_ctl(client->waker.epoll, change, client->socket, &event) != 0 && event.events)
+        return false;
+    client->waker.socket_events = event.events;
+    return true;
+}
+
+void link_waker_update(assetd_client *client) {
+    if (client->waker.epoll < 0)
+        return;
+    uint64_t due_ns = link_due_ns(client);
+    /* If the kernel has no memory to watch the socket, the timer stands in until it has. */
+    if (!watch_socket(client) && due_ns > 0)
+        due_ns = stopwatch_now_ns() + UNWATCHED_POLL_NS;
+    if (due_ns == client->waker.armed_ns)
+        return;
+    /* Setting a timer also clears it, and a time of zero stops it. */
+    struct itimerspec when = {.it_value = stopwatch_timespec(due_ns == NEVER_NS ? 0 : due_ns + 1)};
+    timerfd_settime(client->waker.timer, TFD_TIMER_ABSTIME, &when, NULL);
+    client->waker.armed_ns = due_ns;
+}
+
+void link_waker_close(assetd_client *client) {
+    if (client->waker.epoll >= 0)
+        close(client->waker.epoll);
+    if (client->waker.timer >= 0)
+        close(client->waker.timer);
+    client->waker.epoll = client->waker.timer = -1;
+}
+
+int assetd_descriptor(assetd_client *client) {
+    if (client && client->waker.epoll >= 0)
+        return client->waker.epoll;
+    if (link_check_usable(client) != ASSETD_OK)
+        return -1;
+    if ((client->waker.epoll = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+        (client->waker.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) < 0 ||
+        epoll_ctl(client->waker.epoll, EPOLL_CTL_ADD, client->waker.timer,
+                  &(struct epoll_event){.events = EPOLLIN}) != 0) {
+        link_fail(client, ASSETD_IO, "cannot make a descriptor to wait on: %m");
+        link_waker_close(client);
+        return -1;
+    }
+    client->waker.armed_ns = NEVER_NS;
+    link_waker_update(client);
+    return client->waker.epoll;
+}
