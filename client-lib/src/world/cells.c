@@ -1,0 +1,236 @@
+/* A cell's life, as the game hears of it. Events are not stored: each is made from the cell's stage
+ * when it is read, so 50,000 objects cost nothing until then, and a change of mind loses nothing.
+ *
+ *     LOADING -> ARRIVED -> SPAWNING -> ACTIVE -> DESPAWNING -> LEAVING -> GONE
+ *        '-> FAILED            '---------------------^
+ *
+ * A cell that must leave while LOADING or ARRIVED ends at once: the game never knew of it. */
+#include "src/world/blueprints.h"
+#include "src/world/world.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum cell_stage {
+    LOADING,
+    ARRIVED,
+    SPAWNING,
+    ACTIVE,
+    DESPAWNING,
+    LEAVING,
+    GONE,
+    FAILED
+} cell_stage;
+
+typedef struct client_cell {
+    assetd_world *world;
+    link_hold *hold; /* NULL once GONE */
+    assetd_asset handle;
+    cell_stage stage;
+    uint32_t next_spawn, next_despawn; /* nodes */
+    list in_world, in_unread;
+    char name[];
+} cell;
+
+static bool is_busy(cell_stage stage) {
+    return stage == LOADING || stage == LEAVING;
+}
+
+static void set_unread(cell *cell, bool unread) {
+    if (!unread)
+        list_remove(&cell->in_unread);
+    else if (!list_linked(&cell->in_unread))
+        list_append(&cell->world->unread, &cell->in_unread);
+}
+
+static void set_stage(cell *cell, cell_stage stage) {
+    cell->world->busy_cells -= is_busy(cell->stage);
+    cell->world->busy_cells += is_busy(stage);
+    cell->stage = stage;
+    set_unread(cell, stage == ACTIVE ? cell->hold->changed : !is_busy(stage));
+}
+
+static void free_cell(cell *cell) {
+    assetd_world *world = cell->world;
+    if (cell->stage == FAILED)
+        table_remove(&world->failures, hash_text(cell->name), cell);
+    if (cell->hold)
+        link_hold_release(world->client, cell->hold);
+    world->busy_cells -= is_busy(cell->stage);
+    list_remove(&cell->in_world);
+    list_remove(&cell->in_unread);
+    free(cell);
+}
+
+bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name) {
+    size_t name_bytes = strlen(name) + 1;
+    cell *cell = malloc(sizeof *cell + name_bytes);
+    link_hold *hold = cell ? link_hold_create(world->client, LEASE_CELL, name, daemon_id) : NULL;
+    if (!hold) {
+        free(cell);
+        return false;
+    }
+    *cell = (struct client_cell){.world = world, .hold = hold, .handle = {hold->own.id}};
+    memcpy(cell->name, name, name_bytes);
+    hold->user = cell;
+    hold->world = world->number;
+    world->busy_cells++;
+    list_append(&world->cells, &cell->in_world);
+    return true;
+}
+
+static bool has_name(const void *item, const void *name) {
+    return strcmp(((const cell *)item)->name, name) == 0;
+}
+
+/* A cell can fail again and again, so only its latest failure waits to be read. */
+static void fail_cell(cell *failed) {
+    table *failures = &failed->world->failures;
+    uint64_t hash = hash_text(failed->name);
+    cell *earlier = table_find(failures, hash, has_name, failed->name);
+    if (earlier)
+        free_cell(earlier);
+    /* With no memory to note it, the worst that follows is one event more. */
+    (void)table_add(failures, hash, failed);
+    set_stage(failed, FAILED);
+}
+
+bool client_cell_news(link_hold *hold, fault *fault) {
+    cell *cell = hold->user;
+    if (cell->stage == ACTIVE) {
+        set_unread(cell, true);
+    } else if (hold->status != ASSETD_OK) {
+        fail_cell(cell);
+    } else if (cell->stage == LOADING) {
+        if (!client_blueprint_check(hold, fault))
+            return false;
+        set_stage(cell, ARRIVED);
+    }
+    return true;
+}
+
+void client_cell_leave(link_hold *hold) {
+    cell *cell = hold->user;
+    assetd_world *world = cell->world;
+    hold->leaving = true;
+    if (cell->stage == LOADING || cell->stage == ARRIVED) {
+        free_cell(cell);
+        client_world_apply(world);
+    } else if (cell->stage == SPAWNING || cell->stage == ACTIVE) {
+        set_stage(cell, DESPAWNING);
+    }
+}
+
+void client_cells_restore(assetd_world *world) {
+    LIST_EACH (at, &world->cells) {
+        cell *cell = CONTAINER_OF(at, struct client_cell, in_world);
+        if (cell->stage == LOADING)
+            free_cell(cell);
+        else if (cell->stage != GONE && cell->stage != FAILED)
+            link_hold_request(world->client, cell->hold);
+    }
+}
+
+void client_cells_free(assetd_world *world) {
+    for (list *at; (at = list_take(&world->cells));) {
+        cell *cell = CONTAINER_OF(at, struct client_cell, in_world);
+        /* Closing the world ends the lease. A RELEASE would only bring the cell back. */
+        if (cell->hold)
+            cell->hold->leased = false;
+        free_cell(cell);
+    }
+    table_free(&world->failures);
+}
+
+/* Gives the node at the cursor, if there is one, and moves on to the next that has no parent. */
+static bool next_root(const cell *cell, uint32_t *cursor, uint32_t *node) {
+    uint32_t after = cell->world->cells_only ? 0 : client_blueprint_skip(cell->hold, *cursor);
+    if (after == 0)
+        return false;
+    *node = *cursor;
+    *cursor = after;
+    return true;
+}
+
+static assetd_world_event_kind take_event(cell *cell, assetd_world_event *event) {
+    assetd_world *world = cell->world;
+    switch (cell->stage) {
+    case ARRIVED:
+        set_stage(cell, SPAWNING);
+        return ASSETD_WORLD_CELL_READY;
+    case SPAWNING:
+        if (next_root(cell, &cell->next_spawn, &event->node))
+            return ASSETD_WORLD_SPAWN;
+        set_stage(cell, ACTIVE);
+        return ASSETD_WORLD_CELL_SPAWNED;
+    case ACTIVE:
+        set_unread(cell, false);
+        return ASSETD_WORLD_CELL_CHANGED;
+    case DESPAWNING:
+        if (cell->next_despawn < cell->next_spawn &&
+            next_root(cell, &cell->next_despawn, &event->node))
+            return ASSETD_WORLD_DESPAWN;
+        set_stage(cell, LEAVING);
+        return ASSETD_WORLD_CELL_LEAVING;
+    default:
+        set_unread(cell, false);
+        world->spent = cell;
+        if (cell->stage == GONE)
+            return ASSETD_WORLD_CELL_GONE;
+        table_remove(&world->failures, hash_text(cell->name), cell);
+        event->status = cell->hold->status;
+        event->message = link_hold_failure(world->client, cell->hold);
+        return ASSETD_WORLD_CELL_FAILED;
+    }
+}
+
+bool assetd_world_next_event(assetd_world *world, assetd_world_event *event) {
+    if (!world || list_empty(&world->unread) ||
+        link_check_given(world->client, event, "the place for the event") != ASSETD_OK)
+        return false;
+    cell *oldest = CONTAINER_OF(world->unread.next, cell, in_unread);
+    if (world->spent)
+        free_cell(world->spent);
+    world->spent = NULL;
+    *event = (assetd_world_event){.cell = oldest->handle, .name = oldest->name, .message = ""};
+    event->kind = take_event(oldest, event);
+    return true;
+}
+
+static assetd_status find_cell(assetd_world *world, assetd_asset handle, cell **found) {
+    link_view *view;
+    assetd_status status = world ? link_find_loaded(world->client, handle, &view) : ASSETD_INVALID;
+    if (status != ASSETD_OK)
+        return status;
+    const link_hold *hold = view->holder;
+    if (view != &hold->own || hold->kind != LEASE_CELL || hold->world != world->number) {
+        link_fail(world->client, ASSETD_INVALID, "that handle is not a cell of this world");
+        return ASSETD_INVALID;
+    }
+    *found = hold->user;
+    return ASSETD_OK;
+}
+
+assetd_status assetd_cell_confirm(assetd_world *world, assetd_asset handle) {
+    cell *cell;
+    assetd_status status = find_cell(world, handle, &cell);
+    if (status != ASSETD_OK)
+        return status;
+    if (cell->stage != LEAVING)
+        return link_fail(world->client, ASSETD_INVALID,
+                         "cell \"%s\" is not leaving: confirm after ASSETD_WORLD_CELL_LEAVING",
+                         cell->name);
+    link_hold_release(world->client, cell->hold);
+    cell->hold = NULL;
+    set_stage(cell, GONE);
+    client_world_apply(world);
+    return ASSETD_OK;
+}
+
+assetd_status assetd_cell_reload(assetd_world *world, assetd_asset handle) {
+    cell *cell;
+    assetd_status status = find_cell(world, handle, &cell);
+    if (status == ASSETD_OK)
+        client_cell_leave(cell->hold);
+    return status;
+}

@@ -1,0 +1,48 @@
+/* A world: what the game wishes for (wishes.c), and the cells that the daemon sends in answer
+ * (cells.c). The daemon decides which cells are wanted; this side turns its word into events. */
+#ifndef WORLD_WORLD_H
+#define WORLD_WORLD_H
+
+#include "assetd_world.h"
+#include "src/link/hold.h"
+
+struct assetd_world {
+    assetd_client *client;
+    uint32_t number, grace_ms, lookahead_ms;
+    bool cells_only;
+
+    link_unsent open, apply;
+    bool opened;     /* the present daemon has been sent WORLD_OPEN */
+    uint64_t serial; /* of the last WORLD_APPLY */
+    bool settled;    /* by the daemon's answer to that */
+
+    list wishes;
+    table focus_points, levels;
+
+    list cells;
+    size_t busy_cells;         /* loading, or waiting for their confirmation */
+    list unread;               /* cells that have an event, oldest first */
+    table failures;            /* the failed ones among those, by name */
+    struct client_cell *spent; /* ended, and kept for the texts of its last event */
+};
+
+/* world.c */
+
+/* Whether the world's number is its own yet. Until then it queues nothing. */
+bool client_world_may_send(const assetd_world *world);
+
+/* Leaves the world unsettled until the daemon has answered all that is queued by now. */
+void client_world_apply(assetd_world *world);
+
+/* wishes.c. Restoring queues them all, for a daemon that knows none. */
+void client_wishes_restore(assetd_world *world);
+void client_wishes_free(assetd_world *world);
+
+/* cells.c */
+bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name);
+bool client_cell_news(link_hold *hold, fault *fault);
+void client_cell_leave(link_hold *hold);
+void client_cells_restore(assetd_world *world);
+void client_cells_free(assetd_world *world);
+
+#endif
