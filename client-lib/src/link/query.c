@@ -39,7 +39,7 @@ void link_query_receive(assetd_client *client, const message *reply) {
         client->query.answer = NULL;
 }
 
-static assetd_status await_answer(assetd_client *client) {
+static assetd_status await_answer(assetd_client *client, bool outlasts_daemon) {
     uint64_t give_up_ns = NEVER_NS;
     for (;;) {
         assetd_status link = link_pump_briefly(client);
@@ -47,6 +47,8 @@ static assetd_status await_answer(assetd_client *client) {
             return client->query.status;
         if (link > ASSETD_PENDING)
             return link;
+        if (link == ASSETD_PENDING && !outlasts_daemon)
+            return link_fail(client, ASSETD_NO_DAEMON, "the daemon went away");
         if (link == ASSETD_PENDING && give_up_ns == NEVER_NS)
             give_up_ns = stopwatch_now_ns() + LINK_PATIENCE_NS;
         if (link == ASSETD_PENDING && link_past(give_up_ns))
@@ -56,8 +58,8 @@ static assetd_status await_answer(assetd_client *client) {
     }
 }
 
-assetd_status link_query(assetd_client *client, query_kind kind, const char *argument,
-                         buffer *answer) {
+static assetd_status ask(assetd_client *client, query_kind kind, const char *argument,
+                         buffer *answer, bool outlasts_daemon) {
     argument = argument ? argument : "";
     assetd_status status = link_check_usable(client);
     if (status == ASSETD_OK)
@@ -68,10 +70,15 @@ assetd_status link_query(assetd_client *client, query_kind kind, const char *arg
     client->query.argument = argument;
     client->query.answer = answer;
     link_query_restore(client);
-    status = await_answer(client);
+    status = await_answer(client, outlasts_daemon);
     client->query.answer = NULL;
     list_remove(&client->query.unsent.in_queue);
     return status;
+}
+
+assetd_status link_query(assetd_client *client, query_kind kind, const char *argument,
+                         buffer *answer) {
+    return ask(client, kind, argument, answer, false);
 }
 
 static assetd_status read_listing(assetd_client *client, size_t *count) {
@@ -102,7 +109,7 @@ assetd_status link_query_entries(assetd_client *client, query_kind kind, const c
     buffer answer = {0};
     assetd_status status = link_check_given(client, argument, "the path");
     if (status == ASSETD_OK)
-        status = link_query(client, kind, argument, &answer);
+        status = ask(client, kind, argument, &answer, true);
     if (status == ASSETD_OK) {
         buffer_free(&client->listing);
         client->listing = answer;
