@@ -2,7 +2,7 @@
  * one. Paths are relative, use `/`, and cannot leave their mount. Nothing is ever written.
  *
  * One thread uses a catalog. An entry that it gives is borrowed: the path and the origin last until
- * the next mount, unmount or watch_apply. */
+ * the next mount, unmount, catalog_tidy or watch_apply. */
 #ifndef CONTENT_CATALOG_H
 #define CONTENT_CATALOG_H
 
@@ -25,6 +25,9 @@ void catalog_destroy(catalog *catalog);
 bool catalog_mount(catalog *catalog, const char *spec, uint32_t *id, fault *fault);
 void catalog_unmount(catalog *catalog, uint32_t id);
 
+/* Forgets loose files that have gone. It costs next to nothing unless many have. */
+void catalog_tidy(catalog *catalog);
+
 /* Finds a file, even a loose one added since the mount. A miss names the near match. */
 bool catalog_find(catalog *catalog, const char *path, entry *entry, fault *fault);
 
@@ -40,6 +43,7 @@ typedef struct mount_info {
     const char *spec;
     bool is_zip;
     size_t entry_count;
+    const char *left_out; /* a printable line for each name that it cannot serve, or "" */
 } mount_info;
 
 /* Mounts count from the bottom. */

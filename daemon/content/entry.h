@@ -10,6 +10,17 @@ typedef enum codec { CODEC_STORED, CODEC_DEFLATE, CODEC_ZSTD, CODEC_COUNT } code
  * can outlive an unmount or a reload. */
 typedef struct origin origin;
 
+/* Why a zip's entry cannot be read. It is listed and found like any other, and fails in the reader,
+ * so that it spoils nothing but itself. */
+typedef enum entry_flaw {
+    FLAW_NONE,
+    FLAW_ENCRYPTED,
+    FLAW_METHOD,
+    FLAW_LINK,
+    FLAW_PLACE,    /* its bytes lie outside the archive */
+    FLAW_EXPANSION /* its bytes cannot make the size that it declares */
+} entry_flaw;
+
 typedef struct entry {
     const char *path; /* as the mount spells it, with the mount's prefix */
     origin *origin;   /* NULL for a folder */
@@ -18,6 +29,8 @@ typedef struct entry {
     uint64_t offset, stored_bytes;
     uint32_t crc;
     codec codec;
+    entry_flaw flaw;
+    uint16_t method; /* as the zip numbers it */
 } entry;
 
 origin *origin_retain(origin *origin);

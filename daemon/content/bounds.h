@@ -1,0 +1,20 @@
+/* What a mount may hold. docs/content.md gives the reasons. */
+#ifndef CONTENT_BOUNDS_H
+#define CONTENT_BOUNDS_H
+
+#include "protocol/protocol.h"
+
+enum {
+    CONTENT_PATH_BYTES = PROTOCOL_NAME_BYTES,
+    CONTENT_DEPTH = 128,            /* names in a path */
+    CONTENT_ENTRIES = 4000000,      /* files and folders in a mount */
+    CONTENT_LINKED_FOLDERS = 16384, /* links to folders in a directory */
+    CONTENT_WINDOW_LOG = 27,        /* a zstd frame's window: 128 MiB */
+    CONTENT_OVERLAP = 16,           /* times that a zip's entries may use its bytes over */
+
+    /* The most that each format can make of one byte. */
+    CONTENT_DEFLATE_EXPANSION = 1032,
+    CONTENT_ZSTD_EXPANSION = 32768
+};
+
+#endif

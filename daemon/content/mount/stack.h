@@ -1,0 +1,21 @@
+/* The inside of a catalog, for the files that make it up and for the watch. */
+#ifndef MOUNT_STACK_H
+#define MOUNT_STACK_H
+
+#include "content/mount/mount.h"
+
+struct catalog {
+    catalog_options options;
+    mount **mounts; /* from the bottom */
+    size_t count, capacity;
+    uint32_t last_id;
+};
+
+/* NULL once it is unmounted. */
+mount *catalog_mount_by_id(const catalog *catalog, uint32_t id);
+
+/* The file that a clean path which is in no mount most likely meant, or NULL. The cost has a bound,
+ * however many files there are. */
+const char *catalog_near_match(catalog *catalog, const char *path, bool with_folders);
+
+#endif

@@ -1,0 +1,120 @@
+#include "content/origin.h"
+
+#include "base/table.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static origin *create(const char *name) {
+    origin *origin = calloc(1, sizeof *origin);
+    if (!origin)
+        return NULL;
+    origin->holders = 1;
+    origin->descriptor = -1;
+    origin->name = strdup(name);
+    if (origin->name)
+        return origin;
+    free(origin);
+    return NULL;
+}
+
+origin *origin_retain(origin *origin) {
+    if (origin)
+        origin->holders++;
+    return origin;
+}
+
+void origin_release(origin *origin) {
+    if (!origin || --origin->holders > 0)
+        return;
+    if (origin->descriptor >= 0)
+        close(origin->descriptor);
+    free(origin->name);
+    free(origin->real_path);
+    free(origin->bytes);
+    free(origin);
+}
+
+assetd_status status_of_errno(int error) {
+    return error == ENOENT ? ASSETD_NOT_FOUND : error == ENOMEM ? ASSETD_NO_MEMORY : ASSETD_IO;
+}
+
+static bool fail_to_open(const char *path, fault *fault) {
+    return FAIL(fault, status_of_errno(errno), "%s: cannot open it: %s", path, strerror(errno));
+}
+
+static bool open_path(origin *origin, const char *path, fault *fault) {
+    struct stat *status = &origin->opened;
+    if (stat(path, status) != 0)
+        return fail_to_open(path, fault);
+    if (!S_ISDIR(status->st_mode) && !S_ISREG(status->st_mode))
+        return FAIL(fault, ASSETD_INVALID, "%s: is neither a directory nor a zip file", path);
+    origin->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (origin->descriptor < 0 || fstat(origin->descriptor, status) != 0)
+        return fail_to_open(path, fault);
+    origin->kind = S_ISDIR(status->st_mode) ? ORIGIN_DIRECTORY : ORIGIN_ZIP;
+    if (origin->kind == ORIGIN_ZIP)
+        return true;
+    origin->real_path = realpath(path, NULL);
+    return origin->real_path || fail_to_open(path, fault);
+}
+
+origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, fault *fault) {
+    origin *origin = create(path);
+    if (!origin) {
+        fail_no_memory(fault);
+        return NULL;
+    }
+    origin->prefix_bytes = prefix_bytes;
+    origin->follow_links = follow_links;
+    if (open_path(origin, path, fault))
+        return origin;
+    origin_release(origin);
+    return NULL;
+}
+
+bool entry_from_memory(entry *entry, const char *path, void *bytes, size_t size_bytes,
+                       fault *fault) {
+    origin *origin = create(path);
+    if (!origin) {
+        free(bytes);
+        return fail_no_memory(fault);
+    }
+    origin->kind = ORIGIN_MEMORY;
+    origin->bytes = bytes;
+    *entry = (struct entry){.path = origin->name,
+                            .origin = origin,
+                            .size_bytes = size_bytes,
+                            .stored_bytes = size_bytes,
+                            .stamp = hash_bytes(bytes, size_bytes)};
+    return true;
+}
+
+uint64_t stamp_of_file(const struct stat *status) {
+    const uint64_t facts[] = {(uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec,
+                              (uint64_t)status->st_ctim.tv_sec, (uint64_t)status->st_ctim.tv_nsec,
+                              (uint64_t)status->st_size,        status->st_ino};
+    return hash_bytes(facts, sizeof facts);
+}
+
+uint64_t identity_of_file(const struct stat *status) {
+    return hash_number(hash_number(status->st_dev) ^ status->st_ino);
+}
+
+ssize_t read_fully_at(int descriptor, void *out, size_t size_bytes, uint64_t offset) {
+    size_t done_bytes = 0;
+    while (done_bytes < size_bytes) {
+        ssize_t got = pread(descriptor, (char *)out + done_bytes, size_bytes - done_bytes,
+                            (off_t)(offset + done_bytes));
+        if (got == 0)
+            break;
+        if (got > 0)
+            done_bytes += (size_t)got;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return (ssize_t)done_bytes;
+}

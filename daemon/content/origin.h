@@ -1,0 +1,46 @@
+/* The inside of an origin, for the mounts that make one and the reader that uses one. */
+#ifndef CONTENT_ORIGIN_H
+#define CONTENT_ORIGIN_H
+
+#include "content/entry.h"
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+typedef enum origin_kind { ORIGIN_ZIP, ORIGIN_DIRECTORY, ORIGIN_MEMORY } origin_kind;
+
+struct origin {
+    atomic_size_t holders;
+    origin_kind kind;
+    int descriptor;
+    char *name;          /* as the user gave it */
+    char *real_path;     /* of a directory */
+    size_t prefix_bytes; /* what to drop from an entry's path, the slash too */
+    bool follow_links;
+    struct stat opened;
+    void *bytes;
+
+    /* What readers have learnt. These are hints: a race between them costs only time. */
+    atomic_bool always_blocks;   /* the file system cannot tell what is cached */
+    atomic_uint failed_fetches;  /* each lets one slice block, to meet the failure itself */
+    _Atomic uint64_t fetched_at; /* where the last fetch began */
+    _Atomic uint64_t ahead_bytes;
+};
+
+/* Opens a directory, or a regular file as a zip. */
+origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, fault *fault);
+
+/* The same in every process, and different after any write, rename-over or change of mode. */
+uint64_t stamp_of_file(const struct stat *status);
+
+/* Tells apart two files that exist at once. */
+uint64_t identity_of_file(const struct stat *status);
+
+/* Reads until `size_bytes` or the file's end. Gives the count, or -1 with errno. */
+ssize_t read_fully_at(int descriptor, void *out, size_t size_bytes, uint64_t offset);
+
+/* The status for a system call's error. */
+assetd_status status_of_errno(int error);
+
+#endif

@@ -1,0 +1,389 @@
+/* Events say only where to look, and when. What changed is always learnt by comparing the disk with
+ * what was last seen, so a lost, late or repeated event cannot give a wrong answer.
+ *
+ * A subject is something to look at: a mount's location, an extra file, or a path in a directory
+ * mount. Each event puts its subject's look off until it has been quiet, and a file that is open
+ * for writing waits for its close. A plain loose file is a subject only until that look. */
+#include "content/watch.h"
+
+#include "base/heap.h"
+#include "base/stopwatch.h"
+#include "content/loose.h"
+#include "content/mount/directory.h"
+#include "content/mount/stack.h"
+#include "content/watch/hooks.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/inotify.h>
+
+#define QUIET_NS (100 * NS_PER_MS)
+#define GONE_NS (500 * NS_PER_MS) /* for a file that was removed to be made again */
+#define UNCLOSED_NS                                                                                \
+    (10 * NS_PER_S) /* for a close, where the kernel will not say if one is to come */
+#define BATCH_NS                                                                                   \
+    (25 * NS_PER_MS) /* looks fall on multiples of this, so a checkout is few reloads */
+
+typedef enum subject_kind { SUBJECT_MOUNT, SUBJECT_FILE, SUBJECT_LOOSE } subject_kind;
+
+typedef struct subject_key {
+    subject_kind kind;
+    uint32_t mount_id;
+    const char *path;
+} subject_key;
+
+typedef struct subject {
+    subject_key key;
+    list in_watch;
+    list path_hooks, folder_hooks;
+    heap_node in_queue;
+    uint64_t due_ns; /* NEVER_NS when it is not in the queue */
+    uint64_t stamp;  /* of a pack or an extra file, when it was last taken */
+    bool unclosed;   /* written to, with no close since */
+    bool wanted;
+    char path[];
+} subject;
+
+struct watch {
+    catalog *catalog;
+    hooks hooks;
+    list subjects;
+    table by_key;
+    heap queue;
+    uint64_t now_ns;
+    uint64_t rescan_ns; /* when to look at everything, because events were lost */
+};
+
+static subject *queued(const heap_node *node) {
+    return CONTAINER_OF(node, subject, in_queue);
+}
+
+static bool is_sooner(const heap_node *a, const heap_node *b) {
+    return queued(a)->due_ns < queued(b)->due_ns;
+}
+
+static void schedule(watch *watch, subject *subject, uint64_t due_ns) {
+    if (subject->due_ns != NEVER_NS)
+        heap_remove(&watch->queue, &subject->in_queue);
+    subject->due_ns = due_ns;
+    if (due_ns != NEVER_NS)
+        heap_add(&watch->queue, &subject->in_queue);
+}
+
+static uint64_t after(const watch *watch, uint64_t delay_ns) {
+    return (watch->now_ns + delay_ns + BATCH_NS - 1) / BATCH_NS * BATCH_NS;
+}
+
+static uint64_t hash_key(subject_key key) {
+    return asset_path_hash(key.path, false) ^ hash_number((uint64_t)key.mount_id << 2 | key.kind);
+}
+
+static bool has_key(const void *item, const void *wanted) {
+    const subject_key *a = &((const subject *)item)->key;
+    const subject_key *b = wanted;
+    return a->kind == b->kind && a->mount_id == b->mount_id && strcmp(a->path, b->path) == 0;
+}
+
+static subject *find_subject(const watch *watch, subject_key key) {
+    return table_find(&watch->by_key, hash_key(key), has_key, &key);
+}
+
+static subject *need_subject(watch *watch, subject_key key) {
+    subject *subject = find_subject(watch, key);
+    if (subject)
+        return subject;
+    size_t path_bytes = strlen(key.path) + 1;
+    subject = calloc(1, sizeof *subject + path_bytes);
+    if (!subject || !table_add(&watch->by_key, hash_key(key), subject)) {
+        free(subject);
+        return NULL;
+    }
+    subject->key = key;
+    subject->key.path = memcpy(subject->path, key.path, path_bytes);
+    subject->due_ns = NEVER_NS;
+    list_init(&subject->path_hooks);
+    list_init(&subject->folder_hooks);
+    list_append(&watch->subjects, &subject->in_watch);
+    return subject;
+}
+
+static void remove_subject(watch *watch, subject *subject) {
+    schedule(watch, subject, NEVER_NS);
+    hooks_drop(&watch->hooks, &subject->path_hooks);
+    hooks_drop(&watch->hooks, &subject->folder_hooks);
+    table_remove(&watch->by_key, hash_key(subject->key), subject);
+    list_remove(&subject->in_watch);
+    free(subject);
+}
+
+/* The new hooks come before the old ones go, so nothing happens unheard in between. */
+static bool rehook(watch *watch, subject *subject, const char *file, bool as_folder, fault *fault) {
+    list *owned = as_folder ? &subject->folder_hooks : &subject->path_hooks;
+    list old;
+    list_init(&old);
+    for (list *link; (link = list_take(owned));)
+        list_append(&old, link);
+    bool done = as_folder ? hooks_add_folder(&watch->hooks, owned, subject, file, fault)
+                          : hooks_add_path(&watch->hooks, owned, subject, file, fault);
+    if (done)
+        hooks_drop(&watch->hooks, &old);
+    for (list *link; (link = list_take(&old));)
+        list_append(owned, link);
+    return done;
+}
+
+watch *watch_create(catalog *catalog, fault *fault) {
+    watch *watch = malloc(sizeof *watch);
+    if (!watch) {
+        fail_no_memory(fault);
+        return NULL;
+    }
+    *watch = (struct watch){.catalog = catalog, .queue.before = is_sooner, .rescan_ns = NEVER_NS};
+    list_init(&watch->subjects);
+    if (hooks_open(&watch->hooks, fault))
+        return watch;
+    free(watch);
+    return NULL;
+}
+
+void watch_destroy(watch *watch) {
+    if (!watch)
+        return;
+    LIST_EACH (link, &watch->subjects)
+        remove_subject(watch, CONTAINER_OF(link, subject, in_watch));
+    table_free(&watch->by_key);
+    hooks_close(&watch->hooks);
+    free(watch);
+}
+
+int watch_descriptor(const watch *watch) {
+    return watch->hooks.descriptor;
+}
+
+uint64_t watch_due_ns(const watch *watch) {
+    uint64_t due_ns = watch->queue.first ? queued(watch->queue.first)->due_ns : NEVER_NS;
+    return due_ns < watch->rescan_ns ? due_ns : watch->rescan_ns;
+}
+
+static void hear(void *user, void *owner, const char *child, uint32_t mask) {
+    watch *watch = user;
+    subject *subject = owner;
+    if (child) {
+        asset_path path;
+        memcpy(path, subject->path, strlen(subject->path) + 1);
+        if (asset_path_append(path, child, NULL))
+            return;
+        subject = need_subject(watch, (subject_key){SUBJECT_LOOSE, subject->key.mount_id, path});
+    }
+    if (!subject) {
+        watch->rescan_ns = after(watch, QUIET_NS);
+        return;
+    }
+    if (!(mask & IN_ATTRIB))
+        subject->unclosed = mask & IN_MODIFY;
+    bool gone = mask & (IN_DELETE | IN_MOVED_FROM | IN_DELETE_SELF | IN_MOVE_SELF | IN_IGNORED);
+    schedule(watch, subject, after(watch, gone ? GONE_NS : QUIET_NS));
+}
+
+void watch_read(watch *watch, uint64_t now_ns) {
+    watch->now_ns = now_ns;
+    if (!hooks_read(&watch->hooks, hear, watch))
+        watch->rescan_ns = after(watch, QUIET_NS);
+}
+
+typedef struct update {
+    watch *watch;
+    mount *mount;
+} update;
+
+static bool follow_loose(void *user, const char *path, bool is_link, fault *fault) {
+    const update *update = user;
+    const mount *mount = update->mount;
+    subject *subject = need_subject(update->watch, (subject_key){SUBJECT_LOOSE, mount->id, path});
+    if (!subject)
+        return fail_no_memory(fault);
+    subject->wanted = true;
+    char file[PATH_MAX + sizeof(asset_path)];
+    snprintf(file, sizeof file, "%s/%s", mount->origin->real_path, directory_name(mount, path));
+    return rehook(update->watch, subject, file, !is_link, fault);
+}
+
+static bool is_unsettled(void *user, const char *path) {
+    const update *update = user;
+    const subject *subject =
+        find_subject(update->watch, (subject_key){SUBJECT_LOOSE, update->mount->id, path});
+    return subject && subject->due_ns != NEVER_NS && subject->due_ns > update->watch->now_ns;
+}
+
+static bool is_below(const subject *subject, const mount *mount, const char *path) {
+    size_t length = strlen(path);
+    return subject->key.kind == SUBJECT_LOOSE && subject->key.mount_id == mount->id &&
+           strncmp(subject->path, path, length) == 0 &&
+           (length == 0 || subject->path[length] == '/' || subject->path[length] == '\0');
+}
+
+/* Reads a folder, or what was one, again, and lets go of what is no longer below it. */
+static bool update_tree(watch *watch, mount *mount, const char *path, fault *fault) {
+    LIST_EACH (link, &watch->subjects)
+        CONTAINER_OF(link, subject, in_watch)->wanted = false;
+    const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, mount}};
+    if (!mount_is_zip(mount) && !directory_update(mount, path, &observer, fault))
+        return false;
+    LIST_EACH (link, &watch->subjects) {
+        subject *subject = CONTAINER_OF(link, struct subject, in_watch);
+        if (!subject->wanted && subject->due_ns == NEVER_NS && is_below(subject, mount, path))
+            remove_subject(watch, subject);
+    }
+    return true;
+}
+
+/* Takes the descriptor of the subject's file. A close brings an unfinished one back. */
+static bool is_finished(watch *watch, subject *subject, int file) {
+    writers writers = writers_of(file);
+    bool in_doubt = file >= 0 && writers == WRITERS_UNKNOWN && subject->unclosed;
+    subject->unclosed = false;
+    if (in_doubt)
+        schedule(watch, subject, after(watch, UNCLOSED_NS));
+    return writers != WRITERS_SOME && !in_doubt;
+}
+
+static bool look_at_loose(watch *watch, subject *subject, mount *mount, fault *fault) {
+    asset_path path;
+    memcpy(path, subject->path, strlen(subject->path) + 1);
+    const char *name = directory_name(mount, path);
+    struct stat status;
+    bool in_doubt =
+        subject->unclosed && loose_stat(mount->origin, name, &status) && S_ISREG(status.st_mode);
+    if (in_doubt && !is_finished(watch, subject, loose_open(mount->origin, name, O_RDONLY)))
+        return true;
+    if (!list_empty(&subject->folder_hooks))
+        return update_tree(watch, mount, path, fault);
+    subject->wanted = false;
+    const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, mount}};
+    bool done = directory_update(mount, path, &observer, fault);
+    if (!subject->wanted)
+        remove_subject(watch, subject);
+    return done;
+}
+
+/* Whether a file that is followed by its path is finished, and not as it was. A folder always is.
+ */
+static bool has_changed(watch *watch, subject *subject) {
+    struct stat status = {0};
+    uint64_t stamp = stat(subject->path, &status) == 0 ? stamp_of_file(&status) : 0;
+    if (stamp == subject->stamp && !S_ISDIR(status.st_mode))
+        return false;
+    if (S_ISREG(status.st_mode) &&
+        !is_finished(watch, subject, open(subject->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)))
+        return false;
+    subject->stamp = stamp;
+    return true;
+}
+
+static bool look(watch *watch, subject *subject, watch_changes *changes, fault *fault) {
+    subject_kind kind = subject->key.kind;
+    mount *mount = catalog_mount_by_id(watch->catalog, subject->key.mount_id);
+    if (kind != SUBJECT_FILE && (!mount || (kind == SUBJECT_LOOSE && mount_is_zip(mount)))) {
+        remove_subject(watch, subject);
+        return true;
+    }
+    if (kind == SUBJECT_LOOSE)
+        return look_at_loose(watch, subject, mount, fault);
+    bool hooked = rehook(watch, subject, subject->path, false, fault);
+    if (!has_changed(watch, subject))
+        return hooked;
+    if (kind == SUBJECT_FILE) {
+        changes->files = true;
+        return hooked;
+    }
+    return mount_reopen(mount, fault) && update_tree(watch, mount, mount->prefix, fault) && hooked;
+}
+
+static void schedule_everything(watch *watch) {
+    watch->rescan_ns = NEVER_NS;
+    LIST_EACH (link, &watch->subjects) {
+        subject *subject = CONTAINER_OF(link, struct subject, in_watch);
+        if (subject->key.kind != SUBJECT_LOOSE && subject->due_ns == NEVER_NS)
+            schedule(watch, subject, watch->now_ns);
+    }
+}
+
+bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, fault *fault) {
+    *changes = (watch_changes){0};
+    /* A save that has only just begun must put its look off. */
+    watch_read(watch, now_ns);
+    if (watch->rescan_ns <= now_ns)
+        schedule_everything(watch);
+    bool done = true;
+    struct fault later;
+    while (watch->queue.first && queued(watch->queue.first)->due_ns <= now_ns) {
+        subject *subject = queued(watch->queue.first);
+        schedule(watch, subject, NEVER_NS);
+        done &= look(watch, subject, changes, done ? fault : &later);
+    }
+    for (size_t i = 0; i < watch->catalog->count; i++) {
+        changes->content |= watch->catalog->mounts[i]->changed;
+        watch->catalog->mounts[i]->changed = false;
+    }
+    catalog_tidy(watch->catalog);
+    return done;
+}
+
+/* What happened between the mount and its hooks is reported by the next watch_apply. */
+static bool begin_mount(watch *watch, subject *subject, mount *mount, fault *fault) {
+    bool replaced = mount_is_zip(mount) && subject->stamp != stamp_of_file(&mount->origin->opened);
+    subject->stamp = stamp_of_file(&mount->origin->opened);
+    bool done = update_tree(watch, mount, mount->prefix, fault);
+    if (replaced || mount->changed)
+        schedule(watch, subject, watch->now_ns);
+    return done;
+}
+
+/* One that is followed already keeps its state, so that a save during a reload is not lost. */
+static bool begin(watch *watch, subject_key key, mount *mount, fault *fault) {
+    if (find_subject(watch, key))
+        return true;
+    subject *subject = need_subject(watch, key);
+    if (!subject)
+        return fail_no_memory(fault);
+    bool done = rehook(watch, subject, key.path, false, fault);
+    struct stat status;
+    subject->stamp = stat(key.path, &status) == 0 ? stamp_of_file(&status) : 0;
+    if (done && (!mount || begin_mount(watch, subject, mount, fault)))
+        return true;
+    remove_subject(watch, subject);
+    return false;
+}
+
+static void forget_others(watch *watch, const char *const *files, size_t file_count) {
+    LIST_EACH (link, &watch->subjects) {
+        subject *subject = CONTAINER_OF(link, struct subject, in_watch);
+        subject->wanted = catalog_mount_by_id(watch->catalog, subject->key.mount_id) != NULL;
+    }
+    for (size_t i = 0; i < file_count; i++) {
+        subject *subject = find_subject(watch, (subject_key){SUBJECT_FILE, 0, files[i]});
+        if (subject)
+            subject->wanted = true;
+    }
+    LIST_EACH (link, &watch->subjects) {
+        subject *subject = CONTAINER_OF(link, struct subject, in_watch);
+        if (!subject->wanted)
+            remove_subject(watch, subject);
+    }
+}
+
+bool watch_follow(watch *watch, const char *const *files, size_t file_count, fault *fault) {
+    forget_others(watch, files, file_count);
+    for (size_t i = 0; i < file_count; i++)
+        if (!begin(watch, (subject_key){SUBJECT_FILE, 0, files[i]}, NULL, fault))
+            return false;
+    for (size_t i = 0; i < watch->catalog->count; i++) {
+        mount *mount = watch->catalog->mounts[i];
+        if (!begin(watch, (subject_key){SUBJECT_MOUNT, mount->id, mount->location}, mount, fault))
+            return false;
+    }
+    return true;
+}

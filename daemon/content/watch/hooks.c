@@ -1,0 +1,242 @@
+#include "content/watch/hooks.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    NAME_EVENTS = IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_MOVE_SELF,
+    WRITE_EVENTS = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB,
+    MOST_LINKS = 40, /* as the kernel */
+    READS_AT_ONCE = 64
+};
+
+typedef enum hook_kind { HOOK_FOLDER, HOOK_NAME, HOOK_FILE } hook_kind;
+
+typedef struct inode {
+    int number;
+    list hooks;
+} inode;
+
+typedef struct hook {
+    list in_inode, in_owner;
+    inode *inode;
+    void *owner;
+    hook_kind kind;
+    char name[];
+} hook;
+
+bool hooks_open(hooks *hooks, fault *fault) {
+    *hooks = (struct hooks){.descriptor = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
+    return hooks->descriptor >= 0 ||
+           FAIL(fault, ASSETD_IO,
+                "cannot watch for changes: %s; raise fs.inotify.max_user_instances, or turn "
+                "content.watch off",
+                strerror(errno));
+}
+
+void hooks_close(hooks *hooks) {
+    close(hooks->descriptor);
+    table_free(&hooks->inodes);
+}
+
+static inode *find_inode(const hooks *hooks, int number) {
+    return table_find(&hooks->inodes, hash_number((uint64_t)number), NULL, NULL);
+}
+
+static inode *need_inode(hooks *hooks, int number) {
+    inode *inode = find_inode(hooks, number);
+    if (inode)
+        return inode;
+    inode = malloc(sizeof *inode);
+    if (!inode || !table_add(&hooks->inodes, hash_number((uint64_t)number), inode)) {
+        inotify_rm_watch(hooks->descriptor, number);
+        free(inode);
+        return NULL;
+    }
+    inode->number = number;
+    list_init(&inode->hooks);
+    return inode;
+}
+
+static void release_inode(hooks *hooks, inode *inode) {
+    if (!inode || !list_empty(&inode->hooks))
+        return;
+    inotify_rm_watch(hooks->descriptor, inode->number);
+    table_remove(&hooks->inodes, hash_number((uint64_t)inode->number), inode);
+    free(inode);
+}
+
+typedef struct request {
+    hooks *hooks;
+    list *owned;
+    void *owner;
+    fault *fault;
+} request;
+
+/* Writes are heard only from the files that matter, so a log beside a pack wakes nobody. */
+static bool add(const request *request, hook_kind kind, const char *path, const char *name) {
+    static const uint32_t masks[] = {[HOOK_FOLDER] = NAME_EVENTS | WRITE_EVENTS | IN_ONLYDIR,
+                                     [HOOK_NAME] = NAME_EVENTS | IN_ONLYDIR,
+                                     [HOOK_FILE] = WRITE_EVENTS};
+    int number = inotify_add_watch(request->hooks->descriptor, *path ? path : "/",
+                                   masks[kind] | IN_MASK_ADD | IN_EXCL_UNLINK);
+    if (number < 0 && errno == ENOSPC)
+        return FAIL(request->fault, ASSETD_LIMIT,
+                    "%s: cannot watch it for changes; raise fs.inotify.max_user_watches", path);
+    /* Otherwise it has gone, which its folder tells, or we may not read it in any case. */
+    if (number < 0)
+        return errno != ENOMEM || fail_no_memory(request->fault);
+    inode *inode = need_inode(request->hooks, number);
+    size_t name_bytes = strlen(name) + 1;
+    hook *hook = inode ? malloc(sizeof *hook + name_bytes) : NULL;
+    if (!hook) {
+        release_inode(request->hooks, inode);
+        return fail_no_memory(request->fault);
+    }
+    *hook = (struct hook){.inode = inode, .owner = request->owner, .kind = kind};
+    memcpy(hook->name, name, name_bytes);
+    list_append(&inode->hooks, &hook->in_inode);
+    list_append(request->owned, &hook->in_owner);
+    return true;
+}
+
+bool hooks_add_folder(hooks *hooks, list *owned, void *owner, const char *folder, fault *fault) {
+    return add(&(request){hooks, owned, owner, fault}, HOOK_FOLDER, folder, "");
+}
+
+/* Hooks the last name of an absolute path, in its folder. */
+static bool add_name(const request *request, char *path) {
+    char *slash = strrchr(path, '/');
+    if (!slash)
+        return true;
+    *slash = '\0';
+    bool done = add(request, HOOK_NAME, path, slash + 1);
+    *slash = '/';
+    return done;
+}
+
+static void go_up(char *path) {
+    char *slash = strrchr(path, '/');
+    if (slash)
+        *slash = '\0';
+}
+
+/* Replaces the link at the end of `reached` with its target, at the front of `rest`. */
+static bool expand_link(char *reached, char *rest) {
+    char target[PATH_MAX];
+    ssize_t length = readlink(reached, target, sizeof target);
+    size_t rest_bytes = strlen(rest) + 1;
+    if (length <= 0 || (size_t)length + 1 + rest_bytes > PATH_MAX)
+        return false;
+    memmove(rest + length + 1, rest, rest_bytes);
+    memcpy(rest, target, (size_t)length);
+    rest[length] = '/';
+    go_up(reached);
+    if (target[0] == '/')
+        reached[0] = '\0';
+    return true;
+}
+
+/* Moves one name from `rest` to `reached`, where the root is "". False when there is none. */
+static bool take_name(char *reached, char *rest) {
+    const char *name = rest + strspn(rest, "/");
+    size_t length = strcspn(name, "/");
+    size_t used = strlen(reached);
+    if (length == 0 || used + length + 2 > PATH_MAX)
+        return false;
+    if (length == 2 && name[0] == '.' && name[1] == '.')
+        go_up(reached);
+    else if (length > 1 || name[0] != '.')
+        snprintf(reached + used, PATH_MAX - used, "/%.*s", (int)length, name);
+    memmove(rest, name + length, strlen(name + length) + 1);
+    return true;
+}
+
+/* A folder that holds a file which we have open says nothing when it is removed, so its own folder
+ * must tell. */
+static bool add_missing(const request *request, char *reached) {
+    if (!add_name(request, reached))
+        return false;
+    go_up(reached);
+    return add_name(request, reached);
+}
+
+bool hooks_add_path(hooks *hooks, list *owned, void *owner, const char *path, fault *fault) {
+    const request request = {hooks, owned, owner, fault};
+    char reached[PATH_MAX] = "";
+    char rest[PATH_MAX];
+    if (snprintf(rest, sizeof rest, "%s", path) >= PATH_MAX)
+        return true;
+    if (*path != '/' && !getcwd(reached, sizeof reached))
+        return FAIL(fault, ASSETD_IO, "%s: cannot watch it: %s", path, strerror(errno));
+    struct stat status = {0};
+    for (int links = 0; take_name(reached, rest);) {
+        if (lstat(*reached ? reached : "/", &status) != 0) {
+            char again[PATH_MAX];
+            memcpy(again, reached, sizeof again);
+            if (!add_missing(&request, again))
+                return false;
+            /* It may have come just before its hook did. */
+            if (lstat(reached, &status) != 0)
+                return true;
+        }
+        if (!S_ISLNK(status.st_mode))
+            continue;
+        if (!add_name(&request, reached))
+            return false;
+        if (++links > MOST_LINKS || !expand_link(reached, rest))
+            return true;
+    }
+    return add_name(&request, reached) &&
+           (!S_ISREG(status.st_mode) || add(&request, HOOK_FILE, reached, ""));
+}
+
+void hooks_drop(hooks *hooks, list *owned) {
+    for (list *link; (link = list_take(owned));) {
+        hook *hook = CONTAINER_OF(link, struct hook, in_owner);
+        list_remove(&hook->in_inode);
+        release_inode(hooks, hook->inode);
+        free(hook);
+    }
+}
+
+static void deliver(const hooks *hooks, const struct inotify_event *event, hook_listener *listen,
+                    void *user) {
+    inode *inode = find_inode(hooks, event->wd);
+    if (!inode)
+        return;
+    LIST_EACH (link, &inode->hooks) {
+        const hook *hook = CONTAINER_OF(link, struct hook, in_inode);
+        if (event->len == 0 ? hook->kind == HOOK_FILE || !(event->mask & IN_ATTRIB)
+                            : strcmp(hook->name, event->name) == 0)
+            listen(user, hook->owner, NULL, event->mask);
+        else if (event->len > 0 && hook->kind == HOOK_FOLDER)
+            listen(user, hook->owner, event->name, event->mask);
+    }
+}
+
+bool hooks_read(hooks *hooks, hook_listener *listen, void *user) {
+    alignas(struct inotify_event) char events[16384];
+    bool complete = true;
+    for (int i = 0; i < READS_AT_ONCE; i++) {
+        ssize_t got = read(hooks->descriptor, events, sizeof events);
+        if (got <= 0)
+            break;
+        for (size_t at = 0; at < (size_t)got;) {
+            const struct inotify_event *event = (const void *)(events + at);
+            if (event->mask & IN_Q_OVERFLOW)
+                complete = false;
+            else
+                deliver(hooks, event, listen, user);
+            at += sizeof *event + event->len;
+        }
+    }
+    return complete;
+}

@@ -1,0 +1,131 @@
+#include "content/zip/index.h"
+
+#include "base/array.h"
+#include "content/zip/format.h"
+#include "content/zip/record.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    WINDOW_BYTES = 262144, /* holds the largest record */
+    /* A name implies its folders, so a few deep names could fill memory with them. */
+    INDEX_ALLOWANCE_BYTES = 32 << 20,
+    INDEX_GROWTH = 8
+};
+
+typedef struct indexer {
+    mount *mount;
+    zip_directory directory;
+    uint64_t done_bytes, count, stored_bytes;
+    uint64_t window_from, window_end; /* counted from the directory's start */
+    zip_record record;
+    uint8_t window[WINDOW_BYTES];
+} indexer;
+
+static bool fail_damaged(const indexer *indexer, fault *fault) {
+    return FAIL(fault, ASSETD_DAMAGED,
+                "%s: the zip's directory is damaged at entry %" PRIu64 " of %" PRIu64
+                "; copy or download it again",
+                indexer->mount->location, indexer->count + 1, indexer->directory.count);
+}
+
+/* The next bytes of the directory, or NULL. */
+static const uint8_t *peek(indexer *indexer, size_t size_bytes, fault *fault) {
+    uint64_t left_bytes = indexer->directory.size_bytes - indexer->done_bytes;
+    if (size_bytes > left_bytes) {
+        fail_damaged(indexer, fault);
+        return NULL;
+    }
+    if (indexer->done_bytes + size_bytes > indexer->window_end) {
+        size_t read_bytes = (size_t)MIN(left_bytes, WINDOW_BYTES);
+        if (!zip_read(indexer->mount->origin, indexer->window, read_bytes,
+                      indexer->directory.offset + indexer->done_bytes, fault))
+            return NULL;
+        indexer->window_from = indexer->done_bytes;
+        indexer->window_end = indexer->done_bytes + read_bytes;
+    }
+    return indexer->window + (indexer->done_bytes - indexer->window_from);
+}
+
+static bool add_record(mount *mount, const zip_record *record, fault *fault) {
+    if (record->is_folder && strcmp(record->name, "/") == 0)
+        return true;
+    asset_path path;
+    memcpy(path, mount->prefix, strlen(mount->prefix) + 1);
+    const char *cause =
+        record->bad_name ? record->bad_name : asset_path_append(path, record->name, NULL);
+    if (!cause && !record->is_folder && strcmp(path, mount->prefix) == 0)
+        cause = "names no file";
+    if (cause) {
+        fault_set(fault, ASSETD_INVALID, "%s: the name \"%.300s\" %s", mount->location,
+                  record->name, cause);
+        return mount_leave_out(mount, fault, fault);
+    }
+    tree_node *node = mount_add(mount, path, record->is_folder, fault);
+    if (node && !record->is_folder) {
+        node->size_bytes = record->size_bytes;
+        node->stored_bytes = record->stored_bytes;
+        node->offset = record->offset;
+        node->crc = record->crc;
+        node->method = record->method;
+        node->flaw = (uint8_t)record->flaw;
+    }
+    return node != NULL;
+}
+
+static bool within_limits(const indexer *indexer, fault *fault) {
+    const mount *mount = indexer->mount;
+    if (indexer->count > CONTENT_ENTRIES)
+        return mount_fail_entries(mount, fault);
+    if (indexer->stored_bytes / CONTENT_OVERLAP > indexer->directory.offset)
+        return FAIL(fault, ASSETD_LIMIT,
+                    "%s: its entries overlap more than the limit of %d times, as a zip bomb's do",
+                    mount->location, CONTENT_OVERLAP);
+    uint64_t named_bytes = indexer->done_bytes + indexer->count * mount->origin->prefix_bytes;
+    if (mount->tree.node_bytes > INDEX_ALLOWANCE_BYTES + INDEX_GROWTH * named_bytes)
+        return FAIL(fault, ASSETD_LIMIT,
+                    "%s: its names imply folders that take more than the limit of %d times the "
+                    "room of the names themselves",
+                    mount->location, INDEX_GROWTH);
+    return true;
+}
+
+static bool read_record(indexer *indexer, fault *fault) {
+    const uint8_t *bytes = peek(indexer, ZIP_CENTRAL_BYTES, fault);
+    if (!bytes)
+        return false;
+    if (zip_32(bytes) != ZIP_CENTRAL_MARK)
+        return fail_damaged(indexer, fault);
+    size_t size_bytes = zip_record_bytes(bytes);
+    bytes = peek(indexer, size_bytes, fault);
+    if (!bytes)
+        return false;
+    zip_record_parse(&indexer->record, bytes, &indexer->directory);
+    indexer->done_bytes += size_bytes;
+    indexer->stored_bytes += indexer->record.stored_bytes;
+    indexer->count++;
+    return add_record(indexer->mount, &indexer->record, fault) && within_limits(indexer, fault);
+}
+
+static bool read_directory(indexer *indexer, fault *fault) {
+    if (!zip_find_directory(indexer->mount->origin, &indexer->directory, fault))
+        return false;
+    if (indexer->directory.count > CONTENT_ENTRIES)
+        return mount_fail_entries(indexer->mount, fault);
+    while (indexer->done_bytes < indexer->directory.size_bytes)
+        if (!read_record(indexer, fault))
+            return false;
+    return indexer->count >= indexer->directory.count || fail_damaged(indexer, fault);
+}
+
+bool zip_index(mount *mount, fault *fault) {
+    indexer *indexer = calloc(1, sizeof *indexer);
+    if (!indexer)
+        return fail_no_memory(fault);
+    indexer->mount = mount;
+    bool done = read_directory(indexer, fault);
+    free(indexer);
+    return done;
+}

@@ -1,0 +1,10 @@
+/* Fills a mount's index from its zip's central directory, in one pass. Of two entries with one
+ * name, the later is served. */
+#ifndef ZIP_INDEX_H
+#define ZIP_INDEX_H
+
+#include "content/mount/mount.h"
+
+bool zip_index(mount *mount, fault *fault);
+
+#endif
