@@ -1,0 +1,72 @@
+/* A client's hold on a set of assets: one with its needs, a group, a prefab or a cell.
+ *
+ * A lease reserves all of its missing bytes before it loads any, so half-loaded sets cannot
+ * deadlock, and one that cannot fit fails at once. Bytes under a lease never move or change. */
+#ifndef CORE_LEASE_H
+#define CORE_LEASE_H
+
+#include "core/store.h"
+
+typedef struct holder {
+    lane lane;
+    list leases;
+    uint64_t holds; /* one for each asset of each lease */
+    uint64_t held_bytes;
+} holder;
+
+typedef struct hold {
+    asset *asset;
+    struct lease *lease;
+    list in_waiters;
+} hold;
+
+typedef enum lease_state {
+    LEASE_IDLE, /* holds nothing: new, parked, or a weak one that has done its work */
+    LEASE_LOADING,
+    LEASE_READY,
+    LEASE_FAILED /* holds nothing */
+} lease_state;
+
+typedef struct lease {
+    holder *holder;
+    urgency urgency;
+    /* A weak lease only fills the cache: it lets go when loaded, or when another needs the room. */
+    bool weak;
+    struct stay *stay; /* a cell's */
+
+    lease_state state;
+    hold *holds;
+    size_t hold_count, hold_capacity, missing_count;
+    uint64_t done_bytes, total_bytes;
+    uint64_t stamp;
+    assetd_status status;
+    char *cause; /* of a failure. NULL for NO_ROOM and NO_MEMORY, which the host puts in words */
+    list in_holder, in_news, in_waiting;
+} lease;
+
+void holder_init(holder *holder);
+void lease_init(lease *lease, holder *holder, urgency urgency);
+
+/* Starts an idle or a failed lease. Whatever comes of it is in the news. */
+void lease_acquire(store *store, lease *lease);
+
+/* For the host's `fill`. */
+bool lease_add(store *store, lease *lease, const wanted *wanted, fault *fault);
+
+/* A lease's stamp is the sum of these for its assets. */
+uint64_t stamp_of(uint64_t path_hash, uint64_t asset_stamp);
+
+void lease_fail(store *store, lease *lease, assetd_status status, const char *cause);
+void lease_reschedule(store *store, lease *lease, urgency urgency);
+
+/* Lets go of everything. The caller then frees the lease. */
+void lease_end(store *store, lease *lease);
+
+/* Takes a lease whose progress or state has changed, or gives NULL. */
+lease *leases_next_news(store *store);
+
+/* For a granted job: how far it is, and its end. `failure` is NULL if it loaded. */
+void leases_advance_job(store *store, const job *job, uint64_t done_bytes);
+void leases_finish_job(store *store, job *job, const fault *failure);
+
+#endif

@@ -1,0 +1,196 @@
+#include "core/queue.h"
+
+#include "base/array.h"
+
+enum {
+    LEAD_BYTES = 4 << 20,
+    SLICE_WEIGHT_BYTES = 8192, /* what a slice costs beside its bytes, so tiny assets count too */
+    AGE_NS = 1000000000,
+    AGE_SHARE = 8,
+    AGE_TURN_BYTES = (AGE_SHARE - 1) * SLICE_BYTES,
+    MOST_PAUSED = 32,
+};
+
+int urgency_compare(urgency a, urgency b) {
+    if (a.waited != b.waited)
+        return a.waited ? -1 : 1;
+    if (a.deadline_ns != b.deadline_ns)
+        return a.deadline_ns < b.deadline_ns ? -1 : 1;
+    return (a.priority < b.priority) - (a.priority > b.priority);
+}
+
+bool job_before(const heap_node *a, const heap_node *b) {
+    const job *left = CONTAINER_OF(a, job, by_urgency), *right = CONTAINER_OF(b, job, by_urgency);
+    int order = urgency_compare(left->urgency, right->urgency);
+    return order ? order < 0 : left->serial < right->serial;
+}
+
+static bool job_older(const heap_node *a, const heap_node *b) {
+    return CONTAINER_OF(a, job, by_age)->serial < CONTAINER_OF(b, job, by_age)->serial;
+}
+
+void queue_init(queue *queue) {
+    *queue = (struct queue){.blocked.before = job_before};
+    list_init(&queue->lanes);
+    list_init(&queue->paused);
+}
+
+void lane_init(lane *lane) {
+    *lane = (struct lane){.by_urgency.before = job_before, .by_age.before = job_older};
+}
+
+void queue_add(queue *queue, job *job, job_state state) {
+    job->state = state;
+    if (job->done_bytes > 0) {
+        list_append(&queue->paused, &job->in_paused);
+        queue->paused_count++;
+    }
+    if (state == JOB_BLOCKED) {
+        heap_add(&queue->blocked, &job->by_urgency);
+        return;
+    }
+    lane *lane = job->lane;
+    if (!list_linked(&lane->in_queue)) {
+        /* Time spent idle earns a lane no credit. */
+        lane->served_bytes = MAX(lane->served_bytes, queue->least_served_bytes);
+        list_append(&queue->lanes, &lane->in_queue);
+    }
+    heap_add(&lane->by_urgency, &job->by_urgency);
+    heap_add(&lane->by_age, &job->by_age);
+}
+
+void queue_remove(queue *queue, job *job) {
+    queue->paused_count -= list_linked(&job->in_paused);
+    list_remove(&job->in_paused);
+    if (job->state == JOB_BLOCKED)
+        heap_remove(&queue->blocked, &job->by_urgency);
+    if (job->state == JOB_RUNNABLE) {
+        heap_remove(&job->lane->by_urgency, &job->by_urgency);
+        heap_remove(&job->lane->by_age, &job->by_age);
+        if (!job->lane->by_age.first)
+            list_remove(&job->lane->in_queue);
+    }
+    job->state = JOB_OUTSIDE;
+}
+
+void queue_rerank(queue *queue, job *job, lane *lane, urgency urgency) {
+    job_state state = job->state;
+    queue_remove(queue, job);
+    job->lane = lane;
+    job->urgency = urgency;
+    if (state != JOB_OUTSIDE)
+        queue_add(queue, job, state);
+}
+
+static job *most_urgent(const lane *lane) {
+    return CONTAINER_OF(lane->by_urgency.first, job, by_urgency);
+}
+
+static job *oldest(const lane *lane) {
+    return CONTAINER_OF(lane->by_age.first, job, by_age);
+}
+
+static lane *best_lane(const queue *queue, uint64_t most_served_bytes) {
+    lane *best = NULL;
+    LIST_EACH (link, &queue->lanes) {
+        lane *each = CONTAINER_OF(link, lane, in_queue);
+        if (each->served_bytes > most_served_bytes)
+            continue;
+        int order =
+            best ? urgency_compare(most_urgent(each)->urgency, most_urgent(best)->urgency) : -1;
+        if (order < 0 || (order == 0 && each->served_bytes < best->served_bytes))
+            best = each;
+    }
+    return best;
+}
+
+static job *fair_choice(queue *queue, uint64_t now_ns) {
+    uint64_t least_bytes = UINT64_MAX;
+    LIST_EACH (link, &queue->lanes)
+        least_bytes = MIN(least_bytes, CONTAINER_OF(link, lane, in_queue)->served_bytes);
+    queue->least_served_bytes = MAX(queue->least_served_bytes, least_bytes);
+    lane *lane = best_lane(queue, least_bytes + LEAD_BYTES);
+    bool aged = lane->passed_bytes >= AGE_TURN_BYTES && oldest(lane)->arrived_ns + AGE_NS <= now_ns;
+    return aged ? oldest(lane) : most_urgent(lane);
+}
+
+/* With too many loads paused, one of those goes on in place of a new one, or none does. An asset
+ * of one slice seldom pauses, so it has more leeway. */
+static job *within_decoders(const queue *queue, job *chosen) {
+    size_t most = chosen->target.size_bytes > SLICE_BYTES ? MOST_PAUSED : 2 * MOST_PAUSED;
+    if (chosen->done_bytes > 0 || queue->paused_count < most)
+        return chosen;
+    LIST_EACH (link, &queue->paused) {
+        job *paused = CONTAINER_OF(link, job, in_paused);
+        if (paused->state == JOB_RUNNABLE)
+            return paused;
+    }
+    return NULL;
+}
+
+static bool plan(const queue *queue, pace *pace, uint64_t now_ns, job *chosen, bool lifted,
+                 slice *slice) {
+    job *job = within_decoders(queue, chosen);
+    if (!job)
+        return false;
+    uint64_t at = job->target.offset + job->done_bytes;
+    uint64_t wanted_bytes = MIN(MAX(job->target.size_bytes - job->done_bytes, 1), SLICE_BYTES);
+    bool fresh =
+        at < job->fresh.offset + job->fresh.size_bytes && job->fresh.offset < at + wanted_bytes;
+    *slice = (struct slice){.job = job,
+                            .work = {job->kind, fresh},
+                            .size_bytes = wanted_bytes,
+                            .budgeted = !lifted && !chosen->urgency.waited};
+    if (slice->budgeted)
+        slice->size_bytes = pace_slice(pace, now_ns, slice->work, wanted_bytes);
+    return slice->size_bytes > 0;
+}
+
+static void note_ageing(const slice *slice) {
+    lane *lane = slice->job->lane;
+    uint64_t weight_bytes = slice->size_bytes + SLICE_WEIGHT_BYTES;
+    if (slice->job == oldest(lane))
+        lane->passed_bytes -= MIN(lane->passed_bytes, weight_bytes * (AGE_SHARE - 1));
+    else
+        lane->passed_bytes = MIN(lane->passed_bytes + weight_bytes, AGE_TURN_BYTES);
+}
+
+bool queue_next_slice(queue *queue, pace *pace, uint64_t now_ns, bool lifted, slice *slice,
+                      uint64_t *wake_ns) {
+    *wake_ns = NEVER_NS;
+    if (list_empty(&queue->lanes))
+        return false;
+    *slice = (struct slice){0};
+    if (!plan(queue, pace, now_ns, fair_choice(queue, now_ns), lifted, slice)) {
+        if (slice->job)
+            *wake_ns = pace_next_tick_ns(pace);
+        /* The budget is spent, so a load that needs none takes nothing from the others. */
+        job *waited = most_urgent(best_lane(queue, UINT64_MAX));
+        if (!waited->urgency.waited || !plan(queue, pace, now_ns, waited, lifted, slice))
+            return false;
+    }
+    note_ageing(slice);
+    queue_remove(queue, slice->job);
+    return true;
+}
+
+void queue_end_slice(queue *queue, pace *pace, const slice *slice, uint64_t made_bytes,
+                     uint64_t cost_ns) {
+    job *job = slice->job;
+    pace_learn(pace, slice->work, made_bytes, cost_ns);
+    if (slice->budgeted)
+        pace_charge(pace, cost_ns + job->debt_ns);
+    job->debt_ns = 0;
+    job->done_bytes += made_bytes;
+    if (job->lane)
+        job->lane->served_bytes = MIN(job->lane->served_bytes + made_bytes + SLICE_WEIGHT_BYTES,
+                                      queue->least_served_bytes + 2 * (uint64_t)LEAD_BYTES);
+}
+
+job *queue_next_blocked(queue *queue) {
+    if (!queue->blocked.first)
+        return NULL;
+    job *first = CONTAINER_OF(queue->blocked.first, job, by_urgency);
+    queue_remove(queue, first);
+    return first;
+}

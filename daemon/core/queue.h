@@ -1,0 +1,90 @@
+/* Which load gets the next slice. Workers ask between slices, under the server's lock, so a large
+ * asset yields to a more urgent one with no trip to another thread.
+ *
+ * Each client has a lane. Loads go by urgency, within a lane and across lanes, with two limits so
+ * that nothing starves: a lane cannot get more than a few MiB ahead of another that has work, and
+ * a lane's oldest load, once passed over for a second, gets an eighth of that lane's bytes. */
+#ifndef CORE_QUEUE_H
+#define CORE_QUEUE_H
+
+#include "base/heap.h"
+#include "core/pace.h"
+#include "core/space.h"
+
+typedef struct urgency {
+    bool waited; /* a caller is blocked on it, so it is outside the budget */
+    int32_t priority;
+    uint64_t deadline_ns; /* or NEVER_NS */
+} urgency;
+
+/* Below zero if `a` comes first. */
+int urgency_compare(urgency a, urgency b);
+
+typedef struct lane {
+    heap by_urgency, by_age;
+    list in_queue;
+    uint64_t served_bytes, passed_bytes;
+} lane;
+
+typedef enum job_state {
+    JOB_OUTSIDE, /* not granted yet, or with a worker, or finished */
+    JOB_RUNNABLE,
+    JOB_BLOCKED /* it waits for a thread to fetch its input from the disk */
+} job_state;
+
+/* The load of one asset. */
+typedef struct job {
+    struct asset *asset;
+    work_kind kind;
+    range target, fresh;
+    uint64_t serial, arrived_ns;
+
+    /* Once it is granted, these are under the lock. */
+    job_state state;
+    lane *lane; /* NULL once cancelled */
+    urgency urgency;
+    uint64_t done_bytes;
+    uint64_t debt_ns; /* what making room for it cost */
+    heap_node by_urgency, by_age;
+    list in_paused;
+} job;
+
+bool job_before(const heap_node *a, const heap_node *b);
+
+typedef struct queue {
+    list lanes;
+    heap blocked;
+    list paused; /* begun and waiting; each holds a decoder, so their number is bounded */
+    size_t paused_count;
+    uint64_t least_served_bytes;
+} queue;
+
+void queue_init(queue *queue);
+void lane_init(lane *lane);
+
+void queue_add(queue *queue, job *job, job_state state);
+
+/* Does nothing to a job that is outside. */
+void queue_remove(queue *queue, job *job);
+void queue_rerank(queue *queue, job *job, lane *lane, urgency urgency);
+
+typedef struct slice {
+    job *job;
+    work work;
+    uint64_t size_bytes;
+    bool budgeted;
+} slice;
+
+/* Takes the job that a worker should go on with. With none, `wake_ns` says when to ask again if
+ * nothing else happens. `lifted` sets the budget aside. */
+bool queue_next_slice(queue *queue, pace *pace, uint64_t now_ns, bool lifted, slice *slice,
+                      uint64_t *wake_ns);
+
+/* Accounts for a slice. The job stays outside. */
+void queue_end_slice(queue *queue, pace *pace, const slice *slice, uint64_t made_bytes,
+                     uint64_t cost_ns);
+
+/* Takes the most urgent job that waits for the disk, or gives NULL. */
+job *queue_next_blocked(queue *queue);
+
+#endif

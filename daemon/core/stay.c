@@ -1,0 +1,219 @@
+/* The transitions of one cell in one world. */
+#include "core/world.h"
+
+#include "base/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A cell that lacks room is not called a failure while others are leaving, for this long. */
+#define PATIENCE_NS (5 * NS_PER_S)
+
+/* Distance gives a priority from 0 down, in steps, so that a moving focus seldom changes it. */
+enum { NEARNESS_STEPS = 64, AHEAD_PRIORITY = -1000 };
+
+static bool has_name(const void *item, const void *name) {
+    return strcmp(((const stay *)item)->name, name) == 0;
+}
+
+stay *stay_find(const world *world, const char *cell) {
+    return table_find(&world->by_name, hash_text(cell), has_name, cell);
+}
+
+stay *stay_create(world *world, const char *cell) {
+    size_t name_bytes = strlen(cell) + 1;
+    stay *made = malloc(sizeof *made + name_bytes);
+    if (!made || !table_add(&world->by_name, hash_text(cell), made)) {
+        free(made);
+        return NULL;
+    }
+    *made = (stay){.world = world, .grace_end_ns = NEVER_NS};
+    memcpy(made->name, cell, name_bytes);
+    list_append(&world->stays, &made->in_world);
+    return made;
+}
+
+static void end_grace(stay *stay) {
+    list_remove(&stay->in_grace);
+    stay->grace_end_ns = NEVER_NS;
+}
+
+static void reset(stay *stay) {
+    worlds *worlds = stay->world->worlds;
+    if (stay->state == STAY_LEAVING) {
+        worlds->leaving_count--;
+        worlds->leaving_bytes -= stay->lease->total_bytes;
+    }
+    if (stay->lease)
+        worlds->host.close(worlds->host.user, stay->lease);
+    stay->lease = NULL;
+    stay->state = STAY_NEW;
+    end_grace(stay);
+}
+
+void stay_destroy(stay *stay) {
+    reset(stay);
+    table_remove(&stay->world->by_name, hash_text(stay->name), stay);
+    list_remove(&stay->in_world);
+    free(stay);
+}
+
+void stay_confirm(stay *stay) {
+    reset(stay);
+    stay->world->stirred = true;
+}
+
+void stay_ask_to_leave(stay *stay) {
+    worlds *worlds = stay->world->worlds;
+    end_grace(stay);
+    stay->state = STAY_LEAVING;
+    stay->since_ns = worlds->store->now_ns;
+    stay->world->stirred = true;
+    worlds->leaving_count++;
+    worlds->leaving_bytes += stay->lease->total_bytes;
+    worlds->host.tell(worlds->host.user, stay->lease);
+}
+
+static urgency urgency_of(const stay *stay) {
+    int32_t base = stay->interest == INTEREST_WANTED ? 0 : AHEAD_PRIORITY;
+    return (urgency){.priority = base - (int32_t)(stay->nearness * NEARNESS_STEPS),
+                     .deadline_ns = NEVER_NS};
+}
+
+/* The old lease goes only once the new one holds, so that loads under way carry on. */
+static void load(stay *stay, stay_state state) {
+    worlds *worlds = stay->world->worlds;
+    lease *opened = worlds->host.open(worlds->host.user, stay->world, stay->name, urgency_of(stay));
+    if (!opened)
+        return;
+    opened->stay = stay;
+    opened->weak = state == STAY_AHEAD;
+    lease_acquire(worlds->store, opened);
+    reset(stay);
+    stay->lease = opened;
+    stay->state = state;
+}
+
+void stay_fetch_ahead(stay *stay) {
+    load(stay, STAY_AHEAD);
+}
+
+static void tell_failure(stay *stay) {
+    worlds *worlds = stay->world->worlds;
+    stay->lease->stay = NULL;
+    worlds->host.tell(worlds->host.user, stay->lease);
+    stay->lease = NULL;
+}
+
+static void note_refusal(stay *stay) {
+    worlds *worlds = stay->world->worlds;
+    while (worlds->leaving_bytes < stay->lease->total_bytes && !list_empty(&worlds->in_grace))
+        stay_ask_to_leave(CONTAINER_OF(worlds->in_grace.next, struct stay, in_grace));
+    stay->state = STAY_REFUSED;
+    stay->seen_releases = worlds->store->counts.releases;
+    if (stay->since_ns == 0)
+        stay->since_ns = worlds->store->now_ns;
+}
+
+void stay_notice(stay *stay) {
+    worlds *worlds = stay->world->worlds;
+    const lease *lease = stay->lease;
+    if (stay->state != STAY_LOADING ||
+        (lease->state != LEASE_READY && lease->state != LEASE_FAILED))
+        return;
+    stay->world->stirred = true;
+    if (lease->state == LEASE_READY) {
+        stay->state = STAY_ACTIVE;
+        stay->refusal_told = false;
+        worlds->host.tell(worlds->host.user, stay->lease);
+    } else if (lease->status == ASSETD_NO_ROOM &&
+               lease->total_bytes < worlds->store->space.cap_bytes) {
+        note_refusal(stay);
+    } else {
+        stay->state = STAY_FAILED;
+        tell_failure(stay);
+    }
+}
+
+static void review_refused(stay *stay) {
+    worlds *worlds = stay->world->worlds;
+    const store *store = worlds->store;
+    bool can_cut_grace = worlds->leaving_count == 0 && !list_empty(&worlds->in_grace);
+    if (stay->seen_releases != store->counts.releases || can_cut_grace) {
+        load(stay, STAY_LOADING);
+    } else if (!stay->refusal_told &&
+               (worlds->leaving_count == 0 || store->now_ns >= stay->since_ns + PATIENCE_NS)) {
+        stay->refusal_told = true;
+        tell_failure(stay);
+    }
+}
+
+void stay_review_wanted(stay *stay) {
+    end_grace(stay);
+    if (stay->state == STAY_NEW || stay->state == STAY_AHEAD) {
+        stay->since_ns = 0;
+        stay->refusal_told = false;
+        load(stay, STAY_LOADING);
+    } else if (stay->state == STAY_REFUSED) {
+        review_refused(stay);
+    } else if (stay->state == STAY_LOADING &&
+               stay->lease->urgency.priority != urgency_of(stay).priority) {
+        lease_reschedule(stay->world->worlds->store, stay->lease, urgency_of(stay));
+    }
+}
+
+static void review_grace(stay *stay) {
+    worlds *worlds = stay->world->worlds;
+    if (stay->grace_end_ns == NEVER_NS) {
+        stay->grace_end_ns = worlds->store->now_ns + (stay->was_level ? 0 : stay->world->grace_ns);
+        list_append(&worlds->in_grace, &stay->in_grace);
+    }
+    if (worlds->store->now_ns >= stay->grace_end_ns)
+        stay_ask_to_leave(stay);
+}
+
+void stay_review_unwanted(stay *stay) {
+    bool in_margin = stay->interest == INTEREST_MARGIN;
+    switch (stay->state) {
+    case STAY_ACTIVE:
+        (in_margin ? end_grace : review_grace)(stay);
+        return;
+    case STAY_LEAVING:
+        return;
+    case STAY_LOADING:
+    case STAY_FAILED:
+        if (in_margin)
+            return;
+        break;
+    case STAY_NEW:
+    case STAY_AHEAD:
+        if (stay->ahead)
+            return;
+        break;
+    case STAY_REFUSED:
+        break;
+    }
+    stay_destroy(stay);
+}
+
+bool stay_is_settled(const stay *stay) {
+    switch (stay->state) {
+    case STAY_LOADING:
+    case STAY_REFUSED:
+        return stay->refusal_told && (!stay->lease || stay->lease->state == LEASE_FAILED);
+    case STAY_ACTIVE:
+        return stay->grace_end_ns == NEVER_NS;
+    case STAY_LEAVING:
+        return false;
+    case STAY_FAILED:
+        return true;
+    default:
+        return stay->interest != INTEREST_WANTED;
+    }
+}
+
+uint64_t stay_due_ns(const stay *stay) {
+    if (stay->state == STAY_REFUSED && !stay->refusal_told)
+        return stay->since_ns + PATIENCE_NS;
+    return stay->grace_end_ns;
+}

@@ -1,0 +1,138 @@
+/* Which cells each game wants, from its focus points and levels, and each cell's way in and out.
+ *
+ * world.c works out the interest in each cell, and stay.c acts on it:
+ *
+ *     NEW -> AHEAD -> LOADING -> ACTIVE -> LEAVING -> (confirmed) NEW, or forgotten
+ *                      |   ^
+ *                      v   |  memory came free
+ *                     REFUSED, or FAILED until the content changes
+ *
+ * A cell that was asked to leave does leave, even if it is wanted again meanwhile. It comes back
+ * from the cache, and so no step has to be undone halfway. */
+#ifndef CORE_WORLD_H
+#define CORE_WORLD_H
+
+#include "core/atlas.h"
+#include "core/lease.h"
+
+typedef struct focus {
+    uint32_t id;
+    double at[3], velocity[3], radius, margin;
+} focus;
+
+typedef enum interest {
+    INTEREST_NONE,
+    INTEREST_AHEAD,  /* worth fetching */
+    INTEREST_MARGIN, /* worth keeping */
+    INTEREST_WANTED
+} interest;
+
+typedef enum stay_state {
+    STAY_NEW,
+    STAY_AHEAD,
+    STAY_LOADING,
+    STAY_REFUSED,
+    STAY_FAILED,
+    STAY_ACTIVE,
+    STAY_LEAVING
+} stay_state;
+
+/* One cell in one world. It goes by name, so that it outlives a reload of the manifest. */
+typedef struct stay {
+    struct world *world;
+    stay_state state;
+    interest interest;
+    bool ahead;     /* whatever its interest */
+    bool is_level;  /* wanted by name */
+    bool was_level; /* so it needs no grace */
+    bool refusal_told;
+    double nearness; /* its distance, as a share of the radius */
+    lease *lease;
+    uint64_t since_ns;      /* when it was first refused, or asked to leave */
+    uint64_t grace_end_ns;  /* or NEVER_NS */
+    uint64_t seen_releases; /* the store's, when it was last refused */
+    list in_world, in_grace;
+    char name[];
+} stay;
+
+typedef struct world {
+    struct worlds *worlds;
+    holder *holder;
+    uint64_t grace_ns, lookahead_ns;
+    focus *focus_points;
+    size_t focus_count, focus_capacity, level_count;
+    table by_name;
+    list stays;
+    bool moved;   /* its interests must be worked out again */
+    bool stirred; /* a stay has something to do */
+    bool settled;
+    bool has_refused;
+    bool incomplete; /* an allocation failed during its last review */
+    uint64_t seen_releases, due_ns;
+    list in_worlds;
+} world;
+
+typedef struct worlds_host {
+    void *user;
+    /* Gives an idle lease for a cell, or NULL. */
+    lease *(*open)(void *user, world *world, const char *cell, urgency urgency);
+    void (*close)(void *user, lease *lease);
+    /* The client must hear of this lease: it is ready, or its stay is leaving, or it has failed. A
+     * failed one has no stay any more, and is the host's to close. */
+    void (*tell)(void *user, lease *lease);
+    /* The world has been looked at, and `settled` is current. */
+    void (*reviewed)(void *user, world *world);
+} worlds_host;
+
+typedef struct worlds {
+    worlds_host host;
+    store *store;
+    const atlas *atlas;
+    list all;
+    list in_grace; /* oldest first */
+    size_t leaving_count;
+    uint64_t leaving_bytes;
+} worlds;
+
+void worlds_init(worlds *worlds, const worlds_host *host, store *store, const atlas *atlas);
+
+/* Cells or their content have changed: look at every world again, and retry what failed. */
+void worlds_refresh(worlds *worlds);
+
+/* Does what is due. Gives the time when more is, or NEVER_NS. */
+uint64_t worlds_step(worlds *worlds);
+
+void world_open(world *world, worlds *worlds, holder *holder);
+void world_close(world *world);
+
+/* These take effect at the next step after `moved` is set. False is out of memory. */
+bool world_set_focus(world *world, const focus *focus);
+void world_remove_focus(world *world, uint32_t id);
+bool world_set_level(world *world, const char *cell, bool on);
+
+/* Adopts a cell that the client has from an earlier daemon. False if it has one of that name, or
+ * when out of memory. */
+bool world_restore(world *world, const char *cell, lease *lease, bool leaving);
+
+/* For a lease in the news that has a stay. */
+void stay_notice(stay *stay);
+
+/* The client has let go of the cell, asked or not. */
+void stay_confirm(stay *stay);
+
+/* Between world.c and stay.c. */
+stay *stay_find(const world *world, const char *cell);
+stay *stay_create(world *world, const char *cell);
+void stay_destroy(stay *stay);
+void stay_ask_to_leave(stay *stay);
+
+/* Brings a stay that is not wanted into line. It may destroy the stay. */
+void stay_review_unwanted(stay *stay);
+void stay_review_wanted(stay *stay);
+
+/* Starts the weak lease of a new stay. */
+void stay_fetch_ahead(stay *stay);
+bool stay_is_settled(const stay *stay);
+uint64_t stay_due_ns(const stay *stay);
+
+#endif

@@ -1,0 +1,77 @@
+#include "memory/arena.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool fail_at(const char *step, const arena *arena, fault *fault) {
+    return FAIL(fault, ASSETD_IO,
+                "cannot %s the arena, which spans %llu bytes (four times memory.cap): %s", step,
+                (unsigned long long)arena->size_bytes, strerror(errno));
+}
+
+bool arena_open(arena *arena, uint64_t size_bytes, fault *fault) {
+    *arena = (struct arena){.size_bytes = size_bytes,
+                            .page_bytes = (uint64_t)sysconf(_SC_PAGESIZE),
+                            .file = memfd_create("assetd-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING),
+                            .read_only = -1};
+    if (arena->file < 0 || ftruncate(arena->file, (off_t)size_bytes) != 0 ||
+        fcntl(arena->file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        return fail_at("create", arena, fault);
+
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", arena->file);
+    arena->read_only = open(path, O_RDONLY | O_CLOEXEC);
+    if (arena->read_only < 0)
+        return fail_at("reopen, through /proc,", arena, fault);
+    /* A memfd starts as 0777, which would let a client of another user reopen it for writing. */
+    if (fchmod(arena->file, S_IRUSR) != 0)
+        return fail_at("protect", arena, fault);
+
+    errno = ENOMEM;
+    void *base = size_bytes > SIZE_MAX ? MAP_FAILED
+                                       : mmap(NULL, (size_t)size_bytes, PROT_READ | PROT_WRITE,
+                                              MAP_SHARED | MAP_NORESERVE, arena->file, 0);
+    if (base == MAP_FAILED)
+        return fail_at("map", arena, fault);
+    arena->base = base;
+    /* A core dump would commit every hole, and a huge page would commit more than was counted. */
+    madvise(base, (size_t)size_bytes, MADV_DONTDUMP);
+    madvise(base, (size_t)size_bytes, MADV_NOHUGEPAGE);
+    return true;
+}
+
+void arena_close(arena *arena) {
+    if (arena->base)
+        munmap(arena->base, (size_t)arena->size_bytes);
+    if (arena->read_only >= 0)
+        close(arena->read_only);
+    if (arena->file >= 0)
+        close(arena->file);
+}
+
+bool arena_fill(const arena *arena, uint64_t offset, uint64_t size_bytes, fault *fault) {
+    uint64_t start = offset / arena->page_bytes * arena->page_bytes;
+    /* Kernels before 5.14 lack this, and the pages then come by faults. */
+    if (madvise(arena->base + start, (size_t)(offset + size_bytes - start), MADV_POPULATE_WRITE) ==
+            0 ||
+        (errno != ENOMEM && errno != EFAULT))
+        return true;
+    return FAIL(fault, ASSETD_NO_MEMORY, "the system has no memory left; lower memory.cap");
+}
+
+void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes) {
+    while (fallocate(arena->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
+                     (off_t)size_bytes) != 0 &&
+           errno == EINTR)
+        continue;
+}
+
+uint64_t arena_committed_bytes(const arena *arena) {
+    struct stat info;
+    return fstat(arena->file, &info) == 0 ? (uint64_t)info.st_blocks * 512 : 0;
+}
