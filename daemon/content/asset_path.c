@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <locale.h>
 #include <pthread.h>
 #include <string.h>
@@ -65,6 +66,11 @@ bool asset_path_clean(asset_path out, const char *path, fault *fault) {
     out[0] = '\0';
     const char *cause = asset_path_append(out, path, &status);
     return !cause || FAIL(fault, status, "the path \"%.300s\" %s", path, cause);
+}
+
+const char *asset_path_drive_fault(const char *path) {
+    bool is_drive = isalpha((unsigned char)path[0]) && path[1] == ':' && path[2] == '/';
+    return is_drive ? "begins with a drive, which leaves its mount" : NULL;
 }
 
 bool asset_path_is_utf8(const char *path) {

@@ -14,6 +14,9 @@ const char *asset_path_append(asset_path path, const char *name, assetd_status *
 /* Cleans a path that a user gave. The root is "". */
 bool asset_path_clean(asset_path out, const char *path, fault *fault);
 
+/* As a name in a zip, "C:/..." is absolute. Gives NULL, or the end of a sentence that says so. */
+const char *asset_path_drive_fault(const char *path);
+
 bool asset_path_is_utf8(const char *path);
 
 /* Steps over one character, and gives its number, in lower case if `fold`. The end is 0. A byte

@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "content/zip/format.h"
 
-#include <ctype.h>
 #include <isa-l/crc.h>
 #include <string.h>
 
@@ -75,8 +74,8 @@ static void parse_name(zip_record *record, const uint8_t *bytes) {
         convert_cp437(text, name);
     for (char *at = text; (at = strchr(at, '\\'));)
         *at = '/';
-    if (isalpha((unsigned char)text[0]) && text[1] == ':' && text[2] == '/')
-        record->bad_name = "begins with a drive, which leaves its mount";
+    if (!record->bad_name)
+        record->bad_name = asset_path_drive_fault(text);
     record->is_folder = *text && text[strlen(text) - 1] == '/';
 }
 

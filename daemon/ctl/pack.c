@@ -1,0 +1,182 @@
+/* Mounts the sources as the daemon would, and packs what it would serve. */
+#include "ctl/pack.h"
+
+#include "base/array.h"
+#include "base/stopwatch.h"
+#include "content/asset_path.h"
+#include "content/catalog.h"
+#include "content/origin.h"
+#include "ctl/pack/crew.h"
+#include "ctl/show.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Above the highest level, zstd only widens its window, which we keep fixed. */
+enum { DEFAULT_LEVEL = 7, HIGHEST_LEVEL = 19 };
+#define PROGRESS_NS (100 * NS_PER_MS)
+
+typedef struct packing {
+    const char *out;
+    char **sources;
+    int source_count;
+    int level;
+    catalog_options options;
+
+    uint64_t own_stamp; /* of the pack that this one replaces */
+    entry *entries;
+    size_t count, capacity;
+    uint64_t size_bytes, pack_bytes;
+
+    bool on_terminal;
+    uint64_t shown_ns;
+} packing;
+
+static int parse_level(packing *packing, const char *text) {
+    char *end;
+    long level = strtol(text, &end, 10);
+    if (*end || level < 1 || level > HIGHEST_LEVEL)
+        return command_complain(COMMAND_MISUSED,
+                                "--level is a whole number from 1 to %d, not \"%s\"", HIGHEST_LEVEL,
+                                text);
+    packing->level = (int)level;
+    return COMMAND_DONE;
+}
+
+static int parse_arguments(packing *packing, int argc, char **argv) {
+    int count = 0;
+    bool literal = false;
+    for (int i = 0; i < argc; i++) {
+        const char *level = literal ? NULL : command_option(argc, argv, &i, "--level");
+        if (level) {
+            if (parse_level(packing, level) != COMMAND_DONE)
+                return COMMAND_MISUSED;
+        } else if (literal || argv[i][0] != '-') {
+            argv[count++] = argv[i];
+        } else if (strcmp(argv[i], "--follow-links") == 0) {
+            packing->options.follow_links = true;
+        } else if (strcmp(argv[i], "--") == 0) {
+            literal = true;
+        } else {
+            return command_complain(COMMAND_MISUSED, "pack has no option \"%s\"", argv[i]);
+        }
+    }
+    if (count < 2 || !*argv[0])
+        return command_complain(COMMAND_MISUSED,
+                                "pack needs the file to write, then at least one directory or zip");
+    packing->out = argv[0];
+    packing->sources = argv + 1;
+    packing->source_count = count - 1;
+    return COMMAND_DONE;
+}
+
+/* A pack that silently lacked a file would be found out only by a player. */
+static bool mount_sources(const packing *packing, catalog *catalog, fault *fault) {
+    bool complete = true;
+    for (int i = 0; i < packing->source_count; i++) {
+        if (!catalog_mount(catalog, packing->sources[i], NULL, fault))
+            return false;
+        const char *left_out = catalog_mount_info(catalog, (size_t)i).left_out;
+        fputs(left_out, stderr);
+        complete &= !*left_out;
+    }
+    return complete ||
+           FAIL(fault, ASSETD_INVALID, "%s was not written, as it would lack what is named above%s",
+                packing->out,
+                packing->options.follow_links
+                    ? ""
+                    : "; --follow-links packs what a symbolic link leads out to");
+}
+
+static bool collect(void *user, const entry *entry, fault *fault) {
+    packing *packing = user;
+    if (entry->origin->kind == ORIGIN_DIRECTORY && entry->stamp == packing->own_stamp)
+        return true;
+    const char *path = entry->path;
+    const char *cause = asset_path_is_utf8(path) ? asset_path_drive_fault(path) : "is not UTF-8";
+    if (cause)
+        return FAIL(fault, ASSETD_INVALID, "%s: the name \"%.300s\" %s; rename it to pack it",
+                    entry->origin->name, path, cause);
+    if (!array_reserve(&packing->entries, &packing->capacity, packing->count + 1, sizeof *entry))
+        return fail_no_memory(fault);
+    packing->entries[packing->count++] = *entry;
+    packing->size_bytes += entry->size_bytes;
+    return true;
+}
+
+static void show_progress(void *user, size_t done_files, uint64_t done_bytes) {
+    packing *packing = user;
+    if (!packing->on_terminal || stopwatch_now_ns() - packing->shown_ns < PROGRESS_NS)
+        return;
+    packing->shown_ns = stopwatch_now_ns();
+    fprintf(stderr, "\rpacking: %3.0f%%, %zu of %zu files, %s of %s\033[K",
+            100.0 * (double)done_bytes / (double)MAX(packing->size_bytes, 1), done_files,
+            packing->count, show_bytes((long long)done_bytes).text,
+            show_bytes((long long)packing->size_bytes).text);
+}
+
+static bool write_pack(packing *packing, output *output, fault *fault) {
+    packed_file *files = calloc(packing->count + 1, sizeof *files);
+    if (!files)
+        return fail_no_memory(fault);
+    for (size_t i = 0; i < packing->count; i++)
+        files[i] = (packed_file){.path = packing->entries[i].path,
+                                 .size_bytes = packing->entries[i].size_bytes};
+    crew_task task = {.entries = packing->entries,
+                      .files = files,
+                      .count = packing->count,
+                      .level = packing->level,
+                      .output = output,
+                      .progress = show_progress,
+                      .user = packing};
+    bool done = crew_pack(&task, fault) && writer_directory(output, files, packing->count, fault) &&
+                output_commit(output, fault);
+    packing->pack_bytes = output->position;
+    if (packing->shown_ns)
+        fputs("\r\033[K", stderr);
+    free(files);
+    return done;
+}
+
+/* The output is opened after the listing, so that it cannot be in it. */
+static bool pack(packing *packing, fault *fault) {
+    struct stat old;
+    if (stat(packing->out, &old) == 0)
+        packing->own_stamp = stamp_of_file(&old);
+    catalog *catalog = catalog_create(&packing->options);
+    if (!catalog)
+        return fail_no_memory(fault);
+    output output = {0};
+    bool done = mount_sources(packing, catalog, fault) &&
+                catalog_match(catalog, "**", false, collect, packing, fault) &&
+                output_open(&output, packing->out, fault) && write_pack(packing, &output, fault);
+    output_close(&output);
+    free(packing->entries);
+    catalog_destroy(catalog);
+    return done;
+}
+
+static bool report(const packing *packing, bool json) {
+    long long size_bytes = (long long)packing->size_bytes;
+    long long pack_bytes = (long long)packing->pack_bytes;
+    if (json)
+        return show_json(json_pack("{s:o, s:I, s:I, s:I}", "path", show_string(packing->out),
+                                   "files", (long long)packing->count, "size_bytes", size_bytes,
+                                   "pack_bytes", pack_bytes));
+    printf("%s: %s, %s packed into %s\n", show_text(packing->out).text,
+           show_count((long long)packing->count, "file").text, show_bytes(size_bytes).text,
+           show_bytes(pack_bytes).text);
+    return true;
+}
+
+int command_pack(int argc, char **argv, bool json) {
+    packing packing = {.level = DEFAULT_LEVEL, .on_terminal = isatty(STDERR_FILENO)};
+    int status = parse_arguments(&packing, argc, argv);
+    if (status != COMMAND_DONE)
+        return status;
+    fault fault;
+    if (!pack(&packing, &fault))
+        return command_complain(COMMAND_FAILED, "%s", fault.text);
+    return report(&packing, json) ? COMMAND_DONE : COMMAND_FAILED;
+}

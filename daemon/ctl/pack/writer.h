@@ -1,0 +1,21 @@
+/* Writes a zip's records. Nothing in them tells when, where or by whom the pack was made. */
+#ifndef PACK_WRITER_H
+#define PACK_WRITER_H
+
+#include "ctl/pack/output.h"
+
+typedef struct packed_file {
+    const char *path;
+    uint64_t size_bytes, stored_bytes; /* stored_bytes is never the larger */
+    uint64_t offset;                   /* of its local header */
+    uint32_t crc;
+    bool compressed;
+} packed_file;
+
+/* Its size depends only on the path and `size_bytes`, so it can be written again in place. */
+bool writer_local_header(output *output, const packed_file *file, fault *fault);
+
+/* Ends the zip. */
+bool writer_directory(output *output, const packed_file *files, size_t count, fault *fault);
+
+#endif
