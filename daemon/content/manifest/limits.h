@@ -15,4 +15,13 @@ enum {
     MANIFEST_MAX_PROBLEMS = 50 /* the rest are only counted */
 };
 
+enum {
+    TILED_MAX_TILESETS = 4096,
+    TILED_MAX_VALUES = 4000000,      /* properties and points of a map's objects, inherited too */
+    TILED_TEXT_BYTES_PER_VALUE = 64, /* a long text counts as several */
+    TILED_MAX_CLASS_DEPTH = 16,
+    TILED_MAX_PATTERNS = 64,
+    TILED_MAX_PATTERN_STEPS = 100000 /* to match one name */
+};
+
 #endif

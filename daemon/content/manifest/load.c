@@ -3,15 +3,37 @@
  * (compile.c); and only the units stay (units.h), for expand.c to walk. */
 #include "content/manifest/documents.h"
 
-#include <stdlib.h>
+#include "content/tiled/paths.h"
+#include "content/tiled/tiled.h"
 
-static bool add_file(documents *documents, const char *file) {
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool name_by_mount(void *catalog, const char *file, char *path, size_t path_bytes,
+                          fault *fault) {
+    if (catalog_path_of_file(catalog, file, path, path_bytes))
+        return true;
+    if (access(file, F_OK) != 0)
+        return FAIL(fault, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", file, strerror(errno));
+    int folder_bytes = (int)(path_last_part(file) - file);
+    return FAIL(fault, ASSETD_NOT_FOUND,
+                "\"%s\" is outside every mounted folder; add --mount %.*s, or a folder above it",
+                file, folder_bytes ? folder_bytes : 1, folder_bytes ? file : ".");
+}
+
+static bool add_file(documents *documents, const char *file, catalog *catalog) {
+    if (tiled_has_extension(file))
+        return tiled_read(documents, file, name_by_mount, catalog);
     source source;
     if (!documents_note_file(documents, file) ||
         !source_read(&source, file, NULL, documents->problems))
         return false;
     json_t *root = source_parse_json(&source, documents->problems);
     free(source.bytes);
+    if (tiled_is_json(root))
+        return tiled_read(documents, file, name_by_mount, catalog);
     return root && documents_add(documents, file, root, false);
 }
 
@@ -21,7 +43,7 @@ manifest *manifest_load(const char *const *files, size_t file_count, catalog *ca
     documents documents = {.problems = &found};
     region *before = source_use_region(&documents.memory);
     for (size_t i = 0; i < file_count && !found.out_of_memory; i++)
-        if (!add_file(&documents, files[i]))
+        if (!add_file(&documents, files[i], catalog))
             documents.incomplete = true;
     source_use_region(before);
     manifest *manifest = documents_build(&documents, catalog);

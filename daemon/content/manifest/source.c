@@ -1,5 +1,6 @@
 #include "content/manifest/source.h"
 
+#include "base/array.h"
 #include "content/manifest/limits.h"
 
 #include <errno.h>
@@ -137,10 +138,20 @@ region *source_use_region(region *region) {
     return before;
 }
 
+bool source_check_counts(const source *source, size_t values, size_t objects, problems *problems) {
+    bool too_many_objects = objects > MANIFEST_MAX_NODES;
+    if (!too_many_objects && values <= MANIFEST_MAX_FILE_VALUES)
+        return true;
+    return PROBLEM(problems, PLACE_FILE(source->file),
+                   "it has more than the limit of %d %s; split it",
+                   too_many_objects ? MANIFEST_MAX_NODES : MANIFEST_MAX_FILE_VALUES,
+                   too_many_objects ? "objects in one place" : "values");
+}
+
 /* A tree takes many times the memory of its text, so the limits are checked before it is built. */
 static bool within_limits(const source *source, problems *problems) {
-    size_t values = 0, line = 1;
-    long depth = 0;
+    size_t values = 0, line = 1, depth = 0, most_objects = 0;
+    size_t objects[MANIFEST_MAX_NESTING + 1] = {0}; /* directly inside each open bracket */
     bool quoted = false;
     for (size_t i = 0; i < source->size_bytes; i++) {
         char c = source->text[i];
@@ -149,21 +160,22 @@ static bool within_limits(const source *source, problems *problems) {
             quoted = c != '"';
             continue;
         }
-        bool opens = c == '[' || c == '{';
         quoted = c == '"';
         line += c == '\n';
-        values += opens || c == ',';
-        depth += opens - (c == ']' || c == '}');
-        if (depth > MANIFEST_MAX_NESTING)
+        values += c == ',';
+        depth -= depth > 0 && (c == ']' || c == '}');
+        if (c != '[' && c != '{')
+            continue;
+        if (depth == MANIFEST_MAX_NESTING)
             return PROBLEM(problems, PLACE_FILE(source->file),
                            "line %zu: it nests deeper than the limit of %d", line,
                            MANIFEST_MAX_NESTING);
-        if (values > MANIFEST_MAX_FILE_VALUES)
-            return PROBLEM(problems, PLACE_FILE(source->file),
-                           "it has more than the limit of %d values; split it into several files",
-                           MANIFEST_MAX_FILE_VALUES);
+        values++;
+        objects[depth] += c == '{';
+        most_objects = MAX(most_objects, objects[depth]);
+        objects[++depth] = 0;
     }
-    return true;
+    return source_check_counts(source, values, most_objects, problems);
 }
 
 static json_t *parse(const source *source, size_t flags, json_error_t *error) {

@@ -23,6 +23,9 @@ bool source_read(source *source, const char *file, const place *from, problems *
  * must not be changed unless that region is in use. */
 region *source_use_region(region *region);
 
+/* For a parser that has counted, before it builds a tree, what a file holds. */
+bool source_check_counts(const source *source, size_t values, size_t objects, problems *problems);
+
 /* Parses into the region in use. A key given twice is a problem, but still gives a tree. */
 json_t *source_parse_json(const source *source, problems *problems);
 

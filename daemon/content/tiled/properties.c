@@ -1,0 +1,234 @@
+/* Gathers an object's properties from itself, its template, its tile and its class, in that order,
+ * and sorts them into components. The same walk first runs only to count. */
+#include "content/tiled/property.h"
+
+#include "base/array.h"
+#include "content/manifest/limits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct gathering {
+    tiled_map *map;
+    const place *place;
+    bool only_counts;
+    char name[2 * MANIFEST_MAX_NAME_BYTES + 2];
+    size_t name_bytes, depth;
+    property *found;
+    size_t count, capacity;
+} gathering;
+
+bool map_count_values(tiled_map *map, size_t count) {
+    map->value_count += count;
+    return map->value_count <= TILED_MAX_VALUES ||
+           PROBLEM(map->problems, &map->place,
+                   "with all that they inherit, its objects have more than the limit of %d "
+                   "properties and points; split the map",
+                   TILED_MAX_VALUES);
+}
+
+static bool count_work(gathering *gathering, size_t count) {
+    return !gathering->only_counts || map_count_values(gathering->map, count);
+}
+
+static const char *text_of(const json_t *json, const char *key) {
+    const char *text = json_string_value(json_object_get(json, key));
+    return text ? text : "";
+}
+
+static bool keep(gathering *gathering, property property) {
+    if (gathering->only_counts)
+        return true;
+    property.name = region_text(&gathering->map->scratch, gathering->name);
+    property.rank = gathering->count;
+    if (!property.name || !array_reserve(&gathering->found, &gathering->capacity,
+                                         gathering->count + 1, sizeof property))
+        return problems_no_memory(gathering->map->problems);
+    gathering->found[gathering->count++] = property;
+    return true;
+}
+
+static bool gather_list(gathering *gathering, const json_t *list, const char *file);
+static bool gather_one(gathering *gathering, const char *name, const json_t *declared,
+                       property property);
+
+/* JSON gives a class's members without their types, which only the class knows. */
+static bool gather_members(gathering *gathering, const property *whole, tiled_class class) {
+    const char *name;
+    json_t *value;
+    json_object_foreach(whole->value, name, value) {
+        size_t i = 0, count = json_array_size(class.members);
+        while (i < count && strcmp(text_of(json_array_get(class.members, i), "name"), name) != 0)
+            i++;
+        const json_t *declared = json_array_get(class.members, i);
+        property member = {.type = text_of(declared, "type"), .value = value, .file = whole->file};
+        if (!count_work(gathering, i / 8) || !gather_one(gathering, name, declared, member))
+            return false;
+    }
+    return true;
+}
+
+static bool gather_class(gathering *gathering, const json_t *declared, property whole) {
+    if (gathering->depth == TILED_MAX_CLASS_DEPTH)
+        return PROBLEM(gathering->map->problems, PLACE_KEY(gathering->place, gathering->name),
+                       "classes nest deeper than the limit of %d; does one contain itself?",
+                       TILED_MAX_CLASS_DEPTH);
+    const char *name = text_of(declared, "propertytype");
+    tiled_class class =
+        classes_find(gathering->map->classes, *name ? name : text_of(declared, "propertyType"));
+    whole.type = "class";
+    gathering->depth++;
+    bool ok = (strchr(gathering->name, '.') || keep(gathering, whole)) &&
+              gather_list(gathering, json_object_get(declared, "properties"), whole.file) &&
+              gather_members(gathering, &whole, class) &&
+              gather_list(gathering, class.members, class.file);
+    gathering->depth--;
+    return ok;
+}
+
+static bool gather_one(gathering *gathering, const char *name, const json_t *declared,
+                       property property) {
+    size_t outer_bytes = gathering->name_bytes, start = outer_bytes + (outer_bytes > 0);
+    size_t name_bytes = strlen(name);
+    if (name_bytes == 0)
+        return PROBLEM(gathering->map->problems, gathering->place, "a property has no name");
+    if (start + name_bytes >= sizeof gathering->name)
+        return PROBLEM(gathering->map->problems, PLACE_KEY(gathering->place, name),
+                       "the name is longer than the limit of %d bytes", MANIFEST_MAX_NAME_BYTES);
+    gathering->name[outer_bytes] = '.';
+    memcpy(gathering->name + start, name, name_bytes + 1);
+    gathering->name_bytes = start + name_bytes;
+    size_t text_bytes = gathering->name_bytes + json_string_length(property.value);
+    bool is_class = strcmp(property.type, "class") == 0 || json_is_object(property.value);
+    bool ok = count_work(gathering, 1 + text_bytes / TILED_TEXT_BYTES_PER_VALUE) &&
+              (is_class ? gather_class(gathering, declared, property) : keep(gathering, property));
+    gathering->name_bytes = outer_bytes;
+    gathering->name[outer_bytes] = '\0';
+    return ok;
+}
+
+static bool gather_list(gathering *gathering, const json_t *list, const char *file) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        property property = {
+            .type = text_of(item, "type"), .value = json_object_get(item, "value"), .file = file};
+        if (!gather_one(gathering, text_of(item, "name"), item, property))
+            return false;
+    }
+    return true;
+}
+
+/* Before Tiled 1.2, JSON had an object of values, and another of their types. */
+static bool gather_from(gathering *gathering, const json_t *owner, const char *file) {
+    json_t *properties = json_object_get(owner, "properties"), *value;
+    const json_t *types = json_object_get(owner, "propertytypes");
+    if (properties && !json_is_array(properties) && !json_is_object(properties))
+        return PROBLEM(gathering->map->problems, gathering->place, "expected a list in [ ]");
+    const char *name;
+    json_object_foreach(properties, name, value) {
+        property property = {.type = text_of(types, name), .value = value, .file = file};
+        if (!gather_one(gathering, name, NULL, property))
+            return false;
+    }
+    return gather_list(gathering, properties, file);
+}
+
+static bool gather(gathering *gathering, const map_object *object) {
+    tiled_class class = classes_find(gathering->map->classes, object->class_name);
+    return gather_from(gathering, object->json, gathering->map->place.key) &&
+           gather_from(gathering, object->template, object->template_file) &&
+           gather_from(gathering, object->tile, object->tileset.file) &&
+           gather_list(gathering, class.members, class.file);
+}
+
+bool map_count_properties(tiled_map *map, const map_object *object) {
+    const place *place = PLACE_KEY(PLACE_OBJECT(map, object), "properties");
+    return gather(&(gathering){.map = map, .place = place, .only_counts = true}, object);
+}
+
+static int compare_properties(const void *a, const void *b) {
+    const property *left = a, *right = b;
+    int order = strcmp(left->name, right->name);
+    return order ? order : (left->rank > right->rank) - (left->rank < right->rank);
+}
+
+static size_t keep_winners(property *found, size_t count) {
+    if (count > 1)
+        qsort(found, count, sizeof *found, compare_properties);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (kept == 0 || strcmp(found[kept - 1].name, found[i].name) != 0)
+            found[kept++] = found[i];
+    return kept;
+}
+
+/* Tiled has no vectors. A field's numeric members x and y, and perhaps z and w, make one. This
+ * gives how many of them start at `at`, where they are sorted by name, or 0. */
+static size_t vector_at(const property *found, size_t at, size_t count) {
+    const char *name = found[at].name, *dot = strrchr(name, '.');
+    size_t component_bytes = property_component_bytes(name);
+    if (!component_bytes || dot <= name + component_bytes + 1)
+        return 0;
+    size_t prefix_bytes = (size_t)(dot - name) + 1, size = 0;
+    if (at > 0 && strncmp(found[at - 1].name, name, prefix_bytes) == 0)
+        return 0;
+    const char *axes = dot[1] == 'w' ? "wxyz" : "xyz";
+    for (; at + size < count && strncmp(found[at + size].name, name, prefix_bytes) == 0; size++) {
+        const property *member = &found[at + size];
+        const char *axis = member->name + prefix_bytes;
+        bool is_number = strcmp(member->type, "float") == 0 || strcmp(member->type, "int") == 0 ||
+                         (!*member->type && json_is_number(member->value));
+        if (!axes[size] || axis[0] != axes[size] || axis[1] || !is_number)
+            return 0;
+    }
+    return size >= (*axes == 'w' ? 4U : 2U) ? size : 0;
+}
+
+static json_t *vector_value(tiled_map *map, const property *members, size_t size,
+                            const place *place) {
+    json_t *vector = json_array();
+    for (size_t i = 0; i < size; i++) {
+        const property *member = &members[size == 4 ? (i + 1) % 4 : i];
+        json_t *number = property_value(map, member, PLACE_KEY(place, member->name));
+        json_array_append_new(vector, number ? number : json_integer(0));
+    }
+    return vector;
+}
+
+static json_t *section(json_t *parent, const char *key, size_t key_bytes) {
+    if (!json_object_getn(parent, key, key_bytes))
+        json_object_setn_new_nocheck(parent, key, key_bytes, json_object());
+    return json_object_getn(parent, key, key_bytes);
+}
+
+static json_t *component_of(json_t *out, const char *name, size_t name_bytes) {
+    return section(section(out, "components", strlen("components")), name, name_bytes);
+}
+
+static void set_value(json_t *out, const char *name, size_t name_bytes, json_t *value) {
+    size_t component_bytes = property_component_bytes(name);
+    size_t start = component_bytes ? component_bytes + 1 : 0;
+    json_t *fields = component_bytes ? component_of(out, name, component_bytes)
+                                     : section(out, "properties", strlen("properties"));
+    if (value)
+        json_object_setn_new_nocheck(fields, name + start, name_bytes - start, value);
+}
+
+void map_convert_properties(tiled_map *map, const map_object *object, json_t *out) {
+    const place *place = PLACE_KEY(PLACE_OBJECT(map, object), "properties");
+    gathering gathering = {.map = map, .place = place};
+    size_t count = gather(&gathering, object) ? keep_winners(gathering.found, gathering.count) : 0;
+    for (size_t i = 0, size; i < count; i += MAX(size, 1)) {
+        const property *at = &gathering.found[i];
+        size_t name_bytes = strlen(at->name);
+        size = vector_at(gathering.found, i, count);
+        if (size > 0)
+            set_value(out, at->name, name_bytes - 2, vector_value(map, at, size, place));
+        else if (strcmp(at->type, "class") == 0)
+            component_of(out, at->name, name_bytes);
+        else
+            set_value(out, at->name, name_bytes,
+                      property_value(map, at, PLACE_KEY(place, at->name)));
+    }
+    free(gathering.found);
+}

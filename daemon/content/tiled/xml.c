@@ -1,0 +1,280 @@
+#include "content/tiled/xml.h"
+
+#include "base/array.h"
+#include "base/fault.h"
+#include "content/manifest/limits.h"
+
+#include <errno.h>
+#include <expat.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum role {
+    ROLE_ITEM,    /* joins its parent's list `key` */
+    ROLE_LAYER,   /* the same, with its element's name as its type */
+    ROLE_MEMBER,  /* is its parent's `key` */
+    ROLE_WRAPPER, /* its children are its parent's */
+    ROLE_FLAG,
+    ROLE_POINTS,
+    ROLE_IMAGE
+} role;
+
+typedef struct rule {
+    const char *element, *parent; /* NULL for any parent */
+    role role;
+    const char *key;
+    const char *body_key; /* where the text inside it goes, unless an attribute is there */
+} rule;
+
+/* The first that fits applies. Any other element is skipped, with all inside it. */
+static const rule RULES[] = {
+    {"object", "template", ROLE_MEMBER, "object", NULL},
+    {"object", NULL, ROLE_ITEM, "objects", NULL},
+    {"properties", NULL, ROLE_WRAPPER, NULL, NULL},
+    {"property", NULL, ROLE_ITEM, "properties", "value"},
+    {"tile", "tileset", ROLE_ITEM, "tiles", NULL},
+    {"tileset", "template", ROLE_MEMBER, "tileset", NULL},
+    {"tileset", "map", ROLE_ITEM, "tilesets", NULL},
+    {"layer", NULL, ROLE_LAYER, "layers", NULL},
+    {"objectgroup", NULL, ROLE_LAYER, "layers", NULL},
+    {"imagelayer", NULL, ROLE_LAYER, "layers", NULL},
+    {"group", NULL, ROLE_LAYER, "layers", NULL},
+    {"data", "layer", ROLE_WRAPPER, NULL, NULL},
+    {"chunk", "data", ROLE_ITEM, "chunks", NULL},
+    {"image", NULL, ROLE_IMAGE, NULL, NULL},
+    {"ellipse", "object", ROLE_FLAG, "ellipse", NULL},
+    {"point", "object", ROLE_FLAG, "point", NULL},
+    {"polygon", "object", ROLE_POINTS, "polygon", NULL},
+    {"polyline", "object", ROLE_POINTS, "polyline", NULL},
+    {"text", "object", ROLE_MEMBER, "text", "text"},
+    {"objecttype", "objecttypes", ROLE_ITEM, "objecttypes", NULL},
+};
+
+static const char *const NUMERIC[] = {
+    "id",        "x",         "y",          "width",         "height",      "gid",
+    "rotation",  "visible",   "offsetx",    "offsety",       "firstgid",    "infinite",
+    "tilecount", "tilewidth", "tileheight", "hexsidelength", "nextobjectid"};
+
+typedef struct frame {
+    const char *element, *body_key;
+    json_t *json; /* NULL inside what is skipped */
+} frame;
+
+typedef struct reader {
+    XML_Parser parser;
+    const source *source;
+    problems *problems;
+    json_t *root;
+    frame frames[MANIFEST_MAX_NESTING + 1];
+    size_t depth; /* frames[0] is outside the root */
+    buffer body;
+    bool stopped;
+} reader;
+
+json_t *xml_number(const char *text) {
+    char *end;
+    errno = 0;
+    long long whole = strtoll(text, &end, 10);
+    if (end > text && !end[strspn(end, " ")] && errno == 0)
+        return json_integer(whole);
+    double real = strtod(text, &end);
+    return end > text && !end[strspn(end, " ")] && isfinite(real) ? json_real(real) : NULL;
+}
+
+static void report(reader *reader, const char *cause, const char *advice) {
+    problems_add(reader->problems, PLACE_FILE(reader->source->file), "line %lu, column %lu: %s%s",
+                 XML_GetCurrentLineNumber(reader->parser),
+                 XML_GetCurrentColumnNumber(reader->parser) + 1, cause, advice);
+}
+
+static void stop(reader *reader, const char *cause) {
+    report(reader, cause, "");
+    reader->stopped = true;
+    XML_StopParser(reader->parser, XML_FALSE);
+}
+
+static json_t *from_attributes(const char **attributes) {
+    json_t *json = json_object();
+    for (; *attributes; attributes += 2) {
+        json_t *value = NULL;
+        for (size_t i = 0; i < COUNT_OF(NUMERIC) && !value; i++)
+            if (strcmp(attributes[0], NUMERIC[i]) == 0)
+                value = xml_number(attributes[1]);
+        const char *key = strcmp(attributes[0], "default") == 0 ? "value" : attributes[0];
+        json_object_set_new_nocheck(json, key, value ? value : json_string_nocheck(attributes[1]));
+    }
+    return json;
+}
+
+static json_t *read_points(reader *reader, const char *text) {
+    json_t *points = json_array();
+    while (text && *(text += strspn(text, " "))) {
+        char *comma, *end = NULL;
+        double x = strtod(text, &comma), y = *comma == ',' ? strtod(comma + 1, &end) : NAN;
+        if (comma == text || end == comma + 1 || !isfinite(x) || !isfinite(y)) {
+            stop(reader, "expected points such as \"0,0 16,8\"");
+            break;
+        }
+        json_t *point = json_object();
+        json_object_set_new_nocheck(point, "x", json_real(x));
+        json_object_set_new_nocheck(point, "y", json_real(y));
+        json_array_append_new(points, point);
+        text = end;
+    }
+    return points;
+}
+
+static void append_to(json_t *parent, const char *key, json_t *item) {
+    if (!json_is_array(json_object_get(parent, key)))
+        json_object_set_new(parent, key, json_array());
+    json_array_append(json_object_get(parent, key), item);
+}
+
+/* Gives what the element's children belong to. */
+static json_t *attach(reader *reader, const rule *rule, json_t *parent, json_t *json) {
+    switch (rule->role) {
+    case ROLE_LAYER:
+        json_object_set_new(json, "type", json_string(rule->element));
+        append_to(parent, rule->key, json);
+        return json;
+    case ROLE_ITEM:
+        append_to(parent, rule->key, json);
+        return json;
+    case ROLE_MEMBER:
+        json_object_set(parent, rule->key, json);
+        return json;
+    case ROLE_WRAPPER:
+        return parent;
+    case ROLE_FLAG:
+        json_object_set(parent, rule->key, json_true());
+        break;
+    case ROLE_POINTS:
+        json_object_set(parent, rule->key,
+                        read_points(reader, json_string_value(json_object_get(json, "points"))));
+        break;
+    case ROLE_IMAGE:
+        json_object_set(parent, "image", json_object_get(json, "source"));
+        json_object_set(parent, "imagewidth", json_object_get(json, "width"));
+        json_object_set(parent, "imageheight", json_object_get(json, "height"));
+        break;
+    }
+    return NULL;
+}
+
+static const rule *find_rule(const char *element, const char *parent) {
+    for (const rule *rule = RULES; rule < RULES + COUNT_OF(RULES); rule++)
+        if (strcmp(rule->element, element) == 0 &&
+            (!rule->parent || strcmp(rule->parent, parent) == 0))
+            return rule;
+    return NULL;
+}
+
+static void on_start(void *user, const char *element, const char **attributes) {
+    reader *reader = user;
+    if (reader->stopped)
+        return;
+    if (reader->depth == MANIFEST_MAX_NESTING) {
+        fault cause;
+        fault_set(&cause, ASSETD_LIMIT, "it nests deeper than the limit of %d",
+                  MANIFEST_MAX_NESTING);
+        stop(reader, cause.text);
+        return;
+    }
+    const frame *parent = &reader->frames[reader->depth++];
+    frame *opened = &reader->frames[reader->depth];
+    const rule *rule = parent->json ? find_rule(element, parent->element) : NULL;
+    *opened = (frame){0};
+    if (reader->depth == 1) {
+        json_t *root = reader->root = from_attributes(attributes), *type = json_string(element);
+        if (json_object_set(root, "type", type) == 0)
+            *opened = (frame){json_string_value(type), NULL, root};
+    } else if (rule) {
+        *opened = (frame){rule->element, rule->body_key,
+                          attach(reader, rule, parent->json, from_attributes(attributes))};
+    }
+    reader->body.size_bytes = 0;
+}
+
+static void on_text(void *user, const char *text, int size_bytes) {
+    reader *reader = user;
+    if (reader->frames[reader->depth].body_key)
+        buffer_add(&reader->body, text, (size_t)size_bytes);
+}
+
+static void on_end(void *user, const char *element) {
+    (void)element;
+    reader *reader = user;
+    if (reader->stopped)
+        return;
+    const frame *closed = &reader->frames[reader->depth--];
+    if (closed->body_key && reader->body.size_bytes > 0 &&
+        !json_object_get(closed->json, closed->body_key))
+        json_object_set_new(closed->json, closed->body_key,
+                            json_stringn_nocheck(reader->body.data, reader->body.size_bytes));
+}
+
+/* Entities and default attributes could make a small file a huge tree, and Tiled writes neither. */
+static void on_doctype(void *user, const char *name, const char *system, const char *public,
+                       int has_definitions) {
+    (void)name, (void)system, (void)public;
+    if (has_definitions)
+        stop(user, "a DOCTYPE with definitions of its own is not supported; remove it");
+}
+
+/* Each element, attribute and point becomes a value. The commas of tile data are not in quotes. */
+static bool within_limits(const source *source, problems *problems) {
+    size_t values = 0, objects = 0;
+    char quote = 0;
+    for (const char *at = source->text; at < source->text + source->size_bytes; at++) {
+        if (*at == '<') {
+            quote = 0;
+            values += at[1] != '/';
+            objects += at[1] == 'o' && strncmp(at, "<object", 7) == 0 && at[7] != 'g';
+        } else if (quote) {
+            values += *at == ',' ? 3 : 0;
+            if (*at == quote)
+                quote = 0;
+        } else if (*at == '"' || *at == '\'') {
+            quote = *at;
+            values++;
+        }
+    }
+    return source_check_counts(source, values, objects, problems);
+}
+
+static void report_failure(reader *reader) {
+    enum XML_Error error = XML_GetErrorCode(reader->parser);
+    bool is_encoding = error == XML_ERROR_UNKNOWN_ENCODING || error == XML_ERROR_INCORRECT_ENCODING;
+    XML_Index at = XML_GetCurrentByteIndex(reader->parser);
+    if (error == XML_ERROR_INVALID_TOKEN && at >= 0 && (size_t)at < reader->source->size_bytes)
+        is_encoding = text_character_bytes(reader->source->text + at) == 0;
+    if (error == XML_ERROR_NO_MEMORY)
+        problems_no_memory(reader->problems);
+    else if (!reader->stopped)
+        report(reader, XML_ErrorString(error), is_encoding ? "; save the file as UTF-8" : "");
+}
+
+json_t *xml_parse(const source *source, problems *problems) {
+    static const XML_Memory_Handling_Suite memory = {malloc, realloc, free};
+    if (!within_limits(source, problems))
+        return NULL;
+    reader reader = {.source = source, .problems = problems};
+    reader.parser = XML_ParserCreate_MM(source->is_unicode ? "UTF-8" : NULL, &memory, NULL);
+    if (!reader.parser) {
+        problems_no_memory(problems);
+        return NULL;
+    }
+    XML_SetUserData(reader.parser, &reader);
+    XML_SetElementHandler(reader.parser, on_start, on_end);
+    XML_SetCharacterDataHandler(reader.parser, on_text);
+    XML_SetStartDoctypeDeclHandler(reader.parser, on_doctype);
+    bool ok = XML_Parse(reader.parser, source->text, (int)source->size_bytes, 1) == XML_STATUS_OK;
+    if (!ok)
+        report_failure(&reader);
+    if (reader.body.failed)
+        ok = problems_no_memory(problems);
+    XML_ParserFree(reader.parser);
+    buffer_free(&reader.body);
+    return ok ? reader.root : NULL;
+}

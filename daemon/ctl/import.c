@@ -1,0 +1,165 @@
+#include "ctl/import.h"
+
+#include "content/tiled/library.h"
+#include "content/tiled/paths.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct import {
+    const char *file, *root_option;
+    region memory;
+    char *root; /* absolute, and without a slash at its end, so "" for the top */
+    bool widened;
+    documents documents;
+} import;
+
+static const char *inside(const char *folder, const char *path) {
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+}
+
+static bool name_file(void *user, const char *file, char *path, size_t path_bytes, fault *fault) {
+    import *import = user;
+    struct stat status;
+    if (stat(file, &status) != 0)
+        return FAIL(fault, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", file, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return FAIL(fault, ASSETD_INVALID, "\"%s\" is not a regular file", file);
+    const char *absolute = path_absolute(&import->memory, file), *relative;
+    if (!absolute)
+        return fail_no_memory(fault);
+    while (!(relative = inside(import->root, absolute)) && !import->root_option) {
+        *strrchr(import->root, '/') = '\0';
+        import->widened = true;
+    }
+    /* The root and the file may be reached through different links. */
+    char real_root[PATH_MAX], real_file[PATH_MAX];
+    if (!relative && realpath(import->root_option, real_root) && realpath(file, real_file))
+        relative = inside(real_root, real_file);
+    if (!relative)
+        return FAIL(fault, ASSETD_INVALID,
+                    "\"%s\" is outside --root %s; name a folder that holds it", file,
+                    import->root_option);
+    snprintf(path, path_bytes, "%s", relative);
+    return true;
+}
+
+static bool convert(import *import) {
+    problems *problems = import->documents.problems;
+    const char *start =
+        import->root_option ? import->root_option : path_beside(&import->memory, import->file, ".");
+    import->root = path_absolute(&import->memory, start);
+    if (!import->root)
+        return PROBLEM(problems, PLACE_FILE(import->file), "cannot tell its folder: %s",
+                       strerror(errno));
+    if (strcmp(import->root, "/") == 0)
+        *import->root = '\0';
+    tiled_read(&import->documents, import->file, name_file, import);
+    if (import->widened && !problems_any(problems)) {
+        /* The first paths were named from a root that has since moved up. */
+        documents_free(&import->documents);
+        tiled_read(&import->documents, import->file, name_file, import);
+    }
+    manifest_destroy(documents_build(&import->documents, NULL));
+    return !problems_any(problems);
+}
+
+static int add_bytes(const char *bytes, size_t size_bytes, void *out) {
+    return buffer_add(out, bytes, size_bytes) ? 0 : -1;
+}
+
+static void add_json(buffer *out, const char *before, const json_t *json) {
+    buffer_printf(out, "%s", before);
+    if (json_dump_callback(json, add_bytes, out,
+                           JSON_ENCODE_ANY | JSON_REAL_PRECISION(TILED_DIGITS)))
+        out->failed = true;
+}
+
+/* An item a line reads well, and so does the difference between two imports. */
+static void add_list(buffer *out, const json_t *cell, const char *key) {
+    const json_t *list = json_object_get(cell, key);
+    buffer_printf(out, ",\n      \"%s\": [", key);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        add_json(out, i ? ",\n        " : "\n        ", json_array_get(list, i));
+    buffer_printf(out, "%s]", json_array_size(list) ? "\n      " : "");
+}
+
+static void add_manifest(buffer *out, documents *documents) {
+    region *before = source_use_region(&documents->memory);
+    buffer_printf(out, "{\n  \"version\": 1,\n  \"cells\": {");
+    for (size_t i = 0; i < documents->count; i++) {
+        void *only = json_object_iter(json_object_get(documents->items[i].root, "cells"));
+        const json_t *cell = json_object_iter_value(only);
+        add_json(out, i ? ",\n    " : "\n    ", json_string_nocheck(json_object_iter_key(only)));
+        add_json(out, ": {\n      \"min\": ", json_object_get(cell, "min"));
+        add_json(out, ",\n      \"max\": ", json_object_get(cell, "max"));
+        add_list(out, cell, "needs");
+        add_list(out, cell, "objects");
+        buffer_printf(out, "\n    }");
+    }
+    buffer_printf(out, "\n  }\n}\n");
+    source_use_region(before);
+}
+
+static bool print(import *import) {
+    problems *problems = import->documents.problems;
+    const place *place = PLACE_FILE(import->file);
+    buffer out = {0};
+    errno = 0;
+    add_manifest(&out, &import->documents);
+    if (out.failed && errno == ENOMEM)
+        problems_no_memory(problems);
+    else if (out.failed)
+        problems_add(problems, place, "a file's name is not UTF-8, which JSON needs; rename it");
+    else if (fwrite(out.data, 1, out.size_bytes, stdout) != out.size_bytes || fflush(stdout) != 0)
+        problems_add(problems, place, "cannot write its manifest: %s", strerror(errno));
+    buffer_free(&out);
+    return !problems_any(problems);
+}
+
+static bool read_arguments(import *import, int argc, char **argv) {
+    bool options = true;
+    for (int i = 0; i < argc; i++) {
+        if (options && strcmp(argv[i], "--") == 0)
+            options = false;
+        else if (options && strcmp(argv[i], "--root") == 0 && i + 1 < argc)
+            import->root_option = argv[++i];
+        else if (options && strncmp(argv[i], "--root=", 7) == 0)
+            import->root_option = argv[i] + 7;
+        else if ((options && *argv[i] == '-') || import->file)
+            return false;
+        else
+            import->file = argv[i];
+    }
+    return import->file != NULL;
+}
+
+int command_import(int argc, char **argv) {
+    buffer lines = {0};
+    problems problems = {.lines = &lines};
+import import = {.documents = {.problems = & problems } };
+    if (!read_arguments(&import, argc, argv)) {
+        fputs("usage: assetctl import [--root DIR] FILE\n"
+              "FILE is a Tiled map (.tmx, .tmj, .json) or world (.world). Asset paths start at "
+              "DIR.\n",
+              stderr);
+        return 2;
+    }
+    bool ok = convert(&import) && print(&import);
+    char root[PATH_MAX];
+    if (ok && import.widened)
+        fprintf(stderr, "assetctl: asset paths start at %s/, so mount that folder\n",
+                text_printable(root, sizeof root, import.root));
+    problems_finish(&problems);
+    if (!ok)
+        fputs(lines.failed ? "assetctl: out of memory\n" : lines.data, stderr);
+    buffer_free(&lines);
+    documents_free(&import.documents);
+    region_free(&import.memory);
+    return ok ? 0 : 1;
+}
