@@ -4,10 +4,9 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/param.h> /* MIN and MAX */
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 /* Makes room for `wanted` items. `items` is the address of the array's pointer. On failure the
  * array is as it was. */

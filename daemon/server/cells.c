@@ -1,0 +1,140 @@
+/* Joins the core's worlds to sessions: world messages in, and a claim for each cell. */
+#include "server/session.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static game_world *game_of(world *world) {
+    return CONTAINER_OF(world, game_world, world);
+}
+
+static lease *open_cell(void *server, world *world, const char *cell, urgency urgency) {
+    (void)server;
+    session *session = game_of(world)->session;
+    claim *claim = claim_create(session, PROTOCOL_DAEMON_ID | ++session->next_cell_id, LEASE_CELL,
+                                cell, urgency);
+    if (!claim)
+        return NULL;
+    claim->world = game_of(world)->number;
+    return &claim->lease;
+}
+
+static void close_cell(void *server, lease *lease) {
+    (void)server;
+    claim_destroy(claim_of(lease));
+}
+
+static void tell_cell(void *server, lease *lease) {
+    (void)server;
+    claim_tell(claim_of(lease));
+}
+
+static void note_reviewed(void *server, world *world) {
+    (void)server;
+    game_world *game = game_of(world);
+    game->reviewed_serial = game->serial;
+    game->session->worlds_untold = true;
+    session_stir(game->session);
+}
+
+void cells_init(server *server) {
+    worlds_host host = {server, open_cell, close_cell, tell_cell, note_reviewed};
+    worlds_init(&server->worlds, &host, &server->store, &server->content.atlas);
+}
+
+static game_world *find_world(const session *session, uint32_t number, fault *fault) {
+    game_world *game = number < PROTOCOL_WORLDS ? session->worlds[number] : NULL;
+    if (!game)
+        fault_set(fault, ASSETD_PROTOCOL, "world %" PRIu32 " is not open", number);
+    return game;
+}
+
+static bool open_world(session *session, const message *message, fault *fault) {
+    uint32_t number = message->world.world;
+    if (number >= PROTOCOL_WORLDS || session->worlds[number])
+        return FAIL(fault, ASSETD_PROTOCOL, "world %" PRIu32 ": that number is not free", number);
+    game_world *game = calloc(1, sizeof *game);
+    if (!game)
+        return fail_no_memory(fault);
+    world_open(&game->world, &session->server->worlds, &session->holder);
+    game->world.grace_ns = message->world.grace_ms * NS_PER_MS;
+    game->world.lookahead_ns = message->world.lookahead_ms * NS_PER_MS;
+    game->session = session;
+    game->number = number;
+    session->worlds[number] = game;
+    return true;
+}
+
+static void close_world(game_world *game) {
+    game->session->worlds[game->number] = NULL;
+    world_close(&game->world);
+    free(game);
+}
+
+void cells_close(session *session) {
+    for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
+        if (session->worlds[i])
+            close_world(session->worlds[i]);
+}
+
+static bool set_focus(world *world, const message *message, fault *fault) {
+    if (message->focus.removed) {
+        world_remove_focus(world, message->focus.id);
+        return true;
+    }
+    focus focus = {
+        .id = message->focus.id, .radius = message->focus.radius, .margin = message->focus.margin};
+    memcpy(focus.at, message->focus.at, sizeof focus.at);
+    memcpy(focus.velocity, message->focus.velocity, sizeof focus.velocity);
+    bool sound =
+        isfinite(focus.radius) && focus.radius >= 0 && isfinite(focus.margin) && focus.margin >= 0;
+    for (int axis = 0; axis < 3; axis++)
+        sound = sound && isfinite(focus.at[axis]) && isfinite(focus.velocity[axis]);
+    if (!sound)
+        return FAIL(fault, ASSETD_PROTOCOL, "focus %" PRIu32 ": a number is negative or not finite",
+                    focus.id);
+    /* Twice the limit, since a batch may add points before it removes others. */
+    if (world->focus_count >= 2 * (size_t)PROTOCOL_FOCUS_POINTS)
+        return FAIL(fault, ASSETD_LIMIT, "a world can have %d focus points", PROTOCOL_FOCUS_POINTS);
+    return world_set_focus(world, &focus) || fail_no_memory(fault);
+}
+
+static bool set_level(world *world, const message *message, fault *fault) {
+    if (message->toggle.on && world->level_count >= 2 * (size_t)PROTOCOL_LEVELS)
+        return FAIL(fault, ASSETD_LIMIT, "a world can have %d levels", PROTOCOL_LEVELS);
+    return world_set_level(world, message->text, message->toggle.on) || fail_no_memory(fault);
+}
+
+bool cells_handle(session *session, const message *message, fault *fault) {
+    if (message->type == MESSAGE_WORLD_OPEN)
+        return open_world(session, message, fault);
+    uint32_t number = message->type == MESSAGE_LEVEL ? message->toggle.world : message->world.world;
+    game_world *game = find_world(session, number, fault);
+    if (!game)
+        return false;
+    if (message->type == MESSAGE_FOCUS)
+        return set_focus(&game->world, message, fault);
+    if (message->type == MESSAGE_LEVEL)
+        return set_level(&game->world, message, fault);
+    if (message->type == MESSAGE_WORLD_CLOSE) {
+        close_world(game);
+    } else {
+        game->serial = message->settle.serial;
+        game->world.moved = true;
+    }
+    return true;
+}
+
+bool cells_restore(claim *claim, const message *message, fault *fault) {
+    game_world *game = find_world(claim->session, message->acquire.world, fault);
+    if (!game)
+        return false;
+    if (stay_find(&game->world, claim->name))
+        return FAIL(fault, ASSETD_PROTOCOL, "the cell %s is restored twice", claim->name);
+    claim->world = game->number;
+    claim->told.leave = message->acquire.flags & ACQUIRE_LEAVING;
+    return world_restore(&game->world, claim->name, &claim->lease, claim->told.leave) ||
+           fail_no_memory(fault);
+}

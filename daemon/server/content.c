@@ -1,0 +1,229 @@
+/* Opens the mounts and the manifests, and replaces them while games run. */
+#include "server/session.h"
+
+#include "server/log.h"
+#include "server/notify.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool add_problem(buffer *problems, const fault *fault) {
+    buffer_printf(problems, "%s\n", fault->text);
+    return false;
+}
+
+static bool map_cells(const manifest *manifest, atlas *atlas) {
+    atlas_cell *cells = malloc((manifest_cell_count(manifest) + 1) * sizeof *cells);
+    if (!cells)
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; i < manifest_cell_count(manifest); i++) {
+        const manifest_cell *cell = manifest_cell_at(manifest, i);
+        if (cell->dimensions == 0)
+            continue;
+        cells[count].name = cell->name;
+        for (unsigned axis = 0; axis < 3; axis++) {
+            cells[count].box.min[axis] = axis < cell->dimensions ? cell->min[axis] : -INFINITY;
+            cells[count].box.max[axis] = axis < cell->dimensions ? cell->max[axis] : INFINITY;
+        }
+        count++;
+    }
+    return atlas_build(atlas, cells, count);
+}
+
+static void drop_manifest(content *content) {
+    atlas_free(&content->atlas);
+    if (content->manifest)
+        manifest_destroy(content->manifest);
+    content->manifest = NULL;
+}
+
+/* On failure the content keeps the manifest that it had. */
+static bool load_manifest(content *content, const settings *settings, buffer *problems) {
+    manifest *loaded = manifest_load((const char *const *)settings->manifests.items,
+                                     settings->manifests.count, content->catalog, problems);
+    if (!loaded)
+        return false;
+    atlas atlas;
+    if (!map_cells(loaded, &atlas)) {
+        manifest_destroy(loaded);
+        buffer_printf(problems, "out of memory\n");
+        return false;
+    }
+    drop_manifest(content);
+    content->manifest = loaded;
+    content->atlas = atlas;
+    return true;
+}
+
+static bool follow(const content *content, fault *fault) {
+    size_t count;
+    const char *const *files = manifest_files(content->manifest, &count);
+    return !content->watch || watch_follow(content->watch, files, count, fault);
+}
+
+static void drop_content(content *content) {
+    if (content->watch)
+        watch_destroy(content->watch);
+    drop_manifest(content);
+    if (content->catalog)
+        catalog_destroy(content->catalog);
+    *content = (struct content){0};
+}
+
+static bool mount_all(server *server, catalog *catalog, const settings *settings, fault *fault) {
+    uint32_t id;
+    for (size_t i = 0; i < settings->mounts.count; i++)
+        if (!catalog_mount(catalog, settings->mounts.items[i], &id, fault))
+            return false;
+    LIST_EACH (link, &server->mounts) {
+        claim *added = CONTAINER_OF(link, claim, in_server);
+        if (!catalog_mount(catalog, added->name, &added->next_mount_id, fault))
+            return false;
+    }
+    return true;
+}
+
+static bool build(server *server, content *content, const settings *settings, buffer *problems) {
+    fault fault;
+    fail_no_memory(&fault);
+    catalog_options options = {.ignore_case = settings->ignore_case,
+                               .follow_links = settings->follow_links,
+                               .watched = settings->watch};
+    content->catalog = catalog_create(&options);
+    if (!content->catalog || !mount_all(server, content->catalog, settings, &fault))
+        return add_problem(problems, &fault);
+    if (!load_manifest(content, settings, problems))
+        return false;
+    if (settings->watch && !(content->watch = watch_create(content->catalog, &fault)))
+        return add_problem(problems, &fault);
+    return follow(content, &fault) || add_problem(problems, &fault);
+}
+
+static void on_watch(uv_poll_t *poll, int status, int events) {
+    (void)status, (void)events;
+    watch_read(poll->data, stopwatch_now_ns());
+}
+
+/* Builds the content that the settings describe, and puts it in the place of the old. */
+static bool replace(server *server, const settings *settings, buffer *problems) {
+    content fresh = {0};
+    uv_poll_t *poll = NULL;
+    bool built = build(server, &fresh, settings, problems);
+    if (built && fresh.watch) {
+        poll =
+            server_poll(server, watch_descriptor(fresh.watch), UV_READABLE, on_watch, fresh.watch);
+        built = poll != NULL;
+    }
+    if (!built) {
+        drop_content(&fresh);
+        return false;
+    }
+    content_close(server);
+    server->content = fresh;
+    server->watch_poll = poll;
+    LIST_EACH (link, &server->mounts) {
+        claim *added = CONTAINER_OF(link, claim, in_server);
+        added->mount_id = added->next_mount_id;
+    }
+    own_heap_trim();
+    return true;
+}
+
+bool content_open(server *server, buffer *problems) {
+    return replace(server, &server->settings, problems);
+}
+
+void content_close(server *server) {
+    server_unpoll(server->watch_poll);
+    server->watch_poll = NULL;
+    drop_content(&server->content);
+}
+
+static void announce_change(server *server) {
+    server->store.now_ns = stopwatch_now_ns();
+    server->store.generation++;
+    claims_check_all(server);
+    claims_retry(server, true);
+    worlds_refresh(&server->worlds);
+}
+
+void content_remounted(server *server) {
+    fault fault;
+    if (!follow(&server->content, &fault))
+        log_line("%s", fault.text);
+    announce_change(server);
+}
+
+/* Shows what went wrong to the log, to `status` and to the games. */
+static void end_reload(server *server, bool good, buffer *problems) {
+    fault *error = &server->reload_error;
+    fault_set(error, good ? ASSETD_OK : ASSETD_INVALID, "%s",
+              good || problems->size_bytes ? "" : "out of memory");
+    for (char *line, *rest = problems->data; (line = strsep(&rest, "\n")) && *line;) {
+        log_line("not reloaded: %s", line);
+        fault_set(error, ASSETD_INVALID, "%s%s%s", error->text, *error->text ? "; " : "", line);
+    }
+    buffer_free(problems);
+    server->reloads += good;
+    LIST_EACH (link, &server->sessions) {
+        session *each = CONTAINER_OF(link, session, in_server);
+        each->reload_untold = !good && each->greeted;
+        session_stir(each);
+    }
+}
+
+static bool read_settings(server *server, settings *wanted, buffer *problems) {
+    fault fault;
+    if (!settings_load(wanted, server->argc, server->argv, &fault))
+        return add_problem(problems, &fault);
+    const char *fixed = settings_needing_restart(&server->settings, wanted);
+    if (fixed)
+        buffer_printf(problems, "%s changes only at a start; put it back, or restart\n", fixed);
+    return !fixed;
+}
+
+void content_reload_all(server *server) {
+    notify_reloading();
+    buffer problems = {0};
+    settings wanted;
+    bool good = read_settings(server, &wanted, &problems) && replace(server, &wanted, &problems);
+    settings_free(good ? &server->settings : &wanted);
+    if (good) {
+        server->settings = wanted;
+        server->manifest_behind = false;
+        server_configure(server);
+        announce_change(server);
+        log_line("reloaded the settings and the content");
+    }
+    end_reload(server, good, &problems);
+    notify_ready();
+}
+
+static void apply_watched(server *server) {
+    content *content = &server->content;
+    buffer problems = {0};
+    fault fault;
+    watch_changes changes = {0};
+    bool good = watch_apply(content->watch, server->store.now_ns, &changes, &fault) ||
+                add_problem(&problems, &fault);
+    if (good && !changes.content && !changes.files)
+        return;
+    /* A manifest that was refused may only have lacked an asset that has now come. */
+    if (changes.files || (server->manifest_behind && changes.content)) {
+        server->manifest_behind = !load_manifest(content, &server->settings, &problems);
+        good &=
+            !server->manifest_behind && (follow(content, &fault) || add_problem(&problems, &fault));
+    }
+    announce_change(server);
+    end_reload(server, good, &problems);
+}
+
+uint64_t content_step(server *server) {
+    if (!server->content.watch)
+        return NEVER_NS;
+    if (watch_due_ns(server->content.watch) <= server->store.now_ns)
+        apply_watched(server);
+    return watch_due_ns(server->content.watch);
+}

@@ -1,0 +1,95 @@
+#include "server/load.h"
+
+#include "base/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A system that drops what was fetched before it is used must not stop the load for good. */
+enum { MOST_FRUITLESS_FETCHES = 2 };
+
+load *load_create(const entry *entry) {
+    static const work_kind kinds[CODEC_COUNT] = {
+        [CODEC_STORED] = WORK_COPY, [CODEC_DEFLATE] = WORK_INFLATE, [CODEC_ZSTD] = WORK_ZSTD};
+    size_t path_bytes = strlen(entry->path) + 1;
+    load *made = malloc(sizeof *made + path_bytes);
+    if (!made)
+        return NULL;
+    *made = (load){.job.kind = entry->codec < CODEC_COUNT ? kinds[entry->codec] : WORK_COPY,
+                   .entry = *entry};
+    made->entry.path = memcpy(made->path, entry->path, path_bytes);
+    origin_retain(entry->origin);
+    return made;
+}
+
+void load_destroy(load *load) {
+    if (load->reader)
+        reader_destroy(load->reader);
+    origin_release(load->entry.origin);
+    free(load->failure);
+    free(load);
+}
+
+const fault *load_failure(const load *load) {
+    static const fault no_memory = {ASSETD_NO_MEMORY, "the daemon is out of memory"};
+    return !load->failed ? NULL : load->failure ? load->failure : &no_memory;
+}
+
+static bool take_reader(load *load, reader **spare, fault *fault) {
+    if (load->reader)
+        return true;
+    load->reader = *spare ? *spare : reader_create();
+    *spare = NULL;
+    if (!load->reader)
+        return fail_no_memory(fault);
+    reader_start(load->reader, &load->entry);
+    return true;
+}
+
+static void return_reader(load *load, reader **spare) {
+    if (!load->reader)
+        return;
+    reader_stop(load->reader);
+    if (*spare)
+        reader_destroy(*spare);
+    *spare = load->reader;
+    load->reader = NULL;
+}
+
+reader_result load_slice(const slice *slice, const arena *arena, reader **spare,
+                         size_t *made_bytes) {
+    load *load = load_of(slice->job);
+    const job *job = &load->job;
+    uint64_t offset = job->target.offset + job->done_bytes;
+    fault fault;
+    reader_result result = READER_FAILED;
+    *made_bytes = 0;
+    if (take_reader(load, spare, &fault) &&
+        (!slice->work.fresh || arena_fill(arena, offset, slice->size_bytes, &fault)))
+        result =
+            reader_slice(load->reader, arena->base + offset, (size_t)slice->size_bytes,
+                         load->fruitless_fetches >= MOST_FRUITLESS_FETCHES, made_bytes, &fault);
+
+    if (*made_bytes > 0)
+        load->fruitless_fetches = 0;
+    if (result == READER_DONE)
+        arena->base[job->target.offset + job->target.size_bytes] = '\0';
+    if (result == READER_FAILED) {
+        load->failed = true;
+        if ((load->failure = malloc(sizeof fault)))
+            *load->failure = fault;
+    }
+    /* A whole backlog can be waiting for the disk, so one that has not begun holds nothing. */
+    bool begun = job->done_bytes + *made_bytes > 0;
+    if (result != READER_MORE && !(result == READER_BLOCKED && begun))
+        return_reader(load, spare);
+    return result;
+}
+
+void load_fetch(load *load) {
+    load->fruitless_fetches++;
+    if (load->reader)
+        reader_fetch(load->reader);
+    else
+        entry_fetch(&load->entry);
+}

@@ -1,0 +1,38 @@
+/* A core job, with what it takes to read its entry into the arena. */
+#ifndef SERVER_LOAD_H
+#define SERVER_LOAD_H
+
+#include "content/reader.h"
+#include "core/queue.h"
+#include "memory/arena.h"
+
+typedef struct load {
+    job job;
+    entry entry;
+    reader *reader; /* from its first slice to its last */
+    unsigned fruitless_fetches;
+    bool failed;
+    fault *failure;
+    list in_begun, in_finished;
+    char path[];
+} load;
+
+static inline load *load_of(job *job) {
+    return CONTAINER_OF(job, load, job);
+}
+
+load *load_create(const entry *entry);
+void load_destroy(load *load);
+
+/* Why it failed, or NULL. */
+const fault *load_failure(const load *load);
+
+/* Does one slice. `spare` is the calling thread's idle reader, or NULL; a load takes it for its
+ * first slice and hands one back after its last. */
+reader_result load_slice(const slice *slice, const arena *arena, reader **spare,
+                         size_t *made_bytes);
+
+/* After READER_BLOCKED, on a thread that may wait for the disk. */
+void load_fetch(load *load);
+
+#endif

@@ -1,0 +1,148 @@
+/* What each message from a client does. */
+#include "server/session.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+static bool greet(session *session, const message *hello, fault *fault) {
+    if (hello->type != MESSAGE_HELLO || hello->hello.magic != PROTOCOL_MAGIC)
+        return FAIL(fault, ASSETD_PROTOCOL, "malformed packet: the first message is no greeting");
+    if (hello->hello.version != PROTOCOL_VERSION)
+        return FAIL(fault, ASSETD_UNSUPPORTED,
+                    "the client speaks protocol %" PRIu32 " and the daemon %d; upgrade the daemon",
+                    hello->hello.version, PROTOCOL_VERSION);
+    if (hello->text_bytes > 0)
+        text_printable(session->name, sizeof session->name, hello->text);
+    const arena *arena = &session->server->arena;
+    message welcome = {.type = MESSAGE_WELCOME,
+                       .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, arena->size_bytes}};
+    if (!message_send(session->socket, &welcome, arena->read_only) && errno != EPIPE)
+        return FAIL(fault, ASSETD_IO, "cannot send the arena: %s", strerror(errno));
+    session->greeted = true;
+    return true;
+}
+
+static urgency urgency_of(const session *session, const message *message) {
+    uint64_t deadline_ns = message->acquire.deadline_ms * NS_PER_MS;
+    return (urgency){.waited = message->acquire.flags & ACQUIRE_WAITED,
+                     .priority = message->acquire.priority,
+                     .deadline_ns =
+                         deadline_ns ? session->server->store.now_ns + deadline_ns : NEVER_NS};
+}
+
+static bool mount(claim *claim, fault *fault) {
+    server *server = claim->session->server;
+    if (!server->settings.is_private)
+        return FAIL(fault, ASSETD_DENIED,
+                    "%s: a shared daemon's mounts belong to its operator; add it to content.mount",
+                    claim->name);
+    if (!catalog_mount(server->content.catalog, claim->name, &claim->mount_id, fault))
+        return false;
+    list_append(&server->mounts, &claim->in_server);
+    content_remounted(server);
+    return true;
+}
+
+static bool admit(claim *claim, fault *fault) {
+    const session *session = claim->session;
+    if (session->claims.count > session->server->settings.max_leases)
+        return FAIL(fault, ASSETD_LIMIT,
+                    "%s: this client already has %zu leases; release some, or raise limits.leases",
+                    claim->name, session->claims.count - 1);
+    if (claim->kind > LEASE_MOUNT)
+        return FAIL(fault, ASSETD_UNSUPPORTED, "%s: the daemon is too old for this kind of request",
+                    claim->name);
+    return claim->kind != LEASE_MOUNT || mount(claim, fault);
+}
+
+static bool acquire(session *session, const message *message, fault *fault) {
+    store *store = &session->server->store;
+    uint64_t id = message->acquire.id;
+    bool restored = message->acquire.flags & ACQUIRE_RESTORED;
+    if (id == 0 || id & PROTOCOL_DAEMON_ID || claim_find(session, id))
+        return FAIL(fault, ASSETD_PROTOCOL, "request %" PRIu64 ": that id is not free", id);
+    if (message->acquire.kind == LEASE_CELL && !restored)
+        return FAIL(fault, ASSETD_PROTOCOL, "request %" PRIu64 ": a cell comes by a world", id);
+    claim *claim = claim_create(session, id, message->acquire.kind, message->text,
+                                urgency_of(session, message));
+    if (!claim)
+        return fail_no_memory(fault);
+    struct fault refusal;
+    if (!admit(claim, &refusal)) {
+        lease_fail(store, &claim->lease, refusal.status, refusal.text);
+    } else if (!restored) {
+        lease_acquire(store, &claim->lease);
+    } else {
+        claim->restored = claim->told.ready = claim->told.cell = true;
+        claim->lease.stamp = message->acquire.stamp;
+        claim_check(claim);
+        return claim->kind != LEASE_CELL || cells_restore(claim, message, fault);
+    }
+    return true;
+}
+
+static void release(claim *claim) {
+    if (claim->lease.stay)
+        stay_confirm(claim->lease.stay);
+    else
+        claim_destroy(claim);
+}
+
+static void set_burst(session *session, bool on) {
+    session->server->bursting_count += (size_t)on - (size_t)session->burst;
+    session->burst = on;
+    server_configure(session->server);
+}
+
+/* A message about a claim may cross the news that it has ended, so an unknown id is no error. */
+static void handle_for_claim(claim *claim, const message *message) {
+    if (message->type == MESSAGE_RELEASE) {
+        release(claim);
+    } else if (message->type == MESSAGE_RESCHEDULE) {
+        lease_reschedule(&claim->session->server->store, &claim->lease,
+                         urgency_of(claim->session, message));
+    } else {
+        claim->pool.reported = true;
+        claim->pool.live = message->pool.live;
+        claim->pool.idle = message->pool.idle;
+        claim->pool.misses = message->pool.misses;
+    }
+}
+
+bool request_handle(session *session, const message *message, fault *fault) {
+    if (!session->greeted)
+        return greet(session, message, fault);
+    if (message->text_bytes > PROTOCOL_NAME_BYTES)
+        return FAIL(fault, ASSETD_LIMIT, "a name of %zu bytes is past the limit of %d",
+                    message->text_bytes, PROTOCOL_NAME_BYTES);
+    switch (message->type) {
+    case MESSAGE_ACQUIRE:
+        return acquire(session, message, fault);
+    case MESSAGE_RELEASE:
+    case MESSAGE_RESCHEDULE:
+    case MESSAGE_POOL: {
+        claim *claim = claim_find(session, message->lease.id);
+        if (claim)
+            handle_for_claim(claim, message);
+        return true;
+    }
+    case MESSAGE_BURST:
+        set_burst(session, message->toggle.on);
+        return true;
+    case MESSAGE_QUERY:
+        query_answer(session, message);
+        return true;
+    case MESSAGE_WORLD_OPEN:
+    case MESSAGE_WORLD_CLOSE:
+    case MESSAGE_FOCUS:
+    case MESSAGE_LEVEL:
+    case MESSAGE_WORLD_APPLY:
+        return cells_handle(session, message, fault);
+    default:
+        return FAIL(fault, ASSETD_PROTOCOL, "malformed packet: no request has the type %u",
+                    (unsigned)message->type);
+    }
+}

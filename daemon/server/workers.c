@@ -1,0 +1,297 @@
+#include "server/workers.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FETCHERS = 4 };
+
+/* Waking the loop costs as much as a small load, so news of equal urgency goes in batches. */
+#define NEWS_EVERY_NS NS_PER_MS
+#define PROGRESS_EVERY_NS (16 * NS_PER_MS)
+
+typedef struct worker {
+    workers *workers;
+    size_t index;
+    pthread_t thread;
+    pace pace;
+    reader *spare;
+    uint64_t slice_start_ns; /* NEVER_NS between slices */
+} worker;
+
+struct workers {
+    const arena *arena;
+    trace *trace;
+    uv_async_t *news;
+    worker *threads; /* the workers, then the fetchers */
+    size_t count, started;
+    bool needs_wake; /* the loop's alone */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t work, disk;
+    queue queue;
+    list begun, finished;
+    meter *meters;
+    size_t idle;
+    bool lifted, stopping;
+    bool untold;       /* the loop has yet to be woken for what finished */
+    urgency last_done; /* of the latest of those */
+    const lane *last_lane;
+    uint64_t told_ns;
+};
+
+/* Where a job goes when a thread has done with it. */
+static void put_back(workers *workers, load *load, reader_result result) {
+    job *job = &load->job;
+    if (job->lane && (result == READER_MORE || result == READER_BLOCKED)) {
+        queue_add(&workers->queue, job, result == READER_MORE ? JOB_RUNNABLE : JOB_BLOCKED);
+        if (job->done_bytes > 0 && !list_linked(&load->in_begun))
+            list_append(&workers->begun, &load->in_begun);
+        if (result == READER_BLOCKED)
+            pthread_cond_signal(&workers->disk);
+        return;
+    }
+    list_remove(&load->in_begun);
+    list_append(&workers->finished, &load->in_finished);
+    if (!workers->untold || urgency_compare(job->urgency, workers->last_done) < 0) {
+        workers->last_done = job->urgency;
+        workers->last_lane = job->lane;
+    }
+    workers->untold = true;
+}
+
+/* Whether to wake the loop before going on with `next`, which may be none. */
+static bool take_news(workers *workers, const job *next, uint64_t now_ns) {
+    bool due = workers->untold
+                   ? !next || next->lane != workers->last_lane ||
+                         urgency_compare(workers->last_done, next->urgency) < 0 ||
+                         now_ns >= workers->told_ns + NEWS_EVERY_NS
+                   : !list_empty(&workers->begun) && now_ns >= workers->told_ns + PROGRESS_EVERY_NS;
+    if (due) {
+        workers->untold = false;
+        workers->told_ns = now_ns;
+    }
+    return due;
+}
+
+static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
+    workers *workers = self->workers;
+    load *load = load_of(slice->job);
+    bool news = take_news(workers, slice->job, start_ns);
+    self->slice_start_ns = start_ns;
+    pthread_mutex_unlock(&workers->lock);
+
+    if (news)
+        uv_async_send(workers->news);
+    uint64_t cpu_ns = trace_cpu_ns(workers->trace);
+    size_t made_bytes;
+    reader_result result = load_slice(slice, workers->arena, &self->spare, &made_bytes);
+    uint64_t end_cpu_ns = cpu_ns ? trace_cpu_ns(workers->trace) : 0;
+    trace_event event = {.kind = "slice",
+                         .start_ns = start_ns,
+                         .duration_ns = stopwatch_now_ns() - start_ns,
+                         .cpu_ns = end_cpu_ns ? end_cpu_ns - cpu_ns : 0,
+                         .lane = self->index,
+                         .bytes = made_bytes};
+    trace_add(workers->trace, &event, load->path);
+
+    pthread_mutex_lock(&workers->lock);
+    self->slice_start_ns = NEVER_NS;
+    meter_add(&workers->meters[self->index], self->pace.tick_hz, &event);
+    queue_end_slice(&workers->queue, &self->pace, slice, made_bytes, event.duration_ns);
+    put_back(workers, load, result);
+}
+
+static void sleep_until(workers *workers, uint64_t wake_ns) {
+    if (wake_ns == NEVER_NS) {
+        workers->idle++;
+        pthread_cond_wait(&workers->work, &workers->lock);
+        workers->idle--;
+        return;
+    }
+    /* There is work that this worker has no budget for, and another may have. */
+    if (workers->idle > 0)
+        pthread_cond_broadcast(&workers->work);
+    struct timespec until = stopwatch_timespec(wake_ns);
+    pthread_cond_clockwait(&workers->work, &workers->lock, CLOCK_MONOTONIC, &until);
+}
+
+static void *run_worker(void *argument) {
+    worker *self = argument;
+    workers *workers = self->workers;
+    /* Batch threads do not preempt a game when they wake. Niced ones would miss half their ticks
+     * beside busy threads. */
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
+    pthread_mutex_lock(&workers->lock);
+    while (!workers->stopping) {
+        uint64_t now_ns = stopwatch_now_ns(), wake_ns;
+        slice slice;
+        if (queue_next_slice(&workers->queue, &self->pace, now_ns, workers->lifted, &slice,
+                             &wake_ns)) {
+            run_slice(self, &slice, now_ns);
+        } else if (take_news(workers, NULL, now_ns)) {
+            pthread_mutex_unlock(&workers->lock);
+            uv_async_send(workers->news);
+            pthread_mutex_lock(&workers->lock);
+        } else {
+            sleep_until(workers, wake_ns);
+        }
+    }
+    pthread_mutex_unlock(&workers->lock);
+    return NULL;
+}
+
+static void *run_fetcher(void *argument) {
+    workers *workers = ((worker *)argument)->workers;
+    pthread_mutex_lock(&workers->lock);
+    while (!workers->stopping) {
+        job *job = queue_next_blocked(&workers->queue);
+        if (!job) {
+            pthread_cond_wait(&workers->disk, &workers->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&workers->lock);
+        load_fetch(load_of(job));
+        pthread_mutex_lock(&workers->lock);
+        put_back(workers, load_of(job), READER_MORE);
+        pthread_cond_broadcast(&workers->work);
+    }
+    pthread_mutex_unlock(&workers->lock);
+    return NULL;
+}
+
+static bool start_threads(workers *workers, fault *fault) {
+    for (; workers->started < workers->count + FETCHERS; workers->started++) {
+        worker *each = &workers->threads[workers->started];
+        bool fetcher = workers->started >= workers->count;
+        *each = (worker){.workers = workers, .index = workers->started, .slice_start_ns = NEVER_NS};
+        pace_init(&each->pace);
+        if (!fetcher)
+            workers->meters[each->index].trace = workers->trace;
+        int error = pthread_create(&each->thread, NULL, fetcher ? run_fetcher : run_worker, each);
+        if (error)
+            return FAIL(fault, ASSETD_IO, "cannot start a thread: %s; lower budget.workers",
+                        strerror(error));
+        pthread_setname_np(each->thread, fetcher ? "assetd-fetch" : "assetd-load");
+    }
+    return true;
+}
+
+workers *workers_start(size_t count, const arena *arena, trace *trace, uv_async_t *news,
+                       fault *fault) {
+    workers *made = malloc(sizeof *made);
+    if (!made) {
+        fail_no_memory(fault);
+        return NULL;
+    }
+    *made = (workers){.arena = arena,
+                      .trace = trace,
+                      .news = news,
+                      .threads = calloc(count + FETCHERS, sizeof(worker)),
+                      .count = count,
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .work = PTHREAD_COND_INITIALIZER,
+                      .disk = PTHREAD_COND_INITIALIZER,
+                      .meters = calloc(count, sizeof(meter))};
+    queue_init(&made->queue);
+    list_init(&made->begun);
+    list_init(&made->finished);
+    if (made->threads && made->meters ? start_threads(made, fault) : fail_no_memory(fault))
+        return made;
+    workers_stop(made);
+    workers_destroy(made);
+    return NULL;
+}
+
+void workers_stop(workers *workers) {
+    pthread_mutex_lock(&workers->lock);
+    workers->stopping = true;
+    pthread_cond_broadcast(&workers->work);
+    pthread_cond_broadcast(&workers->disk);
+    pthread_mutex_unlock(&workers->lock);
+    for (size_t i = 0; i < workers->started; i++) {
+        pthread_join(workers->threads[i].thread, NULL);
+        if (workers->threads[i].spare)
+            reader_destroy(workers->threads[i].spare);
+    }
+}
+
+void workers_destroy(workers *workers) {
+    free(workers->threads);
+    free(workers->meters);
+    free(workers);
+}
+
+void workers_configure(workers *workers, uint64_t tick_hz, uint64_t load_ns, bool lifted) {
+    pthread_mutex_lock(&workers->lock);
+    for (size_t i = 0; i < workers->count; i++)
+        pace_configure(&workers->threads[i].pace, tick_hz, load_ns);
+    workers->lifted = lifted;
+    pthread_mutex_unlock(&workers->lock);
+    workers->needs_wake = true;
+}
+
+void workers_grant(workers *workers, job *job) {
+    pthread_mutex_lock(&workers->lock);
+    queue_add(&workers->queue, job, JOB_RUNNABLE);
+    pthread_mutex_unlock(&workers->lock);
+    workers->needs_wake = true;
+}
+
+void workers_rerank(workers *workers, job *job, lane *lane, urgency urgency) {
+    pthread_mutex_lock(&workers->lock);
+    queue_rerank(&workers->queue, job, lane, urgency);
+    pthread_mutex_unlock(&workers->lock);
+    workers->needs_wake = true;
+}
+
+bool workers_revoke(workers *workers, job *job) {
+    load *load = load_of(job);
+    pthread_mutex_lock(&workers->lock);
+    bool ours = job->state != JOB_OUTSIDE;
+    queue_remove(&workers->queue, job);
+    job->lane = NULL;
+    list_remove(&load->in_begun);
+    pthread_mutex_unlock(&workers->lock);
+    /* It may have been the paused load that kept others from starting. */
+    workers->needs_wake = true;
+    return ours;
+}
+
+void workers_wake(workers *workers) {
+    if (workers->needs_wake)
+        pthread_cond_broadcast(&workers->work);
+    workers->needs_wake = false;
+}
+
+void workers_collect(workers *workers, store *store, list *finished) {
+    pthread_mutex_lock(&workers->lock);
+    LIST_EACH (link, &workers->begun) {
+        const job *job = &CONTAINER_OF(link, load, in_begun)->job;
+        leases_advance_job(store, job, job->done_bytes);
+    }
+    for (list *link; (link = list_take(&workers->finished));)
+        list_append(finished, link);
+    workers->untold = false;
+    pthread_mutex_unlock(&workers->lock);
+}
+
+meter_figures workers_figures(workers *workers) {
+    pthread_mutex_lock(&workers->lock);
+    uint64_t now_ns = stopwatch_now_ns();
+    for (size_t i = 0; i < workers->count; i++)
+        if (workers->threads[i].slice_start_ns == NEVER_NS)
+            meter_close(&workers->meters[i], now_ns);
+    meter_figures figures = meters_read(workers->meters, workers->count);
+    pthread_mutex_unlock(&workers->lock);
+    return figures;
+}
+
+bool workers_stuck(workers *workers, uint64_t since_ns) {
+    bool stuck = false;
+    pthread_mutex_lock(&workers->lock);
+    for (size_t i = 0; i < workers->count; i++)
+        stuck |= workers->threads[i].slice_start_ns < since_ns;
+    pthread_mutex_unlock(&workers->lock);
+    return stuck;
+}

@@ -1,0 +1,42 @@
+/* The threads that load. Each takes slices from the core's queue within a budget of its own, and
+ * sleeps until the next tick when that is spent, or for good when there is no work. A load whose
+ * input is not in the page cache goes to a fetcher thread, so the disk stalls no worker.
+ *
+ * These calls are for the loop's thread. */
+#ifndef SERVER_WORKERS_H
+#define SERVER_WORKERS_H
+
+#include "core/lease.h"
+#include "server/load.h"
+#include "server/meter.h"
+
+#include <uv.h>
+
+typedef struct workers workers;
+
+/* `news` is sent when there is something to collect. Nothing runs before workers_configure. */
+workers *workers_start(size_t count, const arena *arena, trace *trace, uv_async_t *news,
+                       fault *fault);
+
+/* Ends the threads. Jobs can still be collected and revoked. */
+void workers_stop(workers *workers);
+void workers_destroy(workers *workers);
+
+void workers_configure(workers *workers, uint64_t tick_hz, uint64_t load_ns, bool lifted);
+
+/* As in store_host. Threads that sleep notice at workers_wake, so a batch costs one wake-up. */
+void workers_grant(workers *workers, job *job);
+void workers_rerank(workers *workers, job *job, lane *lane, urgency urgency);
+bool workers_revoke(workers *workers, job *job);
+void workers_wake(workers *workers);
+
+/* Tells the store how far the large loads are, and moves those that ended to `finished`. */
+void workers_collect(workers *workers, store *store, list *finished);
+
+/* Also puts the ticks that have passed in the trace. */
+meter_figures workers_figures(workers *workers);
+
+/* Whether a worker has been inside one slice since before that time. */
+bool workers_stuck(workers *workers, uint64_t since_ns);
+
+#endif
