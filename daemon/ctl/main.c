@@ -2,14 +2,31 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "ctl/command.h"
+#include "ctl/import.h"
+#include "ctl/pack.h"
+#include "ctl/verify.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct verb {
     const char *name, *arguments, *summary;
     int (*run)(command *command);
 } verb;
+
+static int run_pack(command *command) {
+    return command_pack(command->argc, command->argv, command->json);
+}
+
+static int run_verify(command *command) {
+    return command_verify(command->argc, command->argv, command->json);
+}
+
+static int run_import(command *command) {
+    return command_import(command->argc, command->argv);
+}
 
 static const verb verbs[] = {
     {"status", "", "memory, budgets, mounts, and what each client holds", command_status},
@@ -20,12 +37,17 @@ static const verb verbs[] = {
      command_walk},
     {"metrics", "", "the status as Prometheus text", command_metrics},
     {"trace", "[--seconds N]", "a Chrome trace of the next 5 seconds, on stdout", command_trace},
+    {"pack", "[--level N] [--follow-links] OUT SOURCE...",
+     "makes a zstd zip of directories and zips; later ones win", run_pack},
+    {"verify", "PATH...", "checks every entry of packs", run_verify},
+    {"import", "[--root DIR] FILE", "the manifest for a Tiled map or world, on stdout", run_import},
 };
 
 static void print_usage(FILE *to) {
     fprintf(to, "Usage: assetctl [--socket PATH] [--json] COMMAND [ARGUMENT]...\n\n");
     for (const verb *verb = verbs; verb < verbs + COUNT_OF(verbs); verb++)
-        fprintf(to, "  %-7s %-32s  %s\n", verb->name, verb->arguments, verb->summary);
+        fprintf(to, "  %s%s%s\n      %s\n", verb->name, *verb->arguments ? " " : "",
+                verb->arguments, verb->summary);
     fprintf(to, "\n  --socket PATH  the daemon's socket (default: $ASSETD_SOCKET)\n"
                 "  --json         report as JSON\n"
                 "  --help, --version\n\n"
@@ -103,12 +125,21 @@ static int run(command *command, asked asked) {
         return COMMAND_DONE;
     }
     int status = verb->run(command);
-    if (status == COMMAND_MISUSED)
+    /* import prints a longer one of its own. */
+    if (status == COMMAND_MISUSED && verb->run != run_import)
         print_verb_usage(stderr, verb);
     return status;
 }
 
+/* Else the daemon's socket could become stdout, and be sent the output. Writes still fail. */
+static void fill_closed_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+}
+
 int main(int argc, char **argv) {
+    fill_closed_streams();
     command command = {0};
     int status = run(&command, take_shared_options(&command, argc, argv));
     if (fflush(stdout) != 0 || ferror(stdout))
