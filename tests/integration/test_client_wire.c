@@ -1,0 +1,463 @@
+/* What the client puts on the socket, and what it makes of a daemon that misbehaves or races. */
+#include "base/array.h"
+#include "protocol/blueprint.h"
+#include "support/client_checks.h"
+#include "support/mock_daemon.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { ARENA_BYTES = 64 << 20, PAGE_BYTES = 4096 };
+#define CELL_ID(number) (PROTOCOL_DAEMON_ID | (number))
+
+static mock_daemon mock;
+static assetd_client *client;
+
+static void begin(void) {
+    enter_scratch();
+    mock_start(&mock, "mock.sock", ARENA_BYTES);
+    REQUIRE(mock_connect(&mock, &client) == ASSETD_OK);
+}
+
+static message expect(message_type type, const char *text) {
+    message next = mock_next(&mock, client);
+    ck_assert_int_eq(next.type, type);
+    ck_assert_str_eq(next.text, text);
+    return next;
+}
+
+static void expect_silence(void) {
+    expect(0, "");
+}
+
+static void answer(uint64_t id, uint64_t offset, uint64_t size_bytes) {
+    MOCK_SEND(&mock, .type = MESSAGE_READY, .ready = {id, offset, size_bytes, size_bytes, 77});
+    assetd_pump(client, 0);
+}
+
+static assetd_asset load_at(uint64_t offset, uint64_t size_bytes) {
+    assetd_asset asset = assetd_acquire(client, "loaded", NULL);
+    answer(expect(MESSAGE_ACQUIRE, "loaded").acquire.id, offset, size_bytes);
+    return asset;
+}
+
+static const char *bytes_of(assetd_asset asset) {
+    const void *data;
+    REQUIRE(assetd_view(client, asset, &data, NULL) == ASSETD_OK);
+    return data;
+}
+
+TEST(calls_go_out_in_order_at_the_pump_and_cancelled_ones_never) {
+    begin();
+    assetd_asset first = assetd_acquire(client, "first", NULL);
+    assetd_release(client, assetd_acquire(client, "cancelled", NULL));
+    assetd_mount(client, "mod");
+    assetd_acquire_group(client, "menu", NULL);
+    assetd_reschedule(client, first, &(assetd_request){.priority = 9, .deadline_ms = 60000});
+    ck_assert(!is_readable(mock.socket, 0));
+
+    message sent = expect(MESSAGE_ACQUIRE, "first");
+    ck_assert_int_eq(sent.acquire.priority, 9);
+    ck_assert(sent.acquire.deadline_ms > 0 && sent.acquire.deadline_ms <= 60000);
+    ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "mod").acquire.kind, LEASE_MOUNT);
+    ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "menu").acquire.kind, LEASE_GROUP);
+    assetd_release(client, first);
+    ck_assert_uint_eq(expect(MESSAGE_RELEASE, "").lease.id, sent.acquire.id);
+    expect_silence();
+}
+
+TEST(a_deadline_that_has_passed_is_still_a_deadline) {
+    begin();
+    assetd_acquire(client, "late", &(assetd_request){.deadline_ms = 1});
+    uint64_t passed_ns = stopwatch_now_ns() + 2 * NS_PER_MS;
+    PUMP_UNTIL(NULL, stopwatch_now_ns() > passed_ns);
+    ck_assert_uint_eq(expect(MESSAGE_ACQUIRE, "late").acquire.deadline_ms, 1);
+}
+
+TEST(a_wait_that_runs_out_puts_the_budget_back) {
+    begin();
+    ck_assert_int_eq(assetd_wait(client, assetd_acquire(client, "slow", NULL), 2), ASSETD_PENDING);
+    ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "slow").acquire.flags, ACQUIRE_WAITED);
+    message last = mock_next(&mock, NULL);
+    ck_assert(last.type == MESSAGE_RESCHEDULE && last.acquire.flags == 0);
+}
+
+TEST(a_full_socket_loses_nothing_and_wakes_the_descriptor_when_it_drains) {
+    enum { COUNT = 20000 };
+    begin();
+    int descriptor = assetd_descriptor(client);
+    for (int i = 0; i < COUNT; i++)
+        assetd_acquire(client, "asset", &(assetd_request){.priority = i});
+    ck_assert_int_eq(assetd_pump(client, 0), ASSETD_OK);
+    ck_assert(!is_readable(descriptor, 0));
+    for (int i = 0; i < COUNT; i++) {
+        message next = mock_next(&mock, NULL);
+        if (next.type == 0) {
+            REQUIRE(is_readable(descriptor, 0));
+            next = mock_next(&mock, client);
+        }
+        REQUIRE(next.type == MESSAGE_ACQUIRE && next.acquire.priority == i);
+    }
+}
+
+TEST(a_tiny_budget_leaves_work_for_the_next_pump_and_still_advances) {
+    enum { COUNT = 200 };
+    begin();
+    assetd_asset assets[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        assets[i] = assetd_acquire(client, "asset", NULL);
+    for (int i = 0; i < COUNT; i++)
+        MOCK_SEND(&mock, .type = MESSAGE_READY,
+                  .ready.id = expect(MESSAGE_ACQUIRE, "asset").lease.id);
+    assetd_pump(client, 1);
+    ck_assert_int_eq(assetd_view(client, assets[0], NULL, NULL), ASSETD_OK);
+    ck_assert_int_eq(assetd_view(client, assets[COUNT - 1], NULL, NULL), ASSETD_PENDING);
+}
+
+TEST(progress_never_goes_back_and_completes_only_with_the_bytes) {
+    static const uint64_t steps[][4] = {
+        {40, 100, 40, 100}, {10, 100, 40, 100}, {100, 100, 99, 100}, {0, 50, 99, 100}};
+    begin();
+    assetd_asset group = assetd_acquire_group(client, "menu", NULL);
+    uint64_t id = expect(MESSAGE_ACQUIRE, "menu").acquire.id, done, total;
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        MOCK_SEND(&mock, .type = MESSAGE_PROGRESS, .progress = {id, steps[i][0], steps[i][1]});
+        assetd_pump(client, 0);
+        ck_assert_int_eq(assetd_progress(client, group, &done, &total), ASSETD_PENDING);
+        ck_assert(done == steps[i][2] && total == steps[i][3]);
+    }
+    answer(id, 0, 0);
+    ck_assert_int_eq(assetd_progress(client, group, &done, &total), ASSETD_OK);
+    ck_assert(done == 99 && total == 99);
+}
+
+TEST(a_refusal_is_not_lost_behind_the_hang_up) {
+    enter_scratch();
+    mock_start(&mock, "mock.sock", ARENA_BYTES);
+    mock.answer =
+        &(message){.type = MESSAGE_ERROR, .text = "not you", .outcome.status = ASSETD_DENIED};
+    REQUIRE_FAILURE(client, mock_connect(&mock, &client), ASSETD_DENIED, "not you");
+    assetd_disconnect(client);
+    mock.answer = &(message){.type = MESSAGE_PROGRESS};
+    REQUIRE_FAILURE(client, mock_connect(&mock, &client), ASSETD_PROTOCOL, "is not assetd");
+    assetd_disconnect(client);
+    mock.answer = NULL;
+    mock.arena_bytes *= 2;
+    REQUIRE_FAILURE(client, mock_connect(&mock, &client), ASSETD_PROTOCOL, "size that it declares");
+}
+
+static const struct {
+    message message;
+    int raw_bytes; /* if the message has no type */
+    assetd_status status;
+    const char *cause;
+} offences[] = {
+    {{.type = MESSAGE_ERROR, .text = "\033[2J", .outcome.status = ASSETD_LIMIT},
+     0,
+     ASSETD_LIMIT,
+     "\\x1b[2J"},
+    {{.type = MESSAGE_READY, .ready = {0, ARENA_BYTES - 64, 64}}, 0, ASSETD_PROTOCOL, "no place"},
+    {{.type = MESSAGE_READY, .ready = {0, 64, UINT64_MAX}}, 0, ASSETD_PROTOCOL, "no place"},
+    {{.type = MESSAGE_MEMBER, .place = {0, 8, 1}}, 0, ASSETD_PROTOCOL, "no place"},
+    {{.type = MESSAGE_FAILED, .outcome.status = ASSETD_OK}, 0, ASSETD_PROTOCOL, "the status 0"},
+    {{0}, 0, ASSETD_PROTOCOL, "empty"},
+    {{0}, 5, ASSETD_PROTOCOL, "cut short"},
+    {{0}, PROTOCOL_PACKET_BYTES + 8, ASSETD_PROTOCOL, "too long"},
+};
+
+TEST_CASES(an_error_fails_what_is_pending_but_keeps_the_socket_and_views, COUNT_OF(offences)) {
+    begin();
+    memcpy(mock.arena + 64, "kept", 4);
+    assetd_asset kept = load_at(64, 4), pending = assetd_acquire(client, "pending", NULL);
+    message offence = offences[_i].message;
+    offence.lease.id = expect(MESSAGE_ACQUIRE, "pending").acquire.id;
+    if (offence.type)
+        mock_send(&mock, offence);
+    else
+        REQUIRE(packet_send(mock.socket, mock.arena, (size_t)offences[_i].raw_bytes, -1));
+
+    REQUIRE_FAILURE(client, assetd_wait(client, pending, -1), offences[_i].status,
+                    offences[_i].cause);
+    REQUIRE_FAILURE(client, assetd_pump(client, 0), offences[_i].status, offences[_i].cause);
+    ck_assert_int_eq(assetd_stat(client, "any", NULL), offences[_i].status);
+    ck_assert_uint_eq(assetd_acquire(client, "more", NULL).id, 0);
+    ck_assert_str_eq(bytes_of(kept), "kept");
+    struct pollfd hang_up = {.fd = mock.socket, .events = POLLRDHUP};
+    ck_assert_int_eq(poll(&hang_up, 1, 0), 0);
+    assetd_disconnect(client);
+    ck_assert_int_eq(poll(&hang_up, 1, 0), 1);
+}
+
+TEST(unknown_messages_and_ids_are_skipped) {
+    begin();
+    MOCK_SEND(&mock, .type = 999, .text = "from a later release");
+    MOCK_SEND(&mock, .type = MESSAGE_READY, .ready = {12345, 1, UINT64_MAX});
+    MOCK_SEND(&mock, .type = MESSAGE_CELL_LEAVE, .lease.id = CELL_ID(1));
+    ck_assert_int_eq(assetd_pump(client, 0), ASSETD_OK);
+    ck_assert(!assetd_next_event(client, &(assetd_event){0}));
+}
+
+TEST(unread_reload_failures_do_not_pile_up) {
+    begin();
+    for (int i = 1; i <= 3; i++)
+        MOCK_SEND(&mock, .type = MESSAGE_RELOAD_FAILED, .text = format("try %d", i),
+                  .outcome.status = ASSETD_INVALID);
+    assetd_pump(client, 0);
+    assetd_event event;
+    ck_assert(assetd_next_event(client, &event) && event.kind == ASSETD_EVENT_RELOAD_FAILED);
+    ck_assert_str_eq(event.message, "try 3");
+    ck_assert(!assetd_next_event(client, &event));
+}
+
+TEST(pool_reports_are_coalesced_and_the_last_one_wakes_the_descriptor) {
+    begin();
+    assetd_asset orc = assetd_acquire_blueprint(client, "orc", NULL);
+    expect(MESSAGE_ACQUIRE, "orc");
+    int descriptor = assetd_descriptor(client);
+    uint64_t start_ns = stopwatch_now_ns();
+    for (uint32_t last = 1000; last <= 2000; last += 1000) {
+        for (uint32_t live = 0; live <= last; live++)
+            assetd_report_pool(client, orc, &(assetd_pool_report){.live = live});
+        ck_assert(is_readable(descriptor, 60000));
+        ck_assert_uint_eq(expect(MESSAGE_POOL, "").pool.live, last);
+        expect_silence();
+    }
+    ck_assert_uint_ge(stopwatch_now_ns() - start_ns, 100 * NS_PER_MS);
+    ck_assert(!is_readable(descriptor, 0));
+}
+
+TEST(the_arena_is_read_only_out_of_core_dumps_and_not_filled_by_mlockall) {
+    enter_scratch();
+    mock_start(&mock, "mock.sock", ARENA_BYTES);
+    REQUIRE(mock_connect(&mock, &client) == ASSETD_OK);
+    mock_die(&mock);
+    /* Directly, since the sanitizers replace mlockall with nothing. */
+    REQUIRE(syscall(SYS_mlockall, MCL_FUTURE) == 0);
+    mock_readmit(&mock, client);
+    syscall(SYS_munlockall);
+    struct stat about;
+    ck_assert(fstat(mock.arena_file, &about) == 0 && about.st_blocks == 0);
+    const char *data = bytes_of(load_at(0, 1));
+    REQUIRE_TEXT(mapping_line(data, ""), " r--s ");
+    REQUIRE_TEXT(mapping_line(data, "VmFlags"), " dd ");
+}
+
+TEST(a_new_daemon_hears_of_mounts_then_burst_then_requests_then_holds_then_pools) {
+    begin();
+    assetd_asset orc = assetd_acquire_blueprint(client, "orc", NULL);
+    answer(expect(MESSAGE_ACQUIRE, "orc").acquire.id, 64, 8);
+    assetd_report_pool(client, orc, &(assetd_pool_report){.idle = 5});
+    expect(MESSAGE_POOL, "");
+    assetd_asset group = assetd_acquire_group(client, "menu", NULL);
+    uint64_t id = expect(MESSAGE_ACQUIRE, "menu").acquire.id;
+    MOCK_SEND(&mock, .type = MESSAGE_MEMBER, .text = "old", .place = {id, 128, 1});
+    assetd_burst(client, true);
+    assetd_mount(client, "mod");
+    assetd_pump(client, 0);
+
+    mock_die(&mock);
+    mock_readmit(&mock, client);
+    ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "mod").acquire.flags, 0);
+    ck_assert(expect(MESSAGE_BURST, "").toggle.on);
+    id = expect(MESSAGE_ACQUIRE, "menu").acquire.id;
+    message restored = expect(MESSAGE_ACQUIRE, "orc");
+    ck_assert(restored.acquire.flags == ACQUIRE_RESTORED && restored.acquire.stamp == 77);
+    message report;
+    PUMP_UNTIL(NULL, (report = mock_next(&mock, client)).type == MESSAGE_POOL);
+    ck_assert_uint_eq(report.pool.idle, 5);
+    answer(id, 0, 0);
+    ck_assert_int_eq(assetd_member(client, group, 0, NULL, NULL), ASSETD_NOT_FOUND);
+}
+
+/* Old arenas */
+
+enum { SCATTERED = 1500, STRIDE_BYTES = 6 * PAGE_BYTES };
+static const char *scattered[SCATTERED];
+static atomic_bool reading;
+
+static void *read_scattered(void *unused) {
+    do {
+        for (size_t i = 0; i < SCATTERED; i++)
+            REQUIRE(scattered[i][0] == (char)(i | 1) && scattered[i][1] == 0);
+    } while (reading);
+    return unused;
+}
+
+static bool is_shared(const void *address) {
+    return strstr(mapping_line(address, ""), "mock-arena") != NULL;
+}
+
+TEST(scattered_views_move_to_one_private_mapping_while_a_thread_reads_them) {
+    begin();
+    memset(mock.arena, 0, (size_t)SCATTERED * STRIDE_BYTES);
+    assetd_asset large = load_at(0, (size_t)SCATTERED * STRIDE_BYTES / 2);
+    assetd_asset group = assetd_acquire_group(client, "few", NULL), member;
+    uint64_t id = expect(MESSAGE_ACQUIRE, "few").acquire.id;
+    for (size_t i = 0; i < SCATTERED; i++) {
+        mock.arena[i * STRIDE_BYTES] = (char)(i | 1);
+        MOCK_SEND(&mock, .type = MESSAGE_MEMBER, .text = format("%zu", i),
+                  .place = {id, i * STRIDE_BYTES, 1});
+        assetd_pump(client, 0);
+    }
+    answer(id, 0, 0);
+    for (size_t i = 0; assetd_member(client, group, i, NULL, &member) == ASSETD_OK; i++)
+        scattered[i] = bytes_of(member);
+    mock_die(&mock);
+    mock_readmit(&mock, client);
+    ck_assert(is_shared(scattered[0]));
+
+    pthread_t thread;
+    reading = true;
+    REQUIRE(pthread_create(&thread, NULL, read_scattered, NULL) == 0);
+    int descriptor = assetd_descriptor(client), pumps = 0;
+    size_t descriptors = open_descriptors();
+    assetd_release(client, large);
+    for (; is_readable(descriptor, 0); pumps++)
+        assetd_pump(client, 1);
+    reading = false;
+    pthread_join(thread, NULL);
+    read_scattered(NULL);
+
+    ck_assert_int_gt(pumps, SCATTERED / 16);
+    ck_assert_uint_eq(open_descriptors(), descriptors - 1);
+    ck_assert(!is_shared(scattered[0]));
+    REQUIRE_TEXT(mapping_line(scattered[0], ""), " r--p ");
+    ck_assert_int_eq(atoi(mapping_line(scattered[0], "Size:") + 5), ARENA_BYTES / 1024);
+    ck_assert_int_eq(atoi(mapping_line(scattered[0], "Rss:") + 4), SCATTERED * PAGE_BYTES / 1024);
+    assetd_release(client, group);
+    ck_assert_str_eq(mapping_line(scattered[0], ""), "");
+}
+
+/* Worlds */
+
+static assetd_world *open_world(const assetd_world_options *options, uint32_t *number) {
+    assetd_world *world;
+    REQUIRE(assetd_world_create(client, options, &world) == ASSETD_OK);
+    *number = expect(MESSAGE_WORLD_OPEN, "").world.world;
+    expect(MESSAGE_WORLD_APPLY, "");
+    return world;
+}
+
+/* An arena of zeros is a blueprint with nothing in it. */
+static void offer(uint32_t world, uint64_t id, const char *name) {
+    MOCK_SEND(&mock, .type = MESSAGE_CELL, .text = name, .cell = {id, world});
+    answer(id, 0, sizeof(blueprint_header));
+}
+
+TEST(defaults_are_applied_and_only_the_last_position_is_sent) {
+    begin();
+    assetd_world *world;
+    assetd_world_create(client, &(assetd_world_options){.lookahead_ms = -1}, &world);
+    for (int x = 0; x <= 9; x++)
+        assetd_focus_set(world, 7, &(assetd_focus){.at = {x}, .radius = 50});
+    assetd_level_load(world, "never");
+    assetd_level_unload(world, "never");
+    message open = expect(MESSAGE_WORLD_OPEN, ""), focus = expect(MESSAGE_FOCUS, "");
+    ck_assert(open.world.grace_ms == 2000 && open.world.lookahead_ms == 0);
+    ck_assert(focus.focus.id == 7 && focus.focus.at[0] == 9 && focus.focus.margin == 5);
+    uint64_t serial = expect(MESSAGE_WORLD_APPLY, "").settle.serial;
+
+    MOCK_SEND(&mock, .type = MESSAGE_SETTLE, .settle = {open.world.world, 1, serial - 1});
+    expect_silence();
+    ck_assert_int_eq(assetd_world_status(world), ASSETD_PENDING);
+    MOCK_SEND(&mock, .type = MESSAGE_SETTLE, .settle = {open.world.world, 1, serial});
+    assetd_focus_set(world, 7, &(assetd_focus){.at = {9}, .radius = 50});
+    expect_silence();
+    ck_assert_int_eq(assetd_world_status(world), ASSETD_OK);
+}
+
+TEST(a_world_that_reuses_a_number_does_not_take_the_old_worlds_cells) {
+    begin();
+    assetd_world *worlds[PROTOCOL_WORLDS], *next;
+    uint32_t number;
+    for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
+        worlds[i] = open_world(NULL, &number);
+    REQUIRE_FAILURE(client, assetd_world_create(client, NULL, &next), ASSETD_LIMIT, "64 worlds");
+    assetd_world_destroy(worlds[PROTOCOL_WORLDS - 1]);
+    ck_assert_int_eq(assetd_world_create(client, NULL, &next), ASSETD_OK);
+    assetd_level_load(next, "new");
+    expect(MESSAGE_WORLD_CLOSE, "");
+    uint64_t barrier = expect(MESSAGE_QUERY, "").query.id;
+
+    offer(number, CELL_ID(1), "old");
+    ck_assert_uint_eq(expect(MESSAGE_RELEASE, "").lease.id, CELL_ID(1));
+    MOCK_SEND(&mock, .type = MESSAGE_REPLY, .outcome.id = barrier);
+    ck_assert_uint_eq(expect(MESSAGE_WORLD_OPEN, "").world.world, number);
+    expect(MESSAGE_LEVEL, "new");
+    offer(number, CELL_ID(2), "new");
+    ck_assert_str_eq(read_world_events(client, next, 9, true), "ready:new spawned:new");
+    assetd_disconnect(client);
+}
+
+TEST(a_leave_that_crosses_a_reload_is_skipped) {
+    begin();
+    uint32_t number;
+    assetd_world *world = open_world(NULL, &number);
+    offer(number, CELL_ID(1), "camp");
+    read_world_events(client, world, 9, true);
+    assetd_cell_reload(world, cell_named("camp"));
+    ck_assert_str_eq(read_world_events(client, world, 9, true), "leaving:camp gone:camp");
+    MOCK_SEND(&mock, .type = MESSAGE_CELL_LEAVE, .lease.id = CELL_ID(1));
+    expect(MESSAGE_RELEASE, "");
+    expect(MESSAGE_WORLD_APPLY, "");
+    expect_silence();
+    ck_assert_str_eq(read_world_events(client, world, 9, true), "");
+}
+
+TEST(unread_failures_of_one_cell_do_not_pile_up) {
+    begin();
+    uint32_t number;
+    assetd_world *world = open_world(NULL, &number);
+    for (int i = 1; i <= 3; i++) {
+        MOCK_SEND(&mock, .type = MESSAGE_CELL, .text = "camp", .cell = {CELL_ID(i), number});
+        MOCK_SEND(&mock, .type = MESSAGE_FAILED, .text = format("try %d", i),
+                  .outcome = {CELL_ID(i), ASSETD_NO_ROOM});
+    }
+    expect_silence();
+    ck_assert_str_eq(read_world_events(client, world, 9, true), "failed:camp(7: try 3)");
+}
+
+TEST(a_cell_whose_blueprint_is_out_of_range_fails) {
+    begin();
+    uint32_t number;
+    assetd_world *world = open_world(NULL, &number);
+    *(blueprint_header *)mock.arena = (blueprint_header){
+        .nodes_at = 64, .node_count = UINT32_MAX, .node_bytes = sizeof(blueprint_node)};
+    offer(number, CELL_ID(1), "camp");
+    REQUIRE_TEXT(read_world_events(client, world, 9, true),
+                 "failed:camp(13: the daemon's blueprint");
+    ck_assert_int_eq(assetd_world_status(world), ASSETD_PROTOCOL);
+}
+
+TEST(a_new_daemon_hears_of_a_world_then_its_cells_then_its_wishes) {
+    begin();
+    uint32_t number;
+    assetd_world *world = open_world(NULL, &number);
+    assetd_focus_set(world, 0, &(assetd_focus){.radius = 1});
+    assetd_level_load(world, "stays");
+    offer(number, CELL_ID(1), "stays");
+    offer(number, CELL_ID(2), "goes");
+    read_world_events(client, world, 9, false);
+    MOCK_SEND(&mock, .type = MESSAGE_CELL_LEAVE, .lease.id = CELL_ID(2));
+    MOCK_SEND(&mock, .type = MESSAGE_CELL, .text = "half", .cell = {CELL_ID(3), number});
+
+    mock_die(&mock);
+    mock_readmit(&mock, client);
+    expect(MESSAGE_WORLD_OPEN, "");
+    message stays = expect(MESSAGE_ACQUIRE, "stays"), goes = expect(MESSAGE_ACQUIRE, "goes");
+    ck_assert(stays.acquire.kind == LEASE_CELL && stays.acquire.flags == ACQUIRE_RESTORED);
+    ck_assert(stays.acquire.stamp == 77 && !(stays.acquire.id & PROTOCOL_DAEMON_ID));
+    ck_assert_int_eq(goes.acquire.flags, ACQUIRE_RESTORED | ACQUIRE_LEAVING);
+    expect(MESSAGE_FOCUS, "");
+    expect(MESSAGE_LEVEL, "stays");
+    expect(MESSAGE_WORLD_APPLY, "");
+    ck_assert_str_eq(read_world_events(client, world, 9, true), "leaving:goes gone:goes");
+    ck_assert_uint_eq(expect(MESSAGE_RELEASE, "").lease.id, goes.acquire.id);
+}

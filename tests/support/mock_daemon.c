@@ -1,0 +1,91 @@
+#include "support/mock_daemon.h"
+
+#include "support/test.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+static void make_arena(mock_daemon *mock) {
+    mock->arena_file = memfd_create("mock-arena", MFD_CLOEXEC);
+    REQUIRE(mock->arena_file >= 0 && ftruncate(mock->arena_file, (off_t)mock->arena_bytes) == 0);
+    mock->arena =
+        mmap(NULL, mock->arena_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, mock->arena_file, 0);
+    REQUIRE(mock->arena != MAP_FAILED);
+}
+
+void mock_start(mock_daemon *mock, const char *path, size_t arena_bytes) {
+    *mock = (mock_daemon){.path = path, .socket = -1, .arena_bytes = arena_bytes};
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    mock->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    REQUIRE(bind(mock->listener, (struct sockaddr *)&address, sizeof address) == 0);
+    REQUIRE(listen(mock->listener, 4) == 0);
+    make_arena(mock);
+}
+
+static void *admit(void *argument) {
+    mock_daemon *mock = argument;
+    mock->socket = accept4(mock->listener, NULL, NULL, SOCK_CLOEXEC);
+    mock->packet_bytes = mock->cursor = 0;
+    REQUIRE(mock->socket >= 0 && poll(&(struct pollfd){mock->socket, POLLIN, 0}, 1, -1) == 1);
+    if (mock->answer) {
+        /* With the greeting unread, the client sees a reset before it sees the answer. */
+        mock_send(mock, *mock->answer);
+        close(mock->socket);
+        return NULL;
+    }
+    REQUIRE(mock_next(mock, NULL).type == MESSAGE_HELLO);
+    message welcome = {.type = MESSAGE_WELCOME,
+                       .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, mock->arena_bytes}};
+    REQUIRE(message_send(mock->socket, &welcome, mock->arena_file));
+    return NULL;
+}
+
+assetd_status mock_connect(mock_daemon *mock, assetd_client **client) {
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, admit, mock) == 0);
+    assetd_status status = assetd_connect(&(assetd_options){.socket = mock->path}, client);
+    pthread_join(thread, NULL);
+    return status;
+}
+
+void mock_die(mock_daemon *mock) {
+    close(mock->socket);
+    munmap(mock->arena, mock->arena_bytes);
+    close(mock->arena_file);
+    mock->socket = -1;
+    make_arena(mock);
+}
+
+void mock_readmit(mock_daemon *mock, assetd_client *client) {
+    for (int wait_ms = 0; poll(&(struct pollfd){mock->listener, POLLIN, 0}, 1, wait_ms / 16) == 0;
+         wait_ms++)
+        REQUIRE(assetd_pump(client, 0) == ASSETD_PENDING);
+    admit(mock);
+    REQUIRE(assetd_pump(client, 0) == ASSETD_OK);
+}
+
+void mock_send(mock_daemon *mock, message message) {
+    message.text_bytes = message.text ? strlen(message.text) : 0;
+    REQUIRE(message_send(mock->socket, &message, -1));
+}
+
+message mock_next(mock_daemon *mock, assetd_client *client) {
+    message next = {.text = ""};
+    fault fault;
+    if (mock->cursor == mock->packet_bytes) {
+        assetd_pump(client, 0);
+        ssize_t size = packet_receive(mock->socket, mock->packet, NULL);
+        if (size <= 0)
+            return next;
+        mock->packet_bytes = (size_t)size;
+        mock->cursor = 0;
+    }
+    REQUIRE(message_read(mock->packet, mock->packet_bytes, &mock->cursor, &next, &fault));
+    return next;
+}
