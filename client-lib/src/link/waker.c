@@ -46,7 +46,9 @@ void link_waker_close(assetd_client *client) {
 }
 
 int assetd_descriptor(assetd_client *client) {
-    if (client && client->waker.epoll >= 0)
+    if (!client)
+        return -1;
+    if (client->waker.epoll >= 0)
         return client->waker.epoll;
     if (link_check_usable(client) != ASSETD_OK)
         return -1;
