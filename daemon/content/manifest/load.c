@@ -13,8 +13,11 @@
 
 static bool name_by_mount(void *catalog, const char *file, char *path, size_t path_bytes,
                           fault *fault) {
+    errno = 0;
     if (catalog_path_of_file(catalog, file, path, path_bytes))
         return true;
+    if (errno == ENOMEM)
+        return fail_no_memory(fault);
     if (access(file, F_OK) != 0)
         return FAIL(fault, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", file, strerror(errno));
     int folder_bytes = (int)(path_last_part(file) - file);

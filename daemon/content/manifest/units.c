@@ -1,22 +1,19 @@
 #include "content/manifest/units.h"
 
 #include "base/text.h"
+#include "content/asset_path.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 const char *unit_kind_name(lease_kind kind) {
     static const char *const names[UNIT_KINDS] = {"asset", "group", "prefab", "cell"};
     return names[kind];
 }
 
-/* The same for names that differ only in case: see is_same_asset. */
-static uint64_t hash_name(const char *name) {
-    uint64_t hash = 0;
-    for (const unsigned char *at = (const unsigned char *)name; *at; at++)
-        hash = (hash ^ (*at >= 'A' && *at <= 'Z' ? *at | 0x20U : *at)) * 0x100000001b3U;
-    return hash_number(hash);
+/* The same for paths that differ only in case: see is_same_asset. */
+static uint64_t hash_name(lease_kind kind, const char *name) {
+    return kind == LEASE_ASSET ? asset_path_hash(name, true) : hash_text(name);
 }
 
 static bool has_name(const void *item, const void *name) {
@@ -24,11 +21,11 @@ static bool has_name(const void *item, const void *name) {
 }
 
 bool units_add(manifest *manifest, unit *unit) {
-    return table_add(&manifest->units[unit->kind], hash_name(unit->name), unit);
+    return table_add(&manifest->units[unit->kind], hash_name(unit->kind, unit->name), unit);
 }
 
 unit *units_find(const manifest *manifest, lease_kind kind, const char *name) {
-    return table_find(&manifest->units[kind], hash_name(name), has_name, name);
+    return table_find(&manifest->units[kind], hash_name(kind, name), has_name, name);
 }
 
 typedef struct asset_key {
@@ -44,7 +41,7 @@ static bool is_same_asset(const void *item, const void *key) {
         return true;
     entry entry;
     fault ignored;
-    return strcasecmp(unit->name, asset->path) == 0 &&
+    return asset_path_compare_folded(unit->name, asset->path) == 0 &&
            catalog_find(asset->catalog, unit->name, &entry, &ignored) &&
            strcmp(entry.path, asset->path) == 0;
 }
@@ -53,7 +50,8 @@ const unit *units_find_asset(const manifest *manifest, catalog *catalog, const c
     const table *assets = &manifest->units[LEASE_ASSET];
     if (assets->count == 0)
         return NULL;
-    return table_find(assets, hash_name(path), is_same_asset, &(asset_key){catalog, path});
+    return table_find(assets, hash_name(LEASE_ASSET, path), is_same_asset,
+                      &(asset_key){catalog, path});
 }
 
 const char *units_near(const manifest *manifest, lease_kind kind, const char *name) {

@@ -83,6 +83,8 @@ const char *library_asset(library *library, const char *path, const place *from)
         fault fault;
         if (library->namer(library->user, path, asset, sizeof asset, &fault))
             file->asset = region_text(&library->memory, asset);
+        else if (fault.status == ASSETD_NO_MEMORY)
+            problems_no_memory(library->problems);
         else
             file->cause = region_text(&library->memory, fault.text);
     }
