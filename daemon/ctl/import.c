@@ -51,6 +51,11 @@ static bool name_file(void *user, const char *file, char *path, size_t path_byte
 
 static bool convert(import *import) {
     problems *problems = import->documents.problems;
+    struct stat status;
+    if (import->root_option &&
+        (stat(import->root_option, &status) != 0 || !S_ISDIR(status.st_mode)))
+        return PROBLEM(problems, PLACE_FILE(import->file), "--root %s is not a folder",
+                       import->root_option);
     const char *start =
         import->root_option ? import->root_option : path_beside(&import->memory, import->file, ".");
     import->root = path_absolute(&import->memory, start);

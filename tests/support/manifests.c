@@ -211,7 +211,19 @@ void manifests_check(const loaded *loaded) {
         manifests_blueprint(loaded, LEASE_CELL, manifest_cell_at(loaded->manifest, i)->name, NULL);
 }
 
-static void require_same_cell(const loaded *a, const loaded *b, const char *cell) {
+void manifests_try(catalog *catalog, const char *const *files, size_t file_count) {
+    buffer problems = {0};
+    loaded tried = {catalog, manifest_load(files, file_count, catalog, &problems), ""};
+    REQUIRE(!tried.manifest == (problems.size_bytes > 0));
+    for (size_t i = 0; i < problems.size_bytes; i++)
+        REQUIRE(problems.data[i] == '\n' || (unsigned char)problems.data[i] >= ' ');
+    if (tried.manifest)
+        manifests_check(&tried);
+    manifest_destroy(tried.manifest);
+    buffer_free(&problems);
+}
+
+void manifests_require_same_cell(const loaded *a, const loaded *b, const char *cell) {
     size_t a_bytes, b_bytes;
     const char *a_data = manifests_blueprint(a, LEASE_CELL, cell, &a_bytes);
     const char *b_data = manifests_blueprint(b, LEASE_CELL, cell, &b_bytes);
@@ -233,7 +245,7 @@ void manifests_load_with_faults(const char *files, const char *cell) {
             tried.manifest = manifest_load(names, count, clean.catalog, &problems);
             came = faults_disarm(kind);
             if (tried.manifest)
-                require_same_cell(&clean, &tried, cell);
+                manifests_require_same_cell(&clean, &tried, cell);
             else
                 REQUIRE_TEXT(problems.data,
                              kind == FAULT_READ ? "Input/output error" : "out of memory");

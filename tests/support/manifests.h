@@ -31,6 +31,12 @@ const char *manifests_describe(const loaded *loaded, lease_kind kind, const char
 /* Requires that every blueprint is sound, and keeps nothing. */
 void manifests_check(const loaded *loaded);
 
+/* The same bytes, and the same needs. */
+void manifests_require_same_cell(const loaded *a, const loaded *b, const char *cell);
+
+/* For a fuzzer: the files give sound blueprints or a printable problem, and never both. */
+void manifests_try(catalog *catalog, const char *const *files, size_t file_count);
+
 /* Fails each allocation and each read of a load in turn. Each must be reported, or change nothing
  * in the cell. */
 void manifests_load_with_faults(const char *files, const char *cell);

@@ -21,8 +21,6 @@ static bool read_all(source *source, int descriptor, const place *from, problems
     struct stat status;
     if (fstat(descriptor, &status) != 0)
         return unreadable(source->file, from, strerror(errno), problems);
-    if (!S_ISREG(status.st_mode))
-        return unreadable(source->file, from, "it is not a regular file", problems);
     if (status.st_size > (off_t)MANIFEST_MAX_FILE_MIB << 20)
         return PROBLEM(problems, PLACE_FILE(source->file),
                        "it is larger than the limit of %d MiB; split it into several files",
@@ -97,6 +95,10 @@ static bool decode(source *source, problems *problems) {
 
 bool source_read(source *source, const char *file, const place *from, problems *problems) {
     *source = (struct source){.file = file};
+    /* A map can name any path, and merely opening a device may do something. */
+    struct stat status;
+    if (stat(file, &status) == 0 && !S_ISREG(status.st_mode))
+        return unreadable(file, from, "it is not a regular file", problems);
     int descriptor = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0)
         return unreadable(file, from, strerror(errno), problems);
