@@ -329,7 +329,8 @@ TEST(scattered_views_move_to_one_private_mapping_while_a_thread_reads_them) {
     ck_assert_uint_eq(open_descriptors(), descriptors - 1);
     ck_assert(!is_shared(scattered[0]));
     REQUIRE_TEXT(mapping_line(scattered[0], ""), " r--p ");
-    ck_assert_int_eq(atoi(mapping_line(scattered[0], "Size:") + 5), ARENA_BYTES / 1024);
+    ck_assert_str_eq(format("%s", mapping_line(scattered[0], "")),
+                     mapping_line(scattered[SCATTERED - 1], ""));
     ck_assert_int_eq(atoi(mapping_line(scattered[0], "Rss:") + 4), SCATTERED * PAGE_BYTES / 1024);
     assetd_release(client, group);
     ck_assert_str_eq(mapping_line(scattered[0], ""), "");

@@ -24,7 +24,7 @@ enum {
 struct link_mapping {
     char *base;
     uint64_t size_bytes;
-    size_t page_bytes, page_count;
+    size_t page_bytes, page_count, last_used_byte;
     int descriptor;          /* -1 once the copy has replaced it */
     list uncounted, counted; /* holds */
 
@@ -87,12 +87,15 @@ link_mapping *link_mapping_open(int descriptor, uint64_t size_bytes, fault *faul
     return mapping;
 }
 
-const char *link_mapping_bytes(const link_mapping *mapping, uint64_t offset, uint64_t size_bytes) {
+const char *link_mapping_bytes(link_mapping *mapping, uint64_t offset, uint64_t size_bytes) {
     static const _Alignas(ALIGNMENT) char nothing[ALIGNMENT];
     if (size_bytes == 0)
         return nothing;
     bool fits = offset < mapping->size_bytes && size_bytes < mapping->size_bytes - offset;
-    return fits && offset % ALIGNMENT == 0 ? mapping->base + offset : NULL;
+    if (!fits || offset % ALIGNMENT != 0)
+        return NULL;
+    mapping->last_used_byte = MAX(mapping->last_used_byte, (size_t)(offset + size_bytes));
+    return mapping->base + offset;
 }
 
 static size_t bytes_of(const link_mapping *mapping, size_t pages) {
@@ -184,6 +187,11 @@ void link_mapping_retire(assetd_client *client) {
     struct stat about;
     if (fstat(mapping->descriptor, &about) == 0)
         mapping->committed_pages = (size_t)about.st_blocks * 512 / mapping->page_bytes;
+    /* Under a large cap most of the span was never used, and need not be counted or scanned. */
+    size_t used_pages = mapping->last_used_byte / mapping->page_bytes + 1;
+    if (munmap(mapping->base + bytes_of(mapping, used_pages),
+               bytes_of(mapping, mapping->page_count - used_pages)) == 0)
+        mapping->page_count = used_pages;
     list_append(&client->old_mappings, &mapping->in_client);
     close_if_unused(mapping);
 }

@@ -15,7 +15,7 @@ typedef struct link_mapping link_mapping;
 link_mapping *link_mapping_open(int descriptor, uint64_t size_bytes, fault *fault);
 
 /* The address of an asset, or NULL unless it is aligned, and fits with the zero byte after it. */
-const char *link_mapping_bytes(const link_mapping *mapping, uint64_t offset, uint64_t size_bytes);
+const char *link_mapping_bytes(link_mapping *mapping, uint64_t offset, uint64_t size_bytes);
 
 /* A hold's views do not change between these two. Detaching what was never attached does nothing.
  */
