@@ -81,14 +81,17 @@ assetd_status assetd_connect(const assetd_options *options, assetd_client **clie
 /* Gives another client of the same daemon, a private one too, to hand to another thread. */
 assetd_status assetd_connect_same(assetd_client *existing, assetd_client **client);
 
-/* Ends every hold and every view. A private daemon exits with its last client. */
+/* Ends every hold and every view. A private daemon exits with its last client, whose disconnect
+ * waits for that. */
 void assetd_disconnect(assetd_client *client);
 
 /* Explains the last call that failed. The text lasts until the next one does. */
 const char *assetd_last_error(const assetd_client *client);
 
 /* Sends what is queued and takes in answers, for at most about `budget_us`; 0 sets no limit. Gives
- * ASSETD_PENDING while it is reconnecting. Views stay valid and calls still queue meanwhile. */
+ * ASSETD_PENDING while it is reconnecting. Views stay valid and calls still queue meanwhile, and
+ * assetd_last_error says why the last attempt failed. After ASSETD_NO_MEMORY nothing is lost: pump
+ * again. */
 assetd_status assetd_pump(assetd_client *client, uint32_t budget_us);
 
 /* A descriptor for the caller's own loop, readable when a pump has work to do. It stays the same
@@ -121,7 +124,7 @@ assetd_status assetd_reschedule(assetd_client *client, assetd_asset asset,
                                 const assetd_request *request);
 
 /* Blocks until the asset is in, with the load budget lifted for it. A negative timeout waits for
- * ever; one that runs out gives ASSETD_PENDING. */
+ * ever, through a reconnect too; one that runs out gives ASSETD_PENDING; 0 pumps once. */
 assetd_status assetd_wait(assetd_client *client, assetd_asset asset, int timeout_ms);
 
 /* Gives ASSETD_PENDING, the bytes, or the load's failure. The bytes are read-only, aligned to 64,

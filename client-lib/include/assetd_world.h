@@ -129,7 +129,7 @@ typedef struct assetd_world assetd_world;
 typedef struct assetd_world_options {
     int32_t grace_ms;     /* how long a cell stays once out of range: 2000; negative for none */
     int32_t lookahead_ms; /* how far ahead of a moving focus to fetch: 2000; negative for none */
-    bool cells_only;      /* no spawn and despawn events: the caller reads the blueprints */
+    bool cells_only;      /* no SPAWN and DESPAWN events: the caller reads the blueprints */
     uint64_t reserved[4];
 } assetd_world_options;
 
@@ -202,8 +202,8 @@ typedef struct assetd_pool_report {
     uint64_t reserved[2];
 } assetd_pool_report;
 
-/* Shows a pool in `assetctl status`. It makes no system call, and pumps send the latest figures in
- * batches. */
+/* Shows a pool in `assetctl status`. It makes no system call, except to wake assetd_descriptor if
+ * that is in use, and pumps send the latest figures in batches. */
 assetd_status assetd_report_pool(assetd_client *client, assetd_asset blueprint,
                                  const assetd_pool_report *report);
 
