@@ -228,8 +228,8 @@ TEST(a_forked_child_that_lingers_keeps_no_lease_alive) {
     assetd_client *private = connect_private();
     ck_assert(serves_the_wall(client));
     pid_t child = fork();
-    while (child == 0)
-        pause();
+    if (child == 0)
+        _exit(pause());
     assetd_disconnect(client);
     assetd_disconnect(private);
     PUMP_UNTIL(NULL, daemon_number(&daemon, "leases") == 0);

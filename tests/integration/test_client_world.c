@@ -30,7 +30,7 @@ enum { CELL_BYTES = 800000 };
 
 static void begin_with(assetd_world_options options, const char *flags) {
     enter_scratch();
-    for (char name = 'a'; name <= 'c'; name++)
+    for (int name = 'a'; name <= 'c'; name++)
         write_pattern(format("content/%c", name), (uint64_t)name, CELL_BYTES);
     write_pattern("content/skin", 1, 100);
     shell("truncate -s 3M content/giant");
