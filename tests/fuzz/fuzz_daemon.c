@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         packet_send(raw->socket, data + 1, size - 1, -1);
 
     /* Whatever it was, the daemon answers what follows, or says why not. */
-    raw_send(raw, (message){.type = MESSAGE_QUERY, .query = {UINT64_MAX, QUERY_STAT}}, "0");
+    raw_send(raw, (message){.type = MESSAGE_QUERY, .query.id = UINT64_MAX}, "0");
     for (bool ended = false; !ended;) {
         message answer = raw_next(raw);
         ended = answer.type == MESSAGE_ERROR ||
