@@ -50,28 +50,26 @@ static uint64_t reach_bytes(origin *origin, uint64_t offset) {
     return ahead_bytes;
 }
 
-static bool wait_for(origin *origin, int file, uint64_t offset, uint64_t size_bytes) {
+static void wait_for(int file, uint64_t offset, uint64_t size_bytes) {
     char scratch[32768];
     for (uint64_t done = 0; done < size_bytes; done += sizeof scratch)
         if (read_fully_at(file, scratch, (size_t)MIN(size_bytes - done, sizeof scratch),
-                          offset + done) < 0)
-            return false;
-    return disk_read(origin, file, scratch, 1, offset, false) >= 0;
+                          offset + done) <= 0)
+            return;
 }
 
-bool disk_fetch(const entry *entry, uint64_t offset, uint64_t size_bytes) {
+void disk_fetch(const entry *entry, uint64_t offset, uint64_t size_bytes) {
     origin *origin = entry->origin;
     bool is_zip = origin->kind == ORIGIN_ZIP;
     int file = is_zip ? origin->descriptor
                       : loose_open(origin, entry->path + origin->prefix_bytes, O_RDONLY);
     if (file < 0)
-        return false;
+        return;
     uint64_t end = offset + MIN(size_bytes, MOST_AHEAD_BYTES);
     if (is_zip)
         end = MIN(MAX(end, offset + reach_bytes(origin, offset)), (uint64_t)origin->opened.st_size);
     advise(file, offset, end);
-    bool ready = wait_for(origin, file, offset, MIN(size_bytes, WAITED_BYTES));
+    wait_for(file, offset, MIN(size_bytes, WAITED_BYTES));
     if (!is_zip)
         close(file);
-    return ready;
 }

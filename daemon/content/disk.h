@@ -8,8 +8,7 @@
 ssize_t disk_read(origin *origin, int file, void *out, size_t size_bytes, uint64_t offset,
                   bool may_block);
 
-/* Waits until the start of this range of the entry's file is cached, and asks for what follows.
- * Tells whether a read that may not block will now get something. */
-bool disk_fetch(const entry *entry, uint64_t offset, uint64_t size_bytes);
+/* Waits until the start of this range of the entry's file is cached, and asks for what follows. */
+void disk_fetch(const entry *entry, uint64_t offset, uint64_t size_bytes);
 
 #endif

@@ -23,7 +23,6 @@ struct origin {
 
     /* What readers have learnt. These are hints: a race between them costs only time. */
     atomic_bool always_blocks;   /* the file system cannot tell what is cached */
-    atomic_uint failed_fetches;  /* each lets one slice block, to meet the failure itself */
     _Atomic uint64_t fetched_at; /* where the last fetch began */
     _Atomic uint64_t ahead_bytes;
 };

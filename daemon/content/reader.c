@@ -79,21 +79,13 @@ static reader_result fail(const slice *slice, assetd_status status, const char *
     return READER_FAILED;
 }
 
-static bool take_failed_fetch(origin *origin) {
-    unsigned count = origin->failed_fetches;
-    return count > 0 && atomic_compare_exchange_strong(&origin->failed_fetches, &count, count - 1);
-}
-
 /* Reads at least one byte at the reader's position, without moving it. */
 static reader_result read_some(slice *slice, void *out, size_t size_bytes, size_t *got_bytes) {
     origin *origin = slice->reader->entry->origin;
     uint64_t at = slice->reader->position;
     ssize_t got = disk_read(origin, slice->file, out, size_bytes, at, slice->may_block);
-    if (got < 0 && errno == EAGAIN && !slice->may_block) {
-        if (!take_failed_fetch(origin))
-            return READER_BLOCKED;
-        got = disk_read(origin, slice->file, out, size_bytes, at, true);
-    }
+    if (got < 0 && errno == EAGAIN && !slice->may_block)
+        return READER_BLOCKED;
     if (got < 0) {
         fault_set(slice->fault, ASSETD_IO, "cannot be read: %s", strerror(errno));
         return READER_FAILED;
@@ -341,7 +333,6 @@ void reader_fetch(reader *reader) {
 }
 
 void entry_fetch(const entry *entry) {
-    if (is_on_disk(entry) &&
-        !disk_fetch(entry, entry->offset, entry->stored_bytes + header_guess_bytes(entry)))
-        entry->origin->failed_fetches++;
+    if (is_on_disk(entry))
+        disk_fetch(entry, entry->offset, entry->stored_bytes + header_guess_bytes(entry));
 }

@@ -33,7 +33,8 @@ reader_result reader_slice(reader *reader, void *out, size_t room_bytes, bool ma
 /* Blocks until the next slice can go on, and reads ahead. Failures show in that slice. */
 void reader_fetch(reader *reader);
 
-/* The same for an entry that no reader has started. */
+/* The same for an entry that no reader has started. A reader may still be blocked after it, as when
+ * the disk fails, so do not repeat it for ever. */
 void entry_fetch(const entry *entry);
 
 #endif

@@ -55,6 +55,7 @@ struct watch {
     heap queue;
     uint64_t now_ns;
     uint64_t rescan_ns; /* when to look at everything, because events were lost */
+    bool needs_sweep;
 };
 
 static subject *queued(const heap_node *node) {
@@ -183,7 +184,7 @@ static void hear(void *user, void *owner, const char *child, uint32_t mask) {
         return;
     }
     if (!(mask & IN_ATTRIB))
-        subject->unclosed = mask & IN_MODIFY;
+        subject->unclosed = (mask & (IN_CREATE | IN_MODIFY)) && !(mask & IN_ISDIR);
     bool gone = mask & (IN_DELETE | IN_MOVED_FROM | IN_DELETE_SELF | IN_MOVE_SELF | IN_IGNORED);
     schedule(watch, subject, after(watch, gone ? GONE_NS : QUIET_NS));
 }
@@ -205,7 +206,6 @@ static bool follow_loose(void *user, const char *path, bool is_link, fault *faul
     subject *subject = need_subject(update->watch, (subject_key){SUBJECT_LOOSE, mount->id, path});
     if (!subject)
         return fail_no_memory(fault);
-    subject->wanted = true;
     char file[PATH_MAX + sizeof(asset_path)];
     snprintf(file, sizeof file, "%s/%s", mount->origin->real_path, directory_name(mount, path));
     return rehook(update->watch, subject, file, !is_link, fault);
@@ -218,53 +218,56 @@ static bool is_unsettled(void *user, const char *path) {
     return subject && subject->due_ns != NEVER_NS && subject->due_ns > update->watch->now_ns;
 }
 
-static bool is_below(const subject *subject, const mount *mount, const char *path) {
-    size_t length = strlen(path);
-    return subject->key.kind == SUBJECT_LOOSE && subject->key.mount_id == mount->id &&
-           strncmp(subject->path, path, length) == 0 &&
-           (length == 0 || subject->path[length] == '/' || subject->path[length] == '\0');
+static bool update_path(watch *watch, mount *mount, const char *path, fault *fault) {
+    const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, mount}};
+    return mount_is_zip(mount) || directory_update(mount, path, &observer, fault);
 }
 
-/* Reads a folder, or what was one, again, and lets go of what is no longer below it. */
-static bool update_tree(watch *watch, mount *mount, const char *path, fault *fault) {
-    LIST_EACH (link, &watch->subjects)
-        CONTAINER_OF(link, subject, in_watch)->wanted = false;
-    const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, mount}};
-    if (!mount_is_zip(mount) && !directory_update(mount, path, &observer, fault))
-        return false;
+static bool is_indexed_folder(const mount *mount, const char *path, size_t length) {
+    asset_path folder;
+    snprintf(folder, sizeof folder, "%.*s", (int)length, path);
+    const tree_node *node = tree_find(&mount->tree, tree_key_of(folder));
+    return node && node->is_folder;
+}
+
+/* Lets go of the folders and links that went with a folder that was moved or removed. */
+static void sweep(watch *watch) {
+    watch->needs_sweep = false;
     LIST_EACH (link, &watch->subjects) {
         subject *subject = CONTAINER_OF(link, struct subject, in_watch);
-        if (!subject->wanted && subject->due_ns == NEVER_NS && is_below(subject, mount, path))
+        if (subject->key.kind != SUBJECT_LOOSE || subject->due_ns != NEVER_NS)
+            continue;
+        const mount *mount = catalog_mount_by_id(watch->catalog, subject->key.mount_id);
+        const char *slash = strrchr(subject->path, '/');
+        size_t length = list_empty(&subject->path_hooks) ? strlen(subject->path)
+                        : slash                          ? (size_t)(slash - subject->path)
+                                                         : 0;
+        if (!mount || mount_is_zip(mount) || !is_indexed_folder(mount, subject->path, length))
             remove_subject(watch, subject);
     }
-    return true;
 }
 
-/* Takes the descriptor of the subject's file. A close brings an unfinished one back. */
-static bool is_finished(watch *watch, subject *subject, int file) {
-    writers writers = writers_of(file);
-    bool in_doubt = file >= 0 && writers == WRITERS_UNKNOWN && subject->unclosed;
+/* Takes the descriptor of the subject's file. When the kernel will not tell, a file that was not
+ * heard to close gets a long wait, which its close cuts short. */
+static writers wait_for_writers(watch *watch, subject *subject, int file) {
+    writers answer = writers_of(file);
+    bool in_doubt = file >= 0 && answer == WRITERS_UNKNOWN && subject->unclosed;
     subject->unclosed = false;
     if (in_doubt)
         schedule(watch, subject, after(watch, UNCLOSED_NS));
-    return writers != WRITERS_SOME && !in_doubt;
+    return answer == WRITERS_UNKNOWN && !in_doubt ? WRITERS_NONE : answer;
 }
 
 static bool look_at_loose(watch *watch, subject *subject, mount *mount, fault *fault) {
-    asset_path path;
-    memcpy(path, subject->path, strlen(subject->path) + 1);
-    const char *name = directory_name(mount, path);
+    const char *name = directory_name(mount, subject->path);
     struct stat status;
-    bool in_doubt =
-        subject->unclosed && loose_stat(mount->origin, name, &status) && S_ISREG(status.st_mode);
-    if (in_doubt && !is_finished(watch, subject, loose_open(mount->origin, name, O_RDONLY)))
-        return true;
-    if (!list_empty(&subject->folder_hooks))
-        return update_tree(watch, mount, path, fault);
-    subject->wanted = false;
-    const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, mount}};
-    bool done = directory_update(mount, path, &observer, fault);
-    if (!subject->wanted)
+    if (subject->unclosed && loose_stat(mount->origin, name, &status) && S_ISREG(status.st_mode))
+        wait_for_writers(watch, subject, loose_open(mount->origin, name, O_RDONLY));
+    watch->needs_sweep |= !list_empty(&subject->folder_hooks);
+    hooks_drop(&watch->hooks, &subject->path_hooks);
+    bool done = update_path(watch, mount, subject->path, fault);
+    if (subject->due_ns == NEVER_NS && list_empty(&subject->path_hooks) &&
+        list_empty(&subject->folder_hooks))
         remove_subject(watch, subject);
     return done;
 }
@@ -277,7 +280,8 @@ static bool has_changed(watch *watch, subject *subject) {
     if (stamp == subject->stamp && !S_ISDIR(status.st_mode))
         return false;
     if (S_ISREG(status.st_mode) &&
-        !is_finished(watch, subject, open(subject->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)))
+        wait_for_writers(watch, subject, open(subject->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) !=
+            WRITERS_NONE)
         return false;
     subject->stamp = stamp;
     return true;
@@ -299,7 +303,8 @@ static bool look(watch *watch, subject *subject, watch_changes *changes, fault *
         changes->files = true;
         return hooked;
     }
-    return mount_reopen(mount, fault) && update_tree(watch, mount, mount->prefix, fault) && hooked;
+    watch->needs_sweep = true;
+    return mount_reopen(mount, fault) && update_path(watch, mount, mount->prefix, fault) && hooked;
 }
 
 static void schedule_everything(watch *watch) {
@@ -324,6 +329,8 @@ bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, fault *f
         schedule(watch, subject, NEVER_NS);
         done &= look(watch, subject, changes, done ? fault : &later);
     }
+    if (watch->needs_sweep)
+        sweep(watch);
     for (size_t i = 0; i < watch->catalog->count; i++) {
         changes->content |= watch->catalog->mounts[i]->changed;
         watch->catalog->mounts[i]->changed = false;
@@ -336,7 +343,7 @@ bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, fault *f
 static bool begin_mount(watch *watch, subject *subject, mount *mount, fault *fault) {
     bool replaced = mount_is_zip(mount) && subject->stamp != stamp_of_file(&mount->origin->opened);
     subject->stamp = stamp_of_file(&mount->origin->opened);
-    bool done = update_tree(watch, mount, mount->prefix, fault);
+    bool done = update_path(watch, mount, mount->prefix, fault);
     if (replaced || mount->changed)
         schedule(watch, subject, watch->now_ns);
     return done;

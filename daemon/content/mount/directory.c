@@ -107,7 +107,11 @@ static bool scan_file(scan *scan, const char *path, const struct stat *status) {
 
 static bool read_folder(scan *scan, tree_node *node);
 
-static bool is_ancestor(const tree_node *node, uint64_t identity) {
+/* A link to a folder above would never end, and adds nothing. */
+static bool is_loop(const mount *mount, const tree_node *node, const struct stat *status) {
+    uint64_t identity = node->folder->identity = identity_of_file(status);
+    if (!*directory_name(mount, node->path))
+        return false;
     while ((node = node->folder->parent))
         if (node->folder->identity == identity)
             return true;
@@ -125,8 +129,7 @@ static bool scan_folder(scan *scan, const char *path, const struct stat *status,
     tree_node *node = put(mount, path, true, scan->fault);
     if (!node)
         return false;
-    node->folder->identity = identity_of_file(status);
-    if (*directory_name(mount, path) && is_ancestor(node, node->folder->identity)) {
+    if (is_loop(mount, node, status)) {
         drop(mount, node);
         mount->changed = changed || was_live;
         return true;
@@ -216,8 +219,8 @@ static bool read_folder(scan *scan, tree_node *node) {
         return skip(scan, node->path, error);
     }
     uint64_t stamp = trusted_stamp(&status);
-    node->folder->identity = identity_of_file(&status);
-    bool done = read_children(scan, node, listing);
+    bool done = is_loop(mount, node, &status) ? skip(scan, node->path, ELOOP)
+                                              : read_children(scan, node, listing);
     node->folder->read_stamp = done && node->is_folder ? stamp : 0;
     closedir(listing);
     return done;

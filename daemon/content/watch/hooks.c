@@ -83,7 +83,7 @@ typedef struct request {
 /* Writes are heard only from the files that matter, so a log beside a pack wakes nobody. */
 static bool add(const request *request, hook_kind kind, const char *path, const char *name) {
     static const uint32_t masks[] = {[HOOK_FOLDER] = NAME_EVENTS | WRITE_EVENTS | IN_ONLYDIR,
-                                     [HOOK_NAME] = NAME_EVENTS | IN_ONLYDIR,
+                                     [HOOK_NAME] = NAME_EVENTS | IN_CLOSE_WRITE | IN_ONLYDIR,
                                      [HOOK_FILE] = WRITE_EVENTS};
     int number = inotify_add_watch(request->hooks->descriptor, *path ? path : "/",
                                    masks[kind] | IN_MASK_ADD | IN_EXCL_UNLINK);

@@ -9,6 +9,10 @@
 enum {
     PIECE_BYTES = 1 << 20,
     WINDOW_LOG = 20,
+    /* Fewer and longer matches decode about a tenth faster, for 2% more bytes. The levels above
+     * these are chosen for size alone. */
+    QUICK_MATCH_BYTES = 6,
+    LAST_QUICK_LEVEL = 12,
     JOB_BYTES = 4 << 20,
     LEAST_SAVING = 32 /* one part in so many; below that, stored is better, as it loads faster */
 };
@@ -31,6 +35,8 @@ squeezer *squeezer_create(int level, int threads) {
     }
     ZSTD_CCtx_setParameter(squeezer->zstd, ZSTD_c_compressionLevel, level);
     ZSTD_CCtx_setParameter(squeezer->zstd, ZSTD_c_windowLog, WINDOW_LOG);
+    if (level <= LAST_QUICK_LEVEL)
+        ZSTD_CCtx_setParameter(squeezer->zstd, ZSTD_c_minMatch, QUICK_MATCH_BYTES);
     /* A libzstd built without threads refuses these two, and works alone. */
     ZSTD_CCtx_setParameter(squeezer->zstd, ZSTD_c_nbWorkers, threads);
     ZSTD_CCtx_setParameter(squeezer->zstd, ZSTD_c_jobSize, JOB_BYTES);
