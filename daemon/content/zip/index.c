@@ -77,8 +77,6 @@ static bool add_record(mount *mount, const zip_record *record, fault *fault) {
 
 static bool within_limits(const indexer *indexer, fault *fault) {
     const mount *mount = indexer->mount;
-    if (indexer->count > CONTENT_ENTRIES)
-        return mount_fail_entries(mount, fault);
     if (indexer->stored_bytes / CONTENT_OVERLAP > indexer->directory.offset)
         return FAIL(fault, ASSETD_LIMIT,
                     "%s: its entries overlap more than the limit of %d times, as a zip bomb's do",
@@ -92,7 +90,7 @@ static bool within_limits(const indexer *indexer, fault *fault) {
     return true;
 }
 
-static bool read_record(indexer *indexer, fault *fault) {
+static bool read_record(indexer *indexer, bool only_count, fault *fault) {
     const uint8_t *bytes = peek(indexer, ZIP_CENTRAL_BYTES, fault);
     if (!bytes)
         return false;
@@ -102,11 +100,22 @@ static bool read_record(indexer *indexer, fault *fault) {
     bytes = peek(indexer, size_bytes, fault);
     if (!bytes)
         return false;
-    zip_record_parse(&indexer->record, bytes, &indexer->directory);
     indexer->done_bytes += size_bytes;
+    if (++indexer->count > CONTENT_ENTRIES)
+        return mount_fail_entries(indexer->mount, fault);
+    if (only_count)
+        return true;
+    zip_record_parse(&indexer->record, bytes, &indexer->directory);
     indexer->stored_bytes += indexer->record.stored_bytes;
-    indexer->count++;
     return add_record(indexer->mount, &indexer->record, fault) && within_limits(indexer, fault);
+}
+
+static bool read_records(indexer *indexer, bool only_count, fault *fault) {
+    indexer->done_bytes = indexer->count = indexer->window_end = 0;
+    while (indexer->done_bytes < indexer->directory.size_bytes)
+        if (!read_record(indexer, only_count, fault))
+            return false;
+    return indexer->count >= indexer->directory.count || fail_damaged(indexer, fault);
 }
 
 static bool read_directory(indexer *indexer, fault *fault) {
@@ -114,10 +123,10 @@ static bool read_directory(indexer *indexer, fault *fault) {
         return false;
     if (indexer->directory.count > CONTENT_ENTRIES)
         return mount_fail_entries(indexer->mount, fault);
-    while (indexer->done_bytes < indexer->directory.size_bytes)
-        if (!read_record(indexer, fault))
-            return false;
-    return indexer->count >= indexer->directory.count || fail_damaged(indexer, fault);
+    /* The count may be false, so one that could be too high is checked before memory is spent. */
+    bool may_be_many = indexer->directory.size_bytes / ZIP_CENTRAL_BYTES > CONTENT_ENTRIES;
+    return (!may_be_many || read_records(indexer, true, fault)) &&
+           read_records(indexer, false, fault);
 }
 
 bool zip_index(mount *mount, fault *fault) {

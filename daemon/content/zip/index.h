@@ -1,4 +1,4 @@
-/* Fills a mount's index from its zip's central directory, in one pass. Of two entries with one
+/* Fills a mount's index from its zip's central directory, in linear time. Of two entries with one
  * name, the later is served. */
 #ifndef ZIP_INDEX_H
 #define ZIP_INDEX_H

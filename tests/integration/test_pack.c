@@ -1,0 +1,212 @@
+/* assetctl pack and verify. */
+#include "base/array.h"
+#include "ctl/pack.h"
+#include "support/daemon.h"
+#include "support/faults.h"
+#include "support/mounts.h"
+#include "support/refusals.h"
+#include "support/zips.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Above the size from which a file is streamed, and a multiple of 128 KiB. */
+enum { LARGE_BYTES = (8 << 20) + 131072 };
+
+static void write_noise(const char *path, size_t size_bytes) {
+    uint64_t *words = malloc(size_bytes), state = 1;
+    for (size_t i = 0; i < size_bytes / 8; i++)
+        words[i] = random_next(&state);
+    write_file(path, words, size_bytes);
+    free(words);
+}
+
+static void write_sources(void) {
+    enter_scratch();
+    write_text("d/empty", "");
+    write_text("d/tiny", "x");
+    write_text("d/with space/été.txt", "accents");
+    write_pattern("d/block", 1, 131072);
+    write_pattern("d/blocks", 2, 1 << 20);
+    write_pattern("d/odd", 3, 300001);
+    write_noise("d/noise", 100000);
+}
+
+static codec codec_of(catalog *catalog, const char *path) {
+    entry entry;
+    fault fault;
+    ck_assert(catalog_find(catalog, path, &entry, &fault));
+    return entry.codec;
+}
+
+TEST(bsdtar_and_the_daemon_give_back_what_was_packed) {
+    write_sources();
+    write_noise("d/large noise", LARGE_BYTES);
+    must_run(format("truncate -s %d d/zeros", 2 * LARGE_BYTES));
+    REQUIRE_TEXT(shell("assetctl pack --level 1 a.pack d").out, "a.pack: 9 files");
+    must_run("mkdir x; LC_ALL=C.UTF-8 bsdtar -xf a.pack -C x; diff -r d x");
+    REQUIRE_TEXT(shell("assetctl verify a.pack").out, "a.pack: ok, 9 files");
+
+    catalog *catalog = mounted((catalog_options){0}, "a.pack");
+    ck_assert(codec_of(catalog, "odd") == CODEC_ZSTD && codec_of(catalog, "zeros") == CODEC_ZSTD);
+    ck_assert(codec_of(catalog, "noise") == CODEC_STORED &&
+              codec_of(catalog, "large noise") == CODEC_STORED);
+
+    test_daemon daemon = daemon_start("--mount a.pack");
+    must_run("for name in empty blocks zeros noise; do assetctl get $name | cmp - d/$name; done");
+    daemon_stop(&daemon);
+}
+
+TEST(the_same_content_gives_the_same_bytes) {
+    write_sources();
+    write_pattern("d/large", 4, LARGE_BYTES);
+    must_run("assetctl pack --level=1 a.zip d");
+    must_run("cp -r d e; touch -d 2001-01-01 e/*; chmod 700 e/odd;"
+             "taskset -c $(taskset -pc $$ | grep -o '[0-9]*$') assetctl pack --level=1 b.zip e;"
+             "cmp a.zip b.zip");
+    must_run("assetctl pack --level=1 b.zip b.zip; cmp a.zip b.zip");
+}
+
+TEST(a_later_source_wins_and_the_output_is_never_packed) {
+    enter_scratch();
+    zip_builder zip = {0};
+    zip_add_text(&zip, "a", "base");
+    zip_add_text(&zip, "b", "base");
+    zip_write(&zip, "base.pk3");
+    write_text("d/a", "mod");
+    const char *command = "assetctl pack --json d/out.zip base.pk3 d base.pk3::old";
+    REQUIRE_TEXT(shell("%s", command).out, "\"files\": 4");
+    must_run(command);
+    catalog *catalog = mounted((catalog_options){0}, "d/out.zip");
+    ck_assert_str_eq(listed(catalog, "**", false), "a b old/a old/b ");
+    ck_assert_str_eq(served(catalog, "a"), "mod");
+}
+
+TEST(more_files_than_a_plain_zip_can_count_get_zip64) {
+    enter_scratch();
+    zip_builder zip = {0};
+    for (int i = 0; i < 65536; i++)
+        zip_add_text(&zip, format("%d", i), "");
+    zip_write(&zip, "many.zip");
+    must_run("assetctl pack a.zip many.zip");
+    size_t size_bytes;
+    const char *bytes = read_file("a.zip", &size_bytes);
+    ck_assert_mem_eq(bytes + size_bytes - 98, "PK\6\6", 4);
+    ck_assert_str_eq(shell("bsdtar -tf a.zip | wc -l").out, "65536\n");
+}
+
+static void require_untouched(void) {
+    ck_assert_str_eq(shell("ls -A out").out, "a.zip\n");
+    ck_assert_str_eq(read_file("out/a.zip", NULL), "before");
+}
+
+static const struct {
+    const char *command, *cause;
+} failures[] = {
+    {"assetctl pack out/a.zip d nowhere", "nowhere: cannot open it"},
+    {"assetctl pack out/a.zip d bad.zip", "bad.zip: \"bad\": is damaged"},
+    {"ulimit -f 64; assetctl pack out/a.zip d", "out/a.zip: cannot write it"},
+    {"ln -s ../bad.zip d/link; assetctl pack out/a.zip d", "--follow-links"},
+    {"touch 'd/a\\b'; assetctl pack out/a.zip d", "backslash"},
+    {"touch d/$(printf '\\351'); assetctl pack out/a.zip d", "\"\\xe9\" is not UTF-8"},
+    {"assetctl pack out d", "out: is a directory"},
+    {"assetctl pack out/none/a.zip d", "No such file"},
+};
+
+TEST_CASES(a_pack_that_fails_says_why_and_leaves_the_old_file, COUNT_OF(failures)) {
+    write_sources();
+    zip_write_one("bad.zip", (zip_item){"bad", .size_bytes = 100, .crc_error = 1});
+    write_text("out/a.zip", "before");
+    shell_result result = shell("%s", failures[_i].command);
+    ck_assert_int_eq(result.status, 1);
+    REQUIRE_TEXT(result.err, failures[_i].cause);
+    require_untouched();
+}
+
+/* The third case is a file system that cannot make a file with no name. */
+TEST_CASES(progress_shows_on_a_terminal_and_a_signal_leaves_nothing, 3) {
+    enter_scratch();
+    write_text("out/a.zip", "before");
+    must_run("mkdir d; echo a >d/a; truncate -s 64G d/endless");
+    int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+    ck_assert(terminal >= 0 && unlockpt(terminal) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        dup2(open(ptsname(terminal), O_WRONLY | O_NOCTTY), STDERR_FILENO);
+        signal(SIGTERM, SIG_DFL);
+        if (_i == 2)
+            refuse_call(SYS_openat, 2, O_TMPFILE | O_WRONLY | O_CLOEXEC, EOPNOTSUPP);
+        _exit(command_pack(2, (char *[]){"out/a.zip", "d"}, false));
+    }
+    char shown[256] = "";
+    ck_assert_int_gt(read(terminal, shown, sizeof shown - 1), 0);
+    bool has_hidden_name = strstr(shell("ls -A out").out, ".pack-");
+    int status, number = _i == 0 ? SIGKILL : SIGTERM;
+    ck_assert(kill(child, number) == 0 && waitpid(child, &status, 0) == child);
+    REQUIRE_TEXT(shown, "of 2 files");
+    ck_assert(WIFSIGNALED(status) && WTERMSIG(status) == number && has_hidden_name == (_i == 2));
+    require_untouched();
+}
+
+TEST_CASES(any_allocation_or_read_may_fail_while_packing, FAULT_KINDS) {
+    enter_scratch();
+    write_pattern("d/sub/a", 1, 5000);
+    zip_write_one("b.zip", (zip_item){"b", .size_bytes = 5000, .method = AS_DEFLATE});
+    must_run("mkdir out; assetctl pack good.zip d b.zip");
+    size_t good_bytes, size_bytes;
+    const char *good = read_file("good.zip", &good_bytes);
+    ck_assert(freopen("said", "w", stdout) && freopen("complained", "w", stderr));
+    uint64_t nth = 0;
+    for (bool came = true; came;) {
+        faults_arm(_i, ++nth);
+        int status = command_pack(3, (char *[]){"out/a.zip", "d", "b.zip"}, false);
+        came = faults_disarm(_i);
+        ck_assert_int_eq(status, came);
+        ck_assert(came ? rmdir("out") == 0 && mkdir("out", 0700) == 0
+                       : memcmp(read_file("out/a.zip", &size_bytes), good, good_bytes) == 0);
+    }
+    ck_assert_uint_gt(nth, 4);
+}
+
+TEST(wrong_usage_is_status_2) {
+    const char *lines[] = {"pack",         "pack out", "pack --level 0 a b", "pack a b --level",
+                           "pack --x a b", "verify",   "verify --x a"};
+    enter_scratch();
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        ck_assert_int_eq(shell("assetctl %s", lines[i]).status, 2);
+}
+
+TEST(verify_reports_every_bad_entry_of_every_pack) {
+    enter_scratch();
+    zip_builder zip = {0};
+    zip_add(&zip, (zip_item){"crc\033[2J", .size_bytes = 100, .crc_error = 1});
+    zip_add(&zip, (zip_item){"locked", .size_bytes = 100, .encrypted = true});
+    zip_add_text(&zip, "../out", "");
+    zip_add_text(&zip, "good", "good");
+    zip_write(&zip, "bad.zip");
+    zip_write_one("good.zip", (zip_item){"a", .size_bytes = 100});
+    shell_result result = shell("assetctl verify bad.zip missing.zip good.zip");
+    ck_assert_int_eq(result.status, 1);
+    const char *causes[] = {"\"crc\\x1b[2J\": is damaged", "\"locked\": is encrypted", "\"../out\"",
+                            "missing.zip: cannot open"};
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        REQUIRE_TEXT(result.err, causes[i]);
+    REQUIRE_TEXT(result.out, "bad.zip: FAILED, 3 problems");
+    REQUIRE_TEXT(result.out, "good.zip: ok");
+
+    json_t *answer = json_loads(shell("assetctl verify --json good.zip bad.zip").out, 0, NULL);
+    json_t *problems;
+    int all, first, files;
+    ck_assert_int_eq(json_unpack(answer, "{s:b, s:[{s:b, s:i}, {s:o}]}", "ok", &all, "packs", "ok",
+                                 &first, "files", &files, "problems", &problems),
+                     0);
+    ck_assert(!all && first && files == 1 && json_array_size(problems) == 3);
+    json_decref(answer);
+}

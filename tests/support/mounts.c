@@ -1,0 +1,83 @@
+#include "support/mounts.h"
+
+#include "base/array.h"
+#include "support/files.h"
+#include "support/test.h"
+
+#include <stdlib.h>
+
+void must_run(const char *commands) {
+    shell_result result = shell("set -e; %s", commands);
+    if (result.status != 0)
+        test_fail(__FILE__, __LINE__, "%s: %s%s", commands, result.out, result.err);
+}
+
+catalog *mounted(catalog_options options, const char *specs) {
+    static catalog *volatile kept[64];
+    static size_t count;
+    REQUIRE(count < COUNT_OF(kept));
+    catalog *catalog = kept[count++] = catalog_create(&options);
+    REQUIRE(catalog);
+    fault fault;
+    for (char *spec, *rest = format("%s", specs); (spec = strsep(&rest, " "));)
+        if (*spec && !catalog_mount(catalog, spec, NULL, &fault))
+            test_fail(__FILE__, __LINE__, "%s", fault.text);
+    return catalog;
+}
+
+bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffer *bytes,
+                    fault *fault) {
+    reader_start(reader, entry);
+    reader_result result = READER_MORE;
+    for (uint64_t left_bytes = entry->size_bytes; result == READER_MORE;) {
+        size_t size_bytes = MIN(room_bytes, left_bytes), made_bytes = 0;
+        char *room = malloc(MAX(size_bytes, 1));
+        result = room ? reader_slice(reader, room, room_bytes, false, &made_bytes, fault)
+                      : READER_FAILED;
+        REQUIRE(made_bytes <= size_bytes);
+        left_bytes -= made_bytes;
+        REQUIRE(result != READER_DONE || left_bytes == 0);
+        if (!room || (result != READER_FAILED && !buffer_add(bytes, room, made_bytes))) {
+            fail_no_memory(fault);
+            result = READER_FAILED;
+        }
+        free(room);
+        if (result == READER_BLOCKED) {
+            reader_fetch(reader);
+            result = READER_MORE;
+        }
+    }
+    reader_stop(reader);
+    return result == READER_DONE;
+}
+
+static const char *finish(buffer *text, bool done, const fault *fault) {
+    const char *result = done ? format("%s", text->data ? text->data : "")
+                              : format("%d: %s", fault->status, fault->text);
+    buffer_free(text);
+    return result;
+}
+
+const char *served(catalog *catalog, const char *path) {
+    entry entry;
+    fault fault;
+    buffer text = {0};
+    reader *reader = reader_create();
+    REQUIRE(reader);
+    bool done = catalog_find(catalog, path, &entry, &fault) &&
+                read_in_slices(reader, &entry, 262144, &text, &fault);
+    reader_destroy(reader);
+    return finish(&text, done, &fault);
+}
+
+static bool add_path(void *text, const entry *entry, fault *fault) {
+    return buffer_printf(text, "%s%s ", entry->path, entry->origin ? "" : "/") ||
+           fail_no_memory(fault);
+}
+
+const char *listed(catalog *catalog, const char *pattern, bool with_folders) {
+    fault fault;
+    buffer text = {0};
+    return finish(&text, catalog_match(catalog, pattern, with_folders, add_path, &text, &fault),
+                  &fault);
+}

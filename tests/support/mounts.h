@@ -1,0 +1,26 @@
+/* A catalog and a reader with no daemon around them. */
+#ifndef SUPPORT_MOUNTS_H
+#define SUPPORT_MOUNTS_H
+
+#include "base/buffer.h"
+#include "content/catalog.h"
+#include "content/reader.h"
+
+/* Runs shell commands that arrange files, and fails the test if one of them fails. */
+void must_run(const char *commands);
+
+/* Mounts each of the specs, which spaces divide. The catalog lasts until the process ends. */
+catalog *mounted(catalog_options options, const char *specs);
+
+/* Adds the entry's bytes to `bytes`, as a worker would: not blocking, and fetching when told to.
+ * Each slice has an allocation of its own, so that the sanitizer sees a step outside it. */
+bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffer *bytes,
+                    fault *fault);
+
+/* An asset's text, or "STATUS: MESSAGE" for a failure. */
+const char *served(catalog *catalog, const char *path);
+
+/* What matches, with a space after each. A folder ends in a slash. */
+const char *listed(catalog *catalog, const char *pattern, bool with_folders);
+
+#endif
