@@ -33,25 +33,24 @@ typedef struct packing {
     uint64_t shown_ns;
 } packing;
 
-static int parse_level(packing *packing, const char *text) {
+static bool parse_level(packing *packing, const char *text, fault *fault) {
     char *end;
     long level = strtol(text, &end, 10);
     if (*end || level < 1 || level > HIGHEST_LEVEL)
-        return command_complain(COMMAND_MISUSED,
-                                "--level is a whole number from 1 to %d, not \"%s\"", HIGHEST_LEVEL,
-                                text);
+        return FAIL(fault, ASSETD_INVALID, "--level is a whole number from 1 to %d, not \"%s\"",
+                    HIGHEST_LEVEL, text);
     packing->level = (int)level;
-    return COMMAND_DONE;
+    return true;
 }
 
-static int parse_arguments(packing *packing, int argc, char **argv) {
+static bool parse_arguments(packing *packing, int argc, char **argv, fault *fault) {
     int count = 0;
     bool literal = false;
     for (int i = 0; i < argc; i++) {
         const char *level = literal ? NULL : command_option(argc, argv, &i, "--level");
         if (level) {
-            if (parse_level(packing, level) != COMMAND_DONE)
-                return COMMAND_MISUSED;
+            if (!parse_level(packing, level, fault))
+                return false;
         } else if (literal || argv[i][0] != '-') {
             argv[count++] = argv[i];
         } else if (strcmp(argv[i], "--follow-links") == 0) {
@@ -59,16 +58,16 @@ static int parse_arguments(packing *packing, int argc, char **argv) {
         } else if (strcmp(argv[i], "--") == 0) {
             literal = true;
         } else {
-            return command_complain(COMMAND_MISUSED, "pack has no option \"%s\"", argv[i]);
+            return FAIL(fault, ASSETD_INVALID, "pack has no option \"%s\"", argv[i]);
         }
     }
     if (count < 2 || !*argv[0])
-        return command_complain(COMMAND_MISUSED,
-                                "pack needs the file to write, then at least one directory or zip");
+        return FAIL(fault, ASSETD_INVALID,
+                    "pack needs the file to write, then at least one directory or zip");
     packing->out = argv[0];
     packing->sources = argv + 1;
     packing->source_count = count - 1;
-    return COMMAND_DONE;
+    return true;
 }
 
 /* A pack that silently lacked a file would be found out only by a player. */
@@ -172,10 +171,9 @@ static bool report(const packing *packing, bool json) {
 
 int command_pack(int argc, char **argv, bool json) {
     packing packing = {.level = DEFAULT_LEVEL, .on_terminal = isatty(STDERR_FILENO)};
-    int status = parse_arguments(&packing, argc, argv);
-    if (status != COMMAND_DONE)
-        return status;
     fault fault;
+    if (!parse_arguments(&packing, argc, argv, &fault))
+        return command_complain(COMMAND_MISUSED, "%s", fault.text);
     if (!pack(&packing, &fault))
         return command_complain(COMMAND_FAILED, "%s", fault.text);
     return report(&packing, json) ? COMMAND_DONE : COMMAND_FAILED;
