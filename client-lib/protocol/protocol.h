@@ -45,6 +45,7 @@ typedef enum message_type {
     MESSAGE_FOCUS = 10,       /* focus */
     MESSAGE_LEVEL = 11,       /* toggle, the cell's name */
     MESSAGE_WORLD_APPLY = 12, /* settle. FOCUS, LEVEL and restored cells take effect here */
+    MESSAGE_DISCARD = 13,     /* no body, with a dead daemon's arena for this one to close */
 
     /* From the daemon. */
     MESSAGE_WELCOME = 64,  /* welcome, with the arena's read-only descriptor. Alone in its packet */

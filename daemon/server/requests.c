@@ -129,6 +129,8 @@ bool request_handle(session *session, const message *message, fault *fault) {
             handle_for_claim(claim, message);
         return true;
     }
+    case MESSAGE_DISCARD: /* its descriptor was taken with the packet */
+        return true;
     case MESSAGE_BURST:
         set_burst(session, message->toggle.on);
         return true;

@@ -1,6 +1,7 @@
 #include "server/session.h"
 
 #include "base/text.h"
+#include "memory/discard.h"
 #include "server/log.h"
 #include "server/notify.h"
 
@@ -44,8 +45,11 @@ static bool hung_up(const session *session) {
 
 /* False once the client has gone. */
 static bool receive(session *session) {
-    ssize_t size = packet_receive(session->socket, session->in, NULL);
+    int passed;
+    ssize_t size = packet_receive(session->socket, session->in, &passed);
     int error = errno;
+    if (passed >= 0)
+        discard_later(passed);
     if (size > 0) {
         session->in_bytes = (size_t)size;
         session->in_cursor = 0;

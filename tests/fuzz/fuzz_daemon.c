@@ -37,7 +37,7 @@ static size_t frame(const uint8_t *data, size_t size, char *packet) {
                                         "p", "c", "d", "**", "../0", "start"};
     size_t packet_bytes = 0;
     for (size_t at = 0; size - at >= 3 && packet_bytes < PROTOCOL_PACKET_BYTES - 256;) {
-        message message = {.type = data[at] % (MESSAGE_WORLD_APPLY + 2),
+        message message = {.type = data[at] % (MESSAGE_DISCARD + 2),
                            .text = texts[data[at + 1] % COUNT_OF(texts)]};
         size_t body_bytes = MIN(data[at + 2] % sizeof message.focus + 1, size - at - 3);
         memcpy(&message.focus, data + at + 3, body_bytes);

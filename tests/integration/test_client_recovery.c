@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/inotify.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -105,6 +106,29 @@ TEST(an_old_arena_shrinks_to_the_views_that_are_left_and_ends_with_the_last) {
     ck_assert(is_pattern(data, 1, 5000) && open_descriptors() == descriptors);
     assetd_release(client, small);
     ck_assert_str_eq(mapping_line(data, ""), "");
+    end();
+}
+
+TEST(the_new_daemon_frees_the_old_arena_so_that_no_frame_has_to) {
+    begin();
+    size_t descriptors = open_descriptors();
+    assetd_asset large = load_asset(client, "large");
+    lose_daemon();
+    regain_daemon();
+    /* While it is stopped, the socket holds the arena's last descriptor. */
+    kill(server.pid, SIGSTOP);
+    int watch = inotify_init1(IN_CLOEXEC);
+    for (size_t file = 0; file < descriptors + 8; file++) {
+        char target[64] = "", *path = format("/proc/self/fd/%zu", file);
+        if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "assetd-arena"))
+            REQUIRE(inotify_add_watch(watch, path, IN_CLOSE_NOWRITE) >= 0);
+    }
+    assetd_release(client, large);
+    assetd_pump(client, 0);
+    ck_assert(open_descriptors() == descriptors + 1 && !is_readable(watch, 0));
+    kill(server.pid, SIGCONT);
+    ck_assert(is_readable(watch, 60000));
+    close(watch);
     end();
 }
 

@@ -242,6 +242,7 @@ TEST(the_arena_is_read_only_out_of_core_dumps_and_not_filled_by_mlockall) {
     REQUIRE(syscall(SYS_mlockall, MCL_FUTURE) == 0);
     mock_readmit(&mock, client);
     syscall(SYS_munlockall);
+    expect(MESSAGE_DISCARD, "");
     struct stat about;
     ck_assert(fstat(mock.arena_file, &about) == 0 && about.st_blocks == 0);
     const char *data = bytes_of(load_at(0, 1));

@@ -17,7 +17,7 @@ static assetd_client *create(const char *name) {
     assetd_client *client = calloc(1, sizeof *client);
     if (!client)
         return NULL;
-    client->socket = client->waker.epoll = client->waker.timer = -1;
+    client->socket = client->waker.epoll = client->waker.timer = client->discard.descriptor = -1;
     client->process = getpid();
     client->handles.salt = hash_number(hash_number(stopwatch_now_ns()) ^ (uintptr_t)client);
     client->query.id = LINK_FIRST_QUERY_ID;
@@ -144,6 +144,7 @@ void assetd_disconnect(assetd_client *client) {
         client->layer->end(client);
     link_holds_free(client);
     link_mapping_retire(client);
+    link_discard(client, -1);
     buffer_free(&client->listing);
     free(client->entries);
     free(client);

@@ -77,6 +77,10 @@ struct assetd_client {
     struct link_mapping *mapping; /* this daemon's arena */
     list old_mappings;
     bool old_mappings_busy;
+    struct {
+        int descriptor; /* or -1 */
+        uint64_t give_up_ns;
+    } discard;
 
     link_handles handles;
     list holds;       /* oldest first */
@@ -184,6 +188,11 @@ void link_sleep(assetd_client *client, uint64_t deadline_ns);
 /* waker.c: keeps assetd_descriptor true to the two functions above. Free until that is in use. */
 void link_waker_update(assetd_client *client);
 void link_waker_close(assetd_client *client);
+
+/* discard.c: takes the descriptor of an arena that is no longer mapped, or -1, in place of the one
+ * that it had. A pump sends it on. */
+void link_discard(assetd_client *client, int descriptor);
+void link_discard_send(assetd_client *client);
 
 /* events.c */
 void link_notify(assetd_client *client, link_notice *notice, assetd_event_kind kind);

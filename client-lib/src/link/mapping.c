@@ -102,7 +102,7 @@ static size_t bytes_of(const link_mapping *mapping, size_t pages) {
     return pages * mapping->page_bytes;
 }
 
-static void close_if_unused(link_mapping *mapping) {
+static void close_if_unused(assetd_client *client, link_mapping *mapping) {
     if (!list_empty(&mapping->uncounted) || !list_empty(&mapping->counted))
         return;
     munmap(mapping->base, bytes_of(mapping, mapping->page_count));
@@ -110,7 +110,7 @@ static void close_if_unused(link_mapping *mapping) {
         munmap(mapping->copy + bytes_of(mapping, mapping->moved_pages),
                bytes_of(mapping, mapping->page_count - mapping->moved_pages));
     if (mapping->descriptor >= 0)
-        close(mapping->descriptor);
+        link_discard(client, mapping->descriptor);
     list_remove(&mapping->in_client);
     free(mapping->view_counts);
     free(mapping);
@@ -175,7 +175,7 @@ void link_mapping_detach(assetd_client *client, link_hold *hold) {
         uncount(mapping, pages_of(hold, i));
     mapping->stuck = false;
     client->old_mappings_busy = true;
-    close_if_unused(mapping);
+    close_if_unused(client, mapping);
 }
 
 void link_mapping_retire(assetd_client *client) {
@@ -193,7 +193,7 @@ void link_mapping_retire(assetd_client *client) {
                bytes_of(mapping, mapping->page_count - used_pages)) == 0)
         mapping->page_count = used_pages;
     list_append(&client->old_mappings, &mapping->in_client);
-    close_if_unused(mapping);
+    close_if_unused(client, mapping);
 }
 
 /* One mremap swaps a window while faults in other threads wait, so none finds a gap. */
@@ -205,10 +205,6 @@ static bool move_window(link_mapping *mapping) {
                mapping->base + offset) == MAP_FAILED)
         return false;
     mapping->moved_pages = mapping->copied_pages;
-    if (mapping->moved_pages == mapping->page_count) {
-        close(mapping->descriptor);
-        mapping->descriptor = -1;
-    }
     return true;
 }
 
@@ -259,6 +255,10 @@ void link_mappings_compact(assetd_client *client, uint64_t deadline_ns) {
         link_mapping *mapping = CONTAINER_OF(at, link_mapping, in_client);
         while (has_work(mapping)) {
             mapping->stuck = !step(mapping);
+            if (mapping->moved_pages == mapping->page_count) {
+                link_discard(client, mapping->descriptor);
+                mapping->descriptor = -1;
+            }
             if (link_past(deadline_ns))
                 return;
         }

@@ -31,6 +31,8 @@ assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
     bool had_memory = client->state != LINK_OPEN || exchange(client, deadline_ns);
     if (client->old_mappings_busy)
         link_mappings_compact(client, deadline_ns);
+    if (client->discard.descriptor >= 0)
+        link_discard_send(client);
     link_waker_update(client);
     if (!had_memory)
         return link_no_memory(client);
