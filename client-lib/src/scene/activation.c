@@ -1,0 +1,267 @@
+#include "activation.h"
+
+#include "pool.h"
+
+#include <stdlib.h>
+
+/* What clearing the tables of a cell costs, at most, for each of its nodes. */
+enum { PREPARE_NS_PER_NODE = 30 };
+
+typedef enum step_result { STEP_DONE, STEP_STAGE_ENDED, STEP_NOT_NOW, STEP_FAILED } step_result;
+
+void activation_init(activation *activation, scene_cell *cell) {
+    *activation = (struct activation){.cell = cell};
+    list_init(&activation->to_do);
+    list_init(&activation->done);
+    list_init(&activation->earlier);
+}
+
+void activation_free(activation *activation) {
+    for (size_t i = 0; i < activation->roll_count; i++)
+        free(activation->rolls[i].objects);
+    free(activation->rolls);
+    activation->rolls = NULL;
+    activation->roll_count = activation->roll_capacity = 0;
+}
+
+void activation_begin(activation *activation, list *replicas) {
+    activation_init(activation, activation->cell);
+    activation->stage = ACTIVATION_ASK_FOR_PREFABS;
+    list_move_all(&activation->to_do, replicas);
+}
+
+void activation_abandon(assetd_scene *scene, activation *activation) {
+    list_move_all(&activation->done, &activation->to_do);
+    for (list *link; (link = list_take(&activation->done));) {
+        replica *left = CONTAINER_OF(link, replica, link);
+        if (!left->object)
+            replica_wait_for_cell(scene, left);
+    }
+    list_move_all(&scene->record.dangling, &activation->earlier);
+    activation->stage = ACTIVATION_IDLE;
+    activation_free(activation);
+}
+
+static roll *roll_for(activation *activation, component_type *type) {
+    for (size_t i = 0; i < activation->roll_count; i++)
+        if (activation->rolls[i].type == type)
+            return &activation->rolls[i];
+    if (!array_reserve(&activation->rolls, &activation->roll_capacity, activation->roll_count + 1,
+                       sizeof(roll)))
+        return NULL;
+    size_t at = activation->roll_count++;
+    for (; at > 0 && component_before(type, activation->rolls[at - 1].type); at--)
+        activation->rolls[at] = activation->rolls[at - 1];
+    activation->rolls[at] = (roll){.type = type};
+    return &activation->rolls[at];
+}
+
+bool activation_enroll(activation *activation, const instance *instance) {
+    for (const part *part = instance->parts; part; part = part->next) {
+        roll *roll = roll_for(activation, part->type);
+        if (!roll ||
+            !array_reserve(&roll->objects, &roll->capacity, roll->count + 1, sizeof(assetd_object)))
+            return false;
+        roll->objects[roll->count++] = instance->handle;
+    }
+    return true;
+}
+
+/* Stages over parts */
+
+static void start_part(activation *activation, assetd_scene *scene, part *part, assetd_call *call) {
+    if (!part->enabled)
+        return;
+    roster_at(&part->type->roster, part->position)->gate = &activation->open;
+    life_advance(scene, part, LIFE_START, call);
+}
+
+static void advance_part(assetd_scene *scene, activation *activation, part *part) {
+    const replica *replica = part->owner->unit ? part->owner->unit->replica : NULL;
+    assetd_call call;
+    life_prepare(scene, part->owner, &call);
+    if (replica && replica->spawn.argument_bytes > 0 && activation->stage < ACTIVATION_START) {
+        call.arguments = replica->arguments;
+        call.argument_bytes = replica->spawn.argument_bytes;
+    }
+    if (activation->stage == ACTIVATION_AWAKE) {
+        activation->has_awake_hooks |= part->type->hooks[LIFE_AWAKE] != NULL;
+        life_advance(scene, part, LIFE_AWAKE, &call);
+    } else if (activation->stage == ACTIVATION_ENABLE) {
+        life_enable(scene, part, &call, false);
+    } else if (activation->stage == ACTIVATION_SPAWN_SERVER) {
+        life_advance(scene, part, LIFE_SPAWN_SERVER, &call);
+    } else if (activation->stage == ACTIVATION_SPAWN_CLIENT) {
+        life_advance(scene, part, LIFE_SPAWN_CLIENT, &call);
+    } else if (activation->stage == ACTIVATION_START) {
+        start_part(activation, scene, part, &call);
+    } else {
+        roster_entry *entry = roster_at(&part->type->roster, part->position);
+        if (entry->gate == &activation->open)
+            entry->gate = &scene->gates.running;
+    }
+}
+
+static step_result step_parts(assetd_scene *scene, activation *activation) {
+    for (; activation->roll_index < activation->roll_count; activation->roll_index++) {
+        const roll *roll = &activation->rolls[activation->roll_index];
+        if (activation->index < roll->count) {
+            if (!allowance_grant(&scene->activating))
+                return STEP_NOT_NOW;
+            const instance *owner = scene_live(scene, roll->objects[activation->index++]);
+            if (owner)
+                advance_part(scene, activation, instance_part(owner, roll->type));
+            return STEP_DONE;
+        }
+        activation->index = 0;
+    }
+    return STEP_STAGE_ENDED;
+}
+
+/* Stages over a cell's pools and nodes */
+
+static step_result step_pools(assetd_scene *scene, activation *activation, fault *fault) {
+    mapped_cell *mapped = &activation->cell->mapped;
+    if (activation->index == mapped->binder.blueprint.pool_count)
+        return STEP_STAGE_ENDED;
+    if (activation->stage == ACTIVATION_HOLD_POOLS) {
+        if (!allowance_grant(&scene->activating))
+            return STEP_NOT_NOW;
+        activation->index++;
+        return mapped_hold_next_pool(scene, mapped, fault) ? STEP_DONE : STEP_FAILED;
+    }
+    const prefab_pool *pool = mapped->pools[activation->index];
+    if (pool->status == ASSETD_PENDING)
+        return STEP_NOT_NOW;
+    activation->index++;
+    if (pool->status == ASSETD_OK)
+        return STEP_DONE;
+    fault_set(fault, pool->status, "cell \"%s\": %s", activation->cell->name, pool->failure.text);
+    return STEP_FAILED;
+}
+
+static step_result step_nodes(assetd_scene *scene, activation *activation, fault *fault) {
+    scene_cell *cell = activation->cell;
+    bool linking = activation->stage == ACTIVATION_LINK_MAPPED;
+    if (activation->index == cell->mapped.binder.blueprint.node_count ||
+        (linking && !cell->mapped.has_references) ||
+        (activation->stage == ACTIVATION_REFILL_MAPPED && !activation->has_awake_hooks))
+        return STEP_STAGE_ENDED;
+    if (!allowance_grant(&scene->activating))
+        return STEP_NOT_NOW;
+    uint32_t node = (uint32_t)activation->index++;
+    if (activation->stage == ACTIVATION_MAKE_MAPPED)
+        return mapped_make(scene, cell, node, fault) ? STEP_DONE : STEP_FAILED;
+    if (!linking || cell->mapped.nodes[node].has_references)
+        mapped_refill(scene, cell, node);
+    return STEP_DONE;
+}
+
+static step_result prepare_cell(assetd_scene *scene, scene_cell *cell, fault *fault) {
+    assetd_blueprint blueprint = {0};
+    assetd_blueprint_read(scene->client, cell->holder, &blueprint);
+    if (!allowance_grant_for(&scene->activating,
+                             (uint64_t)blueprint.node_count * PREPARE_NS_PER_NODE))
+        return STEP_NOT_NOW;
+    return mapped_open(scene, cell, fault) ? STEP_STAGE_ENDED : STEP_FAILED;
+}
+
+/* Stages over replicas */
+
+static step_result step_replicas(assetd_scene *scene, activation *activation) {
+    bool earlier = activation->stage == ACTIVATION_LINK_EARLIER;
+    list *to_do = earlier ? &activation->earlier : &activation->to_do;
+    if (list_empty(to_do)) {
+        list_move_all(&activation->to_do, &activation->done);
+        return STEP_STAGE_ENDED;
+    }
+    replica *next = CONTAINER_OF(to_do->next, replica, link);
+    if ((activation->stage == ACTIVATION_MAKE_SHARED && next->pool &&
+         next->pool->status == ASSETD_PENDING) ||
+        !allowance_grant(&scene->activating))
+        return STEP_NOT_NOW;
+    list_remove(&next->link);
+    if (!earlier)
+        list_append(&activation->done, &next->link);
+    if (activation->stage == ACTIVATION_ASK_FOR_PREFABS)
+        replica_ask_for_prefab(scene, next);
+    else if (activation->stage == ACTIVATION_MAKE_SHARED)
+        replica_make(scene, next, activation);
+    else if (activation->stage == ACTIVATION_LINK_SHARED)
+        replica_fill(scene, next, FILL_REFERENCES);
+    else if (activation->stage == ACTIVATION_FILL_SHARED)
+        replica_fill(scene, next, FILL_EVERYTHING);
+    else if (earlier)
+        replica_link_again(scene, next);
+    else
+        replica_release(scene, next);
+    return STEP_DONE;
+}
+
+static void open_gate(assetd_scene *scene, activation *activation) {
+    activation->open = true;
+    for (size_t i = 0; i < activation->roll_count; i++)
+        activation->rolls[i].type->roster.view_is_current = false;
+    if (!scene->gates.any_stalled)
+        return;
+    scene->gates.any_stalled = false;
+    scene->gates.any_joining = true;
+    for (size_t i = 0; i < scene->type_count; i++)
+        scene->types[i]->roster.first_joining = 0;
+}
+
+static step_result step(assetd_scene *scene, activation *activation, fault *fault) {
+    scene_cell *cell = activation->cell;
+    switch (activation->stage) {
+    case ACTIVATION_PREPARE_CELL:
+        return cell ? prepare_cell(scene, cell, fault) : STEP_STAGE_ENDED;
+    case ACTIVATION_HOLD_POOLS:
+    case ACTIVATION_AWAIT_POOLS:
+        return cell ? step_pools(scene, activation, fault) : STEP_STAGE_ENDED;
+    case ACTIVATION_MAKE_MAPPED:
+    case ACTIVATION_LINK_MAPPED:
+    case ACTIVATION_REFILL_MAPPED:
+        return cell ? step_nodes(scene, activation, fault) : STEP_STAGE_ENDED;
+    case ACTIVATION_AWAKE:
+    case ACTIVATION_ENABLE:
+    case ACTIVATION_SPAWN_SERVER:
+    case ACTIVATION_SPAWN_CLIENT:
+    case ACTIVATION_START:
+        return step_parts(scene, activation);
+    case ACTIVATION_RELEASE_PARTS:
+        /* A cell's gate outlasts its parts. The other one closes again for the next group. */
+        return cell ? STEP_STAGE_ENDED : step_parts(scene, activation);
+    case ACTIVATION_ANNOUNCE:
+        if (cell && !allowance_grant(&scene->activating))
+            return STEP_NOT_NOW;
+        if (cell)
+            scene_cell_announce(scene, cell);
+        return STEP_STAGE_ENDED;
+    case ACTIVATION_OPEN:
+        open_gate(scene, activation);
+        return STEP_STAGE_ENDED;
+    default:
+        return step_replicas(scene, activation);
+    }
+}
+
+static void next_stage(assetd_scene *scene, activation *activation) {
+    activation->index = activation->roll_index = 0;
+    activation->stage = (activation->stage + 1) % ACTIVATION_STAGES;
+    if (activation->stage == ACTIVATION_LINK_EARLIER && activation->cell)
+        list_move_all(&activation->earlier, &scene->record.dangling);
+    if (activation->stage == ACTIVATION_IDLE)
+        activation_free(activation);
+}
+
+bool activation_advance(assetd_scene *scene, activation *activation, fault *fault) {
+    step_result result = STEP_DONE;
+    while (activation_is_running(activation) && result <= STEP_STAGE_ENDED) {
+        scene_enter(scene);
+        result = step(scene, activation, fault);
+        scene_leave(scene);
+        if (result == STEP_STAGE_ENDED)
+            next_stage(scene, activation);
+    }
+    return result != STEP_FAILED;
+}

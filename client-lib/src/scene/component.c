@@ -1,0 +1,325 @@
+#include "component.h"
+
+#include "base/text.h"
+#include "life.h"
+
+#include <stdlib.h>
+
+enum {
+    ALIGNMENT_BYTES = 64,
+    BLOCK_BYTES = 32 << 10,
+    MAX_PARTS_PER_BLOCK = 256,
+    MAX_COMPONENT_BYTES = 16 << 20
+};
+
+typedef struct part_block {
+    struct part_block *next;
+    char *components;
+    size_t used, count;
+    part parts[];
+} part_block;
+
+void component_free(component_type *type) {
+    for (part_block *block; (block = type->blocks);) {
+        type->blocks = block->next;
+        free(block->components);
+        free(block);
+    }
+    for (size_t i = 0; i < type->field_count; i++)
+        free((char *)type->fields[i].name);
+    roster_free(&type->roster);
+    free(type->fields);
+    free(type->spans);
+    free(type->blank);
+    free(type->name);
+    free(type);
+}
+
+bool component_before(const component_type *a, const component_type *b) {
+    return a->order != b->order ? a->order < b->order : strcmp(a->name, b->name) < 0;
+}
+
+static void fail_unknown(fault *fault, const char *problem, const char *near) {
+    if (near)
+        fault_set(fault, ASSETD_MISMATCH, "%s; did you mean \"%s\"?", problem, near);
+    else
+        fault_set(fault, ASSETD_MISMATCH, "%s", problem);
+}
+
+component_type *component_named(const assetd_scene *scene, const char *name, fault *fault) {
+    for (size_t i = 0; i < scene->type_count; i++)
+        if (strcmp(scene->types[i]->name, name) == 0)
+            return scene->types[i];
+    near_match match = {.wanted = name};
+    for (size_t i = 0; i < scene->type_count; i++)
+        near_match_offer(&match, scene->types[i]->name);
+    fail_unknown(fault, "the component is not registered with assetd_register", match.best);
+    return NULL;
+}
+
+const assetd_field *component_field(const component_type *type, const char *name, fault *fault) {
+    for (size_t i = 0; i < type->field_count; i++)
+        if (strcmp(type->fields[i].name, name) == 0)
+            return &type->fields[i];
+    near_match match = {.wanted = name};
+    for (size_t i = 0; i < type->field_count; i++)
+        near_match_offer(&match, type->fields[i].name);
+    fail_unknown(fault, "the type declares no such field", match.best);
+    return NULL;
+}
+
+/* Parts */
+
+static size_t stride_bytes(const component_type *type) {
+    return type->size_bytes > 0 ? type->size_bytes : 1;
+}
+
+static part_block *add_block(assetd_scene *scene, component_type *type) {
+    size_t count = MIN(BLOCK_BYTES / stride_bytes(type) + 1, (size_t)MAX_PARTS_PER_BLOCK);
+    size_t lines = (count * stride_bytes(type) + ALIGNMENT_BYTES - 1) / ALIGNMENT_BYTES;
+    part_block *block = malloc(sizeof *block + count * sizeof(part));
+    char *components = aligned_alloc(ALIGNMENT_BYTES, lines * ALIGNMENT_BYTES);
+    if (!block || !components ||
+        !roster_reserve(&type->roster, &scene->gates, type->roster.room + (uint32_t)count)) {
+        free(block);
+        free(components);
+        return NULL;
+    }
+    *block = (part_block){.next = type->blocks, .components = components, .count = count};
+    return type->blocks = block;
+}
+
+part *component_take_part(assetd_scene *scene, component_type *type) {
+    part *taken = type->free_parts;
+    if (taken) {
+        type->free_parts = taken->next;
+    } else {
+        part_block *block = type->blocks;
+        if ((!block || block->used == block->count) && !(block = add_block(scene, type)))
+            return NULL;
+        taken = &block->parts[block->used];
+        taken->self = block->components + block->used++ * stride_bytes(type);
+    }
+    *taken = (part){.type = type, .self = taken->self};
+    memcpy(taken->self, type->blank, type->size_bytes);
+    return taken;
+}
+
+void component_give_part(part *part) {
+    part->next = part->type->free_parts;
+    part->type->free_parts = part;
+}
+
+/* Registering */
+
+static bool check_field(const assetd_component_desc *desc, size_t index, fault *fault) {
+    const assetd_field *field = &desc->fields[index];
+    size_t size_bytes = field_size_bytes(field);
+    if (!field->name || !*field->name || !RESERVED_IS_ZERO(field))
+        return FAIL(fault, ASSETD_INVALID, "fields[%zu] needs a name, and zeros in `reserved`",
+                    index);
+    if (size_bytes == 0)
+        return FAIL(fault, ASSETD_INVALID, "field \"%s\": %d is no assetd_field_kind", field->name,
+                    (int)field->kind);
+    if (field->size != 0 && field->size != size_bytes)
+        return FAIL(fault, ASSETD_INVALID, "field \"%s\": its kind has %zu bytes, not %zu",
+                    field->name, size_bytes, field->size);
+    if (size_bytes > desc->size || field->offset > desc->size - size_bytes)
+        return FAIL(fault, ASSETD_INVALID, "field \"%s\" ends past the component's %zu bytes",
+                    field->name, desc->size);
+    for (const assetd_field *other = desc->fields; other < field; other++) {
+        if (strcmp(other->name, field->name) == 0)
+            return FAIL(fault, ASSETD_INVALID, "field \"%s\" is declared twice", field->name);
+        if (other->offset < field->offset + size_bytes &&
+            field->offset < other->offset + field_size_bytes(other))
+            return FAIL(fault, ASSETD_INVALID, "fields \"%s\" and \"%s\" overlap", other->name,
+                        field->name);
+    }
+    return true;
+}
+
+static bool check_contents(const assetd_component_desc *desc, fault *fault) {
+    if (!RESERVED_IS_ZERO(desc))
+        return FAIL(fault, ASSETD_INVALID, "`reserved` must be zero");
+    if (desc->size > MAX_COMPONENT_BYTES)
+        return FAIL(fault, ASSETD_LIMIT, "it has %zu bytes, and the limit is %d", desc->size,
+                    MAX_COMPONENT_BYTES);
+    if (desc->field_count > 0 && !desc->fields)
+        return FAIL(fault, ASSETD_INVALID, "it has a `field_count` and no `fields`");
+    if ((desc->fixed_update && desc->fixed_update_all) || (desc->update && desc->update_all) ||
+        (desc->late_update && desc->late_update_all))
+        return FAIL(fault, ASSETD_INVALID, "give a phase its hook or its `_all` hook, not both");
+    for (size_t i = 0; i < desc->field_count; i++)
+        if (!check_field(desc, i, fault))
+            return false;
+    return true;
+}
+
+static assetd_status check_desc(assetd_scene *scene, const assetd_component_desc *desc,
+                                const char *call) {
+    assetd_status status = scene_check_outside_hooks(scene, call);
+    if (status != ASSETD_OK)
+        return status;
+    if (!desc || !desc->name || !*desc->name)
+        return scene_fail(scene, ASSETD_INVALID, "%s: a component needs a name", call);
+    fault fault;
+    if (!check_contents(desc, &fault))
+        return scene_fail(scene, fault.status, "component \"%s\": %s", desc->name, fault.text);
+    return ASSETD_OK;
+}
+
+static int compare_spans(const void *a, const void *b) {
+    size_t left = ((const byte_span *)a)->offset, right = ((const byte_span *)b)->offset;
+    return (left > right) - (left < right);
+}
+
+static void join_spans(component_type *type) {
+    qsort(type->spans, type->field_count, sizeof *type->spans, compare_spans);
+    byte_span *last = NULL;
+    for (size_t i = 0; i < type->field_count; i++) {
+        if (last && last->offset + last->size_bytes == type->spans[i].offset) {
+            last->size_bytes += type->spans[i].size_bytes;
+        } else {
+            last = &type->spans[type->span_count++];
+            *last = type->spans[i];
+        }
+    }
+}
+
+static bool copy_layout(component_type *type, const assetd_component_desc *desc) {
+    type->order = desc->order;
+    type->size_bytes = desc->size;
+    type->name = strdup(desc->name);
+    type->blank = calloc(1, stride_bytes(type));
+    type->fields = calloc(desc->field_count + 1, sizeof *type->fields);
+    type->spans = calloc(desc->field_count + 1, sizeof *type->spans);
+    if (!type->name || !type->blank || !type->fields || !type->spans)
+        return false;
+    for (size_t i = 0; i < desc->field_count; i++) {
+        assetd_field *field = &type->fields[type->field_count++];
+        *field = desc->fields[i];
+        if (!(field->name = strdup(field->name)))
+            return false;
+        type->spans[i] = (byte_span){field->offset, field_size_bytes(field)};
+        const char *empty = "";
+        if (field_borrows_text(field))
+            memcpy((char *)type->blank + field->offset, &empty, sizeof empty);
+    }
+    join_spans(type);
+    return true;
+}
+
+static bool needs_view(const assetd_component_desc *desc) {
+    return desc->fixed_update_all || desc->update_all || desc->late_update_all;
+}
+
+static void take_hooks(const assetd_scene *scene, component_type *type,
+                       const assetd_component_desc *desc) {
+    bool server = scene->options.role != ASSETD_ROLE_CLIENT;
+    bool client = scene->options.role != ASSETD_ROLE_SERVER;
+    type->user = desc->user;
+    type->hooks[LIFE_AWAKE] = desc->awake;
+    type->hooks[LIFE_ENABLE] = desc->enable;
+    type->hooks[LIFE_SPAWN_SERVER] = server ? desc->spawn_server : NULL;
+    type->hooks[LIFE_SPAWN_CLIENT] = client ? desc->spawn_client : NULL;
+    type->hooks[LIFE_START] = desc->start;
+    type->hooks[LIFE_DESPAWN_SERVER] = server ? desc->despawn_server : NULL;
+    type->hooks[LIFE_DESPAWN_CLIENT] = client ? desc->despawn_client : NULL;
+    type->hooks[LIFE_DISABLE] = desc->disable;
+    type->hooks[LIFE_DESTROY] = desc->destroy;
+    phase_hook *phases = type->phase_hooks;
+    phases[OWN_PHASE_FIXED_UPDATE] = (phase_hook){type, desc->fixed_update, desc->fixed_update_all};
+    phases[OWN_PHASE_UPDATE] = (phase_hook){type, desc->update, desc->update_all};
+    phases[OWN_PHASE_LATE_UPDATE] = (phase_hook){type, desc->late_update, desc->late_update_all};
+}
+
+static bool add_type(assetd_scene *scene, component_type *type) {
+    size_t at = scene->type_count;
+    if (!array_reserve(&scene->types, &scene->type_capacity, at + 1, sizeof(component_type *)) ||
+        !array_reserve(&scene->ordered_types, &scene->ordered_capacity, at + 1,
+                       sizeof(component_type *)))
+        return false;
+    scene->types[scene->type_count++] = type;
+    for (; at > 0 && component_before(type, scene->ordered_types[at - 1]); at--)
+        scene->ordered_types[at] = scene->ordered_types[at - 1];
+    scene->ordered_types[at] = type;
+    return true;
+}
+
+assetd_status assetd_register(assetd_scene *scene, const assetd_component_desc *desc,
+                              assetd_type *handle) {
+    if (handle)
+        *handle = (assetd_type){0};
+    assetd_status status = check_desc(scene, desc, __func__);
+    if (status != ASSETD_OK)
+        return status;
+    fault unknown;
+    if (component_named(scene, desc->name, &unknown))
+        return scene_fail(scene, ASSETD_INVALID,
+                          "component \"%s\" is registered already; for new code, call "
+                          "assetd_replace_hooks",
+                          desc->name);
+    component_type *type = calloc(1, sizeof *type);
+    if (!type)
+        return scene_no_memory(scene);
+    if (!copy_layout(type, desc) || !add_type(scene, type)) {
+        component_free(type);
+        return scene_no_memory(scene);
+    }
+    type->roster.has_view = needs_view(desc);
+    take_hooks(scene, type, desc);
+    if (handle)
+        handle->id = scene->type_count;
+    return ASSETD_OK;
+}
+
+/* Code reload */
+
+static bool same_layout(const component_type *type, const assetd_component_desc *desc) {
+    if (strcmp(type->name, desc->name) != 0 || type->size_bytes != desc->size ||
+        type->order != desc->order || type->field_count != desc->field_count)
+        return false;
+    for (const assetd_field *field = desc->fields; field < desc->fields + desc->field_count;
+         field++) {
+        fault unknown;
+        const assetd_field *old = component_field(type, field->name, &unknown);
+        if (!old || old->kind != field->kind || old->offset != field->offset ||
+            field_borrows_text(old) != field_borrows_text(field) ||
+            field_size_bytes(old) != field_size_bytes(field))
+            return false;
+    }
+    return true;
+}
+
+static void suspend(assetd_scene *scene, component_type *type, bool suspended) {
+    type->suspended = suspended;
+    for (uint32_t i = 0; i < type->roster.count; i++) {
+        part *part = roster_at(&type->roster, i)->part;
+        if (part)
+            life_follow_switches(scene, part);
+    }
+}
+
+assetd_status assetd_replace_hooks(assetd_scene *scene, assetd_type handle,
+                                   const assetd_component_desc *desc) {
+    assetd_status status = check_desc(scene, desc, __func__);
+    if (status != ASSETD_OK)
+        return status;
+    component_type *type = scene_type(scene, handle);
+    if (!type)
+        return scene_stale_type(scene);
+    if (!same_layout(type, desc))
+        return scene_fail(scene, ASSETD_MISMATCH,
+                          "component \"%s\": its name, size, order and fields must stay as they "
+                          "were registered",
+                          type->name);
+    if (needs_view(desc) && !roster_add_view(&type->roster, &scene->gates))
+        return scene_no_memory(scene);
+    scene_enter(scene);
+    suspend(scene, type, true);
+    later_drop_type(scene, type);
+    take_hooks(scene, type, desc);
+    suspend(scene, type, false);
+    scene_leave(scene);
+    return ASSETD_OK;
+}

@@ -1,0 +1,88 @@
+/* A registered type, and its parts: a part is one component of one instance.
+ *
+ * Components lie side by side in blocks that never move and last as long as the scene, so no frame
+ * pays for a large copy or a large free. */
+#ifndef SCENE_COMPONENT_H
+#define SCENE_COMPONENT_H
+
+#include "field.h"
+#include "roster.h"
+
+#include <string.h>
+
+/* The hooks of a life, in their order. */
+typedef enum life_stage {
+    LIFE_AWAKE,
+    LIFE_ENABLE,
+    LIFE_SPAWN_SERVER,
+    LIFE_SPAWN_CLIENT,
+    LIFE_START,
+    LIFE_DESPAWN_SERVER,
+    LIFE_DESPAWN_CLIENT,
+    LIFE_DISABLE,
+    LIFE_DESTROY,
+    LIFE_STAGES
+} life_stage;
+
+enum { OWN_PHASE_FIXED_UPDATE, OWN_PHASE_UPDATE, OWN_PHASE_LATE_UPDATE, OWN_PHASES };
+
+typedef struct phase_hook {
+    struct component_type *type;
+    assetd_hook each, all;
+} phase_hook;
+
+typedef struct byte_span {
+    size_t offset, size_bytes;
+} byte_span;
+
+typedef struct part {
+    struct part *next; /* of its instance, in the order of types */
+    struct component_type *type;
+    void *self;
+    struct instance *owner;
+    uint32_t position; /* in the roster, while `listed` */
+    bool listed;
+    bool awake, started, enabled, spawned_on_server, spawned_on_client; /* the hooks it has had */
+    bool off, born_off; /* its own switch, and where `awake` left that */
+} part;
+
+typedef struct component_type {
+    assetd_hook hooks[LIFE_STAGES]; /* without those of a role that the scene lacks */
+    void *user;
+    bool suspended; /* its hooks are being replaced */
+    roster roster;
+    byte_span *spans; /* the declared fields, with neighbours joined */
+    size_t span_count;
+    phase_hook phase_hooks[OWN_PHASES];
+
+    char *name;
+    int32_t order;
+    size_t size_bytes;
+    assetd_field *fields;
+    size_t field_count;
+    void *blank; /* a component with nothing authored */
+
+    struct part_block *blocks;
+    part *free_parts;
+} component_type;
+
+void component_free(component_type *type);
+
+/* Whether `a` runs before `b`. */
+bool component_before(const component_type *a, const component_type *b);
+
+/* These give NULL, and a fault that suggests a near name and names no place. */
+component_type *component_named(const assetd_scene *scene, const char *name, fault *fault);
+const assetd_field *component_field(const component_type *type, const char *name, fault *fault);
+
+/* A part whose component is blank, or NULL. */
+part *component_take_part(assetd_scene *scene, component_type *type);
+void component_give_part(part *part);
+
+/* Copies the declared fields of another component of the type. */
+static inline void component_copy_fields(const component_type *type, void *self, const void *from) {
+    for (const byte_span *span = type->spans, *end = span + type->span_count; span < end; span++)
+        memcpy((char *)self + span->offset, (const char *)from + span->offset, span->size_bytes);
+}
+
+#endif

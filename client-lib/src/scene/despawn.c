@@ -1,0 +1,180 @@
+/* The end of a life: each stage over the whole tree, then back to the pool or destroyed. */
+#include "life.h"
+#include "pool.h"
+
+void life_doom(assetd_scene *scene, instance *top, assetd_despawn_reason reason) {
+    if (top->state != INSTANCE_LIVE)
+        return;
+    assetd_despawn_reason inherited =
+        reason == ASSETD_DESPAWN_ASKED ? ASSETD_DESPAWN_PARENT : reason;
+    for (instance *at = top; at;) {
+        bool live = at->state == INSTANCE_LIVE;
+        if (live) {
+            at->state = INSTANCE_DOOMED;
+            at->reason = (uint8_t)(at == top ? reason : inherited);
+        }
+        /* A tree that is doomed already is ahead in the queue, and is not walked twice. */
+        at = live ? instance_next(top, at) : instance_skip_children(top, at);
+    }
+    top->next_doomed = NULL;
+    *scene->doomed_tail = top;
+    scene->doomed_tail = &top->next_doomed;
+}
+
+static void advance_tree(assetd_scene *scene, instance *top, life_stage stage) {
+    assetd_call call = {.scene = scene};
+    for (instance *at = top; at; at = instance_next(top, at)) {
+        life_describe(at, &call);
+        call.reason = at->reason;
+        life_advance_all(scene, at, stage, &call);
+    }
+}
+
+/* Takes its place in the pool now, before `destroy` hooks can change what is there. */
+HOT bool claim_place_in_pool(instance *unit) {
+    prefab_pool *pool = unit->pool;
+    bool kept = (pool->idle_count < pool->max || unit->respawning) && unit_can_live_again(unit);
+    pool->idle_count += kept;
+    return unit->pooling = kept;
+}
+
+static void destroy_what_is_not_pooled(assetd_scene *scene, instance *top) {
+    for (instance *at = top; at; at = instance_next(top, at)) {
+        if (!at->unit) {
+            assetd_call call = {.scene = scene, .reason = at->reason};
+            life_describe(at, &call);
+            life_advance_all(scene, at, LIFE_DESTROY, &call);
+        } else if (at->unit == at && !claim_place_in_pool(at)) {
+            unit_run_destroy(scene, at);
+        }
+    }
+}
+
+HOT void leave_record(assetd_scene *scene, instance *unit) {
+    if (unit->replica)
+        replica_despawned(scene, unit->replica);
+    else if (unit->shared_id)
+        record_forget_spawn(&scene->record, unit);
+    unit->shared_id = 0;
+}
+
+HOT void release(assetd_scene *scene, instance *ended) {
+    if (ended->calls)
+        later_drop_calls(scene, ended);
+    list_remove(&ended->sibling);
+    scene->info.objects--;
+    if (ended->unit == ended)
+        leave_record(scene, ended);
+    ended->parent = NULL;
+    ended->state = INSTANCE_IDLE;
+    ended->handle.id += GENERATION_STEP;
+    if (!ended->unit) {
+        instance_free(scene, ended);
+    } else if (ended->unit == ended) {
+        ended->pool->live--;
+        if (!ended->pooling)
+            unit_free(scene, ended);
+        else if (!ended->respawning)
+            unit_push_idle(ended);
+    }
+}
+
+static void release_tree(assetd_scene *scene, instance *top) {
+    for (instance *at = top; at;) {
+        for (instance *child; (child = instance_first_child(at));)
+            at = child;
+        instance *above = at == top ? NULL : at->parent;
+        release(scene, at);
+        at = above;
+    }
+}
+
+static void finish_tree(assetd_scene *scene, instance *top) {
+    if (scene->record.keeps_changes)
+        record_note_despawn(scene, top);
+    for (life_stage stage = LIFE_DESPAWN_SERVER; stage <= LIFE_DISABLE; stage++)
+        advance_tree(scene, top, stage);
+    destroy_what_is_not_pooled(scene, top);
+    release_tree(scene, top);
+}
+
+HOT bool is_lone_unit(const instance *top) {
+    return top->unit == top && list_empty(&top->children);
+}
+
+/* What finish_tree does, for the common case and without its walks. */
+HOT void finish_lone_unit(assetd_scene *scene, instance *unit) {
+    if (scene->record.keeps_changes)
+        record_note_despawn(scene, unit);
+    assetd_call call;
+    life_prepare(scene, unit, &call);
+    call.reason = unit->reason;
+    life_advance_all(scene, unit, LIFE_DESPAWN_SERVER, &call);
+    life_advance_all(scene, unit, LIFE_DESPAWN_CLIENT, &call);
+    life_advance_all(scene, unit, LIFE_DISABLE, &call);
+    if (!claim_place_in_pool(unit))
+        unit_run_destroy(scene, unit);
+    release(scene, unit);
+}
+
+void despawn_doomed(assetd_scene *scene) {
+    for (instance *top; (top = scene->doomed);) {
+        if (!(scene->doomed = top->next_doomed))
+            scene->doomed_tail = &scene->doomed;
+        if (is_lone_unit(top))
+            finish_lone_unit(scene, top);
+        else
+            finish_tree(scene, top);
+    }
+}
+
+void life_end(assetd_scene *scene, instance *top, assetd_despawn_reason reason) {
+    scene_enter(scene);
+    life_doom(scene, top, reason);
+    scene_leave(scene);
+}
+
+assetd_status assetd_despawn(assetd_scene *scene, assetd_object object) {
+    instance *top = scene_live(scene, object);
+    if (!top)
+        return scene_stale_object(scene, object);
+    if (scene->options.role == ASSETD_ROLE_CLIENT && instance_is_shared(top))
+        return scene_fail(scene, ASSETD_DENIED, "only the server despawns a shared object");
+    if (scene->depth == 0 && is_lone_unit(top)) {
+        top->state = INSTANCE_DOOMED;
+        top->reason = ASSETD_DESPAWN_ASKED;
+        scene_enter(scene);
+        finish_lone_unit(scene, top);
+        scene_leave(scene);
+        return ASSETD_OK;
+    }
+    if (!top->unit && !record_note_destroyed(scene, top->cell, instance_id(top)))
+        return scene_no_memory(scene);
+    life_end(scene, top, ASSETD_DESPAWN_ASKED);
+    return ASSETD_OK;
+}
+
+static void doom_roots(assetd_scene *scene, const list *roots) {
+    LIST_EACH (at, roots)
+        life_doom(scene, CONTAINER_OF(at, instance, sibling), ASSETD_DESPAWN_QUIT);
+}
+
+void life_quit(assetd_scene *scene) {
+    /* This scene_enter has no scene_leave: the queue is only a list of every root. */
+    scene_enter(scene);
+    scene->quitting = true;
+    doom_roots(scene, &scene->kept);
+    LIST_EACH (at, &scene->held_cells)
+        doom_roots(scene, &CONTAINER_OF(at, scene_cell, link)->roots);
+    LIST_EACH (at, &scene->pools)
+        CONTAINER_OF(at, prefab_pool, link)->max = 0;
+    for (life_stage stage = LIFE_DESPAWN_SERVER; stage <= LIFE_DISABLE; stage++)
+        for (instance *top = scene->doomed; top; top = top->next_doomed)
+            advance_tree(scene, top, stage);
+    for (instance *top = scene->doomed; top; top = top->next_doomed)
+        destroy_what_is_not_pooled(scene, top);
+    LIST_EACH (at, &scene->pools)
+        for (instance *unit = CONTAINER_OF(at, prefab_pool, link)->idle; unit;
+             unit = unit->next_unit)
+            unit_run_destroy(scene, unit);
+}

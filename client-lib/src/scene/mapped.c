@@ -1,0 +1,129 @@
+/* Makes a cell's objects from its blueprint. They have no molds: each may differ from the next. */
+#include "pool.h"
+
+#include <stdlib.h>
+
+bool mapped_open(assetd_scene *scene, scene_cell *cell, fault *fault) {
+    mapped_cell *mapped = &cell->mapped;
+    if (!binder_open(&mapped->binder, scene, cell->holder, "cell", fault))
+        return false;
+    size_t count = mapped->binder.blueprint.node_count;
+    /* The table starts at its full size, since growing a large one would take most of a frame. */
+    size_t capacity = 8;
+    while (capacity / 4 * 3 <= count)
+        capacity *= 2;
+    mapped->nodes_by_id.slots = calloc(capacity, sizeof(table_slot));
+    mapped->nodes = malloc((count + 1) * sizeof *mapped->nodes);
+    mapped->pools = calloc((size_t)mapped->binder.blueprint.pool_count + 1, sizeof(prefab_pool *));
+    if (!mapped->nodes_by_id.slots || !mapped->nodes || !mapped->pools)
+        return fail_no_memory(fault);
+    mapped->nodes_by_id.capacity = capacity;
+    return true;
+}
+
+void mapped_free(mapped_cell *mapped) {
+    binder_close(&mapped->binder);
+    table_free(&mapped->nodes_by_id);
+    free(mapped->nodes);
+    free(mapped->pools);
+    *mapped = (mapped_cell){0};
+}
+
+bool mapped_hold_next_pool(assetd_scene *scene, mapped_cell *mapped, fault *fault) {
+    const char *name;
+    assetd_status status =
+        assetd_blueprint_pool(scene->client, mapped->binder.holder, mapped->pools_held, &name);
+    if (status != ASSETD_OK)
+        return FAIL(fault, status, "%s", assetd_last_error(scene->client));
+    prefab_pool *pool = prefab_pool_hold(scene, name, fault);
+    if (pool)
+        mapped->pools[mapped->pools_held++] = pool;
+    return pool != NULL;
+}
+
+/* Until every node is made, references are only noted. */
+static bool store_values(assetd_scene *scene, instance *object, uint32_t value_count, bool all_made,
+                         fault *fault) {
+    mapped_cell *mapped = &object->cell->mapped;
+    for (uint32_t i = 0; i < value_count; i++) {
+        bound_value bound;
+        if (!binder_value(&mapped->binder, object->node, i, &bound, fault))
+            return false;
+        if (!bound.key.type)
+            continue;
+        const part *part = instance_add_part(scene, object, bound.key.type);
+        if (!part)
+            return fail_no_memory(fault);
+        if (!binder_store(&mapped->binder, object->node, &bound, part->self, fault))
+            return false;
+        if (bound.value.kind != ASSETD_VALUE_OBJECT || bound.value.integer < 0)
+            continue;
+        mapped->has_references = mapped->nodes[object->node].has_references = true;
+        if (all_made)
+            memcpy((char *)part->self + bound.key.field->offset,
+                   &mapped->nodes[bound.value.integer].object, sizeof(assetd_object));
+    }
+    return true;
+}
+
+bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t index, fault *fault) {
+    mapped_cell *mapped = &cell->mapped;
+    assetd_node node;
+    if (!binder_node(&mapped->binder, index, &node, fault))
+        return false;
+    mapped->nodes[index] = (mapped_node){.id = node.id};
+    instance *parent =
+        node.parent < 0 ? NULL : scene_live(scene, mapped->nodes[node.parent].object);
+    if ((node.parent >= 0 && !parent) || text_set_find(&cell->destroyed, node.id))
+        return true;
+    instance *object = instance_create(scene, fault);
+    if (!object)
+        return false;
+    object->node = index;
+    life_begin(scene, object, parent, cell, node.at, ASSETD_SPAWN_MAPPED);
+    mapped->nodes[index].object = object->handle;
+    if (!store_values(scene, object, node.value_count, false, fault))
+        return false;
+    return (table_add(&mapped->nodes_by_id, hash_text(node.id), &mapped->nodes[index]) &&
+            activation_enroll(&cell->activation, object)) ||
+           fail_no_memory(fault);
+}
+
+void mapped_refill(assetd_scene *scene, scene_cell *cell, uint32_t index) {
+    instance *object = scene_live(scene, cell->mapped.nodes[index].object);
+    assetd_node node;
+    fault unused; /* the same values have been stored once */
+    if (!object || !binder_node(&cell->mapped.binder, index, &node, &unused))
+        return;
+    for (const part *part = object->parts; part; part = part->next)
+        component_copy_fields(part->type, part->self, part->type->blank);
+    store_values(scene, object, node.value_count, true, &unused);
+}
+
+static bool has_id(const void *node, const void *id) {
+    return strcmp(((const mapped_node *)node)->id, id) == 0;
+}
+
+instance *mapped_find(const assetd_scene *scene, const scene_cell *cell, const char *id) {
+    const mapped_node *node =
+        cell ? table_find(&cell->mapped.nodes_by_id, hash_text(id), has_id, id) : NULL;
+    return node ? scene_live(scene, node->object) : NULL;
+}
+
+assetd_status assetd_find(assetd_scene *scene, const char *cell_name, const char *id,
+                          assetd_object *object) {
+    if (!scene || !cell_name || !id || !object)
+        return scene_fail(scene, ASSETD_INVALID, "%s: an argument is NULL", __func__);
+    const scene_cell *cell = scene_cell_named(scene, cell_name);
+    /* The game never meets an object that has not had `awake`, except from another's `awake`. */
+    bool shown = cell && cell->state == SCENE_CELL_PRESENT &&
+                 (cell->activation.open || cell->activation.stage > ACTIVATION_AWAKE ||
+                  (cell->activation.stage == ACTIVATION_AWAKE && scene->depth > 0));
+    bool leaving = cell && cell->state == SCENE_CELL_CLEARING && cell->announced;
+    const instance *found = shown || leaving ? mapped_find(scene, cell, id) : NULL;
+    *object = found ? found->handle : (assetd_object){0};
+    if (found)
+        return ASSETD_OK;
+    return scene_fail(scene, ASSETD_NOT_FOUND, "cell \"%s\" %s \"%s\"", cell_name,
+                      shown ? "has no live object" : "is not active, so it has no object", id);
+}

@@ -1,0 +1,201 @@
+#include "pool.h"
+
+#include <stdlib.h>
+
+static bool has_name(const void *pool, const void *name) {
+    return strcmp(((const prefab_pool *)pool)->name, name) == 0;
+}
+
+prefab_pool *prefab_pool_named(const assetd_scene *scene, const char *name) {
+    return table_find(&scene->pools_by_name, hash_text(name), has_name, name);
+}
+
+static void stop_sharing(assetd_scene *scene, const prefab_pool *pool) {
+    table_remove(&scene->pools_by_name, hash_text(pool->name), pool);
+}
+
+static prefab_pool *create(assetd_scene *scene, const char *name, fault *fault) {
+    size_t name_bytes = strlen(name) + 1;
+    prefab_pool *pool = calloc(1, sizeof *pool + name_bytes);
+    if (!pool || !table_add(&scene->pools_by_name, hash_text(name), pool)) {
+        free(pool);
+        fail_no_memory(fault);
+        return NULL;
+    }
+    memcpy(pool->name, name, name_bytes);
+    pool->status = ASSETD_PENDING;
+    pool->lease = assetd_acquire_blueprint(scene->client, name, NULL);
+    if (pool->lease.id == 0) {
+        fault_set(fault, ASSETD_INVALID, "%s", assetd_last_error(scene->client));
+        stop_sharing(scene, pool);
+        free(pool);
+        return NULL;
+    }
+    list_append(&scene->pools, &pool->link);
+    return pool;
+}
+
+prefab_pool *prefab_pool_hold(assetd_scene *scene, const char *name, fault *fault) {
+    prefab_pool *pool = prefab_pool_named(scene, name);
+    if (pool || (pool = create(scene, name, fault)))
+        pool->holds++;
+    return pool;
+}
+
+void prefab_pool_drop(assetd_scene *scene, prefab_pool *pool) {
+    if (--pool->holds > 0)
+        return;
+    stop_sharing(scene, pool);
+    pool->max = pool->left_to_warm = 0;
+}
+
+static void destroy(assetd_scene *scene, prefab_pool *pool) {
+    assetd_release(scene->client, pool->lease);
+    list_remove(&pool->link);
+    molds_free(pool);
+    free(pool);
+}
+
+void prefab_pools_free(assetd_scene *scene) {
+    LIST_EACH (at, &scene->pools)
+        destroy(scene, CONTAINER_OF(at, prefab_pool, link));
+    table_free(&scene->pools_by_name);
+    free(scene->holds);
+}
+
+static bool warm_one(assetd_scene *scene, prefab_pool *pool) {
+    instance *unit = unit_create(scene, pool, &pool->failure);
+    if (!unit)
+        return false;
+    pool->left_to_warm--;
+    scene_enter(scene);
+    unit_run_awake(scene, unit);
+    unit_push_idle(unit);
+    pool->idle_count++;
+    scene_leave(scene);
+    return true;
+}
+
+/* Gives false on failure. */
+static bool warm(assetd_scene *scene, prefab_pool *pool) {
+    if (!pool->molds) {
+        if (assetd_view(scene->client, pool->lease, NULL, NULL) == ASSETD_PENDING ||
+            !allowance_grant(&scene->activating))
+            return true;
+        /* This also gives the failure of the load. */
+        if (!molds_build(scene, pool, &pool->failure))
+            return false;
+    }
+    while (pool->left_to_warm > 0) {
+        if (!allowance_grant(&scene->activating))
+            return true;
+        if (!warm_one(scene, pool))
+            return false;
+    }
+    pool->status = ASSETD_OK;
+    return true;
+}
+
+void prefab_pools_warm(assetd_scene *scene) {
+    LIST_EACH (at, &scene->pools) {
+        prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
+        if (pool->status == ASSETD_PENDING && pool->holds > 0 && !warm(scene, pool)) {
+            pool->status = pool->failure.status;
+            pool->max = 0;
+            stop_sharing(scene, pool);
+        }
+    }
+}
+
+static bool drain(assetd_scene *scene, prefab_pool *pool) {
+    while (pool->idle_count > pool->max) {
+        if (!allowance_grant(&scene->tearing_down))
+            return false;
+        instance *unit = pool->idle;
+        pool->idle = unit->next_unit;
+        pool->idle_count--;
+        scene_enter(scene);
+        unit_run_destroy(scene, unit);
+        unit_free(scene, unit);
+        scene_leave(scene);
+    }
+    if (pool->holds == 0 && pool->live == 0)
+        destroy(scene, pool);
+    return true;
+}
+
+bool prefab_pools_drain(assetd_scene *scene) {
+    LIST_EACH (at, &scene->pools)
+        if (!drain(scene, CONTAINER_OF(at, prefab_pool, link)))
+            return false;
+    return true;
+}
+
+void prefab_pools_report(assetd_scene *scene) {
+    LIST_EACH (at, &scene->pools) {
+        prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
+        assetd_pool_report now = {
+            .live = pool->live, .idle = pool->idle_count, .misses = pool->misses};
+        if (memcmp(&now, &pool->reported, sizeof now) != 0 &&
+            assetd_report_pool(scene->client, pool->lease, &now) == ASSETD_OK)
+            pool->reported = now;
+    }
+}
+
+assetd_status prefab_pool_explain(assetd_scene *scene, const prefab_pool *pool) {
+    if (!pool)
+        return scene_fail(scene, ASSETD_STALE, "the prefab's handle is zero, or was released");
+    if (pool->status == ASSETD_OK || pool->status == ASSETD_PENDING)
+        return pool->status;
+    return scene_fail(scene, pool->status, "%s", pool->failure.text);
+}
+
+/* Holds. Each has a handle of its own, so that releasing one twice cannot end another. */
+
+static bool reserve_hold(assetd_scene *scene) {
+    if (scene->free_hold != 0)
+        return true;
+    if (!array_reserve(&scene->holds, &scene->hold_capacity, scene->hold_count + 1,
+                       sizeof(prefab_hold)))
+        return false;
+    scene->holds[scene->hold_count++] = (prefab_hold){.generation = 1};
+    scene->free_hold = (uint32_t)scene->hold_count;
+    return true;
+}
+
+assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name) {
+    fault fault;
+    prefab_pool *pool = NULL;
+    if (!scene || !name)
+        fault_set(&fault, ASSETD_INVALID, "%s: `name` is NULL", __func__);
+    else if (!reserve_hold(scene))
+        fail_no_memory(&fault);
+    else
+        pool = prefab_pool_hold(scene, name, &fault);
+    if (!pool) {
+        scene_fail(scene, fault.status, "%s", fault.text);
+        return (assetd_prefab){0};
+    }
+    uint32_t index = scene->free_hold - 1;
+    prefab_hold *hold = &scene->holds[index];
+    scene->free_hold = hold->next_free;
+    hold->pool = pool;
+    return (assetd_prefab){hold->generation * GENERATION_STEP | index};
+}
+
+assetd_status assetd_prefab_status(assetd_scene *scene, assetd_prefab prefab) {
+    return prefab_pool_explain(scene, prefab_pool_of(scene, prefab));
+}
+
+void assetd_prefab_release(assetd_scene *scene, assetd_prefab prefab) {
+    prefab_pool *pool = prefab_pool_of(scene, prefab);
+    if (!pool)
+        return;
+    prefab_pool_drop(scene, pool);
+    prefab_hold *hold = &scene->holds[(uint32_t)prefab.id];
+    hold->pool = NULL;
+    if (++hold->generation < LAST_GENERATION) {
+        hold->next_free = scene->free_hold;
+        scene->free_hold = (uint32_t)prefab.id + 1;
+    }
+}

@@ -1,0 +1,88 @@
+/* Sets a replica's fields from its bytes. A value that no longer fits, as in an old saved game,
+ * leaves the prefab's in its place, and the game is told. */
+#include "pool.h"
+
+typedef struct filling {
+    assetd_scene *scene;
+    replica *replica;
+    fill_scope scope;
+    const instance *member; /* whose values are being read, or NULL to skip them */
+    const part *part;       /* the same */
+} filling;
+
+static void store_reference(const filling *filling, const wire_reference *reference, char *place) {
+    assetd_object held;
+    memcpy(&held, place, sizeof held);
+    if (filling->scope == FILL_MISSING_REFERENCES && held.id != 0)
+        return;
+    const instance *target = replica_resolve(filling->scene, reference);
+    held = target ? target->handle : (assetd_object){0};
+    memcpy(place, &held, sizeof held);
+    if (!target &&
+        (reference->cell || replica_with_id(&filling->scene->record, reference->shared_id)))
+        filling->replica->dangling = true;
+}
+
+/* Gives a text or an asset an owner that lasts as long as the component may. */
+static bool borrow(const filling *filling, const assetd_field *field, assetd_value *value,
+                   fault *fault) {
+    assetd_scene *scene = filling->scene;
+    if (value->kind == ASSETD_VALUE_TEXT && field_borrows_text(field))
+        return (value->text = text_set_add(&scene->texts, value->text)) || fail_no_memory(fault);
+    if (value->kind != ASSETD_VALUE_ASSET || !*value->text)
+        return true;
+    return assetd_member_find(scene->client, filling->replica->pool->lease, value->text,
+                              &value->asset) == ASSETD_OK ||
+           FAIL(fault, ASSETD_MISMATCH, "the prefab does not need \"%s\"", value->text);
+}
+
+static bool store(const filling *filling, wire_value *taken, fault *fault) {
+    const part *part = filling->part;
+    assetd_value *value = &taken->value;
+    if (!part || (filling->scope != FILL_EVERYTHING && value->kind != ASSETD_VALUE_OBJECT))
+        return true;
+    const assetd_field *field = component_field(part->type, value->field, fault);
+    if (!field || !borrow(filling, field, value, fault) ||
+        !field_store(field, value, part->self, fault))
+        return FAIL(fault, fault->status, "component \"%s\", field \"%s\": %s", part->type->name,
+                    value->field, fault->text);
+    if (value->kind == ASSETD_VALUE_OBJECT)
+        store_reference(filling, &taken->reference, (char *)part->self + field->offset);
+    return true;
+}
+
+static bool take(filling *filling, wire_value *taken, fault *fault) {
+    const char *name = taken->value.field;
+    if (taken->value.kind == VALUE_NODE) {
+        filling->part = NULL;
+        filling->member = replica_member(filling->replica->object, name);
+        return filling->member || FAIL(fault, ASSETD_MISMATCH, "it has no child \"%s\"", name);
+    }
+    if (taken->value.kind != ASSETD_VALUE_COMPONENT)
+        return store(filling, taken, fault);
+    if (!filling->member)
+        return true;
+    filling->part = filling->member->parts;
+    while (filling->part && strcmp(filling->part->type->name, name) != 0)
+        filling->part = filling->part->next;
+    return filling->part || FAIL(fault, ASSETD_MISMATCH, "it has no component \"%s\"", name);
+}
+
+void replica_fill(assetd_scene *scene, replica *replica, fill_scope scope) {
+    instance *unit = replica->object;
+    if (scope == FILL_EVERYTHING) {
+        if (!unit->awake)
+            unit_note_awake(unit);
+        unit_reset_fields(unit);
+        unit->off = replica->spawn.disabled;
+        instance_spread_switch(unit);
+    }
+    filling filling = {scene, replica, scope, unit, NULL};
+    wire_reader values = replica->spawn.values;
+    replica->dangling = false;
+    for (wire_value value; wire_take_value(&values, &value);) {
+        fault fault;
+        if (!take(&filling, &value, &fault) && scope == FILL_EVERYTHING)
+            replica_complain(scene, replica, &fault);
+    }
+}

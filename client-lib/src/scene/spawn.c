@@ -1,0 +1,252 @@
+/* The start of a life. All that can fail comes first, then the objects, and only then the hooks. */
+#include "pool.h"
+
+static const assetd_spawn_options no_options;
+
+typedef struct spawn_place {
+    instance *parent;
+    scene_cell *cell;
+    bool local;
+} spawn_place;
+
+/* Units of one pool, chained by `next_unit`. */
+typedef struct spawn_batch {
+    instance *first;
+    const assetd_spawn_options *options; /* one for each unit, or NULL */
+    instance *original;                  /* of a clone */
+} spawn_batch;
+
+static const assetd_spawn_options *options_at(const spawn_batch *batch, size_t index) {
+    return batch->options ? &batch->options[index] : &no_options;
+}
+
+static assetd_status find_owner(assetd_scene *scene, const assetd_spawn_options *options,
+                                spawn_place *place) {
+    if (options->cell.id && !(place->cell = scene_cell_held(scene, options->cell)))
+        return scene_fail(scene, ASSETD_STALE, "the cell to spawn in has left, or is leaving");
+    if (!options->parent.id)
+        return ASSETD_OK;
+    instance *parent = scene_live(scene, options->parent);
+    if (!parent)
+        return scene_fail(scene, ASSETD_STALE, "the parent to spawn under is not alive");
+    if (place->cell && place->cell != parent->cell)
+        return scene_fail(scene, ASSETD_INVALID, "a child belongs to the cell of its parent");
+    *place = (spawn_place){parent, parent->cell, options->local || !instance_is_shared(parent)};
+    return ASSETD_OK;
+}
+
+HOT assetd_status find_place(assetd_scene *scene, const assetd_spawn_options *options,
+                             spawn_place *place) {
+    *place = (spawn_place){.local = options->local};
+    if (!RESERVED_IS_ZERO(options) || (unsigned)options->kind > ASSETD_SPAWN_CLONE ||
+        options->kind == ASSETD_SPAWN_MAPPED)
+        return scene_fail(scene, ASSETD_INVALID,
+                          "a spawn's `reserved` must be zero, and its `kind` known and not mapped");
+    if (options->parent.id | options->cell.id) {
+        assetd_status status = find_owner(scene, options, place);
+        if (status != ASSETD_OK)
+            return status;
+    }
+    if (scene->quitting)
+        return scene_fail(scene, ASSETD_DENIED, "nothing spawns while the scene is destroyed");
+    if (scene->options.role == ASSETD_ROLE_CLIENT && !place->local)
+        return scene_fail(scene, ASSETD_DENIED,
+                          "only the server spawns shared objects; set `local` for an effect");
+    return ASSETD_OK;
+}
+
+/* The field that a spawn's value is for, if the value suits it. */
+static const assetd_field *field_for(const prefab_pool *pool, const component_type *type,
+                                     const assetd_field_value *given, fault *fault) {
+    size_t at = 0;
+    while (at < pool->molds->part_count && pool->molds->parts[at].type != type)
+        at++;
+    if (at == pool->molds->part_count) {
+        fault_set(fault, ASSETD_MISMATCH, "the prefab has no such component");
+        return NULL;
+    }
+    const assetd_field *field = component_field(type, given->field, fault);
+    if (field && field->kind == ASSETD_FIELD_TEXT && field->size > 0 &&
+        strlen(given->value) >= field->size) {
+        fault_set(fault, ASSETD_MISMATCH, "the field holds %zu bytes of text", field->size - 1);
+        return NULL;
+    }
+    return field;
+}
+
+static assetd_status check_values(assetd_scene *scene, const prefab_pool *pool,
+                                  const assetd_spawn_options *options) {
+    for (size_t i = 0; i < options->value_count; i++) {
+        const assetd_field_value *given = options->values ? &options->values[i] : NULL;
+        if (!given || !given->field || !given->value || !RESERVED_IS_ZERO(given))
+            return scene_fail(scene, ASSETD_INVALID,
+                              "values[%zu] needs a field, a value, and zeros in `reserved`", i);
+        const component_type *type = scene_type(scene, given->type);
+        if (!type)
+            return scene_stale_type(scene);
+        fault fault;
+        if (!field_for(pool, type, given, &fault))
+            return scene_fail(scene, fault.status,
+                              "prefab \"%s\": component \"%s\", field \"%s\": %s", pool->name,
+                              type->name, given->field, fault.text);
+    }
+    return ASSETD_OK;
+}
+
+static void set_values(assetd_scene *scene, instance *unit, const assetd_spawn_options *options) {
+    for (size_t i = 0; i < options->value_count; i++) {
+        const assetd_field_value *given = &options->values[i];
+        const part *part = instance_part(unit, scene_type(scene, given->type));
+        fault unused;
+        const assetd_field *field = component_field(part->type, given->field, &unused);
+        if (field->kind == ASSETD_FIELD_TEXT)
+            field_store(field, &(assetd_value){.kind = ASSETD_VALUE_TEXT, .text = given->value},
+                        part->self, &unused);
+        else
+            memcpy((char *)part->self + field->offset, given->value, field_size_bytes(field));
+    }
+    if (options->disabled) {
+        unit->off = true;
+        instance_spread_switch(unit);
+    }
+}
+
+HOT void enter_record(assetd_scene *scene, instance *unit, const assetd_spawn_options *options) {
+    unit->shared_id = ++scene->record.last_id;
+    list_append(&scene->record.spawned, &unit->shared);
+    if (scene->record.keeps_changes && options->arguments && options->argument_bytes > 0)
+        record_note_arguments(scene, unit->shared_id, options->arguments, options->argument_bytes);
+}
+
+static void advance_batch(assetd_scene *scene, const spawn_batch *batch, life_stage stage) {
+    assetd_call call = {.scene = scene};
+    size_t index = 0;
+    for (const instance *unit = batch->first; unit; unit = unit->next_unit) {
+        const assetd_spawn_options *options = options_at(batch, index++);
+        call.arguments = options->arguments;
+        call.argument_bytes = options->argument_bytes;
+        for (const instance *member = unit; member; member = member->next_member) {
+            life_describe(member, &call);
+            life_advance_all(scene, member, stage, &call);
+        }
+    }
+}
+
+/* The options have been checked. */
+static void bring_to_life(assetd_scene *scene, const spawn_batch *batch, assetd_object *objects) {
+    size_t index = 0;
+    for (instance *unit = batch->first; unit; unit = unit->next_unit, index++) {
+        const assetd_spawn_options *options = options_at(batch, index);
+        spawn_place place;
+        find_place(scene, options, &place);
+        unit_begin_life(scene, unit, place.parent, place.cell, options->at, options->kind);
+        if (!place.local)
+            enter_record(scene, unit, options);
+        if (objects)
+            objects[index] = unit->handle;
+        unit_reset_fields(unit);
+    }
+    scene_enter(scene);
+    for (instance *unit = batch->first; unit; unit = unit->next_unit) {
+        if (!unit->awake) {
+            unit_run_awake(scene, unit);
+            unit_reset_fields(unit);
+        }
+    }
+    if (batch->original)
+        clone_copy_fields(scene, batch->first, batch->original);
+    index = 0;
+    for (instance *unit = batch->first; unit; unit = unit->next_unit)
+        set_values(scene, unit, options_at(batch, index++));
+    for (life_stage stage = LIFE_ENABLE; stage <= LIFE_SPAWN_CLIENT; stage++)
+        advance_batch(scene, batch, stage);
+    scene_leave(scene);
+}
+
+static assetd_status take_units(assetd_scene *scene, prefab_pool *pool, size_t count,
+                                instance **first) {
+    /* They are taken in reverse, so that putting them back leaves the pool as it was. */
+    instance *taken = NULL;
+    fault fault;
+    for (instance *unit; count > 0 && (unit = unit_take(scene, pool, &fault)); count--) {
+        unit->next_unit = taken;
+        taken = unit;
+    }
+    for (instance *unit; (unit = taken);) {
+        taken = unit->next_unit;
+        unit->next_unit = *first;
+        if (count == 0)
+            *first = unit;
+        else
+            unit_put_back(scene, unit);
+    }
+    return count == 0 ? ASSETD_OK : scene_fail(scene, fault.status, "%s", fault.text);
+}
+
+assetd_status spawn_units(assetd_scene *scene, prefab_pool *pool, size_t count,
+                          const assetd_spawn_options *options, instance *original,
+                          assetd_object *objects) {
+    spawn_batch batch = {.options = options, .original = original};
+    assetd_status status = prefab_pool_explain(scene, pool);
+    if (status == ASSETD_PENDING)
+        scene_fail(scene, status, "prefab \"%s\" is not ready yet", pool->name);
+    if (count > MAX_INSTANCES)
+        return scene_fail(scene, ASSETD_LIMIT, "a scene holds at most %d objects", MAX_INSTANCES);
+    for (size_t i = 0; i < count && status == ASSETD_OK; i++) {
+        spawn_place place;
+        status = find_place(scene, options_at(&batch, i), &place);
+        if (status == ASSETD_OK)
+            status = check_values(scene, pool, options_at(&batch, i));
+    }
+    if (status == ASSETD_OK)
+        status = take_units(scene, pool, count, &batch.first);
+    if (status == ASSETD_OK)
+        bring_to_life(scene, &batch, objects);
+    else if (objects)
+        memset(objects, 0, count * sizeof *objects);
+    return status;
+}
+
+assetd_status assetd_spawn_batch(assetd_scene *scene, assetd_prefab prefab, size_t count,
+                                 const assetd_spawn_options *options, assetd_object *objects) {
+    return spawn_units(scene, prefab_pool_of(scene, prefab), count, options, NULL, objects);
+}
+
+/* What spawn_units does, for one pooled object with no children and without its walks. */
+HOT assetd_status spawn_lone_unit(assetd_scene *scene, prefab_pool *pool,
+                                  const assetd_spawn_options *options, assetd_object *object) {
+    spawn_place place;
+    assetd_status status = find_place(scene, options, &place);
+    if (status == ASSETD_OK && options->value_count > 0)
+        status = check_values(scene, pool, options);
+    if (object)
+        object->id = status == ASSETD_OK ? pool->idle->handle.id : 0;
+    if (status != ASSETD_OK)
+        return status;
+    instance *unit = unit_take_idle(pool);
+    life_begin(scene, unit, place.parent, place.cell, options->at, options->kind);
+    if (!place.local)
+        enter_record(scene, unit, options);
+    mold_reset_fields(pool->molds, unit);
+    if (options->value_count > 0 || options->disabled)
+        set_values(scene, unit, options);
+    assetd_call call;
+    life_prepare(scene, unit, &call);
+    call.arguments = options->arguments;
+    call.argument_bytes = options->argument_bytes;
+    scene_enter(scene);
+    life_advance_all(scene, unit, LIFE_ENABLE, &call);
+    life_advance_all(scene, unit, LIFE_SPAWN_SERVER, &call);
+    life_advance_all(scene, unit, LIFE_SPAWN_CLIENT, &call);
+    scene_leave(scene);
+    return ASSETD_OK;
+}
+
+assetd_status assetd_spawn(assetd_scene *scene, assetd_prefab prefab,
+                           const assetd_spawn_options *options, assetd_object *object) {
+    prefab_pool *pool = prefab_pool_of(scene, prefab);
+    if (!pool || pool->status != ASSETD_OK || !pool->idle || pool->node_count > 1 ||
+        pool->reference_count > 0)
+        return spawn_units(scene, pool, 1, options, NULL, object);
+    return spawn_lone_unit(scene, pool, options ? options : &no_options, object);
+}

@@ -1,0 +1,295 @@
+#include "wire.h"
+
+#include "base/table.h"
+
+#include <string.h>
+
+static const char magic[4] = {'A', 'S', 'D', 'R'};
+
+enum { SIZE_OFFSET = 8, HEADER_BYTES = 32, CHECK_BYTES = 8 };
+enum { REFERS_TO_NONE, REFERS_TO_SHARED, REFERS_TO_MAPPED };
+
+/* Writing */
+
+static void set_number(char *place, uint64_t number, size_t size_bytes) {
+    for (size_t i = 0; i < size_bytes; i++)
+        place[i] = (char)(number >> 8 * i);
+}
+
+void wire_put_number(buffer *out, uint64_t number, size_t size_bytes) {
+    char bytes[sizeof number];
+    set_number(bytes, number, size_bytes);
+    buffer_add(out, bytes, size_bytes);
+}
+
+static void put_doubles(buffer *out, const double *numbers, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, &numbers[i], sizeof bits);
+        wire_put_number(out, bits, 8);
+    }
+}
+
+static void put_text(buffer *out, const char *text) {
+    buffer_add(out, text, strlen(text) + 1);
+}
+
+static void put_reference(buffer *out, const wire_reference *reference) {
+    if (reference->shared_id != 0) {
+        wire_put_number(out, REFERS_TO_SHARED, 1);
+        wire_put_number(out, reference->shared_id, 8);
+    } else if (reference->cell) {
+        wire_put_number(out, REFERS_TO_MAPPED, 1);
+        put_text(out, reference->cell);
+    } else {
+        wire_put_number(out, REFERS_TO_NONE, 1);
+        return;
+    }
+    put_text(out, reference->id);
+}
+
+void wire_put_header(buffer *out, const wire_header *header) {
+    buffer_add(out, magic, sizeof magic);
+    wire_put_number(out, WIRE_VERSION, 2);
+    wire_put_number(out, header->kind, 2);
+    wire_put_number(out, 0, 4);
+    wire_put_number(out, header->covered_bytes, 4);
+    wire_put_number(out, header->number, 8);
+    wire_put_number(out, header->last_id, 8);
+}
+
+void wire_seal(buffer *out) {
+    if (out->failed)
+        return;
+    set_number(out->data + SIZE_OFFSET, out->size_bytes + CHECK_BYTES, 4);
+    wire_put_number(out, hash_bytes(out->data, out->size_bytes), CHECK_BYTES);
+}
+
+static size_t begin_entry(buffer *out, wire_entry_kind kind) {
+    wire_put_number(out, kind, 1);
+    wire_put_number(out, 0, 4);
+    return out->size_bytes;
+}
+
+void wire_end_entry(buffer *out, size_t begun) {
+    if (!out->failed)
+        set_number(out->data + begun - 4, out->size_bytes - begun, 4);
+}
+
+void wire_put_reset(buffer *out) {
+    begin_entry(out, WIRE_RESET);
+}
+
+void wire_put_destroyed(buffer *out, const char *cell, const char *id) {
+    size_t begun = begin_entry(out, WIRE_DESTROYED);
+    put_text(out, cell);
+    put_text(out, id);
+    wire_end_entry(out, begun);
+}
+
+void wire_put_despawn(buffer *out, uint64_t shared_id, const char *id,
+                      assetd_despawn_reason reason) {
+    size_t begun = begin_entry(out, WIRE_DESPAWN);
+    wire_put_number(out, shared_id, 8);
+    put_text(out, id);
+    wire_put_number(out, reason, 1);
+    wire_end_entry(out, begun);
+}
+
+size_t wire_begin_spawn(buffer *out, const wire_spawn *spawn) {
+    size_t begun = begin_entry(out, WIRE_SPAWN);
+    wire_put_number(out, spawn->shared_id, 8);
+    wire_put_number(out, spawn->kind, 1);
+    wire_put_number(out, spawn->disabled, 1);
+    put_doubles(out, spawn->at, 3);
+    put_text(out, spawn->prefab);
+    put_text(out, spawn->cell);
+    put_reference(out, &spawn->parent);
+    wire_put_number(out, spawn->argument_bytes, 4);
+    buffer_add(out, spawn->arguments, spawn->argument_bytes);
+    return begun;
+}
+
+void wire_put_value(buffer *out, const wire_value *written) {
+    const assetd_value *value = &written->value;
+    wire_put_number(out, value->kind, 1);
+    put_text(out, value->field);
+    if (value->kind == ASSETD_VALUE_INTEGER || value->kind == VALUE_LARGE_INTEGER) {
+        wire_put_number(out, (uint64_t)value->integer, 8);
+    } else if (value->kind == ASSETD_VALUE_BOOL) {
+        wire_put_number(out, (uint64_t)value->integer, 1);
+    } else if (value->kind == ASSETD_VALUE_FLOAT) {
+        put_doubles(out, value->numbers, 1);
+    } else if (value->kind == ASSETD_VALUE_VECTOR) {
+        wire_put_number(out, value->count, 1);
+        put_doubles(out, value->numbers, value->count);
+    } else if (value->kind == ASSETD_VALUE_TEXT || value->kind == ASSETD_VALUE_ASSET) {
+        put_text(out, value->text);
+    } else if (value->kind == ASSETD_VALUE_OBJECT) {
+        put_reference(out, &written->reference);
+    }
+}
+
+/* Reading */
+
+const void *wire_take_bytes(wire_reader *reader, size_t size_bytes) {
+    reader->bad |= size_bytes > (size_t)(reader->end - reader->at);
+    if (reader->bad)
+        return NULL;
+    reader->at += size_bytes;
+    return reader->at - size_bytes;
+}
+
+uint64_t wire_take_number(wire_reader *reader, size_t size_bytes) {
+    const unsigned char *bytes = wire_take_bytes(reader, size_bytes);
+    uint64_t number = 0;
+    while (bytes && size_bytes > 0)
+        number = number << 8 | bytes[--size_bytes];
+    return number;
+}
+
+static unsigned take_byte_up_to(wire_reader *reader, unsigned most) {
+    unsigned byte = (unsigned)wire_take_number(reader, 1);
+    reader->bad |= byte > most;
+    return reader->bad ? 0 : byte;
+}
+
+static void take_doubles(wire_reader *reader, double *numbers, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = wire_take_number(reader, 8);
+        memcpy(&numbers[i], &bits, sizeof bits);
+    }
+}
+
+static const char *take_text(wire_reader *reader) {
+    size_t length = strnlen((const char *)reader->at, (size_t)(reader->end - reader->at));
+    const char *text = wire_take_bytes(reader, length + 1);
+    return text ? text : "";
+}
+
+static wire_reference take_reference(wire_reader *reader) {
+    wire_reference reference = {0};
+    unsigned kind = take_byte_up_to(reader, REFERS_TO_MAPPED);
+    if (kind == REFERS_TO_SHARED)
+        reference.shared_id = wire_take_number(reader, 8);
+    if (kind == REFERS_TO_MAPPED)
+        reference.cell = take_text(reader);
+    reference.id = kind == REFERS_TO_NONE ? "" : take_text(reader);
+    return reference;
+}
+
+bool wire_take_value(wire_reader *reader, wire_value *taken) {
+    if (reader->at == reader->end)
+        return false;
+    assetd_value *value = &taken->value;
+    *taken = (wire_value){.value.kind = take_byte_up_to(reader, VALUE_NODE)};
+    value->field = take_text(reader);
+    if (value->kind == ASSETD_VALUE_INTEGER || value->kind == VALUE_LARGE_INTEGER) {
+        value->integer = (int64_t)wire_take_number(reader, 8);
+    } else if (value->kind == ASSETD_VALUE_BOOL) {
+        value->integer = take_byte_up_to(reader, 1);
+    } else if (value->kind == ASSETD_VALUE_FLOAT) {
+        take_doubles(reader, value->numbers, 1);
+    } else if (value->kind == ASSETD_VALUE_VECTOR) {
+        value->count = take_byte_up_to(reader, 4);
+        take_doubles(reader, value->numbers, value->count);
+    } else if (value->kind == ASSETD_VALUE_TEXT || value->kind == ASSETD_VALUE_ASSET) {
+        value->text = take_text(reader);
+    } else if (value->kind == ASSETD_VALUE_OBJECT) {
+        taken->reference = take_reference(reader);
+    }
+    return !reader->bad;
+}
+
+static void take_spawn(wire_reader *body, wire_spawn *spawn) {
+    spawn->shared_id = wire_take_number(body, 8);
+    spawn->kind = take_byte_up_to(body, ASSETD_SPAWN_CLONE);
+    spawn->disabled = take_byte_up_to(body, 1);
+    take_doubles(body, spawn->at, 3);
+    spawn->prefab = take_text(body);
+    spawn->cell = take_text(body);
+    spawn->parent = take_reference(body);
+    spawn->argument_bytes = (uint32_t)wire_take_number(body, 4);
+    spawn->arguments = wire_take_bytes(body, spawn->argument_bytes);
+    spawn->values = *body;
+    body->at = body->end;
+    body->bad |= spawn->shared_id == 0 || spawn->kind == ASSETD_SPAWN_MAPPED;
+}
+
+bool wire_take_entry(wire_reader *reader, wire_entry *entry) {
+    if (reader->at == reader->end)
+        return false;
+    *entry = (wire_entry){.whole.at = reader->at};
+    entry->kind = take_byte_up_to(reader, WIRE_DESPAWN);
+    size_t size_bytes = (size_t)wire_take_number(reader, 4);
+    wire_reader body = {.at = wire_take_bytes(reader, size_bytes)};
+    if (!body.at)
+        return false;
+    body.end = entry->whole.end = reader->at;
+    if (entry->kind == WIRE_DESTROYED) {
+        entry->target.cell = take_text(&body);
+        entry->target.id = take_text(&body);
+    } else if (entry->kind == WIRE_DESPAWN) {
+        entry->target.shared_id = wire_take_number(&body, 8);
+        entry->target.id = take_text(&body);
+        entry->reason = take_byte_up_to(&body, ASSETD_DESPAWN_RESET);
+    } else if (entry->kind == WIRE_SPAWN) {
+        take_spawn(&body, &entry->spawn);
+    }
+    reader->bad = body.bad || body.at != body.end || entry->kind == 0;
+    return !reader->bad;
+}
+
+static bool entry_is_sound(wire_entry *entry, const wire_header *header) {
+    if (entry->kind != WIRE_SPAWN)
+        return true;
+    for (wire_value value; wire_take_value(&entry->spawn.values, &value);)
+        continue;
+    return !entry->spawn.values.bad && entry->spawn.shared_id <= header->last_id;
+}
+
+static bool take_header(wire_reader *reader, wire_header *header, fault *fault) {
+    size_t size_bytes = (size_t)(reader->end - reader->at);
+    const void *start = wire_take_bytes(reader, sizeof magic);
+    if (size_bytes < HEADER_BYTES + CHECK_BYTES || !start ||
+        memcmp(start, magic, sizeof magic) != 0)
+        return FAIL(fault, ASSETD_DAMAGED, "these %zu bytes are not a record", size_bytes);
+    unsigned version = (unsigned)wire_take_number(reader, 2);
+    if (version != WIRE_VERSION)
+        return FAIL(fault, ASSETD_UNSUPPORTED,
+                    "the record has version %u, and this library reads version %d", version,
+                    WIRE_VERSION);
+    header->kind = (assetd_record_kind)wire_take_number(reader, 2);
+    size_t declared_bytes = (size_t)wire_take_number(reader, 4);
+    header->covered_bytes = (uint32_t)wire_take_number(reader, 4);
+    header->number = wire_take_number(reader, 8);
+    header->last_id = wire_take_number(reader, 8);
+    if (declared_bytes != size_bytes)
+        return FAIL(fault, ASSETD_DAMAGED, "the record has %zu bytes, and %zu were given",
+                    declared_bytes, size_bytes);
+    if (header->kind > ASSETD_RECORD_CHANGES || header->last_id > INT64_MAX)
+        return FAIL(fault, ASSETD_DAMAGED, "the record's header is damaged");
+    return true;
+}
+
+bool wire_open(const void *bytes, size_t size_bytes, wire_header *header, wire_reader *entries,
+               fault *fault) {
+    const unsigned char *start = bytes;
+    if (size_bytes > WIRE_MAX_BYTES)
+        return FAIL(fault, ASSETD_LIMIT, "the record has %zu bytes, and the limit is %d",
+                    size_bytes, WIRE_MAX_BYTES);
+    wire_reader reader = {start, start + size_bytes, false};
+    if (!take_header(&reader, header, fault))
+        return false;
+    wire_reader check = {reader.end - CHECK_BYTES, reader.end, false};
+    reader.end = check.at;
+    if (wire_take_number(&check, CHECK_BYTES) != hash_bytes(bytes, size_bytes - CHECK_BYTES))
+        return FAIL(fault, ASSETD_DAMAGED, "the record's bytes do not match their checksum");
+    *entries = reader;
+    for (wire_entry entry; reader.at != reader.end;) {
+        size_t offset = (size_t)(reader.at - start);
+        if (!wire_take_entry(&reader, &entry) || !entry_is_sound(&entry, header))
+            return FAIL(fault, ASSETD_DAMAGED, "the record's entry at byte %zu is damaged", offset);
+    }
+    return true;
+}
