@@ -1,0 +1,165 @@
+/* What games ask for at random, and what they require of each answer. */
+#include "sim/sim.h"
+
+#include "support/faults.h"
+
+#include <stdlib.h>
+
+request *request_create(sim *sim, client *client, file_set set, urgency urgency) {
+    request *made = sim_allocate(sizeof *made);
+    *made = (request){.client = client, .set = set, .asked_ns = sim->now_ns};
+    lease_init(&made->lease, &client->holder, urgency);
+    sim->live_requests++;
+    return made;
+}
+
+void request_destroy(sim *sim, request *request) {
+    for (size_t i = 0; request->ready && i < request->set.count; i++)
+        request->read[i]->readers--;
+    lease_end(&sim->store, &request->lease);
+    sim->live_requests--;
+    free(request);
+}
+
+static void read_all(sim *sim, request *request) {
+    const lease *lease = &request->lease;
+    EXPECT(lease->hold_count == request->set.count, "a set is ready with assets missing");
+    uint64_t total_bytes = 0;
+    for (size_t i = 0; i < request->set.count; i++) {
+        copy *found = request->read[i] = memory_read(sim, lease->holds[i].asset->extent->offset);
+        EXPECT(found->file == request->set.files[i] &&
+                   found->size_bytes == lease->holds[i].asset->size_bytes,
+               "a client is handed another asset's bytes");
+        EXPECT(found->version == request->versions[i] || sim->setup.keep_version,
+               "a client is handed an old version of %s", found->file->path);
+        total_bytes += found->size_bytes;
+    }
+    EXPECT(lease->done_bytes == total_bytes && lease->total_bytes == total_bytes,
+           "a lease is ready, and its progress is not complete");
+    request->ready = true;
+    sim->counts.ready++;
+}
+
+static void note_failure(sim *sim, request *request) {
+    assetd_status status = request->lease.status;
+    EXPECT(request->lease.hold_count == 0, "a failed lease holds assets");
+    EXPECT(status == ASSETD_NO_ROOM || status == ASSETD_DAMAGED || status == ASSETD_LIMIT ||
+               (status == ASSETD_NO_MEMORY && sim->setup.allocation_fault_odds),
+           "a lease fails with the status %d, for no cause", status);
+    request->failed = true;
+    sim->counts.refused += status == ASSETD_NO_ROOM;
+    sim->counts.unreadable += status == ASSETD_DAMAGED;
+    sim->counts.out_of_memory += status == ASSETD_NO_MEMORY;
+}
+
+void request_notice(sim *sim, request *request) {
+    const lease *lease = &request->lease;
+    EXPECT(!request->ready && !request->failed, "a request is answered twice");
+    if (lease->state == LEASE_FAILED) {
+        note_failure(sim, request);
+    } else {
+        EXPECT(lease->done_bytes >= request->done_bytes && lease->done_bytes <= lease->total_bytes,
+               "progress goes back, or past its total");
+        request->done_bytes = lease->done_bytes;
+    }
+    if (lease->state == LEASE_READY)
+        read_all(sim, request);
+    if (lease->stay)
+        stay_notice(lease->stay);
+}
+
+void client_release(sim *sim, client *client, size_t slot) {
+    if (client->requests[slot])
+        request_destroy(sim, client->requests[slot]);
+    client->requests[slot] = NULL;
+}
+
+void client_ask(sim *sim, client *client, size_t slot, file_set set, urgency urgency) {
+    client_release(sim, client, slot);
+    client->requests[slot] = request_create(sim, client, set, urgency);
+    lease_acquire(&sim->store, &client->requests[slot]->lease);
+}
+
+static void set_burst(sim *sim, client *client, bool on) {
+    client->burst = on;
+    sim->store.lifted = false;
+    for (size_t i = 0; i < CLIENTS; i++)
+        sim->store.lifted |= sim->clients[i].burst;
+    threads_wake(sim, sim->now_ns);
+}
+
+void client_kill(sim *sim, client *client) {
+    cells_close(client);
+    for (size_t slot = 0; slot < REQUESTS; slot++)
+        client_release(sim, client, slot);
+    set_burst(sim, client, false);
+    const holder *holder = &client->holder;
+    EXPECT(list_empty(&holder->leases) && holder->holds + holder->held_bytes == 0 &&
+               !list_linked(&holder->lane.in_queue),
+           "a client that is gone has leases or queued work");
+    holder_init(&client->holder);
+}
+
+static urgency random_urgency(sim *sim) {
+    urgency made = {.priority = (int32_t)below(sim, 5) - 2, .deadline_ns = NEVER_NS};
+    if (one_in(sim, 4))
+        made.deadline_ns = sim->now_ns + below(sim, NS_PER_S);
+    made.waited = one_in(sim, 16);
+    return made;
+}
+
+static void change_content(sim *sim) {
+    file *changed = &sim->files[below(sim, FILES)];
+    changed->version++;
+    changed->damaged = sim->setup.read_fault_odds && one_in(sim, 8);
+    if (sim->setup.keep_version && one_in(sim, 2))
+        return;
+    sim->store.generation++;
+    worlds_refresh(&sim->worlds);
+}
+
+static void act(sim *sim, client *client) {
+    size_t slot = below(sim, REQUESTS);
+    uint64_t choice = below(sim, 100);
+    request *held = client->requests[slot];
+    if (choice < 25) {
+        file_set set = random_set(sim, choice < 18 ? 1 : below(sim, MOST_SET + 1));
+        client_ask(sim, client, slot, set, random_urgency(sim));
+    } else if (choice < 28 && held) {
+        client_ask(sim, client, slot, held->set, random_urgency(sim));
+    } else if (choice < 58) {
+        client_release(sim, client, slot);
+    } else if (choice < 66 && held) {
+        lease_reschedule(&sim->store, &held->lease, random_urgency(sim));
+    } else if (choice < 68) {
+        set_burst(sim, client, one_in(sim, 8));
+    } else if (choice < 70) {
+        client_kill(sim, client);
+        sim->counts.kills++;
+    } else if (choice < 74) {
+        change_content(sim);
+    } else {
+        cells_play(sim, client);
+    }
+}
+
+void clients_play(sim *sim) {
+    if (one_in(sim, sim->setup.allocation_fault_odds))
+        faults_arm(FAULT_ALLOCATION, 1 + below(sim, 24));
+    for (uint64_t left = 1 + below(sim, 6); left > 0; left--)
+        act(sim, &sim->clients[below(sim, CLIENTS)]);
+    /* From within one slice to many ticks. */
+    sim->play_ns = sim->now_ns + 1 + below(sim, (200 * NS_PER_MS) >> below(sim, 14));
+}
+
+void clients_expect_answered(const sim *sim) {
+    for (const client *each = sim->clients; each < sim->clients + CLIENTS; each++) {
+        for (size_t slot = 0; slot < REQUESTS; slot++) {
+            const request *asked = each->requests[slot];
+            EXPECT(!asked || asked->ready || asked->failed, "a request is never answered");
+        }
+        if (each->has_world)
+            cells_expect_settled(sim, each);
+    }
+    EXPECT(sim->live_loads == 0, "a load is never finished");
+}

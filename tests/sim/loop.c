@@ -1,0 +1,172 @@
+/* The virtual clock, and the loop thread, which hosts the store as daemon/server does. */
+#include "sim/sim.h"
+
+#include <stdlib.h>
+
+enum { MOST_SPINS = 1000, AUDIT_EVERY = 128, MOST_SETTLING_STEPS = 2000000 };
+
+static load *load_of(job *job) {
+    return CONTAINER_OF(job, load, job);
+}
+
+static bool fill(void *user, lease *lease, fault *fault) {
+    sim *sim = user;
+    request *asked = CONTAINER_OF(lease, request, lease);
+    for (size_t i = 0; i < asked->set.count; i++) {
+        const file *file = asked->set.files[i];
+        asked->versions[i] = file->version;
+        wanted wanted = {file->path, file_bytes(file, file->version), file->version,
+                         sim->setup.keep_version, file};
+        if (!lease_add(&sim->store, lease, &wanted, fault))
+            return false;
+    }
+    return true;
+}
+
+static job *make_job(void *user, const void *source) {
+    const file *file = source;
+    load *made = malloc(sizeof *made);
+    if (!made)
+        return NULL;
+    *made = (load){.job.kind = file->kind, .file = file, .version = file->version};
+    ((sim *)user)->live_loads++;
+    return &made->job;
+}
+
+static void free_job(void *user, job *job) {
+    load *load = load_of(job);
+    EXPECT(!load->with_thread, "%s was freed while a thread has it", load->file->path);
+    EXPECT(job->state == JOB_OUTSIDE, "%s was freed while in the queue", load->file->path);
+    if (load->copy)
+        memory_end_load(load->copy);
+    ((sim *)user)->live_loads--;
+    free(load);
+}
+
+static void grant(void *user, job *job) {
+    sim *sim = user;
+    load_of(job)->copy = memory_place(sim, load_of(job));
+    queue_add(&sim->queue, job, JOB_RUNNABLE);
+    threads_wake(sim, sim->store.now_ns);
+}
+
+static void rerank(void *user, job *job, lane *lane, urgency urgency) {
+    sim *sim = user;
+    queue_rerank(&sim->queue, job, lane, urgency);
+    threads_wake(sim, sim->store.now_ns);
+}
+
+static bool revoke_job(void *user, job *job) {
+    sim *sim = user;
+    bool ours = job->state != JOB_OUTSIDE;
+    queue_remove(&sim->queue, job);
+    job->lane = NULL;
+    list_remove(&load_of(job)->in_begun);
+    sim->counts.revoked_in_flight += !ours;
+    threads_wake(sim, sim->store.now_ns);
+    return ours;
+}
+
+/* The job that waits for room is the first in the store's heap. */
+static bool room_is_lifted(const sim *sim) {
+    return sim->store.lifted ||
+           CONTAINER_OF(sim->store.reserved.first, job, by_urgency)->urgency.waited;
+}
+
+static uint64_t punch(void *user, range range, bool for_load) {
+    sim *sim = user;
+    EXPECT(range.size_bytes <= SLICE_BYTES, "a punch is larger than a slice");
+    memory_punch(sim, range);
+    uint64_t cost_ns = 2000 + range.size_bytes * (200 + below(sim, 50)) / 1000;
+    if (for_load && room_is_lifted(sim))
+        budget_expect_lifted(sim);
+    else
+        budget_spend(sim, for_load ? &sim->room_budget : &sim->unload_budget, sim->store.now_ns,
+                     cost_ns, for_load ? "making room" : "unloading");
+    sim->counts.punches++;
+    return cost_ns;
+}
+
+store_host loop_host(sim *sim) {
+    return (store_host){sim, fill, make_job, free_job, grant, rerank, revoke_job, punch};
+}
+
+static void collect(sim *sim) {
+    static const fault damaged = {ASSETD_DAMAGED, "the read failed"};
+    LIST_EACH (link, &sim->begun) {
+        const job *job = &CONTAINER_OF(link, load, in_begun)->job;
+        leases_advance_job(&sim->store, job, job->done_bytes);
+    }
+    for (list *link; (link = list_take(&sim->finished));) {
+        load *done = CONTAINER_OF(link, load, in_finished);
+        done->with_thread = false;
+        leases_finish_job(&sim->store, &done->job, done->failed ? &damaged : NULL);
+    }
+}
+
+static bool take_news(sim *sim) {
+    bool any = false;
+    for (lease *lease; (lease = leases_next_news(&sim->store)); any = true)
+        request_notice(sim, CONTAINER_OF(lease, request, lease));
+    return any;
+}
+
+void loop_wake(sim *sim, uint64_t when_ns) {
+    sim->loop_wake_ns = MIN(sim->loop_wake_ns, when_ns);
+}
+
+static void loop_step(sim *sim) {
+    sim->store.now_ns = sim->now_ns;
+    collect(sim);
+    if (sim->play_ns <= sim->now_ns)
+        sim->play(sim);
+    cells_confirm(sim);
+    take_news(sim);
+    uint64_t worlds_due_ns, rounds = 0;
+    do {
+        EXPECT(++rounds < MOST_SPINS, "the worlds never come to rest");
+        worlds_due_ns = worlds_step(&sim->worlds);
+    } while (take_news(sim));
+    uint64_t store_due_ns = store_step(&sim->store);
+    sim->loop_wake_ns = MIN(worlds_due_ns, store_due_ns);
+    loop_wake(sim, cells_next_confirm_ns(sim));
+    sim->loop_free_ns = sim->store.now_ns;
+    memory_check(sim);
+}
+
+/* Runs the thread that is due first, unless that is after `end_ns`. */
+static bool step(sim *sim, uint64_t end_ns) {
+    uint64_t due_ns = MAX(MIN(sim->loop_wake_ns, sim->play_ns), sim->loop_free_ns);
+    thread *first = NULL;
+    for (thread *each = sim->threads; each < sim->threads + COUNT_OF(sim->threads); each++)
+        if (each->wake_ns < due_ns)
+            due_ns = (first = each)->wake_ns;
+    if (due_ns >= end_ns)
+        return false;
+    sim->spins = due_ns > sim->now_ns ? 0 : sim->spins + 1;
+    EXPECT(sim->spins < MOST_SPINS, "a thread spins: it is woken for a time that has passed");
+    sim->now_ns = MAX(sim->now_ns, due_ns);
+    if (first)
+        thread_step(sim, first);
+    else
+        loop_step(sim);
+    if (++sim->counts.steps % AUDIT_EVERY == 0)
+        memory_audit(sim);
+    return true;
+}
+
+void sim_run_until(sim *sim, uint64_t end_ns) {
+    while (step(sim, end_ns))
+        continue;
+    sim->now_ns = MAX(sim->now_ns, end_ns);
+}
+
+void sim_settle(sim *sim) {
+    sim->play_ns = NEVER_NS;
+    loop_wake(sim, sim->now_ns);
+    for (size_t steps = 0; step(sim, NEVER_NS); steps++)
+        EXPECT(steps < MOST_SETTLING_STEPS, "the daemon goes on waking with nothing asked of it");
+    memory_audit(sim);
+    clients_expect_answered(sim);
+    EXPECT(sim->store.space.spare_bytes == 0, "an idle daemon keeps spare pages");
+}

@@ -1,0 +1,164 @@
+/* A simulation's start and end, its content, and how it fails. */
+#include "sim/sim.h"
+
+#include "support/faults.h"
+#include "support/files.h"
+
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { HANG_S = 100 };
+
+static char repeat_line[128];
+
+static void say_how_to_repeat(void) {
+    (void)!write(STDERR_FILENO, repeat_line, strlen(repeat_line));
+}
+
+static void on_crash(int number) {
+    say_how_to_repeat();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* The sanitizers end the process themselves, and call this first. */
+void on_sanitizer_death(void (*callback)(void)) __asm__("__sanitizer_set_death_callback")
+    __attribute__((weak));
+
+void sim_name_run(const char *seed) {
+    snprintf(repeat_line, sizeof repeat_line, "seed %s failed; repeat it with: make sim SEED=%s\n",
+             seed, seed);
+    if (on_sanitizer_death)
+        on_sanitizer_death(say_how_to_repeat);
+    else
+        signal(SIGSEGV, on_crash);
+    signal(SIGABRT, on_crash);
+    signal(SIGALRM, on_crash);
+    alarm(HANG_S);
+}
+
+void sim_fail(const char *pattern, ...) {
+    va_list values;
+    va_start(values, pattern);
+    vfprintf(stderr, pattern, values);
+    va_end(values);
+    fputc('\n', stderr);
+    say_how_to_repeat();
+    _exit(EXIT_FAILURE);
+}
+
+void *sim_allocate(size_t size_bytes) {
+    void *made = reallocarray(NULL, 1, size_bytes);
+    EXPECT(made, "the simulator is out of memory");
+    return memset(made, 0, size_bytes);
+}
+
+uint64_t below(sim *sim, uint64_t limit) {
+    return random_next(&sim->random) % limit;
+}
+
+bool one_in(sim *sim, uint64_t odds) {
+    return odds != 0 && below(sim, odds) == 0;
+}
+
+uint64_t file_bytes(const file *file, uint64_t version) {
+    return file->most_bytes - file->most_bytes * (version % 3) / 16;
+}
+
+file_set random_set(sim *sim, size_t count) {
+    file_set set = {.count = count};
+    size_t first = below(sim, FILES), stride = 1 + below(sim, FILES / MOST_SET);
+    for (size_t i = 0; i < count; i++)
+        set.files[i] = &sim->files[(first + i * stride) % FILES];
+    return set;
+}
+
+/* Sizes of every order of magnitude, and some at the edges of a page and of a slice. */
+static uint64_t random_size(sim *sim) {
+    uint64_t largest_bytes = sim->setup.largest_bytes, page_bytes = sim->setup.page_bytes;
+    uint64_t edges[] = {0, 1, 63, 64, page_bytes - 1, page_bytes, SLICE_BYTES, SLICE_BYTES + 1};
+    if (one_in(sim, 8))
+        return edges[below(sim, COUNT_OF(edges))];
+    return below(sim, largest_bytes >> below(sim, 8));
+}
+
+sim *sim_create(const setup *setup, uint64_t seed) {
+    sim *made = sim_allocate(sizeof *made);
+    made->setup = *setup;
+    made->random = seed;
+    made->now_ns = setup->start_ns;
+    made->loop_wake_ns = made->play_ns = NEVER_NS;
+    made->room_budget.limit_ns = setup->settings.load_ns;
+    made->unload_budget.limit_ns = setup->settings.unload_ns;
+    made->pages = sim_allocate(SPACE_SPAN_FACTOR * setup->cap_bytes / setup->page_bytes);
+    list_init(&made->copies);
+    for (size_t i = 0; i < FILES; i++) {
+        made->files[i].most_bytes = random_size(made);
+        made->files[i].kind = (work_kind)below(made, WORK_PUNCH);
+        snprintf(made->files[i].path, sizeof made->files[i].path, "f%zu", i);
+    }
+    store_host host = loop_host(made);
+    EXPECT(store_init(&made->store, &host, setup->cap_bytes, setup->page_bytes), "no store");
+    store_configure(&made->store, &setup->settings);
+    made->store.now_ns = made->now_ns;
+    threads_init(made);
+    cells_init(made);
+    for (size_t i = 0; i < CLIENTS; i++)
+        holder_init(&made->clients[i].holder);
+    return made;
+}
+
+/* Only a store with nothing held has room for this. It drives out the cache, and fails to load. */
+static void ask_for_the_whole_cap(sim *sim) {
+    static file whole = {.path = "whole", .damaged = true};
+    whole.most_bytes = sim->setup.cap_bytes - 1;
+    client *last = &sim->clients[0];
+    client_ask(sim, last, 0, (file_set){{&whole}, 1}, (urgency){true, 0, NEVER_NS});
+    sim_settle(sim);
+    EXPECT(last->requests[0]->lease.status == ASSETD_DAMAGED, "memory is held with no client left");
+    client_kill(sim, last);
+    sim_settle(sim);
+}
+
+static void expect_nothing_left(const sim *sim) {
+    const store *store = &sim->store;
+    const store_counts *counts = &store->counts;
+    EXPECT(sim->live_requests == 0 && sim->live_loads == 0, "a lease or a job is left at the end");
+    EXPECT(sim->committed_bytes == 0 && store->space.committed_bytes == 0 &&
+               store->space.claimed_bytes == 0,
+           "pages are left at the end");
+    EXPECT(counts->assets + counts->leased_bytes + counts->cached_bytes + counts->loading_assets +
+                   counts->loading_bytes + store->revoked + store->assets.count ==
+               0,
+           "the store counts assets at the end");
+    EXPECT(sim->worlds.leaving_count + sim->worlds.leaving_bytes == 0 &&
+               list_empty(&sim->worlds.in_grace),
+           "cells are left at the end");
+    EXPECT(list_empty(&sim->queue.lanes) && sim->queue.paused_count == 0,
+           "the queue is not empty at the end");
+}
+
+sim_counts sim_finish(sim *sim) {
+    faults_disarm(FAULT_ALLOCATION);
+    sim->setup.read_fault_odds = 0;
+    sim->store.settings.most_holds = 1;
+    for (size_t i = 0; i < CLIENTS; i++)
+        client_kill(sim, &sim->clients[i]);
+    sim_settle(sim);
+    sim_counts counts = sim->counts;
+    counts.evictions = sim->store.counts.evictions;
+    ask_for_the_whole_cap(sim);
+    expect_nothing_left(sim);
+
+    for (list *link; (link = list_take(&sim->copies));)
+        free(CONTAINER_OF(link, copy, in_memory));
+    store_free(&sim->store);
+    atlas_free(&sim->atlas);
+    free(sim->pages);
+    free(sim);
+    return counts;
+}

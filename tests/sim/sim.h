@@ -1,0 +1,215 @@
+/* The daemon's real core under a virtual clock. Everything around the core is played here, from one
+ * seed: the loop (loop.c), workers and the disk (threads.c), and games (clients.c, cells.c). What
+ * the core decides is checked against a model that shares no code with it (memory.c, budget.c). */
+#ifndef SIM_SIM_H
+#define SIM_SIM_H
+
+#include "base/array.h"
+#include "core/world.h"
+
+enum {
+    KIB = 1024,
+    MIB = 1024 * KIB,
+    FILES = 96,
+    GRID = 6,
+    CELL_WIDTH = 100,
+    CELLS = GRID * GRID,
+    MOST_SET = 8,
+    CLIENTS = 5,
+    REQUESTS = 24,
+    FOCUS_POINTS = 2,
+    MOST_WORKERS = 4,
+    FETCHERS = 2,
+};
+
+typedef struct file {
+    char path[8];
+    uint64_t most_bytes, version;
+    work_kind kind;
+    bool damaged;
+} file;
+
+typedef struct file_set {
+    file *files[MOST_SET];
+    size_t count;
+} file_set;
+
+/* One version of one file, at the place where the model saw it written. */
+typedef struct copy {
+    const file *file;
+    uint64_t version, offset, size_bytes, written_bytes;
+    bool loading;
+    size_t readers;
+    list in_memory;
+} copy;
+
+typedef struct load {
+    job job;
+    const file *file;
+    uint64_t version;
+    copy *copy;
+    bool with_thread, failed, fetched;
+    list in_begun, in_finished;
+} load;
+
+/* What one thread has used of its budget, by the model's own ticks. */
+typedef struct budget {
+    uint64_t limit_ns, tick, owed_ns, used_ns;
+    uint64_t all_used_ns, overruns;
+} budget;
+
+typedef struct thread {
+    uint64_t wake_ns;
+    load *load; /* that it is busy with until then */
+    slice slice;
+    uint64_t cost_ns;
+    pace pace;
+    budget budget;
+} thread;
+
+typedef struct request {
+    lease lease;
+    struct client *client;
+    file_set set;
+    uint64_t versions[MOST_SET]; /* on disk when it was filled */
+    copy *read[MOST_SET];        /* what the client reads, from ready until it lets go */
+    bool ready, failed;
+    uint64_t asked_ns, done_bytes;
+    size_t cell;
+} request;
+
+/* A cell as one client knows it. */
+typedef struct known_cell {
+    request *request; /* from ready until confirmed */
+    bool leaving, is_level;
+    uint64_t confirm_ns;
+    assetd_status failure;
+} known_cell;
+
+typedef struct client {
+    holder holder;
+    request *requests[REQUESTS];
+    bool burst;
+
+    world world;
+    bool has_world, unreviewed;
+    uint64_t confirm_after_ns; /* or NEVER_NS */
+    focus focus_points[FOCUS_POINTS];
+    bool has_focus[FOCUS_POINTS];
+    known_cell cells[CELLS];
+} client;
+
+/* The machine and the daemon's settings. */
+typedef struct setup {
+    uint64_t start_ns, cap_bytes, page_bytes, largest_bytes;
+    store_settings settings;
+    size_t workers;
+    bool keep_version;
+    /* Each is one chance in so many, or 0 for never. */
+    uint64_t block_odds, stall_odds, read_fault_odds, allocation_fault_odds;
+} setup;
+
+typedef struct sim_counts {
+    uint64_t steps, slices, loaded_bytes, punches, blocked_reads, revoked_in_flight;
+    uint64_t ready, refused, unreadable, out_of_memory, cells_ready, cells_left, kills, evictions;
+    uint64_t work_hash; /* of each slice's size, and its tick from the start */
+} sim_counts;
+
+typedef struct sim {
+    setup setup;
+    uint64_t random, now_ns;
+    sim_counts counts;
+
+    file files[FILES];
+    file_set cell_sets[CELLS];
+    char cell_names[CELLS][8];
+    client clients[CLIENTS];
+    size_t live_requests, live_loads;
+
+    store store;
+    atlas atlas;
+    worlds worlds;
+    uint64_t loop_wake_ns, loop_free_ns, spins;
+    budget room_budget, unload_budget;
+    void (*play)(struct sim *sim); /* what the clients do at `play_ns`, which it moves on */
+    uint64_t play_ns;
+
+    queue queue;
+    thread threads[MOST_WORKERS + FETCHERS];
+    list begun, finished;
+
+    list copies;
+    bool *pages; /* which the system has supplied */
+    uint64_t committed_bytes;
+} sim;
+
+/* runs.c: each run ends the process at the first broken promise, and says how to repeat it. */
+sim_counts run_seed(uint64_t seed);
+sim_counts run_seeds(uint64_t first, uint64_t count);
+sim_counts run_ten_years(void);
+void run_uptimes(void);
+
+/* sim.c */
+#define EXPECT(condition, ...) ((condition) ? (void)0 : sim_fail(__VA_ARGS__))
+_Noreturn void sim_fail(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+void sim_name_run(const char *seed);
+sim *sim_create(const setup *setup, uint64_t seed);
+sim_counts sim_finish(sim *sim);
+void *sim_allocate(size_t size_bytes); /* zeroed, and out of the reach of injected faults */
+uint64_t below(sim *sim, uint64_t limit);
+bool one_in(sim *sim, uint64_t odds);
+uint64_t file_bytes(const file *file, uint64_t version);
+file_set random_set(sim *sim, size_t count);
+
+/* loop.c */
+store_host loop_host(sim *sim);
+void loop_wake(sim *sim, uint64_t when_ns);
+void sim_run_until(sim *sim, uint64_t end_ns);
+/* The clients stop asking. All must be answered, and then nothing may wake. */
+void sim_settle(sim *sim);
+
+/* threads.c */
+void threads_init(sim *sim);
+void threads_wake(sim *sim, uint64_t when_ns);
+void thread_step(sim *sim, thread *thread);
+
+/* budget.c */
+uint64_t budget_tick(const sim *sim, uint64_t time_ns);
+uint64_t budget_owed_ns(const sim *sim, budget *budget, uint64_t now_ns);
+void budget_spend(const sim *sim, budget *budget, uint64_t now_ns, uint64_t cost_ns,
+                  const char *what);
+/* For time that another thread spent on this one's behalf. */
+void budget_owe(budget *budget, uint64_t cost_ns);
+void budget_expect_lifted(const sim *sim);
+
+/* memory.c */
+copy *memory_place(sim *sim, const load *load);
+void memory_write(sim *sim, copy *copy, uint64_t size_bytes, bool last);
+void memory_end_load(copy *copy);
+void memory_punch(sim *sim, range range);
+copy *memory_read(sim *sim, uint64_t offset);
+uint64_t memory_most_read_bytes(const sim *sim);
+void memory_check(const sim *sim);
+void memory_audit(const sim *sim);
+
+/* clients.c */
+request *request_create(sim *sim, client *client, file_set set, urgency urgency);
+void request_notice(sim *sim, request *request);
+void request_destroy(sim *sim, request *request);
+void client_ask(sim *sim, client *client, size_t slot, file_set set, urgency urgency);
+void client_release(sim *sim, client *client, size_t slot);
+void client_kill(sim *sim, client *client);
+void clients_play(sim *sim);
+void clients_expect_answered(const sim *sim);
+
+/* cells.c */
+void cells_init(sim *sim);
+void cells_open(sim *sim, client *client);
+void cells_set_level(sim *sim, client *client, size_t cell, bool on);
+void cells_play(sim *sim, client *client);
+void cells_close(client *client);
+void cells_confirm(sim *sim);
+uint64_t cells_next_confirm_ns(const sim *sim);
+void cells_expect_settled(const sim *sim, const client *client);
+
+#endif

@@ -1,0 +1,62 @@
+#include "sim/sim.h"
+#include "support/test.h"
+
+TEST(seeded_clients_meet_every_kind_of_trouble_and_break_no_promise) {
+    sim_counts met = run_seeds(1, 24);
+    ck_assert(met.ready && met.refused && met.unreadable && met.out_of_memory);
+    ck_assert(met.punches && met.evictions && met.blocked_reads && met.revoked_in_flight);
+    ck_assert(met.cells_ready && met.cells_left && met.kills);
+}
+
+TEST(a_seed_repeats_its_run) {
+    sim_counts first = run_seed(7), again = run_seed(7), other = run_seed(8);
+    ck_assert_mem_eq(&first, &again, sizeof first);
+    ck_assert_uint_ne(first.work_hash, other.work_hash);
+}
+
+TEST(the_work_per_tick_is_the_same_after_5_hours_200000_s_2_to_the_32_ms_and_10_years) {
+    run_uptimes();
+}
+
+/* Two games, and two cells of which only one fits. The second game is loading the second cell. */
+static sim *start_crowded(void) {
+    setup setup = {.start_ns = NS_PER_S,
+                   .cap_bytes = 4 * MIB,
+                   .page_bytes = 4 * KIB,
+                   .largest_bytes = MIB,
+                   .settings = {60, NS_PER_MS / 10, NS_PER_MS, NS_PER_S, 1000},
+                   .workers = 1};
+    sim *sim = sim_create(&setup, 1);
+    for (size_t i = 0; i < 2; i++) {
+        sim->files[i].most_bytes = 3 * MIB;
+        sim->cell_sets[i] = (file_set){{&sim->files[i]}, 1};
+        cells_open(sim, &sim->clients[i]);
+    }
+    cells_set_level(sim, &sim->clients[1], 1, true);
+    sim_run_until(sim, sim->now_ns + 10 * NS_PER_MS);
+    return sim;
+}
+
+TEST(a_refused_cell_gets_memory_that_came_free_in_the_step_that_refused_it) {
+    sim *sim = start_crowded();
+    cells_set_level(sim, &sim->clients[0], 0, true);
+    cells_set_level(sim, &sim->clients[1], 1, false);
+    sim_settle(sim);
+    ck_assert_ptr_nonnull(sim->clients[0].cells[0].request);
+    sim_finish(sim);
+}
+
+TEST(a_refused_cell_tries_again_after_an_allocation_failed_in_its_retry) {
+    sim *sim = start_crowded();
+    cells_set_level(sim, &sim->clients[0], 0, true);
+    sim_settle(sim);
+    ck_assert_int_eq(sim->clients[0].cells[0].failure, ASSETD_NO_ROOM);
+    sim->setup.allocation_fault_odds = 1;
+    client_kill(sim, &sim->clients[1]);
+    loop_wake(sim, sim->now_ns);
+    sim_run_until(sim, sim->now_ns + NS_PER_MS);
+    sim->setup.allocation_fault_odds = 0;
+    sim_settle(sim);
+    ck_assert_ptr_nonnull(sim->clients[0].cells[0].request);
+    sim_finish(sim);
+}
