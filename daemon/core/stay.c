@@ -89,6 +89,8 @@ static void load(stay *stay, stay_state state) {
     opened->stay = stay;
     opened->weak = state == STAY_AHEAD;
     lease_acquire(worlds->store, opened);
+    /* Not when the refusal is noticed: memory may come free in between. */
+    stay->seen_releases = worlds->store->counts.releases;
     reset(stay);
     stay->lease = opened;
     stay->state = state;
@@ -110,7 +112,6 @@ static void note_refusal(stay *stay) {
     while (worlds->leaving_bytes < stay->lease->total_bytes && !list_empty(&worlds->in_grace))
         stay_ask_to_leave(CONTAINER_OF(worlds->in_grace.next, struct stay, in_grace));
     stay->state = STAY_REFUSED;
-    stay->seen_releases = worlds->store->counts.releases;
     if (stay->since_ns == 0)
         stay->since_ns = worlds->store->now_ns;
 }

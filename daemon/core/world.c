@@ -169,6 +169,13 @@ static bool needs_a_lease(const stay *stay) {
     return stay->state == STAY_NEW || stay->state == STAY_AHEAD || stay->state == STAY_REFUSED;
 }
 
+/* After its turn, this means that an allocation failed. */
+static bool has_yet_to_ask(const stay *stay) {
+    if (stay->state == STAY_REFUSED)
+        return stay->seen_releases != stay->world->worlds->store->counts.releases;
+    return needs_a_lease(stay);
+}
+
 /* Cells let go before any asks for memory, and the nearest ask first. */
 static bool review_stays(world *world) {
     LIST_EACH (link, &world->stays) {
@@ -194,8 +201,7 @@ static bool review_stays(world *world) {
         qsort(asking, count, sizeof(stay *), compare_stays);
     for (size_t i = 0; i < count; i++) {
         (asking[i]->interest == INTEREST_WANTED ? stay_review_wanted : stay_fetch_ahead)(asking[i]);
-        complete &= asking[i]->state != STAY_NEW &&
-                    (asking[i]->state != STAY_AHEAD || asking[i]->interest != INTEREST_WANTED);
+        complete &= !has_yet_to_ask(asking[i]);
     }
     free(asking);
     return complete;

@@ -50,7 +50,7 @@ typedef struct stay {
     lease *lease;
     uint64_t since_ns;      /* when it was first refused, or asked to leave */
     uint64_t grace_end_ns;  /* or NEVER_NS */
-    uint64_t seen_releases; /* the store's, when it was last refused */
+    uint64_t seen_releases; /* the store's, when it last asked for memory */
     list in_world, in_grace;
     char name[];
 } stay;
