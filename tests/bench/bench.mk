@@ -1,4 +1,5 @@
 # `make bench` runs each tests/bench/bench_*.c in turn, and ONLY=NAME those whose path holds NAME.
+# docs/performance.md describes them, and BENCH_ROUNDS and BENCH_ROWS.
 BENCH_SOURCES := $(wildcard tests/bench/bench_*.c)
 BENCHES := $(patsubst %.c,$(B)/%,$(BENCH_SOURCES))
 BENCH_SHARED := $(B)/obj/bench.a
@@ -9,10 +10,12 @@ $(BENCH_SHARED): $(call objects,$(filter-out $(BENCH_SOURCES),$(wildcard tests/b
 
 $(BENCHES): $(B)/%: $(B)/obj/%.o $(BENCH_SHARED) $(SUPPORT) $(PARTS)
 	@mkdir -p $(@D)
-	@$(LINK) $^ $(LIBRARIES) -o $@
+	@$(LINK) $^ $(LIBRARIES) -lphysfs -o $@
 
 .PHONY: bench
-bench: all $(BENCHES)
-	@rm -f $(B)/bench.jsonl
-	@for bench in $(call only,$(BENCHES)); do \
-		BENCH_JSON=$(abspath $(B))/bench.jsonl $$bench || exit 1; done
+bench: export BENCH_JSON := $(abspath $(B))/bench.jsonl
+bench: export BENCH_TABLE := $(abspath $(B))/bench.md
+bench: all $(call only,$(BENCHES))
+	@rm -f $(BENCH_JSON)
+	@printf '| Measure | Figure | Target | Behind it |\n|---|---|---|---|\n' >$(BENCH_TABLE)
+	@for bench in $(call only,$(BENCHES)); do $$bench || exit 1; done

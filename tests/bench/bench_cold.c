@@ -1,0 +1,97 @@
+/* Loading a pack that is not in the page cache, beside a plain read of the same file. */
+#include "base/stopwatch.h"
+#include "bench/probe.h"
+#include "bench/ticks.h"
+#include "support/files.h"
+#include "support/test.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { ROUNDS = 3, LOAD_MS = 5 };
+
+/* Drops this file's pages alone, and tells whether they went: those of a tmpfs cannot. */
+static bool make_cold(const char *path) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    REQUIRE(file >= 0 && fdatasync(file) == 0 &&
+            posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0);
+    size_t size_bytes = (size_t)lseek(file, 0, SEEK_END), cached = 0;
+    size_t pages = size_bytes / (size_t)getpagesize() + 1;
+    unsigned char *present = calloc(pages, 1);
+    void *mapping = mmap(NULL, size_bytes, PROT_READ, MAP_SHARED, file, 0);
+    REQUIRE(present && mapping != MAP_FAILED && mincore(mapping, size_bytes, present) == 0);
+    for (size_t i = 0; i < pages; i++)
+        cached += present[i] & 1;
+    munmap(mapping, size_bytes);
+    free(present);
+    close(file);
+    return cached < pages / 100;
+}
+
+static double plain_read_ms(const char *path) {
+    static char chunk[MIB];
+    REQUIRE(make_cold(path));
+    uint64_t start_ns = stopwatch_now_ns();
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    REQUIRE(file >= 0 && posix_fadvise(file, 0, 0, POSIX_FADV_SEQUENTIAL) == 0);
+    for (ssize_t got; (got = read(file, chunk, sizeof chunk)) != 0;)
+        REQUIRE(got > 0);
+    close(file);
+    return ms_since(start_ns);
+}
+
+static const lap *race_cold(const course *course) {
+    REQUIRE(make_cold(course->corpus->mounts[FORM_PACK][0]));
+    return race(&with_assetd, course);
+}
+
+static void measure_speed(const corpus *game) {
+    course burst = {.corpus = game, .form = FORM_PACK, .threads = 2};
+    series cold_ms = {0}, cpu_ms = {0}, warm_ms = {0}, plain_ms = {0};
+    for (size_t round = 0; round < bench_rounds(ROUNDS); round++) {
+        const lap *cold = race_cold(&burst);
+        series_add(&cold_ms, cold->wall_ms);
+        series_add(&cpu_ms, cold->cpu_ms);
+        series_add(&plain_ms, plain_read_ms(game->mounts[FORM_PACK][0]));
+        series_add(&warm_ms, race(&with_assetd, &burst)->wall_ms);
+    }
+    figure("cold-speed: all of a cold pack, against a plain read of it",
+           series_median(&plain_ms) / series_median(&cold_ms), "x", NO_TARGET, 0,
+           "assetd %s ms, CPU %.4g ms; the read %s ms; assetd when warm %s ms",
+           series_text(&cold_ms), series_median(&cpu_ms), series_text(&plain_ms),
+           series_text(&warm_ms));
+}
+
+static void measure_ticks(const corpus *game) {
+    course paced = {.corpus = game,
+                    .form = FORM_PACK,
+                    .threads = 1,
+                    .cap_bytes = 64 * MIB,
+                    .load_ms = format("%d", LOAD_MS),
+                    .traced = true};
+    ticks ticks = {0};
+    series mb_s = {0};
+    for (size_t round = 0; round < bench_rounds(ROUNDS); round++) {
+        const lap *lap = race_cold(&paced);
+        ticks_add(&ticks, lap);
+        series_add(&mb_s, lap->loaded_per_s / 1e6);
+    }
+    figure("cold-ticks: load time per tick from a cold pack, p99", series_at(&ticks.wall_ms, 0.99),
+           "ms", AT_MOST, LOAD_MS, "%s; %s MB/s", ticks_text(&ticks), series_text(&mb_s));
+}
+
+int main(void) {
+    const corpus *game = corpus_open("openarena");
+    if (!make_cold(game->mounts[FORM_PACK][0])) {
+        printf("cold: NOT MEASURED, since %s stays in memory\n", game->mounts[FORM_PACK][0]);
+        return 0;
+    }
+    if (bench_wants("cold-speed"))
+        measure_speed(game);
+    if (bench_wants("cold-ticks"))
+        measure_ticks(game);
+    return 0;
+}

@@ -1,0 +1,122 @@
+/* What streaming costs the game's own thread. A 60 Hz game wants eight more of OpenArena's files in
+ * each frame, touches their pages, and lets them go. */
+#include "base/array.h"
+#include "base/stopwatch.h"
+#include "bench/chart.h"
+#include "bench/conveyor.h"
+#include "bench/probe.h"
+#include "bench/race.h"
+#include "support/files.h"
+#include "support/test.h"
+
+enum { ROUNDS = 3, FILES_A_FRAME = 8, PUMP_US = 200, CAP_MIB = 64 };
+
+/* Of all rounds, but `whole_ms`, which is the last round's calls and first touches together. */
+typedef struct frames {
+    series calls_ms, calls_cpu_ms, touch_ms, whole_ms;
+} frames;
+
+typedef struct timer {
+    uint64_t cpu_ns, wall_ns;
+} timer;
+
+/* Call it before and after each stretch to be counted. The CPU clock is a system call, and stays
+ * outside the wall time. */
+static void timer_run(timer *timer) {
+    timer->cpu_ns -= stopwatch_read(CLOCK_THREAD_CPUTIME_ID);
+    timer->wall_ns -= stopwatch_now_ns();
+}
+
+static void timer_pause(timer *timer) {
+    timer->wall_ns += stopwatch_now_ns();
+    timer->cpu_ns += stopwatch_read(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static void use(const corpus_file *file, const void *bytes, timer *touching) {
+    timer_run(touching);
+    REQUIRE(touch_pages(bytes, file->size_bytes) == file->touched);
+    timer_pause(touching);
+    corpus_check(file, bytes, file->size_bytes);
+}
+
+static void add_frame(frames *frames, timer calls, timer touching) {
+    series_add(&frames->calls_ms, in_ms(calls.wall_ns));
+    series_add(&frames->calls_cpu_ms, in_ms(calls.cpu_ns));
+    series_add(&frames->touch_ms, in_ms(touching.wall_ns));
+    series_add(&frames->whole_ms, in_ms(calls.wall_ns + touching.wall_ns));
+}
+
+static void play_with_assetd(const corpus *game, frames *frames) {
+    assetd_client *client =
+        launch(&(daemon_plan){.mounts = game->mounts[FORM_PACK], .cap_bytes = CAP_MIB * MIB});
+    conveyor belt = conveyor_create(client, game, CAP_MIB * MIB / 2);
+    frames->whole_ms.count = 0;
+    uint64_t frame_ns = stopwatch_now_ns();
+    for (size_t frame = 1; belt.released < game->count; frame++) {
+        timer calls = {0}, touching = {0};
+        timer_run(&calls);
+        conveyor_fill(&belt, MIN(frame * FILES_A_FRAME, game->count));
+        require_ok(client, assetd_pump(client, PUMP_US));
+        for (const void *bytes; (bytes = conveyor_peek(&belt, belt.released));) {
+            timer_pause(&calls);
+            use(&game->files[belt.released], bytes, &touching);
+            timer_run(&calls);
+            conveyor_release_oldest(&belt);
+        }
+        timer_pause(&calls);
+        add_frame(frames, calls, touching);
+        await_frame(&frame_ns);
+    }
+    assetd_disconnect(client);
+}
+
+/* It does not sleep between frames, which keeps its caches warm. Gives its longest single load. */
+static double play_with_physfs(const corpus *game, frames *frames) {
+    course course = {.corpus = game, .form = FORM_ARCHIVES};
+    uint64_t longest_ns = 0;
+    with_physfs.start(&course);
+    frames->whole_ms.count = 0;
+    for (size_t first = 0; first < game->count; first += FILES_A_FRAME) {
+        timer calls = {0}, touching = {0};
+        for (size_t i = first; i < MIN(first + FILES_A_FRAME, game->count); i++) {
+            uint64_t before_ns = calls.wall_ns;
+            timer_run(&calls);
+            const void *bytes = with_physfs.take(&course, i);
+            timer_pause(&calls);
+            longest_ns = MAX(longest_ns, calls.wall_ns - before_ns);
+            use(&game->files[i], bytes, &touching);
+            with_physfs.drop(&course, i, bytes);
+        }
+        add_frame(frames, calls, touching);
+    }
+    with_physfs.finish(&course, NULL);
+    return in_ms(longest_ns);
+}
+
+int main(void) {
+    if (!bench_wants("frames"))
+        return 0;
+    const corpus *game = corpus_open("openarena");
+    corpus_pin(game);
+    keep_freed_pages();
+    frames ours = {0}, physfs = {0};
+    series longest_ms = {0};
+    for (size_t round = 0; round < bench_rounds(ROUNDS); round++) {
+        series_add(&longest_ms, play_with_physfs(game, &physfs));
+        play_with_assetd(game, &ours);
+    }
+    figure("frames: the game's time in our calls per frame, p99.9",
+           series_at(&ours.calls_ms, 0.999), "ms", AT_MOST, series_median(&longest_ms) / 50,
+           "%zu frames of %s ms; CPU time p99.9 %.4g ms; PhysicsFS's longest load %s ms",
+           ours.calls_ms.count, series_text(&ours.calls_ms), series_at(&ours.calls_cpu_ms, 0.999),
+           series_text(&longest_ms));
+    figure("frames: the game's first touch of the pages per frame, p99.9",
+           series_at(&ours.touch_ms, 0.999), "ms", NO_TARGET, 0,
+           "%s ms; PhysicsFS's loads per frame %s ms", series_text(&ours.touch_ms),
+           series_text(&physfs.calls_ms));
+    chart_write(built("frames.svg"),
+                "Time on the game's thread in each frame, streaming OpenArena at 8 files a frame",
+                (chart_line){"assetd", &ours.whole_ms},
+                (chart_line){"PhysicsFS", &physfs.whole_ms});
+    return 0;
+}

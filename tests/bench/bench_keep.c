@@ -1,0 +1,33 @@
+/* Loading all of OpenArena and keeping it: with a new daemon, and with one that outlived the game.
+ */
+#include "base/array.h"
+#include "bench/contest.h"
+#include "support/daemon.h"
+
+int main(void) {
+    enter_scratch();
+    const corpus *game = corpus_open("openarena");
+    corpus_pin(game);
+    test_daemon warm = daemon_start("--mount '%s'", game->mounts[FORM_PACK][0]);
+
+    course from_pack = {.corpus = game, .form = FORM_PACK, .threads = 2};
+    course from_pk3 = {.corpus = game, .form = FORM_ARCHIVES, .threads = 2};
+    runner pack = {.contestant = &with_assetd, .course = from_pack};
+    runner pk3 = {.contestant = &with_assetd, .course = from_pk3};
+    runner again = {.contestant = &with_assetd, .course = {.corpus = game, .socket = warm.socket}};
+    runner physfs = {.contestant = &with_physfs, .course = from_pk3};
+    runner pool = {.contestant = &with_pool, .course = from_pack};
+    runner mapped = {.contestant = &with_mmap, .course = {.corpus = game}};
+    matchup rows[] = {
+        {"keep-pack", "all of a pack, 2 workers, against PhysicsFS", &pack, &physfs, 3.5},
+        {"keep-pk3", "all of the .pk3 files, 2 workers, against PhysicsFS", &pk3, &physfs, 2.5},
+        {"keep-pool", "all of a pack, 2 workers, against a pool of 2", &pack, &pool, 0},
+        {"keep-mmap", "all of a pack, 2 workers, against mmap", &pack, &mapped, 0},
+        {"restart-physfs", "a restarted game, against PhysicsFS", &again, &physfs, 35},
+        {"restart-mmap", "a restarted game, against mmap", &again, &mapped, 0},
+    };
+    /* The warm-up lap is the restarted game's first life. */
+    hold_contest(rows, COUNT_OF(rows));
+    daemon_stop(&warm);
+    return 0;
+}

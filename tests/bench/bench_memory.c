@@ -1,0 +1,139 @@
+/* What sharing saves, and how much of the cap can really be leased. */
+#include "base/array.h"
+#include "bench/conveyor.h"
+#include "bench/figures.h"
+#include "bench/probe.h"
+#include "support/daemon.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { GAMES = 8, SEEDS = 40, STEPS_TO_FILL = 1000 };
+#define CAP_BYTES (64 * MIB)
+
+/* It stops itself to be measured, and checks only then: that maps the corpus's own pages. */
+static _Noreturn void hold_everything(const corpus *game, const test_daemon *daemon) {
+    conveyor belt = conveyor_create(daemon_connect(daemon), game, SIZE_MAX);
+    require_ok(belt.client, assetd_burst(belt.client, true));
+    conveyor_fill(&belt, game->count);
+    for (size_t i = 0; i < game->count; i++)
+        touch_pages(conveyor_await(&belt, i), game->files[i].size_bytes);
+    raise(SIGSTOP);
+    for (size_t i = 0; i < game->count; i++)
+        corpus_check(&game->files[i], conveyor_peek(&belt, i), game->files[i].size_bytes);
+    _exit(0);
+}
+
+static void measure_sharing(const corpus *game) {
+    test_daemon daemon = daemon_start("--mount '%s'", game->mounts[FORM_PACK][0]);
+    pid_t games[GAMES];
+    for (size_t i = 0; i < GAMES; i++)
+        if ((games[i] = fork_bound()) == 0)
+            hold_everything(game, &daemon);
+    for (size_t i = 0; i < GAMES; i++) {
+        int status;
+        REQUIRE(waitpid(games[i], &status, WUNTRACED) == games[i] && WIFSTOPPED(status));
+    }
+    uint64_t total_bytes = proportional_bytes(daemon.pid);
+    for (size_t i = 0; i < GAMES; i++)
+        total_bytes += proportional_bytes(games[i]);
+    for (size_t i = 0; i < GAMES; i++) {
+        REQUIRE(kill(games[i], SIGCONT) == 0);
+        await_success(games[i]);
+    }
+    daemon_stop(&daemon);
+    figure("sharing: PSS of the daemon and 8 games, against one copy",
+           (double)total_bytes / (double)game->size_bytes, "x", AT_MOST, 1.1,
+           "%.1f MB for %.1f MB of content", (double)total_bytes / 1e6,
+           (double)game->size_bytes / 1e6);
+}
+
+/* The first `held` are leased, and the rest are not. */
+typedef struct churn {
+    assetd_client *client;
+    struct slot {
+        const corpus_file *file;
+        assetd_asset asset;
+    } * slots;
+    size_t count, held, leased_bytes;
+    uint64_t seed;
+} churn;
+
+static void swap_slots(churn *churn, size_t a, size_t b) {
+    struct slot kept = churn->slots[a];
+    churn->slots[a] = churn->slots[b];
+    churn->slots[b] = kept;
+}
+
+static void release_any(churn *churn) {
+    swap_slots(churn, random_next(&churn->seed) % churn->held, churn->held - 1);
+    struct slot *slot = &churn->slots[--churn->held];
+    const void *bytes;
+    size_t size_bytes;
+    require_ok(churn->client, assetd_view(churn->client, slot->asset, &bytes, &size_bytes));
+    corpus_check(slot->file, bytes, size_bytes);
+    assetd_release(churn->client, slot->asset);
+    churn->leased_bytes -= size_bytes;
+}
+
+/* Leases a random file, after releasing enough random ones to stay under `level_bytes`. Gives the
+ * file if it was refused. */
+static const corpus_file *lease_any(churn *churn, size_t level_bytes) {
+    size_t index = churn->held + random_next(&churn->seed) % (churn->count - churn->held);
+    struct slot *slot = &churn->slots[index];
+    while (churn->held > 0 && churn->leased_bytes + slot->file->size_bytes > level_bytes)
+        release_any(churn);
+    slot->asset = assetd_acquire(churn->client, slot->file->path, NULL);
+    assetd_status status = assetd_wait(churn->client, slot->asset, -1);
+    if (status == ASSETD_NO_ROOM)
+        return slot->file;
+    require_ok(churn->client, status);
+    churn->leased_bytes += slot->file->size_bytes;
+    swap_slots(churn, index, churn->held++);
+    return NULL;
+}
+
+static void fill_once(const corpus *game, uint64_t seed, series *leased, series *asked) {
+    churn churn = {
+        .client = launch(&(daemon_plan){.mounts = game->mounts[FORM_PACK], .cap_bytes = CAP_BYTES}),
+        .slots = calloc(game->count, sizeof(struct slot)),
+        .count = game->count,
+        .seed = seed};
+    REQUIRE(churn.slots);
+    for (size_t i = 0; i < game->count; i++)
+        churn.slots[i].file = &game->files[i];
+    const corpus_file *refused = NULL;
+    for (size_t step = 1; !refused; step++) {
+        REQUIRE(churn.leased_bytes <= CAP_BYTES);
+        refused = lease_any(&churn, CAP_BYTES / STEPS_TO_FILL * step);
+    }
+    series_add(leased, 100.0 * (double)churn.leased_bytes / CAP_BYTES);
+    series_add(asked, 100.0 * (double)(churn.leased_bytes + refused->size_bytes) / CAP_BYTES);
+    while (churn.held > 0)
+        release_any(&churn);
+    assetd_disconnect(churn.client);
+    free(churn.slots);
+}
+
+static void measure_filling(const corpus *game) {
+    series leased = {0}, asked = {0};
+    for (size_t seed = 0; seed < bench_rounds(SEEDS); seed++)
+        fill_once(game, seed, &leased, &asked);
+    figure("filling: leased at the first refusal, of a 64 MiB cap, median", series_median(&leased),
+           "%", AT_LEAST, 95, "%zu seeds: %s%%", leased.count, series_text(&leased));
+    figure("filling: leased at the first refusal, of a 64 MiB cap, worst", series_at(&leased, 0),
+           "%", AT_LEAST, 90, "with the refused asset added: %s%%", series_text(&asked));
+}
+
+int main(void) {
+    enter_scratch();
+    const corpus *game = corpus_open("openarena");
+    corpus_pin(game);
+    if (bench_wants("sharing"))
+        measure_sharing(game);
+    if (bench_wants("filling"))
+        measure_filling(game);
+    return 0;
+}

@@ -1,0 +1,182 @@
+#include "bench/probe.h"
+
+#include "base/array.h"
+#include "base/stopwatch.h"
+#include "src/link/query.h"
+#include "support/files.h"
+#include "support/test.h"
+
+#include <glob.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { PATIENCE_MS = 60000, SAMPLE_US = 100, FRAME_HZ = 60 };
+
+void require_ok(assetd_client *client, assetd_status status) {
+    if (status != ASSETD_OK)
+        test_fail(__FILE__, __LINE__, "status %d: %s", status, assetd_last_error(client));
+}
+
+assetd_client *launch(const daemon_plan *plan) {
+    const char *settings[4] = {0}, **next = settings;
+    if (plan->load_ms)
+        *next++ = format("budget.load_ms=%s", plan->load_ms);
+    if (plan->workers)
+        *next++ = format("budget.workers=%zu", plan->workers);
+    if (plan->cap_bytes)
+        *next = format("memory.cap=%zu", plan->cap_bytes);
+    assetd_options options = {.mounts = plan->mounts,
+                              .manifests = (const char *[]){plan->manifest, NULL},
+                              .settings = settings,
+                              .daemon = built("assetd")};
+    assetd_client *client;
+    assetd_status status = assetd_connect(&options, &client);
+    require_ok(client, status);
+    return client;
+}
+
+void pump_when_ready(assetd_client *client) {
+    struct pollfd watched = {.fd = assetd_descriptor(client), .events = POLLIN};
+    REQUIRE(poll(&watched, 1, PATIENCE_MS) == 1);
+    require_ok(client, assetd_pump(client, 0));
+}
+
+void await_frame(uint64_t *frame_ns) {
+    *frame_ns += NS_PER_S / FRAME_HZ;
+    struct timespec until = stopwatch_timespec(*frame_ns);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+double in_ms(uint64_t time_ns) {
+    return (double)time_ns / NS_PER_MS;
+}
+
+double ms_since(uint64_t start_ns) {
+    return in_ms(stopwatch_now_ns() - start_ns);
+}
+
+static json_t *ask(assetd_client *client, query_kind kind) {
+    buffer answer = {0};
+    require_ok(client, link_query(client, kind, NULL, &answer));
+    json_t *report = json_loadb(answer.data, answer.size_bytes, 0, NULL);
+    REQUIRE(report);
+    buffer_free(&answer);
+    return report;
+}
+
+uint64_t status_number(assetd_client *client, const char *path) {
+    json_t *status = ask(client, QUERY_STATUS), *at = status;
+    char *rest = format("%s", path);
+    while (rest)
+        at = json_object_get(at, strsep(&rest, "."));
+    REQUIRE(json_is_integer(at));
+    uint64_t number = (uint64_t)json_integer_value(at);
+    json_decref(status);
+    return number;
+}
+
+pid_t daemon_pid(assetd_client *client) {
+    return (pid_t)status_number(client, "pid");
+}
+
+json_t *trace_events(assetd_client *client) {
+    json_t *report = ask(client, QUERY_TRACE), *events;
+    json_int_t dropped;
+    REQUIRE(json_unpack(report, "{sI sO}", "dropped", &dropped, "events", &events) == 0);
+    REQUIRE(dropped == 0);
+    json_decref(report);
+    return events;
+}
+
+uint64_t process_cpu_ns(pid_t pid) {
+    clockid_t clock;
+    REQUIRE(clock_getcpuclockid(pid, &clock) == 0);
+    return stopwatch_read(clock);
+}
+
+static uint64_t number_after(const char *text, const char *label) {
+    const char *found = strstr(text, label);
+    REQUIRE(found);
+    return strtoull(found + strlen(label), NULL, 10);
+}
+
+uint64_t context_switches(pid_t pid) {
+    glob_t threads;
+    uint64_t switches = 0;
+    REQUIRE(glob(format("/proc/%d/task/*/status", pid), 0, NULL, &threads) == 0);
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        const char *status = read_file(threads.gl_pathv[i], NULL);
+        switches += number_after(status, "\nvoluntary_ctxt_switches:") +
+                    number_after(status, "\nnonvoluntary_ctxt_switches:");
+    }
+    globfree(&threads);
+    return switches;
+}
+
+uint64_t proportional_bytes(pid_t pid) {
+    return number_after(read_file(format("/proc/%d/smaps_rollup", pid), NULL), "\nPss:") * 1024;
+}
+
+static const char *find_arena(pid_t daemon) {
+    glob_t links;
+    const char *found = NULL;
+    REQUIRE(glob(format("/proc/%d/fd/*", daemon), 0, NULL, &links) == 0);
+    for (size_t i = 0; i < links.gl_pathc && !found; i++) {
+        char target[64] = "";
+        if (readlink(links.gl_pathv[i], target, sizeof target - 1) > 0 &&
+            strstr(target, "memfd:assetd-arena"))
+            found = format("%s", links.gl_pathv[i]);
+    }
+    globfree(&links);
+    REQUIRE(found);
+    return found;
+}
+
+static void *sample_arena(void *argument) {
+    arena_watch *watch = argument;
+    for (bool last = false; !last; usleep(SAMPLE_US)) {
+        last = watch->stopping;
+        struct stat info;
+        REQUIRE(stat(watch->path, &info) == 0);
+        watch->peak_bytes = MAX(watch->peak_bytes, (uint64_t)info.st_blocks * 512);
+    }
+    return NULL;
+}
+
+void arena_watch_start(arena_watch *watch, pid_t daemon) {
+    *watch = (arena_watch){.path = find_arena(daemon)};
+    REQUIRE(pthread_create(&watch->thread, NULL, sample_arena, watch) == 0);
+}
+
+uint64_t arena_watch_peak_bytes(arena_watch *watch) {
+    watch->stopping = true;
+    pthread_join(watch->thread, NULL);
+    REQUIRE(watch->peak_bytes > 0);
+    return watch->peak_bytes;
+}
+
+pid_t fork_bound(void) {
+    pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return child;
+}
+
+void await_success(pid_t child) {
+    int status;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
+void *shared_memory(size_t size_bytes) {
+    void *memory =
+        mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(memory != MAP_FAILED);
+    return memory;
+}
