@@ -3,7 +3,6 @@
 #include "assetd_world.h"
 #include "content/origin.h"
 #include "protocol/blueprint.h"
-#include "support/faults.h"
 #include "support/files.h"
 #include "support/test.h"
 
@@ -230,29 +229,4 @@ void manifests_require_same_cell(const loaded *a, const loaded *b, const char *c
     REQUIRE(a_bytes == b_bytes && memcmp(a_data, b_data, a_bytes) == 0);
     REQUIRE(strcmp(manifests_expand(a, LEASE_CELL, cell), manifests_expand(b, LEASE_CELL, cell)) ==
             0);
-}
-
-void manifests_load_with_faults(const char *files, const char *cell) {
-    loaded clean = manifests_load(files, false);
-    const char *names[MOST_FILES];
-    size_t count = split(files, names);
-    for (fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
-        uint64_t nth = 0;
-        for (bool came = true; came;) {
-            buffer problems = {0};
-            loaded tried = clean;
-            faults_arm(kind, ++nth);
-            tried.manifest = manifest_load(names, count, clean.catalog, &problems);
-            came = faults_disarm(kind);
-            if (tried.manifest)
-                manifests_require_same_cell(&clean, &tried, cell);
-            else
-                REQUIRE_TEXT(problems.data,
-                             kind == FAULT_READ ? "Input/output error" : "out of memory");
-            manifest_destroy(tried.manifest);
-            buffer_free(&problems);
-        }
-        REQUIRE(nth > count);
-    }
-    manifests_free(&clean);
 }

@@ -39,6 +39,6 @@ void manifests_try(catalog *catalog, const char *const *files, size_t file_count
 
 /* Fails each allocation and each read of a load in turn. Each must be reported, or change nothing
  * in the cell. */
-void manifests_load_with_faults(const char *files, const char *cell);
+void manifests_load_with_faults(const char *file, const char *cell);
 
 #endif

@@ -214,7 +214,7 @@ static const struct {
     enum { SYNTAX, SHAPE, MEANING } kind; /* a schema sees only a wrong shape */
     const char *json, *problem;
 } BAD[] = {
-    {SYNTAX, "", "m.json: line 1, column 0: "},
+    {SYNTAX, "", "m.json: cannot read it: it is empty"},
     {SYNTAX, "{'version': 1,\n 'groups': {},\n}",
      "line 3, column 1: string or '}' expected near '}'; remove the comma"},
     {SYNTAX, "{// note\n}", "JSON has no comments"},

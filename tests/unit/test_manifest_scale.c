@@ -136,6 +136,8 @@ TEST(prefabs_that_multiply_are_refused_before_they_are_copied) {
 }
 
 #define MAP "<map width=\"1\" height=\"1\" tilewidth=\"1\" tileheight=\"1\">"
+#define EIGHT(text) text text text text text text text text
+#define DEEP EIGHT(EIGHT("<g>"))
 
 static const struct {
     const char *file, *before, *part;
@@ -148,6 +150,7 @@ static const struct {
     {"m.json", "{\"version\":1,\"groups\":{\"", "n", 256, "\":[]}}", "the limit of 255 bytes"},
     {"m.json", "{\"version\":1,\"$schema\":\"", "t", 65536, "\"}", "the limit of 65535 bytes"},
     {"content/m.tmx", MAP, "<group>", 64, "", "it nests deeper than the limit of 64"},
+    {"content/m.tmx", MAP, "<object id=\"1\"/>", 900000, DEEP, "deeper than the limit of 64"},
     {"content/m.tmx", MAP, "<object/>", 1000001, "</map>", "the limit of 1000000 objects"},
     {"content/m.tmx", MAP "<polygon points=\"", "0,0 ", 3000000, "\"/></map>", "8000000 values"},
     {"content/m.tmx", MAP, "<tileset/>", 4097, "</map>", "the limit of 4096 tilesets"},
@@ -160,6 +163,16 @@ TEST_CASES(a_file_past_a_limit_is_refused, COUNT_OF(TOO_MUCH)) {
     repeat(TOO_MUCH[_i].part, TOO_MUCH[_i].count);
     add(TOO_MUCH[_i].after);
     require_refusal(load(TOO_MUCH[_i].file), TOO_MUCH[_i].problem);
+}
+
+TEST(comments_and_quotes_do_not_count_as_nesting) {
+    enter_scratch();
+    add(MAP "<!-- > " DEEP " --><![CDATA[ > " DEEP " ]]>");
+    repeat("<layer name=\"it's >\"/>", 100);
+    add("</map>");
+    loaded map = load("content/m.tmx");
+    ck_assert_str_eq(map.problems, "");
+    manifests_free(&map);
 }
 
 TEST(a_file_that_is_too_large_is_not_read) {

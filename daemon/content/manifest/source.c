@@ -104,6 +104,8 @@ bool source_read(source *source, const char *file, const place *from, problems *
         return unreadable(file, from, strerror(errno), problems);
     bool ok = read_all(source, descriptor, from, problems) && decode(source, problems);
     close(descriptor);
+    if (ok && !source->text[strspn(source->text, " \t\r\n")])
+        ok = unreadable(file, from, "it is empty", problems);
     if (!ok) {
         free(source->bytes);
         source->bytes = NULL;
@@ -140,6 +142,14 @@ region *source_use_region(region *region) {
     return before;
 }
 
+bool source_too_deep(const source *source, const char *at, problems *problems) {
+    size_t line = 1;
+    while (at > source->text)
+        line += *--at == '\n';
+    return PROBLEM(problems, PLACE_FILE(source->file),
+                   "line %zu: it nests deeper than the limit of %d", line, MANIFEST_MAX_NESTING);
+}
+
 bool source_check_counts(const source *source, size_t values, size_t objects, problems *problems) {
     bool too_many_objects = objects > MANIFEST_MAX_NODES;
     if (!too_many_objects && values <= MANIFEST_MAX_FILE_VALUES)
@@ -152,7 +162,7 @@ bool source_check_counts(const source *source, size_t values, size_t objects, pr
 
 /* A tree takes many times the memory of its text, so the limits are checked before it is built. */
 static bool within_limits(const source *source, problems *problems) {
-    size_t values = 0, line = 1, depth = 0, most_objects = 0;
+    size_t values = 0, depth = 0, most_objects = 0;
     size_t objects[MANIFEST_MAX_NESTING + 1] = {0}; /* directly inside each open bracket */
     bool quoted = false;
     for (size_t i = 0; i < source->size_bytes; i++) {
@@ -163,15 +173,12 @@ static bool within_limits(const source *source, problems *problems) {
             continue;
         }
         quoted = c == '"';
-        line += c == '\n';
         values += c == ',';
         depth -= depth > 0 && (c == ']' || c == '}');
         if (c != '[' && c != '{')
             continue;
         if (depth == MANIFEST_MAX_NESTING)
-            return PROBLEM(problems, PLACE_FILE(source->file),
-                           "line %zu: it nests deeper than the limit of %d", line,
-                           MANIFEST_MAX_NESTING);
+            return source_too_deep(source, source->text + i, problems);
         values++;
         objects[depth] += c == '{';
         most_objects = MAX(most_objects, objects[depth]);

@@ -23,7 +23,8 @@ bool source_read(source *source, const char *file, const place *from, problems *
  * must not be changed unless that region is in use. */
 region *source_use_region(region *region);
 
-/* For a parser that has counted, before it builds a tree, what a file holds. */
+/* For a parser that measures a file before it builds a tree. Each gives false with a problem. */
+bool source_too_deep(const source *source, const char *at, problems *problems);
 bool source_check_counts(const source *source, size_t values, size_t objects, problems *problems);
 
 /* Parses into the region in use. A key given twice is a problem, but still gives a tree. */

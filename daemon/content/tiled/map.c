@@ -43,7 +43,8 @@ static void read_layers(tiled_map *map, const json_t *group, const map_object *o
     for (size_t i = 0; i < json_array_size(layers); i++) {
         const json_t *layer = json_array_get(layers, i);
         map_object inner = *outer;
-        inner.layer = member_text(problems, layer, "name", &map->place);
+        inner.layer =
+            member_text(problems, layer, "name", PLACE_ITEM(PLACE_KEY(&map->place, "layers"), i));
         const place *place = PLACE_KEY(PLACE_KEY(&map->place, "layers"), inner.layer);
         inner.offset[0] += member_number(problems, layer, "offsetx", 0, place);
         inner.offset[1] += member_number(problems, layer, "offsety", 0, place);

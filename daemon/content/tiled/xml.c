@@ -1,7 +1,6 @@
 #include "content/tiled/xml.h"
 
 #include "base/array.h"
-#include "base/fault.h"
 #include "content/manifest/limits.h"
 
 #include <errno.h>
@@ -175,10 +174,7 @@ static void on_start(void *user, const char *element, const char **attributes) {
     if (reader->stopped)
         return;
     if (reader->depth == MANIFEST_MAX_NESTING) {
-        fault cause;
-        fault_set(&cause, ASSETD_LIMIT, "it nests deeper than the limit of %d",
-                  MANIFEST_MAX_NESTING);
-        stop(reader, cause.text);
+        stop(reader, "it nests too deep"); /* in case within_limits was misled */
         return;
     }
     const frame *parent = &reader->frames[reader->depth++];
@@ -222,25 +218,54 @@ static void on_doctype(void *user, const char *name, const char *system, const c
         stop(user, "a DOCTYPE with definitions of its own is not supported; remove it");
 }
 
-/* Each element, attribute and point becomes a value. The commas of tile data are not in quotes. */
-static bool within_limits(const source *source, problems *problems) {
-    size_t values = 0, objects = 0;
-    char quote = 0;
-    for (const char *at = source->text; at < source->text + source->size_bytes; at++) {
-        if (*at == '<') {
+typedef struct census {
+    size_t values, objects, depth;
+} census;
+
+/* Each element, attribute and point becomes a value. Gives the tag's end, or the text's. */
+static const char *count_tag(census *census, const char *at) {
+    census->values++;
+    census->objects += strncmp(at, "<object", 7) == 0 && strchr(" \t\r\n/>", at[7]);
+    for (char quote = 0; *at && (quote || *at != '>'); at++) {
+        if (*at == quote) {
             quote = 0;
-            values += at[1] != '/';
-            objects += at[1] == 'o' && strncmp(at, "<object", 7) == 0 && at[7] != 'g';
         } else if (quote) {
-            values += *at == ',' ? 3 : 0;
-            if (*at == quote)
-                quote = 0;
+            census->values += *at == ',' ? 3 : 0;
         } else if (*at == '"' || *at == '\'') {
             quote = *at;
-            values++;
+            census->values++;
         }
     }
-    return source_check_counts(source, values, objects, problems);
+    census->depth += at[-1] != '/';
+    return at;
+}
+
+static const char *skip_markup(const char *at) {
+    const char *end = strncmp(at, "<!--", 4) == 0  ? "-->"
+                      : strncmp(at, "<![", 3) == 0 ? "]]>"
+                      : at[1] == '?'               ? "?>"
+                                                   : ">";
+    while (*at && strncmp(at, end, strlen(end)) != 0)
+        at++;
+    return at;
+}
+
+/* A tree takes many times the memory of its text, so the limits are checked before it is built. */
+static bool within_limits(const source *source, problems *problems) {
+    census census = {0};
+    for (const char *at = source->text; *(at = strchrnul(at, '<'));) {
+        if (at[1] == '/') {
+            census.depth -= census.depth > 0;
+            at++;
+        } else if (at[1] == '!' || at[1] == '?') {
+            at = skip_markup(at);
+        } else if (census.depth == MANIFEST_MAX_NESTING) {
+            return source_too_deep(source, at, problems);
+        } else {
+            at = count_tag(&census, at);
+        }
+    }
+    return source_check_counts(source, census.values, census.objects, problems);
 }
 
 static void report_failure(reader *reader) {
