@@ -1,6 +1,7 @@
 #include "ctl/command.h"
 
 #include "base/text.h"
+#include "content/manifest/source.h"
 #include "src/link/query.h"
 
 #include <math.h>
@@ -55,15 +56,33 @@ bool command_pump(command *command) {
     return lost ? command_complain(false, "the daemon went away") : command_check(command, status);
 }
 
+/* Through the manifest's parser, since jansson's by itself can drop characters when out of memory.
+ */
+static json_t *parse_answer(const buffer *answer, fault *fault) {
+    source source = {.file = "the daemon's answer",
+                     .text = answer->data ? answer->data : "",
+                     .size_bytes = answer->size_bytes};
+    buffer lines = {0};
+    problems problems = {.lines = &lines};
+    region memory = {0}, *before = source_use_region(&memory);
+    json_t *tree = source_parse_json(&source, &problems);
+    source_use_region(before);
+    json_t *copy = json_deep_copy(tree);
+    if (!tree && lines.size_bytes > 0)
+        fault_set(fault, ASSETD_PROTOCOL, "%.*s", (int)strcspn(lines.data, "\n"), lines.data);
+    else if (!copy)
+        fail_no_memory(fault);
+    region_free(&memory);
+    buffer_free(&lines);
+    return copy;
+}
+
 json_t *command_ask_quietly(command *command, query_kind kind, const char *argument, fault *fault) {
     buffer answer = {0};
-    json_t *parsed = NULL;
-    json_error_t error;
     assetd_status status = link_query(command->client, kind, argument, &answer);
     if (status != ASSETD_OK)
         fault_set(fault, status, "%s", assetd_last_error(command->client));
-    else if (!(parsed = json_loadb(answer.data ? answer.data : "", answer.size_bytes, 0, &error)))
-        fault_set(fault, ASSETD_PROTOCOL, "cannot read the daemon's answer: %s", error.text);
+    json_t *parsed = status == ASSETD_OK ? parse_answer(&answer, fault) : NULL;
     buffer_free(&answer);
     return parsed;
 }

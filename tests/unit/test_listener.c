@@ -2,6 +2,7 @@
 #include "server/listener.h"
 #include "support/faults.h"
 #include "support/files.h"
+#include "support/sockets.h"
 #include "support/test.h"
 
 #include <fcntl.h>
@@ -12,7 +13,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 enum { STRANGER = 60001, PLAYERS = 60002, OTHERS = 60003 };
@@ -21,26 +21,6 @@ static fault why;
 
 static listener *open_at(const char *path) {
     return listener_open(&(settings){.socket = (char *)path}, &why);
-}
-
-static struct sockaddr_un address_of(const char *path) {
-    struct sockaddr_un address = {AF_UNIX, ""};
-    memcpy(address.sun_path, path, strlen(path));
-    return address;
-}
-
-static int bound_to(const char *path, int type) {
-    struct sockaddr_un address = address_of(path);
-    int made = socket(AF_UNIX, type, 0);
-    REQUIRE(bind(made, &address, sizeof address) == 0);
-    return made;
-}
-
-static int dial(const char *path) {
-    struct sockaddr_un address = address_of(path);
-    int client = socket(AF_UNIX, SOCK_SEQPACKET, 0);
-    REQUIRE(connect(client, &address, sizeof address) == 0);
-    return client;
 }
 
 static mode_t mode_of(const char *path) {
@@ -60,13 +40,13 @@ static void require_refusal(int client, assetd_status status, const char *part) 
 TEST(a_stale_socket_is_replaced_and_a_live_one_is_not) {
     enter_scratch();
     umask(0);
-    close(bound_to("s", SOCK_SEQPACKET));
+    close(socket_bound_to("s", SOCK_SEQPACKET));
     listener *first = open_at("s");
     ck_assert(first && mode_of("s") == (S_IFSOCK | 0600));
     ck_assert(!open_at("s"));
     REQUIRE_TEXT(why.text, "already listens on s");
     ck_assert_int_eq(listener_accept(first), -1);
-    dial("s");
+    socket_connected_to("s");
     int client = listener_accept(first);
     ck_assert(client >= 0 && (fcntl(client, F_GETFL) & O_NONBLOCK) && fcntl(client, F_GETFD));
     listener_close(first);
@@ -77,9 +57,10 @@ TEST(nothing_of_another_s_is_removed) {
     enter_scratch();
     write_text("file", "saved game");
     write_text("file.lock", "notes");
-    close(bound_to("stale", SOCK_SEQPACKET));
-    REQUIRE(symlink("stale", "link") == 0 && listen(bound_to("stream", SOCK_STREAM), 1) == 0 &&
-            listen(bound_to("unlocked", SOCK_SEQPACKET), 1) == 0);
+    close(socket_bound_to("stale", SOCK_SEQPACKET));
+    REQUIRE(symlink("stale", "link") == 0 &&
+            listen(socket_bound_to("stream", SOCK_STREAM), 1) == 0 &&
+            listen(socket_bound_to("unlocked", SOCK_SEQPACKET), 1) == 0);
     ck_assert(!open_at("file"));
     REQUIRE_TEXT(why.text, "not a socket");
     ck_assert(!open_at("link") && !open_at("stream") && !open_at("unlocked"));
@@ -131,7 +112,7 @@ TEST(with_no_free_descriptor_each_client_is_told_and_none_stays_queued) {
     listener *listener = open_at("s");
     int clients[3];
     for (int i = 0; i < 3; i++) {
-        clients[i] = dial("s");
+        clients[i] = socket_connected_to("s");
         REQUIRE(send(clients[i], "hello", 5, 0) == 5);
     }
     struct rlimit before;
@@ -145,7 +126,7 @@ TEST(with_no_free_descriptor_each_client_is_told_and_none_stays_queued) {
     ck_assert_int_eq(poll(&(struct pollfd){listener_descriptor(listener), POLLIN, 0}, 1, 0), 0);
     for (int i = 0; i < 3; i++)
         require_refusal(clients[i], ASSETD_LIMIT, "no free descriptor");
-    dial("s");
+    socket_connected_to("s");
     ck_assert_int_ge(listener_accept(listener), 0);
     listener_close(listener);
 }
@@ -155,14 +136,14 @@ TEST(a_group_gets_the_socket_file) {
     listener *listener =
         listener_open(&(settings){.socket = "s", .group = format("%u", getegid())}, &why);
     ck_assert(listener && mode_of("s") == (S_IFSOCK | 0660));
-    dial("s");
+    socket_connected_to("s");
     ck_assert_int_ge(listener_accept(listener), 0);
     listener_close(listener);
 }
 
 static int dial_as(gid_t group, gid_t other_group) {
     REQUIRE(setgroups(1, &other_group) == 0 && setegid(group) == 0 && seteuid(STRANGER) == 0);
-    int client = dial("s");
+    int client = socket_connected_to("s");
     REQUIRE(seteuid(0) == 0 && setegid(0) == 0);
     return client;
 }

@@ -1,0 +1,315 @@
+#include "assetd_world.h"
+#include "base/array.h"
+#include "base/buffer.h"
+#include "support/daemon.h"
+#include "support/launch.h"
+
+#include <fcntl.h>
+#include <pty.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define ODD_NAME "le\"aky\\\033[2J\n"
+
+/* With ' for ". */
+static char *quoted(const char *text) {
+    char *copy = format("%s", text);
+    for (char *at = copy; (at = strchr(at, '\''));)
+        *at = '"';
+    return copy;
+}
+
+static test_daemon start(const char *arguments) {
+    enter_scratch();
+    write_pattern("base/big.bin", 1, 300000);
+    write_text("base/orc.md3", "old");
+    write_text("mod/orc.md3", "new");
+    write_text("base/empty", "");
+    write_text("base/-dash", "dash");
+    write_text(
+        "world.json",
+        quoted("{'version': 1, 'groups': {'menu': ['orc.md3']},"
+               "'prefabs': {'axe': {},"
+               " 'orc': {'components': {'health': {'points': 10, 'rate': 0.1}, 'tag': {},"
+               "           'look': {'model': {'asset': 'orc.md3'}, 'tint': [1, 0.5, 0]}},"
+               "         'children': [{'id': 'axe', 'prefab': 'axe', 'at': [1, 0]}]}},"
+               "'cells': {"
+               " 'camp': {'min': [-64, -64], 'max': [-1, -1], 'objects': ["
+               "   {'id': 'chief', 'prefab': 'orc', 'at': [-3, -4.5], 'components': {"
+               "     'health': {'points': 50},"
+               "     'ai': {'foe': {'object': 'rock'}, 'on': true, 'cry': 'gr\xc3\xbc\\n'}}},"
+               "   {'id': 'rock', 'prefab': 'axe', 'at': [-1, -2, 3]}]},"
+               " 'keep': {'min': [500, 0], 'max': [600, 64], 'needs': ['big.bin']}}}"));
+    return daemon_start("--mount base --mount mod --manifest world.json %s", arguments);
+}
+
+static const char *output(const char *arguments) {
+    shell_result result = shell("assetctl %s", arguments);
+    if (result.status != 0 || *result.err)
+        test_fail(__FILE__, __LINE__, "%s gave %d: %s", arguments, result.status, result.err);
+    return result.out;
+}
+
+static void require_failure(const char *arguments, int status, const char *part) {
+    shell_result result = shell("assetctl %s", arguments);
+    ck_assert_msg(result.status == status && !*result.out, "%s: %d", arguments, result.status);
+    REQUIRE_TEXT(result.err, part);
+}
+
+static void require_json(const char *line, const char *expected) {
+    json_t *got = json_loads(line, 0, NULL), *wanted = json_loads(quoted(expected), 0, NULL);
+    ck_assert_msg(json_equal(got, wanted), "%s", line);
+    json_decref(got);
+    json_decref(wanted);
+}
+
+/* A client with an odd name that has forgotten three holds on one asset, and holds a group. */
+static assetd_client *leak(void) {
+    assetd_client *client;
+    REQUIRE(assetd_connect(&(assetd_options){.name = ODD_NAME}, &client) == ASSETD_OK);
+    for (int i = 0; i < 3; i++)
+        REQUIRE(assetd_wait(client, assetd_acquire(client, "big.bin", NULL), -1) == ASSETD_OK);
+    REQUIRE(assetd_wait(client, assetd_acquire_group(client, "menu", NULL), -1) == ASSETD_OK);
+    return client;
+}
+
+static bool file_has(const char *path, const char *part) {
+    return access(path, F_OK) == 0 && strstr(read_file(path, NULL), part);
+}
+
+TEST(wrong_usage_gives_2_and_says_what_is_right) {
+    static const char *const cases[][2] = {
+        {"", "Usage: assetctl"},
+        {"stauts", "did you mean \"status\""},
+        {"status now", "did not expect \"now\""},
+        {"status --socket", "--socket needs a path"},
+        {"get", "Usage: assetctl get PATH"},
+        {"get a --json", "never JSON"},
+        {"why --all", "no option --all"},
+        {"walk 0,0", "needs --radius"},
+        {"walk --radius 1", "at least one point"},
+        {"walk --radius -1 0,0", "from 0 up"},
+        {"walk --radius 1 0,nan", "nor a point"},
+        {"walk --radius 1 1,2,3,4", "nor a point"},
+        {"walk --radius 1 7", "nor a point"},
+        {"trace --seconds soon", "takes a number"},
+        {"pack", "OUT SOURCE"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        require_failure(cases[i][0], 2, cases[i][1]);
+    REQUIRE_TEXT(output("walk --help"), "--radius R");
+}
+
+TEST(every_command_is_in_the_manual) {
+    const char *page = read_file(in_source("docs/assetctl.md"), NULL);
+    const char *man =
+        shell("tr -d '\"\\\\' <'%s' | sed 's/^.BI/.B/'", in_source("docs/man/assetctl.1")).out;
+    char *names = shell("assetctl --help | grep -oE '^  [a-z]+' | tr -d ' '").out;
+    REQUIRE_TEXT(names, "status\n");
+    for (char *name; *(name = strsep(&names, "\n"));) {
+        REQUIRE_TEXT(page, format("| `%s", name));
+        REQUIRE_TEXT(man, format(".TP\n.B %s", name));
+    }
+}
+
+TEST(without_a_daemon_it_fails_and_says_why) {
+    enter_scratch();
+    unsetenv("ASSETD_SOCKET");
+    require_failure("status", 1, "$ASSETD_SOCKET");
+    require_failure("--socket=nobody.sock get a", 1, "nobody.sock");
+}
+
+TEST(get_gives_the_bytes_or_the_cause) {
+    test_daemon daemon = start("");
+    shell_result big = shell("ASSETD_SOCKET= assetctl get big.bin --socket '%s'", daemon.socket);
+    ck_assert(big.status == 0 && big.out_bytes == 300000 && is_pattern(big.out, 1, 300000));
+    ck_assert_str_eq(output("get empty"), "");
+    ck_assert_str_eq(output("get -- -dash"), "dash");
+    require_failure("get Orc.md3", 1, "orc.md3");
+    require_failure("get ''", 1, "assetctl: ");
+    require_failure("get big.bin >/dev/full", 1, "No space left");
+    require_failure("get orc.md3 >&-", 1, "cannot write");
+    require_failure("walk --radius 1 -5,-5 >/dev/full", 1, "No space left");
+    daemon_stop(&daemon);
+}
+
+TEST(one_command_traces_a_leak_to_its_client_and_asset) {
+    test_daemon daemon = start("");
+    assetd_client *modest = daemon_connect(&daemon), *client = leak();
+    for (int i = 0; i < 2; i++) {
+        const char *text = output(i ? "top" : "status"), *first = strstr(text, "\nclient ");
+        REQUIRE(first && !strchr(text, '\033'));
+        const char *lines = format("%.*s", (int)(strstr(first + 1, "\nclient ") - first), first);
+        REQUIRE_TEXT(lines, "le\"aky\\\\x1b[2J\\x0a");
+        REQUIRE_TEXT(lines, format("pid %d", getpid()));
+        REQUIRE_TEXT(lines, "293.0 KiB  asset  big.bin (3 holds, oldest ");
+        REQUIRE_TEXT(text, "of 1.0 GiB");
+    }
+    REQUIRE_TEXT(output("--json top"), "\"clients\": 2");
+
+    const char *why = output("why orc.md3");
+    REQUIRE_TEXT(why,
+                 "orc.md3: 3 B, leased\n  from mod\n  hides the one in base\n  held by client");
+    REQUIRE_TEXT(why, ", through group menu (1 hold, ");
+    ck_assert(!strstr(output("why big.bin"), "through") && !strchr(why, '\033'));
+    REQUIRE_TEXT(output("why empty"), "absent\n  from base\n  held by no client\n");
+    REQUIRE_TEXT(output("why orc.md3 --json"), "\"hides\": [\"base\"]");
+    require_failure("why ocr.md3", 1, "orc.md3");
+    assetd_disconnect(client);
+    assetd_disconnect(modest);
+    daemon_stop(&daemon);
+}
+
+TEST(metrics_keep_names_as_text_and_give_each_series_once) {
+    test_daemon daemon = start("--set budget.load_ms=2.5");
+    assetd_client *client = leak();
+    for (int i = 0; i < 2; i++) {
+        assetd_asset orc = assetd_acquire_blueprint(client, "orc", NULL);
+        REQUIRE(assetd_wait(client, orc, -1) == ASSETD_OK);
+        REQUIRE(assetd_report_pool(client, orc, &(assetd_pool_report){.live = 4}) == ASSETD_OK);
+    }
+    PUMP_UNTIL(client, strstr(output("metrics"), ",prefab=\"orc\"} 8\n"));
+    const char *text = output("metrics");
+    REQUIRE_TEXT(text, "# TYPE assetd_loads_total counter\nassetd_loads_total 2\n");
+    REQUIRE_TEXT(text, "\nassetd_memory_cap_bytes 1073741824\n");
+    REQUIRE_TEXT(text, "\nassetd_budget_limit_seconds{budget=\"load\"} 0.0025\n");
+    REQUIRE_TEXT(text, ",client=\"le\\\"aky\\\\\\\\x1b[2J\\\\x0a\"} ");
+    ck_assert_str_eq(output("metrics | sed 's/ [^ ]*$//' | sort | uniq -d"), "");
+    REQUIRE_TEXT(output("metrics --json"),
+                 quoted("{'labels': {'budget': 'load'}, 'value': 0.0025}"));
+    REQUIRE_TEXT(output("status"), "  pool orc: ");
+    assetd_disconnect(client);
+    daemon_stop(&daemon);
+}
+
+TEST(walk_prints_each_cell_and_object_as_authored) {
+    test_daemon daemon = start("");
+    char *rest = format("%s", output("walk -10,-10 --radius 5 --events 550,5,-1"));
+    ck_assert(!strstr(rest, "0.100"));
+    require_json(strsep(&rest, "\n"), "{'event': 'cell_ready', 'cell': 'camp'}");
+    require_json(strsep(&rest, "\n"),
+                 "{'event': 'spawn', 'cell': 'camp', 'id': 'chief', 'prefab': 'orc',"
+                 " 'at': [-3, -4.5], 'components': {'health': {'points': 50, 'rate': 0.1},"
+                 "   'tag': {}, 'look': {'model': {'asset': 'orc.md3'}, 'tint': [1, 0.5, 0]},"
+                 "   'ai': {'foe': {'object': 'rock'}, 'on': true, 'cry': 'gr\xc3\xbc\\n'}},"
+                 " 'children': [{'id': 'chief/axe', 'prefab': 'axe', 'at': [1, 0],"
+                 "               'components': {}}]}");
+    require_json(strsep(&rest, "\n"), "{'event': 'spawn', 'cell': 'camp', 'id': 'rock',"
+                                      " 'prefab': 'axe', 'at': [-1, -2, 3], 'components': {}}");
+    const char *gone = strstr(rest, quoted("{'event': 'cell_gone', 'cell': 'camp'}"));
+    const char *despawn =
+        strstr(rest, quoted("{'event': 'despawn', 'cell': 'camp', 'id': 'rock'}"));
+    ck_assert(despawn && gone > despawn);
+    require_json(strrchr(rest, '{'), "{'event': 'cell_gone', 'cell': 'keep'}");
+    REQUIRE_TEXT(output("walk --radius=0 -10,-10"),
+                 "at -10,-10\n  cell_ready camp\n  spawn      camp: chief (orc) at -3,-4.5\n");
+    daemon_stop(&daemon);
+}
+
+TEST(walk_shows_what_a_map_editor_adds) {
+    enter_scratch();
+    write_text("maps/town.tmx",
+               "<map orientation='orthogonal' width='4' height='4' tilewidth='16' tileheight='16'>"
+               "<objectgroup name='zones'><object id='7' name='gate' class='door' x='1' y='2' "
+               "rotation='45' visible='0'><properties><property name='key' value='red'/>"
+               "</properties><polygon points='0,0 4,0.5 0,4'/></object></objectgroup></map>");
+    test_daemon daemon = daemon_start("--mount maps --manifest maps/town.tmx");
+    const char *text = output("walk --radius 1 --json 8,8");
+    const char *const parts[] = {"'properties': {'key': 'red'}",
+                                 "'name': 'gate', 'class': 'door', 'layer': 'zones'",
+                                 "'shape': 'polygon', 'rotation': 45",
+                                 "'points': [[0, 0], [4, 0.5], [0, 4]], 'hidden': true"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        REQUIRE_TEXT(text, quoted(parts[i]));
+    daemon_stop(&daemon);
+}
+
+TEST(a_failed_cell_fails_the_walk_but_does_not_end_it) {
+    test_daemon daemon = start("--set memory.cap=128K");
+    shell_result result = shell("assetctl walk --radius 5 --events 550,5 -10,-10");
+    ck_assert_int_eq(result.status, 1);
+    REQUIRE_TEXT(result.err, "cell keep failed: ");
+    REQUIRE_TEXT(result.out, quoted("{'event': 'cell_gone', 'cell': 'camp'}"));
+    daemon_stop(&daemon);
+}
+
+TEST(a_walk_that_is_waiting_fails_when_its_daemon_goes) {
+    enter_scratch();
+    write_pattern("content/big.bin", 1, 4 << 20);
+    write_text("world.json", quoted("{'version': 1, 'cells': {'keep': {'min': [0, 0], "
+                                    "'max': [1, 1], 'needs': ['big.bin']}}}"));
+    test_daemon daemon = daemon_start("--mount content --manifest world.json "
+                                      "--set budget.tick_hz=1 --set budget.load_ms=0.001");
+    pid_t pid = launch("exec assetctl walk --radius 1 0,0 >out 2>err", -1);
+    PUMP_UNTIL(NULL, daemon_number(&daemon, "leases") > 0);
+    daemon_stop(&daemon);
+    ck_assert_int_eq(launch_finish(pid), 1);
+    ck_assert(file_has("err", "the daemon went away"));
+}
+
+static int count_events(const char *category, const char *phase) {
+    json_t *trace = json_load_file("trace.json", 0, NULL), *event;
+    REQUIRE(trace);
+    int count = 0;
+    size_t index;
+    json_array_foreach(json_object_get(trace, "traceEvents"), index, event) {
+        const char *its_category, *its_phase;
+        double time_us;
+        count += json_unpack(event, "{sssssF}", "cat", &its_category, "ph", &its_phase, "ts",
+                             &time_us) == 0 &&
+                 !strcmp(its_category, category) && !strcmp(its_phase, phase) && time_us > 0;
+    }
+    json_decref(trace);
+    return count;
+}
+
+TEST_CASES(a_trace_opens_whether_it_is_interrupted_or_loses_its_daemon, 2) {
+    test_daemon daemon = start("");
+    pid_t tracer = launch("exec assetctl trace --seconds 0 >trace.json 2>err", -1);
+    PUMP_UNTIL(NULL, file_has("trace.json", "worker 0 slices"));
+    assetd_client *client = leak();
+    PUMP_UNTIL(NULL, file_has("trace.json", "\"menu\"") && file_has("trace.json", "\"tick\""));
+    if (_i) {
+        daemon_kill(&daemon);
+        daemon_restart(&daemon);
+    } else {
+        kill(tracer, SIGINT);
+    }
+    ck_assert_int_eq(launch_finish(tracer), _i);
+    ck_assert(_i ? file_has("err", "the daemon went away") : file_has("trace.json", "aky"));
+    ck_assert(count_events("slice", "X") >= 2 && count_events("tick", "X") >= 1);
+    ck_assert(count_events("request", "b") >= 2);
+    ck_assert_int_eq(count_events("request", "b"), count_events("request", "e"));
+    output("trace --seconds 0.01 >trace.json");
+    ck_assert_int_eq(count_events("request", "b"), 0);
+    assetd_disconnect(client);
+    daemon_stop(&daemon);
+}
+
+static bool screen_has(int terminal, buffer *screen, const char *part) {
+    char block[4096];
+    ssize_t got = read(terminal, block, sizeof block);
+    buffer_add(screen, block, MAX(got, 0));
+    return strstr(screen->data, part);
+}
+
+TEST_CASES(top_draws_on_a_terminal_and_gives_it_back, 2) {
+    test_daemon daemon = start("");
+    assetd_client *client = leak();
+    int terminal, far_end;
+    REQUIRE(openpty(&terminal, &far_end, NULL, NULL, &(struct winsize){24, 80, 0, 0}) == 0 &&
+            fcntl(terminal, F_SETFL, O_NONBLOCK) == 0);
+    pid_t top = launch("TERM=xterm exec assetctl top <&3 >&3", far_end);
+    buffer screen = {0};
+    PUMP_UNTIL(NULL, screen_has(terminal, &screen, "q quits"));
+    REQUIRE_TEXT(screen.data, "big.bin (3 holds");
+    ck_assert(!strstr(screen.data, "\033[2J"));
+    REQUIRE(_i ? kill(top, SIGINT) == 0 : write(terminal, "q", 1) == 1);
+    ck_assert_int_eq(launch_finish(top), 0);
+    PUMP_UNTIL(NULL, screen_has(terminal, &screen, "\033[?1049l"));
+    struct termios keys;
+    ck_assert(tcgetattr(far_end, &keys) == 0 && (keys.c_lflag & ECHO) && (keys.c_lflag & ICANON));
+    buffer_free(&screen);
+    assetd_disconnect(client);
+    daemon_stop(&daemon);
+}
