@@ -104,11 +104,12 @@ static void measure_moves(void) {
 /* Each side is out of the other's range and margin, and it all lasts longer than the grace time. */
 static void measure_border(void) {
     grid grid = open_grid(4, 2, NULL);
-    for (int side = -1; side <= 1; side += 2) {
-        move(&grid, 0.5 * side, 0.5, 0.25);
-        settle(&grid);
+    /* Settling would wait for the first cell's grace time to run out. */
+    for (size_t side = 0; side < 2; side++) {
+        move(&grid, side ? 0.5 : -0.5, 0.5, 0.25);
+        for (; grid.arrivals == side; take_events(&grid))
+            pump_when_ready(grid.client);
     }
-    REQUIRE(grid.arrivals == 2);
     uint64_t loads = status_number(grid.client, "loads"), frame_ns = stopwatch_now_ns();
     for (int frame = 0; frame < BORDER_FRAMES; frame++, await_frame(&frame_ns))
         move(&grid, frame / FRAMES_A_SIDE % 2 ? 0.5 : -0.5, 0.5, 0.25);

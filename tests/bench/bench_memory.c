@@ -26,6 +26,13 @@ static _Noreturn void hold_everything(const corpus *game, const test_daemon *dae
     _exit(0);
 }
 
+static double sum_mb(pid_t daemon, const pid_t *games, const char *field) {
+    uint64_t total_bytes = proportional_bytes(daemon, field);
+    for (size_t i = 0; i < GAMES; i++)
+        total_bytes += proportional_bytes(games[i], field);
+    return (double)total_bytes / 1e6;
+}
+
 static void measure_sharing(const corpus *game) {
     test_daemon daemon = daemon_start("--mount '%s'", game->mounts[FORM_PACK][0]);
     pid_t games[GAMES];
@@ -36,18 +43,17 @@ static void measure_sharing(const corpus *game) {
         int status;
         REQUIRE(waitpid(games[i], &status, WUNTRACED) == games[i] && WIFSTOPPED(status));
     }
-    uint64_t total_bytes = proportional_bytes(daemon.pid);
-    for (size_t i = 0; i < GAMES; i++)
-        total_bytes += proportional_bytes(games[i]);
+    double total_mb = sum_mb(daemon.pid, games, "Pss"), copy_mb = (double)game->size_bytes / 1e6;
+    double shared_mb = sum_mb(daemon.pid, games, "Pss_Shmem");
+    double own_mb = sum_mb(daemon.pid, games, "Pss_Anon");
     for (size_t i = 0; i < GAMES; i++) {
         REQUIRE(kill(games[i], SIGCONT) == 0);
         await_success(games[i]);
     }
     daemon_stop(&daemon);
-    figure("sharing: PSS of the daemon and 8 games, against one copy",
-           (double)total_bytes / (double)game->size_bytes, "x", AT_MOST, 1.1,
-           "%.1f MB for %.1f MB of content", (double)total_bytes / 1e6,
-           (double)game->size_bytes / 1e6);
+    figure("sharing: PSS of the daemon and 8 games, against one copy", total_mb / copy_mb, "x",
+           AT_MOST, 1.1, "%.1f MB for %.1f MB of content: arena %.1f MB, heaps and stacks %.1f MB",
+           total_mb, copy_mb, shared_mb, own_mb);
 }
 
 /* The first `held` are leased, and the rest are not. */

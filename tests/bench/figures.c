@@ -42,9 +42,13 @@ double series_mean(const series *series) {
     return sum / (double)series->count;
 }
 
+static const char *number_text(double value) {
+    return format(value < 1000 ? "%.4g" : "%.0f", value);
+}
+
 const char *series_text(series *series) {
-    return format("%.4g (%.4g-%.4g)", series_median(series), series_at(series, 0),
-                  series_at(series, 1));
+    return format("%s (%s-%s)", number_text(series_median(series)),
+                  number_text(series_at(series, 0)), number_text(series_at(series, 1)));
 }
 
 size_t bench_rounds(size_t usual) {

@@ -119,8 +119,9 @@ uint64_t context_switches(pid_t pid) {
     return switches;
 }
 
-uint64_t proportional_bytes(pid_t pid) {
-    return number_after(read_file(format("/proc/%d/smaps_rollup", pid), NULL), "\nPss:") * 1024;
+uint64_t proportional_bytes(pid_t pid, const char *field) {
+    const char *rollup = read_file(format("/proc/%d/smaps_rollup", pid), NULL);
+    return number_after(rollup, format("\n%s:", field)) * 1024;
 }
 
 static const char *find_arena(pid_t daemon) {

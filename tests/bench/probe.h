@@ -42,7 +42,7 @@ json_t *trace_events(assetd_client *client);
 /* Over all of a process's threads. */
 uint64_t process_cpu_ns(pid_t pid);
 uint64_t context_switches(pid_t pid);
-uint64_t proportional_bytes(pid_t pid);
+uint64_t proportional_bytes(pid_t pid, const char *field); /* "Pss", "Pss_Anon" and so on */
 
 /* A thread that samples the arena's st_blocks, thousands of times a second. */
 typedef struct arena_watch {
