@@ -26,7 +26,7 @@ typedef struct packing {
 
     uint64_t own_stamp; /* of the pack that this one replaces */
     entry *entries;
-    size_t count, capacity;
+    size_t count, capacity, file_count;
     uint64_t size_bytes, pack_bytes;
 
     bool on_terminal;
@@ -90,18 +90,40 @@ static bool mount_sources(const packing *packing, catalog *catalog, fault *fault
 
 static bool collect(void *user, const entry *entry, fault *fault) {
     packing *packing = user;
-    if (entry->origin->kind == ORIGIN_DIRECTORY && entry->stamp == packing->own_stamp)
+    const origin *origin = entry->origin;
+    if (origin && origin->kind == ORIGIN_DIRECTORY && entry->stamp == packing->own_stamp)
         return true;
     const char *path = entry->path;
     const char *cause = asset_path_is_utf8(path) ? asset_path_drive_fault(path) : "is not UTF-8";
     if (cause)
         return FAIL(fault, ASSETD_INVALID, "%s: the name \"%.300s\" %s; rename it to pack it",
-                    entry->origin->name, path, cause);
+                    origin ? origin->name : "a folder", path, cause);
     if (!array_reserve(&packing->entries, &packing->capacity, packing->count + 1, sizeof *entry))
         return fail_no_memory(fault);
     packing->entries[packing->count++] = *entry;
+    packing->file_count += origin != NULL;
     packing->size_bytes += entry->size_bytes;
     return true;
+}
+
+/* Equal for whatever lies in the folder. */
+static int compare_to_contents(const void *folder, const void *item) {
+    const char *path = ((const entry *)item)->path;
+    size_t length = strlen(folder);
+    int order = strncmp(folder, path, length);
+    return order ? order : '/' - (unsigned char)path[length];
+}
+
+/* Only an empty folder needs an entry of its own. */
+static void drop_implied_folders(packing *packing) {
+    size_t kept = 0;
+    for (size_t i = 0; i < packing->count; i++) {
+        const entry *at = &packing->entries[i];
+        if (at->origin ||
+            !bsearch(at->path, at + 1, packing->count - i - 1, sizeof *at, compare_to_contents))
+            packing->entries[kept++] = *at;
+    }
+    packing->count = kept;
 }
 
 static void show_progress(void *user, size_t done_files, uint64_t done_bytes) {
@@ -109,19 +131,21 @@ static void show_progress(void *user, size_t done_files, uint64_t done_bytes) {
     if (!packing->on_terminal || stopwatch_now_ns() - packing->shown_ns < PROGRESS_NS)
         return;
     packing->shown_ns = stopwatch_now_ns();
-    fprintf(stderr, "\rpacking: %3.0f%%, %zu of %zu files, %s of %s\033[K",
+    fprintf(stderr, "\rpacking: %3.0f%%, %zu of %zu entries, %s of %s\033[K",
             100.0 * (double)done_bytes / (double)MAX(packing->size_bytes, 1), done_files,
             packing->count, show_bytes((long long)done_bytes).text,
             show_bytes((long long)packing->size_bytes).text);
 }
 
 static bool write_pack(packing *packing, output *output, fault *fault) {
+    drop_implied_folders(packing);
     packed_file *files = calloc(packing->count + 1, sizeof *files);
     if (!files)
         return fail_no_memory(fault);
     for (size_t i = 0; i < packing->count; i++)
         files[i] = (packed_file){.path = packing->entries[i].path,
-                                 .size_bytes = packing->entries[i].size_bytes};
+                                 .size_bytes = packing->entries[i].size_bytes,
+                                 .is_folder = !packing->entries[i].origin};
     crew_task task = {.entries = packing->entries,
                       .files = files,
                       .count = packing->count,
@@ -148,7 +172,7 @@ static bool pack(packing *packing, fault *fault) {
         return fail_no_memory(fault);
     output output = {0};
     bool done = mount_sources(packing, catalog, fault) &&
-                catalog_match(catalog, "**", false, collect, packing, fault) &&
+                catalog_match(catalog, "**", true, collect, packing, fault) &&
                 output_open(&output, packing->out, fault) && write_pack(packing, &output, fault);
     output_close(&output);
     free(packing->entries);
@@ -161,10 +185,10 @@ static bool report(const packing *packing, bool json) {
     long long pack_bytes = (long long)packing->pack_bytes;
     if (json)
         return show_json(json_pack("{s:o, s:I, s:I, s:I}", "path", show_string(packing->out),
-                                   "files", (long long)packing->count, "size_bytes", size_bytes,
-                                   "pack_bytes", pack_bytes));
+                                   "files", (long long)packing->file_count, "size_bytes",
+                                   size_bytes, "pack_bytes", pack_bytes));
     printf("%s: %s, %s packed into %s\n", show_text(packing->out).text,
-           show_count((long long)packing->count, "file").text, show_bytes(size_bytes).text,
+           show_count((long long)packing->file_count, "file").text, show_bytes(size_bytes).text,
            show_bytes(pack_bytes).text);
     return true;
 }

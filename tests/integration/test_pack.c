@@ -37,6 +37,7 @@ static void write_sources(void) {
     write_pattern("d/blocks", 2, 1 << 20);
     write_pattern("d/odd", 3, 300001);
     write_noise("d/noise", 100000);
+    must_run("mkdir -p d/with d/hollow/inside d/hollow.too");
 }
 
 static codec codec_of(catalog *catalog, const char *path) {
@@ -52,6 +53,8 @@ TEST(bsdtar_and_the_daemon_give_back_what_was_packed) {
     must_run(format("truncate -s %d d/zeros", 2 * LARGE_BYTES));
     REQUIRE_TEXT(shell("assetctl pack --level 1 a.pack d").out, "a.pack: 9 files");
     must_run("mkdir x; LC_ALL=C.UTF-8 bsdtar -xf a.pack -C x; diff -r d x");
+    ck_assert_str_eq(shell("bsdtar -tf a.pack | grep /$").out,
+                     "hollow.too/\nhollow/inside/\nwith/\n");
     REQUIRE_TEXT(shell("assetctl verify a.pack").out, "a.pack: ok, 9 files");
 
     catalog *catalog = mounted((catalog_options){0}, "a.pack");
@@ -150,7 +153,7 @@ TEST_CASES(progress_shows_on_a_terminal_and_a_signal_leaves_nothing, 3) {
     bool has_hidden_name = strstr(shell("ls -A out").out, ".pack-");
     int status, number = _i == 0 ? SIGKILL : SIGTERM;
     ck_assert(kill(child, number) == 0 && waitpid(child, &status, 0) == child);
-    REQUIRE_TEXT(shown, "of 2 files");
+    REQUIRE_TEXT(shown, "of 2 entries");
     ck_assert(WIFSIGNALED(status) && WTERMSIG(status) == number && has_hidden_name == (_i == 2));
     require_untouched();
 }

@@ -98,7 +98,7 @@ static void *work(void *user) {
     bool sound = squeezer || fail_no_memory(&fault);
     for (size_t i; sound && take(crew, &i);) {
         squeeze_sink sink = {write_to_memory, rewind_memory, &crew->slots[i % AHEAD_FILES].bytes};
-        sound = !is_small(&task->entries[i]) ||
+        sound = task->files[i].is_folder || !is_small(&task->entries[i]) ||
                 squeeze(squeezer, &task->entries[i], &sink, &task->files[i], &fault);
         if (sound)
             hand_over(crew, i);

@@ -51,7 +51,7 @@ static void put_facts(record *record, const packed_file *file, bool far) {
     put(record, file->crc, 4);
     put(record, is_large(file) ? UINT32_MAX : file->stored_bytes, 4);
     put(record, is_large(file) ? UINT32_MAX : file->size_bytes, 4);
-    put(record, strlen(file->path), 2);
+    put(record, strlen(file->path) + file->is_folder, 2);
     put(record, extra_bytes(file, far), 2);
 }
 
@@ -59,6 +59,8 @@ static void put_name_and_extra(record *record, const packed_file *file, bool far
     size_t length = strlen(file->path);
     memcpy(record->bytes + record->size_bytes, file->path, length);
     record->size_bytes += length;
+    if (file->is_folder)
+        put(record, '/', 1);
     if (extra_bytes(file, far) == 0)
         return;
     put(record, ZIP_EXTRA_ZIP64, 2);
@@ -86,7 +88,7 @@ static bool write_central(output *output, const packed_file *file, fault *fault)
     put(&record, MADE_BY, 2);
     put_facts(&record, file, far);
     put(&record, 0, 6); /* the comment's length, the disk, and the internal attributes */
-    put(&record, (uint64_t)(S_IFREG | 0644) << 16, 4);
+    put(&record, (uint64_t)(file->is_folder ? S_IFDIR | 0755 : S_IFREG | 0644) << 16, 4);
     put(&record, MIN(file->offset, UINT32_MAX), 4);
     put_name_and_extra(&record, file, far);
     return output_write(output, record.bytes, record.size_bytes, fault);

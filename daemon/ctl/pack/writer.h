@@ -9,7 +9,7 @@ typedef struct packed_file {
     uint64_t size_bytes, stored_bytes; /* stored_bytes is never the larger */
     uint64_t offset;                   /* of its local header */
     uint32_t crc;
-    bool compressed;
+    bool compressed, is_folder;
 } packed_file;
 
 /* Its size depends only on the path and `size_bytes`, so it can be written again in place. */
