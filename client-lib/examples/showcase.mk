@@ -1,0 +1,49 @@
+# `make demo` plays the demo in the terminal, and `make walker` the SDL2 game in a window. Both are
+# built as a user's program is: from the public headers, against the shared library.
+SHOW := $(B)/examples
+SHOW_LINK = $(LINK) $(filter %.o,$^) -L$(B) -lassetd -Wl,-rpath,'$$ORIGIN/..' -lm -pthread -o $@
+DEMO_SOURCES := $(filter-out %/make_world.c,$(wildcard client-lib/examples/demo/*.c))
+DEMO_FILES := $(SHOW)/demo $(addprefix $(SHOW)/demo-world/,content.zip prefabs.json)
+WALKER_SOURCES := $(wildcard client-lib/examples/walker/*.c)
+WALKER_FILES := $(SHOW)/walker $(SHOW)/walker-world/island.world
+SDL_LANGUAGE = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags sdl2))
+EXAMPLE_LANGUAGE += $(SDL_LANGUAGE)
+
+.PHONY: demo walker
+demo: $(DEMO_FILES) $(B)/assetd $(B)/assetctl
+	@$(SHOW)/demo
+
+walker: $(WALKER_FILES) $(B)/assetd
+	@$(WALKER_FILES)
+
+$(B)/obj/client-lib/examples/demo/%.o: LANGUAGE := -std=gnu11 -Iclient-lib/include
+$(B)/obj/client-lib/examples/walker/%.o: LANGUAGE = -std=gnu11 -Iclient-lib/include $(SDL_LANGUAGE)
+
+$(SHOW)/demo: $(call objects,$(DEMO_SOURCES)) $(B)/libassetd.so
+	@mkdir -p $(@D)
+	@$(SHOW_LINK)
+
+$(SHOW)/make-demo-world: $(call objects,$(addprefix client-lib/examples/demo/,make_world.c content.c))
+	@mkdir -p $(@D)
+	@$(LINK) $^ -o $@
+
+$(SHOW)/demo-world/content.zip: config/demo/map.txt $(SHOW)/make-demo-world | $(B)/assetctl
+	@mkdir -p $(@D)
+	@echo "PACK $@"
+	@$(SHOW)/make-demo-world $(@D)/loose <$< >$(@D)/cells.json
+	@$(B)/assetctl pack --level 1 $@ $(@D)/loose >/dev/null
+	@rm -r $(@D)/loose
+
+$(SHOW)/demo-world/prefabs.json: config/demo/prefabs.json
+	@install -D -m 644 $< $@
+
+$(SHOW)/walker: $(call objects,$(WALKER_SOURCES)) $(B)/libassetd.so
+	@mkdir -p $(@D)
+	@$(SHOW_LINK) -lSDL2 -lpng -ljansson
+
+$(SHOW)/walker-world/island.world: client-lib/examples/walker/make_island.py
+	@python3 $< $(@D)
+
+$(B)/tests/integration/test_demo.result: $(DEMO_FILES)
+$(B)/tests/integration/test_walker.result: $(WALKER_FILES)
+$(B)/tests/integration/test_walker: private LIBRARIES += -lpng
