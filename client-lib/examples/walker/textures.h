@@ -1,0 +1,28 @@
+/* Turns PNG assets into textures, a few rows at a time, so that no image stalls a frame. */
+#ifndef WALKER_TEXTURES_H
+#define WALKER_TEXTURES_H
+
+#include <SDL.h>
+#include <assetd.h>
+
+typedef struct texture texture;
+
+typedef struct textures {
+    assetd_client *client;
+    SDL_Renderer *renderer;
+    texture *first;
+    size_t uploaded_bytes, most_bytes_in_a_frame;
+} textures;
+
+/* All who take the same path share one texture, which goes when the last of them drops it. */
+texture *texture_take(textures *textures, const char *path);
+void texture_drop(textures *textures, texture *texture);
+
+/* NULL until all of it has been uploaded. */
+SDL_Texture *texture_ready(const texture *texture);
+
+/* Decodes and uploads up to `budget_bytes` of pixels, and at least one row. Gives true once no
+ * texture is waiting. */
+bool textures_upload(textures *textures, size_t budget_bytes);
+
+#endif
