@@ -102,6 +102,13 @@ static void take_input(demo *demo) {
         steer_tour(demo);
 }
 
+static figures check_daemon(demo *demo) {
+    figures daemon = gauges_read(&demo->gauges);
+    if (daemon.peak_bytes > daemon.cap_bytes)
+        game_fail(&demo->game, "the daemon passed its cap, with %.0f bytes", daemon.peak_bytes);
+    return daemon;
+}
+
 static void play(demo *demo) {
     game *game = &demo->game;
     for (uint64_t due_ns = now_ns(); !quitting && !*game->failure; await_next_frame(&due_ns)) {
@@ -117,7 +124,7 @@ static void play(demo *demo) {
         if (!game->player || *game->failure)
             continue;
         take_input(demo);
-        figures daemon = gauges_read(&demo->gauges);
+        figures daemon = check_daemon(demo);
         if (demo->on_terminal && demo->frames % 2 == 0)
             screen_draw(game, &daemon, frame_us, demo->socket);
         if (!demo->on_terminal && demo->heading < 0)
@@ -163,11 +170,9 @@ static void run(demo *demo, assetd_client *client) {
     gauges_stop(&demo->gauges);
     game_close(game);
 
-    figures daemon = gauges_read(&demo->gauges);
+    figures daemon = check_daemon(demo);
     if (daemon.cap_bytes == 0)
         game_fail(game, "assetctl gave no figures; run `make` to build it");
-    if (daemon.peak_bytes > daemon.cap_bytes)
-        game_fail(game, "the daemon passed its cap, with %.0f bytes", daemon.peak_bytes);
     if (!*game->failure)
         print_summary(demo, &daemon);
 }

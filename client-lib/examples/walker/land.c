@@ -60,9 +60,6 @@ void land_take_events(land *land) {
             assetd_cell_confirm(land->world, event.cell);
             land->maps_left++;
             break;
-        case ASSETD_WORLD_CELL_CHANGED:
-            assetd_cell_reload(land->world, event.cell);
-            break;
         case ASSETD_WORLD_CELL_FAILED:
             errx(1, "%s: %s", event.name, event.message);
         default:

@@ -148,7 +148,7 @@ static void open_world(walker *walker, const char *file) {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", file);
     const char *mounts[] = {dirname(folder), NULL}, *manifests[] = {file, NULL};
-    const char *settings[] = {"memory.cap=256M", "content.watch=on", NULL};
+    const char *settings[] = {"memory.cap=256M", NULL};
     assetd_options options = {.mounts = mounts, .manifests = manifests, .settings = settings};
     assetd_client *client;
     if (assetd_connect(&options, &client) != ASSETD_OK ||

@@ -139,7 +139,8 @@ def paint_rock(image):
 
 
 def paint_flowers(image):
-    for x, y, colour in (17, 47, (255, 250, 240)), (24, 51, (250, 214, 84)), (29, 45, (244, 140, 164)):
+    white, yellow, pink = (255, 250, 240), (250, 214, 84), (244, 140, 164)
+    for x, y, colour in (17, 47, white), (24, 51, yellow), (29, 45, pink):
         image.box(x, y + 2, 1, 2, (64, 132, 70))
         image.box(x - 1, y, 3, 2, colour)
 
@@ -180,7 +181,8 @@ def paint_hero():
 
 def prop_at(x, y):
     roll = dice.random()
-    if 2 < off_road(x, y) <= 3 and off_road(x, y + 1) < off_road(x, y) and x % 32 in (17, 21, 26, 30):
+    faces_road = 2 < off_road(x, y) <= 3 and off_road(x, y + 1) < off_road(x, y)
+    if faces_road and x % 32 in (17, 21, 26, 30):
         return ("cottage", "inn")[x % 2] if height(x, y) > 0.45 else None
     if off_road(x, y) < 2 or height(x, y) < 0.18:
         return None

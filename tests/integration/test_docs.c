@@ -1,0 +1,106 @@
+/* The programs in the README and the docs build as they are printed, and the Python example runs.
+ */
+#include "support/files.h"
+#include "support/test.h"
+
+#include <glob.h>
+
+#if defined(__SANITIZE_ADDRESS__)
+#define SANITIZER "-fsanitize=address,undefined"
+#elif defined(__SANITIZE_THREAD__)
+#define SANITIZER "-fsanitize=thread"
+#else
+#define SANITIZER ""
+#define IS_PLAIN
+#endif
+
+/* The next ```c block from `*at` that holds a main, after a #line that makes errors name the page.
+ */
+static char *next_program(const char *page, const char *text, const char **at) {
+    for (const char *start; (start = strstr(*at, "```c\n"));) {
+        start += strlen("```c\n");
+        *at = strstr(start, "```");
+        ck_assert_msg(*at != NULL, "%s: a block of C has no end", page);
+        int line = 1;
+        for (const char *c = text; c < start; c++)
+            line += *c == '\n';
+        char *program = format("#line %d \"%s\"\n%.*s", line, page, (int)(*at - start), start);
+        if (strstr(program, "int main"))
+            return program;
+    }
+    return NULL;
+}
+
+static void build(const char *program) {
+    write_text("program.c", program);
+    shell_result cc = shell(
+        "cc -Wall -Wextra -Werror " SANITIZER " program.c -o program -I'%s' -L'%s' -Wl,-rpath,'%s' "
+        "-lassetd %s",
+        in_source("client-lib/include"), built(""), built(""),
+        strstr(program, "<SDL.h>") ? "$(pkg-config --cflags --libs sdl2 libpng)" : "");
+    ck_assert_msg(cc.status == 0, "%.3000s", cc.err);
+}
+
+static void build_first_of(const char *page) {
+    const char *text = read_file(in_source(page), NULL), *at = text;
+    const char *program = next_program(page, text, &at);
+    ck_assert_msg(program != NULL, "%s has no program", page);
+    build(program);
+}
+
+TEST(every_whole_program_compiles_without_a_warning) {
+    enter_scratch();
+    glob_t pages;
+    REQUIRE(glob(in_source("README.md"), 0, NULL, &pages) == 0);
+    REQUIRE(glob(in_source("docs/*.md"), GLOB_APPEND, NULL, &pages) == 0);
+    int programs = 0;
+    for (char **page = pages.gl_pathv; *page; page++) {
+        const char *text = read_file(*page, NULL), *at = text;
+        for (char *program; (program = next_program(*page, text, &at)); programs++)
+            build(program);
+    }
+    globfree(&pages);
+    ck_assert_int_gt(programs, 0);
+}
+
+TEST(the_readmes_first_program_loads_an_asset_and_explains_a_miss) {
+    enter_scratch();
+    build_first_of("README.md");
+    write_pattern("content/wall.tga", 1, 12345);
+    shell_result run = shell("./program content wall.tga");
+    ck_assert_msg(run.status == 0, "%s", run.err);
+    ck_assert_str_eq(run.out, "wall.tga: 12345 bytes\n");
+    run = shell("./program content Wall.tga");
+    ck_assert_int_eq(run.status, 1);
+    REQUIRE_TEXT(run.err, "did you mean \"wall.tga\"");
+}
+
+TEST(the_physfs_pages_program_reads_through_a_mod) {
+    enter_scratch();
+    build_first_of("docs/physfs.md");
+    write_text("base/text/a.txt", "one");
+    write_text("base/text/b.txt", "two");
+    write_text("mod/text/b.txt", "three");
+    shell_result run = shell("assetctl pack base.zip base >/dev/null && ./program base.zip mod");
+    ck_assert_msg(run.status == 0, "%s", run.err);
+    ck_assert_str_eq(run.out, "text/a.txt: one\ntext/b.txt: three\n");
+}
+
+/* Python cannot load a library that was built for a sanitizer. */
+#ifdef IS_PLAIN
+TEST(python_reads_assets_through_ctypes_alone) {
+    enter_scratch();
+    write_pattern("content/big", 1, 3 << 20);
+    write_text("content/\xc3\xa9t\xc3\xa9", "summer");
+    write_text("content/empty", "");
+    const char *python =
+        format("python3 '%s' '%s' .", in_source("client-lib/examples/checksums.py"),
+               built("libassetd.so"));
+    shell_result run = shell("cd content && %s *", python);
+    ck_assert_msg(run.status == 0, "%s", run.err);
+    ck_assert_str_eq(run.out, shell("cd content && sha256sum *").out);
+    run = shell("cd content && %s bog", python);
+    ck_assert_int_eq(run.status, 1);
+    REQUIRE_TEXT(run.err, "no asset \"bog\"");
+}
+#endif
