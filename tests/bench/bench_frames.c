@@ -9,7 +9,7 @@
 #include "support/files.h"
 #include "support/test.h"
 
-enum { ROUNDS = 3, FILES_A_FRAME = 8, PUMP_US = 200, CAP_MIB = 64 };
+enum { ROUNDS = 3, FILES_A_FRAME = 8, PUMP_US = 200, CAP_MIB = 64, LOAD_MS = 5 };
 
 /* Of all rounds, but `whole_ms`, which is the last round's calls and first touches together. */
 typedef struct frames {
@@ -70,15 +70,17 @@ static void play_with_assetd(const corpus *game, frames *frames) {
     assetd_disconnect(client);
 }
 
-/* It does not sleep between frames, which keeps its caches warm. Gives its longest single load. */
+/* As the daemon does, it leaves for later frames what its budget has no time for, but it cannot
+ * split a file. It does not sleep, which keeps its caches warm. Gives its longest single load. */
 static double play_with_physfs(const corpus *game, frames *frames) {
     course course = {.corpus = game, .form = FORM_ARCHIVES};
     uint64_t longest_ns = 0;
     with_physfs.start(&course);
     frames->whole_ms.count = 0;
-    for (size_t first = 0; first < game->count; first += FILES_A_FRAME) {
+    for (size_t frame = 1, i = 0; i < game->count; frame++) {
         timer calls = {0}, touching = {0};
-        for (size_t i = first; i < MIN(first + FILES_A_FRAME, game->count); i++) {
+        size_t wanted = MIN(frame * FILES_A_FRAME, game->count);
+        for (; i < wanted && calls.wall_ns < LOAD_MS * NS_PER_MS; i++) {
             uint64_t before_ns = calls.wall_ns;
             timer_run(&calls);
             const void *bytes = with_physfs.take(&course, i);
