@@ -72,14 +72,23 @@ static void drop_content(content *content) {
     *content = (struct content){0};
 }
 
+bool content_mount(catalog *catalog, const char *spec, uint32_t *id, fault *fault) {
+    if (!catalog_mount(catalog, spec, id, fault))
+        return false;
+    const char *line = catalog_mount_info(catalog, catalog_mount_count(catalog) - 1).left_out;
+    for (size_t length; (length = strcspn(line, "\n")) > 0; line += length + (line[length] != '\0'))
+        log_line("%.*s", (int)length, line);
+    return true;
+}
+
 static bool mount_all(server *server, catalog *catalog, const settings *settings, fault *fault) {
     uint32_t id;
     for (size_t i = 0; i < settings->mounts.count; i++)
-        if (!catalog_mount(catalog, settings->mounts.items[i], &id, fault))
+        if (!content_mount(catalog, settings->mounts.items[i], &id, fault))
             return false;
     LIST_EACH (link, &server->mounts) {
         claim *added = CONTAINER_OF(link, claim, in_server);
-        if (!catalog_mount(catalog, added->name, &added->next_mount_id, fault))
+        if (!content_mount(catalog, added->name, &added->next_mount_id, fault))
             return false;
     }
     return true;
@@ -94,10 +103,14 @@ static bool build(server *server, content *content, const settings *settings, bu
     content->catalog = catalog_create(&options);
     if (!content->catalog || !mount_all(server, content->catalog, settings, &fault))
         return add_problem(problems, &fault);
+    /* The watch comes first, so that a manifest saved while it is being read is not missed. */
+    if (settings->watch &&
+        (!(content->watch = watch_create(content->catalog, &fault)) ||
+         !watch_follow(content->watch, (const char *const *)settings->manifests.items,
+                       settings->manifests.count, &fault)))
+        return add_problem(problems, &fault);
     if (!load_manifest(content, settings, problems))
         return false;
-    if (settings->watch && !(content->watch = watch_create(content->catalog, &fault)))
-        return add_problem(problems, &fault);
     return follow(content, &fault) || add_problem(problems, &fault);
 }
 
@@ -221,6 +234,7 @@ static void apply_watched(server *server) {
 }
 
 uint64_t content_step(server *server) {
+    catalog_tidy(server->content.catalog);
     if (!server->content.watch)
         return NEVER_NS;
     if (watch_due_ns(server->content.watch) <= server->store.now_ns)

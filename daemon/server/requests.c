@@ -39,7 +39,7 @@ static bool mount(claim *claim, fault *fault) {
         return FAIL(fault, ASSETD_DENIED,
                     "%s: a shared daemon's mounts belong to its operator; add it to content.mount",
                     claim->name);
-    if (!catalog_mount(server->content.catalog, claim->name, &claim->mount_id, fault))
+    if (!content_mount(server->content.catalog, claim->name, &claim->mount_id, fault))
         return false;
     list_append(&server->mounts, &claim->in_server);
     content_remounted(server);

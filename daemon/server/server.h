@@ -82,6 +82,9 @@ void content_reload_all(server *server);
 /* Applies changes on disk that are due. Gives the time when more are, or NEVER_NS. */
 uint64_t content_step(server *server);
 
+/* As catalog_mount, and logs the names that the mount cannot serve. */
+bool content_mount(catalog *catalog, const char *spec, uint32_t *id, fault *fault);
+
 /* After a mount or an unmount. */
 void content_remounted(server *server);
 
