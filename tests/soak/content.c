@@ -1,0 +1,128 @@
+#include "soak/content.h"
+
+#include "base/table.h"
+#include "support/files.h"
+#include "support/test.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { HALFWAY_US = 20000 };
+
+typedef struct header {
+    uint32_t file, version;
+} header;
+
+content_name content_path(uint32_t file) {
+    content_name path;
+    bool packed = file >= LOOSE_FILES && file != BALLAST;
+    snprintf(path.text, sizeof path.text, "%s/%u", packed ? "packed" : "loose", file);
+    return path;
+}
+
+/* From a few bytes to several slices. Half of the rewrites keep the size. */
+size_t content_bytes(uint32_t file, uint32_t version) {
+    if (file == BALLAST)
+        return CAP_BYTES - 1;
+    size_t most_bytes = (size_t)(1 << 20) >> file % 9;
+    return sizeof(header) + hash_number(file + 1) % most_bytes + version / 2 % 4 * 24;
+}
+
+static uint64_t seed_of(header header) {
+    return (uint64_t)header.file << 32 | header.version;
+}
+
+char *content_make(uint32_t file, uint32_t version) {
+    header header = {file, version};
+    size_t size_bytes = content_bytes(file, version);
+    char *bytes = calloc(size_bytes + 1, 1);
+    REQUIRE(bytes);
+    memcpy(bytes, &header, sizeof header);
+    fill_pattern(bytes + sizeof header, seed_of(header), size_bytes - sizeof header);
+    return bytes;
+}
+
+uint32_t content_version(uint32_t file, const void *bytes, size_t size_bytes) {
+    header header;
+    if (size_bytes < sizeof header)
+        return 0;
+    memcpy(&header, bytes, sizeof header);
+    const char *text = bytes;
+    bool whole = header.file == file && size_bytes == content_bytes(file, header.version) &&
+                 is_pattern(text + sizeof header, seed_of(header), size_bytes - sizeof header) &&
+                 text[size_bytes] == '\0';
+    return whole ? header.version : 0;
+}
+
+uint32_t content_member(uint32_t set, uint32_t index) {
+    return (set * 7 + index * 53) % FILES;
+}
+
+static void write_in_halves(const char *path, const char *bytes, size_t size_bytes) {
+    size_t half = size_bytes / 2;
+    FILE *out = fopen(path, "wbe");
+    REQUIRE(out && fwrite(bytes, 1, half, out) == half && fflush(out) == 0);
+    usleep(HALFWAY_US);
+    REQUIRE(fwrite(bytes + half, 1, size_bytes - half, out) == size_bytes - half);
+    REQUIRE(fclose(out) == 0);
+}
+
+static void write_version(const char *path, uint32_t file, uint32_t version, bool in_halves) {
+    char *bytes = content_make(file, version);
+    if (in_halves)
+        write_in_halves(path, bytes, content_bytes(file, version));
+    else
+        write_file(path, bytes, content_bytes(file, version));
+    free(bytes);
+}
+
+void content_write_file(uint32_t file, uint32_t version, bool in_place) {
+    const char *path = format("content/%s", content_path(file).text);
+    write_version(in_place || version == 1 ? path : "next", file, version, in_place);
+    REQUIRE(in_place || version == 1 || rename("next", path) == 0);
+}
+
+void content_write_pack(uint32_t version) {
+    for (uint32_t file = LOOSE_FILES; file < FILES; file++)
+        write_version(format("unpacked/%s", content_path(file).text), file, version, false);
+    shell_result result = shell("assetctl pack pack.zip unpacked");
+    if (result.status != 0)
+        test_fail(__FILE__, __LINE__, "%s", result.err);
+}
+
+static void print_members(FILE *out, uint32_t set) {
+    for (uint32_t i = 0; i < SET_FILES; i++)
+        fprintf(out, "%s\"%s\"", i ? ", " : "[", content_path(content_member(set, i)).text);
+    fputc(']', out);
+}
+
+static void print_cell(FILE *out, uint32_t cell, uint32_t version) {
+    uint32_t x = cell % GRID * CELL_WIDTH, y = cell / GRID * CELL_WIDTH;
+    fprintf(out, "\"%u\": {\"min\": [%u, %u], \"max\": [%u, %u], \"needs\": ", cell, x, y,
+            x + CELL_WIDTH, y + CELL_WIDTH);
+    print_members(out, cell);
+    for (uint32_t i = 0; i < CELL_OBJECTS; i++)
+        fprintf(out,
+                "%s{\"id\": \"o%u\", \"prefab\": \"thing\", \"at\": [%u, %u], "
+                "\"components\": {\"mark\": {\"value\": %u}}}",
+                i ? ", " : ", \"objects\": [", i, x + i, y, version * CELLS + cell);
+    fputs("]}", out);
+}
+
+void content_write_manifest(uint32_t version) {
+    FILE *out = fopen("next", "we");
+    REQUIRE(out);
+    fputs("{\"version\": 1, \"prefabs\": {\"thing\": {}}, \"groups\": {", out);
+    for (uint32_t group = 0; group < GROUPS; group++) {
+        fprintf(out, "%s\"%u\": ", group ? ",\n" : "", group);
+        print_members(out, group);
+    }
+    fputs("}, \"cells\": {", out);
+    for (uint32_t cell = 0; cell < CELLS; cell++) {
+        fputs(cell ? ",\n" : "", out);
+        print_cell(out, cell, version);
+    }
+    fputs("}}\n", out);
+    REQUIRE(fclose(out) == 0 && rename("next", "manifests/world.json") == 0);
+}

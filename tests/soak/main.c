@@ -1,0 +1,153 @@
+/* soak DURATION GAMES MODE: spreads each kind of trouble over the run, and reports. */
+#include "soak/soak.h"
+
+#include "base/array.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { WATCH_US = 50000, HOUR_S = 3600, DAY_S = 86400, MOST_DAYS = 30 };
+
+typedef struct chore {
+    const char *name;
+    void (*run)(soak *soak);
+    uint64_t per_hour, least;
+    uint64_t total, done, due_ns;
+} chore;
+
+static chore chores[] = {
+    {.name = "games killed", .run = trouble_kill_game, .per_hour = 400, .least = 3},
+    {.name = "games stopped", .run = trouble_stop_game, .per_hour = 400, .least = 3},
+    {.name = "daemons killed", .run = trouble_kill_daemon, .per_hour = 120, .least = 2},
+    {.name = "files rewritten", .run = trouble_rewrite_file, .per_hour = 3600, .least = 12},
+    {.name = "packs rewritten", .run = trouble_rewrite_pack, .per_hour = 40, .least = 1},
+    {.name = "manifests rewritten", .run = trouble_rewrite_manifest, .per_hour = 240, .least = 2},
+    {.name = "SIGHUPs", .run = trouble_hang_up, .per_hour = 120, .least = 2},
+    {.name = "samples", .run = samples_take, .per_hour = 720, .least = LEAST_SAMPLES},
+};
+
+/* A trouble falls anywhere in its share of the run, and a sample at the end of its share. */
+static void schedule(soak *soak, chore *chore) {
+    chore->due_ns = NEVER_NS;
+    if (chore->done == chore->total)
+        return;
+    uint64_t share_ns = soak->duration_ns / chore->total;
+    chore->due_ns = soak->start_ns + chore->done * share_ns +
+                    (chore->run == samples_take ? share_ns : random_next(&soak->random) % share_ns);
+}
+
+static void plan(soak *soak, chore *chore) {
+    uint64_t by_rate = (soak->duration_ns / NS_PER_S * chore->per_hour + HOUR_S - 1) / HOUR_S;
+    chore->total = MAX(by_rate, chore->least);
+    if (chore->run == samples_take)
+        chore->total = MIN(chore->total, MOST_SAMPLES);
+    if (chore->run == trouble_kill_daemon && soak->one_daemon)
+        chore->total = 0;
+    schedule(soak, chore);
+}
+
+/* Time stands still during a sample, so that the games play as long on a slow machine. */
+static void run_chores(soak *soak) {
+    for (uint64_t paused_ns = 0;;) {
+        chore *next = chores;
+        for (chore *each = chores; each < chores + COUNT_OF(chores); each++)
+            next = each->due_ns < next->due_ns ? each : next;
+        if (next->due_ns == NEVER_NS)
+            return;
+        soak_watch(soak);
+        uint64_t now_ns = stopwatch_now_ns(), due_ns = next->due_ns + paused_ns;
+        if (now_ns < due_ns) {
+            usleep((useconds_t)MIN((due_ns - now_ns) / NS_PER_US + 1, WATCH_US));
+            continue;
+        }
+        next->run(soak);
+        paused_ns += next->run == samples_take ? stopwatch_now_ns() - now_ns : 0;
+        next->done++;
+        schedule(soak, next);
+    }
+}
+
+static uint64_t cpu_us(int who) {
+    struct rusage use;
+    getrusage(who, &use);
+    return (uint64_t)((use.ru_utime.tv_sec + use.ru_stime.tv_sec) * 1000000 + use.ru_utime.tv_usec +
+                      use.ru_stime.tv_usec);
+}
+
+/* False if the games did nothing, since a run like that proves nothing. */
+static bool print_counts(const soak *soak) {
+    seat sum = {0};
+    for (const seat *each = soak->seats; each < soak->seats + soak->game_count; each++) {
+        sum.checked_bytes += each->checked_bytes;
+        sum.holds += each->holds;
+        sum.cells += each->cells;
+        sum.changes += each->changes;
+        sum.reconnects += each->reconnects;
+        sum.refusals += each->refusals;
+        sum.unreadable += each->unreadable;
+    }
+    putchar('\n');
+    for (const chore *each = chores; each < chores + COUNT_OF(chores); each++)
+        printf("%10" PRIu64 " %s\n", each->done, each->name);
+    printf("%10" PRIu64 " MiB checked\n%10" PRIu64 " assets and groups\n%10" PRIu64
+           " cells\n%10" PRIu64 " changes heard\n%10" PRIu64 " reconnects\n%10" PRIu64
+           " refusals for lack of room\n%10" PRIu64 " failed reads\n",
+           sum.checked_bytes >> 20, +sum.holds, +sum.cells, +sum.changes, +sum.reconnects,
+           +sum.refusals, +sum.unreadable);
+    uint64_t elapsed_us = (stopwatch_now_ns() - soak->start_ns) / NS_PER_US;
+    printf("%10.1f%% of one core, for all processes\n",
+           100 * (double)(cpu_us(RUSAGE_SELF) + cpu_us(RUSAGE_CHILDREN)) / (double)elapsed_us);
+    return sum.holds > 0 && sum.cells > 0 && sum.unreadable < sum.holds;
+}
+
+static uint64_t read_seconds(const char *text) {
+    char *unit;
+    uint64_t count = strtoull(text, &unit, 10);
+    uint64_t unit_s = !*unit || strcmp(unit, "s") == 0 ? 1
+                      : strcmp(unit, "m") == 0         ? 60
+                      : strcmp(unit, "h") == 0         ? HOUR_S
+                                                       : 0;
+    return unit_s && count <= MOST_DAYS * DAY_S / unit_s ? count * unit_s : 0;
+}
+
+static const char *read_arguments(soak *soak, int argc, char **argv) {
+    if (argc != 4)
+        return "usage: make soak [DURATION=1h] [GAMES=8] [MODE=crashes|one-daemon]";
+    char *end;
+    soak->duration_ns = read_seconds(argv[1]) * NS_PER_S;
+    soak->game_count = strtoul(argv[2], &end, 10);
+    soak->one_daemon = strcmp(argv[3], "one-daemon") == 0;
+    if (soak->duration_ns == 0)
+        return "DURATION takes a whole number such as 90, 90s, 30m or 1h, up to 720h";
+    if (*end || soak->game_count < 2 || soak->game_count > MOST_GAMES)
+        return "GAMES takes a number from 2 to 64";
+    if (!soak->one_daemon && strcmp(argv[3], "crashes") != 0)
+        return "MODE takes crashes or one-daemon";
+    return NULL;
+}
+
+int main(int argc, char **argv) {
+    static soak soak;
+    const char *problem = read_arguments(&soak, argc, argv);
+    if (problem) {
+        fprintf(stderr, "%s\n", problem);
+        return 2;
+    }
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    soak.random = stopwatch_now_ns();
+    printf("soak (%s): %zu games for %" PRIu64 " s, from %" PRIu64 " days of uptime\n", argv[3],
+           soak.game_count, soak.duration_ns / NS_PER_S, stopwatch_now_ns() / NS_PER_S / DAY_S);
+    soak_start(&soak);
+    for (chore *each = chores; each < chores + COUNT_OF(chores); each++)
+        plan(&soak, each);
+    run_chores(&soak);
+    soak_stop(&soak);
+    bool busy = print_counts(&soak), steady = samples_judge(&soak);
+    puts(!busy     ? "\nsoak failed: the games loaded next to nothing"
+         : !steady ? "\nsoak failed: a figure grew"
+                   : "\nsoak passed");
+    return busy && steady ? EXIT_SUCCESS : EXIT_FAILURE;
+}

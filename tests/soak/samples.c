@@ -1,0 +1,194 @@
+/* Measures the processes at equal load, and judges the trends. */
+#include "soak/soak.h"
+
+#include "base/array.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { TICK_HZ = 60, WORKING_SET_STRIDE = 5, WAIT_MS = 60000, POLL_US = 10000 };
+
+/* A figure that needs time to warm up, or that varies with the churn, is judged only in a run of
+ * `least_s` or more. */
+static const struct {
+    const char *name;
+    uint64_t percent, slack, least_s;
+} rules[FIGURES] = {
+    [DAEMON_HEAP] = {"daemon heap, bytes", 1, 0, 60},
+    [DAEMON_DESCRIPTORS] = {"daemon descriptors", 0, 0, 0},
+    [GAME_HEAP] = {"oldest game's heap, bytes", 0, 64 << 10, 60},
+    [GAME_DESCRIPTORS] = {"most descriptors in a game", 0, 0, 0},
+    [OLD_ARENAS] = {"old arenas, nothing held", 0, 0, 0},
+    [OLD_ARENAS_IN_PLAY] = {"most old arenas in play", 0, 3, 60},
+    [FREE_EXTENTS] = {"free extents in play", 100, 16, 60},
+    [TICK_CPU] = {"daemon CPU per tick, ns", 100, 0, 300},
+};
+
+static uint64_t count_descriptors(pid_t pid) {
+    DIR *folder = opendir(format("/proc/%d/fd", pid));
+    REQUIRE(folder);
+    uint64_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
+    closedir(folder);
+    return count;
+}
+
+static uint64_t count_old_arenas(pid_t pid) {
+    FILE *maps = fopen(format("/proc/%d/maps", pid), "re");
+    REQUIRE(maps);
+    uint64_t count = 0;
+    char line[FILENAME_MAX], inode[32], last[32] = "";
+    while (fgets(line, sizeof line, maps)) {
+        if (!strstr(line, "assetd-arena") || sscanf(line, "%*s %*s %*s %*s %31s", inode) != 1)
+            continue;
+        count += strcmp(inode, last) != 0;
+        memcpy(last, inode, sizeof last);
+    }
+    fclose(maps);
+    return count - MIN(count, 1);
+}
+
+static uint64_t most_in_a_game(const soak *soak, uint64_t (*count)(pid_t pid)) {
+    uint64_t most = 0;
+    for (size_t i = 0; i < soak->game_count; i++) {
+        uint64_t counted = count(soak->players[i].pid);
+        most = MAX(most, counted);
+    }
+    return most;
+}
+
+void samples_count_cpu(soak *soak) {
+    clockid_t clock;
+    REQUIRE(clock_getcpuclockid(soak->daemon.pid, &clock) == 0);
+    uint64_t cpu_ns = stopwatch_read(clock);
+    soak->play_cpu_ns += cpu_ns - soak->cpu_seen_ns;
+    soak->cpu_seen_ns = cpu_ns;
+}
+
+static void record(soak *soak, figure figure, uint64_t value) {
+    series *series = &soak->series[figure];
+    REQUIRE(series->count < MOST_SAMPLES);
+    series->values[series->count++] = value;
+}
+
+static uint64_t status_number(const soak *soak, const char *path) {
+    return (uint64_t)daemon_number(&soak->daemon, path);
+}
+
+static bool all_paused(soak *soak, uint64_t number) {
+    usleep(POLL_US);
+    soak_watch(soak);
+    for (size_t i = 0; i < soak->game_count; i++)
+        if (soak->seats[i].paused != number)
+            return false;
+    return true;
+}
+
+static void set_pause(soak *soak, uint64_t number) {
+    for (size_t i = 0; i < soak->game_count; i++)
+        soak->seats[i].pause = number;
+}
+
+/* The watch may not have seen the last save yet, and then the caller asks again. */
+static bool hold_newest(assetd_client *client, uint32_t file, uint32_t newest, assetd_asset *held) {
+    *held = assetd_acquire(client, content_path(file).text, NULL);
+    assetd_status status = assetd_wait(client, *held, WAIT_MS);
+    const void *bytes;
+    size_t size_bytes;
+    if (assetd_view(client, *held, &bytes, &size_bytes) == ASSETD_OK) {
+        uint32_t version = content_version(file, bytes, size_bytes);
+        if (version == 0)
+            test_fail(__FILE__, __LINE__, "a wrong byte in %s", content_path(file).text);
+        if (version == newest)
+            return true;
+    } else if (status != ASSETD_IO) {
+        test_fail(__FILE__, __LINE__, "with the games paused: %s", assetd_last_error(client));
+    }
+    assetd_release(client, *held);
+    usleep(POLL_US);
+    return false;
+}
+
+/* The ballast drives out the cache, and proves that all of the cap can still be had in one piece.
+ */
+static assetd_client *load_working_set(const soak *soak) {
+    assetd_client *client = daemon_connect(&soak->daemon);
+    assetd_asset held;
+    PUMP_UNTIL(client, hold_newest(client, BALLAST, 1, &held));
+    assetd_release(client, held);
+    for (uint32_t file = 0; file < FILES; file += WORKING_SET_STRIDE) {
+        uint32_t newest = file < LOOSE_FILES ? soak->versions[file] : soak->pack_version;
+        PUMP_UNTIL(client, hold_newest(client, file, newest, &held));
+    }
+    return client;
+}
+
+static void measure_in_play(soak *soak) {
+    samples_count_cpu(soak);
+    uint64_t ticks = 1 + (stopwatch_now_ns() - soak->play_start_ns) * TICK_HZ / NS_PER_S;
+    record(soak, TICK_CPU, soak->play_cpu_ns / ticks);
+    record(soak, OLD_ARENAS_IN_PLAY, most_in_a_game(soak, count_old_arenas));
+    record(soak, FREE_EXTENTS, status_number(soak, "memory.free_extents"));
+    REQUIRE(status_number(soak, "memory.committed_bytes") <= CAP_BYTES);
+}
+
+static void measure_at_equal_load(soak *soak) {
+    PUMP_UNTIL(NULL, status_number(soak, "leases") == 0);
+    assetd_client *client = load_working_set(soak);
+    /* Before the status, whose assetctl has a socket that may linger. */
+    record(soak, DAEMON_DESCRIPTORS, count_descriptors(soak->daemon.pid));
+    record(soak, DAEMON_HEAP, status_number(soak, "heap.allocated_bytes"));
+    record(soak, GAME_HEAP, soak->seats[VETERAN].heap_bytes);
+    record(soak, GAME_DESCRIPTORS, most_in_a_game(soak, count_descriptors));
+    record(soak, OLD_ARENAS, most_in_a_game(soak, count_old_arenas));
+    assetd_disconnect(client);
+}
+
+static void print_sample(const soak *soak) {
+    size_t last = soak->series[0].count - 1;
+    if (last == 0)
+        puts("     s  daemon heap   fds    game heap   fds   old  in play  extents  tick ns");
+    static const int widths[FIGURES] = {13, 6, 13, 6, 6, 9, 9, 9};
+    printf("%6" PRIu64, (stopwatch_now_ns() - soak->start_ns) / NS_PER_S);
+    for (figure figure = 0; figure < FIGURES; figure++)
+        printf("%*" PRIu64, widths[figure], soak->series[figure].values[last]);
+    putchar('\n');
+}
+
+void samples_take(soak *soak) {
+    measure_in_play(soak);
+    uint64_t number = soak->series[TICK_CPU].count;
+    set_pause(soak, number);
+    soak_continue_games(soak, NEVER_NS);
+    PUMP_UNTIL(NULL, all_paused(soak, number));
+    measure_at_equal_load(soak);
+    set_pause(soak, 0);
+    print_sample(soak);
+    samples_count_cpu(soak);
+    soak->play_cpu_ns = 0;
+    soak->play_start_ns = stopwatch_now_ns();
+}
+
+bool samples_judge(const soak *soak) {
+    bool steady = true;
+    printf("\n%-28s %10s %10s\n", "after warm-up", "early", "late");
+    for (figure figure = 0; figure < FIGURES; figure++) {
+        trend trend = trend_of(&soak->series[figure]);
+        bool grew = trend_grew(trend, rules[figure].percent, rules[figure].slack);
+        const char *verdict = grew ? "GREW" : "steady";
+        if (soak->duration_ns < rules[figure].least_s * NS_PER_S)
+            verdict = format("not judged in under %" PRIu64 " s", rules[figure].least_s);
+        else if ((figure == DAEMON_HEAP || figure == GAME_HEAP) && trend.late == 0)
+            verdict = "not measured under a sanitizer";
+        else
+            steady &= !grew;
+        double change = ((double)trend.late - (double)trend.early) / (double)MAX(trend.early, 1);
+        printf("%-28s %10" PRIu64 " %10" PRIu64 " %+8.2f%%  %s\n", rules[figure].name, trend.early,
+               trend.late, 100 * change, verdict);
+    }
+    return steady;
+}

@@ -1,0 +1,68 @@
+/* One soak: a daemon, its games, and what is done to them. main.c keeps the schedule, troubles.c
+ * does the harm, and samples.c measures and judges. */
+#ifndef SOAK_SOAK_H
+#define SOAK_SOAK_H
+
+#include "soak/content.h"
+#include "soak/game.h"
+#include "soak/trend.h"
+#include "support/daemon.h"
+
+/* The first game is never killed, so that a leak in the library has time to show. */
+enum { MOST_GAMES = 64, VETERAN = 0 };
+
+typedef enum figure {
+    DAEMON_HEAP,
+    DAEMON_DESCRIPTORS,
+    GAME_HEAP,
+    GAME_DESCRIPTORS,
+    OLD_ARENAS,
+    OLD_ARENAS_IN_PLAY,
+    FREE_EXTENTS,
+    TICK_CPU,
+    FIGURES
+} figure;
+
+typedef struct player {
+    pid_t pid;
+    uint64_t continue_ns; /* or 0 when it is not stopped */
+    uint64_t frames, frames_seen_ns;
+} player;
+
+typedef struct soak {
+    uint64_t duration_ns, start_ns, random;
+    size_t game_count;
+    bool one_daemon;
+
+    test_daemon daemon;
+    player players[MOST_GAMES];
+    seat *seats;
+    uint32_t versions[LOOSE_FILES], pack_version, manifest_version;
+
+    series series[FIGURES];
+    uint64_t play_start_ns;
+    uint64_t cpu_seen_ns, play_cpu_ns; /* the daemon's: in all, and since play last began */
+} soak;
+
+void soak_start(soak *soak);
+void soak_stop(soak *soak);
+
+/* Continues the games that are due, and fails if a process has died or a game is stuck. */
+void soak_watch(soak *soak);
+void soak_continue_games(soak *soak, uint64_t until_ns);
+
+void trouble_kill_game(soak *soak);
+void trouble_stop_game(soak *soak);
+void trouble_kill_daemon(soak *soak);
+void trouble_rewrite_file(soak *soak);
+void trouble_rewrite_pack(soak *soak);
+void trouble_rewrite_manifest(soak *soak);
+void trouble_hang_up(soak *soak);
+
+void samples_count_cpu(soak *soak);
+void samples_take(soak *soak);
+
+/* Prints the trends. False if one grew. */
+bool samples_judge(const soak *soak);
+
+#endif

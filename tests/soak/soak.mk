@@ -1,0 +1,15 @@
+# `make soak` runs real games and daemons for DURATION. MODE=one-daemon never kills the daemon.
+DURATION := 1h
+GAMES := 8
+MODE := crashes
+SOAK := $(B)/tests/soak/soak
+
+$(SOAK): $(call objects,$(filter-out tests/soak/test_%,$(wildcard tests/soak/*.c))) $(SUPPORT) $(PARTS)
+	@mkdir -p $(@D)
+	@$(LINK) $^ $(LIBRARIES) -o $@
+
+$(B)/tests/soak/test_soak: $(call objects,tests/soak/content.c tests/soak/trend.c) | $(SOAK)
+
+.PHONY: soak
+soak: all $(SOAK)
+	@tests/soak/aged $(SOAK) '$(DURATION)' '$(GAMES)' '$(MODE)'

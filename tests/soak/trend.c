@@ -1,0 +1,26 @@
+#include "soak/trend.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int compare(const void *a, const void *b) {
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+static uint64_t median(const uint64_t *values, size_t count) {
+    uint64_t sorted[MOST_SAMPLES];
+    memcpy(sorted, values, count * sizeof *values);
+    qsort(sorted, count, sizeof *sorted, compare);
+    return sorted[count / 2];
+}
+
+trend trend_of(const series *series) {
+    size_t warm_up = series->count / 4, third = (series->count - warm_up) / 3;
+    return (trend){median(series->values + warm_up, third),
+                   median(series->values + series->count - third, third)};
+}
+
+bool trend_grew(trend trend, uint64_t percent, uint64_t slack) {
+    return trend.late > trend.early + slack && trend.late * 100 >= trend.early * (100 + percent);
+}
