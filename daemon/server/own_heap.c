@@ -11,9 +11,12 @@
 uint64_t own_heap_bytes(const char *figure) {
     uint64_t epoch = 1;
     size_t bytes = 0, size = sizeof bytes;
-    /* The figures are stale until the epoch is written, and count this thread's cache as in use. */
-    if (mallctl && mallctl("thread.tcache.flush", NULL, NULL, NULL, 0) == 0 &&
-        mallctl("epoch", NULL, NULL, &epoch, sizeof epoch) == 0)
+    if (!mallctl)
+        return 0;
+    /* The figures count this thread's cache as in use. The flush fails if there is no cache. */
+    mallctl("thread.tcache.flush", NULL, NULL, NULL, 0);
+    /* They are stale until the epoch is written. */
+    if (mallctl("epoch", NULL, NULL, &epoch, sizeof epoch) == 0)
         mallctl(figure, &bytes, &size, NULL, 0);
     return bytes;
 }
