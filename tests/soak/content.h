@@ -17,7 +17,7 @@ enum {
     CELL_WIDTH = 100,
     SET_FILES = 3, /* in a group or a cell */
     CELL_OBJECTS = 4,
-    CAP_BYTES = 12 << 20,
+    CAP_BYTES = 7 << 20,
 };
 
 typedef struct content_name {

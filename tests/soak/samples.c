@@ -10,6 +10,13 @@
 #include <unistd.h>
 
 enum { TICK_HZ = 60, WORKING_SET_STRIDE = 5, WAIT_MS = 60000, POLL_US = 10000 };
+enum { DECODERS_BYTES = 2 << 20 };
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { SANITIZED = true };
+#else
+enum { SANITIZED = false };
+#endif
 
 /* A figure that needs time to warm up, or that varies with the churn, is judged only in a run of
  * `least_s` or more. */
@@ -136,12 +143,26 @@ static void measure_in_play(soak *soak) {
     REQUIRE(status_number(soak, "memory.committed_bytes") <= CAP_BYTES);
 }
 
+/* A reload that is under way has files open for a moment, so a rise must last to count. */
+static uint64_t lasting_descriptors(const soak *soak) {
+    const series *seen = &soak->series[DAEMON_DESCRIPTORS];
+    uint64_t count = count_descriptors(soak->daemon.pid);
+    for (int tries = 0; tries < 100 && seen->count > 0 && count > seen->values[seen->count - 1];
+         tries++) {
+        usleep(POLL_US);
+        count = count_descriptors(soak->daemon.pid);
+    }
+    return count;
+}
+
 static void measure_at_equal_load(soak *soak) {
     PUMP_UNTIL(NULL, status_number(soak, "leases") == 0);
     assetd_client *client = load_working_set(soak);
     /* Before the status, whose assetctl has a socket that may linger. */
-    record(soak, DAEMON_DESCRIPTORS, count_descriptors(soak->daemon.pid));
-    record(soak, DAEMON_HEAP, status_number(soak, "heap.allocated_bytes"));
+    record(soak, DAEMON_DESCRIPTORS, lasting_descriptors(soak));
+    uint64_t heap_bytes = status_number(soak, "heap.allocated_bytes");
+    REQUIRE(heap_bytes > 0 || SANITIZED);
+    record(soak, DAEMON_HEAP, heap_bytes);
     record(soak, GAME_HEAP, soak->seats[VETERAN].heap_bytes);
     record(soak, GAME_DESCRIPTORS, most_in_a_game(soak, count_descriptors));
     record(soak, OLD_ARENAS, most_in_a_game(soak, count_old_arenas));
@@ -173,16 +194,24 @@ void samples_take(soak *soak) {
     soak->play_start_ns = stopwatch_now_ns();
 }
 
+static bool has_grown(const soak *soak, figure figure, trend trend) {
+    if (figure == OLD_ARENAS)
+        return trend.late > 0;
+    /* A young daemon's workers may have yet to make their decoders. */
+    bool young = figure == DAEMON_HEAP && !soak->one_daemon;
+    return trend_grew(trend, rules[figure].percent, young ? DECODERS_BYTES : rules[figure].slack);
+}
+
 bool samples_judge(const soak *soak) {
     bool steady = true;
     printf("\n%-28s %10s %10s\n", "after warm-up", "early", "late");
     for (figure figure = 0; figure < FIGURES; figure++) {
         trend trend = trend_of(&soak->series[figure]);
-        bool grew = trend_grew(trend, rules[figure].percent, rules[figure].slack);
+        bool grew = has_grown(soak, figure, trend);
         const char *verdict = grew ? "GREW" : "steady";
         if (soak->duration_ns < rules[figure].least_s * NS_PER_S)
             verdict = format("not judged in under %" PRIu64 " s", rules[figure].least_s);
-        else if ((figure == DAEMON_HEAP || figure == GAME_HEAP) && trend.late == 0)
+        else if (SANITIZED && (figure == DAEMON_HEAP || figure == GAME_HEAP))
             verdict = "not measured under a sanitizer";
         else
             steady &= !grew;
