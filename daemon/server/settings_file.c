@@ -57,7 +57,7 @@ static bool from_utf16(buffer *text, fault *fault) {
     iconv_close(converter);
     buffer_free(text);
     *text = converted;
-    if (converted.failed)
+    if (converted.failed || !converted.data)
         return fail_no_memory(fault);
     return valid || FAIL(fault, ASSETD_INVALID, "its UTF-16 is damaged; save it as UTF-8");
 }
