@@ -173,13 +173,20 @@ static void spawn_player_when_ready(game *game) {
         game->player = assetd_component(game->scene, player, game->body_type);
 }
 
+static bool is_active_at(game *game, double x, double y) {
+    char cell[32];
+    snprintf(cell, sizeof cell, "%d-%d", (int)x / CELL_UNITS,
+             (int)clamp(y, 0, WORLD_HEIGHT - 1) / CELL_UNITS);
+    return assetd_cell_status(game->scene, cell, NULL) == ASSETD_OK;
+}
+
 static void move_player(game *game, double seconds) {
     body *player = game->player;
     double x = clamp(player->x + game->velocity[0] * seconds, 0, MAP_COLUMNS - 0.5);
     double y = clamp(player->y + game->velocity[1] * seconds, 0, WORLD_HEIGHT - 0.5);
-    char cell[32];
-    snprintf(cell, sizeof cell, "%d-%d", (int)x / CELL_COLUMNS, (int)y / (CELL_ROWS * ROW_UNITS));
-    game->waiting = assetd_cell_status(game->scene, cell, NULL) != ASSETD_OK;
+    /* However slow the machine, the player never outruns the land under it or on either side. */
+    game->waiting = !is_active_at(game, x, y) || !is_active_at(game, x, y - CELL_UNITS) ||
+                    !is_active_at(game, x, y + CELL_UNITS);
     if (!game->waiting) {
         player->x = x;
         player->y = y;

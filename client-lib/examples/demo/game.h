@@ -29,7 +29,7 @@ typedef struct game {
     assetd_prefab player_prefab, orc_prefab;
     body *player;       /* NULL until the first cells are in */
     double velocity[2]; /* the player's, in units a second */
-    bool waiting;       /* the player stands at the edge of a cell that is not active */
+    bool waiting;       /* the player stands still until the cells ahead are active */
 
     struct {
         uint64_t cells, mapped, spawned, destroyed, respawned, checked_bytes;

@@ -31,7 +31,7 @@ typedef struct demo {
     double heading; /* of the tour: 1 for east, -1 for west */
     char socket[64];
     size_t frames, frames_waiting;
-    double frame_us[KEPT_FRAMES];
+    double frame_us[KEPT_FRAMES], frame_cpu_us[KEPT_FRAMES];
 } demo;
 
 static volatile sig_atomic_t quitting;
@@ -40,15 +40,15 @@ static void on_quit(int number) {
     quitting = number;
 }
 
-static uint64_t now_ns(void) {
+static uint64_t clock_ns(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
 /* A late frame moves the next ones, rather than making them hurry. */
 static void await_next_frame(uint64_t *due_ns) {
-    uint64_t now = now_ns();
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
     *due_ns = *due_ns + FRAME_NS > now ? *due_ns + FRAME_NS : now;
     struct timespec due = {(time_t)(*due_ns / NS_PER_S), (long)(*due_ns % NS_PER_S)};
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
@@ -102,6 +102,16 @@ static void take_input(demo *demo) {
         steer_tour(demo);
 }
 
+/* The wall clock also counts the time that a busy machine gave to others, so this takes both. */
+static double timed_step(demo *demo) {
+    size_t at = demo->frames++ % KEPT_FRAMES;
+    uint64_t start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), start_ns = clock_ns(CLOCK_MONOTONIC);
+    game_step(&demo->game, FRAME_NS);
+    demo->frame_us[at] = (double)(clock_ns(CLOCK_MONOTONIC) - start_ns) / 1e3;
+    demo->frame_cpu_us[at] = (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns) / 1e3;
+    return demo->frame_us[at];
+}
+
 static figures check_daemon(demo *demo) {
     figures daemon = gauges_read(&demo->gauges);
     if (daemon.peak_bytes > daemon.cap_bytes)
@@ -111,11 +121,9 @@ static figures check_daemon(demo *demo) {
 
 static void play(demo *demo) {
     game *game = &demo->game;
-    for (uint64_t due_ns = now_ns(); !quitting && !*game->failure; await_next_frame(&due_ns)) {
-        uint64_t start_ns = now_ns();
-        game_step(game, FRAME_NS);
-        double frame_us = (double)(now_ns() - start_ns) / 1e3;
-        demo->frame_us[demo->frames++ % KEPT_FRAMES] = frame_us;
+    uint64_t due_ns = clock_ns(CLOCK_MONOTONIC);
+    for (; !quitting && !*game->failure; await_next_frame(&due_ns)) {
+        double frame_us = timed_step(demo);
         game_check_bytes(game);
 
         demo->frames_waiting = game->player && !game->waiting ? 0 : demo->frames_waiting + 1;
@@ -142,12 +150,13 @@ static int compare_doubles(const void *a, const void *b) {
 static void print_summary(demo *demo, const figures *daemon) {
     const game *game = &demo->game;
     size_t count = demo->frames < KEPT_FRAMES ? demo->frames : KEPT_FRAMES;
-    double *sorted = demo->frame_us;
-    qsort(sorted, count, sizeof *sorted, compare_doubles);
+    qsort(demo->frame_us, count, sizeof(double), compare_doubles);
+    qsort(demo->frame_cpu_us, count, sizeof(double), compare_doubles);
     printf("Played %zu frames at %d Hz, in a world of %d MiB.\n", demo->frames, FRAME_HZ,
            CELLS_ACROSS * CELLS_DOWN * (LAND_BYTES / MIB));
-    printf("  frame cost  %.0f us median, %.0f us p99, of %d us\n", sorted[count / 2],
-           sorted[count * 99 / 100], FRAME_NS / 1000);
+    printf("  frame cost  %.0f us median, %.0f us p99 (%.0f us of CPU), of %d us\n",
+           demo->frame_us[count / 2], demo->frame_us[count * 99 / 100],
+           demo->frame_cpu_us[count * 99 / 100], FRAME_NS / 1000);
     printf("  tick cost   %.2f ms median, %.2f ms p99, of a %.0f ms budget\n",
            daemon->tick_p50_s * 1e3, daemon->tick_p99_s * 1e3, daemon->budget_s * 1e3);
     printf("  memory      %.1f MiB at most in %u readings, of a %.0f MiB cap\n",

@@ -49,7 +49,7 @@ static void write_cell(int across, int down) {
     char path[32], tiles[CELL_TILES];
     snprintf(path, sizeof path, "land/%d-%d", across, down);
     printf("  \"%d-%d\": {\"min\": [%d, %d], \"max\": [%d, %d], \"objects\": [\n", across, down, x,
-           y, x + CELL_COLUMNS, y + CELL_ROWS * ROW_UNITS);
+           y, x + CELL_UNITS, y + CELL_UNITS);
     printf("    {\"id\": \"land\", \"at\": [%d, %d],"
            " \"components\": {\"land\": {\"ground\": {\"asset\": \"%s\"}}}}",
            x, y, path);
