@@ -18,8 +18,6 @@ walker: $(WALKER_FILES) $(B)/assetd
 
 $(B)/obj/client-lib/examples/demo/%.o: LANGUAGE := -std=gnu11 -Iclient-lib/include
 $(B)/obj/client-lib/examples/walker/%.o: LANGUAGE = -std=gnu11 -Iclient-lib/include $(SDL_LANGUAGE)
-# Watching each word of a hundred read-only megabytes finds no race, and takes seconds.
-$(B)/obj/client-lib/examples/demo/content.o: SANITIZE_tsan :=
 
 $(SHOW)/demo: $(call objects,$(DEMO_SOURCES)) $(B)/libassetd.so
 	@mkdir -p $(@D)
