@@ -14,6 +14,8 @@ ifeq ($(MAKELEVEL),0)
 .NOTPARALLEL:
 GOALS := $(or $(MAKECMDGOALS),all)
 .PHONY: $(GOALS)
+# `make deps demo` leaves out the packages for tests and examples, which take much longer.
+export ONLY_BUILDING := $(if $(filter-out deps all demo install,$(GOALS)),,$(filter-out deps,$(GOALS)))
 $(GOALS):
 	@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) $@
 else
@@ -73,7 +75,7 @@ clean:
 	rm -rf build
 
 deps:
-	@config/install-packages config/packages.txt
+	@sed '$(if $(ONLY_BUILDING),/^# To test/q)' config/packages.txt | config/install-packages
 
 include $(wildcard client-lib/*/*.mk config/*.mk tests/*.mk tests/*/*.mk)
 -include $(shell find $(wildcard $(B)/obj) /dev/null -name '*.d')
