@@ -27,6 +27,7 @@ scene_cell *scene_cell_ensure(assetd_scene *scene, const char *name) {
     }
     memcpy(cell->name, name, name_bytes);
     list_init(&cell->roots);
+    list_init(&cell->replicas);
     list_init(&cell->waiting);
     activation_init(&cell->activation, cell);
     list_append(&scene->known_cells, &cell->known);
@@ -44,7 +45,7 @@ static void destroy(scene_cell *cell) {
 
 void scene_cell_tidy(assetd_scene *scene, scene_cell *cell) {
     if (cell->state != SCENE_CELL_ABSENT || cell->failure != ASSETD_OK ||
-        cell->destroyed.count > 0 || cell->replica_count > 0)
+        cell->destroyed.count > 0 || !list_empty(&cell->replicas))
         return;
     table_remove(&scene->cells_by_name, hash_text(cell->name), cell);
     destroy(cell);
@@ -100,9 +101,12 @@ static void fail(assetd_scene *scene, scene_cell *cell, assetd_status status, co
 
 /* Transitions */
 
-static void begin(scene_cell *cell) {
+static void begin(assetd_scene *scene, scene_cell *cell) {
     forget_failure(cell);
     cell->state = SCENE_CELL_PRESENT;
+    /* On each visit they spawn in the server's order, however they last left. */
+    LIST_EACH(at, &cell->replicas)
+        replica_wait_for_cell(scene, CONTAINER_OF(at, replica, in_cell));
     activation_begin(&cell->activation, &cell->waiting);
 }
 
@@ -151,7 +155,7 @@ static bool clear(assetd_scene *scene, scene_cell *cell) {
     else if (cell->failure != ASSETD_OK)
         cell->state = SCENE_CELL_BROKEN;
     else
-        begin(cell);
+        begin(scene, cell);
     return true;
 }
 
@@ -201,7 +205,7 @@ static bool hear_answer(assetd_scene *scene, const assetd_world_event *event) {
         return false;
     cell->holder = event->cell;
     list_append(&scene->held_cells, &cell->link);
-    begin(cell);
+    begin(scene, cell);
     return true;
 }
 

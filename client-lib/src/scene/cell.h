@@ -46,8 +46,8 @@ typedef struct scene_cell {
     char *failure_text; /* or NULL, if there was no memory for it */
 
     table destroyed; /* a set of ids */
-    list waiting;    /* replicas */
-    size_t replica_count;
+    list replicas;   /* all that belong to it, in order of arrival */
+    list waiting;    /* those that wait for it to be active */
     char name[];
 } scene_cell;
 

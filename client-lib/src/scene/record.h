@@ -15,7 +15,7 @@
 
 typedef struct replica {
     list link;       /* wherever it waits, or in an activation, or among the dangling */
-    list in_record;  /* in order of arrival */
+    list in_record, in_cell; /* in order of arrival */
     list dependents; /* replicas that wait for it as their parent */
     wire_spawn spawn;
     wire_reader bytes;       /* of its entry */

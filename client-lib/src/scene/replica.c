@@ -39,7 +39,7 @@ bool replica_add(assetd_scene *scene, const wire_entry *entry) {
     added->spawn = own.spawn;
     added->cell = cell;
     if (cell)
-        cell->replica_count++;
+        list_append(&cell->replicas, &added->in_cell);
     list_init(&added->dependents);
     list_append(&record->replicas, &added->in_record);
     move_to(added, cell && waits_for_cell(added) ? &cell->waiting : &record->arriving);
@@ -60,10 +60,9 @@ void replica_free(assetd_scene *scene, replica *replica) {
     /* They will find that their parent is gone, and go too. */
     list_move_all(&record->arriving, &replica->dependents);
     drop_pool(scene, replica);
-    if (replica->cell) {
-        replica->cell->replica_count--;
+    list_remove(&replica->in_cell);
+    if (replica->cell)
         scene_cell_tidy(scene, replica->cell);
-    }
     buffer_free(&replica->gone);
     free(replica);
 }
