@@ -81,8 +81,11 @@ static assetd_scene *open_scene(const assetd_scene_options *options, assetd_hook
         {.name = "velocity", .kind = ASSETD_FIELD_VEC4, .offset = offsetof(body, velocity)},
         {.name = "colour", .kind = ASSETD_FIELD_VEC4, .offset = offsetof(body, colour)},
         {.name = "size", .kind = ASSETD_FIELD_VEC4, .offset = offsetof(body, size)}};
-    assetd_component_desc desc = {.name = "body", .size = sizeof(body), .fields = fields,
-                                  .field_count = COUNT_OF(fields), .update_all = update_all};
+    assetd_component_desc desc = {.name = "body",
+                                  .size = sizeof(body),
+                                  .fields = fields,
+                                  .field_count = COUNT_OF(fields),
+                                  .update_all = update_all};
     desc.awake = desc.enable = desc.spawn_server = desc.spawn_client = desc.start = hook;
     desc.despawn_server = desc.despawn_client = desc.disable = desc.destroy = hook;
     assetd_scene *scene;
@@ -233,7 +236,8 @@ static void bench_growth(void) {
         race_updates(&rig, rig.count, &updates[i]);
         close_rig(&rig);
     }
-    report_growth("Spawn plus despawn, growth from 10,000 to 1,000,000 objects", cycles, cycles + 1);
+    report_growth("Spawn plus despawn, growth from 10,000 to 1,000,000 objects", cycles,
+                  cycles + 1);
     report_growth("Update, growth from 10,000 to 1,000,000 objects", updates, updates + 1);
 }
 
@@ -274,7 +278,8 @@ static void bench_budgets(void) {
         PUMP_UNTIL(client, logged_frame_settles(scene, &draining));
         assetd_scene_destroy(scene);
 
-        scene = open_scene(&(assetd_scene_options){.activation_us = 2000, .teardown_us = 1000}, NULL);
+        scene =
+            open_scene(&(assetd_scene_options){.activation_us = 2000, .teardown_us = 1000}, NULL);
         REQUIRE(assetd_level_load(assetd_scene_world(scene), "city") == ASSETD_OK);
         PUMP_UNTIL(client, logged_frame_settles(scene, &activating));
         REQUIRE(assetd_level_unload(assetd_scene_world(scene), "city") == ASSETD_OK);

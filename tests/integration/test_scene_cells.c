@@ -276,8 +276,9 @@ TEST(nothing_spawns_twice_after_the_daemon_is_killed_and_restarted) {
 }
 
 static const char *cave_with(const char *points) {
-    return format("'cells': {'cave': {'objects': [{'id': 'z', 'components': {'a': {'points': %s}}}]}}",
-                  points);
+    return format(
+        "'cells': {'cave': {'objects': [{'id': 'z', 'components': {'a': {'points': %s}}}]}}",
+        points);
 }
 
 static bool changed;

@@ -53,8 +53,9 @@ TEST(every_kind_of_field_gets_its_value_and_survives_the_record) {
     REQUIRE(self->vec2[1] == 2 && self->vec3[2] == 3.5F && self->vec4[3] == 4);
     ck_assert_str_eq(self->word, "n\xc3\xa9");
 
-    *self = (kinds){-1,   INT16_MIN, INT32_MIN, INT64_MIN, 1, 2, 3, UINT64_MAX, __builtin_inff(),
-                    -0.0, false,     {5, 6},    {7},       {8}, "ab"};
+    *self =
+        (kinds){-1,   INT16_MIN, INT32_MIN, INT64_MIN, 1,   2,   3, UINT64_MAX, __builtin_inff(),
+                -0.0, false,     {5, 6},    {7},       {8}, "ab"};
     memcpy(&saved, self, sizeof saved);
     const void *bytes;
     size_t size;
@@ -117,7 +118,8 @@ TEST(a_spawn_with_a_bad_value_makes_nothing) {
     REQUIRE_ERROR(assetd_spawn(stage.scene, plain, &options, NULL), ASSETD_MISMATCH,
                   "prefab \"plain\": component \"kinds\", field \"wrod\"");
     value.type = stage.a;
-    REQUIRE_ERROR(assetd_spawn(stage.scene, plain, &options, NULL), ASSETD_MISMATCH, "no such comp");
+    REQUIRE_ERROR(assetd_spawn(stage.scene, plain, &options, NULL), ASSETD_MISMATCH,
+                  "no such comp");
     options = (assetd_spawn_options){.reserved[3] = 1};
     REQUIRE_ERROR(assetd_spawn(stage.scene, plain, &options, NULL), ASSETD_INVALID, "`reserved`");
     REQUIRE(stage_info().objects == 0);

@@ -163,8 +163,10 @@ TEST(delayed_calls_run_once_when_due_and_soonest_first) {
 
 static void defer_again(const assetd_call *call) {
     stage_note(((probe *)call->self)->tag);
-    assetd_deferred again = {
-        .hook = defer_again, .type = stage.a, .when = *(assetd_when *)call->user, .user = call->user};
+    assetd_deferred again = {.hook = defer_again,
+                             .type = stage.a,
+                             .when = *(assetd_when *)call->user,
+                             .user = call->user};
     REQUIRE_OK(assetd_defer(call->scene, call->object, &again));
 }
 
@@ -220,4 +222,20 @@ TEST(a_type_takes_a_phase_as_one_call_over_its_active_components) {
     frame(0);
     REQUIRE(calls == 3 && last_count == 2008);
     stage_stop();
+}
+
+TEST_CASES(each_example_does_what_it_says, 3) {
+    static const char *const examples[][2] = {
+        {"duel", "fresh against fresh: 0 left standing\nfresh against pooled: 0 left standing\n"
+                 "fresh against mapped: 0 left standing\npooled against fresh: 0 left standing\n"
+                 "pooled against pooled: 0 left standing\npooled against mapped: 0 left standing\n"
+                 "mapped against fresh: 0 left standing\nmapped against pooled: 0 left standing\n"},
+        {"bullets", "9 in flight, 7 idle, 0 misses; the last hit 103, 202\n"},
+        {"ghost", "the player is a human at 3, 4\nthe player is a ghost at 3, 4\n"
+                  "the player is back after 150 frames, with 25 health\n"}};
+    enter_scratch();
+    shell_result result = shell("'%s/%s' '%s'", built("examples"), examples[_i][0],
+                                in_source("client-lib/examples/objects"));
+    ck_assert_msg(result.status == 0, "%s", result.err);
+    ck_assert_str_eq(result.out, examples[_i][1]);
 }

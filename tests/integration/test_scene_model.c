@@ -179,8 +179,12 @@ static void model_spawn(int prefab, int label, int parent, bool disabled) {
     body *body = fresh ? &model.bodies[label] : model.idle[prefab][--model.idle_count[prefab]];
     object *members = &model.objects[label];
     for (int node = 0; node < nodes; node++) {
-        members[node] = (object){.state = LIVE, .prefab = prefab, .node = node, .body = body,
-                                 .parent = node ? label : parent, .off = body->born_off[node]};
+        members[node] = (object){.state = LIVE,
+                                 .prefab = prefab,
+                                 .node = node,
+                                 .body = body,
+                                 .parent = node ? label : parent,
+                                 .off = body->born_off[node]};
         memcpy(members[node].type_off, body->type_born_off[node], sizeof members->type_off);
     }
     model.depth++;

@@ -150,10 +150,12 @@ TEST(a_batch_makes_all_of_its_objects_before_any_hook_or_none) {
     stage.react = note_count;
     assetd_object objects[2];
     assetd_spawn_options options[2] = {{.at = {1}}, {.parent = {12345}}};
-    REQUIRE_ERROR(assetd_spawn_batch(stage.scene, one, 2, options, objects), ASSETD_STALE, "parent");
+    REQUIRE_ERROR(assetd_spawn_batch(stage.scene, one, 2, options, objects), ASSETD_STALE,
+                  "parent");
     REQUIRE(objects[0].id == 0 && stage_info().objects == 0);
     REQUIRE_OK(assetd_spawn_batch(stage.scene, one, 2, NULL, objects));
-    REQUIRE_TRACE("awake:a:p 2 awake:a:p 2 enable:a:p enable:a:p spawn_client:a:p spawn_client:a:p");
+    REQUIRE_TRACE(
+        "awake:a:p 2 awake:a:p 2 enable:a:p enable:a:p spawn_client:a:p spawn_client:a:p");
     stage_stop();
 }
 

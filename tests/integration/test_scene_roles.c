@@ -68,7 +68,8 @@ static void serve(void (*script)(void), const char *hooks) {
         exit(0);
     }
     close(channel[1]);
-    stage_start(manifest, &(assetd_scene_options){.role = ASSETD_ROLE_CLIENT, .activation_steps = 2});
+    stage_start(manifest,
+                &(assetd_scene_options){.role = ASSETD_ROLE_CLIENT, .activation_steps = 2});
     stage_trace_only(hooks);
     int status;
     REQUIRE(waitpid(server, &status, 0) == server && status == 0);
@@ -101,8 +102,8 @@ static void two_that_refer_to_each_other(void) {
     assetd_object q = stage_spawn(stage_prefab("rider"), "q");
     stage_spawn_with(orc, "spark", (assetd_spawn_options){.local = true});
     *stage_probe(p) = (probe){.tag = "p", .points = 7, .target = q, .motto = "mine"};
-    REQUIRE_OK(assetd_member_find(stage.client, stage_object(p).blueprint, "map",
-                                  &stage_probe(p)->skin));
+    REQUIRE_OK(
+        assetd_member_find(stage.client, stage_object(p).blueprint, "map", &stage_probe(p)->skin));
     stage_probe(q)->target = p;
     stage_probe(child(q, "axe"))->points = 9;
     despawn(child(q, "hat"));

@@ -21,7 +21,8 @@ typedef struct test_stage {
     assetd_client *client;
     assetd_scene *scene;
     assetd_type a, b;
-    /* Called after each entry, if set. Events come as "active", "failed" and so on, with no call. */
+    /* Called after each entry, if set. Events come as "active", "failed" and so on, with no call.
+     */
     void (*react)(const char *hook, const assetd_call *call);
     char last_message[1024]; /* of an event */
 } test_stage;
@@ -72,7 +73,8 @@ const char *stage_take_trace(void);
 
 #define REQUIRE_TRACE(expected) ck_assert_str_eq(stage_take_trace(), expected)
 #define REQUIRE_OK(call) stage_require_status(__FILE__, __LINE__, call, ASSETD_OK, "")
-#define REQUIRE_ERROR(call, status, text) stage_require_status(__FILE__, __LINE__, call, status, text)
+#define REQUIRE_ERROR(call, status, text)                                                          \
+    stage_require_status(__FILE__, __LINE__, call, status, text)
 
 void stage_require_status(const char *file, int line, assetd_status got, assetd_status wanted,
                           const char *text);

@@ -105,7 +105,7 @@ static void begin(assetd_scene *scene, scene_cell *cell) {
     forget_failure(cell);
     cell->state = SCENE_CELL_PRESENT;
     /* On each visit they spawn in the server's order, however they last left. */
-    LIST_EACH(at, &cell->replicas)
+    LIST_EACH (at, &cell->replicas)
         replica_wait_for_cell(scene, CONTAINER_OF(at, replica, in_cell));
     activation_begin(&cell->activation, &cell->waiting);
 }

@@ -79,10 +79,24 @@ const assetd_field *component_field(const component_type *type, const char *name
 part *component_take_part(assetd_scene *scene, component_type *type);
 void component_give_part(part *part);
 
+/* Most spans are short, and a call to memcpy would cost more than the copy. */
+static inline void copy_span(char *to, const char *from, size_t size_bytes) {
+    if (size_bytes > 64 || size_bytes < 4) {
+        memcpy(to, from, size_bytes);
+    } else if (size_bytes >= 32) {
+        memcpy(to, from, 32);
+        memcpy(to + size_bytes - 32, from + size_bytes - 32, 32);
+    } else {
+        for (size_t at = 0; at + 4 < size_bytes; at += 4)
+            memcpy(to + at, from + at, 4);
+        memcpy(to + size_bytes - 4, from + size_bytes - 4, 4);
+    }
+}
+
 /* Copies the declared fields of another component of the type. */
 static inline void component_copy_fields(const component_type *type, void *self, const void *from) {
     for (const byte_span *span = type->spans, *end = span + type->span_count; span < end; span++)
-        memcpy((char *)self + span->offset, (const char *)from + span->offset, span->size_bytes);
+        copy_span((char *)self + span->offset, (const char *)from + span->offset, span->size_bytes);
 }
 
 #endif

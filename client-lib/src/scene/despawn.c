@@ -35,7 +35,7 @@ HOT bool claim_place_in_pool(instance *unit) {
     prefab_pool *pool = unit->pool;
     bool kept = (pool->idle_count < pool->max || unit->respawning) && unit_can_live_again(unit);
     pool->idle_count += kept;
-    return unit->pooling = kept;
+    return kept;
 }
 
 static void destroy_what_is_not_pooled(assetd_scene *scene, instance *top) {
@@ -44,18 +44,12 @@ static void destroy_what_is_not_pooled(assetd_scene *scene, instance *top) {
             assetd_call call = {.scene = scene, .reason = at->reason};
             life_describe(at, &call);
             life_advance_all(scene, at, LIFE_DESTROY, &call);
-        } else if (at->unit == at && !claim_place_in_pool(at)) {
-            unit_run_destroy(scene, at);
+        } else if (at->unit == at) {
+            at->pooling = claim_place_in_pool(at);
+            if (!at->pooling)
+                unit_run_destroy(scene, at);
         }
     }
-}
-
-HOT void leave_record(assetd_scene *scene, instance *unit) {
-    if (unit->replica)
-        replica_despawned(scene, unit->replica);
-    else if (unit->shared_id)
-        record_forget_spawn(&scene->record, unit);
-    unit->shared_id = 0;
 }
 
 HOT void release(assetd_scene *scene, instance *ended) {
@@ -63,20 +57,24 @@ HOT void release(assetd_scene *scene, instance *ended) {
         later_drop_calls(scene, ended);
     list_remove(&ended->sibling);
     scene->info.objects--;
-    if (ended->unit == ended)
-        leave_record(scene, ended);
-    ended->parent = NULL;
     ended->state = INSTANCE_IDLE;
     ended->handle.id += GENERATION_STEP;
-    if (!ended->unit) {
-        instance_free(scene, ended);
-    } else if (ended->unit == ended) {
-        ended->pool->live--;
-        if (!ended->pooling)
-            unit_free(scene, ended);
-        else if (!ended->respawning)
-            unit_push_idle(ended);
-    }
+}
+
+HOT void release_unit(assetd_scene *scene, instance *unit, bool pooling) {
+    prefab_pool *pool = unit->pool;
+    list_remove(&unit->in_scene);
+    if (unit->replica)
+        replica_despawned(scene, unit->replica);
+    else if (unit->shared_id)
+        record_forget_spawn(&scene->record, unit);
+    unit->shared_id = 0;
+    release(scene, unit);
+    pool->live--;
+    if (!pooling)
+        unit_free(scene, unit);
+    else if (!unit->respawning)
+        unit_push_idle(unit);
 }
 
 static void release_tree(assetd_scene *scene, instance *top) {
@@ -84,7 +82,12 @@ static void release_tree(assetd_scene *scene, instance *top) {
         for (instance *child; (child = instance_first_child(at));)
             at = child;
         instance *above = at == top ? NULL : at->parent;
-        release(scene, at);
+        if (at->unit == at)
+            release_unit(scene, at, at->pooling);
+        else
+            release(scene, at);
+        if (!at->unit)
+            instance_free(scene, at);
         at = above;
     }
 }
@@ -109,12 +112,18 @@ HOT void finish_lone_unit(assetd_scene *scene, instance *unit) {
     assetd_call call;
     life_prepare(scene, unit, &call);
     call.reason = unit->reason;
-    life_advance_all(scene, unit, LIFE_DESPAWN_SERVER, &call);
-    life_advance_all(scene, unit, LIFE_DESPAWN_CLIENT, &call);
-    life_advance_all(scene, unit, LIFE_DISABLE, &call);
-    if (!claim_place_in_pool(unit))
+    part *first = unit->parts;
+    if (first && !first->next && first->spawned_on_client) {
+        life_despawn_only_part(scene, first, &call);
+    } else {
+        life_advance_all(scene, unit, LIFE_DESPAWN_SERVER, &call);
+        life_advance_all(scene, unit, LIFE_DESPAWN_CLIENT, &call);
+        life_advance_all(scene, unit, LIFE_DISABLE, &call);
+    }
+    bool pooling = claim_place_in_pool(unit);
+    if (!pooling)
         unit_run_destroy(scene, unit);
-    release(scene, unit);
+    release_unit(scene, unit, pooling);
 }
 
 void despawn_doomed(assetd_scene *scene) {
@@ -154,18 +163,28 @@ assetd_status assetd_despawn(assetd_scene *scene, assetd_object object) {
     return ASSETD_OK;
 }
 
-static void doom_roots(assetd_scene *scene, const list *roots) {
-    LIST_EACH (at, roots)
-        life_doom(scene, CONTAINER_OF(at, instance, sibling), ASSETD_DESPAWN_QUIT);
+static void doom_if_root(assetd_scene *scene, instance *object) {
+    if (object && !object->parent)
+        life_doom(scene, object, ASSETD_DESPAWN_QUIT);
+}
+
+static void doom_everything(assetd_scene *scene) {
+    LIST_EACH (at, &scene->local_units)
+        doom_if_root(scene, CONTAINER_OF(at, instance, in_scene));
+    LIST_EACH (at, &scene->record.replicas)
+        doom_if_root(scene, CONTAINER_OF(at, replica, in_record)->object);
+    LIST_EACH (at, &scene->record.spawned)
+        doom_if_root(scene, CONTAINER_OF(at, instance, in_scene));
+    LIST_EACH (cell, &scene->held_cells)
+        LIST_EACH (at, &CONTAINER_OF(cell, scene_cell, link)->roots)
+            doom_if_root(scene, CONTAINER_OF(at, instance, sibling));
 }
 
 void life_quit(assetd_scene *scene) {
     /* This scene_enter has no scene_leave: the queue is only a list of every root. */
     scene_enter(scene);
     scene->quitting = true;
-    doom_roots(scene, &scene->kept);
-    LIST_EACH (at, &scene->held_cells)
-        doom_roots(scene, &CONTAINER_OF(at, scene_cell, link)->roots);
+    doom_everything(scene);
     LIST_EACH (at, &scene->pools)
         CONTAINER_OF(at, prefab_pool, link)->max = 0;
     for (life_stage stage = LIFE_DESPAWN_SERVER; stage <= LIFE_DISABLE; stage++)

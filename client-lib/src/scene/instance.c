@@ -110,6 +110,8 @@ assetd_status assetd_enable(assetd_scene *scene, assetd_object object, bool on) 
     if (!top)
         return scene_stale_object(scene, object);
     top->off = !on;
+    if (top->state == INSTANCE_BETWEEN)
+        return ASSETD_OK;
     instance_spread_switch(top);
     scene_enter(scene);
     for (instance *at = top; at; at = instance_next(top, at))

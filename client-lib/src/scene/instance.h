@@ -32,10 +32,11 @@ typedef struct instance {
     uint32_t node; /* in its prefab's or its cell's blueprint */
     part *parts;
     struct instance *unit, *next_member;
-    struct instance *parent, *next_doomed;
+    struct instance *parent; /* while it has a life */
+    struct instance *next_doomed;
     struct scene_cell *cell;
     list children;
-    list sibling; /* in its parent's children, its cell's roots, or the kept roots */
+    list sibling; /* in its parent's children, or its cell's roots, if it has either */
     struct later_call *calls;
     double at[3];
 
@@ -45,7 +46,7 @@ typedef struct instance {
     bool awake;                 /* every part has had `awake` */
     bool pooling, respawning;
     uint64_t shared_id; /* or 0 for a local one */
-    list shared;        /* in the record, if this process spawned it */
+    list in_scene;      /* among the local units or the record's, unless it is a replica's */
     struct replica *replica;
 } instance;
 

@@ -45,28 +45,32 @@ HOT const bool *life_join(assetd_scene *scene, const part *part) {
     return &scene->gates.joining;
 }
 
-/* With `joins` false, the part stays out of phases until its activation lets it in. */
-HOT void life_enable(assetd_scene *scene, part *part, assetd_call *call, bool joins) {
+/* Adds a part to its roster, and gives whether it is due `enable`. With `joins` false, it stays out
+ * of phases until its activation lets it in. */
+HOT bool life_list(assetd_scene *scene, part *part, assetd_object object, bool joins) {
     roster *roster = &part->type->roster;
     bool enabled = life_should_run(part);
+    roster_entry *entry = roster_at(roster, roster->count);
     part->position = roster->count++;
-    part->listed = true;
-    part->enabled = enabled;
     const bool *gate = enabled && joins ? life_join(scene, part) : &scene->gates.off;
-    *roster_at(roster, part->position) = (roster_entry){gate, part->self, call->object, part};
-    if (enabled)
-        life_call(part, LIFE_ENABLE, call);
+    *entry = (roster_entry){gate, part->self, object, part};
+    part->listed = true;
+    return part->enabled = enabled;
 }
 
-HOT void life_disable(assetd_scene *scene, part *part, assetd_call *call) {
+/* The reverse, which gives whether it is due `disable`. */
+HOT bool life_unlist(assetd_scene *scene, part *part) {
+    bool enabled = part->enabled;
     if (part->listed)
         roster_remove(&part->type->roster, &scene->gates, part->position);
-    part->listed = false;
+    part->listed = part->enabled = false;
     part->off = part->born_off;
-    if (part->enabled) {
-        part->enabled = false;
-        life_call(part, LIFE_DISABLE, call);
-    }
+    return enabled;
+}
+
+HOT void life_enable(assetd_scene *scene, part *part, assetd_call *call, bool joins) {
+    if (life_list(scene, part, call->object, joins))
+        life_call(part, LIFE_ENABLE, call);
 }
 
 /* Calls the hook if `had` is not yet `now`. */
@@ -98,7 +102,8 @@ HOT void life_advance(assetd_scene *scene, part *part, life_stage stage, assetd_
         life_enable(scene, part, call, true);
         break;
     default:
-        life_disable(scene, part, call);
+        if (life_unlist(scene, part))
+            life_call(part, LIFE_DISABLE, call);
     }
 }
 
@@ -106,6 +111,36 @@ HOT void life_advance_all(assetd_scene *scene, const instance *instance, life_st
                           assetd_call *call) {
     for (part *part = instance->parts; part; part = part->next)
         life_advance(scene, part, stage, call);
+}
+
+/* The stages of a spawn and of a despawn, for the one part of an object that has no children.
+ * Nothing can cut these short, and every hook gets the same `self`. */
+
+HOT void life_call_again(const component_type *type, life_stage stage, const assetd_call *call) {
+    if (type->hooks[stage])
+        type->hooks[stage](call);
+}
+
+HOT void life_spawn_only_part(assetd_scene *scene, part *part, assetd_call *call) {
+    const component_type *type = part->type;
+    call->self = part->self;
+    call->user = type->user;
+    part->spawned_on_server = part->spawned_on_client = true;
+    if (life_list(scene, part, call->object, true))
+        life_call_again(type, LIFE_ENABLE, call);
+    life_call_again(type, LIFE_SPAWN_SERVER, call);
+    life_call_again(type, LIFE_SPAWN_CLIENT, call);
+}
+
+HOT void life_despawn_only_part(assetd_scene *scene, part *part, assetd_call *call) {
+    const component_type *type = part->type;
+    call->self = part->self;
+    call->user = type->user;
+    part->spawned_on_server = part->spawned_on_client = false;
+    life_call_again(type, LIFE_DESPAWN_SERVER, call);
+    life_call_again(type, LIFE_DESPAWN_CLIENT, call);
+    if (life_unlist(scene, part))
+        life_call_again(type, LIFE_DISABLE, call);
 }
 
 /* Calls `enable` or `disable` if the switches of a spawned part now ask for it. */
@@ -132,7 +167,8 @@ HOT void life_begin(assetd_scene *scene, instance *born, instance *parent, scene
     born->parent = parent;
     born->cell = cell;
     memcpy(born->at, at, sizeof born->at);
-    list_append(parent ? &parent->children : cell ? &cell->roots : &scene->kept, &born->sibling);
+    if (parent || cell)
+        list_append(parent ? &parent->children : &cell->roots, &born->sibling);
     scene->info.objects++;
 }
 

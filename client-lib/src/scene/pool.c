@@ -92,6 +92,8 @@ static bool warm(assetd_scene *scene, prefab_pool *pool) {
         if (!warm_one(scene, pool))
             return false;
     }
+    if (pool->node_count == 1 && pool->molds->part_count == 1 && pool->reference_count == 0)
+        pool->only_part = pool->molds->parts[0];
     pool->status = ASSETD_OK;
     return true;
 }

@@ -29,6 +29,7 @@ typedef struct prefab_pool {
     assetd_status status; /* ASSETD_PENDING until it is loaded and warm */
     uint32_t idle_count, max, live;
     instance *idle;
+    mold_part only_part; /* once it is warm, if the prefab is one component and no reference */
     mold *molds;
     uint32_t node_count, left_to_warm;
     mold_reference *references;

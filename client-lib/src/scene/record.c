@@ -38,7 +38,7 @@ bool record_note_destroyed(assetd_scene *scene, scene_cell *cell, const char *id
 list *record_spawned_after(scene_record *record, uint64_t shared_id) {
     list *at = &record->spawned;
     while (at->prev != &record->spawned &&
-           CONTAINER_OF(at->prev, instance, shared)->shared_id > shared_id)
+           CONTAINER_OF(at->prev, instance, in_scene)->shared_id > shared_id)
         at = at->prev;
     return at;
 }
@@ -47,7 +47,7 @@ list *record_spawned_after(scene_record *record, uint64_t shared_id) {
 static bool index_spawns(scene_record *record) {
     for (list *at = record_spawned_after(record, record->indexed_id); at != &record->spawned;
          at = at->next) {
-        instance *unit = CONTAINER_OF(at, instance, shared);
+        instance *unit = CONTAINER_OF(at, instance, in_scene);
         if (!table_add(&record->spawned_by_id, hash_number(unit->shared_id), unit))
             return false;
         record->indexed_id = unit->shared_id;
@@ -101,7 +101,7 @@ static void reset(assetd_scene *scene) {
             replica_free(scene, ending);
     }
     LIST_EACH (at, &record->spawned)
-        life_doom(scene, CONTAINER_OF(at, instance, shared), ASSETD_DESPAWN_RESET);
+        life_doom(scene, CONTAINER_OF(at, instance, in_scene), ASSETD_DESPAWN_RESET);
     scene_leave(scene);
 }
 

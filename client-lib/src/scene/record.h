@@ -14,9 +14,9 @@
 #include <stdalign.h>
 
 typedef struct replica {
-    list link;       /* wherever it waits, or in an activation, or among the dangling */
+    list link;               /* wherever it waits, or in an activation, or among the dangling */
     list in_record, in_cell; /* in order of arrival */
-    list dependents; /* replicas that wait for it as their parent */
+    list dependents;         /* replicas that wait for it as their parent */
     wire_spawn spawn;
     wire_reader bytes;       /* of its entry */
     buffer gone;             /* DESPAWN entries for its children */
@@ -25,7 +25,7 @@ typedef struct replica {
     instance *object;
     activation *activation; /* the one that made its object, until that has ended */
     bool stuck;             /* it has failed, or waits for its parent */
-    bool dangling;          /* it refers to an object that is not here */
+    bool dangling;          /* it refers to an object that a cell may yet bring */
     bool ended;             /* the server despawned it before it was in */
     assetd_despawn_reason reason;
     alignas(max_align_t) unsigned char arguments[]; /* and then its entry */
@@ -68,7 +68,6 @@ void record_check_changes(scene_record *record);
 list *record_spawned_after(scene_record *record, uint64_t shared_id);
 
 static inline void record_forget_spawn(scene_record *record, instance *unit) {
-    list_remove(&unit->shared);
     if (unit->shared_id <= record->indexed_id)
         table_remove(&record->spawned_by_id, hash_number(unit->shared_id), unit);
 }

@@ -97,7 +97,7 @@ static void write_new_spawns(assetd_scene *scene) {
     uint64_t with_arguments = wire_take_number(&reader, 8);
     for (list *at = record_spawned_after(record, record->sent_id); at != &record->spawned;
          at = at->next) {
-        const instance *unit = CONTAINER_OF(at, instance, shared);
+        const instance *unit = CONTAINER_OF(at, instance, in_scene);
         uint32_t size_bytes = 0;
         const void *arguments = NULL;
         if (with_arguments == unit->shared_id) {
@@ -180,7 +180,7 @@ static void put_everything(assetd_scene *scene, buffer *out) {
     LIST_EACH (at, &scene->record.replicas)
         put_replica(scene, out, CONTAINER_OF(at, replica, in_record));
     LIST_EACH (at, &scene->record.spawned)
-        put_unit(scene, out, CONTAINER_OF(at, instance, shared), NULL, 0);
+        put_unit(scene, out, CONTAINER_OF(at, instance, in_scene), NULL, 0);
 }
 
 /* Brings the changes up to date, for a join or to send them. */

@@ -10,17 +10,24 @@ typedef struct filling {
     const part *part;       /* the same */
 } filling;
 
+/* A client's cells come and go while the server's objects stay, so there a reference into another
+ * cell is linked again on each visit. */
 static void store_reference(const filling *filling, const wire_reference *reference, char *place) {
+    const assetd_scene *scene = filling->scene;
+    bool on_client = scene->options.role == ASSETD_ROLE_CLIENT;
+    const instance *target = replica_resolve(scene, reference);
     assetd_object held;
     memcpy(&held, place, sizeof held);
-    if (filling->scope == FILL_MISSING_REFERENCES && held.id != 0)
-        return;
-    const instance *target = replica_resolve(filling->scene, reference);
-    held = target ? target->handle : (assetd_object){0};
+    bool missing = on_client ? !scene_live(scene, held) : held.id == 0;
+    if (missing || filling->scope != FILL_MISSING_REFERENCES)
+        held = target ? target->handle : (assetd_object){0};
     memcpy(place, &held, sizeof held);
-    if (!target &&
-        (reference->cell || replica_with_id(&filling->scene->record, reference->shared_id)))
-        filling->replica->dangling = true;
+    if (target)
+        filling->replica->dangling |=
+            on_client && target->cell && target->cell != filling->replica->cell;
+    else if (held.id == 0)
+        filling->replica->dangling |=
+            reference->cell || replica_with_id(&scene->record, reference->shared_id);
 }
 
 /* Gives a text or an asset an owner that lasts as long as the component may. */

@@ -132,7 +132,7 @@ assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_opti
     take_options(scene, given);
     scene->gates.running = true;
     scene->doomed_tail = &scene->doomed;
-    list_init(&scene->kept);
+    list_init(&scene->local_units);
     list_init(&scene->pools);
     list_init(&scene->held_cells);
     list_init(&scene->known_cells);

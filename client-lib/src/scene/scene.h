@@ -39,7 +39,7 @@ struct assetd_scene {
 
     instance **pages, *free_instances;
     size_t page_capacity, instance_count;
-    list kept;                       /* roots that belong to no cell */
+    list local_units;                /* the others are in the record */
     instance *doomed, **doomed_tail; /* despawns that wait for scene_leave */
 
     list pools;
@@ -63,8 +63,8 @@ struct assetd_scene {
 
 /* These set the client's last error, and give the status. */
 assetd_status scene_fail(assetd_scene *scene, assetd_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4), cold));
-assetd_status scene_no_memory(assetd_scene *scene) __attribute__((cold));
+    __attribute__((format(printf, 3, 4)));
+assetd_status scene_no_memory(assetd_scene *scene);
 
 /* For calls that hooks may not make. `call` is the public name. */
 assetd_status scene_check_outside_hooks(assetd_scene *scene, const char *call);
@@ -121,8 +121,8 @@ HOT component_type *scene_type(const assetd_scene *scene, assetd_type type) {
 }
 
 /* The errors for a bad handle. They accept a NULL scene. */
-assetd_status scene_stale_object(assetd_scene *scene, assetd_object object) __attribute__((cold));
-assetd_status scene_stale_type(assetd_scene *scene) __attribute__((cold));
+assetd_status scene_stale_object(assetd_scene *scene, assetd_object object);
+assetd_status scene_stale_type(assetd_scene *scene);
 
 void frame_free_phases(assetd_scene *scene);
 

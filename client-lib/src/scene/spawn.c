@@ -111,9 +111,15 @@ static void set_values(assetd_scene *scene, instance *unit, const assetd_spawn_o
     }
 }
 
-HOT void enter_record(assetd_scene *scene, instance *unit, const assetd_spawn_options *options) {
+/* Puts a new unit where the scene will find it. */
+HOT void settle_unit(assetd_scene *scene, instance *unit, const spawn_place *place,
+                     const assetd_spawn_options *options) {
+    if (place->local) {
+        list_append(&scene->local_units, &unit->in_scene);
+        return;
+    }
     unit->shared_id = ++scene->record.last_id;
-    list_append(&scene->record.spawned, &unit->shared);
+    list_append(&scene->record.spawned, &unit->in_scene);
     if (scene->record.keeps_changes && options->arguments && options->argument_bytes > 0)
         record_note_arguments(scene, unit->shared_id, options->arguments, options->argument_bytes);
 }
@@ -140,8 +146,7 @@ static void bring_to_life(assetd_scene *scene, const spawn_batch *batch, assetd_
         spawn_place place;
         find_place(scene, options, &place);
         unit_begin_life(scene, unit, place.parent, place.cell, options->at, options->kind);
-        if (!place.local)
-            enter_record(scene, unit, options);
+        settle_unit(scene, unit, &place, options);
         if (objects)
             objects[index] = unit->handle;
         unit_reset_fields(unit);
@@ -212,9 +217,11 @@ assetd_status assetd_spawn_batch(assetd_scene *scene, assetd_prefab prefab, size
     return spawn_units(scene, prefab_pool_of(scene, prefab), count, options, NULL, objects);
 }
 
-/* What spawn_units does, for one pooled object with no children and without its walks. */
+/* What spawn_units does, for one pooled object with no children and without its walks. `single` is
+ * a constant, which tells that it has one part. */
 HOT assetd_status spawn_lone_unit(assetd_scene *scene, prefab_pool *pool,
-                                  const assetd_spawn_options *options, assetd_object *object) {
+                                  const assetd_spawn_options *options, assetd_object *object,
+                                  bool single) {
     spawn_place place;
     assetd_status status = find_place(scene, options, &place);
     if (status == ASSETD_OK && options->value_count > 0)
@@ -224,10 +231,13 @@ HOT assetd_status spawn_lone_unit(assetd_scene *scene, prefab_pool *pool,
     if (status != ASSETD_OK)
         return status;
     instance *unit = unit_take_idle(pool);
+    part *first = unit->parts;
+    if (single)
+        component_copy_fields(pool->only_part.type, first->self, pool->only_part.image);
+    else
+        mold_reset_fields(pool->molds, unit);
     life_begin(scene, unit, place.parent, place.cell, options->at, options->kind);
-    if (!place.local)
-        enter_record(scene, unit, options);
-    mold_reset_fields(pool->molds, unit);
+    settle_unit(scene, unit, &place, options);
     if (options->value_count > 0 || options->disabled)
         set_values(scene, unit, options);
     assetd_call call;
@@ -235,18 +245,32 @@ HOT assetd_status spawn_lone_unit(assetd_scene *scene, prefab_pool *pool,
     call.arguments = options->arguments;
     call.argument_bytes = options->argument_bytes;
     scene_enter(scene);
-    life_advance_all(scene, unit, LIFE_ENABLE, &call);
-    life_advance_all(scene, unit, LIFE_SPAWN_SERVER, &call);
-    life_advance_all(scene, unit, LIFE_SPAWN_CLIENT, &call);
+    if (single) {
+        life_spawn_only_part(scene, first, &call);
+    } else {
+        life_advance_all(scene, unit, LIFE_ENABLE, &call);
+        life_advance_all(scene, unit, LIFE_SPAWN_SERVER, &call);
+        life_advance_all(scene, unit, LIFE_SPAWN_CLIENT, &call);
+    }
     scene_leave(scene);
     return ASSETD_OK;
+}
+
+__attribute__((noinline)) static assetd_status spawn_any(assetd_scene *scene, prefab_pool *pool,
+                                                         const assetd_spawn_options *options,
+                                                         assetd_object *object) {
+    if (!pool || pool->status != ASSETD_OK || !pool->idle || pool->node_count > 1 ||
+        pool->reference_count > 0)
+        return spawn_units(scene, pool, 1, options, NULL, object);
+    return spawn_lone_unit(scene, pool, options ? options : &no_options, object, false);
 }
 
 assetd_status assetd_spawn(assetd_scene *scene, assetd_prefab prefab,
                            const assetd_spawn_options *options, assetd_object *object) {
     prefab_pool *pool = prefab_pool_of(scene, prefab);
-    if (!pool || pool->status != ASSETD_OK || !pool->idle || pool->node_count > 1 ||
-        pool->reference_count > 0)
-        return spawn_units(scene, pool, 1, options, NULL, object);
-    return spawn_lone_unit(scene, pool, options ? options : &no_options, object);
+    if (!pool || !pool->only_part.type || !pool->idle)
+        return spawn_any(scene, pool, options, object);
+    /* Each of these is compiled without the tests that its constants decide. */
+    return options ? spawn_lone_unit(scene, pool, options, object, true)
+                   : spawn_lone_unit(scene, pool, &no_options, object, true);
 }
