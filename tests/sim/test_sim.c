@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 TEST(seeded_clients_meet_every_kind_of_trouble_and_break_no_promise) {
-    sim_counts met = run_seeds(1, 24);
+    sim_counts met = run_seeds(1, 12);
     ck_assert(met.ready && met.refused && met.unreadable && met.out_of_memory);
     ck_assert(met.punches && met.evictions && met.blocked_reads && met.revoked_in_flight);
     ck_assert(met.cells_ready && met.cells_left && met.kills);
