@@ -23,7 +23,9 @@ const char *stage_take_trace(void) {
 }
 
 void stage_trace_only(const char *hooks) {
-    snprintf(kept_hooks, sizeof kept_hooks, hooks ? " %s " : "", hooks);
+    *kept_hooks = '\0';
+    if (hooks)
+        snprintf(kept_hooks, sizeof kept_hooks, " %s ", hooks);
     trace_bytes = 0;
 }
 
@@ -53,8 +55,9 @@ static void heard_event(const assetd_scene_event *event) {
 
 #define EACH_HOOK(X)                                                                               \
     X(awake)                                                                                       \
-    X(enable) X(start) X(fixed_update) X(update) X(late_update) X(disable) X(destroy)              \
-        X(spawn_server) X(spawn_client) X(despawn_server) X(despawn_client)
+    X(enable)                                                                                      \
+    X(start) X(fixed_update) X(update) X(late_update) X(disable) X(destroy) X(spawn_server)        \
+        X(spawn_client) X(despawn_server) X(despawn_client)
 #define DEFINE_HOOK(name)                                                                          \
     static void on_##name(const assetd_call *call) {                                               \
         heard_hook(#name, call);                                                                   \

@@ -5,12 +5,7 @@
 
 #include <stdlib.h>
 
-enum {
-    ALIGNMENT_BYTES = 64,
-    BLOCK_BYTES = 32 << 10,
-    MAX_PARTS_PER_BLOCK = 256,
-    MAX_COMPONENT_BYTES = 16 << 20
-};
+enum { BLOCK_BYTES = 32 << 10, MAX_PARTS_PER_BLOCK = 256, MAX_COMPONENT_BYTES = 16 << 20 };
 
 typedef struct part_block {
     struct part_block *next;
@@ -76,9 +71,9 @@ static size_t stride_bytes(const component_type *type) {
 
 static part_block *add_block(assetd_scene *scene, component_type *type) {
     size_t count = MIN(BLOCK_BYTES / stride_bytes(type) + 1, (size_t)MAX_PARTS_PER_BLOCK);
-    size_t lines = (count * stride_bytes(type) + ALIGNMENT_BYTES - 1) / ALIGNMENT_BYTES;
+    size_t lines = (count * stride_bytes(type) + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES;
     part_block *block = malloc(sizeof *block + count * sizeof(part));
-    char *components = aligned_alloc(ALIGNMENT_BYTES, lines * ALIGNMENT_BYTES);
+    char *components = aligned_alloc(CACHE_LINE_BYTES, lines * CACHE_LINE_BYTES);
     if (!block || !components ||
         !roster_reserve(&type->roster, &scene->gates, type->roster.room + (uint32_t)count)) {
         free(block);
@@ -201,9 +196,10 @@ static bool copy_layout(component_type *type, const assetd_component_desc *desc)
         if (!(field->name = strdup(field->name)))
             return false;
         type->spans[i] = (byte_span){field->offset, field_size_bytes(field)};
-        const char *empty = "";
-        if (field_borrows_text(field))
-            memcpy((char *)type->blank + field->offset, &empty, sizeof empty);
+        fault unused;
+        if (field->kind == ASSETD_FIELD_TEXT)
+            field_store(field, &(assetd_value){.kind = ASSETD_VALUE_TEXT, .text = ""}, type->blank,
+                        &unused);
     }
     join_spans(type);
     return true;

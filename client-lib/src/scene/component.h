@@ -10,6 +10,8 @@
 
 #include <string.h>
 
+enum { CACHE_LINE_BYTES = 64 };
+
 /* The hooks of a life, in their order. */
 typedef enum life_stage {
     LIFE_AWAKE,

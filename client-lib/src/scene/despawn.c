@@ -62,7 +62,6 @@ HOT void release(assetd_scene *scene, instance *ended) {
 }
 
 HOT void release_unit(assetd_scene *scene, instance *unit, bool pooling) {
-    prefab_pool *pool = unit->pool;
     list_remove(&unit->in_scene);
     if (unit->replica)
         replica_despawned(scene, unit->replica);
@@ -70,7 +69,6 @@ HOT void release_unit(assetd_scene *scene, instance *unit, bool pooling) {
         record_forget_spawn(&scene->record, unit);
     unit->shared_id = 0;
     release(scene, unit);
-    pool->live--;
     if (!pooling)
         unit_free(scene, unit);
     else if (!unit->respawning)
@@ -109,16 +107,16 @@ HOT bool is_lone_unit(const instance *top) {
 HOT void finish_lone_unit(assetd_scene *scene, instance *unit) {
     if (scene->record.keeps_changes)
         record_note_despawn(scene, unit);
-    assetd_call call;
-    life_prepare(scene, unit, &call);
-    call.reason = unit->reason;
+    assetd_call *call = &scene->despawn_call;
+    life_describe(unit, call);
+    call->reason = unit->reason;
     part *first = unit->parts;
     if (first && !first->next && first->spawned_on_client) {
-        life_despawn_only_part(scene, first, &call);
+        life_despawn_only_part(scene, first, call);
     } else {
-        life_advance_all(scene, unit, LIFE_DESPAWN_SERVER, &call);
-        life_advance_all(scene, unit, LIFE_DESPAWN_CLIENT, &call);
-        life_advance_all(scene, unit, LIFE_DISABLE, &call);
+        life_advance_all(scene, unit, LIFE_DESPAWN_SERVER, call);
+        life_advance_all(scene, unit, LIFE_DESPAWN_CLIENT, call);
+        life_advance_all(scene, unit, LIFE_DISABLE, call);
     }
     bool pooling = claim_place_in_pool(unit);
     if (!pooling)

@@ -117,7 +117,7 @@ static bool store_text(const assetd_field *field, const char *text, char *place,
     if (length >= field->size)
         return FAIL(fault, ASSETD_MISMATCH, "the text has %zu bytes, and the field holds %zu",
                     length, field->size - 1);
-    memmove(place, text, length);
+    memmove(place, text, length + 1);
     memset(place + length, 0, field->size - length);
     return true;
 }

@@ -13,7 +13,8 @@ static instance *add_slot(assetd_scene *scene, fault *fault) {
     }
     if (index % INSTANCES_PER_PAGE == 0 &&
         !(array_reserve(&scene->pages, &scene->page_capacity, page + 1, sizeof(instance *)) &&
-          (scene->pages[page] = malloc(INSTANCES_PER_PAGE * sizeof(instance))))) {
+          (scene->pages[page] =
+               aligned_alloc(CACHE_LINE_BYTES, INSTANCES_PER_PAGE * sizeof(instance))))) {
         fail_no_memory(fault);
         return NULL;
     }

@@ -121,7 +121,7 @@ static bool drain(assetd_scene *scene, prefab_pool *pool) {
         unit_free(scene, unit);
         scene_leave(scene);
     }
-    if (pool->holds == 0 && pool->live == 0)
+    if (pool->holds == 0 && pool->unit_count == 0)
         destroy(scene, pool);
     return true;
 }
@@ -136,8 +136,9 @@ bool prefab_pools_drain(assetd_scene *scene) {
 void prefab_pools_report(assetd_scene *scene) {
     LIST_EACH (at, &scene->pools) {
         prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
-        assetd_pool_report now = {
-            .live = pool->live, .idle = pool->idle_count, .misses = pool->misses};
+        assetd_pool_report now = {.live = pool->unit_count - pool->idle_count,
+                                  .idle = pool->idle_count,
+                                  .misses = pool->misses};
         if (memcmp(&now, &pool->reported, sizeof now) != 0 &&
             assetd_report_pool(scene->client, pool->lease, &now) == ASSETD_OK)
             pool->reported = now;

@@ -27,7 +27,8 @@ typedef struct mold {
 
 typedef struct prefab_pool {
     assetd_status status; /* ASSETD_PENDING until it is loaded and warm */
-    uint32_t idle_count, max, live;
+    uint32_t idle_count, max;
+    uint32_t unit_count; /* idle and live */
     instance *idle;
     mold_part only_part; /* once it is warm, if the prefab is one component and no reference */
     mold *molds;
@@ -126,7 +127,9 @@ HOT instance *unit_take_idle(prefab_pool *pool) {
     instance *unit = pool->idle;
     pool->idle = unit->next_unit;
     pool->idle_count--;
-    pool->live++;
+    /* Spawns come in bursts, and each would wait for the link to the next. */
+    for (size_t at = 0; pool->idle && at < sizeof(instance); at += CACHE_LINE_BYTES)
+        __builtin_prefetch((char *)pool->idle + at, 1);
     return unit;
 }
 

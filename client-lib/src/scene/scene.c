@@ -21,9 +21,7 @@ assetd_status scene_fail(assetd_scene *scene, assetd_status status, const char *
     va_start(arguments, format);
     vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
-    fault fault;
-    fault_set(&fault, status, "%s", raw);
-    assetd_set_error(scene->client, fault.text);
+    assetd_set_error(scene->client, raw);
     return status;
 }
 
@@ -129,6 +127,7 @@ assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_opti
         return ASSETD_NO_MEMORY;
     }
     scene->client = client;
+    scene->spawn_call.scene = scene->despawn_call.scene = scene;
     take_options(scene, given);
     scene->gates.running = true;
     scene->doomed_tail = &scene->doomed;
@@ -172,7 +171,7 @@ assetd_status assetd_scene_status(assetd_scene *scene) {
     LIST_EACH (at, &scene->pools) {
         const prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
         busy |= pool->idle_count > pool->max ||
-                (pool->holds > 0 ? pool->status == ASSETD_PENDING : pool->live == 0);
+                (pool->holds > 0 ? pool->status == ASSETD_PENDING : pool->unit_count == 0);
     }
     return busy ? ASSETD_PENDING : ASSETD_OK;
 }

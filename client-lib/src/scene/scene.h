@@ -31,6 +31,9 @@ struct assetd_scene {
     uint32_t depth;               /* above 0 while game code runs */
     bool quitting;
     assetd_scene_info info;
+    /* For the outermost spawn and despawn, which are bound by their stores: most of a call stays
+     * the same from one to the next. */
+    assetd_call spawn_call, despawn_call;
     allowance activating, tearing_down;
 
     component_type **types, **ordered_types; /* by handle, and as they run */

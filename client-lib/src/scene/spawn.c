@@ -240,17 +240,20 @@ HOT assetd_status spawn_lone_unit(assetd_scene *scene, prefab_pool *pool,
     settle_unit(scene, unit, &place, options);
     if (options->value_count > 0 || options->disabled)
         set_values(scene, unit, options);
-    assetd_call call;
-    life_prepare(scene, unit, &call);
-    call.arguments = options->arguments;
-    call.argument_bytes = options->argument_bytes;
+    assetd_call nested, *call = scene->depth == 0 ? &scene->spawn_call : &nested;
+    if (call == &nested)
+        life_prepare(scene, unit, call);
+    else
+        life_describe(unit, call);
+    call->arguments = options->arguments;
+    call->argument_bytes = options->argument_bytes;
     scene_enter(scene);
     if (single) {
-        life_spawn_only_part(scene, first, &call);
+        life_spawn_only_part(scene, first, call);
     } else {
-        life_advance_all(scene, unit, LIFE_ENABLE, &call);
-        life_advance_all(scene, unit, LIFE_SPAWN_SERVER, &call);
-        life_advance_all(scene, unit, LIFE_SPAWN_CLIENT, &call);
+        life_advance_all(scene, unit, LIFE_ENABLE, call);
+        life_advance_all(scene, unit, LIFE_SPAWN_SERVER, call);
+        life_advance_all(scene, unit, LIFE_SPAWN_CLIENT, call);
     }
     scene_leave(scene);
     return ASSETD_OK;

@@ -99,6 +99,7 @@ instance *unit_create(assetd_scene *scene, prefab_pool *pool, fault *fault) {
             break;
         if (++node == pool->node_count) {
             unit->pool = pool;
+            pool->unit_count++;
             unit_reset_fields(unit);
             return unit;
         }
@@ -109,6 +110,8 @@ instance *unit_create(assetd_scene *scene, prefab_pool *pool, fault *fault) {
 }
 
 void unit_free(assetd_scene *scene, instance *unit) {
+    if (unit && unit->pool)
+        unit->pool->unit_count--;
     for (instance *member = unit; member; member = member->next_member)
         instance_free(scene, member);
 }
@@ -119,7 +122,6 @@ instance *unit_take(assetd_scene *scene, prefab_pool *pool, fault *fault) {
     instance *unit = unit_create(scene, pool, fault);
     if (unit) {
         pool->misses++;
-        pool->live++;
         scene->info.misses++;
     }
     return unit;
@@ -127,7 +129,6 @@ instance *unit_take(assetd_scene *scene, prefab_pool *pool, fault *fault) {
 
 void unit_put_back(assetd_scene *scene, instance *unit) {
     prefab_pool *pool = unit->pool;
-    pool->live--;
     if (unit->awake) {
         unit_push_idle(unit);
         pool->idle_count++;
@@ -139,9 +140,10 @@ void unit_put_back(assetd_scene *scene, instance *unit) {
 }
 
 instance **unit_members(instance *unit) {
+    instance **members = unit->pool->members;
     for (instance *member = unit; member; member = member->next_member)
-        unit->pool->members[member->node] = member;
-    return unit->pool->members;
+        members[member->node] = member;
+    return members;
 }
 
 void unit_begin_life(assetd_scene *scene, instance *unit, instance *parent, scene_cell *cell,
