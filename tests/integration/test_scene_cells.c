@@ -141,6 +141,25 @@ TEST(what_hooks_spawn_in_a_cell_waits_for_it_and_what_they_despawn_gets_no_more)
     stage_stop();
 }
 
+static void look_for_y(const char *hook, const assetd_call *call) {
+    assetd_object y;
+    if (call && strcmp(hook, "awake") == 0)
+        ((probe *)call->self)->built = 1;
+    if (call && stage_is(hook, call, "update", "kept") &&
+        assetd_find(call->scene, "camp", "y", &y) == ASSETD_OK)
+        REQUIRE(++stage_probe(y)->built > 1);
+}
+
+TEST(other_objects_cannot_find_a_mapped_one_before_its_awake) {
+    stage_start(manifest, &(assetd_scene_options){.activation_steps = 1});
+    stage_trace_only("");
+    stage_spawn(stage_prefab("arrow"), "kept");
+    stage.react = look_for_y;
+    stage_load("camp");
+    REQUIRE(stage_probe(stage_find("camp", "y"))->built > 1);
+    stage_stop();
+}
+
 TEST(a_cell_that_does_not_fit_or_load_fails_with_its_cause_while_others_carry_on) {
     stage_start(manifest, NULL);
     for (const char *const *name = (const char *[]){"ruin", "bog", "nowhere", "cave", NULL}; *name;

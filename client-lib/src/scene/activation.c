@@ -258,7 +258,9 @@ bool activation_advance(assetd_scene *scene, activation *activation, fault *faul
     step_result result = STEP_DONE;
     while (activation_is_running(activation) && result <= STEP_STAGE_ENDED) {
         scene_enter(scene);
+        activation->stepping = true;
         result = step(scene, activation, fault);
+        activation->stepping = false;
         scene_leave(scene);
         if (result == STEP_STAGE_ENDED)
             next_stage(scene, activation);

@@ -5,7 +5,12 @@
 
 #include <stdlib.h>
 
-enum { BLOCK_BYTES = 32 << 10, MAX_PARTS_PER_BLOCK = 256, MAX_COMPONENT_BYTES = 16 << 20 };
+enum {
+    MIN_PARTS_PER_BLOCK = 32,
+    MAX_PARTS_PER_BLOCK = 4096,
+    MAX_BLOCK_BYTES = 1 << 20,
+    MAX_COMPONENT_BYTES = 16 << 20
+};
 
 typedef struct part_block {
     struct part_block *next;
@@ -70,7 +75,9 @@ static size_t stride_bytes(const component_type *type) {
 }
 
 static part_block *add_block(assetd_scene *scene, component_type *type) {
-    size_t count = MIN(BLOCK_BYTES / stride_bytes(type) + 1, (size_t)MAX_PARTS_PER_BLOCK);
+    /* Blocks double: a rare type stays small, and a common one is read in long runs. */
+    size_t count = MIN(MAX(type->roster.room, MIN_PARTS_PER_BLOCK), MAX_PARTS_PER_BLOCK);
+    count = MIN(count, MAX_BLOCK_BYTES / stride_bytes(type) + 1);
     size_t lines = (count * stride_bytes(type) + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES;
     part_block *block = malloc(sizeof *block + count * sizeof(part));
     char *components = aligned_alloc(CACHE_LINE_BYTES, lines * CACHE_LINE_BYTES);

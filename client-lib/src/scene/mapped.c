@@ -118,7 +118,7 @@ assetd_status assetd_find(assetd_scene *scene, const char *cell_name, const char
     /* The game never meets an object that has not had `awake`, except from another's `awake`. */
     bool shown = cell && cell->state == SCENE_CELL_PRESENT &&
                  (cell->activation.open || cell->activation.stage > ACTIVATION_AWAKE ||
-                  (cell->activation.stage == ACTIVATION_AWAKE && scene->depth > 0));
+                  (cell->activation.stage == ACTIVATION_AWAKE && cell->activation.stepping));
     bool leaving = cell && cell->state == SCENE_CELL_CLEARING && cell->announced;
     const instance *found = shown || leaving ? mapped_find(scene, cell, id) : NULL;
     *object = found ? found->handle : (assetd_object){0};

@@ -27,7 +27,7 @@ typedef struct roster_entry {
     struct part *part; /* NULL for a hole */
 } roster_entry;
 
-enum { ENTRIES_PER_PAGE = 256 };
+enum { ENTRIES_PER_PAGE = 1024 };
 
 typedef struct roster {
     roster_entry **pages;
