@@ -53,11 +53,11 @@ static void heard_event(const assetd_scene_event *event) {
     heard(names[event->kind], event->name, NULL);
 }
 
+/* clang-format off */
 #define EACH_HOOK(X)                                                                               \
-    X(awake)                                                                                       \
-    X(enable)                                                                                      \
-    X(start) X(fixed_update) X(update) X(late_update) X(disable) X(destroy) X(spawn_server)        \
-        X(spawn_client) X(despawn_server) X(despawn_client)
+    X(awake) X(enable) X(start) X(fixed_update) X(update) X(late_update) X(disable) X(destroy)     \
+    X(spawn_server) X(spawn_client) X(despawn_server) X(despawn_client)
+/* clang-format on */
 #define DEFINE_HOOK(name)                                                                          \
     static void on_##name(const assetd_call *call) {                                               \
         heard_hook(#name, call);                                                                   \
