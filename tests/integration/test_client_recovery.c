@@ -1,4 +1,5 @@
 /* A game outlives its daemon, and its own failed allocations. */
+#include "src/link/client.h"
 #include "support/client_checks.h"
 #include "support/faults.h"
 
@@ -149,6 +150,8 @@ TEST(the_descriptor_alone_leads_a_loop_through_a_reconnect) {
 
 TEST(stat_gives_up_on_a_daemon_that_does_not_come_back) {
     begin();
+    ck_assert_uint_eq(client->patience_ns, 3 * NS_PER_S);
+    client->patience_ns = 20 * NS_PER_MS;
     daemon_kill(&server);
     REQUIRE_FAILURE(client, assetd_stat(client, "small", NULL), ASSETD_NO_DAEMON, server.socket);
     regain_daemon();

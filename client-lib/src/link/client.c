@@ -13,12 +13,15 @@
 /* Long, since a daemon that systemd starts on demand indexes its mounts first. */
 enum { GREETING_TIMEOUT_S = 30 };
 
+enum { PATIENCE_S = 3 };
+
 static assetd_client *create(const char *name) {
     assetd_client *client = calloc(1, sizeof *client);
     if (!client)
         return NULL;
     client->socket = client->waker.epoll = client->waker.timer = client->discard.descriptor = -1;
     client->process = getpid();
+    client->patience_ns = PATIENCE_S * NS_PER_S;
     client->handles.salt = hash_number(hash_number(stopwatch_now_ns()) ^ (uintptr_t)client);
     client->query.id = LINK_FIRST_QUERY_ID;
     snprintf(client->name, sizeof client->name, "%s", name ? name : program_invocation_short_name);
@@ -130,7 +133,7 @@ assetd_status assetd_connect_same(assetd_client *existing, assetd_client **clien
         return finish(*client, link_fail_with(*client, &existing->trouble));
     (*client)->address = existing->address;
     (*client)->launcher = link_launcher_share(existing->launcher);
-    uint64_t retry_until_ns = existing->launcher ? stopwatch_now_ns() + LINK_PATIENCE_NS : 0;
+    uint64_t retry_until_ns = existing->launcher ? stopwatch_now_ns() + existing->patience_ns : 0;
     return finish(*client, open_link(*client, retry_until_ns));
 }
 

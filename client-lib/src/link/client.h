@@ -56,9 +56,6 @@ typedef struct link_layer {
 /* Query ids below this are the world layer's. */
 enum { LINK_FIRST_QUERY_ID = PROTOCOL_WORLDS + 1 };
 
-/* How long a call that blocks without a timeout of its own waits for a lost daemon. */
-#define LINK_PATIENCE_NS (3 * NS_PER_S)
-
 struct assetd_client {
     link_state state;
     int socket;
@@ -69,6 +66,7 @@ struct assetd_client {
     /* These never change once connected. */
     bool connected;
     pid_t process;
+    uint64_t patience_ns; /* how long a call with no timeout of its own waits for a lost daemon */
     char name[256];
     struct sockaddr_un address;
     struct link_launcher *launcher; /* of a private daemon, in place of `address` */

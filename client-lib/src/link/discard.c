@@ -8,7 +8,7 @@ void link_discard(assetd_client *client, int descriptor) {
     if (client->discard.descriptor >= 0)
         close(client->discard.descriptor);
     client->discard.descriptor = descriptor;
-    client->discard.give_up_ns = stopwatch_now_ns() + LINK_PATIENCE_NS;
+    client->discard.give_up_ns = stopwatch_now_ns() + client->patience_ns;
 }
 
 void link_discard_send(assetd_client *client) {

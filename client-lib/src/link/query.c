@@ -50,7 +50,7 @@ static assetd_status await_answer(assetd_client *client, bool outlasts_daemon) {
         if (link == ASSETD_PENDING && !outlasts_daemon)
             return link_fail(client, ASSETD_NO_DAEMON, "the daemon went away");
         if (link == ASSETD_PENDING && give_up_ns == NEVER_NS)
-            give_up_ns = stopwatch_now_ns() + LINK_PATIENCE_NS;
+            give_up_ns = stopwatch_now_ns() + client->patience_ns;
         if (link == ASSETD_PENDING && link_past(give_up_ns))
             return link_fail(client, ASSETD_NO_DAEMON, "the daemon has not come back: %s",
                              client->trouble.text);
