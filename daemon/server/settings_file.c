@@ -4,17 +4,13 @@
 #include "server/settings_file.h"
 
 #include "base/array.h"
-#include "base/buffer.h"
+#include "content/text_file.h"
 #include "server/settings_table.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <iconv.h>
 #include <ini.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct parser {
     settings *settings;
@@ -26,55 +22,12 @@ typedef struct parser {
     fault *fault;
 } parser;
 
-static bool read_all(int file, buffer *text, fault *fault) {
-    char block[BUFSIZ];
-    ssize_t got;
-    while ((got = pread(file, block, sizeof block, (off_t)text->size_bytes)) >= 0) {
-        if (!buffer_add(text, block, (size_t)got))
-            return fail_no_memory(fault);
-        if (text->size_bytes > SETTINGS_FILE_BYTES)
-            return FAIL(fault, ASSETD_LIMIT, "a configuration file holds at most 1 MiB");
-        if (got == 0)
-            return true;
-    }
-    return FAIL(fault, ASSETD_IO, "cannot read the configuration: %s",
-                errno == ESPIPE ? "it is not a regular file" : strerror(errno));
-}
-
-static bool from_utf16(buffer *text, fault *fault) {
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return FAIL(fault, ASSETD_UNSUPPORTED, "cannot read UTF-16 here; save it as UTF-8");
-    buffer converted = {0};
-    char *in = text->data;
-    bool valid = true;
-    while (valid && text->size_bytes > 0) {
-        char block[BUFSIZ], *out = block;
-        size_t room = sizeof block;
-        valid = iconv(converter, &in, &text->size_bytes, &out, &room) == 0 || errno == E2BIG;
-        buffer_add(&converted, block, sizeof block - room);
-    }
-    iconv_close(converter);
-    buffer_free(text);
-    *text = converted;
-    if (converted.failed || !converted.data)
-        return fail_no_memory(fault);
-    return valid || FAIL(fault, ASSETD_INVALID, "its UTF-16 is damaged; save it as UTF-8");
-}
-
-static bool read_text(const char *path, buffer *text, fault *fault) {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (file < 0)
-        return FAIL(fault, errno == ENOENT ? ASSETD_NOT_FOUND : ASSETD_IO,
-                    "cannot open the configuration: %s", strerror(errno));
-    bool read = read_all(file, text, fault);
-    close(file);
-    if (!read)
-        return false;
-    bool is_utf16 = !strncmp(text->data, "\xff\xfe", 2) || !strncmp(text->data, "\xfe\xff", 2);
-    if (is_utf16 && !from_utf16(text, fault))
-        return false;
-    return strlen(text->data) == text->size_bytes ||
+static bool read_text(text_file *file, const char *path, fault *fault) {
+    if (!text_file_read(file, path, SETTINGS_FILE_BYTES >> 20, fault))
+        return FAIL(fault, fault->status, "cannot read the configuration: %s", fault->text);
+    if (file->is_damaged)
+        return FAIL(fault, ASSETD_INVALID, "its UTF-16 is damaged; save it as UTF-8");
+    return strlen(file->text) == file->size_bytes ||
            FAIL(fault, ASSETD_INVALID, "it holds a zero byte, so it is not text; save it as UTF-8");
 }
 
@@ -187,10 +140,12 @@ static bool parse(settings *settings, const char *path, char *text, fault *fault
 }
 
 bool settings_file_read(settings *settings, const char *path, fault *fault) {
-    buffer text = {0};
-    bool done = read_text(path, &text, fault)
-                    ? parse(settings, path, text.data, fault)
+    if (strcmp(path, "/dev/null") == 0)
+        return true;
+    text_file file;
+    bool done = read_text(&file, path, fault)
+                    ? parse(settings, path, file.text, fault)
                     : FAIL(fault, fault->status, "%s: %s", path, fault->text);
-    buffer_free(&text);
+    free(file.bytes);
     return done;
 }

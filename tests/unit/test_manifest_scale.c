@@ -137,6 +137,9 @@ TEST(prefabs_that_multiply_are_refused_before_they_are_copied) {
 
 #define MAP "<map width=\"1\" height=\"1\" tilewidth=\"1\" tileheight=\"1\">"
 #define EIGHT(text) text text text text text text text text
+#define LONG_NAME EIGHT(EIGHT("name"))
+#define CELL "{\"version\":1,\"cells\":{\"c\":{\"objects\":["
+#define OBJECT "{\"id\":\"o\",\"at\":[0,0]},"
 #define DEEP EIGHT(EIGHT("<g>"))
 
 static const struct {
@@ -149,6 +152,9 @@ static const struct {
     {"m.json", "[", "{},", 1000000, "{}]", "more than the limit of 1000000 objects"},
     {"m.json", "{\"version\":1,\"groups\":{\"", "n", 256, "\":[]}}", "the limit of 255 bytes"},
     {"m.json", "{\"version\":1,\"$schema\":\"", "t", 65536, "\"}", "the limit of 65535 bytes"},
+    {"m.json", CELL, OBJECT, 400000, "{\"id\":\"" LONG_NAME "\"}]}}}", "line 1: the name that"},
+    {"m.json", CELL, OBJECT, 400000, "{}]},\n\"" LONG_NAME "\" :{}}}", "line 2: the name that"},
+    {"m.json", CELL "{\"text\":\"", "\\n", 1 << 20, "\"}]}}}", "line 1: the text that"},
     {"content/m.tmx", MAP, "<group>", 64, "", "it nests deeper than the limit of 64"},
     {"content/m.tmx", MAP, "<object id=\"1\"/>", 900000, DEEP, "deeper than the limit of 64"},
     {"content/m.tmx", MAP, "<object/>", 1000001, "</map>", "the limit of 1000000 objects"},
@@ -163,6 +169,19 @@ TEST_CASES(a_file_past_a_limit_is_refused, COUNT_OF(TOO_MUCH)) {
     repeat(TOO_MUCH[_i].part, TOO_MUCH[_i].count);
     add(TOO_MUCH[_i].after);
     require_refusal(load(TOO_MUCH[_i].file), TOO_MUCH[_i].problem);
+}
+
+TEST(a_large_file_may_have_what_only_looks_like_a_long_name) {
+    enter_scratch();
+    const char *path = format("%.200s/%.200s", LONG_NAME, LONG_NAME);
+    write_text(format("content/%s", path), "x");
+    add(format("{\"version\":1,\"assets\":{\"%s\":{}},\"prefabs\":{\"", path));
+    repeat("\\u0041", 255);
+    add("\":{\"components\":{\"c\":{\"id\":\"" LONG_NAME "\"}}}}}");
+    repeat(" ", 1 << 20);
+    loaded large = load("m.json");
+    ck_assert_str_eq(large.problems, "");
+    manifests_free(&large);
 }
 
 TEST(comments_and_quotes_do_not_count_as_nesting) {

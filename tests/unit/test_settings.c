@@ -72,6 +72,7 @@ static const char *const savings[] = {
     "head -c -1",
     "printf '\\377\\376'; sed 's/$/\\r/' | iconv -t UTF-16LE",
     "printf '\\376\\377'; iconv -t UTF-16BE",
+    "iconv -t UTF-16LE",
 };
 
 TEST_CASES(a_file_reads_the_same_however_it_was_saved, COUNT_OF(savings)) {
@@ -153,12 +154,16 @@ TEST(a_mistake_in_a_file_is_named_with_its_line) {
 }
 
 TEST(what_is_not_a_configuration_is_refused_by_name) {
-    static const char *const cases[][2] = {{"missing", "No such file"}, {".", "directory"},
-                                           {"pipe", "regular file"},    {"/dev/zero", "1 MiB"},
-                                           {"zeros", "zero byte"},      {"odd", "UTF-16"}};
+    static const char *const cases[][2] = {
+        {"missing", "No such file"}, {".", "directory"},
+        {"pipe", "regular file"},    {"/dev/zero", "regular file"},
+        {"zeros", "zero byte"},      {"odd", "UTF-16"},
+        {"half", "UTF-16"},          {"large", "1 MiB"}};
     enter_scratch();
     REQUIRE(mkfifo("pipe", 0600) == 0);
     write_file("zeros", "#\0\n", 3);
+    write_file("half", "\xff\xfe#\0\0\xd8", 6);
+    write_pattern("large", 1, (1 << 20) + 1);
     write_text("odd", "\xff\xfe#");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         ck_assert(!LOAD("--config", cases[i][0]) && !got.wrong_usage);
@@ -202,7 +207,7 @@ TEST_CASES(any_allocation_or_read_may_fail, FAULT_KINDS) {
         faults_arm(_i, nth);
         bool loaded = LOAD("--config", "game.conf", "--set", "server.group=games");
         if (!faults_disarm(_i)) {
-            ck_assert(loaded && nth > 2);
+            ck_assert(loaded && nth > (_i == FAULT_READ ? 1 : 2)); /* the file takes one read */
             break;
         }
         ck_assert(!loaded && why.status == (_i == FAULT_READ ? ASSETD_IO : ASSETD_NO_MEMORY));

@@ -1,15 +1,11 @@
 #include "content/manifest/source.h"
 
-#include "base/array.h"
 #include "content/manifest/limits.h"
+#include "content/text_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static bool unreadable(const char *file, const place *from, const char *cause, problems *problems) {
     if (from)
@@ -17,100 +13,24 @@ static bool unreadable(const char *file, const place *from, const char *cause, p
     return PROBLEM(problems, PLACE_FILE(file), "cannot read it: %s", cause);
 }
 
-static bool read_all(source *source, int descriptor, const place *from, problems *problems) {
-    struct stat status;
-    if (fstat(descriptor, &status) != 0)
-        return unreadable(source->file, from, strerror(errno), problems);
-    if (status.st_size > (off_t)MANIFEST_MAX_FILE_MIB << 20)
-        return PROBLEM(problems, PLACE_FILE(source->file),
-                       "it is larger than the limit of %d MiB; split it into several files",
-                       MANIFEST_MAX_FILE_MIB);
-    size_t size_bytes = (size_t)status.st_size;
-    source->bytes = malloc(size_bytes + 1);
-    if (!source->bytes)
-        return problems_no_memory(problems);
-    size_t done = 0;
-    while (done < size_bytes) {
-        ssize_t got = pread(descriptor, source->bytes + done, size_bytes - done, (off_t)done);
-        if (got < 0 && errno != EINTR)
-            return unreadable(source->file, from, strerror(errno), problems);
-        if (got == 0)
-            break;
-        done += got > 0 ? (size_t)got : 0;
-    }
-    source->bytes[done] = '\0';
-    source->text = source->bytes;
-    source->size_bytes = done;
-    return true;
-}
-
-static char *put_utf8(char *out, unsigned code) {
-    static const unsigned leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(leads[more] | code >> 6 * more);
-    while (more-- > 0)
-        *out++ = (char)(0x80 | (code >> 6 * more & 0x3f));
-    return out;
-}
-
-/* Half a pair becomes invalid UTF-8, which the parsers then refuse with its line. */
-static bool convert_utf16(source *source, bool big_endian, problems *problems) {
-    char *converted = malloc(source->size_bytes / 2 * 3 + 1);
-    if (!converted)
-        return problems_no_memory(problems);
-    const unsigned char *at = (const unsigned char *)source->bytes;
-    char *out = converted;
-    unsigned before = 0;
-    for (size_t i = 0; i + 1 < source->size_bytes; i += 2) {
-        unsigned unit = (unsigned)at[i + !big_endian] << 8 | at[i + big_endian];
-        if (before >> 10 == 0x36 && unit >> 10 == 0x37)
-            out = put_utf8(out - 3, 0x10000 + ((before & 0x3ff) << 10) + (unit & 0x3ff));
-        else
-            out = put_utf8(out, unit);
-        before = unit;
-    }
-    *out = '\0';
-    free(source->bytes);
-    source->text = source->bytes = converted;
-    source->size_bytes = (size_t)(out - converted);
-    source->is_unicode = true;
-    return true;
-}
-
-static bool decode(source *source, problems *problems) {
-    if (source->size_bytes < 2)
-        return true;
-    const char *at = source->text;
-    bool big_endian = memcmp(at, "\xfe\xff", 2) == 0 || (!at[0] && at[1]);
-    bool little_endian = memcmp(at, "\xff\xfe", 2) == 0 || (at[0] && !at[1]);
-    if ((big_endian || little_endian) && !convert_utf16(source, big_endian, problems))
-        return false;
-    while (source->size_bytes >= 3 && memcmp(source->text, "\xef\xbb\xbf", 3) == 0) {
-        source->text += 3;
-        source->size_bytes -= 3;
-        source->is_unicode = true;
-    }
-    return true;
-}
-
 bool source_read(source *source, const char *file, const place *from, problems *problems) {
     *source = (struct source){.file = file};
-    /* A map can name any path, and merely opening a device may do something. */
-    struct stat status;
-    if (stat(file, &status) == 0 && !S_ISREG(status.st_mode))
-        return unreadable(file, from, "it is not a regular file", problems);
-    int descriptor = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0)
-        return unreadable(file, from, strerror(errno), problems);
-    bool ok = read_all(source, descriptor, from, problems) && decode(source, problems);
-    close(descriptor);
-    if (ok && !source->text[strspn(source->text, " \t\r\n")])
-        ok = unreadable(file, from, "it is empty", problems);
-    if (!ok) {
-        free(source->bytes);
-        source->bytes = NULL;
+    text_file read;
+    fault fault;
+    if (!text_file_read(&read, file, MANIFEST_MAX_FILE_MIB, &fault)) {
+        if (fault.status == ASSETD_NO_MEMORY)
+            return problems_no_memory(problems);
+        if (fault.status == ASSETD_LIMIT)
+            return PROBLEM(problems, PLACE_FILE(file), "%s; split it into several files",
+                           fault.text);
+        return unreadable(file, from, fault.text, problems);
     }
-    return ok;
+    if (!read.text[strspn(read.text, " \t\r\n")]) {
+        free(read.bytes);
+        return unreadable(file, from, "it is empty", problems);
+    }
+    *source = (struct source){file, read.bytes, read.text, read.size_bytes, read.is_unicode};
+    return true;
 }
 
 static _Thread_local region *region_in_use;
@@ -140,51 +60,6 @@ region *source_use_region(region *region) {
     struct region *before = region_in_use;
     region_in_use = region;
     return before;
-}
-
-bool source_too_deep(const source *source, const char *at, problems *problems) {
-    size_t line = 1;
-    while (at > source->text)
-        line += *--at == '\n';
-    return PROBLEM(problems, PLACE_FILE(source->file),
-                   "line %zu: it nests deeper than the limit of %d", line, MANIFEST_MAX_NESTING);
-}
-
-bool source_check_counts(const source *source, size_t values, size_t objects, problems *problems) {
-    bool too_many_objects = objects > MANIFEST_MAX_NODES;
-    if (!too_many_objects && values <= MANIFEST_MAX_FILE_VALUES)
-        return true;
-    return PROBLEM(problems, PLACE_FILE(source->file),
-                   "it has more than the limit of %d %s; split it",
-                   too_many_objects ? MANIFEST_MAX_NODES : MANIFEST_MAX_FILE_VALUES,
-                   too_many_objects ? "objects in one place" : "values");
-}
-
-/* A tree takes many times the memory of its text, so the limits are checked before it is built. */
-static bool within_limits(const source *source, problems *problems) {
-    size_t values = 0, depth = 0, most_objects = 0;
-    size_t objects[MANIFEST_MAX_NESTING + 1] = {0}; /* directly inside each open bracket */
-    bool quoted = false;
-    for (size_t i = 0; i < source->size_bytes; i++) {
-        char c = source->text[i];
-        if (quoted) {
-            i += c == '\\';
-            quoted = c != '"';
-            continue;
-        }
-        quoted = c == '"';
-        values += c == ',';
-        depth -= depth > 0 && (c == ']' || c == '}');
-        if (c != '[' && c != '{')
-            continue;
-        if (depth == MANIFEST_MAX_NESTING)
-            return source_too_deep(source, source->text + i, problems);
-        values++;
-        objects[depth] += c == '{';
-        most_objects = MAX(most_objects, objects[depth]);
-        objects[++depth] = 0;
-    }
-    return source_check_counts(source, values, most_objects, problems);
 }
 
 static json_t *parse(const source *source, size_t flags, json_error_t *error) {
@@ -227,7 +102,7 @@ static const char *advice(const source *source, const json_error_t *error) {
 }
 
 json_t *source_parse_json(const source *source, problems *problems) {
-    if (!within_limits(source, problems))
+    if (!source_survey_json(source, problems))
         return NULL;
     json_error_t error = {0};
     json_t *root = parse(source, JSON_REJECT_DUPLICATES, &error);

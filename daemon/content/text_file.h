@@ -1,0 +1,19 @@
+/* A whole text file as people save it: UTF-8 or UTF-16, with or without a byte-order mark. */
+#ifndef CONTENT_TEXT_FILE_H
+#define CONTENT_TEXT_FILE_H
+
+#include "base/fault.h"
+
+typedef struct text_file {
+    char *bytes; /* the caller frees these */
+    char *text;  /* within them, after any byte-order mark, and followed by a zero byte */
+    size_t size_bytes;
+    bool is_unicode; /* it had a mark, or was UTF-16: it is UTF-8 now, whatever it declares */
+    bool is_damaged; /* UTF-16 with a byte left over, or half a pair, which is now invalid UTF-8 */
+} text_file;
+
+/* The fault holds the cause alone, and is ASSETD_LIMIT for a file that is too large. Only a regular
+ * file is opened. On failure there is nothing to free. */
+bool text_file_read(text_file *file, const char *path, int most_mib, fault *fault);
+
+#endif
