@@ -36,4 +36,7 @@ const manifest_cell *manifest_cell_at(const manifest *manifest, size_t index);
 /* Every file that was read, tilesets and templates too, to watch. */
 const char *const *manifest_files(const manifest *manifest, size_t *count);
 
+/* Whether a map has come or gone in the folder of a world that finds its maps by a pattern. */
+bool manifest_maps_changed(const manifest *manifest);
+
 #endif

@@ -224,7 +224,8 @@ static void apply_watched(server *server) {
     if (good && !changes.content && !changes.files)
         return;
     /* A manifest that was refused may only have lacked an asset that has now come. */
-    if (changes.files || (server->manifest_behind && changes.content)) {
+    if (changes.files || (changes.content &&
+                          (server->manifest_behind || manifest_maps_changed(content->manifest)))) {
         server->manifest_behind = !load_manifest(content, &server->settings, &problems);
         good &=
             !server->manifest_behind && (follow(content, &fault) || add_problem(&problems, &fault));

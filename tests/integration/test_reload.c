@@ -191,6 +191,23 @@ TEST(a_saved_map_reaches_the_game_that_stands_in_it) {
     stop();
 }
 
+TEST(a_new_map_that_a_world_finds_by_its_pattern_reaches_the_game) {
+    enter_scratch();
+    write_map(5);
+    REQUIRE(rename("content/town.tmx", "content/town_9_9.tmx") == 0);
+    write_text("content/all.world", "{\"patterns\": [{\"regexp\": \"town_(.)_(.)\", "
+                                    "\"multiplierX\": 64, \"multiplierY\": 64}]}");
+    start("--mount content --manifest content/all.world");
+    assetd_world *world;
+    ck_assert_int_eq(assetd_world_create(client, NULL, &world), ASSETD_OK);
+    assetd_focus_set(world, 0, &(assetd_focus){.radius = 10});
+    write_map(40);
+    REQUIRE(rename("content/town.tmx", "content/town_0_0.tmx") == 0);
+    ck_assert_int_eq(first_x(await_cell(world, ASSETD_WORLD_CELL_SPAWNED)), 40);
+    assetd_world_destroy(world);
+    stop();
+}
+
 TEST(sighup_applies_new_settings_and_mounts_and_refuses_bad_ones) {
     enter_scratch();
     write_pattern("content/a", 1, 100);

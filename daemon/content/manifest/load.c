@@ -3,6 +3,7 @@
  * (compile.c); and only the units stay (units.h), for expand.c to walk. */
 #include "content/manifest/documents.h"
 
+#include "content/manifest/units.h"
 #include "content/tiled/paths.h"
 #include "content/tiled/tiled.h"
 
@@ -53,4 +54,11 @@ manifest *manifest_load(const char *const *files, size_t file_count, catalog *ca
     documents_free(&documents);
     problems_finish(&found);
     return manifest;
+}
+
+bool manifest_maps_changed(const manifest *manifest) {
+    for (const map_folder *at = manifest->map_folders; at; at = at->next)
+        if (tiled_folder_stamp(at->path) != at->stamp)
+            return true;
+    return false;
 }

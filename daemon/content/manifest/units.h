@@ -31,6 +31,7 @@ struct manifest {
     const char **prefab_names;
     manifest_cell *cells;
     const char **files;
+    struct map_folder *map_folders;
     size_t cell_count, file_count;
 };
 

@@ -5,6 +5,7 @@
 #include "content/manifest/limits.h"
 #include "content/tiled/paths.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -25,6 +26,22 @@ static bool has_extension(const char *file, const char *extension) {
 
 static bool is_map_name(const char *file) {
     return has_extension(file, ".tmx") || has_extension(file, ".tmj");
+}
+
+/* A pattern is seldom anchored, and would match an editor's backup of a map too. */
+static bool may_be_map(const char *name) {
+    return is_map_name(name) || has_extension(name, ".json") || has_extension(name, ".xml");
+}
+
+uint64_t tiled_folder_stamp(const char *path) {
+    DIR *folder = opendir(*path ? path : ".");
+    if (!folder)
+        return 0;
+    uint64_t stamp = 1;
+    for (const struct dirent *item; (item = readdir(folder));)
+        stamp += may_be_map(item->d_name) ? hash_text(item->d_name) : 0;
+    closedir(folder);
+    return stamp;
 }
 
 bool tiled_has_extension(const char *file) {
@@ -143,8 +160,7 @@ static void place_matches(world *world, const pattern *pattern, const json_t *na
     bool any = false;
     for (size_t i = 0; i < json_array_size(names) && !problems->out_of_memory; i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        /* A pattern is seldom anchored, and would match an editor's backup of a map too. */
-        if (!is_map_name(name) && !has_extension(name, ".json") && !has_extension(name, ".xml"))
+        if (!may_be_map(name))
             continue;
         int result = pcre2_match(pattern->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0,
                                  pattern->match, pattern->limits);
@@ -182,6 +198,16 @@ static void read_pattern(world *world, const json_t *entry, const json_t *names,
     pcre2_match_data_free(pattern.match);
 }
 
+/* The stamp comes first, so that a map which comes in between is not missed. */
+static const json_t *list_maps(library *library, const char *file) {
+    documents *documents = library->documents;
+    const char *folder = path_beside(&library->memory, file, ".");
+    if (folder)
+        map_folders_add(&documents->map_folders, &documents->memory, folder,
+                        tiled_folder_stamp(folder));
+    return library_list_folder(library, file);
+}
+
 static bool read_world(library *library, const char *file) {
     problems *problems = library->problems;
     const json_t *root = library_parse(library, &library->memory, file, "world", NULL);
@@ -197,7 +223,7 @@ static bool read_world(library *library, const char *file) {
                        TILED_MAX_PATTERNS);
     for (size_t i = 0; i < json_array_size(maps) && !problems->out_of_memory; i++)
         read_named(&world, json_array_get(maps, i), PLACE_ITEM(PLACE_KEY(&world.place, "maps"), i));
-    const json_t *names = patterns ? library_list_folder(library, file) : NULL;
+    const json_t *names = patterns ? list_maps(library, file) : NULL;
     if (library->memory.failed)
         problems_no_memory(problems);
     for (size_t i = 0; i < json_array_size(patterns) && !problems->out_of_memory; i++)
