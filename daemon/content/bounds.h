@@ -1,4 +1,4 @@
-/* What a mount may hold. docs/content.md gives the reasons. */
+/* What a mount may hold. docs/limits.md states these. */
 #ifndef CONTENT_BOUNDS_H
 #define CONTENT_BOUNDS_H
 

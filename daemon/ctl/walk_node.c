@@ -1,6 +1,8 @@
 #include "ctl/walk_node.h"
 
 #include "base/array.h"
+#include "content/json.h"
+#include "content/manifest/words.h"
 #include "ctl/show.h"
 
 #include <math.h>
@@ -18,17 +20,10 @@ static json_t *number(double value) {
                                                        : json_real(value);
 }
 
-static json_t *append(json_t *array, json_t *item) {
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static json_t *numbers(const double *values, size_t count) {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
-        array = append(array, number(values[i]));
+        append_item(&array, number(values[i]));
     return array;
 }
 
@@ -73,25 +68,29 @@ static bool put_value(json_t *object, const assetd_value *value) {
 static json_t *points(const assetd_node *node) {
     json_t *array = json_array();
     for (size_t i = 0; i < node->point_count; i++)
-        array = append(array, numbers(node->points + 2 * i, 2));
+        append_item(&array, numbers(node->points + 2 * i, 2));
     return array;
 }
 
+static const char *shape_word(assetd_shape shape) {
+    for (unsigned i = 0; SHAPE_WORDS[i]; i++)
+        if (shape == ASSETD_SHAPE_RECTANGLE + i)
+            return SHAPE_WORDS[i];
+    return "";
+}
+
 static bool put_editor_data(json_t *object, const assetd_node *node) {
-    static const char *const shapes[] = {"",        "rectangle", "ellipse", "point",
-                                         "polygon", "polyline",  "tile",    "text"};
     bool has_size = node->size[0] != 0 || node->size[1] != 0;
     return put_any_text(object, "name", node->name) &&
            put_any_text(object, "class", node->class_name) &&
            put_any_text(object, "layer", node->layer) &&
-           put_any_text(object, "shape",
-                        node->shape < COUNT_OF(shapes) ? shapes[node->shape] : "") &&
+           put_any_text(object, "shape", shape_word(node->shape)) &&
            (!has_size || put(object, "size", numbers(node->size, 2))) &&
            (node->rotation_degrees == 0 ||
             put(object, "rotation", number(node->rotation_degrees))) &&
            (!node->point_count || put(object, "points", points(node))) &&
            (!node->tile || put(object, "tile", json_integer(node->tile))) &&
-           (!node->tile_flags || put(object, "tile_flags", json_integer(node->tile_flags))) &&
+           (!node->tile_flags || put(object, "tile_flags", tile_flag_words(node->tile_flags))) &&
            put_any_text(object, "text", node->text) &&
            (!node->hidden || put(object, "hidden", json_true()));
 }
@@ -106,7 +105,7 @@ static json_t *children(assetd_client *client, assetd_asset cell, uint32_t first
             json_decref(child);
             child = NULL;
         }
-        array = append(array, child);
+        append_item(&array, child);
     }
     return array;
 }

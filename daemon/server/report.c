@@ -2,7 +2,7 @@
 #include "server/session.h"
 
 #include "base/array.h"
-#include "server/json.h"
+#include "content/json.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/stopwatch.h"
-#include "server/json.h"
+#include "content/json.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -19,7 +19,8 @@ bool views_pattern(assetd_client *client, assetd_asset asset, uint64_t seed, siz
     const void *data;
     size_t size;
     return assetd_view(client, asset, &data, &size) == ASSETD_OK && size == size_bytes &&
-           is_pattern(data, seed, size) && ((const char *)data)[size] == '\0';
+           (uintptr_t)data % 64 == 0 && is_pattern(data, seed, size) &&
+           ((const char *)data)[size] == '\0';
 }
 
 assetd_client *connect_private(void) {

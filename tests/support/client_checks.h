@@ -12,7 +12,7 @@
 /* Acquires an asset and waits for it. */
 assetd_asset load_asset(assetd_client *client, const char *path);
 
-/* Whether the handle's view is what write_pattern made. */
+/* Whether the handle's view is what write_pattern made, aligned and followed by a zero byte. */
 bool views_pattern(assetd_client *client, assetd_asset asset, uint64_t seed, size_t size_bytes);
 
 /* A client of a private daemon, the one that was just built, on the folder "content". */

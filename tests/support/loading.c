@@ -1,5 +1,7 @@
 #include "support/loading.h"
 
+#include "support/client_checks.h"
+
 void write_numbered(int first, int count, size_t size_bytes) {
     for (int number = first; number < first + count; number++)
         write_pattern(format("content/%d", number), number, size_bytes);
@@ -17,11 +19,7 @@ assetd_status arrive(assetd_client *client, assetd_asset asset) {
 void require_pattern(assetd_client *client, assetd_asset asset, uint64_t seed, size_t size_bytes) {
     if (arrive(client, asset) != ASSETD_OK)
         test_fail(__FILE__, __LINE__, "%s", assetd_last_error(client));
-    const void *data;
-    size_t size;
-    REQUIRE(assetd_view(client, asset, &data, &size) == ASSETD_OK && size == size_bytes);
-    REQUIRE((uintptr_t)data % 64 == 0 && ((const char *)data)[size] == '\0');
-    REQUIRE(is_pattern(data, seed, size));
+    REQUIRE(views_pattern(client, asset, seed, size_bytes));
 }
 
 void catch_up(assetd_client *client) {

@@ -1,4 +1,4 @@
-/* How much a manifest or a map may hold. docs/manifest.md and docs/tiled.md state these. */
+/* How much a manifest or a map may hold. docs/limits.md states these. */
 #ifndef MANIFEST_LIMITS_H
 #define MANIFEST_LIMITS_H
 

@@ -6,10 +6,6 @@
 
 #include <string.h>
 
-const char *const SHAPE_WORDS[] = {"rectangle", "ellipse", "point", "polygon",
-                                   "polyline",  "tile",    "text",  NULL};
-const char *const TILE_FLAG_WORDS[] = {"flip_x", "flip_y", "flip_diagonal", "rotate_120", NULL};
-
 enum { FIRST_EDITOR_KEY = 5 };
 static const char *const NODE_KEYS[] = {
     "id",   "prefab",   "at",     "components", "properties", "name", "class",  "layer", "shape",

@@ -2,6 +2,7 @@
 #ifndef MANIFEST_WORDS_H
 #define MANIFEST_WORDS_H
 
+#include <jansson.h>
 #include <stdint.h>
 
 /* In the order of assetd_shape, from ASSETD_SHAPE_RECTANGLE. */
@@ -11,5 +12,8 @@ extern const char *const SHAPE_WORDS[];
 extern const char *const TILE_FLAG_WORDS[];
 #define TILE_FLAG(index) (UINT32_C(0x80000000) >> (index))
 #define TILE_ID_MASK UINT32_C(0x0fffffff)
+
+/* A list of the words for the flags that are set, or NULL when out of memory. */
+json_t *tile_flag_words(uint32_t flags);
 
 #endif

@@ -86,15 +86,12 @@ static void set_text(json_t *out, const char *key, const char *text) {
 
 static void set_tile(const tiled_map *map, const map_object *object, const double size[2],
                      json_t *out) {
-    json_t *points = json_array(), *flags = json_array();
+    json_t *points = json_array();
     json_array_append_new(points, map_tile_corner(map, object, size));
     json_object_set_new(out, "points", points);
     json_object_set_new(out, "tile", json_integer(object->gid & TILE_ID_MASK));
-    for (int i = 0; TILE_FLAG_WORDS[i]; i++)
-        if (object->gid & TILE_FLAG(i))
-            json_array_append_new(flags, json_string(TILE_FLAG_WORDS[i]));
-    if (json_array_size(flags) > 0)
-        json_object_set_new(out, "tile_flags", flags);
+    if (object->gid & ~TILE_ID_MASK)
+        json_object_set_new(out, "tile_flags", tile_flag_words(object->gid));
 }
 
 static json_t *convert_points(problems *problems, const json_t *list, const place *place) {

@@ -1,6 +1,6 @@
-/* For building reports with json_pack, where a NULL part makes the whole NULL. */
-#ifndef SERVER_JSON_H
-#define SERVER_JSON_H
+/* For building JSON with json_pack, where a NULL part makes the whole NULL. */
+#ifndef CONTENT_JSON_H
+#define CONTENT_JSON_H
 
 #include "base/text.h"
 #include "protocol/protocol.h"
