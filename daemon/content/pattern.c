@@ -59,14 +59,24 @@ static void advance(const path_pattern *pattern, const places *from, uint32_t co
     add_empty_matches(pattern, to);
 }
 
+/* Past a closing `**`, the rest of the path cannot matter. */
+static bool takes_the_rest(const path_pattern *pattern, const places *set) {
+    size_t last = pattern->count - 1;
+    return pattern->count > 0 && pattern->steps[last] == ANY_PATH && last >= set->first &&
+           last < set->end && set->at[last];
+}
+
 pattern_verdict pattern_test(const path_pattern *pattern, const char *path) {
     places sets[2];
     size_t now = 0;
     sets[0].first = sets[0].end = 0;
     add(&sets[0], 0);
     add_empty_matches(pattern, &sets[0]);
-    for (; *path && sets[now].end > 0; now ^= 1)
+    for (; *path && sets[now].end > 0; now ^= 1) {
+        if (takes_the_rest(pattern, &sets[now]))
+            return (pattern_verdict){.matches = true, .may_match_below = true};
         advance(pattern, &sets[now], asset_path_next(&path, pattern->fold), &sets[now ^ 1]);
+    }
     advance(pattern, &sets[now], '/', &sets[now ^ 1]);
     return (pattern_verdict){.matches = sets[now].end > pattern->count,
                              .may_match_below = sets[now ^ 1].end > 0};
