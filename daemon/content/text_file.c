@@ -29,7 +29,7 @@ static bool read_all(text_file *file, int descriptor, int most_mib, fault *fault
     return true;
 }
 
-static char *put_utf8(char *out, unsigned code) {
+char *put_utf8(char *out, unsigned code) {
     static const unsigned leads[] = {0, 0xc0, 0xe0, 0xf0};
     int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
     *out++ = (char)(leads[more] | code >> 6 * more);

@@ -16,4 +16,7 @@ typedef struct text_file {
  * file is opened. On failure there is nothing to free. */
 bool text_file_read(text_file *file, const char *path, int most_mib, fault *fault);
 
+/* Writes one character, of at most four bytes, and gives its end. */
+char *put_utf8(char *out, unsigned code);
+
 #endif

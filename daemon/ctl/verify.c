@@ -2,6 +2,7 @@
 #include "ctl/verify.h"
 
 #include "content/catalog.h"
+#include "content/json.h"
 #include "content/reader.h"
 #include "ctl/show.h"
 
@@ -20,12 +21,10 @@ typedef struct check {
 
 static void report(check *check, const char *problem) {
     check->problem_count++;
-    if (!check->json) {
+    if (check->json)
+        append_item(&check->problems, show_string(problem));
+    else
         command_complain(COMMAND_FAILED, "%s", problem);
-    } else if (json_array_append_new(check->problems, show_string(problem)) != 0) {
-        json_decref(check->problems);
-        check->problems = NULL;
-    }
 }
 
 static void report_left_out(check *check, const char *lines) {
@@ -82,22 +81,19 @@ static json_t *describe(const check *check, const char *path) {
 static bool check_all(const check *blank, int count, char **paths) {
     json_t *packs = blank->json ? json_array() : NULL;
     bool sound = true;
-    bool described = true;
     for (int i = 0; i < count; i++) {
         check check = *blank;
         check.problems = check.json ? json_array() : NULL;
         check_path(&check, paths[i]);
         sound &= check.problem_count == 0;
         if (check.json)
-            described &= json_array_append_new(packs, describe(&check, paths[i])) == 0;
+            append_item(&packs, describe(&check, paths[i]));
         else
             print_summary(&check, paths[i]);
     }
     if (!blank->json)
         return sound;
-    json_t *answer = described ? json_pack("{s:b, s:O}", "ok", sound, "packs", packs) : NULL;
-    json_decref(packs);
-    return show_json(answer) && sound;
+    return show_json(json_pack("{s:b, s:o}", "ok", sound, "packs", packs)) && sound;
 }
 
 int command_verify(int argc, char **argv, bool json) {

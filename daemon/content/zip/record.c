@@ -1,6 +1,7 @@
 #include "content/zip/record.h"
 
 #include "base/array.h"
+#include "content/text_file.h"
 #include "content/zip/format.h"
 
 #include <isa-l/crc.h>
@@ -42,16 +43,8 @@ static field find_extra(const uint8_t *bytes, uint16_t id) {
 }
 
 static void convert_cp437(char *out, field name) {
-    for (size_t i = 0; i < name.size_bytes; i++) {
-        unsigned code = name.at[i] < 0x80 ? name.at[i] : cp437[name.at[i] - 0x80];
-        if (code >= 0x800) {
-            *out++ = (char)(0xe0 | code >> 12);
-            *out++ = (char)(0x80 | (code >> 6 & 0x3f));
-        } else if (code >= 0x80) {
-            *out++ = (char)(0xc0 | code >> 6);
-        }
-        *out++ = (char)(code < 0x80 ? code : 0x80 | (code & 0x3f));
-    }
+    for (size_t i = 0; i < name.size_bytes; i++)
+        out = put_utf8(out, name.at[i] < 0x80 ? name.at[i] : cp437[name.at[i] - 0x80]);
     *out = '\0';
 }
 
