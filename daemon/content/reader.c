@@ -34,7 +34,8 @@ struct reader {
     uint32_t crc;
     decoder decoder;
     byte_run input; /* read, and not yet used */
-    uint8_t buffer[];
+    uint8_t *buffer;
+    size_t buffer_bytes;
 };
 
 /* One call of reader_slice. Its steps give READER_MORE to go on. */
@@ -47,15 +48,18 @@ typedef struct slice {
 } slice;
 
 reader *reader_create(void) {
-    reader *reader = malloc(sizeof *reader + INPUT_BYTES);
-    if (reader)
-        memset(reader, 0, sizeof *reader);
-    return reader;
+    reader *reader = calloc(1, sizeof *reader);
+    if (reader && array_reserve(&reader->buffer, &reader->buffer_bytes, INPUT_BYTES, 1))
+        return reader;
+    free(reader);
+    return NULL;
 }
 
 void reader_destroy(reader *reader) {
-    if (reader)
-        decoder_free(&reader->decoder);
+    if (!reader)
+        return;
+    decoder_free(&reader->decoder);
+    free(reader->buffer);
     free(reader);
 }
 
@@ -65,7 +69,9 @@ void reader_start(reader *reader, const entry *entry) {
                               .position = entry->offset,
                               .unread_bytes = entry->stored_bytes,
                               .decoder = reader->decoder,
-                              .input = {reader->buffer, 0}};
+                              .input = {reader->buffer, 0},
+                              .buffer = reader->buffer,
+                              .buffer_bytes = reader->buffer_bytes};
     decoder_start(&reader->decoder, entry->codec);
 }
 
@@ -117,10 +123,23 @@ static size_t header_guess_bytes(const entry *entry) {
     return ZIP_LOCAL_BYTES + strlen(entry->path) + EXTRA_GUESS_BYTES;
 }
 
+/* Given all of its input at once, a decoder writes straight to the output, and not through a
+ * window of its own. So an entry that fits the room is read whole, if there is memory for that. */
+static size_t first_read_bytes(slice *slice) {
+    reader *reader = slice->reader;
+    const entry *entry = reader->entry;
+    uint64_t whole_bytes = header_guess_bytes(entry) + entry->stored_bytes;
+    if (entry->codec != CODEC_STORED && entry->size_bytes == slice->out.size_bytes &&
+        entry->stored_bytes <= entry->size_bytes &&
+        array_reserve(&reader->buffer, &reader->buffer_bytes, (size_t)whole_bytes, 1))
+        return (size_t)whole_bytes;
+    return MIN(header_guess_bytes(entry) + input_wanted(slice), INPUT_BYTES);
+}
+
 /* One read takes the local header and the data behind it. */
 static reader_result read_header(slice *slice) {
     reader *reader = slice->reader;
-    size_t wanted = MIN(header_guess_bytes(reader->entry) + input_wanted(slice), INPUT_BYTES);
+    size_t wanted = first_read_bytes(slice);
     size_t got_bytes;
     reader_result result = read_some(slice, reader->buffer, wanted, &got_bytes);
     if (result == READER_MORE && got_bytes < ZIP_LOCAL_BYTES && !slice->may_block) {

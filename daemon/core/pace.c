@@ -57,13 +57,17 @@ static void enter_tick(pace *pace, uint64_t tick) {
     pace->tick = tick;
 }
 
-uint64_t pace_slice(pace *pace, uint64_t now_ns, work work, uint64_t wanted_bytes) {
-    wanted_bytes = MIN(wanted_bytes, SLICE_BYTES);
+uint64_t pace_room_bytes(pace *pace, uint64_t now_ns, work work) {
     if (pace->limit_ns == 0)
-        return wanted_bytes;
+        return UINT64_MAX;
     enter_tick(pace, tick_at(pace->tick_hz, now_ns));
     uint64_t left_ns = pace->limit_ns - MIN(pace->limit_ns, pace->spent_ns + SLICE_OVERHEAD_NS);
-    uint64_t fits_bytes = MIN(left_ns, NS_PER_S) * MIB / pace->ns_per_mib[work.kind][work.fresh];
+    return MIN(left_ns, NS_PER_S) * MIB / pace->ns_per_mib[work.kind][work.fresh];
+}
+
+uint64_t pace_slice(pace *pace, uint64_t now_ns, work work, uint64_t wanted_bytes) {
+    wanted_bytes = MIN(wanted_bytes, SLICE_BYTES);
+    uint64_t fits_bytes = pace_room_bytes(pace, now_ns, work);
     if (fits_bytes >= wanted_bytes)
         return wanted_bytes;
     uint64_t step_bytes = kinds[work.kind].step_bytes;

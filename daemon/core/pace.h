@@ -34,6 +34,9 @@ uint64_t tick_start_ns(uint64_t tick_hz, uint64_t tick);
 void pace_init(pace *pace);
 void pace_configure(pace *pace, uint64_t tick_hz, uint64_t limit_ns);
 
+/* How many bytes of that work are predicted to fit in what is left of the tick. */
+uint64_t pace_room_bytes(pace *pace, uint64_t now_ns, work work);
+
 /* How many of `wanted_bytes`, which is not 0, to do now. With 0, wait for the next tick. A tick
  * that owes nothing allows the smallest slice, so work advances under any budget. */
 uint64_t pace_slice(pace *pace, uint64_t now_ns, work work, uint64_t wanted_bytes);

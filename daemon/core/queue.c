@@ -128,21 +128,27 @@ static job *within_decoders(const queue *queue, job *chosen) {
     return NULL;
 }
 
+static work work_for(const job *job, uint64_t size_bytes) {
+    uint64_t at = job->target.offset + job->done_bytes;
+    return (work){job->kind, at < job->fresh.offset + job->fresh.size_bytes &&
+                                 job->fresh.offset < at + size_bytes};
+}
+
 static bool plan(const queue *queue, pace *pace, uint64_t now_ns, job *chosen, bool lifted,
                  slice *slice) {
     job *job = within_decoders(queue, chosen);
     if (!job)
         return false;
-    uint64_t at = job->target.offset + job->done_bytes;
-    uint64_t wanted_bytes = MIN(MAX(job->target.size_bytes - job->done_bytes, 1), SLICE_BYTES);
-    bool fresh =
-        at < job->fresh.offset + job->fresh.size_bytes && job->fresh.offset < at + wanted_bytes;
-    *slice = (struct slice){.job = job,
-                            .work = {job->kind, fresh},
-                            .size_bytes = wanted_bytes,
-                            .budgeted = !lifted && !chosen->urgency.waited};
-    if (slice->budgeted)
-        slice->size_bytes = pace_slice(pace, now_ns, slice->work, wanted_bytes);
+    bool budgeted = !lifted && !chosen->urgency.waited;
+    uint64_t size_bytes = MAX(job->target.size_bytes - job->done_bytes, 1);
+    bool whole =
+        job->done_bytes == 0 && job->kind != WORK_COPY && size_bytes <= WHOLE_BYTES &&
+        (!budgeted || size_bytes <= pace_room_bytes(pace, now_ns, work_for(job, size_bytes)));
+    if (!whole)
+        size_bytes = MIN(size_bytes, SLICE_BYTES);
+    *slice = (struct slice){job, work_for(job, size_bytes), size_bytes, budgeted};
+    if (budgeted && !whole)
+        slice->size_bytes = pace_slice(pace, now_ns, slice->work, size_bytes);
     return slice->size_bytes > 0;
 }
 

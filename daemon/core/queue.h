@@ -68,6 +68,10 @@ void queue_add(queue *queue, job *job, job_state state);
 void queue_remove(queue *queue, job *job);
 void queue_rerank(queue *queue, job *job, lane *lane, urgency urgency);
 
+/* A compressed asset up to this size is one slice, if the budget has room for all of it. That saves
+ * the decoder a copy, which is a seventh of its time. */
+enum { WHOLE_BYTES = 8 << 20 };
+
 typedef struct slice {
     job *job;
     work work;

@@ -54,14 +54,40 @@ void arena_close(arena *arena) {
         close(arena->file);
 }
 
-bool arena_fill(const arena *arena, uint64_t offset, uint64_t size_bytes, fault *fault) {
+/* Pages that a write supplied are not in our page table yet. A fault for reading maps this much
+ * around it, and one for writing only a page. */
+enum { FAULT_AROUND_BYTES = 65536 };
+
+char *arena_reach(const arena *arena, uint64_t offset, size_t size_bytes) {
+    const volatile char *bytes = arena->base;
+    for (uint64_t at = offset; at < offset + size_bytes;
+         at += FAULT_AROUND_BYTES - (uintptr_t)(bytes + at) % FAULT_AROUND_BYTES)
+        (void)bytes[at];
+    return arena->base + offset;
+}
+
+static bool fill_by_mapping(const arena *arena, uint64_t offset, const char *bytes,
+                            size_t size_bytes) {
     uint64_t start = offset / arena->page_bytes * arena->page_bytes;
     /* Kernels before 5.14 lack this, and the pages then come by faults. */
-    if (madvise(arena->base + start, (size_t)(offset + size_bytes - start), MADV_POPULATE_WRITE) ==
-            0 ||
-        (errno != ENOMEM && errno != EFAULT))
-        return true;
-    return FAIL(fault, ASSETD_NO_MEMORY, "the system has no memory left; lower memory.cap");
+    if (madvise(arena->base + start, (size_t)(offset + size_bytes - start), MADV_POPULATE_WRITE) !=
+            0 &&
+        (errno == ENOMEM || errno == EFAULT))
+        return false;
+    memcpy(arena->base + offset, bytes, size_bytes);
+    return true;
+}
+
+/* A write neither zeroes the pages nor maps them, so it takes 60% of the time. It holds the file's
+ * lock though, so a second thread goes through the mapping and does not wait. */
+bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_bytes, fault *fault) {
+    bool done = size_bytes == 0;
+    if (!done && !atomic_exchange(&arena->writing, true)) {
+        done = pwrite(arena->file, bytes, size_bytes, (off_t)offset) == (ssize_t)size_bytes;
+        arena->writing = false;
+    }
+    return done || fill_by_mapping(arena, offset, bytes, size_bytes) ||
+           FAIL(fault, ASSETD_NO_MEMORY, "the system has no memory left; lower memory.cap");
 }
 
 void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes) {

@@ -4,6 +4,8 @@
 
 #include "base/fault.h"
 
+#include <stdatomic.h>
+
 typedef struct arena {
     char *base;
     uint64_t size_bytes, page_bytes;
@@ -11,14 +13,19 @@ typedef struct arena {
     /* For clients. It stops accidents, not a hostile process of the same user, which can reopen it:
      * the seal that would stop that also forbids punching holes. */
     int read_only;
+    atomic_bool writing;
 } arena;
 
 /* Close the arena after a failure too. Closing punches nothing, since clients may still read. */
 bool arena_open(arena *arena, uint64_t size_bytes, fault *fault);
 void arena_close(arena *arena);
 
-/* Has the system supply the pages under a range in one call, in place of a fault for each. */
-bool arena_fill(const arena *arena, uint64_t offset, uint64_t size_bytes, fault *fault);
+/* The address of a range whose pages are committed, made ready for writing. */
+char *arena_reach(const arena *arena, uint64_t offset, size_t size_bytes);
+
+/* Copies into fresh pages. Several threads may do so at once. */
+bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_bytes, fault *fault);
+
 void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes);
 
 /* As the system counts them. */

@@ -23,8 +23,7 @@ load *load_create(const entry *entry) {
 }
 
 void load_destroy(load *load) {
-    if (load->reader)
-        reader_destroy(load->reader);
+    reader_destroy(load->reader);
     origin_release(load->entry.origin);
     free(load->failure);
     free(load);
@@ -50,39 +49,55 @@ static void return_reader(load *load, reader **spare) {
     if (!load->reader)
         return;
     reader_stop(load->reader);
-    if (*spare)
-        reader_destroy(*spare);
+    reader_destroy(*spare);
     *spare = load->reader;
     load->reader = NULL;
 }
 
-reader_result load_slice(const slice *slice, const arena *arena, reader **spare,
-                         size_t *made_bytes) {
-    load *load = load_of(slice->job);
-    const job *job = &load->job;
-    uint64_t offset = job->target.offset + job->done_bytes;
-    fault fault;
-    reader_result result = READER_FAILED;
-    *made_bytes = 0;
-    if (take_reader(load, spare, &fault) &&
-        (!slice->work.fresh || arena_fill(arena, offset, slice->size_bytes, &fault)))
-        result =
-            reader_slice(load->reader, arena->base + offset, (size_t)slice->size_bytes,
-                         load->fruitless_fetches >= MOST_FRUITLESS_FETCHES, made_bytes, &fault);
+void workbench_clear(workbench *bench) {
+    reader_destroy(bench->spare);
+    free(bench->staging);
+    *bench = (workbench){0};
+}
 
+/* Pages that were used before take the bytes directly. Fresh ones are cheaper to fill by a copy. */
+static reader_result read_into_arena(const slice *slice, arena *arena, workbench *bench,
+                                     size_t *made_bytes, fault *fault) {
+    load *load = load_of(slice->job);
+    uint64_t offset = load->job.target.offset + load->job.done_bytes;
+    size_t room_bytes = (size_t)slice->size_bytes;
+    bool staged = slice->work.fresh &&
+                  array_reserve(&bench->staging, &bench->staging_bytes, room_bytes + 1, 1);
+    char *out = staged ? bench->staging : arena_reach(arena, offset, room_bytes);
+    reader_result result =
+        reader_slice(load->reader, out, room_bytes,
+                     load->fruitless_fetches >= MOST_FRUITLESS_FETCHES, made_bytes, fault);
+    size_t size_bytes = *made_bytes;
+    if (result == READER_DONE)
+        out[size_bytes++] = '\0';
+    if (staged && result != READER_FAILED && !arena_fill(arena, offset, out, size_bytes, fault))
+        return READER_FAILED;
+    return result;
+}
+
+reader_result load_slice(const slice *slice, arena *arena, workbench *bench, size_t *made_bytes) {
+    load *load = load_of(slice->job);
+    fault fault;
+    *made_bytes = 0;
+    reader_result result = take_reader(load, &bench->spare, &fault)
+                               ? read_into_arena(slice, arena, bench, made_bytes, &fault)
+                               : READER_FAILED;
     if (*made_bytes > 0)
         load->fruitless_fetches = 0;
-    if (result == READER_DONE)
-        arena->base[job->target.offset + job->target.size_bytes] = '\0';
     if (result == READER_FAILED) {
         load->failed = true;
         if ((load->failure = malloc(sizeof fault)))
             *load->failure = fault;
     }
     /* A whole backlog can be waiting for the disk, so one that has not begun holds nothing. */
-    bool begun = job->done_bytes + *made_bytes > 0;
+    bool begun = load->job.done_bytes + *made_bytes > 0;
     if (result != READER_MORE && !(result == READER_BLOCKED && begun))
-        return_reader(load, spare);
+        return_reader(load, &bench->spare);
     return result;
 }
 

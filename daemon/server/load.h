@@ -27,10 +27,16 @@ void load_destroy(load *load);
 /* Why it failed, or NULL. */
 const fault *load_failure(const load *load);
 
-/* Does one slice. `spare` is the calling thread's idle reader, or NULL; a load takes it for its
- * first slice and hands one back after its last. */
-reader_result load_slice(const slice *slice, const arena *arena, reader **spare,
-                         size_t *made_bytes);
+/* What one worker keeps from slice to slice. Zeroed, it is empty. */
+typedef struct workbench {
+    reader *spare; /* a load takes it for its first slice, and hands one back after its last */
+    char *staging;
+    size_t staging_bytes;
+} workbench;
+
+void workbench_clear(workbench *bench);
+
+reader_result load_slice(const slice *slice, arena *arena, workbench *bench, size_t *made_bytes);
 
 /* After READER_BLOCKED, on a thread that may wait for the disk. */
 void load_fetch(load *load);

@@ -1,4 +1,4 @@
-#include "server/server.h"
+#include "server/own_heap.h"
 
 #include <jemalloc/jemalloc.h>
 

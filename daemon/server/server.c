@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "server/notify.h"
+#include "server/thread.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -94,10 +95,11 @@ static void server_step(uv_prepare_t *step) {
         worlds_due_ns = worlds_step(&server->worlds);
     } while (claims_take_news(server));
     workers_wake(server->workers);
-    sessions_flush(server);
+    uint64_t sessions_due_ns = sessions_flush(server);
 
     server->store.now_ns = stopwatch_now_ns();
-    uint64_t dues_ns[] = {worlds_due_ns, retry_due_ns, store_step(&server->store),
+    uint64_t dues_ns[] = {worlds_due_ns,         retry_due_ns,
+                          sessions_due_ns,       store_step(&server->store),
                           step_watchdog(server), step_idle_exit(server)};
     workers_wake(server->workers);
     for (size_t i = 0; i < COUNT_OF(dues_ns); i++)
@@ -186,7 +188,10 @@ bool server_open(server *server, buffer *problems) {
     list_init(&server->retrying);
     list_init(&server->sessions);
     list_init(&server->busy_sessions);
+    list_init(&server->resting_sessions);
     trace_init(&server->trace);
+    /* The workers inherit this. */
+    thread_defer_to_games();
     cells_init(server);
     server->timer = server->arena.file = server->arena.read_only = -1;
     server->timer_ns = NEVER_NS;

@@ -9,6 +9,7 @@
 #include "content/watch.h"
 #include "core/world.h"
 #include "server/listener.h"
+#include "server/own_heap.h"
 #include "server/workers.h"
 
 enum { CONTROL_SOCKET = 3 };
@@ -37,7 +38,9 @@ typedef struct server {
     list retrying; /* claims whose files were changing under them */
 
     listener *listener;
-    list sessions, busy_sessions;
+    list sessions, busy_sessions, resting_sessions;
+    uint64_t served_id, served_ns,
+        other_served_ns; /* the last session served, and the one before */
     size_t session_count, bursting_count;
     uint64_t next_session_id;
 
@@ -91,9 +94,5 @@ void content_remounted(server *server);
 /* report.c */
 json_t *report_status(server *server, const void *asker);
 json_t *report_why(server *server, const char *path, fault *fault);
-
-/* own_heap.c: the daemon's own heap. The figures are 0 in a build without jemalloc. */
-uint64_t own_heap_bytes(const char *figure);
-void own_heap_trim(void);
 
 #endif

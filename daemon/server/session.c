@@ -1,5 +1,6 @@
 #include "server/session.h"
 
+#include "base/array.h"
 #include "base/text.h"
 #include "memory/discard.h"
 #include "server/log.h"
@@ -15,6 +16,10 @@
 
 /* A session's share of one step. */
 enum { MESSAGES_A_STEP = 32, SERVE_NS = 100000, PACKETS_A_STEP = 4 };
+
+/* While other clients are asking too, one gets an eighth of the loop's time, and can save up 50 ms
+ * of it. A flood would otherwise keep a core busy, and the others would wait for the scheduler. */
+enum { LOOP_SHARE = 8, SAVED_NS = 50000000, COMPANY_NS = 100000000 };
 
 /* A client that held this many leaves enough free heap to be worth returning. */
 enum { MANY_CLAIMS = 4096 };
@@ -140,6 +145,7 @@ void session_close(session *session) {
     close(session->socket);
     list_remove(&session->in_server);
     list_remove(&session->in_busy);
+    list_remove(&session->in_resting);
     free(session);
     server->session_count--;
     note_count(server);
@@ -149,11 +155,28 @@ void session_close(session *session) {
 
 static bool may_serve(const session *session) {
     return has_input(session) && !session->out_blocked && !session->reply.pending &&
-           session->out_bytes == 0;
+           session->out_bytes == 0 && !list_linked(&session->in_resting);
+}
+
+static void charge(session *session, uint64_t start_ns, uint64_t end_ns) {
+    server *server = session->server;
+    if (server->served_id != session->id)
+        server->other_served_ns = server->served_ns;
+    server->served_id = session->id;
+    server->served_ns = end_ns;
+    if (end_ns >= server->other_served_ns + COMPANY_NS)
+        return;
+    uint64_t saved_ns = MIN(start_ns, (uint64_t)SAVED_NS * LOOP_SHARE);
+    session->earned_ns = MAX(session->earned_ns, start_ns - saved_ns) +
+                         MIN(end_ns - start_ns, SAVED_NS) * LOOP_SHARE;
+    if (session->earned_ns > end_ns)
+        list_append(&server->resting_sessions, &session->in_resting);
 }
 
 static void serve(session *session) {
-    uint64_t stop_ns = stopwatch_now_ns() + SERVE_NS;
+    if (!may_serve(session))
+        return;
+    uint64_t start_ns = stopwatch_now_ns(), stop_ns = start_ns + SERVE_NS;
     for (int count = 0; count < MESSAGES_A_STEP && may_serve(session); count++) {
         message message;
         fault fault;
@@ -163,9 +186,17 @@ static void serve(session *session) {
         if ((session->server->store.now_ns = stopwatch_now_ns()) >= stop_ns)
             break;
     }
+    charge(session, start_ns, session->server->store.now_ns);
 }
 
 void sessions_serve(server *server) {
+    LIST_EACH (link, &server->resting_sessions) {
+        session *each = CONTAINER_OF(link, session, in_resting);
+        if (each->earned_ns <= server->store.now_ns) {
+            list_remove(link);
+            session_stir(each);
+        }
+    }
     LIST_EACH (link, &server->busy_sessions)
         serve(CONTAINER_OF(link, session, in_busy));
 }
@@ -183,16 +214,19 @@ static void flush(session *session) {
     }
 }
 
-void sessions_flush(server *server) {
+uint64_t sessions_flush(server *server) {
     LIST_EACH (link, &server->busy_sessions) {
         session *each = CONTAINER_OF(link, session, in_busy);
         flush(each);
-        int events = each->out_blocked    ? UV_WRITABLE
-                     : each->error.status ? ONLY_HANG_UP
-                                          : UV_READABLE;
+        bool unheard = each->error.status || list_linked(&each->in_resting);
+        int events = each->out_blocked ? UV_WRITABLE : unheard ? ONLY_HANG_UP : UV_READABLE;
         if (events != each->polled)
             uv_poll_start(each->poll, each->polled = events, on_socket);
-        if (each->out_blocked || (each->out_bytes == 0 && !has_input(each)))
+        if (each->out_blocked || (each->out_bytes == 0 && (unheard || !has_input(each))))
             list_remove(link);
     }
+    uint64_t due_ns = NEVER_NS;
+    LIST_EACH (link, &server->resting_sessions)
+        due_ns = MIN(due_ns, CONTAINER_OF(link, session, in_resting)->earned_ns);
+    return due_ns;
 }

@@ -60,7 +60,8 @@ typedef struct session {
     char name[CLIENT_NAME_BYTES];
     int socket, polled;
     uv_poll_t *poll;
-    list in_server, in_busy;
+    list in_server, in_busy, in_resting;
+    uint64_t earned_ns; /* when it will have earned the time that it has been served for */
 
     bool greeted, burst, tracing;
     uint64_t trace_cursor;
@@ -90,9 +91,10 @@ void session_close(session *session);
 /* It has something to say, or to read. */
 void session_stir(session *session);
 
-/* A share of each busy session's requests, so that a flood holds up nobody; then the answers. */
+/* A share of each busy session's requests, so that a flood holds up nobody; then the answers. The
+ * second gives the time when a session that had more than its share may go on, or NEVER_NS. */
 void sessions_serve(server *server);
-void sessions_flush(server *server);
+uint64_t sessions_flush(server *server);
 
 /* requests.c. A failure is a protocol error. */
 bool request_handle(session *session, const message *message, fault *fault);

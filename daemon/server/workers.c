@@ -1,26 +1,35 @@
 #include "server/workers.h"
 
-#include <sched.h>
+#include "server/own_heap.h"
+#include "server/thread.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 enum { FETCHERS = 4 };
 
-/* Waking the loop costs as much as a small load, so news of equal urgency goes in batches. */
-#define NEWS_EVERY_NS NS_PER_MS
-#define PROGRESS_EVERY_NS (16 * NS_PER_MS)
+/* Waking the loop costs as much as a small load, and it may take this very core. So unless it is
+ * pressing, news waits until the worker rests, or has worked this long without and with a budget.
+ */
+#define NEWS_EVERY_NS (2 * NS_PER_MS)
+#define PACED_NEWS_EVERY_NS (8 * NS_PER_MS)
+#define MOVE_EVERY_NS (10 * NS_PER_MS)
+#define TIDY_AFTER_NS (250 * NS_PER_MS)
 
 typedef struct worker {
     workers *workers;
     size_t index;
     pthread_t thread;
     pace pace;
-    reader *spare;
+    workbench bench;
+    uint64_t tidy_ns; /* when to give up the buffers of large slices, or 0 */
+    int cpu;          /* of its last slice */
+    uint64_t moved_ns;
     uint64_t slice_start_ns; /* NEVER_NS between slices */
 } worker;
 
 struct workers {
-    const arena *arena;
+    arena *arena;
     trace *trace;
     uv_async_t *news;
     worker *threads; /* the workers, then the fetchers */
@@ -34,11 +43,22 @@ struct workers {
     meter *meters;
     size_t idle;
     bool lifted, stopping;
-    bool untold;       /* the loop has yet to be woken for what finished */
-    urgency last_done; /* of the latest of those */
-    const lane *last_lane;
-    uint64_t told_ns;
+    bool untold;   /* the loop has yet to be woken for a load's progress or end */
+    bool pressing; /* one ended that was its client's last */
+    bool any_ended;
+    urgency best_ended;
+    uint64_t untold_ns;
 };
+
+static void note_news(workers *workers) {
+    if (!workers->untold)
+        workers->untold_ns = stopwatch_now_ns();
+    workers->untold = true;
+}
+
+static void clear_news(workers *workers) {
+    workers->untold = workers->pressing = workers->any_ended = false;
+}
 
 /* Where a job goes when a thread has done with it. */
 static void put_back(workers *workers, load *load, reader_result result) {
@@ -49,43 +69,74 @@ static void put_back(workers *workers, load *load, reader_result result) {
             list_append(&workers->begun, &load->in_begun);
         if (result == READER_BLOCKED)
             pthread_cond_signal(&workers->disk);
+        else if (job->done_bytes > 0)
+            note_news(workers);
         return;
     }
     list_remove(&load->in_begun);
     list_append(&workers->finished, &load->in_finished);
-    if (!workers->untold || urgency_compare(job->urgency, workers->last_done) < 0) {
-        workers->last_done = job->urgency;
-        workers->last_lane = job->lane;
-    }
-    workers->untold = true;
+    note_news(workers);
+    workers->pressing |= !job->lane || !list_linked(&job->lane->in_queue);
+    if (!workers->any_ended || urgency_compare(job->urgency, workers->best_ended) < 0)
+        workers->best_ended = job->urgency;
+    workers->any_ended = true;
 }
 
 /* Whether to wake the loop before going on with `next`, which may be none. */
-static bool take_news(workers *workers, const job *next, uint64_t now_ns) {
-    bool due = workers->untold
-                   ? !next || next->lane != workers->last_lane ||
-                         urgency_compare(workers->last_done, next->urgency) < 0 ||
-                         now_ns >= workers->told_ns + NEWS_EVERY_NS
-                   : !list_empty(&workers->begun) && now_ns >= workers->told_ns + PROGRESS_EVERY_NS;
-    if (due) {
-        workers->untold = false;
-        workers->told_ns = now_ns;
+static bool take_news(worker *self, const slice *next, uint64_t now_ns) {
+    workers *workers = self->workers;
+    if (!workers->untold)
+        return false;
+    if (next && !workers->pressing &&
+        !(workers->any_ended && urgency_compare(workers->best_ended, next->job->urgency) < 0)) {
+        bool paced = next->budgeted && self->pace.limit_ns != 0;
+        if (now_ns < workers->untold_ns + (paced ? PACED_NEWS_EVERY_NS : NEWS_EVERY_NS))
+            return false;
     }
-    return due;
+    clear_news(workers);
+    return true;
+}
+
+/* Schedulers that pack threads, as in some virtual machines, leave two workers on one core for
+ * hundreds of milliseconds beside an idle one. Gives the cores of the others, if it shares one. */
+static bool is_crowded(worker *self, uint64_t now_ns, cpu_set_t *taken) {
+    const workers *workers = self->workers;
+    self->cpu = sched_getcpu();
+    if (self->cpu < 0 || now_ns < self->moved_ns + MOVE_EVERY_NS)
+        return false;
+    CPU_ZERO(taken);
+    for (const worker *other = workers->threads; other < workers->threads + workers->count; other++)
+        if (other->slice_start_ns != NEVER_NS)
+            CPU_SET((size_t)other->cpu, taken);
+    if (!CPU_ISSET((size_t)self->cpu, taken))
+        return false;
+    self->moved_ns = now_ns;
+    self->cpu = -1; /* so that the other does not move too */
+    return true;
 }
 
 static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
     workers *workers = self->workers;
     load *load = load_of(slice->job);
-    bool news = take_news(workers, slice->job, start_ns);
+    bool news = take_news(self, slice, start_ns);
+    cpu_set_t taken;
+    bool crowded = is_crowded(self, start_ns, &taken);
     self->slice_start_ns = start_ns;
+    if (slice->size_bytes > SLICE_BYTES)
+        self->tidy_ns = start_ns + TIDY_AFTER_NS;
     pthread_mutex_unlock(&workers->lock);
 
-    if (news)
+    if (news) {
         uv_async_send(workers->news);
+        /* If the loop wakes on this core, it does not preempt us either. */
+        sched_yield();
+        start_ns = stopwatch_now_ns();
+    }
+    if (crowded)
+        thread_leave_cores(&taken);
     uint64_t cpu_ns = trace_cpu_ns(workers->trace);
     size_t made_bytes;
-    reader_result result = load_slice(slice, workers->arena, &self->spare, &made_bytes);
+    reader_result result = load_slice(slice, workers->arena, &self->bench, &made_bytes);
     uint64_t end_cpu_ns = cpu_ns ? trace_cpu_ns(workers->trace) : 0;
     trace_event event = {.kind = "slice",
                          .start_ns = start_ns,
@@ -102,26 +153,34 @@ static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
     put_back(workers, load, result);
 }
 
-static void sleep_until(workers *workers, uint64_t wake_ns) {
-    if (wake_ns == NEVER_NS) {
-        workers->idle++;
-        pthread_cond_wait(&workers->work, &workers->lock);
-        workers->idle--;
-        return;
-    }
+static void sleep_until(worker *self, uint64_t wake_ns) {
+    workers *workers = self->workers;
+    bool idle = wake_ns == NEVER_NS;
     /* There is work that this worker has no budget for, and another may have. */
-    if (workers->idle > 0)
+    if (!idle && workers->idle > 0)
         pthread_cond_broadcast(&workers->work);
+    if (idle && self->tidy_ns)
+        wake_ns = self->tidy_ns;
     struct timespec until = stopwatch_timespec(wake_ns);
-    pthread_cond_clockwait(&workers->work, &workers->lock, CLOCK_MONOTONIC, &until);
+    workers->idle += idle;
+    if (wake_ns == NEVER_NS)
+        pthread_cond_wait(&workers->work, &workers->lock);
+    else
+        pthread_cond_clockwait(&workers->work, &workers->lock, CLOCK_MONOTONIC, &until);
+    workers->idle -= idle;
+}
+
+static void tidy(worker *self) {
+    self->tidy_ns = 0;
+    pthread_mutex_unlock(&self->workers->lock);
+    workbench_clear(&self->bench);
+    own_heap_trim();
+    pthread_mutex_lock(&self->workers->lock);
 }
 
 static void *run_worker(void *argument) {
     worker *self = argument;
     workers *workers = self->workers;
-    /* Batch threads do not preempt a game when they wake. Niced ones would miss half their ticks
-     * beside busy threads. */
-    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     pthread_mutex_lock(&workers->lock);
     while (!workers->stopping) {
         uint64_t now_ns = stopwatch_now_ns(), wake_ns;
@@ -129,12 +188,14 @@ static void *run_worker(void *argument) {
         if (queue_next_slice(&workers->queue, &self->pace, now_ns, workers->lifted, &slice,
                              &wake_ns)) {
             run_slice(self, &slice, now_ns);
-        } else if (take_news(workers, NULL, now_ns)) {
+        } else if (take_news(self, NULL, now_ns)) {
             pthread_mutex_unlock(&workers->lock);
             uv_async_send(workers->news);
             pthread_mutex_lock(&workers->lock);
+        } else if (self->tidy_ns && now_ns >= self->tidy_ns) {
+            tidy(self);
         } else {
-            sleep_until(workers, wake_ns);
+            sleep_until(self, wake_ns);
         }
     }
     pthread_mutex_unlock(&workers->lock);
@@ -177,8 +238,7 @@ static bool start_threads(workers *workers, fault *fault) {
     return true;
 }
 
-workers *workers_start(size_t count, const arena *arena, trace *trace, uv_async_t *news,
-                       fault *fault) {
+workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *news, fault *fault) {
     workers *made = malloc(sizeof *made);
     if (!made) {
         fail_no_memory(fault);
@@ -211,8 +271,7 @@ void workers_stop(workers *workers) {
     pthread_mutex_unlock(&workers->lock);
     for (size_t i = 0; i < workers->started; i++) {
         pthread_join(workers->threads[i].thread, NULL);
-        if (workers->threads[i].spare)
-            reader_destroy(workers->threads[i].spare);
+        workbench_clear(&workers->threads[i].bench);
     }
 }
 
@@ -272,7 +331,7 @@ void workers_collect(workers *workers, store *store, list *finished) {
     }
     for (list *link; (link = list_take(&workers->finished));)
         list_append(finished, link);
-    workers->untold = false;
+    clear_news(workers);
     pthread_mutex_unlock(&workers->lock);
 }
 

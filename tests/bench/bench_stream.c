@@ -21,11 +21,18 @@ static void stream_openarena(void) {
     runner pool_of_two = streamer(&with_pool, game, FORM_PACK, 2, 64);
     runner limit = streamer(&the_limit, game, FORM_PACK, 1, 64);
     runner mapped = streamer(&with_mmap, game, FORM_TREE, 1, 64);
+    runner fresh[] = {one, two, pool_of_one, pool_of_two};
+    one.course.running = two.course.running = limit.course.running = true;
+    pool_of_one.course.running = pool_of_two.course.running = true;
     matchup rows[] = {
         {"stream-limit", "64 MiB cap, 1 worker, against the limit", &one, &limit, 0.8},
         {"stream-pool1", "64 MiB cap, 1 worker, against a pool of 1", &one, &pool_of_one, 0.9},
         {"stream-pool2", "64 MiB cap, 2 workers, against a pool of 2", &two, &pool_of_two, 0.9},
         {"stream-mmap", "64 MiB cap, 1 worker, against mmap", &one, &mapped, 0},
+        {"first-limit", "the first pass of a new daemon, against the limit", &fresh[0], &limit, 0},
+        {"first-pool1", "the same, against a new pool of 1", &fresh[0], &fresh[2], 0},
+        {"first-pool2", "the same with 2 workers, against a new pool of 2", &fresh[1], &fresh[3],
+         0},
     };
     hold_contest(rows, COUNT_OF(rows));
 }

@@ -181,3 +181,14 @@ void *shared_memory(size_t size_bytes) {
     REQUIRE(memory != MAP_FAILED);
     return memory;
 }
+
+void pin_to_core(pthread_t thread, size_t steps) {
+    cpu_set_t cores;
+    REQUIRE(sched_getaffinity(0, sizeof cores, &cores) == 0);
+    int core = sched_getcpu();
+    while (steps > 0)
+        steps -= CPU_ISSET(core = (core + 1) % CPU_SETSIZE, &cores) != 0;
+    CPU_ZERO(&cores);
+    CPU_SET(core, &cores);
+    REQUIRE(pthread_setaffinity_np(thread, sizeof cores, &cores) == 0);
+}

@@ -62,4 +62,7 @@ void await_success(pid_t child);
 /* Zeroed memory that stays shared with such copies. */
 void *shared_memory(size_t size_bytes);
 
+/* Keeps a thread to the core that is `steps` after the caller's, among those it may use. */
+void pin_to_core(pthread_t thread, size_t steps);
+
 #endif

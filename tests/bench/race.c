@@ -19,6 +19,8 @@ void keep_freed_pages(void) {
 }
 
 static void take_all(const contestant *contestant, const course *course, const void **taken) {
+    if (contestant->start)
+        contestant->start(course);
     for (size_t i = 0; i < course->corpus->count; i++) {
         const corpus_file *file = &course->corpus->files[i];
         taken[i] = contestant->take(course, i);
@@ -37,10 +39,10 @@ static void run_lap(const contestant *contestant, const course *course, lap *lap
     keep_freed_pages();
     if (contestant->prepare)
         contestant->prepare(course);
+    if (course->running)
+        take_all(contestant, course, taken);
 
     uint64_t start_cpu_ns = process_cpu_ns(0), start_ns = stopwatch_now_ns();
-    if (contestant->start)
-        contestant->start(course);
     take_all(contestant, course, taken);
     lap->wall_ms = ms_since(start_ns);
     lap->cpu_ms = in_ms(process_cpu_ns(0) - start_cpu_ns);

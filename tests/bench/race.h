@@ -17,6 +17,9 @@ typedef struct course {
     /* With a cap, each file is dropped once it is touched, and at most half the cap is asked for
      * ahead. With none, all are kept, and every byte is checked after the clock stops. */
     size_t cap_bytes;
+    /* Streams everything once before the clock starts, so that it times a game that has been
+     * running for a while: nothing is cached, but the pages have been used before. */
+    bool running;
     /* Checks every byte before it is dropped, and watches the cap. Its times mean nothing. */
     bool audited;
 
@@ -42,7 +45,7 @@ typedef struct lap {
 typedef struct contestant {
     const char *name;
     void (*prepare)(const course *course); /* before the clock starts */
-    void (*start)(const course *course);
+    void (*start)(const course *course);   /* a running course calls it for each pass */
     const void *(*take)(const course *course, size_t index);
     void (*drop)(const course *course, size_t index, const void *bytes);
     void (*finish)(const course *course, lap *lap); /* after the clock stops */

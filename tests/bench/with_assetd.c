@@ -24,7 +24,7 @@ static void prepare(const course *course) {
     assetd_disconnect(onlooker);
 }
 
-static void start(const course *course) {
+static void open_client(const course *course) {
     client = course->socket ? connect_to(course->socket)
                             : launch(&(daemon_plan){.mounts = course->corpus->mounts[course->form],
                                                     .load_ms = course->load_ms,
@@ -36,6 +36,13 @@ static void start(const course *course) {
         json_decref(trace_events(client));
     if (!course->load_ms)
         require_ok(client, assetd_burst(client, true));
+}
+
+static void start(const course *course) {
+    if (client)
+        earlier_cpu_ns = process_cpu_ns(daemon_pid(client));
+    else
+        open_client(course);
     belt = conveyor_create(client, course->corpus, course_window_bytes(course));
 }
 
@@ -107,6 +114,8 @@ static void read_slices(const json_t *events, lap *lap) {
 
 static void finish(const course *course, lap *lap) {
     lap->cpu_ms += in_ms(process_cpu_ns(daemon_pid(client)) - earlier_cpu_ns);
+    if (course->running) /* or the cache did some of the work */
+        REQUIRE(status_number(client, "loads") == 2 * course->corpus->count);
     if (course->audited)
         lap->peak_bytes = arena_watch_peak_bytes(&watch);
     if (course->traced)

@@ -1,6 +1,7 @@
 /* The peers that decode our pack inside the game: a pool of threads, and the limit. Both map the
  * pack and decode each file in one call. They borrow the daemon's index of a zip. */
 #include "base/array.h"
+#include "bench/probe.h"
 #include "bench/race.h"
 #include "content/catalog.h"
 #include "content/zip/format.h"
@@ -68,6 +69,7 @@ const contestant the_limit = {.name = "the limit", .prepare = limit_prepare, .ta
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t room, news;
+    pthread_t threads[2];
     void **decoded;
     size_t begun, finished, held_bytes, untold_bytes;
     size_t stalled; /* threads that wait for room */
@@ -120,12 +122,16 @@ static void *run_thread(void *course) {
 }
 
 static void pool_start(const course *course) {
-    open_pack(course);
+    if (!pack)
+        open_pack(course);
+    for (size_t i = 0; pool.decoded && i < course->threads; i++)
+        pthread_join(pool.threads[i], NULL);
+    pool.begun = pool.finished = 0;
+    REQUIRE(course->threads <= COUNT_OF(pool.threads));
     REQUIRE((pool.decoded = calloc(course->corpus->count, sizeof *pool.decoded)));
     for (size_t i = 0; i < course->threads; i++) {
-        pthread_t thread;
-        REQUIRE(pthread_create(&thread, NULL, run_thread, (void *)course) == 0);
-        pthread_detach(thread);
+        REQUIRE(pthread_create(&pool.threads[i], NULL, run_thread, (void *)course) == 0);
+        pin_to_core(pool.threads[i], i + 1);
     }
 }
 

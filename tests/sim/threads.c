@@ -90,7 +90,10 @@ static void end_slice(sim *sim, thread *self, load *load) {
 
 static void start_slice(sim *sim, thread *self) {
     const slice *slice = &self->slice;
-    EXPECT(slice->size_bytes <= SLICE_BYTES, "a slice is larger than 256 KiB");
+    EXPECT(slice->size_bytes <= SLICE_BYTES ||
+               (slice->size_bytes == slice->job->target.size_bytes &&
+                slice->size_bytes <= WHOLE_BYTES),
+           "a slice is larger than 256 KiB, and is not a whole asset of up to 8 MiB");
     uint64_t rate = ns_per_kib[slice->work.kind] + (slice->work.fresh ? FRESH_NS_PER_KIB : 0);
     uint64_t cost_ns = SLICE_NS + slice->size_bytes * rate / KIB * (90 + below(sim, 20)) / 100;
     if (one_in(sim, sim->setup.stall_odds))
