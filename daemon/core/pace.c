@@ -5,8 +5,10 @@
 enum {
     KIB = 1024,
     MIB = 1024 * KIB,
-    /* Opening a file, a read's system call, and an interrupt or two. */
-    SLICE_OVERHEAD_NS = 60000,
+    /* Left unplanned at the end of a tick, for a slow slice or an interrupt: a share of the budget,
+     * and at least what opening and reading a file takes. */
+    MARGIN_SHARE = 16,
+    LEAST_MARGIN_NS = 60000,
     /* Smaller slices are mostly overhead, and say little about the rate. */
     LEARN_BYTES = 16 * KIB,
     /* No slice works this long. More than that is time when the thread was not running, and paying
@@ -61,7 +63,8 @@ uint64_t pace_room_bytes(pace *pace, uint64_t now_ns, work work) {
     if (pace->limit_ns == 0)
         return UINT64_MAX;
     enter_tick(pace, tick_at(pace->tick_hz, now_ns));
-    uint64_t left_ns = pace->limit_ns - MIN(pace->limit_ns, pace->spent_ns + SLICE_OVERHEAD_NS);
+    uint64_t margin_ns = MAX(pace->limit_ns / MARGIN_SHARE, LEAST_MARGIN_NS);
+    uint64_t left_ns = pace->limit_ns - MIN(pace->limit_ns, pace->spent_ns + margin_ns);
     return MIN(left_ns, NS_PER_S) * MIB / pace->ns_per_mib[work.kind][work.fresh];
 }
 
