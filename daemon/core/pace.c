@@ -7,7 +7,7 @@ enum {
     MIB = 1024 * KIB,
     /* Left unplanned at the end of a tick, for a slow slice or an interrupt: a share of the budget,
      * and at least what opening and reading a file takes. */
-    MARGIN_SHARE = 16,
+    MARGIN_SHARE = 24,
     LEAST_MARGIN_NS = 60000,
     /* Smaller slices are mostly overhead, and say little about the rate. */
     LEARN_BYTES = 16 * KIB,

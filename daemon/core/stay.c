@@ -44,6 +44,8 @@ static void reset(stay *stay) {
         worlds->leaving_count--;
         worlds->leaving_bytes -= stay->lease->total_bytes;
     }
+    if (stay->state == STAY_REFUSED)
+        worlds->refused_bytes -= stay->refused_bytes;
     if (stay->lease)
         worlds->host.close(worlds->host.user, stay->lease);
     stay->lease = NULL;
@@ -109,7 +111,9 @@ static void tell_failure(stay *stay) {
 
 static void note_refusal(stay *stay) {
     worlds *worlds = stay->world->worlds;
-    while (worlds->leaving_bytes < stay->lease->total_bytes && !list_empty(&worlds->in_grace))
+    stay->refused_bytes = stay->lease->total_bytes;
+    worlds->refused_bytes += stay->refused_bytes;
+    while (worlds->leaving_bytes < worlds->refused_bytes && !list_empty(&worlds->in_grace))
         stay_ask_to_leave(CONTAINER_OF(worlds->in_grace.next, struct stay, in_grace));
     stay->state = STAY_REFUSED;
     if (stay->since_ns == 0)

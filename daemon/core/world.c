@@ -8,7 +8,14 @@
 #include <string.h>
 
 /* The path ahead of a focus is covered by circles of its radius, at most this many. */
-enum { MOST_STEPS_AHEAD = 4 };
+enum { MOST_STEPS_AHEAD = 16 };
+
+/* A world fetches at most this share of the cap ahead. More would be evicted before its turn. */
+enum { AHEAD_SHARE = 4 };
+
+/* Any release may be the room that a refused cell needs. For each such cell the next try waits this
+ * long, so that thousands of them cannot keep the host busy. */
+enum { REFUSED_PAUSE_NS = 100000 };
 
 /* After a failed allocation, the world is looked at again this much later. */
 #define RETRY_NS (100 * NS_PER_MS)
@@ -163,10 +170,19 @@ static int compare_stays(const void *a, const void *b) {
     return strcmp(left->name, right->name);
 }
 
+static bool may_retry(const world *world) {
+    return world->worlds->store->now_ns >= world->retry_ns;
+}
+
 static bool needs_a_lease(const stay *stay) {
     if (stay->interest != INTEREST_WANTED)
         return stay->state == STAY_NEW;
     return stay->state == STAY_NEW || stay->state == STAY_AHEAD || stay->state == STAY_REFUSED;
+}
+
+static uint64_t ahead_bytes_of(const stay *stay) {
+    return stay->state == STAY_AHEAD && stay->interest != INTEREST_WANTED ? stay->lease->total_bytes
+                                                                          : 0;
 }
 
 /* After its turn, this means that an allocation failed. */
@@ -174,6 +190,28 @@ static bool has_yet_to_ask(const stay *stay) {
     if (stay->state == STAY_REFUSED)
         return stay->seen_releases != stay->world->worlds->store->counts.releases;
     return needs_a_lease(stay);
+}
+
+/* In order. False if an allocation failed. */
+static bool ask(world *world, stay **asking, size_t count, uint64_t ahead_bytes) {
+    const store *store = world->worlds->store;
+    bool complete = true, retrying = may_retry(world);
+    for (size_t i = 0; i < count; i++) {
+        stay *each = asking[i];
+        if (each->state == STAY_REFUSED && !retrying)
+            continue;
+        if (each->state == STAY_REFUSED)
+            world->retry_ns = MAX(world->retry_ns, store->now_ns) + REFUSED_PAUSE_NS;
+        if (each->interest == INTEREST_WANTED)
+            stay_review_wanted(each);
+        else if (ahead_bytes < store->space.cap_bytes / AHEAD_SHARE)
+            stay_fetch_ahead(each);
+        else
+            break;
+        ahead_bytes += ahead_bytes_of(each);
+        complete &= !has_yet_to_ask(each);
+    }
+    return complete;
 }
 
 /* Cells let go before any asks for memory, and the nearest ask first. */
@@ -187,9 +225,11 @@ static bool review_stays(world *world) {
     }
     stay **asking = NULL;
     size_t count = 0, capacity = 0;
+    uint64_t ahead_bytes = 0;
     bool complete = true;
     LIST_EACH (link, &world->stays) {
         stay *each = CONTAINER_OF(link, stay, in_world);
+        ahead_bytes += ahead_bytes_of(each);
         if (!needs_a_lease(each))
             continue;
         if (array_reserve(&asking, &capacity, count + 1, sizeof(stay *)))
@@ -199,10 +239,7 @@ static bool review_stays(world *world) {
     }
     if (count > 1)
         qsort(asking, count, sizeof(stay *), compare_stays);
-    for (size_t i = 0; i < count; i++) {
-        (asking[i]->interest == INTEREST_WANTED ? stay_review_wanted : stay_fetch_ahead)(asking[i]);
-        complete &= !has_yet_to_ask(asking[i]);
-    }
+    complete &= ask(world, asking, count, ahead_bytes);
     free(asking);
     return complete;
 }
@@ -210,6 +247,7 @@ static bool review_stays(world *world) {
 static void review(world *world) {
     worlds *worlds = world->worlds;
     bool surveyed = !world->moved || survey_world(world);
+    bool retrying = may_retry(world);
     world->seen_releases = worlds->store->counts.releases;
     bool complete = review_stays(world) && surveyed;
     world->moved = world->stirred = world->has_refused = false;
@@ -220,23 +258,26 @@ static void review(world *world) {
         const stay *each = CONTAINER_OF(link, stay, in_world);
         world->settled &= stay_is_settled(each);
         world->has_refused |= each->state == STAY_REFUSED;
-        world->due_ns = MIN(world->due_ns, stay_due_ns(each));
+        bool paused = each->state == STAY_REFUSED && !retrying;
+        world->due_ns = MIN(world->due_ns, paused ? world->retry_ns : stay_due_ns(each));
     }
     worlds->host.reviewed(worlds->host.user, world);
 }
 
-static bool needs_review(const world *world) {
+static uint64_t review_due_ns(const world *world) {
     const worlds *worlds = world->worlds;
     bool room_in_sight = world->seen_releases != worlds->store->counts.releases ||
                          (worlds->leaving_count == 0 && !list_empty(&worlds->in_grace));
-    return world->moved || world->stirred || world->due_ns <= worlds->store->now_ns ||
-           (world->has_refused && room_in_sight);
+    if (world->moved || world->stirred)
+        return 0;
+    return world->has_refused && room_in_sight ? MIN(world->due_ns, world->retry_ns)
+                                               : world->due_ns;
 }
 
 uint64_t worlds_step(worlds *worlds) {
     LIST_EACH (link, &worlds->all) {
         world *each = CONTAINER_OF(link, world, in_worlds);
-        if (!needs_review(each))
+        if (review_due_ns(each) > worlds->store->now_ns)
             continue;
         each->moved |= each->incomplete;
         review(each);
@@ -244,7 +285,7 @@ uint64_t worlds_step(worlds *worlds) {
     uint64_t due_ns = NEVER_NS;
     LIST_EACH (link, &worlds->all) {
         const world *each = CONTAINER_OF(link, world, in_worlds);
-        due_ns = MIN(due_ns, needs_review(each) ? worlds->store->now_ns : each->due_ns);
+        due_ns = MIN(due_ns, MAX(review_due_ns(each), worlds->store->now_ns));
     }
     return due_ns;
 }

@@ -51,6 +51,7 @@ typedef struct stay {
     uint64_t since_ns;      /* when it was first refused, or asked to leave */
     uint64_t grace_end_ns;  /* or NEVER_NS */
     uint64_t seen_releases; /* the store's, when it last asked for memory */
+    uint64_t refused_bytes;
     list in_world, in_grace;
     char name[];
 } stay;
@@ -69,6 +70,7 @@ typedef struct world {
     bool has_refused;
     bool incomplete; /* an allocation failed during its last review */
     uint64_t seen_releases, due_ns;
+    uint64_t retry_ns; /* refused cells wait until then */
     list in_worlds;
 } world;
 
@@ -91,7 +93,7 @@ typedef struct worlds {
     list all;
     list in_grace; /* oldest first */
     size_t leaving_count;
-    uint64_t leaving_bytes;
+    uint64_t leaving_bytes, refused_bytes;
 } worlds;
 
 void worlds_init(worlds *worlds, const worlds_host *host, store *store, const atlas *atlas);
