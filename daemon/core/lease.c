@@ -94,9 +94,7 @@ void lease_fail(store *store, lease *lease, assetd_status status, const char *ca
 }
 
 static void note_progress(store *store, lease *lease) {
-    if (lease->missing_count == 0 && lease->weak)
-        let_go(store, lease);
-    else if (lease->missing_count == 0)
+    if (lease->missing_count == 0)
         lease->state = LEASE_READY;
     announce(store, lease);
 }

@@ -21,7 +21,7 @@ typedef struct hold {
 } hold;
 
 typedef enum lease_state {
-    LEASE_IDLE, /* holds nothing: new, parked, or a weak one that has done its work */
+    LEASE_IDLE, /* holds nothing: new, parked, or a weak one that has let go */
     LEASE_LOADING,
     LEASE_READY,
     LEASE_FAILED /* holds nothing */
@@ -30,7 +30,8 @@ typedef enum lease_state {
 typedef struct lease {
     holder *holder;
     urgency urgency;
-    /* A weak lease only fills the cache: it lets go when loaded, or when another needs the room. */
+    /* A weak lease fetches ahead. It outlasts the cache, and lets go when another needs the room.
+     */
     bool weak;
     struct stay *stay; /* a cell's */
 

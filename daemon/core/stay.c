@@ -109,12 +109,25 @@ static void tell_failure(stay *stay) {
     stay->lease = NULL;
 }
 
+static void cut_grace(worlds *worlds, uint64_t needed_bytes) {
+    while (worlds->leaving_bytes < needed_bytes && !list_empty(&worlds->in_grace))
+        stay_ask_to_leave(CONTAINER_OF(worlds->in_grace.next, stay, in_grace));
+}
+
+/* Cells behind a fast focus can fill the cap within their grace time, and nothing would be fetched
+ * ahead. They give way to it, several at a time since each needs a frame or two to confirm. */
+static void note_refusal_ahead(stay *stay) {
+    worlds *worlds = stay->world->worlds;
+    cut_grace(worlds, MAX(stay->lease->total_bytes, worlds->store->space.cap_bytes / 8));
+    if (worlds->leaving_count > 0)
+        reset(stay);
+}
+
 static void note_refusal(stay *stay) {
     worlds *worlds = stay->world->worlds;
     stay->refused_bytes = stay->lease->total_bytes;
     worlds->refused_bytes += stay->refused_bytes;
-    while (worlds->leaving_bytes < worlds->refused_bytes && !list_empty(&worlds->in_grace))
-        stay_ask_to_leave(CONTAINER_OF(worlds->in_grace.next, struct stay, in_grace));
+    cut_grace(worlds, worlds->refused_bytes);
     stay->state = STAY_REFUSED;
     if (stay->since_ns == 0)
         stay->since_ns = worlds->store->now_ns;
@@ -123,6 +136,10 @@ static void note_refusal(stay *stay) {
 void stay_notice(stay *stay) {
     worlds *worlds = stay->world->worlds;
     const lease *lease = stay->lease;
+    bool refused = lease->state == LEASE_FAILED && lease->status == ASSETD_NO_ROOM &&
+                   lease->total_bytes < worlds->store->space.cap_bytes;
+    if (stay->state == STAY_AHEAD && refused)
+        note_refusal_ahead(stay);
     if (stay->state != STAY_LOADING ||
         (lease->state != LEASE_READY && lease->state != LEASE_FAILED))
         return;
@@ -131,8 +148,7 @@ void stay_notice(stay *stay) {
         stay->state = STAY_ACTIVE;
         stay->refusal_told = false;
         worlds->host.tell(worlds->host.user, stay->lease);
-    } else if (lease->status == ASSETD_NO_ROOM &&
-               lease->total_bytes < worlds->store->space.cap_bytes) {
+    } else if (refused) {
         note_refusal(stay);
     } else {
         stay->state = STAY_FAILED;

@@ -22,7 +22,7 @@ static const char manifest[] =
     " 'b': {'min': [100, 0], 'max': [110, 10], 'needs': ['b']},"
     " 'c': {'min': [200, 0], 'max': [210, 10], 'needs': ['c']},"
     " 'tower': {'min': [1000, 0, 50], 'max': [1010, 10, 60]},"
-    " 'menu': {}, 'giant': {'needs': ['giant']}}}";
+    " 'menu': {}, 'annex': {'needs': ['annex']}, 'giant': {'needs': ['giant']}}}";
 
 #define A_ARRIVES "ready:a spawn:a/chief spawn:a/guard spawned:a"
 #define A_LEAVES "despawn:a/chief despawn:a/guard leaving:a"
@@ -33,6 +33,7 @@ static void begin_with(assetd_world_options options, const char *flags) {
     for (int name = 'a'; name <= 'c'; name++)
         write_pattern(format("content/%c", name), (uint64_t)name, CELL_BYTES);
     write_pattern("content/skin", 1, 100);
+    write_pattern("content/annex", 2, CELL_BYTES);
     shell("truncate -s 3M content/giant");
     char *json = format("%s", manifest);
     for (char *quote; (quote = strchr(json, '\''));)
@@ -199,6 +200,33 @@ TEST(a_wanted_cell_that_needs_the_memory_cuts_the_grace_short) {
     const char *events = settle_world(client, world);
     REQUIRE_TEXT(events, "leaving:b gone:b");
     REQUIRE_TEXT(strstr(events, "gone:b"), "ready:c spawned:c");
+    end();
+}
+
+TEST(every_refused_cell_cuts_a_grace_short_without_waiting_for_the_others) {
+    begin_with((assetd_world_options){.grace_ms = 3600000}, "");
+    go_to(105);
+    SETTLES_WITH("ready:b spawned:b");
+    go_to(205);
+    PUMP_UNTIL(client, strstr(read_world_events(client, world, SIZE_MAX, false), "spawned:c"));
+    go_to(5);
+    assetd_level_load(world, "annex");
+    PUMP_UNTIL(client, daemon_number(&server, "refusals") >= 2);
+    assetd_stat(client, "a", NULL);
+    ck_assert_str_eq(read_world_events(client, world, SIZE_MAX, false), "leaving:b leaving:c");
+    end();
+}
+
+TEST(a_cell_behind_gives_up_its_grace_to_one_that_is_fetched_ahead) {
+    begin_with((assetd_world_options){.grace_ms = 3600000}, "");
+    go_to(5);
+    SETTLES_WITH(A_ARRIVES);
+    go_to(105);
+    PUMP_UNTIL(client, strstr(read_world_events(client, world, SIZE_MAX, false), "spawned:b"));
+    int64_t loads = daemon_number(&server, "loads");
+    assetd_focus_set(world, 0, &(assetd_focus){.at = {105, 5}, .velocity = {50}, .radius = 20});
+    SETTLES_WITH(A_LEAVES " gone:a");
+    PUMP_UNTIL(client, daemon_number(&server, "loads") == loads + 1);
     end();
 }
 

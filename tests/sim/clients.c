@@ -62,7 +62,8 @@ void request_notice(sim *sim, request *request) {
                "progress goes back, or past its total");
         request->done_bytes = lease->done_bytes;
     }
-    if (lease->state == LEASE_READY)
+    /* No game hears of what is only fetched ahead. */
+    if (lease->state == LEASE_READY && !lease->weak)
         read_all(sim, request);
     if (lease->stay)
         stay_notice(lease->stay);
