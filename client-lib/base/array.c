@@ -6,7 +6,7 @@
 bool array_reserve(void *items, size_t *capacity, size_t wanted, size_t item_bytes) {
     if (wanted <= *capacity)
         return true;
-    size_t count = MAX(wanted, MAX(*capacity * 2, 4));
+    size_t count = MAX(wanted, *capacity * 2);
     size_t bytes;
     if (__builtin_mul_overflow(count, item_bytes, &bytes))
         return false;

@@ -70,8 +70,23 @@ static bool starts_a_frame(uint8_t byte) {
            (byte & 0xf0) == (ZSTD_MAGIC_SKIPPABLE_START & 0xf0);
 }
 
-/* Given a whole frame and room for it, libzstd itself decodes straight into the output. */
-static bool run_zstd(decoder *decoder, byte_run *in, byte_run *out, fault *fault) {
+static bool feed_zstd(decoder *decoder, byte_run *in, size_t in_bytes, byte_run *out, fault *fault) {
+    ZSTD_inBuffer input = {in->at, in_bytes, 0};
+    ZSTD_outBuffer output = {out->at, out->size_bytes, 0};
+    size_t result = ZSTD_decompressStream(decoder->zstd, &output, &input);
+    if (ZSTD_isError(result))
+        return fail_zstd(result, fault);
+    decoder->at_end = result == 0;
+    decoder->next_bytes = result;
+    decoder->may_hold_output = !decoder->at_end && output.pos == output.size;
+    byte_run_skip(in, input.pos);
+    byte_run_skip(out, output.pos);
+    return true;
+}
+
+/* Given a whole frame and room for it, libzstd itself decodes straight into the output. Otherwise
+ * it gets one block at a time: with more it decodes ahead, and a slice could cost twice its size. */
+static bool run_zstd(decoder *decoder, byte_run *in, byte_run *out, bool whole, fault *fault) {
     if (!decoder->zstd) {
         decoder->zstd = ZSTD_createDCtx();
         if (!decoder->zstd)
@@ -83,22 +98,19 @@ static bool run_zstd(decoder *decoder, byte_run *in, byte_run *out, fault *fault
     if (!decoder->begun || decoder->at_end) {
         if (!starts_a_frame(in->at[0]))
             return FAIL(fault, ASSETD_DAMAGED, "is damaged: its data is not a zstd frame");
+        return feed_zstd(decoder, in, whole ? in->size_bytes : 1, out, fault);
     }
-    ZSTD_inBuffer input = {in->at, in->size_bytes, 0};
-    ZSTD_outBuffer output = {out->at, out->size_bytes, 0};
-    size_t result = ZSTD_decompressStream(decoder->zstd, &output, &input);
-    if (ZSTD_isError(result))
-        return fail_zstd(result, fault);
-    decoder->at_end = result == 0;
-    byte_run_skip(in, input.pos);
-    byte_run_skip(out, output.pos);
-    return true;
+    size_t room_bytes = out->size_bytes;
+    if (decoder->may_hold_output && !feed_zstd(decoder, in, 0, out, fault))
+        return false;
+    return out->size_bytes < room_bytes || decoder->at_end ||
+           feed_zstd(decoder, in, MIN(in->size_bytes, decoder->next_bytes), out, fault);
 }
 
 bool decoder_run(decoder *decoder, byte_run *in, byte_run *out, bool whole, fault *fault) {
     if (in->size_bytes == 0 && (!decoder->begun || decoder->at_end))
         return true;
-    bool done = decoder->codec == CODEC_ZSTD ? run_zstd(decoder, in, out, fault)
+    bool done = decoder->codec == CODEC_ZSTD ? run_zstd(decoder, in, out, whole, fault)
                                              : run_deflate(decoder, in, out, whole, fault);
     decoder->begun = true;
     return done;

@@ -11,6 +11,8 @@ typedef struct decoder {
     bool at_end; /* of the deflate stream, or of a zstd frame, which another may follow */
     struct inflate_state *inflater;
     struct ZSTD_DCtx_s *zstd;
+    size_t next_bytes; /* the input that zstd asks for next */
+    bool may_hold_output;
 } decoder;
 
 typedef struct byte_run {
