@@ -88,7 +88,7 @@ void pace_charge(pace *pace, uint64_t cost_ns) {
         pace->spent_ns = MIN(pace->spent_ns + cost_ns, pace->limit_ns + MOST_DEBT_NS);
 }
 
-/* Steps of 1/8 up and 1/256 down settle where about 3% of slices are slower than the rate. An
+/* Steps of 1/8 up and 1/128 down settle where about 6% of slices are slower than the rate. An
  * average would miss half of them, and one preempted slice would throw it far off. */
 void pace_learn(pace *pace, work work, uint64_t done_bytes, uint64_t cost_ns) {
     if (done_bytes < LEARN_BYTES)
@@ -97,5 +97,5 @@ void pace_learn(pace *pace, work work, uint64_t done_bytes, uint64_t cost_ns) {
     if (cost_ns > *rate * done_bytes / MIB)
         *rate = MIN(*rate + *rate / 8, MOST_NS_PER_MIB);
     else
-        *rate = MAX(*rate - *rate / 256, LEAST_NS_PER_MIB);
+        *rate = MAX(*rate - *rate / 128, LEAST_NS_PER_MIB);
 }

@@ -9,6 +9,8 @@ enum {
     AGE_SHARE = 8,
     AGE_TURN_BYTES = (AGE_SHARE - 1) * SLICE_BYTES,
     MOST_PAUSED = 32,
+    SMALL_BYTES = 96 << 10,
+    FILLERS_TRIED = 8,
 };
 
 int urgency_compare(urgency a, urgency b) {
@@ -37,6 +39,7 @@ void queue_init(queue *queue) {
 
 void lane_init(lane *lane) {
     *lane = (struct lane){.by_urgency.before = job_before, .by_age.before = job_older};
+    list_init(&lane->small);
 }
 
 void queue_add(queue *queue, job *job, job_state state) {
@@ -57,11 +60,14 @@ void queue_add(queue *queue, job *job, job_state state) {
     }
     heap_add(&lane->by_urgency, &job->by_urgency);
     heap_add(&lane->by_age, &job->by_age);
+    if (job->target.size_bytes <= SMALL_BYTES && job->done_bytes == 0)
+        list_append(&lane->small, &job->in_small);
 }
 
 void queue_remove(queue *queue, job *job) {
     queue->paused_count -= list_linked(&job->in_paused);
     list_remove(&job->in_paused);
+    list_remove(&job->in_small);
     if (job->state == JOB_BLOCKED)
         heap_remove(&queue->blocked, &job->by_urgency);
     if (job->state == JOB_RUNNABLE) {
@@ -152,6 +158,23 @@ static bool plan(const queue *queue, pace *pace, uint64_t now_ns, job *chosen, b
     return slice->size_bytes > 0;
 }
 
+/* What is left of a tick may be too short for the next slice, and long enough for a small asset
+ * that is as urgent. Taking that one out of turn delays nothing. */
+static bool plan_filler(const queue *queue, pace *pace, uint64_t now_ns, slice *slice) {
+    const job *next = slice->job;
+    size_t tried = 0;
+    LIST_EACH (link, &next->lane->small) {
+        job *small = CONTAINER_OF(link, job, in_small);
+        if (urgency_compare(small->urgency, next->urgency) == 0 &&
+            plan(queue, pace, now_ns, small, false, slice) &&
+            slice->size_bytes >= small->target.size_bytes)
+            return true;
+        if (++tried == FILLERS_TRIED)
+            break;
+    }
+    return false;
+}
+
 static void note_ageing(const slice *slice) {
     lane *lane = slice->job->lane;
     uint64_t weight_bytes = slice->size_bytes + SLICE_WEIGHT_BYTES;
@@ -167,7 +190,8 @@ bool queue_next_slice(queue *queue, pace *pace, uint64_t now_ns, bool lifted, sl
     if (list_empty(&queue->lanes))
         return false;
     *slice = (struct slice){0};
-    if (!plan(queue, pace, now_ns, fair_choice(queue, now_ns), lifted, slice)) {
+    if (!plan(queue, pace, now_ns, fair_choice(queue, now_ns), lifted, slice) &&
+        !(slice->job && plan_filler(queue, pace, now_ns, slice))) {
         if (slice->job)
             *wake_ns = pace_next_tick_ns(pace);
         /* The budget is spent, so a load that needs none takes nothing from the others. */

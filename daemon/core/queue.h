@@ -22,6 +22,7 @@ int urgency_compare(urgency a, urgency b);
 
 typedef struct lane {
     heap by_urgency, by_age;
+    list small; /* its runnable jobs that could fill the end of a tick */
     list in_queue;
     uint64_t served_bytes, passed_bytes;
 } lane;
@@ -46,7 +47,7 @@ typedef struct job {
     uint64_t done_bytes;
     uint64_t debt_ns; /* what making room for it cost */
     heap_node by_urgency, by_age;
-    list in_paused;
+    list in_paused, in_small;
 } job;
 
 bool job_before(const heap_node *a, const heap_node *b);
