@@ -8,7 +8,9 @@
 
 enum {
     PIECE_BYTES = 1 << 20,
-    WINDOW_LOG = 20,
+    /* The window is cold at each tick. This one streams about 5% faster than 1 MiB, for 1.5% more
+     * bytes. */
+    WINDOW_LOG = 18,
     /* Fewer and longer matches decode about a tenth faster, for 2% more bytes. The levels above
      * these are chosen for size alone. */
     QUICK_MATCH_BYTES = 6,
