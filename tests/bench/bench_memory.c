@@ -43,6 +43,9 @@ static void measure_sharing(const corpus *game) {
         int status;
         REQUIRE(waitpid(games[i], &status, WUNTRACED) == games[i] && WIFSTOPPED(status));
     }
+    /* A worker gives up its buffers a moment after its last load. */
+    double busy_mb = sum_mb(daemon.pid, games, "Pss");
+    sleep(1);
     double total_mb = sum_mb(daemon.pid, games, "Pss"), copy_mb = (double)game->size_bytes / 1e6;
     double shared_mb = sum_mb(daemon.pid, games, "Pss_Shmem");
     double own_mb = sum_mb(daemon.pid, games, "Pss_Anon");
@@ -52,8 +55,10 @@ static void measure_sharing(const corpus *game) {
     }
     daemon_stop(&daemon);
     figure("sharing: PSS of the daemon and 8 games, against one copy", total_mb / copy_mb, "x",
-           AT_MOST, 1.1, "%.1f MB for %.1f MB of content: arena %.1f MB, heaps and stacks %.1f MB",
-           total_mb, copy_mb, shared_mb, own_mb);
+           AT_MOST, 1.1,
+           "%.1f MB for %.1f MB of content: arena %.1f MB, heaps and stacks %.1f MB; %.1f MB as "
+           "the loading ends",
+           total_mb, copy_mb, shared_mb, own_mb, busy_mb);
 }
 
 /* The first `held` are leased, and the rest are not. */
