@@ -6,6 +6,9 @@ SCRIPTS = $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' .ci client-lib confi
 LINTED := $(patsubst %,build/lint/%.ok,$(filter %.c,$(C_FILES)))
 LINT_LANGUAGE = $(LANGUAGE) $(TEST_LANGUAGE) $(EXAMPLE_LANGUAGE)
 
+# How far the path analyser follows each function. Its own default, 225000, takes minutes in all.
+NODES := 25000
+
 .PHONY: lint format
 lint: $(LINTED)
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -20,7 +23,8 @@ build/lint/%.ok: % .clang-tidy
 	@clang $(LINT_LANGUAGE) $(if $(filter tests/%,$<),,$(WARNINGS)) -Werror -fsyntax-only \
 		-MMD -MP -MT $@ -MF $@.d $<
 	@$(if $(filter tests/%,$<),,gcc $(LINT_LANGUAGE) $(WARNINGS) -Werror -fsyntax-only $<)
-	@clang-tidy --quiet $< -- $(LINT_LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(LINT_LANGUAGE) -Xclang -analyzer-config -Xclang max-nodes=$(NODES) \
+		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 format:

@@ -70,7 +70,8 @@ static bool starts_a_frame(uint8_t byte) {
            (byte & 0xf0) == (ZSTD_MAGIC_SKIPPABLE_START & 0xf0);
 }
 
-static bool feed_zstd(decoder *decoder, byte_run *in, size_t in_bytes, byte_run *out, fault *fault) {
+static bool feed_zstd(decoder *decoder, byte_run *in, size_t in_bytes, byte_run *out,
+                      fault *fault) {
     ZSTD_inBuffer input = {in->at, in_bytes, 0};
     ZSTD_outBuffer output = {out->at, out->size_bytes, 0};
     size_t result = ZSTD_decompressStream(decoder->zstd, &output, &input);
@@ -85,7 +86,8 @@ static bool feed_zstd(decoder *decoder, byte_run *in, size_t in_bytes, byte_run 
 }
 
 /* Given a whole frame and room for it, libzstd itself decodes straight into the output. Otherwise
- * it gets one block at a time: with more it decodes ahead, and a slice could cost twice its size. */
+ * it gets one block at a time: with more it decodes ahead, and a slice could cost twice its size.
+ */
 static bool run_zstd(decoder *decoder, byte_run *in, byte_run *out, bool whole, fault *fault) {
     if (!decoder->zstd) {
         decoder->zstd = ZSTD_createDCtx();

@@ -36,10 +36,10 @@ static int64_t committed_bytes(const char *arena) {
 TEST(assets_of_every_size_arrive_whole) {
     static const size_t sizes[] = {0, 1, 63, 64, 4095, 4096, 128 * KIB, 256 * KIB + 1, 3 * MIB};
     enter_scratch();
-    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+    for (int i = 0; i < (int)COUNT_OF(sizes); i++)
         write_numbered(i, 1, sizes[i]);
     start("");
-    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+    for (int i = 0; i < (int)COUNT_OF(sizes); i++)
         require_pattern(client, acquire_numbered(client, i, NULL), i, sizes[i]);
     stop();
 }
@@ -199,7 +199,8 @@ TEST(the_cap_holds_with_a_tiny_unload_budget_and_fast_loading) {
         if (turn >= HELD)
             require_pattern(client, held[slot], numbers[slot], sizes[numbers[slot]]);
         assetd_release(client, held[slot]);
-        held[slot] = acquire_numbered(client, numbers[slot] = random_next(&seed) % FILES, NULL);
+        held[slot] =
+            acquire_numbered(client, numbers[slot] = (int)(random_next(&seed) % FILES), NULL);
         REQUIRE(committed_bytes(arena) <= 2 * MIB);
     }
     ck_assert_int_gt(daemon_number(&served, "evictions"), 40);
