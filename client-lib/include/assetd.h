@@ -88,6 +88,9 @@ void assetd_disconnect(assetd_client *client);
 /* Explains the last call that failed. The text lasts until the next one does. */
 const char *assetd_last_error(const assetd_client *client);
 
+/* The status of that call, which a zero handle cannot carry. */
+assetd_status assetd_last_status(const assetd_client *client);
+
 /* Sends what is queued and takes in answers, for at most about `budget_us`; 0 sets no limit. Gives
  * ASSETD_PENDING while it is reconnecting. Views stay valid and calls still queue meanwhile, and
  * assetd_last_error says why the last attempt failed. After ASSETD_NO_MEMORY nothing is lost: pump

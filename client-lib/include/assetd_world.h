@@ -207,8 +207,8 @@ typedef struct assetd_pool_report {
 assetd_status assetd_report_pool(assetd_client *client, assetd_asset blueprint,
                                  const assetd_pool_report *report);
 
-/* Sets the text that assetd_last_error gives. */
-void assetd_set_error(assetd_client *client, const char *message);
+/* For a layer of your own: sets assetd_last_status and assetd_last_error, and gives `status`. */
+assetd_status assetd_set_error(assetd_client *client, assetd_status status, const char *message);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

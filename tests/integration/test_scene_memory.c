@@ -126,7 +126,7 @@ static uint64_t objects_in(assetd_scene *scene) {
 
 static void play(assetd_scene *server, assetd_scene *client) {
     assetd_prefab family = assetd_prefab_acquire(server, "family");
-    if (family.id == 0)
+    if (family.id == 0 && !works(assetd_last_status(stage.client)))
         family = assetd_prefab_acquire(server, "family");
     settle(server);
     if (!works(assetd_cell_status(server, "camp", NULL)) ||

@@ -245,6 +245,15 @@ TEST(zero_and_stale_handles_get_errors) {
     stage_stop();
 }
 
+TEST(a_zero_prefab_leaves_its_status_with_the_client) {
+    start("");
+    REQUIRE(assetd_prefab_acquire(stage.scene, format("%09999d", 0)).id == 0);
+    REQUIRE_ERROR(assetd_last_status(stage.client), ASSETD_LIMIT, "longer than the limit");
+    REQUIRE(assetd_prefab_acquire(stage.scene, NULL).id == 0);
+    REQUIRE_ERROR(assetd_last_status(stage.client), ASSETD_INVALID, "is NULL");
+    stage_stop();
+}
+
 /* Pools */
 
 TEST(a_pool_warms_once_within_the_budget_and_keeps_at_most_its_max) {

@@ -31,8 +31,12 @@ const char *assetd_last_error(const assetd_client *client) {
     return client ? client->error.text : "out of memory: there is no client";
 }
 
-void assetd_set_error(assetd_client *client, const char *message) {
-    link_fail(client, ASSETD_INVALID, "%s", message ? message : "");
+assetd_status assetd_last_status(const assetd_client *client) {
+    return client ? client->error.status : ASSETD_NO_MEMORY;
+}
+
+assetd_status assetd_set_error(assetd_client *client, assetd_status status, const char *message) {
+    return link_fail(client, status, "%s", message ? message : "");
 }
 
 assetd_status link_check_usable(assetd_client *client) {

@@ -26,11 +26,7 @@ static prefab_pool *create(assetd_scene *scene, const char *name, fault *fault) 
     pool->status = ASSETD_PENDING;
     pool->lease = assetd_acquire_blueprint(scene->client, name, NULL);
     if (pool->lease.id == 0) {
-        /* A zero handle comes with a cause and no status. */
-        const char *cause = assetd_last_error(scene->client);
-        fail_no_memory(fault);
-        if (strcmp(cause, fault->text) != 0)
-            fault_set(fault, ASSETD_INVALID, "%s", cause);
+        fault_set(fault, assetd_last_status(scene->client), "%s", assetd_last_error(scene->client));
         stop_sharing(scene, pool);
         free(pool);
         return NULL;

@@ -21,8 +21,7 @@ assetd_status scene_fail(assetd_scene *scene, assetd_status status, const char *
     va_start(arguments, format);
     vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
-    assetd_set_error(scene->client, raw);
-    return status;
+    return assetd_set_error(scene->client, status, raw);
 }
 
 assetd_status scene_no_memory(assetd_scene *scene) {
@@ -116,16 +115,13 @@ assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_opti
     if (result)
         *result = NULL;
     if (!client || !result || (unsigned)given.role > ASSETD_ROLE_CLIENT ||
-        !RESERVED_IS_ZERO(&given)) {
-        assetd_set_error(client, "a scene needs a client, a place for the result, a known role, "
-                                 "and zeros in `reserved`");
-        return ASSETD_INVALID;
-    }
+        !RESERVED_IS_ZERO(&given))
+        return assetd_set_error(client, ASSETD_INVALID,
+                                "a scene needs a client, a place for the result, a known role, "
+                                "and zeros in `reserved`");
     assetd_scene *scene = calloc(1, sizeof *scene);
-    if (!scene) {
-        assetd_set_error(client, "out of memory");
-        return ASSETD_NO_MEMORY;
-    }
+    if (!scene)
+        return assetd_set_error(client, ASSETD_NO_MEMORY, "out of memory");
     scene->client = client;
     scene->spawn_call.scene = scene->despawn_call.scene = scene;
     take_options(scene, given);
