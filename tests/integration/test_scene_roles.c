@@ -188,6 +188,33 @@ TEST(a_shared_spawn_that_arrives_before_its_cell_waits_for_it) {
     stage_stop();
 }
 
+static void guard_in_camp_refers_to_hero(void) {
+    despawn(stage_find("camp", "x"));
+    post(ASSETD_RECORD_JOIN);
+    assetd_object hero = stage_spawn(stage_prefab("rider"), "hero");
+    stage_probe(stage_spawn_with(orc, "guard", in_camp()))->target = hero;
+    post(ASSETD_RECORD_JOIN);
+}
+
+/* With no pump, a prefab that is not here yet cannot arrive. */
+static void run_frames_with_no_pump(void) {
+    for (int i = 0; i < 100; i++)
+        stage_frame();
+}
+
+TEST(a_reference_out_of_a_cell_is_set_when_a_slower_prefab_arrives) {
+    serve(guard_in_camp_refers_to_hero, "");
+    stage_prefab("orc");
+    catch_up();
+    stage_load("camp");
+    REQUIRE_OK(apply(receive()));
+    run_frames_with_no_pump();
+    REQUIRE(stage_probe(shared(2))->target.id == 0);
+    stage_settle();
+    REQUIRE(stage_probe(shared(2))->target.id == shared(1).id);
+    stage_stop();
+}
+
 static void spawn_and_despawn(void) {
     post(ASSETD_RECORD_JOIN);
     assetd_object rider = stage_spawn(stage_prefab("rider"), "r");
@@ -221,6 +248,22 @@ TEST(changes_run_client_hooks_and_a_gap_or_a_repeat_is_refused) {
     REQUIRE_OK(apply(second));
     REQUIRE_OK(apply(third));
     REQUIRE_TRACE("despawn_client:a:hat despawn_client:a:r despawn_client:a:axe");
+    stage_stop();
+}
+
+TEST_CASES(an_object_that_ends_while_its_prefab_loads_or_fails_leaves_no_trace, 2) {
+    serve(spawn_and_despawn, "awake problem");
+    if (_i == 1) {
+        stage_stop();
+        stage_start("'prefabs': {}", &(assetd_scene_options){.role = ASSETD_ROLE_CLIENT});
+        stage_trace_only("awake problem");
+    }
+    for (int i = 0; i < 4; i++) {
+        REQUIRE_OK(apply(receive()));
+        run_frames_with_no_pump();
+    }
+    stage_settle();
+    REQUIRE_TRACE("");
     stage_stop();
 }
 
@@ -306,6 +349,24 @@ TEST(a_load_undoes_what_came_after_the_save_and_a_reset_undoes_everything) {
     REQUIRE_OK(assetd_record_reset(stage.scene));
     stage_settle();
     REQUIRE(stage_info().objects == 2 && assetd_alive(stage.scene, stage_find("camp", "x")));
+    stage_stop();
+}
+
+static void note_reset(const char *hook, const assetd_call *call) {
+    if (strcmp(hook, "despawn_server") == 0)
+        stage_note(call->reason == ASSETD_DESPAWN_RESET ? "reset" : "other");
+}
+
+TEST(a_load_removes_what_the_save_had_destroyed_without_a_second_death) {
+    play_a_little();
+    packet saved = export(ASSETD_RECORD_SAVE);
+    REQUIRE_OK(assetd_record_reset(stage.scene));
+    stage_settle();
+    stage_trace_only("despawn_server");
+    stage.react = note_reset;
+    REQUIRE_OK(apply(saved));
+    REQUIRE_TRACE("despawn_server:a:x reset");
+    require_that_little_play();
     stage_stop();
 }
 

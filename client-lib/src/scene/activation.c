@@ -248,7 +248,8 @@ static step_result step(assetd_scene *scene, activation *activation, fault *faul
 static void next_stage(assetd_scene *scene, activation *activation) {
     activation->index = activation->roll_index = 0;
     activation->stage = (activation->stage + 1) % ACTIVATION_STAGES;
-    if (activation->stage == ACTIVATION_LINK_EARLIER && activation->cell)
+    if (activation->stage == ACTIVATION_LINK_EARLIER &&
+        (activation->cell || activation->brings_awaited))
         list_move_all(&activation->earlier, &scene->record.dangling);
     if (activation->stage == ACTIVATION_IDLE)
         activation_free(activation);

@@ -48,7 +48,8 @@ typedef struct activation {
     roll *rolls; /* in the order of types */
     size_t roll_count, roll_capacity;
     bool has_awake_hooks;
-    bool stepping; /* game code that runs now is one of its hooks */
+    bool brings_awaited; /* it made a replica that a dangling one refers to */
+    bool stepping;       /* game code that runs now is one of its hooks */
     /* Replicas move from `to_do` to `done` in each of their stages. `earlier` are those of other
      * groups, which may refer to this one. */
     list to_do, done, earlier;

@@ -116,20 +116,22 @@ assetd_status assetd_record_reset(assetd_scene *scene) {
     return ASSETD_OK;
 }
 
-static bool apply_destroyed(assetd_scene *scene, const wire_reference *target) {
+static bool apply_destroyed(assetd_scene *scene, const wire_reference *target,
+                            assetd_despawn_reason reason) {
     scene_cell *cell = scene_cell_ensure(scene, target->cell);
     if (!cell || !text_set_add(&cell->destroyed, target->id))
         return false;
     instance *object = mapped_find(scene, cell, target->id);
     if (object)
-        life_end(scene, object, ASSETD_DESPAWN_ASKED);
+        life_end(scene, object, reason);
     return true;
 }
 
-static bool apply_entry(assetd_scene *scene, const wire_entry *entry) {
+static bool apply_entry(assetd_scene *scene, const wire_entry *entry,
+                        assetd_despawn_reason reason) {
     switch (entry->kind) {
     case WIRE_DESTROYED:
-        return apply_destroyed(scene, &entry->target);
+        return apply_destroyed(scene, &entry->target, reason);
     case WIRE_SPAWN:
         return replica_add(scene, entry);
     case WIRE_DESPAWN:
@@ -140,13 +142,15 @@ static bool apply_entry(assetd_scene *scene, const wire_entry *entry) {
     }
 }
 
-/* `done_bytes` counts what has been applied, so that a call that ran out of memory can go on. */
-static assetd_status apply_entries(assetd_scene *scene, wire_reader entries, uint32_t *done_bytes) {
+/* `done_bytes` counts what has been applied, so that a call that ran out of memory can go on.
+ * `reason` is for mapped objects: one that a whole record has as destroyed does not die again. */
+static assetd_status apply_entries(assetd_scene *scene, wire_reader entries,
+                                   assetd_despawn_reason reason, uint32_t *done_bytes) {
     const unsigned char *start = entries.at;
     for (wire_entry entry; wire_take_entry(&entries, &entry);) {
         if ((size_t)(entry.whole.at - start) < *done_bytes)
             continue;
-        if (!apply_entry(scene, &entry))
+        if (!apply_entry(scene, &entry, reason))
             return scene_fail(scene, ASSETD_NO_MEMORY, "out of memory; apply the same bytes again");
         *done_bytes = (uint32_t)(entries.at - start);
     }
@@ -161,7 +165,7 @@ static assetd_status apply_whole(assetd_scene *scene, const wire_header *header,
         buffer_add(&record->changes, entries.at, (size_t)(entries.end - entries.at));
         record_check_changes(record);
     }
-    assetd_status status = apply_entries(scene, entries, &(uint32_t){0});
+    assetd_status status = apply_entries(scene, entries, ASSETD_DESPAWN_RESET, &(uint32_t){0});
     if (scene->options.role == ASSETD_ROLE_CLIENT) {
         record->number = status == ASSETD_OK ? header->number : 0;
         record->covered_bytes = header->covered_bytes;
@@ -206,7 +210,8 @@ assetd_status assetd_record_apply(assetd_scene *scene, const void *bytes, size_t
     record->last_id = MAX(record->last_id, header.last_id);
     if (whole)
         return apply_whole(scene, &header, entries);
-    if ((status = apply_entries(scene, entries, &record->covered_bytes)) == ASSETD_OK) {
+    status = apply_entries(scene, entries, ASSETD_DESPAWN_ASKED, &record->covered_bytes);
+    if (status == ASSETD_OK) {
         record->number++;
         record->covered_bytes = 0;
     }

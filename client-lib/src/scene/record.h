@@ -25,7 +25,8 @@ typedef struct replica {
     instance *object;
     activation *activation; /* the one that made its object, until that has ended */
     bool stuck;             /* it has failed, or waits for its parent */
-    bool dangling;          /* it refers to an object that a cell may yet bring */
+    bool dangling;          /* it refers to an object that may yet arrive */
+    bool awaited;           /* a dangling one refers to it */
     bool ended;             /* the server despawned it before it was in */
     assetd_despawn_reason reason;
     alignas(max_align_t) unsigned char arguments[]; /* and then its entry */

@@ -111,6 +111,12 @@ instance *replica_resolve(const assetd_scene *scene, const wire_reference *refer
     return found && found->state == INSTANCE_LIVE ? found : NULL;
 }
 
+/* Whether one that has no object cannot get one yet, if ever. */
+static bool is_held_up(const replica *replica) {
+    return replica->stuck || waits_for_cell(replica) ||
+           (replica->pool && replica->pool->status != ASSETD_OK);
+}
+
 bool replica_end(assetd_scene *scene, const wire_entry *entry) {
     replica *ending = replica_with_id(&scene->record, entry->target.shared_id);
     if (!ending)
@@ -122,7 +128,7 @@ bool replica_end(assetd_scene *scene, const wire_entry *entry) {
             ending->gone.failed = false;
             return false;
         }
-    } else if (!object && (ending->stuck || waits_for_cell(ending))) {
+    } else if (!object && is_held_up(ending)) {
         replica_free(scene, ending);
     } else {
         ending->ended = true;
@@ -152,10 +158,13 @@ static void get_stuck(assetd_scene *scene, replica *replica) {
     replica->stuck = true;
 }
 
-/* It stays in the record, so that saving again loses nothing. */
+/* Unless it has ended, it stays in the record, so that saving again loses nothing. */
 static void fail(assetd_scene *scene, replica *replica, const fault *fault) {
     replica_complain(scene, replica, fault);
-    get_stuck(scene, replica);
+    if (replica->ended)
+        replica_free(scene, replica);
+    else
+        get_stuck(scene, replica);
 }
 
 void replica_ask_for_prefab(assetd_scene *scene, replica *replica) {
@@ -185,6 +194,7 @@ static bool make_object(assetd_scene *scene, replica *replica, instance *parent,
     unit->replica = replica;
     replica->object = unit;
     replica->activation = activation;
+    activation->brings_awaited |= replica->awaited;
     /* Children that the server despawned go before any hook, and are news to no one. */
     const unsigned char *gone = (const unsigned char *)replica->gone.data;
     wire_reader reader = {gone, gone ? gone + replica->gone.size_bytes : NULL, false};

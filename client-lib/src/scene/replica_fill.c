@@ -22,12 +22,15 @@ static void store_reference(const filling *filling, const wire_reference *refere
     if (missing || filling->scope != FILL_MISSING_REFERENCES)
         held = target ? target->handle : (assetd_object){0};
     memcpy(place, &held, sizeof held);
-    if (target)
+    if (target) {
         filling->replica->dangling |=
             on_client && target->cell && target->cell != filling->replica->cell;
-    else if (held.id == 0)
-        filling->replica->dangling |=
-            reference->cell || replica_with_id(&scene->record, reference->shared_id);
+    } else if (held.id == 0) {
+        replica *coming = replica_with_id(&scene->record, reference->shared_id);
+        if (coming)
+            coming->awaited = true;
+        filling->replica->dangling |= reference->cell || coming;
+    }
 }
 
 /* Gives a text or an asset an owner that lasts as long as the component may. */
