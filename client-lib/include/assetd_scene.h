@@ -261,7 +261,8 @@ assetd_status assetd_spawn_batch(assetd_scene *scene, assetd_prefab prefab, size
 assetd_status assetd_clone(assetd_scene *scene, assetd_object original,
                            const assetd_spawn_options *options, assetd_object *clone);
 
-/* Sends a spawned object through its pool, even a full one, and spawns it as it was spawned. */
+/* Sends a spawned object through its pool, even a full one, and spawns it with the same position,
+ * kind, parent and cell. Its fields are the prefab's again, and it gets no arguments. */
 assetd_status assetd_respawn(assetd_scene *scene, assetd_object object, assetd_object *again);
 
 /* Takes effect at once, or from a hook, when the phase or the outermost call ends. */
@@ -324,7 +325,7 @@ typedef struct assetd_deferred {
     uint64_t reserved[2];
 } assetd_deferred;
 
-/* The call is dropped if the object despawns. */
+/* The call waits while the object's cell activates, and is dropped if the object despawns. */
 assetd_status assetd_defer(assetd_scene *scene, assetd_object object, const assetd_deferred *call);
 
 typedef enum assetd_phase_place {
@@ -362,8 +363,8 @@ assetd_status assetd_phase_set(assetd_scene *scene, const assetd_phase_desc *des
  * confirms its cells and destroys it. NULL on failure. */
 assetd_world *assetd_scene_world(assetd_scene *scene);
 
-/* ASSETD_OK while the cell is active, its failure if it has one, else ASSETD_PENDING. `cell` may be
- * NULL. */
+/* ASSETD_OK while the cell is active, its failure if it has one, else ASSETD_PENDING. A failure
+ * stays until the daemon next answers for that cell. `cell` may be NULL. */
 assetd_status assetd_cell_status(assetd_scene *scene, const char *name, assetd_asset *cell);
 
 /* The record: which mapped objects were destroyed, and which shared ones are alive */

@@ -143,6 +143,8 @@ TEST(an_added_phase_calls_its_types_in_their_order) {
     REQUIRE_TRACE("a b");
     hooks[0].each = note_user;
     REQUIRE_ERROR(assetd_phase_set(stage.scene, &desc), ASSETD_INVALID, "one of `each` and `all`");
+    hooks[0] = hooks[1];
+    REQUIRE_ERROR(assetd_phase_set(stage.scene, &desc), ASSETD_INVALID, "\"a\" is listed twice");
     stage_stop();
 }
 
@@ -238,4 +240,50 @@ TEST_CASES(each_example_does_what_it_says, 3) {
                                 in_source("client-lib/examples/objects"));
     ck_assert_msg(result.status == 0, "%s", result.err);
     ck_assert_str_eq(result.out, examples[_i][1]);
+}
+
+static assetd_when awake_defers_to;
+
+static void note_deferred(const assetd_call *call) {
+    stage_note(((const probe *)call->self)->tag);
+}
+
+static void defer_in_awake(const char *hook, const assetd_call *call) {
+    assetd_deferred later = {.hook = note_deferred, .type = stage.a, .when = awake_defers_to};
+    if (strcmp(hook, "awake") == 0)
+        REQUIRE_OK(assetd_defer(stage.scene, call->object, &later));
+}
+
+/* Stops after the first `awake`. */
+static void begin_a_slow_cell(assetd_when when) {
+    stage_start("'cells': {'camp': {'objects': [{'id': 'x', 'components': {'a': {'tag': 'x'}}},"
+                " {'id': 'y', 'components': {'a': {'tag': 'y'}}}]}}",
+                &(assetd_scene_options){.activation_steps = 1});
+    stage_trace_only("awake");
+    awake_defers_to = when;
+    stage.react = defer_in_awake;
+    REQUIRE_OK(assetd_level_load(assetd_scene_world(stage.scene), "camp"));
+    FRAMES_UNTIL(*stage_take_trace());
+    stage_trace_only("start");
+}
+
+static void finish_the_slow_cell(void) {
+    while (assetd_cell_status(stage.scene, "camp", NULL) == ASSETD_PENDING)
+        frame(STEP_NS);
+}
+
+TEST_CASES(a_deferred_call_waits_until_its_whole_cell_is_active, 3) {
+    begin_a_slow_cell((assetd_when)_i);
+    finish_the_slow_cell();
+    REQUIRE_TRACE("start:a:x start:a:y x y");
+    stage_stop();
+}
+
+TEST(replacing_hooks_drops_the_calls_of_a_cell_that_is_half_awake) {
+    begin_a_slow_cell(ASSETD_WHEN_FIXED_STEP);
+    assetd_component_desc desc = stage_desc("a");
+    REQUIRE_OK(assetd_replace_hooks(stage.scene, stage.a, &desc));
+    finish_the_slow_cell();
+    REQUIRE_TRACE("start:a:x start:a:y y");
+    stage_stop();
 }

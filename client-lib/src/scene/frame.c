@@ -13,12 +13,6 @@ typedef struct phase {
     phase_hook hooks[]; /* in the order of types */
 } phase;
 
-static bool waits_for_activation(const instance *owner) {
-    const replica *replica = owner->unit ? owner->unit->replica : NULL;
-    return (owner->cell && !owner->cell->activation.open) ||
-           (replica && replica->activation && !replica->activation->open);
-}
-
 static void admit(assetd_scene *scene, roster *roster) {
     uint32_t first = roster->first_joining, end = roster->count;
     roster->first_joining = UINT32_MAX;
@@ -26,7 +20,7 @@ static void admit(assetd_scene *scene, roster *roster) {
         roster_entry *entry = roster_at(roster, i);
         if (entry->gate != &scene->gates.joining || entry->part->owner->state != INSTANCE_LIVE)
             continue;
-        if (waits_for_activation(entry->part->owner)) {
+        if (life_waits_for_activation(entry->part->owner)) {
             scene->gates.any_stalled = true;
             continue;
         }
@@ -183,6 +177,11 @@ static assetd_status add_hook(assetd_scene *scene, phase *phase, const assetd_ph
                           "phase \"%s\": component \"%s\" needs one of `each` and `all`, and zeros "
                           "in `reserved`",
                           phase->name, type->name);
+    for (size_t i = 0; i < phase->hook_count; i++)
+        if (phase->hooks[i].type == type)
+            return scene_fail(scene, ASSETD_INVALID,
+                              "phase \"%s\": component \"%s\" is listed twice", phase->name,
+                              type->name);
     if (given->all && !roster_add_view(&type->roster, &scene->gates))
         return scene_no_memory(scene);
     size_t at = phase->hook_count++;

@@ -18,7 +18,7 @@ static instance *add_slot(assetd_scene *scene, fault *fault) {
         fail_no_memory(fault);
         return NULL;
     }
-    instance *slot = &scene->pages[page][scene->instance_count++ % INSTANCES_PER_PAGE];
+    instance *slot = scene_slot(scene, scene->instance_count++);
     slot->handle.id = GENERATION_STEP | index;
     return slot;
 }

@@ -1,6 +1,6 @@
 #include "later.h"
 
-#include "scene.h"
+#include "life.h"
 
 #include <stdlib.h>
 
@@ -49,11 +49,11 @@ void later_drop_calls(assetd_scene *scene, instance *owner) {
 }
 
 void later_drop_type(assetd_scene *scene, const component_type *type) {
-    for (uint32_t i = 0; i < type->roster.count; i++) {
-        const part *part = roster_at(&type->roster, i)->part;
-        for (later_call *call = part ? part->owner->calls : NULL, *next; call; call = next) {
+    /* Not by the roster, which lacks the parts that have only had `awake`. */
+    for (size_t i = 0; i < scene->instance_count; i++) {
+        for (later_call *call = scene_slot(scene, i)->calls, *next; call; call = next) {
             next = call->next;
-            if (call->part == part)
+            if (call->part && call->part->type == type)
                 drop(&scene->later, call);
         }
     }
@@ -66,6 +66,14 @@ static uint64_t clock_of(const assetd_scene *scene, assetd_when when) {
                                             : 0;
 }
 
+/* As if it were asked for now, so that calls which wait together keep their order. */
+static void postpone(later_queues *later, later_call *call, uint64_t now) {
+    heap_remove(call->queue, &call->node);
+    call->due = now;
+    call->number = later->asked++;
+    heap_add(call->queue, &call->node);
+}
+
 void later_run(assetd_scene *scene, assetd_when when, uint64_t delta_ns) {
     const heap *queue = &scene->later.queues[when];
     uint64_t asked = scene->later.asked, now = clock_of(scene, when);
@@ -73,6 +81,10 @@ void later_run(assetd_scene *scene, assetd_when when, uint64_t delta_ns) {
     for (later_call *due; (due = (later_call *)queue->first);) {
         if (due->due > now || due->number >= asked)
             break;
+        if (life_waits_for_activation(due->owner)) {
+            postpone(&scene->later, due, now);
+            continue;
+        }
         assetd_hook hook = due->owner->state == INSTANCE_LIVE ? due->hook : NULL;
         assetd_call call = {.scene = scene,
                             .object = due->owner->handle,

@@ -157,6 +157,12 @@ static inline void life_follow_switches(assetd_scene *scene, part *part) {
     life_call(part, enabled ? LIFE_ENABLE : LIFE_DISABLE, &call);
 }
 
+static inline bool life_waits_for_activation(const instance *owner) {
+    const replica *replica = owner->unit ? owner->unit->replica : NULL;
+    return (owner->cell && !owner->cell->activation.open) ||
+           (replica && replica->activation && !replica->activation->open);
+}
+
 /* Makes an idle instance alive, in its place. It calls no hook. */
 HOT void life_begin(assetd_scene *scene, instance *born, instance *parent, scene_cell *cell,
                     const double at[3], assetd_spawn_kind kind) {

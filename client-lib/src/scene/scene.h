@@ -105,12 +105,16 @@ HOT void scene_leave(assetd_scene *scene) {
     scene->depth--;
 }
 
+HOT instance *scene_slot(const assetd_scene *scene, size_t index) {
+    return &scene->pages[index / INSTANCES_PER_PAGE][index % INSTANCES_PER_PAGE];
+}
+
 /* Any instance whose components may be reached: also one that is warming or on its way out. */
 HOT instance *scene_instance(const assetd_scene *scene, assetd_object object) {
     uint32_t index = (uint32_t)object.id;
     if (!scene || index >= scene->instance_count)
         return NULL;
-    instance *found = &scene->pages[index / INSTANCES_PER_PAGE][index % INSTANCES_PER_PAGE];
+    instance *found = scene_slot(scene, index);
     return found->handle.id == object.id && found->state != INSTANCE_IDLE ? found : NULL;
 }
 
