@@ -321,6 +321,36 @@ TEST(archives_built_to_exhaust_are_refused) {
     REQUIRE_TEXT(refusal("deep.zip").text, "imply folders");
 }
 
+/* Indexing would first meet the limit on the room that folders take, with another message. */
+TEST(implied_folders_are_counted_before_they_are_indexed) {
+    enter_scratch();
+    char name[2 * CONTENT_DEPTH + 8];
+    zip_builder zip = {0};
+    for (int i = 0; i <= CONTENT_ENTRIES / CONTENT_DEPTH; i++) {
+        char *end = name + sprintf(name, "%d", i);
+        for (int depth = 1; depth < CONTENT_DEPTH; depth++)
+            end = stpcpy(end, "/d");
+        zip_add_text(&zip, name, "");
+    }
+    zip_write(&zip, "many.zip");
+    REQUIRE_TEXT(refusal("many.zip").text, "the limit of 4000000 files and folders");
+}
+
+TEST(a_folder_that_names_come_back_to_counts_once) {
+    enter_scratch();
+    char name[2 * CONTENT_DEPTH + 8];
+    zip_builder zip = {0};
+    for (int i = 0; i < CONTENT_ENTRIES / 120; i++) {
+        char *end = name;
+        for (int depth = 1; depth < CONTENT_DEPTH; depth++)
+            end = stpcpy(end, i % 2 ? "a/" : "b/");
+        sprintf(end, "%d", i);
+        zip_add_text(&zip, name, "x");
+    }
+    zip_write(&zip, "a.zip");
+    ck_assert_str_eq(served(the_zip(), name), "x");
+}
+
 TEST(a_pack_that_is_renamed_over_still_serves_and_one_cut_in_place_says_so) {
     enter_scratch();
     zip_write_one("a.zip", (zip_item){"a", .bytes = "old", .size_bytes = 3});

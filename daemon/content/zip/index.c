@@ -20,9 +20,15 @@ typedef struct indexer {
     zip_directory directory;
     uint64_t done_bytes, count, stored_bytes;
     uint64_t window_from, window_end; /* counted from the directory's start */
+    uint64_t most_folders, file_count;
+    table folders; /* hashes alone */
+    asset_path last_name;
     zip_record record;
     uint8_t window[WINDOW_BYTES];
 } indexer;
+
+/* What one pass over the directory does with each record. */
+typedef bool record_visit(indexer *indexer, const uint8_t *bytes, fault *fault);
 
 static bool fail_damaged(const indexer *indexer, fault *fault) {
     return FAIL(fault, ASSETD_DAMAGED,
@@ -49,15 +55,21 @@ static const uint8_t *peek(indexer *indexer, size_t size_bytes, fault *fault) {
     return indexer->window + (indexer->done_bytes - indexer->window_from);
 }
 
-static bool add_record(mount *mount, const zip_record *record, fault *fault) {
-    if (record->is_folder && strcmp(record->name, "/") == 0)
-        return true;
-    asset_path path;
+/* Gives NULL, or why the name is left out. */
+static const char *path_of(const mount *mount, const zip_record *record, asset_path path) {
     memcpy(path, mount->prefix, strlen(mount->prefix) + 1);
     const char *cause =
         record->bad_name ? record->bad_name : asset_path_append(path, record->name, NULL);
     if (!cause && !record->is_folder && strcmp(path, mount->prefix) == 0)
-        cause = "names no file";
+        return "names no file";
+    return cause;
+}
+
+static bool add_record(mount *mount, const zip_record *record, fault *fault) {
+    if (record->is_folder && strcmp(record->name, "/") == 0)
+        return true;
+    asset_path path;
+    const char *cause = path_of(mount, record, path);
     if (cause) {
         fault_set(fault, ASSETD_INVALID, "%s: the name \"%.300s\" %s", mount->location,
                   record->name, cause);
@@ -90,7 +102,48 @@ static bool within_limits(const indexer *indexer, fault *fault) {
     return true;
 }
 
-static bool read_record(indexer *indexer, bool only_count, fault *fault) {
+static bool index_record(indexer *indexer, const uint8_t *bytes, fault *fault) {
+    zip_record_parse(&indexer->record, bytes, &indexer->directory);
+    indexer->stored_bytes += indexer->record.stored_bytes;
+    return add_record(indexer->mount, &indexer->record, fault) && within_limits(indexer, fault);
+}
+
+/* Only a slash past what a name shares with the one before can imply a new folder. */
+static bool estimate_folders(indexer *indexer, const uint8_t *bytes, fault *fault) {
+    (void)fault;
+    const char *name = (const char *)bytes + ZIP_CENTRAL_BYTES;
+    size_t name_bytes = MIN(zip_16(bytes + 28), CONTENT_PATH_BYTES), at = 0;
+    while (at < name_bytes && name[at] && name[at] == indexer->last_name[at])
+        at++;
+    for (; at < name_bytes; at++) {
+        indexer->most_folders += name[at] == '/' || name[at] == '\\';
+        indexer->last_name[at] = name[at];
+    }
+    indexer->last_name[name_bytes] = '\0';
+    return true;
+}
+
+static bool count_entries(indexer *indexer, const uint8_t *bytes, fault *fault) {
+    zip_record_parse(&indexer->record, bytes, &indexer->directory);
+    asset_path path;
+    if (path_of(indexer->mount, &indexer->record, path))
+        return true;
+    indexer->file_count += !indexer->record.is_folder;
+    uint64_t hash = asset_path_hash("", false);
+    for (const char *name = path, *end; *name; name = end + (*end == '/')) {
+        end = strchrnul(name, '/');
+        if (!*end && !indexer->record.is_folder)
+            break;
+        hash = hash_number(hash ^ hash_bytes(name, (size_t)(end - name)));
+        if (!table_find(&indexer->folders, hash, NULL, NULL) &&
+            !table_add(&indexer->folders, hash, indexer))
+            return fail_no_memory(fault);
+    }
+    return indexer->file_count + indexer->folders.count <= CONTENT_ENTRIES ||
+           mount_fail_entries(indexer->mount, fault);
+}
+
+static bool read_record(indexer *indexer, record_visit *visit, fault *fault) {
     const uint8_t *bytes = peek(indexer, ZIP_CENTRAL_BYTES, fault);
     if (!bytes)
         return false;
@@ -103,19 +156,28 @@ static bool read_record(indexer *indexer, bool only_count, fault *fault) {
     indexer->done_bytes += size_bytes;
     if (++indexer->count > CONTENT_ENTRIES)
         return mount_fail_entries(indexer->mount, fault);
-    if (only_count)
-        return true;
-    zip_record_parse(&indexer->record, bytes, &indexer->directory);
-    indexer->stored_bytes += indexer->record.stored_bytes;
-    return add_record(indexer->mount, &indexer->record, fault) && within_limits(indexer, fault);
+    return visit(indexer, bytes, fault);
 }
 
-static bool read_records(indexer *indexer, bool only_count, fault *fault) {
+static bool read_records(indexer *indexer, record_visit *visit, fault *fault) {
     indexer->done_bytes = indexer->count = indexer->window_end = 0;
     while (indexer->done_bytes < indexer->directory.size_bytes)
-        if (!read_record(indexer, only_count, fault))
+        if (!read_record(indexer, visit, fault))
             return false;
     return indexer->count >= indexer->directory.count || fail_damaged(indexer, fault);
+}
+
+/* The stated count may be false, and leaves out the folders that names imply. So the entries are
+ * counted before memory is spent on them, each time more exactly, until they are sure to fit. */
+static bool check_count(indexer *indexer, fault *fault) {
+    if (indexer->directory.size_bytes / strlen("a/") <= CONTENT_ENTRIES)
+        return true;
+    if (!read_records(indexer, estimate_folders, fault))
+        return false;
+    bool fits = indexer->count + indexer->most_folders <= CONTENT_ENTRIES ||
+                read_records(indexer, count_entries, fault);
+    table_free(&indexer->folders);
+    return fits;
 }
 
 static bool read_directory(indexer *indexer, fault *fault) {
@@ -123,10 +185,7 @@ static bool read_directory(indexer *indexer, fault *fault) {
         return false;
     if (indexer->directory.count > CONTENT_ENTRIES)
         return mount_fail_entries(indexer->mount, fault);
-    /* The count may be false, so one that could be too high is checked before memory is spent. */
-    bool may_be_many = indexer->directory.size_bytes / ZIP_CENTRAL_BYTES > CONTENT_ENTRIES;
-    return (!may_be_many || read_records(indexer, true, fault)) &&
-           read_records(indexer, false, fault);
+    return check_count(indexer, fault) && read_records(indexer, index_record, fault);
 }
 
 bool zip_index(mount *mount, fault *fault) {
