@@ -155,6 +155,10 @@ static const struct {
     {"m.json", CELL, OBJECT, 400000, "{\"id\":\"" LONG_NAME "\"}]}}}", "line 1: the name that"},
     {"m.json", CELL, OBJECT, 400000, "{}]},\n\"" LONG_NAME "\" :{}}}", "line 2: the name that"},
     {"m.json", CELL "{\"text\":\"", "\\n", 1 << 20, "\"}]}}}", "line 1: the text that"},
+    {"content/m.tmx", MAP "<object name=\"", "n", 1 << 20, "\"/>", "line 1: the text that"},
+    {"content/m.tmx", MAP "<object>\n<text>", "t", 1 << 20, "</text>", "line 2: the text that"},
+    {"content/m.tmj", "{\"layers\":[{\"objects\":[{\"name\":\"", "n", 1 << 20, "\"}]}]}",
+     "line 1: the text that"},
     {"content/m.tmx", MAP, "<group>", 64, "", "it nests deeper than the limit of 64"},
     {"content/m.tmx", MAP, "<object id=\"1\"/>", 900000, DEEP, "deeper than the limit of 64"},
     {"content/m.tmx", MAP, "<object/>", 1000001, "</map>", "the limit of 1000000 objects"},
@@ -182,6 +186,28 @@ TEST(a_large_file_may_have_what_only_looks_like_a_long_name) {
     loaded large = load("m.json");
     ck_assert_str_eq(large.problems, "");
     manifests_free(&large);
+}
+
+TEST(a_large_map_may_have_what_only_looks_like_a_long_text) {
+    enter_scratch();
+    add(MAP "<objectgroup><object id=\"1\"><polygon points=\"");
+    repeat("1000,1000 ", 7000);
+    add("\"/></object><object id=\"2\"><text>");
+    repeat("&amp;\r\n", 32767);
+    add("t</text></object><object id=\"3\"/></objectgroup><layer><data>");
+    repeat("0,", 1 << 19);
+    add("</data></layer></map>");
+    loaded xml = load("content/m.tmx");
+    ck_assert_str_eq(xml.problems, "");
+    manifests_free(&xml);
+
+    add("{\"type\":\"map\",\"width\":1,\"height\":1,\"tilewidth\":1,\"tileheight\":1,"
+        "\"layers\":[{\"objects\":[{\"id\":1}]},{\"data\":\"");
+    repeat("A", 1 << 20);
+    add("\"}]}");
+    loaded json = load("content/m.tmj");
+    ck_assert_str_eq(json.problems, "");
+    manifests_free(&json);
 }
 
 TEST(comments_and_quotes_do_not_count_as_nesting) {

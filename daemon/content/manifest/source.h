@@ -27,6 +27,8 @@ region *source_use_region(region *region);
 bool source_survey_json(const source *source, problems *problems);
 bool source_too_deep(const source *source, const char *at, problems *problems);
 bool source_check_counts(const source *source, size_t values, size_t objects, problems *problems);
+bool source_check_length(const source *source, const char *at, size_t least_bytes, bool is_name,
+                         problems *problems);
 
 /* Parses into the region in use. A key given twice is a problem, but still gives a tree. */
 json_t *source_parse_json(const source *source, problems *problems);

@@ -21,7 +21,8 @@ typedef struct survey {
     size_t depth, values, most_objects;
     size_t objects[MANIFEST_MAX_NESTING + 1]; /* directly inside each open bracket */
     bool is_list[MANIFEST_MAX_NESTING + 1];
-    section section; /* Tiled's files have none of a manifest's, and their texts may be longer */
+    section section;   /* Tiled's files have none of a manifest's */
+    size_t list_depth; /* of the open "objects", or 0. Outside it, Tiled's texts may be longer */
     bool after_id;
 } survey;
 
@@ -48,6 +49,15 @@ bool source_check_counts(const source *source, size_t values, size_t objects, pr
                    too_many_objects ? "objects in one place" : "values");
 }
 
+bool source_check_length(const source *source, const char *at, size_t least_bytes, bool is_name,
+                         problems *problems) {
+    size_t most_bytes = is_name ? MANIFEST_MAX_NAME_BYTES : MANIFEST_MAX_TEXT_BYTES;
+    return least_bytes <= most_bytes || source->size_bytes < LARGE_BYTES ||
+           PROBLEM(problems, PLACE_FILE(source->file),
+                   "line %zu: the %s that starts %.40s is longer than the limit of %zu bytes",
+                   line_of(source, at), is_name ? "name" : "text", at, most_bytes);
+}
+
 static bool is_word(const char *quote, const char *word) {
     return strncmp(quote + 1, word, strlen(word)) == 0 && quote[1 + strlen(word)] == '"';
 }
@@ -66,13 +76,12 @@ static bool check_string(survey *survey, const char *quote, size_t least_bytes, 
     bool is_name = is_key ? !is_path : survey->after_id;
     survey->after_id = is_key && survey->depth == NODE_DEPTH && survey->is_list[NODE_DEPTH - 1] &&
                        is_word(quote, "id");
-    size_t most_bytes = is_name ? MANIFEST_MAX_NAME_BYTES : MANIFEST_MAX_TEXT_BYTES;
-    if (least_bytes <= most_bytes || survey->section == SECTION_OTHER ||
-        survey->source->size_bytes < LARGE_BYTES)
-        return true;
-    return PROBLEM(survey->problems, PLACE_FILE(survey->source->file),
-                   "line %zu: the %s that starts %.40s is longer than the limit of %zu bytes",
-                   line_of(survey->source, quote), is_name ? "name" : "text", quote, most_bytes);
+    if (is_key && (survey->list_depth == 0 || survey->depth <= survey->list_depth))
+        survey->list_depth = is_word(quote, "objects") ? survey->depth : 0;
+    if (survey->section != SECTION_OTHER)
+        return source_check_length(survey->source, quote, least_bytes, is_name, survey->problems);
+    return survey->list_depth == 0 ||
+           source_check_length(survey->source, quote, least_bytes, false, survey->problems);
 }
 
 /* Moves `at` from the opening quote to the closing one. An escape counts as one byte. */

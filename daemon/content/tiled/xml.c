@@ -220,23 +220,53 @@ static void on_doctype(void *user, const char *name, const char *system, const c
 
 typedef struct census {
     size_t values, objects, depth;
+    size_t object_depth; /* of the open object, or 0. Only an object's texts have a limit */
+    const char *longest;
+    size_t longest_bytes;
 } census;
+
+/* Counts no more than the text will take: an entity is one byte, and so is a line's end. */
+static void measure_text(census *census, const char *start, const char *end) {
+    if (census->object_depth == 0 || end - start <= MANIFEST_MAX_TEXT_BYTES)
+        return;
+    size_t least_bytes = 0;
+    bool in_entity = false;
+    for (const char *at = start; at < end; at++) {
+        in_entity = *at == '&' || (in_entity && *at != ';');
+        least_bytes += !in_entity && *at != '\r';
+    }
+    if (least_bytes > census->longest_bytes) {
+        census->longest = start;
+        census->longest_bytes = least_bytes;
+    }
+}
 
 /* Each element, attribute and point becomes a value. Gives the tag's end, or the text's. */
 static const char *count_tag(census *census, const char *at) {
     census->values++;
-    census->objects += strncmp(at, "<object", 7) == 0 && strchr(" \t\r\n/>", at[7]);
+    bool is_object = strncmp(at, "<object", 7) == 0 && strchr(" \t\r\n/>", at[7]);
+    bool has_points = strncmp(at, "<poly", 5) == 0;
+    census->objects += is_object;
+    if (census->object_depth == 0 || census->depth < census->object_depth)
+        census->object_depth = is_object ? census->depth + 1 : 0;
+    const char *value = at;
     for (char quote = 0; *at && (quote || *at != '>'); at++) {
         if (*at == quote) {
             quote = 0;
+            if (!has_points)
+                measure_text(census, value, at);
         } else if (quote) {
             census->values += *at == ',' ? 3 : 0;
         } else if (*at == '"' || *at == '\'') {
             quote = *at;
+            value = at + 1;
             census->values++;
         }
     }
-    census->depth += at[-1] != '/';
+    if (*at && at[-1] != '/') {
+        census->depth++;
+        measure_text(census, at + 1, strchrnul(at, '<'));
+    }
     return at;
 }
 
@@ -265,7 +295,8 @@ static bool within_limits(const source *source, problems *problems) {
             at = count_tag(&census, at);
         }
     }
-    return source_check_counts(source, census.values, census.objects, problems);
+    return source_check_counts(source, census.values, census.objects, problems) &&
+           source_check_length(source, census.longest, census.longest_bytes, false, problems);
 }
 
 static void report_failure(reader *reader) {
