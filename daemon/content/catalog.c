@@ -72,6 +72,11 @@ static bool fail_missing(catalog *catalog, const char *path, bool with_folders, 
     if (near)
         return FAIL(fault, ASSETD_NOT_FOUND, "no asset \"%.900s\"; did you mean \"%.900s\"?", path,
                     near);
+    const char *zip = catalog_unmounted_zip(catalog);
+    if (zip)
+        return FAIL(fault, ASSETD_NOT_FOUND,
+                    "no asset \"%.900s\"; if it is inside a zip such as \"%.900s\", mount that zip",
+                    path, zip);
     return FAIL(fault, ASSETD_NOT_FOUND, "no asset \"%.900s\"", path);
 }
 

@@ -96,6 +96,17 @@ TEST_CASES(a_miss_names_the_near_match, PLACES) {
     REQUIRE_TEXT(served(mounted(plain, ""), "a"), "nothing is mounted");
 }
 
+TEST_CASES(a_path_from_the_wrong_folder_is_told_the_right_one, PLACES) {
+    catalog *catalog = holding(_i, false, "game/gfx/hero.png");
+    REQUIRE_TEXT(served(catalog, "home/me/game/gfx/hero.png"), "mean \"game/gfx/hero.png\"");
+    REQUIRE_TEXT(served(catalog, "gfx/hero.png"), "mean \"game/gfx/hero.png\"");
+}
+
+TEST(a_folder_of_zips_says_to_mount_them) {
+    REQUIRE_TEXT(served(holding(IN_DIRECTORY, false, "pak0.PK3"), "maps/one.bsp"),
+                 "such as \"pak0.PK3\", mount that zip");
+}
+
 TEST_CASES(case_can_be_ignored, PLACES) {
     catalog *catalog = holding(_i, true, "Gfx/Été.TGA gfx/b gfx/B");
     ck_assert_str_eq(served(catalog, "gfx/éTÉ.tga"), "Gfx/Été.TGA");

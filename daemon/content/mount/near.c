@@ -1,5 +1,5 @@
 /* Finds what a missing path meant: the same in another case, or with one name on the way mistyped,
- * or with another extension. */
+ * or with another extension, or counted from the wrong folder. */
 #include "base/array.h"
 #include "base/text.h"
 #include "content/mount/directory.h"
@@ -9,7 +9,7 @@
 #include <strings.h>
 
 /* How many siblings one miss looks at: in one folder, and in all. */
-enum { FOLDER_LOOKS = 1024, ALL_LOOKS = 4096, EXTENSION_DISTANCE = 3 };
+enum { FOLDER_LOOKS = 1024, ALL_LOOKS = 4096, EXTENSION_DISTANCE = 3, FOLDER_DISTANCE = 4 };
 
 typedef struct search {
     const char *path;
@@ -82,6 +82,35 @@ static void search_mount(search *search, const mount *mount) {
     search_siblings(search, mount, parent, name, "");
 }
 
+/* The path may start above the mount, as on the disk, or below the folder that a zip was made of.
+ */
+static void search_other_starts(search *search, const mount *mount) {
+    for (const char *at = search->path; search->looks_left > 0 && (at = strchr(at, '/'));) {
+        search->looks_left--;
+        offer(search, mount, "", ++at, FOLDER_DISTANCE);
+    }
+    const tree_folder *top = mount->tree.root->folder;
+    for (size_t i = 0; i < MIN(top->count, FOLDER_LOOKS) && search->looks_left > 0; i++) {
+        search->looks_left--;
+        if (top->children[i]->is_folder)
+            offer(search, mount, top->children[i]->path, search->path, FOLDER_DISTANCE);
+    }
+}
+
+const char *catalog_unmounted_zip(const catalog *catalog) {
+    const mount *mount = catalog->mounts[0];
+    const tree_folder *top = mount->tree.root->folder;
+    if (catalog->count > 1 || mount_is_zip(mount))
+        return NULL;
+    for (size_t i = 0; i < MIN(top->count, FOLDER_LOOKS); i++) {
+        const tree_node *node = top->children[i];
+        const char *dot = node->is_file ? strrchr(node->path, '.') : NULL;
+        if (dot && (strcasecmp(dot, ".zip") == 0 || strcasecmp(dot, ".pk3") == 0))
+            return node->path;
+    }
+    return NULL;
+}
+
 const char *catalog_near_match(catalog *catalog, const char *path, bool with_folders) {
     search search = {.path = path, .with_folders = with_folders, .looks_left = ALL_LOOKS};
     fault ignored;
@@ -93,5 +122,7 @@ const char *catalog_near_match(catalog *catalog, const char *path, bool with_fol
         return search.best;
     for (size_t i = catalog->count; i-- > 0 && search.looks_left > 0;)
         search_mount(&search, catalog->mounts[i]);
+    for (size_t i = catalog->count; i-- > 0 && !search.best;)
+        search_other_starts(&search, catalog->mounts[i]);
     return search.best;
 }

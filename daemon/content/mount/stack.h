@@ -18,4 +18,7 @@ mount *catalog_mount_by_id(const catalog *catalog, uint32_t id);
  * however many files there are. */
 const char *catalog_near_match(catalog *catalog, const char *path, bool with_folders);
 
+/* If all that is mounted is one directory, a zip at its top, or NULL. There must be a mount. */
+const char *catalog_unmounted_zip(const catalog *catalog);
+
 #endif
