@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A cell that lacks room is not called a failure while others are leaving, for this long. */
+/* A cell that lacks room is not called a failure while others are leaving, for this long. Nor is
+ * the memory of a leaving cell counted on for longer, since its client may never confirm. */
 #define PATIENCE_NS (5 * NS_PER_S)
 
 /* Distance gives a priority from 0 down, in steps, so that a moving focus seldom changes it. */
@@ -38,12 +39,25 @@ static void end_grace(stay *stay) {
     stay->grace_end_ns = NEVER_NS;
 }
 
+static void stop_expecting(stay *stay) {
+    if (list_linked(&stay->in_leaving))
+        stay->world->worlds->leaving_bytes -= stay->lease->total_bytes;
+    list_remove(&stay->in_leaving);
+}
+
+uint64_t stays_give_up_waiting(worlds *worlds) {
+    LIST_EACH (link, &worlds->leaving) {
+        stay *oldest = CONTAINER_OF(link, stay, in_leaving);
+        if (worlds->store->now_ns < oldest->since_ns + PATIENCE_NS)
+            return worlds->refused_bytes > 0 ? oldest->since_ns + PATIENCE_NS : NEVER_NS;
+        stop_expecting(oldest);
+    }
+    return NEVER_NS;
+}
+
 static void reset(stay *stay) {
     worlds *worlds = stay->world->worlds;
-    if (stay->state == STAY_LEAVING) {
-        worlds->leaving_count--;
-        worlds->leaving_bytes -= stay->lease->total_bytes;
-    }
+    stop_expecting(stay);
     if (stay->state == STAY_REFUSED)
         worlds->refused_bytes -= stay->refused_bytes;
     if (stay->lease)
@@ -71,7 +85,7 @@ void stay_ask_to_leave(stay *stay) {
     stay->state = STAY_LEAVING;
     stay->since_ns = worlds->store->now_ns;
     stay->world->stirred = true;
-    worlds->leaving_count++;
+    list_append(&worlds->leaving, &stay->in_leaving);
     worlds->leaving_bytes += stay->lease->total_bytes;
     worlds->host.tell(worlds->host.user, stay->lease);
 }
@@ -109,17 +123,24 @@ static void tell_failure(stay *stay) {
     stay->lease = NULL;
 }
 
-static void cut_grace(worlds *worlds, uint64_t needed_bytes) {
-    while (worlds->leaving_bytes < needed_bytes && !list_empty(&worlds->in_grace))
-        stay_ask_to_leave(CONTAINER_OF(worlds->in_grace.next, stay, in_grace));
+/* Of one world's cells, or with NULL of any. */
+static void cut_grace(worlds *worlds, const world *only, uint64_t needed_bytes) {
+    LIST_EACH (link, &worlds->in_grace) {
+        stay *oldest = CONTAINER_OF(link, stay, in_grace);
+        if (worlds->leaving_bytes >= needed_bytes)
+            break;
+        if (!only || oldest->world == only)
+            stay_ask_to_leave(oldest);
+    }
 }
 
 /* Cells behind a fast focus can fill the cap within their grace time, and nothing would be fetched
  * ahead. They give way to it, several at a time since each needs a frame or two to confirm. */
 static void note_refusal_ahead(stay *stay) {
     worlds *worlds = stay->world->worlds;
-    cut_grace(worlds, MAX(stay->lease->total_bytes, worlds->store->space.cap_bytes / 8));
-    if (worlds->leaving_count > 0)
+    cut_grace(worlds, stay->world,
+              MAX(stay->lease->total_bytes, worlds->store->space.cap_bytes / 8));
+    if (!list_empty(&worlds->leaving))
         reset(stay);
 }
 
@@ -127,7 +148,7 @@ static void note_refusal(stay *stay) {
     worlds *worlds = stay->world->worlds;
     stay->refused_bytes = stay->lease->total_bytes;
     worlds->refused_bytes += stay->refused_bytes;
-    cut_grace(worlds, worlds->refused_bytes);
+    cut_grace(worlds, NULL, worlds->refused_bytes);
     stay->state = STAY_REFUSED;
     if (stay->since_ns == 0)
         stay->since_ns = worlds->store->now_ns;
@@ -159,11 +180,11 @@ void stay_notice(stay *stay) {
 static void review_refused(stay *stay) {
     worlds *worlds = stay->world->worlds;
     const store *store = worlds->store;
-    bool can_cut_grace = worlds->leaving_count == 0 && !list_empty(&worlds->in_grace);
+    bool can_cut_grace = list_empty(&worlds->leaving) && !list_empty(&worlds->in_grace);
     if (stay->seen_releases != store->counts.releases || can_cut_grace) {
         load(stay, STAY_LOADING);
     } else if (!stay->refusal_told &&
-               (worlds->leaving_count == 0 || store->now_ns >= stay->since_ns + PATIENCE_NS)) {
+               (list_empty(&worlds->leaving) || store->now_ns >= stay->since_ns + PATIENCE_NS)) {
         stay->refusal_told = true;
         tell_failure(stay);
     }
@@ -208,6 +229,9 @@ void stay_review_unwanted(stay *stay) {
         break;
     case STAY_NEW:
     case STAY_AHEAD:
+        /* One that gave way is fetched again, but not by a focus that stands still. */
+        if (stay->lease && stay->lease->state == LEASE_IDLE && stay->world->moved)
+            reset(stay);
         if (stay->ahead)
             return;
         break;

@@ -24,6 +24,7 @@ void worlds_init(worlds *worlds, const worlds_host *host, store *store, const at
     *worlds = (struct worlds){.host = *host, .store = store, .atlas = atlas};
     list_init(&worlds->all);
     list_init(&worlds->in_grace);
+    list_init(&worlds->leaving);
 }
 
 void world_open(world *world, worlds *worlds, holder *holder) {
@@ -267,7 +268,7 @@ static void review(world *world) {
 static uint64_t review_due_ns(const world *world) {
     const worlds *worlds = world->worlds;
     bool room_in_sight = world->seen_releases != worlds->store->counts.releases ||
-                         (worlds->leaving_count == 0 && !list_empty(&worlds->in_grace));
+                         (list_empty(&worlds->leaving) && !list_empty(&worlds->in_grace));
     if (world->moved || world->stirred)
         return 0;
     return world->has_refused && room_in_sight ? MIN(world->due_ns, world->retry_ns)
@@ -275,6 +276,7 @@ static uint64_t review_due_ns(const world *world) {
 }
 
 uint64_t worlds_step(worlds *worlds) {
+    stays_give_up_waiting(worlds);
     LIST_EACH (link, &worlds->all) {
         world *each = CONTAINER_OF(link, world, in_worlds);
         if (review_due_ns(each) > worlds->store->now_ns)
@@ -282,7 +284,7 @@ uint64_t worlds_step(worlds *worlds) {
         each->moved |= each->incomplete;
         review(each);
     }
-    uint64_t due_ns = NEVER_NS;
+    uint64_t due_ns = stays_give_up_waiting(worlds);
     LIST_EACH (link, &worlds->all) {
         const world *each = CONTAINER_OF(link, world, in_worlds);
         due_ns = MIN(due_ns, MAX(review_due_ns(each), worlds->store->now_ns));

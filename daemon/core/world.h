@@ -52,7 +52,7 @@ typedef struct stay {
     uint64_t grace_end_ns;  /* or NEVER_NS */
     uint64_t seen_releases; /* the store's, when it last asked for memory */
     uint64_t refused_bytes;
-    list in_world, in_grace;
+    list in_world, in_grace, in_leaving;
     char name[];
 } stay;
 
@@ -92,7 +92,7 @@ typedef struct worlds {
     const atlas *atlas;
     list all;
     list in_grace; /* oldest first */
-    size_t leaving_count;
+    list leaving;  /* those whose memory is expected soon, oldest first */
     uint64_t leaving_bytes, refused_bytes;
 } worlds;
 
@@ -127,6 +127,10 @@ stay *stay_find(const world *world, const char *cell);
 stay *stay_create(world *world, const char *cell);
 void stay_destroy(stay *stay);
 void stay_ask_to_leave(stay *stay);
+
+/* Stops counting on cells that were asked to leave long ago. Gives the time when that next matters,
+ * or NEVER_NS. */
+uint64_t stays_give_up_waiting(worlds *worlds);
 
 /* Brings a stay that is not wanted into line. It may destroy the stay. */
 void stay_review_unwanted(stay *stay);

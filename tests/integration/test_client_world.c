@@ -217,6 +217,22 @@ TEST(every_refused_cell_cuts_a_grace_short_without_waiting_for_the_others) {
     end();
 }
 
+TEST(fetching_ahead_leaves_the_grace_of_another_world_alone) {
+    begin_with((assetd_world_options){.grace_ms = 3600000}, "");
+    go_to(5);
+    SETTLES_WITH(A_ARRIVES);
+    go_to(105);
+    PUMP_UNTIL(client, strstr(read_world_events(client, world, SIZE_MAX, false), "spawned:b"));
+    assetd_world *other;
+    REQUIRE(assetd_world_create(client, NULL, &other) == ASSETD_OK);
+    assetd_focus_set(other, 0, &(assetd_focus){.at = {305, 5}, .velocity = {-50}, .radius = 20});
+    settle_world(client, other);
+    assetd_stat(client, "a", NULL);
+    ck_assert_str_eq(read_world_events(client, world, SIZE_MAX, false), "");
+    assetd_world_destroy(other);
+    end();
+}
+
 TEST(a_cell_behind_gives_up_its_grace_to_one_that_is_fetched_ahead) {
     begin_with((assetd_world_options){.grace_ms = 3600000}, "");
     go_to(5);

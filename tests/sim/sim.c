@@ -135,8 +135,8 @@ static void expect_nothing_left(const sim *sim) {
                    counts->loading_bytes + store->revoked + store->assets.count ==
                0,
            "the store counts assets at the end");
-    EXPECT(sim->worlds.leaving_count + sim->worlds.leaving_bytes == 0 &&
-               list_empty(&sim->worlds.in_grace),
+    EXPECT(sim->worlds.refused_bytes + sim->worlds.leaving_bytes == 0 &&
+               list_empty(&sim->worlds.leaving) && list_empty(&sim->worlds.in_grace),
            "cells are left at the end");
     EXPECT(list_empty(&sim->queue.lanes) && sim->queue.paused_count == 0,
            "the queue is not empty at the end");

@@ -60,3 +60,28 @@ TEST(a_refused_cell_tries_again_after_an_allocation_failed_in_its_retry) {
     ck_assert_ptr_nonnull(sim->clients[0].cells[0].request);
     sim_finish(sim);
 }
+
+static void stand_in_cell(sim *sim, client *client, size_t cell) {
+    client->focus_points[0] = (focus){.at = {((double)cell + 0.5) * CELL_WIDTH, 0.5 * CELL_WIDTH}};
+    client->has_focus[0] = client->unreviewed = client->world.moved = true;
+    REQUIRE(world_set_focus(&client->world, &client->focus_points[0]));
+    loop_wake(sim, sim->now_ns);
+    sim_run_until(sim, sim->now_ns + 20 * NS_PER_S);
+}
+
+TEST(a_game_that_never_confirms_does_not_keep_another_from_cutting_its_own_grace) {
+    sim *sim = start_crowded();
+    client *walker = &sim->clients[0], *deaf = &sim->clients[1];
+    sim_run_until(sim, sim->now_ns + 10 * NS_PER_S);
+    deaf->confirm_after_ns = NEVER_NS;
+    cells_set_level(sim, deaf, 1, false);
+    walker->world.grace_ns = 3600 * NS_PER_S;
+    for (size_t cell = 2; cell < 4; cell++) {
+        sim->files[cell].most_bytes = 600 * KIB;
+        sim->cell_sets[cell] = (file_set){{&sim->files[cell]}, 1};
+        stand_in_cell(sim, walker, cell);
+        ck_assert_ptr_nonnull(walker->cells[cell].request);
+    }
+    ck_assert_ptr_null(walker->cells[2].request);
+    sim_finish(sim);
+}

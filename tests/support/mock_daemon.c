@@ -2,6 +2,7 @@
 
 #include "support/test.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -30,9 +31,10 @@ void mock_start(mock_daemon *mock, const char *path, size_t arena_bytes) {
 
 static void *admit(void *argument) {
     mock_daemon *mock = argument;
-    mock->socket = accept4(mock->listener, NULL, NULL, SOCK_CLOEXEC);
+    mock->socket = (int)TEMP_FAILURE_RETRY(accept4(mock->listener, NULL, NULL, SOCK_CLOEXEC));
     mock->packet_bytes = mock->cursor = 0;
-    REQUIRE(mock->socket >= 0 && poll(&(struct pollfd){mock->socket, POLLIN, 0}, 1, -1) == 1);
+    REQUIRE(mock->socket >= 0 &&
+            TEMP_FAILURE_RETRY(poll(&(struct pollfd){mock->socket, POLLIN, 0}, 1, -1)) == 1);
     if (mock->answer) {
         /* With the greeting unread, the client sees a reset before it sees the answer. */
         mock_send(mock, *mock->answer);
@@ -63,7 +65,7 @@ void mock_die(mock_daemon *mock) {
 }
 
 void mock_readmit(mock_daemon *mock, assetd_client *client) {
-    for (int wait_ms = 0; poll(&(struct pollfd){mock->listener, POLLIN, 0}, 1, wait_ms / 16) == 0;
+    for (int wait_ms = 0; poll(&(struct pollfd){mock->listener, POLLIN, 0}, 1, wait_ms / 16) <= 0;
          wait_ms++)
         REQUIRE(assetd_pump(client, 0) == ASSETD_PENDING);
     admit(mock);

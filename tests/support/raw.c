@@ -2,6 +2,7 @@
 
 #include "support/test.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +31,8 @@ void raw_close(raw_client *client) {
 }
 
 static void await(const raw_client *client, short events) {
-    REQUIRE(poll(&(struct pollfd){.fd = client->socket, .events = events}, 1, PATIENCE_MS) == 1);
+    struct pollfd watched = {.fd = client->socket, .events = events};
+    REQUIRE(TEMP_FAILURE_RETRY(poll(&watched, 1, PATIENCE_MS)) == 1);
 }
 
 void raw_send(raw_client *client, message message, const char *text) {
