@@ -162,11 +162,40 @@ static bool write_pack(packing *packing, output *output, fault *fault) {
     return done;
 }
 
+static bool stop_at_deflate(void *found, const entry *entry, fault *fault) {
+    (void)fault;
+    return !(*(bool *)found = entry->codec == CODEC_DEFLATE);
+}
+
+/* `assetctl pack *.pk3` names an original as the output. A pack of ours has nothing deflated. */
+static bool may_replace(const packing *packing, const struct stat *old, fault *fault) {
+    struct stat source;
+    for (int i = 0; i < packing->source_count; i++)
+        if (stat(packing->sources[i], &source) == 0 && source.st_dev == old->st_dev &&
+            source.st_ino == old->st_ino)
+            return true;
+    catalog *catalog = catalog_create(&packing->options);
+    if (!catalog)
+        return fail_no_memory(fault);
+    bool deflated = false;
+    if (S_ISREG(old->st_mode) && catalog_mount(catalog, packing->out, NULL, fault))
+        catalog_match(catalog, "**", false, stop_at_deflate, &deflated, fault);
+    catalog_destroy(catalog);
+    return !deflated ||
+           FAIL(fault, ASSETD_INVALID,
+                "%s is an archive that pack did not write, and would be lost; the first name is "
+                "the file to write, so put a new one before it, or remove it",
+                packing->out);
+}
+
 /* The output is opened after the listing, so that it cannot be in it. */
 static bool pack(packing *packing, fault *fault) {
     struct stat old;
-    if (stat(packing->out, &old) == 0)
+    if (stat(packing->out, &old) == 0) {
+        if (!may_replace(packing, &old, fault))
+            return false;
         packing->own_stamp = stamp_of_file(&old);
+    }
     catalog *catalog = catalog_create(&packing->options);
     if (!catalog)
         return fail_no_memory(fault);

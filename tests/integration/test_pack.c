@@ -47,6 +47,15 @@ static codec codec_of(catalog *catalog, const char *path) {
     return entry.codec;
 }
 
+TEST(an_original_named_first_by_mistake_is_not_replaced) {
+    write_sources();
+    must_run("zip -qr a.pk3 d/odd && zip -qr b.pk3 d/tiny && cp a.pk3 kept");
+    shell_result result = shell("assetctl pack *.pk3");
+    ck_assert_int_eq(result.status, 1);
+    REQUIRE_TEXT(result.err, "a.pk3 is an archive that pack did not write");
+    must_run("cmp a.pk3 kept && assetctl pack a.pk3 a.pk3 b.pk3 && assetctl pack a.pk3 d");
+}
+
 TEST(bsdtar_and_the_daemon_give_back_what_was_packed) {
     write_sources();
     write_noise("d/large noise", LARGE_BYTES);
