@@ -230,7 +230,7 @@ void stay_review_unwanted(stay *stay) {
     case STAY_NEW:
     case STAY_AHEAD:
         /* One that gave way is fetched again, but not by a focus that stands still. */
-        if (stay->lease && stay->lease->state == LEASE_IDLE && stay->world->moved)
+        if (stay->state == STAY_AHEAD && stay->lease->state == LEASE_IDLE && stay->world->moved)
             reset(stay);
         if (stay->ahead)
             return;
