@@ -19,6 +19,14 @@ static void refill(conveyor *belt) {
     require_ok(belt->client, assetd_pump(belt->client, 0));
 }
 
+static size_t waiting_bytes(conveyor *belt) {
+    size_t bytes = 0;
+    for (size_t number = belt->released; number < belt->asked; number++)
+        if (!conveyor_peek(belt, number))
+            bytes += belt->corpus->files[number % belt->corpus->count].size_bytes;
+    return bytes;
+}
+
 /* It does not call assetd_wait, which would lift the budget. */
 static double time_urgent_ms(conveyor *belt, size_t number) {
     const char *path = format("%zu", number);
@@ -34,7 +42,7 @@ static double time_urgent_ms(conveyor *belt, size_t number) {
     double waited_ms = ms_since(start_ns);
     require_ok(belt->client, status);
     REQUIRE(size_bytes == URGENT_BYTES && is_pattern(bytes, number, size_bytes));
-    REQUIRE(!conveyor_peek(belt, belt->asked - 1));
+    REQUIRE(waiting_bytes(belt) > 32 * MIB);
     assetd_release(belt->client, asset);
     return waited_ms;
 }
