@@ -67,22 +67,22 @@ void message_write(const message *message, void *out) {
 }
 
 bool message_read(const void *packet, size_t packet_bytes, size_t *cursor, message *message,
-                  fault *fault) {
+                  error *error) {
     const char *at = (const char *)packet + *cursor;
     size_t left_bytes = packet_bytes - *cursor;
     header head;
     if (left_bytes < sizeof head)
-        return FAIL(fault, ASSETD_PROTOCOL, "malformed packet: the header at byte %zu is cut short",
+        return FAIL(error, ASSETD_PROTOCOL, "malformed packet: the header at byte %zu is cut short",
                     *cursor);
     memcpy(&head, at, sizeof head);
     uint64_t total_bytes = framed_bytes(head.body_bytes, head.text_bytes);
     if (head.body_bytes % 8 != 0 || total_bytes > left_bytes)
-        return FAIL(fault, ASSETD_PROTOCOL,
+        return FAIL(error, ASSETD_PROTOCOL,
                     "malformed packet: the sizes of the message at byte %zu do not fit", *cursor);
     const char *text = at + sizeof head + head.body_bytes;
     if (text[head.text_bytes] != '\0' ||
         (head.type != MESSAGE_REPLY && strlen(text) != head.text_bytes))
-        return FAIL(fault, ASSETD_PROTOCOL,
+        return FAIL(error, ASSETD_PROTOCOL,
                     "malformed packet: the text of the message at byte %zu has the wrong length",
                     *cursor);
     memset(message, 0, sizeof *message);

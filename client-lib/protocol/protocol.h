@@ -13,7 +13,7 @@
 #ifndef PROTOCOL_H
 #define PROTOCOL_H
 
-#include "base/fault.h"
+#include "base/error.h"
 
 #include <sys/types.h>
 
@@ -175,7 +175,7 @@ void message_write(const message *message, void *out);
 /* Reads the message at `*cursor`, and moves past it. Its text points into the packet. A type that
  * this release does not know comes with an empty body. */
 bool message_read(const void *packet, size_t packet_bytes, size_t *cursor, message *message,
-                  fault *fault);
+                  error *error);
 
 /* Neither blocks, and both fail as the system calls do. `passed` is a descriptor to send, or -1.
  * A received one is close-on-exec, or -1 if none came; with NULL, any is dropped. Receiving fails

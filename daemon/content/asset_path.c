@@ -61,14 +61,14 @@ const char *asset_path_append(asset_path path, const char *name, assetd_status *
     return NULL;
 }
 
-bool asset_path_clean(asset_path out, const char *path, fault *fault) {
+bool asset_path_clean(asset_path out, const char *path, error *error) {
     assetd_status status;
     out[0] = '\0';
     const char *cause = asset_path_append(out, path, &status);
-    return !cause || FAIL(fault, status, "the path \"%.300s\" %s", path, cause);
+    return !cause || FAIL(error, status, "the path \"%.300s\" %s", path, cause);
 }
 
-const char *asset_path_drive_fault(const char *path) {
+const char *asset_path_drive_error(const char *path) {
     bool is_drive = isalpha((unsigned char)path[0]) && path[1] == ':' && path[2] == '/';
     return is_drive ? "begins with a drive, which leaves its mount" : NULL;
 }

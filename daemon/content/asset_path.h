@@ -2,7 +2,7 @@
 #ifndef CONTENT_ASSET_PATH_H
 #define CONTENT_ASSET_PATH_H
 
-#include "base/fault.h"
+#include "base/error.h"
 #include "content/bounds.h"
 
 typedef char asset_path[CONTENT_PATH_BYTES + 1];
@@ -12,10 +12,10 @@ typedef char asset_path[CONTENT_PATH_BYTES + 1];
 const char *asset_path_append(asset_path path, const char *name, assetd_status *status);
 
 /* Cleans a path that a user gave. The root is "". */
-bool asset_path_clean(asset_path out, const char *path, fault *fault);
+bool asset_path_clean(asset_path out, const char *path, error *error);
 
 /* As a name in a zip, "C:/..." is absolute. Gives NULL, or the end of a sentence that says so. */
-const char *asset_path_drive_fault(const char *path);
+const char *asset_path_drive_error(const char *path);
 
 bool asset_path_is_utf8(const char *path);
 

@@ -24,10 +24,10 @@ void catalog_destroy(catalog *catalog) {
     free(catalog);
 }
 
-bool catalog_mount(catalog *catalog, const char *spec, uint32_t *id, fault *fault) {
+bool catalog_mount(catalog *catalog, const char *spec, uint32_t *id, error *error) {
     if (!array_reserve(&catalog->mounts, &catalog->capacity, catalog->count + 1, sizeof(void *)))
-        return fail_no_memory(fault);
-    mount *mount = mount_open(spec, &catalog->options, fault);
+        return fail_no_memory(error);
+    mount *mount = mount_open(spec, &catalog->options, error);
     if (!mount)
         return false;
     do
@@ -62,35 +62,35 @@ mount *catalog_mount_by_id(const catalog *catalog, uint32_t id) {
     return NULL;
 }
 
-static bool fail_missing(catalog *catalog, const char *path, bool with_folders, fault *fault) {
+static bool fail_missing(catalog *catalog, const char *path, bool with_folders, error *error) {
     if (catalog->count == 0)
-        return FAIL(fault, ASSETD_NOT_FOUND,
+        return FAIL(error, ASSETD_NOT_FOUND,
                     "no asset \"%.900s\": nothing is mounted; name a directory or a zip with "
                     "--mount, or in the options' mounts",
                     path);
     const char *near = catalog_near_match(catalog, path, with_folders);
     if (near)
-        return FAIL(fault, ASSETD_NOT_FOUND, "no asset \"%.900s\"; did you mean \"%.900s\"?", path,
+        return FAIL(error, ASSETD_NOT_FOUND, "no asset \"%.900s\"; did you mean \"%.900s\"?", path,
                     near);
     const char *zip = catalog_unmounted_zip(catalog);
     if (zip)
-        return FAIL(fault, ASSETD_NOT_FOUND,
+        return FAIL(error, ASSETD_NOT_FOUND,
                     "no asset \"%.900s\"; if it is inside a zip such as \"%.900s\", mount that zip",
                     path, zip);
-    return FAIL(fault, ASSETD_NOT_FOUND, "no asset \"%.900s\"", path);
+    return FAIL(error, ASSETD_NOT_FOUND, "no asset \"%.900s\"", path);
 }
 
 /* A folder hides no file, so the search goes on below one. */
 static bool find(catalog *catalog, const char *asked, bool with_folders, entry *entry,
-                 fault *fault) {
+                 error *error) {
     asset_path path;
-    if (!asset_path_clean(path, asked, fault))
+    if (!asset_path_clean(path, asked, error))
         return false;
     tree_key key = tree_key_of(path);
     const tree_node *folder = NULL;
     for (size_t i = catalog->count; i-- > 0;) {
         tree_node *node;
-        if (!mount_find(catalog->mounts[i], key, &node, fault))
+        if (!mount_find(catalog->mounts[i], key, &node, error))
             return false;
         if (node && node->is_file) {
             *entry = mount_entry(catalog->mounts[i], node);
@@ -99,19 +99,19 @@ static bool find(catalog *catalog, const char *asked, bool with_folders, entry *
         folder = folder ? folder : node;
     }
     if (!folder)
-        return fail_missing(catalog, path, with_folders, fault);
+        return fail_missing(catalog, path, with_folders, error);
     if (!with_folders)
-        return FAIL(fault, ASSETD_NOT_FOUND, "no asset \"%.900s\": that is a folder", path);
+        return FAIL(error, ASSETD_NOT_FOUND, "no asset \"%.900s\": that is a folder", path);
     *entry = (struct entry){.path = folder->path};
     return true;
 }
 
-bool catalog_find(catalog *catalog, const char *path, entry *entry, fault *fault) {
-    return find(catalog, path, false, entry, fault);
+bool catalog_find(catalog *catalog, const char *path, entry *entry, error *error) {
+    return find(catalog, path, false, entry, error);
 }
 
-bool catalog_stat(catalog *catalog, const char *path, entry *entry, fault *fault) {
-    return find(catalog, path, true, entry, fault);
+bool catalog_stat(catalog *catalog, const char *path, entry *entry, error *error) {
+    return find(catalog, path, true, entry, error);
 }
 
 size_t catalog_mount_count(const catalog *catalog) {
@@ -129,7 +129,7 @@ mount_info catalog_mount_info(const catalog *catalog, size_t index) {
 bool catalog_mount_has(catalog *catalog, size_t index, const char *path) {
     asset_path clean;
     tree_node *node;
-    fault ignored;
+    error ignored;
     return asset_path_clean(clean, path, &ignored) &&
            mount_find(catalog->mounts[index], tree_key_of(clean), &node, &ignored) && node &&
            node->is_file;

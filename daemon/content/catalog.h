@@ -22,22 +22,22 @@ catalog *catalog_create(const catalog_options *options);
 void catalog_destroy(catalog *catalog);
 
 /* Indexes PATH or PATH::PREFIX, and puts it on top. `id` names it for an unmount. */
-bool catalog_mount(catalog *catalog, const char *spec, uint32_t *id, fault *fault);
+bool catalog_mount(catalog *catalog, const char *spec, uint32_t *id, error *error);
 void catalog_unmount(catalog *catalog, uint32_t id);
 
 /* Forgets loose files that have gone. It costs next to nothing unless many have. */
 void catalog_tidy(catalog *catalog);
 
 /* Finds a file, even a loose one added since the mount. A miss names the near match. */
-bool catalog_find(catalog *catalog, const char *path, entry *entry, fault *fault);
+bool catalog_find(catalog *catalog, const char *path, entry *entry, error *error);
 
 /* As catalog_find, for a folder too. */
-bool catalog_stat(catalog *catalog, const char *path, entry *entry, fault *fault);
+bool catalog_stat(catalog *catalog, const char *path, entry *entry, error *error);
 
 /* Visits what matches, once each and sorted by path. `*` stays within a folder and `**` crosses
  * folders. The visitor may look up paths. */
 bool catalog_match(catalog *catalog, const char *pattern, bool with_folders, entry_visitor *visit,
-                   void *user, fault *fault);
+                   void *user, error *error);
 
 typedef struct mount_info {
     const char *spec;

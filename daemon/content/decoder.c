@@ -27,12 +27,12 @@ void decoder_trim(decoder *decoder) {
     }
 }
 
-static bool run_deflate(decoder *decoder, byte_run *in, byte_run *out, bool whole, fault *fault) {
+static bool run_deflate(decoder *decoder, byte_run *in, byte_run *out, bool whole, error *error) {
     if (!decoder->inflater)
         decoder->inflater = malloc(sizeof *decoder->inflater);
     struct inflate_state *state = decoder->inflater;
     if (!state)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     if (!decoder->begun)
         isal_inflate_init(state);
     state->next_in = in->at;
@@ -42,7 +42,7 @@ static bool run_deflate(decoder *decoder, byte_run *in, byte_run *out, bool whol
     bool at_once = whole && !decoder->begun;
     int result = at_once ? isal_inflate_stateless(state) : isal_inflate(state);
     if (result != ISAL_DECOMP_OK)
-        return FAIL(fault, ASSETD_DAMAGED, "is damaged: its deflate data %s",
+        return FAIL(error, ASSETD_DAMAGED, "is damaged: its deflate data %s",
                     result == ISAL_OUT_OVERFLOW ? "makes more than the size that it declares"
                     : result == ISAL_END_INPUT  ? "ends too soon"
                                                 : "is not valid");
@@ -52,14 +52,14 @@ static bool run_deflate(decoder *decoder, byte_run *in, byte_run *out, bool whol
     return true;
 }
 
-static bool fail_zstd(size_t result, fault *fault) {
+static bool fail_zstd(size_t result, error *error) {
     if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
-        return FAIL(fault, ASSETD_LIMIT,
+        return FAIL(error, ASSETD_LIMIT,
                     "needs a zstd window above the limit of %d MiB; compress it with a smaller one",
                     1 << (CONTENT_WINDOW_LOG - 20));
-    return FAIL(fault, ASSETD_DAMAGED, "is damaged: its zstd data is not valid (%s)",
+    return FAIL(error, ASSETD_DAMAGED, "is damaged: its zstd data is not valid (%s)",
                 ZSTD_getErrorName(result));
 }
 
@@ -71,12 +71,12 @@ static bool starts_a_frame(uint8_t byte) {
 }
 
 static bool feed_zstd(decoder *decoder, byte_run *in, size_t in_bytes, byte_run *out,
-                      fault *fault) {
+                      error *error) {
     ZSTD_inBuffer input = {in->at, in_bytes, 0};
     ZSTD_outBuffer output = {out->at, out->size_bytes, 0};
     size_t result = ZSTD_decompressStream(decoder->zstd, &output, &input);
     if (ZSTD_isError(result))
-        return fail_zstd(result, fault);
+        return fail_zstd(result, error);
     decoder->at_end = result == 0;
     decoder->next_bytes = result;
     decoder->may_hold_output = !decoder->at_end && output.pos == output.size;
@@ -88,32 +88,32 @@ static bool feed_zstd(decoder *decoder, byte_run *in, size_t in_bytes, byte_run 
 /* Given a whole frame and room for it, libzstd itself decodes straight into the output. Otherwise
  * it gets one block at a time: with more it decodes ahead, and a slice could cost twice its size.
  */
-static bool run_zstd(decoder *decoder, byte_run *in, byte_run *out, bool whole, fault *fault) {
+static bool run_zstd(decoder *decoder, byte_run *in, byte_run *out, bool whole, error *error) {
     if (!decoder->zstd) {
         decoder->zstd = ZSTD_createDCtx();
         if (!decoder->zstd)
-            return fail_no_memory(fault);
+            return fail_no_memory(error);
         ZSTD_DCtx_setParameter(decoder->zstd, ZSTD_d_windowLogMax, CONTENT_WINDOW_LOG);
     }
     if (!decoder->begun)
         ZSTD_DCtx_reset(decoder->zstd, ZSTD_reset_session_only);
     if (!decoder->begun || decoder->at_end) {
         if (!starts_a_frame(in->at[0]))
-            return FAIL(fault, ASSETD_DAMAGED, "is damaged: its data is not a zstd frame");
-        return feed_zstd(decoder, in, whole ? in->size_bytes : 1, out, fault);
+            return FAIL(error, ASSETD_DAMAGED, "is damaged: its data is not a zstd frame");
+        return feed_zstd(decoder, in, whole ? in->size_bytes : 1, out, error);
     }
     size_t room_bytes = out->size_bytes;
-    if (decoder->may_hold_output && !feed_zstd(decoder, in, 0, out, fault))
+    if (decoder->may_hold_output && !feed_zstd(decoder, in, 0, out, error))
         return false;
     return out->size_bytes < room_bytes || decoder->at_end ||
-           feed_zstd(decoder, in, MIN(in->size_bytes, decoder->next_bytes), out, fault);
+           feed_zstd(decoder, in, MIN(in->size_bytes, decoder->next_bytes), out, error);
 }
 
-bool decoder_run(decoder *decoder, byte_run *in, byte_run *out, bool whole, fault *fault) {
+bool decoder_run(decoder *decoder, byte_run *in, byte_run *out, bool whole, error *error) {
     if (in->size_bytes == 0 && (!decoder->begun || decoder->at_end))
         return true;
-    bool done = decoder->codec == CODEC_ZSTD ? run_zstd(decoder, in, out, whole, fault)
-                                             : run_deflate(decoder, in, out, whole, fault);
+    bool done = decoder->codec == CODEC_ZSTD ? run_zstd(decoder, in, out, whole, error)
+                                             : run_deflate(decoder, in, out, whole, error);
     decoder->begun = true;
     return done;
 }

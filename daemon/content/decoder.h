@@ -32,7 +32,7 @@ void decoder_start(decoder *decoder, codec codec);
 void decoder_trim(decoder *decoder);
 
 /* Moves both runs past what it used. `whole` says that they are all of the input and room for all
- * of the output, which is quicker. The fault has the cause, without the place. */
-bool decoder_run(decoder *decoder, byte_run *in, byte_run *out, bool whole, fault *fault);
+ * of the output, which is quicker. The error has the cause, without the place. */
+bool decoder_run(decoder *decoder, byte_run *in, byte_run *out, bool whole, error *error);
 
 #endif

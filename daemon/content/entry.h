@@ -2,7 +2,7 @@
 #ifndef CONTENT_ENTRY_H
 #define CONTENT_ENTRY_H
 
-#include "base/fault.h"
+#include "base/error.h"
 
 typedef enum codec { CODEC_STORED, CODEC_DEFLATE, CODEC_ZSTD, CODEC_COUNT } codec;
 
@@ -39,9 +39,9 @@ void origin_release(origin *origin);
 /* An entry over bytes from malloc, which it takes, even on failure. The caller owns one count of
  * its origin. */
 bool entry_from_memory(entry *entry, const char *path, void *bytes, size_t size_bytes,
-                       fault *fault);
+                       error *error);
 
-/* Gives false, with the fault set, to end a walk. */
-typedef bool entry_visitor(void *user, const entry *entry, fault *fault);
+/* Gives false, with the error set, to end a walk. */
+typedef bool entry_visitor(void *user, const entry *entry, error *error);
 
 #endif

@@ -14,9 +14,9 @@
 #include <unistd.h>
 
 static void close_keeping_errno(int descriptor) {
-    int error = errno;
+    int code = errno;
     close(descriptor);
-    errno = error;
+    errno = code;
 }
 
 static int open_unless_link(int folder, const char *name, int flags) {
@@ -108,18 +108,18 @@ bool loose_stat(const origin *origin, const char *name, struct stat *status) {
     return done;
 }
 
-bool loose_is_absent(int error) {
-    return error == ENOENT || error == ENOTDIR || error == ELOOP || error == ENAMETOOLONG;
+bool loose_is_absent(int code) {
+    return code == ENOENT || code == ENOTDIR || code == ELOOP || code == ENAMETOOLONG;
 }
 
-bool loose_fail(const origin *origin, const char *name, int error, fault *fault) {
-    if (error == EXDEV)
-        return FAIL(fault, ASSETD_DENIED,
+bool loose_fail(const origin *origin, const char *name, int code, error *error) {
+    if (code == EXDEV)
+        return FAIL(error, ASSETD_DENIED,
                     "%s: \"%s\": a symbolic link leads out of the mount; copy the file in, or "
                     "turn on content.follow_links",
                     origin->name, name);
-    return FAIL(fault, error == ENOMEM ? ASSETD_NO_MEMORY : ASSETD_IO,
-                "%s: \"%s\": cannot read it: %s", origin->name, name, strerror(error));
+    return FAIL(error, code == ENOMEM ? ASSETD_NO_MEMORY : ASSETD_IO,
+                "%s: \"%s\": cannot read it: %s", origin->name, name, strerror(code));
 }
 
 /* These refuse a lease whenever their server has not granted one. */

@@ -11,10 +11,10 @@ int loose_open(const origin *origin, const char *name, int flags);
 bool loose_stat(const origin *origin, const char *name, struct stat *status);
 
 /* Whether an error of theirs means only that there is nothing by that name. */
-bool loose_is_absent(int error);
+bool loose_is_absent(int code);
 
-/* Sets the fault for an error of theirs, and is false. */
-bool loose_fail(const origin *origin, const char *name, int error, fault *fault);
+/* Sets the error for an error of theirs, and is false. */
+bool loose_fail(const origin *origin, const char *name, int code, error *error);
 
 /* The part of a real path that lies below the directory, or NULL. */
 const char *loose_name_of(const origin *origin, const char *real_path);

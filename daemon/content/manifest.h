@@ -18,7 +18,7 @@ void manifest_destroy(manifest *manifest);
  * blueprint of a prefab or a cell, whose path is absolute so that it is no asset's. A group has
  * none. Entries are borrowed for the visit. */
 bool manifest_expand(manifest *manifest, catalog *catalog, lease_kind kind, const char *name,
-                     entry_visitor *visit, void *user, fault *fault);
+                     entry_visitor *visit, void *user, error *error);
 
 /* Prefabs are sorted by name. */
 size_t manifest_prefab_count(const manifest *manifest);

@@ -38,50 +38,50 @@ void origin_release(origin *origin) {
     free(origin);
 }
 
-assetd_status status_of_errno(int error) {
-    return error == ENOENT ? ASSETD_NOT_FOUND : error == ENOMEM ? ASSETD_NO_MEMORY : ASSETD_IO;
+assetd_status status_of_errno(int code) {
+    return code == ENOENT ? ASSETD_NOT_FOUND : code == ENOMEM ? ASSETD_NO_MEMORY : ASSETD_IO;
 }
 
-static bool fail_to_open(const char *path, fault *fault) {
-    return FAIL(fault, status_of_errno(errno), "%s: cannot open it: %s", path, strerror(errno));
+static bool fail_to_open(const char *path, error *error) {
+    return FAIL(error, status_of_errno(errno), "%s: cannot open it: %s", path, strerror(errno));
 }
 
-static bool open_path(origin *origin, const char *path, fault *fault) {
+static bool open_path(origin *origin, const char *path, error *error) {
     struct stat *status = &origin->opened;
     if (stat(path, status) != 0)
-        return fail_to_open(path, fault);
+        return fail_to_open(path, error);
     if (!S_ISDIR(status->st_mode) && !S_ISREG(status->st_mode))
-        return FAIL(fault, ASSETD_INVALID, "%s: is neither a directory nor a zip file", path);
+        return FAIL(error, ASSETD_INVALID, "%s: is neither a directory nor a zip file", path);
     origin->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (origin->descriptor < 0 || fstat(origin->descriptor, status) != 0)
-        return fail_to_open(path, fault);
+        return fail_to_open(path, error);
     origin->kind = S_ISDIR(status->st_mode) ? ORIGIN_DIRECTORY : ORIGIN_ZIP;
     if (origin->kind == ORIGIN_ZIP)
         return true;
     origin->real_path = realpath(path, NULL);
-    return origin->real_path || fail_to_open(path, fault);
+    return origin->real_path || fail_to_open(path, error);
 }
 
-origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, fault *fault) {
+origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, error *error) {
     origin *origin = create(path);
     if (!origin) {
-        fail_no_memory(fault);
+        fail_no_memory(error);
         return NULL;
     }
     origin->prefix_bytes = prefix_bytes;
     origin->follow_links = follow_links;
-    if (open_path(origin, path, fault))
+    if (open_path(origin, path, error))
         return origin;
     origin_release(origin);
     return NULL;
 }
 
 bool entry_from_memory(entry *entry, const char *path, void *bytes, size_t size_bytes,
-                       fault *fault) {
+                       error *error) {
     origin *origin = create(path);
     if (!origin) {
         free(bytes);
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     }
     origin->kind = ORIGIN_MEMORY;
     origin->bytes = bytes;

@@ -28,7 +28,7 @@ struct origin {
 };
 
 /* Opens a directory, or a regular file as a zip. */
-origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, fault *fault);
+origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, error *error);
 
 /* The same in every process, and different after any write, rename-over or change of mode. */
 uint64_t stamp_of_file(const struct stat *status);
@@ -40,6 +40,6 @@ uint64_t identity_of_file(const struct stat *status);
 ssize_t read_fully_at(int descriptor, void *out, size_t size_bytes, uint64_t offset);
 
 /* The status for a system call's error. */
-assetd_status status_of_errno(int error);
+assetd_status status_of_errno(int code);
 
 #endif

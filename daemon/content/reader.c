@@ -44,7 +44,7 @@ typedef struct slice {
     int file;
     bool may_block;
     byte_run out;
-    fault *fault;
+    error *error;
 } slice;
 
 reader *reader_create(void) {
@@ -81,7 +81,7 @@ void reader_stop(reader *reader) {
 }
 
 static reader_result fail(const slice *slice, assetd_status status, const char *cause) {
-    fault_set(slice->fault, status, "%s", cause);
+    error_set(slice->error, status, "%s", cause);
     return READER_FAILED;
 }
 
@@ -93,7 +93,7 @@ static reader_result read_some(slice *slice, void *out, size_t size_bytes, size_
     if (got < 0 && errno == EAGAIN && !slice->may_block)
         return READER_BLOCKED;
     if (got < 0) {
-        fault_set(slice->fault, ASSETD_IO, "cannot be read: %s", strerror(errno));
+        error_set(slice->error, ASSETD_IO, "cannot be read: %s", strerror(errno));
         return READER_FAILED;
     }
     *got_bytes = (size_t)got;
@@ -212,7 +212,7 @@ static reader_result decode_once(slice *slice, size_t *used_bytes) {
     size_t room_bytes = out.size_bytes;
     size_t input_bytes = reader->input.size_bytes;
     bool whole = reader->unread_bytes == 0 && left_bytes <= MIN(room_bytes, INT32_MAX);
-    if (!decoder_run(&reader->decoder, &reader->input, &out, whole, slice->fault))
+    if (!decoder_run(&reader->decoder, &reader->input, &out, whole, slice->error))
         return READER_FAILED;
     size_t made_bytes = room_bytes - out.size_bytes;
     *used_bytes = input_bytes - reader->input.size_bytes;
@@ -259,7 +259,7 @@ static reader_result fail_flawed(const slice *slice) {
                         : entry->method == 12 ? " (bzip2)"
                         : entry->method == 14 ? " (LZMA)"
                                               : "";
-    fault_set(slice->fault, ASSETD_UNSUPPORTED,
+    error_set(slice->error, ASSETD_UNSUPPORTED,
               "uses the unsupported compression method %u%s; zip it again with deflate or zstd",
               entry->method, known);
     return READER_FAILED;
@@ -283,7 +283,7 @@ static reader_result slice_zip(slice *slice) {
     if (result == READER_MORE)
         result = entry->codec == CODEC_STORED ? copy_stored(slice) : decode(slice);
     if (result == READER_DONE && reader->crc != entry->crc) {
-        fault_set(slice->fault, ASSETD_DAMAGED, "is damaged: its CRC is %08x, and should be %08x",
+        error_set(slice->error, ASSETD_DAMAGED, "is damaged: its CRC is %08x, and should be %08x",
                   reader->crc, entry->crc);
         result = READER_FAILED;
     }
@@ -298,7 +298,7 @@ static reader_result slice_loose(slice *slice) {
     const entry *entry = slice->reader->entry;
     slice->file = loose_open(entry->origin, entry->path + entry->origin->prefix_bytes, O_RDONLY);
     if (slice->file < 0) {
-        fault_set(slice->fault, ASSETD_IO, "cannot be opened: %s",
+        error_set(slice->error, ASSETD_IO, "cannot be opened: %s",
                   errno == EXDEV ? "a symbolic link leads out of the mount" : strerror(errno));
         return READER_FAILED;
     }
@@ -320,22 +320,22 @@ static reader_result slice_memory(slice *slice) {
 }
 
 reader_result reader_slice(reader *reader, void *out, size_t room_bytes, bool may_block,
-                           size_t *made_bytes, fault *fault) {
+                           size_t *made_bytes, error *error) {
     const entry *entry = reader->entry;
     const origin *origin = entry->origin;
     uint64_t before_bytes = reader->made_bytes;
     slice slice = {.reader = reader,
                    .may_block = may_block || reader->fetched,
                    .out = {out, (size_t)MIN(room_bytes, entry->size_bytes - before_bytes)},
-                   .fault = fault};
+                   .error = error};
     reader->fetched = false;
     reader_result result = origin->kind == ORIGIN_ZIP         ? slice_zip(&slice)
                            : origin->kind == ORIGIN_DIRECTORY ? slice_loose(&slice)
                                                               : slice_memory(&slice);
     *made_bytes = (size_t)(reader->made_bytes - before_bytes);
     if (result == READER_FAILED)
-        fault_set(fault, fault->status, "%s: \"%.900s\": %s", origin->name,
-                  entry->path + origin->prefix_bytes, fault->text);
+        error_set(error, error->status, "%s: \"%.900s\": %s", origin->name,
+                  entry->path + origin->prefix_bytes, error->text);
     return result;
 }
 

@@ -28,7 +28,7 @@ void reader_stop(reader *reader);
  * may make nothing. `made_bytes` counts for every result. Unless `may_block`, it does not wait for
  * the disk. */
 reader_result reader_slice(reader *reader, void *out, size_t room_bytes, bool may_block,
-                           size_t *made_bytes, fault *fault);
+                           size_t *made_bytes, error *error);
 
 /* Blocks until the next slice can go on, and reads ahead. Failures show in that slice. */
 void reader_fetch(reader *reader);

@@ -8,22 +8,22 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool fail_errno(fault *fault) {
-    return FAIL(fault, status_of_errno(errno), "%s", strerror(errno));
+static bool fail_errno(error *error) {
+    return FAIL(error, status_of_errno(errno), "%s", strerror(errno));
 }
 
-static bool read_all(text_file *file, int descriptor, int most_mib, fault *fault) {
+static bool read_all(text_file *file, int descriptor, int most_mib, error *error) {
     struct stat status;
     if (fstat(descriptor, &status) != 0)
-        return fail_errno(fault);
+        return fail_errno(error);
     if (status.st_size > (off_t)most_mib << 20)
-        return FAIL(fault, ASSETD_LIMIT, "it is larger than the limit of %d MiB", most_mib);
+        return FAIL(error, ASSETD_LIMIT, "it is larger than the limit of %d MiB", most_mib);
     file->text = file->bytes = malloc((size_t)status.st_size + 1);
     if (!file->bytes)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     ssize_t got = read_fully_at(descriptor, file->bytes, (size_t)status.st_size, 0);
     if (got < 0)
-        return fail_errno(fault);
+        return fail_errno(error);
     file->size_bytes = (size_t)got;
     file->bytes[got] = '\0';
     return true;
@@ -38,10 +38,10 @@ char *put_utf8(char *out, unsigned code) {
     return out;
 }
 
-static bool convert_utf16(text_file *file, bool big_endian, fault *fault) {
+static bool convert_utf16(text_file *file, bool big_endian, error *error) {
     char *converted = malloc(file->size_bytes / 2 * 3 + 1);
     if (!converted)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     const unsigned char *at = (const unsigned char *)file->bytes;
     char *out = converted;
     unsigned before = 0;
@@ -67,14 +67,14 @@ static bool convert_utf16(text_file *file, bool big_endian, fault *fault) {
     return true;
 }
 
-static bool decode(text_file *file, fault *fault) {
+static bool decode(text_file *file, error *error) {
     if (file->size_bytes < 2)
         return true;
     const char *at = file->text;
     bool even = file->size_bytes % 2 == 0;
     bool big_endian = memcmp(at, "\xfe\xff", 2) == 0 || (even && !at[0] && at[1]);
     bool little_endian = memcmp(at, "\xff\xfe", 2) == 0 || (even && at[0] && !at[1]);
-    if ((big_endian || little_endian) && !convert_utf16(file, big_endian, fault))
+    if ((big_endian || little_endian) && !convert_utf16(file, big_endian, error))
         return false;
     while (file->size_bytes >= 3 && memcmp(file->text, "\xef\xbb\xbf", 3) == 0) {
         file->text += 3;
@@ -84,17 +84,17 @@ static bool decode(text_file *file, fault *fault) {
     return true;
 }
 
-bool text_file_read(text_file *file, const char *path, int most_mib, fault *fault) {
+bool text_file_read(text_file *file, const char *path, int most_mib, error *error) {
     *file = (text_file){0};
     /* A map can name any path, and merely opening a device may do something. */
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return FAIL(fault, ASSETD_IO, "it is not a regular file%s",
+        return FAIL(error, ASSETD_IO, "it is not a regular file%s",
                     S_ISDIR(status.st_mode) ? ", but a directory" : "");
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0)
-        return fail_errno(fault);
-    bool done = read_all(file, descriptor, most_mib, fault) && decode(file, fault);
+        return fail_errno(error);
+    bool done = read_all(file, descriptor, most_mib, error) && decode(file, error);
     close(descriptor);
     if (!done) {
         free(file->bytes);

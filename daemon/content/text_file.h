@@ -2,7 +2,7 @@
 #ifndef CONTENT_TEXT_FILE_H
 #define CONTENT_TEXT_FILE_H
 
-#include "base/fault.h"
+#include "base/error.h"
 
 typedef struct text_file {
     char *bytes; /* the caller frees these */
@@ -12,9 +12,9 @@ typedef struct text_file {
     bool is_damaged; /* UTF-16 with a byte left over, or half a pair, which is now invalid UTF-8 */
 } text_file;
 
-/* The fault holds the cause alone, and is ASSETD_LIMIT for a file that is too large. Only a regular
+/* The error holds the cause alone, and is ASSETD_LIMIT for a file that is too large. Only a regular
  * file is opened. On failure there is nothing to free. */
-bool text_file_read(text_file *file, const char *path, int most_mib, fault *fault);
+bool text_file_read(text_file *file, const char *path, int most_mib, error *error);
 
 /* Writes one character, of at most four bytes, and gives its end. */
 char *put_utf8(char *out, unsigned code);

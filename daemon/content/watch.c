@@ -121,14 +121,14 @@ static void remove_subject(watch *watch, subject *subject) {
 }
 
 /* The new hooks come before the old ones go, so nothing happens unheard in between. */
-static bool rehook(watch *watch, subject *subject, const char *file, bool as_folder, fault *fault) {
+static bool rehook(watch *watch, subject *subject, const char *file, bool as_folder, error *error) {
     list *owned = as_folder ? &subject->folder_hooks : &subject->path_hooks;
     list old;
     list_init(&old);
     for (list *link; (link = list_take(owned));)
         list_append(&old, link);
-    bool done = as_folder ? hooks_add_folder(&watch->hooks, owned, subject, file, fault)
-                          : hooks_add_path(&watch->hooks, owned, subject, file, fault);
+    bool done = as_folder ? hooks_add_folder(&watch->hooks, owned, subject, file, error)
+                          : hooks_add_path(&watch->hooks, owned, subject, file, error);
     if (done)
         hooks_drop(&watch->hooks, &old);
     for (list *link; (link = list_take(&old));)
@@ -136,15 +136,15 @@ static bool rehook(watch *watch, subject *subject, const char *file, bool as_fol
     return done;
 }
 
-watch *watch_create(catalog *catalog, fault *fault) {
+watch *watch_create(catalog *catalog, error *error) {
     watch *watch = malloc(sizeof *watch);
     if (!watch) {
-        fail_no_memory(fault);
+        fail_no_memory(error);
         return NULL;
     }
     *watch = (struct watch){.catalog = catalog, .queue.before = is_sooner, .rescan_ns = NEVER_NS};
     list_init(&watch->subjects);
-    if (hooks_open(&watch->hooks, fault))
+    if (hooks_open(&watch->hooks, error))
         return watch;
     free(watch);
     return NULL;
@@ -200,15 +200,15 @@ typedef struct update {
     mount *mount;
 } update;
 
-static bool follow_loose(void *user, const char *path, bool is_link, fault *fault) {
+static bool follow_loose(void *user, const char *path, bool is_link, error *error) {
     const update *update = user;
     const mount *mount = update->mount;
     subject *subject = need_subject(update->watch, (subject_key){SUBJECT_LOOSE, mount->id, path});
     if (!subject)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     char file[PATH_MAX + sizeof(asset_path)];
     snprintf(file, sizeof file, "%s/%s", mount->origin->real_path, directory_name(mount, path));
-    return rehook(update->watch, subject, file, !is_link, fault);
+    return rehook(update->watch, subject, file, !is_link, error);
 }
 
 static bool is_unsettled(void *user, const char *path) {
@@ -218,9 +218,9 @@ static bool is_unsettled(void *user, const char *path) {
     return subject && subject->due_ns != NEVER_NS && subject->due_ns > update->watch->now_ns;
 }
 
-static bool update_path(watch *watch, mount *mount, const char *path, fault *fault) {
+static bool update_path(watch *watch, mount *mount, const char *path, error *error) {
     const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, mount}};
-    return mount_is_zip(mount) || directory_update(mount, path, &observer, fault);
+    return mount_is_zip(mount) || directory_update(mount, path, &observer, error);
 }
 
 static bool is_indexed_folder(const mount *mount, const char *path, size_t length) {
@@ -258,14 +258,14 @@ static writers wait_for_writers(watch *watch, subject *subject, int file) {
     return answer == WRITERS_UNKNOWN && !in_doubt ? WRITERS_NONE : answer;
 }
 
-static bool look_at_loose(watch *watch, subject *subject, mount *mount, fault *fault) {
+static bool look_at_loose(watch *watch, subject *subject, mount *mount, error *error) {
     const char *name = directory_name(mount, subject->path);
     struct stat status;
     if (subject->unclosed && loose_stat(mount->origin, name, &status) && S_ISREG(status.st_mode))
         wait_for_writers(watch, subject, loose_open(mount->origin, name, O_RDONLY));
     watch->needs_sweep |= !list_empty(&subject->folder_hooks);
     hooks_drop(&watch->hooks, &subject->path_hooks);
-    bool done = update_path(watch, mount, subject->path, fault);
+    bool done = update_path(watch, mount, subject->path, error);
     if (subject->due_ns == NEVER_NS && list_empty(&subject->path_hooks) &&
         list_empty(&subject->folder_hooks))
         remove_subject(watch, subject);
@@ -287,7 +287,7 @@ static bool has_changed(watch *watch, subject *subject) {
     return true;
 }
 
-static bool look(watch *watch, subject *subject, watch_changes *changes, fault *fault) {
+static bool look(watch *watch, subject *subject, watch_changes *changes, error *error) {
     subject_kind kind = subject->key.kind;
     mount *mount = catalog_mount_by_id(watch->catalog, subject->key.mount_id);
     if (kind != SUBJECT_FILE && (!mount || (kind == SUBJECT_LOOSE && mount_is_zip(mount)))) {
@@ -295,8 +295,8 @@ static bool look(watch *watch, subject *subject, watch_changes *changes, fault *
         return true;
     }
     if (kind == SUBJECT_LOOSE)
-        return look_at_loose(watch, subject, mount, fault);
-    bool hooked = rehook(watch, subject, subject->path, false, fault);
+        return look_at_loose(watch, subject, mount, error);
+    bool hooked = rehook(watch, subject, subject->path, false, error);
     if (!has_changed(watch, subject))
         return hooked;
     if (kind == SUBJECT_FILE) {
@@ -304,7 +304,7 @@ static bool look(watch *watch, subject *subject, watch_changes *changes, fault *
         return hooked;
     }
     watch->needs_sweep = true;
-    return mount_reopen(mount, fault) && update_path(watch, mount, mount->prefix, fault) && hooked;
+    return mount_reopen(mount, error) && update_path(watch, mount, mount->prefix, error) && hooked;
 }
 
 static void schedule_everything(watch *watch) {
@@ -316,18 +316,18 @@ static void schedule_everything(watch *watch) {
     }
 }
 
-bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, fault *fault) {
+bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, error *error) {
     *changes = (watch_changes){0};
     /* A save that has only just begun must put its look off. */
     watch_read(watch, now_ns);
     if (watch->rescan_ns <= now_ns)
         schedule_everything(watch);
     bool done = true;
-    struct fault later;
+    struct error later;
     while (watch->queue.first && queued(watch->queue.first)->due_ns <= now_ns) {
         subject *subject = queued(watch->queue.first);
         schedule(watch, subject, NEVER_NS);
-        done &= look(watch, subject, changes, done ? fault : &later);
+        done &= look(watch, subject, changes, done ? error : &later);
     }
     if (watch->needs_sweep)
         sweep(watch);
@@ -340,26 +340,26 @@ bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, fault *f
 }
 
 /* What happened between the mount and its hooks is reported by the next watch_apply. */
-static bool begin_mount(watch *watch, subject *subject, mount *mount, fault *fault) {
+static bool begin_mount(watch *watch, subject *subject, mount *mount, error *error) {
     bool replaced = mount_is_zip(mount) && subject->stamp != stamp_of_file(&mount->origin->opened);
     subject->stamp = stamp_of_file(&mount->origin->opened);
-    bool done = update_path(watch, mount, mount->prefix, fault);
+    bool done = update_path(watch, mount, mount->prefix, error);
     if (replaced || mount->changed)
         schedule(watch, subject, watch->now_ns);
     return done;
 }
 
 /* One that is followed already keeps its state, so that a save during a reload is not lost. */
-static bool begin(watch *watch, subject_key key, mount *mount, fault *fault) {
+static bool begin(watch *watch, subject_key key, mount *mount, error *error) {
     if (find_subject(watch, key))
         return true;
     subject *subject = need_subject(watch, key);
     if (!subject)
-        return fail_no_memory(fault);
-    bool done = rehook(watch, subject, key.path, false, fault);
+        return fail_no_memory(error);
+    bool done = rehook(watch, subject, key.path, false, error);
     struct stat status;
     subject->stamp = stat(key.path, &status) == 0 ? stamp_of_file(&status) : 0;
-    if (done && (!mount || begin_mount(watch, subject, mount, fault)))
+    if (done && (!mount || begin_mount(watch, subject, mount, error)))
         return true;
     remove_subject(watch, subject);
     return false;
@@ -382,14 +382,14 @@ static void forget_others(watch *watch, const char *const *files, size_t file_co
     }
 }
 
-bool watch_follow(watch *watch, const char *const *files, size_t file_count, fault *fault) {
+bool watch_follow(watch *watch, const char *const *files, size_t file_count, error *error) {
     forget_others(watch, files, file_count);
     for (size_t i = 0; i < file_count; i++)
-        if (!begin(watch, (subject_key){SUBJECT_FILE, 0, files[i]}, NULL, fault))
+        if (!begin(watch, (subject_key){SUBJECT_FILE, 0, files[i]}, NULL, error))
             return false;
     for (size_t i = 0; i < watch->catalog->count; i++) {
         mount *mount = watch->catalog->mounts[i];
-        if (!begin(watch, (subject_key){SUBJECT_MOUNT, mount->id, mount->location}, mount, fault))
+        if (!begin(watch, (subject_key){SUBJECT_MOUNT, mount->id, mount->location}, mount, error))
             return false;
     }
     return true;

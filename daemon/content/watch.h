@@ -7,11 +7,11 @@
 
 typedef struct watch watch;
 
-watch *watch_create(catalog *catalog, fault *fault);
+watch *watch_create(catalog *catalog, error *error);
 void watch_destroy(watch *watch);
 
 /* Follows the catalog's mounts as they are now, and `files`, in place of what it followed. */
-bool watch_follow(watch *watch, const char *const *files, size_t file_count, fault *fault);
+bool watch_follow(watch *watch, const char *const *files, size_t file_count, error *error);
 
 /* When this is readable, call watch_read. */
 int watch_descriptor(const watch *watch);
@@ -26,6 +26,6 @@ typedef struct watch_changes {
 
 /* Brings the catalog up to date. On failure, as for a damaged pack, that mount stays as it was and
  * the other changes still apply. */
-bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, fault *fault);
+bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, error *error);
 
 #endif

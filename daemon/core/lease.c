@@ -99,17 +99,17 @@ static void note_progress(store *store, lease *lease) {
     announce(store, lease);
 }
 
-bool lease_add(store *store, lease *lease, const wanted *wanted, fault *fault) {
+bool lease_add(store *store, lease *lease, const wanted *wanted, error *error) {
     if (lease->holder->holds >= store->settings.most_holds)
         return FAIL(
-            fault, ASSETD_LIMIT,
+            error, ASSETD_LIMIT,
             "%s: this client already holds %llu assets; release some, or raise limits.leases",
             wanted->path, (unsigned long long)lease->holder->holds);
     if (!array_reserve(&lease->holds, &lease->hold_capacity, lease->hold_count + 1, sizeof(hold)))
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     if (wanted->size_bytes >= store->space.cap_bytes) {
         lease->total_bytes = wanted->size_bytes;
-        return FAIL(fault, ASSETD_NO_ROOM,
+        return FAIL(error, ASSETD_NO_ROOM,
                     "%s: its %llu bytes are larger than the memory cap of %llu can hold; raise "
                     "memory.cap",
                     wanted->path, (unsigned long long)wanted->size_bytes,
@@ -117,7 +117,7 @@ bool lease_add(store *store, lease *lease, const wanted *wanted, fault *fault) {
     }
     asset *asset = store_hold(store, wanted);
     if (!asset)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     lease->holds[lease->hold_count++] = (hold){.asset = asset, .lease = lease};
     lease->holder->holds++;
     lease->holder->held_bytes += asset->size_bytes;
@@ -158,9 +158,9 @@ static bool lacks_room(store *store, lease *lease) {
     let_go(store, lease);
     lease->missing_count = 0;
     lease->done_bytes = lease->total_bytes = lease->stamp = 0;
-    fault fault;
-    if (!store->host.fill(store->host.user, lease, &fault)) {
-        lease_fail(store, lease, fault.status, fault.text);
+    error error;
+    if (!store->host.fill(store->host.user, lease, &error)) {
+        lease_fail(store, lease, error.status, error.text);
         return false;
     }
     assetd_status status = reserve(store, lease);
@@ -221,7 +221,7 @@ static void retry_parked(store *store) {
         lease_acquire(store, CONTAINER_OF(link, lease, in_waiting));
 }
 
-void leases_finish_job(store *store, job *job, const fault *failure) {
+void leases_finish_job(store *store, job *job, const error *failure) {
     asset *asset = job->asset;
     if (asset->holds == 0) {
         store_end_job(store, asset, false);

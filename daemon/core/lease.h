@@ -52,7 +52,7 @@ void lease_init(lease *lease, holder *holder, urgency urgency);
 void lease_acquire(store *store, lease *lease);
 
 /* For the host's `fill`. */
-bool lease_add(store *store, lease *lease, const wanted *wanted, fault *fault);
+bool lease_add(store *store, lease *lease, const wanted *wanted, error *error);
 
 /* A lease's stamp is the sum of these for its assets. */
 uint64_t stamp_of(uint64_t path_hash, uint64_t asset_stamp);
@@ -68,6 +68,6 @@ lease *leases_next_news(store *store);
 
 /* For a granted job: how far it is, and its end. `failure` is NULL if it loaded. */
 void leases_advance_job(store *store, const job *job, uint64_t done_bytes);
-void leases_finish_job(store *store, job *job, const fault *failure);
+void leases_finish_job(store *store, job *job, const error *failure);
 
 #endif

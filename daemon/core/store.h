@@ -9,7 +9,7 @@
 #ifndef CORE_STORE_H
 #define CORE_STORE_H
 
-#include "base/fault.h"
+#include "base/error.h"
 #include "base/table.h"
 #include "core/queue.h"
 
@@ -43,7 +43,7 @@ typedef struct asset {
 typedef struct store_host {
     void *user;
     /* Calls lease_add for all that the lease needs. */
-    bool (*fill)(void *user, struct lease *lease, fault *fault);
+    bool (*fill)(void *user, struct lease *lease, error *error);
     /* Gives a zeroed job, with its kind set, that loads what lease_add was given. */
     job *(*make_job)(void *user, const void *source);
     void (*free_job)(void *user, job *job);

@@ -11,7 +11,7 @@
 #include <string.h>
 
 int command_complain(int status, const char *format, ...) {
-    char raw[2 * FAULT_TEXT_BYTES], line[sizeof raw];
+    char raw[2 * ERROR_TEXT_BYTES], line[sizeof raw];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(raw, sizeof raw, format, arguments);
@@ -58,7 +58,7 @@ bool command_pump(command *command) {
 
 /* Through the manifest's parser, since jansson's by itself can drop characters when out of memory.
  */
-static json_t *parse_answer(const buffer *answer, fault *fault) {
+static json_t *parse_answer(const buffer *answer, error *error) {
     source source = {.file = "the daemon's answer",
                      .text = answer->data ? answer->data : "",
                      .size_bytes = answer->size_bytes};
@@ -69,29 +69,29 @@ static json_t *parse_answer(const buffer *answer, fault *fault) {
     source_use_region(before);
     json_t *copy = json_deep_copy(tree);
     if (!tree && lines.size_bytes > 0)
-        fault_set(fault, ASSETD_PROTOCOL, "%.*s", (int)strcspn(lines.data, "\n"), lines.data);
+        error_set(error, ASSETD_PROTOCOL, "%.*s", (int)strcspn(lines.data, "\n"), lines.data);
     else if (!copy)
-        fail_no_memory(fault);
+        fail_no_memory(error);
     region_free(&memory);
     buffer_free(&lines);
     return copy;
 }
 
-json_t *command_ask_quietly(command *command, query_kind kind, const char *argument, fault *fault) {
+json_t *command_ask_quietly(command *command, query_kind kind, const char *argument, error *error) {
     buffer answer = {0};
     assetd_status status = link_query(command->client, kind, argument, &answer);
     if (status != ASSETD_OK)
-        fault_set(fault, status, "%s", assetd_last_error(command->client));
-    json_t *parsed = status == ASSETD_OK ? parse_answer(&answer, fault) : NULL;
+        error_set(error, status, "%s", assetd_last_error(command->client));
+    json_t *parsed = status == ASSETD_OK ? parse_answer(&answer, error) : NULL;
     buffer_free(&answer);
     return parsed;
 }
 
 json_t *command_ask(command *command, query_kind kind, const char *argument) {
-    fault fault;
-    json_t *answer = command_ask_quietly(command, kind, argument, &fault);
+    error error;
+    json_t *answer = command_ask_quietly(command, kind, argument, &error);
     if (!answer)
-        command_complain(COMMAND_FAILED, "%s", fault.text);
+        command_complain(COMMAND_FAILED, "%s", error.text);
     return answer;
 }
 

@@ -42,7 +42,7 @@ bool command_pump(command *command);
 
 /* Gives the answer, for the caller to free, or NULL. The second prints nothing. */
 json_t *command_ask(command *command, query_kind kind, const char *argument);
-json_t *command_ask_quietly(command *command, query_kind kind, const char *argument, fault *fault);
+json_t *command_ask_quietly(command *command, query_kind kind, const char *argument, error *error);
 
 /* If argv[*index] is the option, as NAME VALUE or NAME=VALUE, gives its value and leaves `*index`
  * on the last word used. A missing value is "". */

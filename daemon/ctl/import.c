@@ -23,16 +23,16 @@ static const char *inside(const char *folder, const char *path) {
     return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
 }
 
-static bool name_file(void *user, const char *file, char *path, size_t path_bytes, fault *fault) {
+static bool name_file(void *user, const char *file, char *path, size_t path_bytes, error *error) {
     import *import = user;
     struct stat status;
     if (stat(file, &status) != 0)
-        return FAIL(fault, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", file, strerror(errno));
+        return FAIL(error, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", file, strerror(errno));
     if (!S_ISREG(status.st_mode))
-        return FAIL(fault, ASSETD_INVALID, "\"%s\" is not a regular file", file);
+        return FAIL(error, ASSETD_INVALID, "\"%s\" is not a regular file", file);
     const char *absolute = path_absolute(&import->memory, file), *relative;
     if (!absolute)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     while (!(relative = inside(import->root, absolute)) && !import->root_option) {
         *strrchr(import->root, '/') = '\0';
         import->widened = true;
@@ -42,7 +42,7 @@ static bool name_file(void *user, const char *file, char *path, size_t path_byte
     if (!relative && realpath(import->root_option, real_root) && realpath(file, real_file))
         relative = inside(real_root, real_file);
     if (!relative)
-        return FAIL(fault, ASSETD_INVALID,
+        return FAIL(error, ASSETD_INVALID,
                     "\"%s\" is outside --root %s; name a folder that holds it", file,
                     import->root_option);
     snprintf(path, path_bytes, "%s", relative);

@@ -33,23 +33,23 @@ typedef struct packing {
     uint64_t shown_ns;
 } packing;
 
-static bool parse_level(packing *packing, const char *text, fault *fault) {
+static bool parse_level(packing *packing, const char *text, error *error) {
     char *end;
     long level = strtol(text, &end, 10);
     if (*end || level < 1 || level > HIGHEST_LEVEL)
-        return FAIL(fault, ASSETD_INVALID, "--level is a whole number from 1 to %d, not \"%s\"",
+        return FAIL(error, ASSETD_INVALID, "--level is a whole number from 1 to %d, not \"%s\"",
                     HIGHEST_LEVEL, text);
     packing->level = (int)level;
     return true;
 }
 
-static bool parse_arguments(packing *packing, int argc, char **argv, fault *fault) {
+static bool parse_arguments(packing *packing, int argc, char **argv, error *error) {
     int count = 0;
     bool literal = false;
     for (int i = 0; i < argc; i++) {
         const char *level = literal ? NULL : command_option(argc, argv, &i, "--level");
         if (level) {
-            if (!parse_level(packing, level, fault))
+            if (!parse_level(packing, level, error))
                 return false;
         } else if (literal || argv[i][0] != '-') {
             argv[count++] = argv[i];
@@ -58,11 +58,11 @@ static bool parse_arguments(packing *packing, int argc, char **argv, fault *faul
         } else if (strcmp(argv[i], "--") == 0) {
             literal = true;
         } else {
-            return FAIL(fault, ASSETD_INVALID, "pack has no option \"%s\"", argv[i]);
+            return FAIL(error, ASSETD_INVALID, "pack has no option \"%s\"", argv[i]);
         }
     }
     if (count < 2 || !*argv[0])
-        return FAIL(fault, ASSETD_INVALID,
+        return FAIL(error, ASSETD_INVALID,
                     "pack needs the file to write, then at least one directory or zip");
     packing->out = argv[0];
     packing->sources = argv + 1;
@@ -71,35 +71,35 @@ static bool parse_arguments(packing *packing, int argc, char **argv, fault *faul
 }
 
 /* A pack that silently lacked a file would be found out only by a player. */
-static bool mount_sources(const packing *packing, catalog *catalog, fault *fault) {
+static bool mount_sources(const packing *packing, catalog *catalog, error *error) {
     bool complete = true;
     for (int i = 0; i < packing->source_count; i++) {
-        if (!catalog_mount(catalog, packing->sources[i], NULL, fault))
+        if (!catalog_mount(catalog, packing->sources[i], NULL, error))
             return false;
         const char *left_out = catalog_mount_info(catalog, (size_t)i).left_out;
         fputs(left_out, stderr);
         complete &= !*left_out;
     }
     return complete ||
-           FAIL(fault, ASSETD_INVALID, "%s was not written, as it would lack what is named above%s",
+           FAIL(error, ASSETD_INVALID, "%s was not written, as it would lack what is named above%s",
                 packing->out,
                 packing->options.follow_links
                     ? ""
                     : "; --follow-links packs what a symbolic link leads out to");
 }
 
-static bool collect(void *user, const entry *entry, fault *fault) {
+static bool collect(void *user, const entry *entry, error *error) {
     packing *packing = user;
     const origin *origin = entry->origin;
     if (origin && origin->kind == ORIGIN_DIRECTORY && entry->stamp == packing->own_stamp)
         return true;
     const char *path = entry->path;
-    const char *cause = asset_path_is_utf8(path) ? asset_path_drive_fault(path) : "is not UTF-8";
+    const char *cause = asset_path_is_utf8(path) ? asset_path_drive_error(path) : "is not UTF-8";
     if (cause)
-        return FAIL(fault, ASSETD_INVALID, "%s: the name \"%.300s\" %s; rename it to pack it",
+        return FAIL(error, ASSETD_INVALID, "%s: the name \"%.300s\" %s; rename it to pack it",
                     origin ? origin->name : "a folder", path, cause);
     if (!array_reserve(&packing->entries, &packing->capacity, packing->count + 1, sizeof *entry))
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     packing->entries[packing->count++] = *entry;
     packing->file_count += origin != NULL;
     packing->size_bytes += entry->size_bytes;
@@ -137,11 +137,11 @@ static void show_progress(void *user, size_t done_files, uint64_t done_bytes) {
             show_bytes((long long)packing->size_bytes).text);
 }
 
-static bool write_pack(packing *packing, output *output, fault *fault) {
+static bool write_pack(packing *packing, output *output, error *error) {
     drop_implied_folders(packing);
     packed_file *files = calloc(packing->count + 1, sizeof *files);
     if (!files)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     for (size_t i = 0; i < packing->count; i++)
         files[i] = (packed_file){.path = packing->entries[i].path,
                                  .size_bytes = packing->entries[i].size_bytes,
@@ -153,8 +153,8 @@ static bool write_pack(packing *packing, output *output, fault *fault) {
                       .output = output,
                       .progress = show_progress,
                       .user = packing};
-    bool done = crew_pack(&task, fault) && writer_directory(output, files, packing->count, fault) &&
-                output_commit(output, fault);
+    bool done = crew_pack(&task, error) && writer_directory(output, files, packing->count, error) &&
+                output_commit(output, error);
     packing->pack_bytes = output->position;
     if (packing->shown_ns)
         fputs("\r\033[K", stderr);
@@ -162,13 +162,13 @@ static bool write_pack(packing *packing, output *output, fault *fault) {
     return done;
 }
 
-static bool stop_at_deflate(void *found, const entry *entry, fault *fault) {
-    (void)fault;
+static bool stop_at_deflate(void *found, const entry *entry, error *error) {
+    (void)error;
     return !(*(bool *)found = entry->codec == CODEC_DEFLATE);
 }
 
 /* `assetctl pack *.pk3` names an original as the output. A pack of ours has nothing deflated. */
-static bool may_replace(const packing *packing, const struct stat *old, fault *fault) {
+static bool may_replace(const packing *packing, const struct stat *old, error *error) {
     struct stat source;
     for (int i = 0; i < packing->source_count; i++)
         if (stat(packing->sources[i], &source) == 0 && source.st_dev == old->st_dev &&
@@ -176,33 +176,33 @@ static bool may_replace(const packing *packing, const struct stat *old, fault *f
             return true;
     catalog *catalog = catalog_create(&packing->options);
     if (!catalog)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     bool deflated = false;
-    if (S_ISREG(old->st_mode) && catalog_mount(catalog, packing->out, NULL, fault))
-        catalog_match(catalog, "**", false, stop_at_deflate, &deflated, fault);
+    if (S_ISREG(old->st_mode) && catalog_mount(catalog, packing->out, NULL, error))
+        catalog_match(catalog, "**", false, stop_at_deflate, &deflated, error);
     catalog_destroy(catalog);
     return !deflated ||
-           FAIL(fault, ASSETD_INVALID,
+           FAIL(error, ASSETD_INVALID,
                 "%s is an archive that pack did not write, and would be lost; the first name is "
                 "the file to write, so put a new one before it, or remove it",
                 packing->out);
 }
 
 /* The output is opened after the listing, so that it cannot be in it. */
-static bool pack(packing *packing, fault *fault) {
+static bool pack(packing *packing, error *error) {
     struct stat old;
     if (stat(packing->out, &old) == 0) {
-        if (!may_replace(packing, &old, fault))
+        if (!may_replace(packing, &old, error))
             return false;
         packing->own_stamp = stamp_of_file(&old);
     }
     catalog *catalog = catalog_create(&packing->options);
     if (!catalog)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     output output = {0};
-    bool done = mount_sources(packing, catalog, fault) &&
-                catalog_match(catalog, "**", true, collect, packing, fault) &&
-                output_open(&output, packing->out, fault) && write_pack(packing, &output, fault);
+    bool done = mount_sources(packing, catalog, error) &&
+                catalog_match(catalog, "**", true, collect, packing, error) &&
+                output_open(&output, packing->out, error) && write_pack(packing, &output, error);
     output_close(&output);
     free(packing->entries);
     catalog_destroy(catalog);
@@ -224,10 +224,10 @@ static bool report(const packing *packing, bool json) {
 
 int command_pack(int argc, char **argv, bool json) {
     packing packing = {.level = DEFAULT_LEVEL, .on_terminal = isatty(STDERR_FILENO)};
-    fault fault;
-    if (!parse_arguments(&packing, argc, argv, &fault))
-        return command_complain(COMMAND_MISUSED, "%s", fault.text);
-    if (!pack(&packing, &fault))
-        return command_complain(COMMAND_FAILED, "%s", fault.text);
+    error error;
+    if (!parse_arguments(&packing, argc, argv, &error))
+        return command_complain(COMMAND_MISUSED, "%s", error.text);
+    if (!pack(&packing, &error))
+        return command_complain(COMMAND_FAILED, "%s", error.text);
     return report(&packing, json) ? COMMAND_DONE : COMMAND_FAILED;
 }

@@ -108,13 +108,13 @@ static bool wait_for_quit(void) {
            (read(STDIN_FILENO, &key, 1) != 1 || key == 'q' || key == 'Q');
 }
 
-static bool watch(command *command, fault *fault) {
+static bool watch(command *command, error *error) {
     json_t *before = NULL;
     bool drawn;
     do {
-        json_t *now = command_ask_quietly(command, QUERY_STATUS, NULL, fault);
+        json_t *now = command_ask_quietly(command, QUERY_STATUS, NULL, error);
         drawn = now && (draw(now, before ? before : now) ||
-                        FAIL(fault, ASSETD_IO, "cannot draw on the terminal"));
+                        FAIL(error, ASSETD_IO, "cannot draw on the terminal"));
         json_decref(before);
         before = now;
     } while (drawn && !wait_for_quit());
@@ -137,8 +137,8 @@ int command_top(command *command) {
         sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART},
                   NULL);
     take_terminal();
-    fault fault;
-    bool watched = watch(command, &fault);
+    error error;
+    bool watched = watch(command, &error);
     return_terminal();
-    return watched ? COMMAND_DONE : command_complain(COMMAND_FAILED, "%s", fault.text);
+    return watched ? COMMAND_DONE : command_complain(COMMAND_FAILED, "%s", error.text);
 }

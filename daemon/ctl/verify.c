@@ -29,36 +29,36 @@ static void report(check *check, const char *problem) {
 
 static void report_left_out(check *check, const char *lines) {
     for (size_t length; *lines; lines += length + 1) {
-        char line[FAULT_TEXT_BYTES];
+        char line[ERROR_TEXT_BYTES];
         length = strcspn(lines, "\n");
         snprintf(line, sizeof line, "%.*s", (int)length, lines);
         report(check, line);
     }
 }
 
-static bool check_entry(void *user, const entry *entry, fault *fault) {
+static bool check_entry(void *user, const entry *entry, error *error) {
     check *check = user;
     reader_result result = READER_MORE;
     reader_start(check->reader, entry);
     for (size_t made_bytes; result == READER_MORE; check->size_bytes += (long long)made_bytes)
-        result = reader_slice(check->reader, check->room, ROOM_BYTES, true, &made_bytes, fault);
+        result = reader_slice(check->reader, check->room, ROOM_BYTES, true, &made_bytes, error);
     reader_stop(check->reader);
     check->file_count++;
     if (result != READER_DONE)
-        report(check, fault->text);
+        report(check, error->text);
     return true;
 }
 
 static void check_path(check *check, const char *path) {
-    fault fault;
+    error error;
     catalog *catalog = catalog_create(NULL);
-    bool done = catalog ? catalog_mount(catalog, path, NULL, &fault) : fail_no_memory(&fault);
+    bool done = catalog ? catalog_mount(catalog, path, NULL, &error) : fail_no_memory(&error);
     if (done) {
         report_left_out(check, catalog_mount_info(catalog, 0).left_out);
-        done = catalog_match(catalog, "**", false, check_entry, check, &fault);
+        done = catalog_match(catalog, "**", false, check_entry, check, &error);
     }
     if (!done)
-        report(check, fault.text);
+        report(check, error.text);
     catalog_destroy(catalog);
 }
 

@@ -8,36 +8,36 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool fail_at(const char *step, const arena *arena, fault *fault) {
-    return FAIL(fault, ASSETD_IO,
+static bool fail_at(const char *step, const arena *arena, error *error) {
+    return FAIL(error, ASSETD_IO,
                 "cannot %s the arena, which spans %llu bytes (four times memory.cap): %s", step,
                 (unsigned long long)arena->size_bytes, strerror(errno));
 }
 
-bool arena_open(arena *arena, uint64_t size_bytes, fault *fault) {
+bool arena_open(arena *arena, uint64_t size_bytes, error *error) {
     *arena = (struct arena){.size_bytes = size_bytes,
                             .page_bytes = (uint64_t)sysconf(_SC_PAGESIZE),
                             .file = memfd_create("assetd-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING),
                             .read_only = -1};
     if (arena->file < 0 || ftruncate(arena->file, (off_t)size_bytes) != 0 ||
         fcntl(arena->file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-        return fail_at("create", arena, fault);
+        return fail_at("create", arena, error);
 
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", arena->file);
     arena->read_only = open(path, O_RDONLY | O_CLOEXEC);
     if (arena->read_only < 0)
-        return fail_at("reopen, through /proc,", arena, fault);
+        return fail_at("reopen, through /proc,", arena, error);
     /* A memfd starts as 0777, which would let a client of another user reopen it for writing. */
     if (fchmod(arena->file, S_IRUSR) != 0)
-        return fail_at("protect", arena, fault);
+        return fail_at("protect", arena, error);
 
     errno = ENOMEM;
     void *base = size_bytes > SIZE_MAX ? MAP_FAILED
                                        : mmap(NULL, (size_t)size_bytes, PROT_READ | PROT_WRITE,
                                               MAP_SHARED | MAP_NORESERVE, arena->file, 0);
     if (base == MAP_FAILED)
-        return fail_at("map", arena, fault);
+        return fail_at("map", arena, error);
     arena->base = base;
     /* A core dump would commit every hole, and a huge page would commit more than was counted. */
     madvise(base, (size_t)size_bytes, MADV_DONTDUMP);
@@ -80,14 +80,14 @@ static bool fill_by_mapping(const arena *arena, uint64_t offset, const char *byt
 
 /* A write neither zeroes the pages nor maps them, so it takes 60% of the time. It holds the file's
  * lock though, so a second thread goes through the mapping and does not wait. */
-bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_bytes, fault *fault) {
+bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_bytes, error *error) {
     bool done = size_bytes == 0;
     if (!done && !atomic_exchange(&arena->writing, true)) {
         done = pwrite(arena->file, bytes, size_bytes, (off_t)offset) == (ssize_t)size_bytes;
         arena->writing = false;
     }
     return done || fill_by_mapping(arena, offset, bytes, size_bytes) ||
-           FAIL(fault, ASSETD_NO_MEMORY, "the system has no memory left; lower memory.cap");
+           FAIL(error, ASSETD_NO_MEMORY, "the system has no memory left; lower memory.cap");
 }
 
 void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes) {

@@ -2,7 +2,7 @@
 #ifndef MEMORY_ARENA_H
 #define MEMORY_ARENA_H
 
-#include "base/fault.h"
+#include "base/error.h"
 
 #include <stdatomic.h>
 
@@ -17,14 +17,14 @@ typedef struct arena {
 } arena;
 
 /* Close the arena after a failure too. Closing punches nothing, since clients may still read. */
-bool arena_open(arena *arena, uint64_t size_bytes, fault *fault);
+bool arena_open(arena *arena, uint64_t size_bytes, error *error);
 void arena_close(arena *arena);
 
 /* The address of a range whose pages are committed, made ready for writing. */
 char *arena_reach(const arena *arena, uint64_t offset, size_t size_bytes);
 
 /* Copies into fresh pages. Several threads may do so at once. */
-bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_bytes, fault *fault);
+bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_bytes, error *error);
 
 void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes);
 

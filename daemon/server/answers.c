@@ -37,10 +37,10 @@ static bool holds_more(const session *a, const session *b) {
                : a->id < b->id;
 }
 
-static void explain_no_room(const claim *claim, fault *fault) {
+static void explain_no_room(const claim *claim, error *error) {
     server *server = claim->session->server;
     const store *store = &server->store;
-    fault_set(fault, ASSETD_NO_ROOM,
+    error_set(error, ASSETD_NO_ROOM,
               "%.1024s: its %" PRIu64 " bytes do not fit under the memory cap of %" PRIu64
               ", of which %" PRIu64 " are leased; release some, or raise memory.cap",
               claim->name, claim->lease.total_bytes, store->space.cap_bytes,
@@ -55,7 +55,7 @@ static void explain_no_room(const claim *claim, fault *fault) {
         }
         if (!next || next->holder.held_bytes == 0)
             return;
-        fault_set(fault, ASSETD_NO_ROOM, "%s%s %s (pid %d) holds %" PRIu64, fault->text,
+        error_set(error, ASSETD_NO_ROOM, "%s%s %s (pid %d) holds %" PRIu64, error->text,
                   last ? "," : ". The client", next->name, next->pid, next->holder.held_bytes);
         last = next;
     }
@@ -63,11 +63,11 @@ static void explain_no_room(const claim *claim, fault *fault) {
 
 static bool put_failure(claim *claim) {
     const lease *lease = &claim->lease;
-    fault worded;
+    error worded;
     if (!lease->cause && lease->status == ASSETD_NO_ROOM)
         explain_no_room(claim, &worded);
     else if (!lease->cause)
-        fault_set(&worded, lease->status, "%s: the daemon is out of memory", claim->name);
+        error_set(&worded, lease->status, "%s: the daemon is out of memory", claim->name);
     if (!put(claim->session, outcome(MESSAGE_FAILED, claim->id, lease->status),
              lease->cause ? lease->cause : worded.text))
         return false;
@@ -182,9 +182,9 @@ static bool put_reply(session *session) {
     return true;
 }
 
-static bool put_notice(session *session, bool *untold, message_type type, const fault *fault) {
+static bool put_notice(session *session, bool *untold, message_type type, const error *error) {
     if (*untold)
-        *untold = !put(session, outcome(type, 0, fault->status), fault->text);
+        *untold = !put(session, outcome(type, 0, error->status), error->text);
     return !*untold;
 }
 

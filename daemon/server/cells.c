@@ -44,20 +44,20 @@ void cells_init(server *server) {
     worlds_init(&server->worlds, &host, &server->store, &server->content.atlas);
 }
 
-static game_world *find_world(const session *session, uint32_t number, fault *fault) {
+static game_world *find_world(const session *session, uint32_t number, error *error) {
     game_world *game = number < PROTOCOL_WORLDS ? session->worlds[number] : NULL;
     if (!game)
-        fault_set(fault, ASSETD_PROTOCOL, "world %" PRIu32 " is not open", number);
+        error_set(error, ASSETD_PROTOCOL, "world %" PRIu32 " is not open", number);
     return game;
 }
 
-static bool open_world(session *session, const message *message, fault *fault) {
+static bool open_world(session *session, const message *message, error *error) {
     uint32_t number = message->world.world;
     if (number >= PROTOCOL_WORLDS || session->worlds[number])
-        return FAIL(fault, ASSETD_PROTOCOL, "world %" PRIu32 ": that number is not free", number);
+        return FAIL(error, ASSETD_PROTOCOL, "world %" PRIu32 ": that number is not free", number);
     game_world *game = calloc(1, sizeof *game);
     if (!game)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     world_open(&game->world, &session->server->worlds, &session->holder);
     game->world.grace_ns = message->world.grace_ms * NS_PER_MS;
     game->world.lookahead_ns = message->world.lookahead_ms * NS_PER_MS;
@@ -79,7 +79,7 @@ void cells_close(session *session) {
             close_world(session->worlds[i]);
 }
 
-static bool set_focus(world *world, const message *message, fault *fault) {
+static bool set_focus(world *world, const message *message, error *error) {
     if (message->focus.removed) {
         world_remove_focus(world, message->focus.id);
         return true;
@@ -93,31 +93,31 @@ static bool set_focus(world *world, const message *message, fault *fault) {
     for (int axis = 0; axis < 3; axis++)
         sound = sound && isfinite(focus.at[axis]) && isfinite(focus.velocity[axis]);
     if (!sound)
-        return FAIL(fault, ASSETD_PROTOCOL, "focus %" PRIu32 ": a number is negative or not finite",
+        return FAIL(error, ASSETD_PROTOCOL, "focus %" PRIu32 ": a number is negative or not finite",
                     focus.id);
     /* Twice the limit, since a batch may add points before it removes others. */
     if (world->focus_count >= 2 * (size_t)PROTOCOL_FOCUS_POINTS)
-        return FAIL(fault, ASSETD_LIMIT, "a world can have %d focus points", PROTOCOL_FOCUS_POINTS);
-    return world_set_focus(world, &focus) || fail_no_memory(fault);
+        return FAIL(error, ASSETD_LIMIT, "a world can have %d focus points", PROTOCOL_FOCUS_POINTS);
+    return world_set_focus(world, &focus) || fail_no_memory(error);
 }
 
-static bool set_level(world *world, const message *message, fault *fault) {
+static bool set_level(world *world, const message *message, error *error) {
     if (message->toggle.on && world->level_count >= 2 * (size_t)PROTOCOL_LEVELS)
-        return FAIL(fault, ASSETD_LIMIT, "a world can have %d levels", PROTOCOL_LEVELS);
-    return world_set_level(world, message->text, message->toggle.on) || fail_no_memory(fault);
+        return FAIL(error, ASSETD_LIMIT, "a world can have %d levels", PROTOCOL_LEVELS);
+    return world_set_level(world, message->text, message->toggle.on) || fail_no_memory(error);
 }
 
-bool cells_handle(session *session, const message *message, fault *fault) {
+bool cells_handle(session *session, const message *message, error *error) {
     if (message->type == MESSAGE_WORLD_OPEN)
-        return open_world(session, message, fault);
+        return open_world(session, message, error);
     uint32_t number = message->type == MESSAGE_LEVEL ? message->toggle.world : message->world.world;
-    game_world *game = find_world(session, number, fault);
+    game_world *game = find_world(session, number, error);
     if (!game)
         return false;
     if (message->type == MESSAGE_FOCUS)
-        return set_focus(&game->world, message, fault);
+        return set_focus(&game->world, message, error);
     if (message->type == MESSAGE_LEVEL)
-        return set_level(&game->world, message, fault);
+        return set_level(&game->world, message, error);
     if (message->type == MESSAGE_WORLD_CLOSE) {
         close_world(game);
     } else {
@@ -127,14 +127,14 @@ bool cells_handle(session *session, const message *message, fault *fault) {
     return true;
 }
 
-bool cells_restore(claim *claim, const message *message, fault *fault) {
-    game_world *game = find_world(claim->session, message->acquire.world, fault);
+bool cells_restore(claim *claim, const message *message, error *error) {
+    game_world *game = find_world(claim->session, message->acquire.world, error);
     if (!game)
         return false;
     if (stay_find(&game->world, claim->name))
-        return FAIL(fault, ASSETD_PROTOCOL, "the cell %s is restored twice", claim->name);
+        return FAIL(error, ASSETD_PROTOCOL, "the cell %s is restored twice", claim->name);
     claim->world = game->number;
     claim->told.leave = message->acquire.flags & ACQUIRE_LEAVING;
     return world_restore(&game->world, claim->name, &claim->lease, claim->told.leave) ||
-           fail_no_memory(fault);
+           fail_no_memory(error);
 }

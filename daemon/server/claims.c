@@ -50,8 +50,8 @@ void claim_tell(claim *claim) {
     session_stir(claim->session);
 }
 
-static bool add_stamp(void *sum, const entry *entry, fault *fault) {
-    (void)fault;
+static bool add_stamp(void *sum, const entry *entry, error *error) {
+    (void)error;
     *(uint64_t *)sum += stamp_of(hash_text(entry->path), entry->stamp);
     return true;
 }
@@ -59,10 +59,10 @@ static bool add_stamp(void *sum, const entry *entry, fault *fault) {
 static bool is_current(const claim *claim) {
     const content *content = &claim->session->server->content;
     uint64_t stamp = 0;
-    fault fault;
+    error error;
     return claim->kind == LEASE_MOUNT ||
            (manifest_expand(content->manifest, content->catalog, claim->kind, claim->name,
-                            add_stamp, &stamp, &fault) &&
+                            add_stamp, &stamp, &error) &&
             stamp == claim->lease.stamp);
 }
 

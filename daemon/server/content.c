@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool add_problem(buffer *problems, const fault *fault) {
-    buffer_printf(problems, "%s\n", fault->text);
+static bool add_problem(buffer *problems, const error *error) {
+    buffer_printf(problems, "%s\n", error->text);
     return false;
 }
 
@@ -57,10 +57,10 @@ static bool load_manifest(content *content, const settings *settings, buffer *pr
     return true;
 }
 
-static bool follow(const content *content, fault *fault) {
+static bool follow(const content *content, error *error) {
     size_t count;
     const char *const *files = manifest_files(content->manifest, &count);
-    return !content->watch || watch_follow(content->watch, files, count, fault);
+    return !content->watch || watch_follow(content->watch, files, count, error);
 }
 
 static void drop_content(content *content) {
@@ -72,8 +72,8 @@ static void drop_content(content *content) {
     *content = (struct content){0};
 }
 
-bool content_mount(catalog *catalog, const char *spec, uint32_t *id, fault *fault) {
-    if (!catalog_mount(catalog, spec, id, fault))
+bool content_mount(catalog *catalog, const char *spec, uint32_t *id, error *error) {
+    if (!catalog_mount(catalog, spec, id, error))
         return false;
     const char *line = catalog_mount_info(catalog, catalog_mount_count(catalog) - 1).left_out;
     for (size_t length; (length = strcspn(line, "\n")) > 0; line += length + (line[length] != '\0'))
@@ -81,37 +81,37 @@ bool content_mount(catalog *catalog, const char *spec, uint32_t *id, fault *faul
     return true;
 }
 
-static bool mount_all(server *server, catalog *catalog, const settings *settings, fault *fault) {
+static bool mount_all(server *server, catalog *catalog, const settings *settings, error *error) {
     uint32_t id;
     for (size_t i = 0; i < settings->mounts.count; i++)
-        if (!content_mount(catalog, settings->mounts.items[i], &id, fault))
+        if (!content_mount(catalog, settings->mounts.items[i], &id, error))
             return false;
     LIST_EACH (link, &server->mounts) {
         claim *added = CONTAINER_OF(link, claim, in_server);
-        if (!content_mount(catalog, added->name, &added->next_mount_id, fault))
+        if (!content_mount(catalog, added->name, &added->next_mount_id, error))
             return false;
     }
     return true;
 }
 
 static bool build(server *server, content *content, const settings *settings, buffer *problems) {
-    fault fault;
-    fail_no_memory(&fault);
+    error error;
+    fail_no_memory(&error);
     catalog_options options = {.ignore_case = settings->ignore_case,
                                .follow_links = settings->follow_links,
                                .watched = settings->watch};
     content->catalog = catalog_create(&options);
-    if (!content->catalog || !mount_all(server, content->catalog, settings, &fault))
-        return add_problem(problems, &fault);
+    if (!content->catalog || !mount_all(server, content->catalog, settings, &error))
+        return add_problem(problems, &error);
     /* The watch comes first, so that a manifest saved while it is being read is not missed. */
     if (settings->watch &&
-        (!(content->watch = watch_create(content->catalog, &fault)) ||
+        (!(content->watch = watch_create(content->catalog, &error)) ||
          !watch_follow(content->watch, (const char *const *)settings->manifests.items,
-                       settings->manifests.count, &fault)))
-        return add_problem(problems, &fault);
+                       settings->manifests.count, &error)))
+        return add_problem(problems, &error);
     if (!load_manifest(content, settings, problems))
         return false;
-    return follow(content, &fault) || add_problem(problems, &fault);
+    return follow(content, &error) || add_problem(problems, &error);
 }
 
 static void on_watch(uv_poll_t *poll, int status, int events) {
@@ -163,20 +163,20 @@ static void announce_change(server *server) {
 }
 
 void content_remounted(server *server) {
-    fault fault;
-    if (!follow(&server->content, &fault))
-        log_line("%s", fault.text);
+    error error;
+    if (!follow(&server->content, &error))
+        log_line("%s", error.text);
     announce_change(server);
 }
 
 /* Shows what went wrong to the log, to `status` and to the games. */
 static void end_reload(server *server, bool good, buffer *problems) {
-    fault *error = &server->reload_error;
-    fault_set(error, good ? ASSETD_OK : ASSETD_INVALID, "%s",
+    error *cause = &server->reload_error;
+    error_set(cause, good ? ASSETD_OK : ASSETD_INVALID, "%s",
               good || problems->size_bytes ? "" : "out of memory");
     for (char *line, *rest = problems->data; (line = strsep(&rest, "\n")) && *line;) {
         log_line("not reloaded: %s", line);
-        fault_set(error, ASSETD_INVALID, "%s%s%s", error->text, *error->text ? "; " : "", line);
+        error_set(cause, ASSETD_INVALID, "%s%s%s", cause->text, *cause->text ? "; " : "", line);
     }
     buffer_free(problems);
     server->reloads += good;
@@ -188,9 +188,9 @@ static void end_reload(server *server, bool good, buffer *problems) {
 }
 
 static bool read_settings(server *server, settings *wanted, buffer *problems) {
-    fault fault;
-    if (!settings_load(wanted, server->argc, server->argv, &fault))
-        return add_problem(problems, &fault);
+    error error;
+    if (!settings_load(wanted, server->argc, server->argv, &error))
+        return add_problem(problems, &error);
     const char *fixed = settings_needing_restart(&server->settings, wanted);
     if (fixed)
         buffer_printf(problems, "%s changes only at a start; put it back, or restart\n", fixed);
@@ -217,10 +217,10 @@ void content_reload_all(server *server) {
 static void apply_watched(server *server) {
     content *content = &server->content;
     buffer problems = {0};
-    fault fault;
+    error error;
     watch_changes changes = {0};
-    bool good = watch_apply(content->watch, server->store.now_ns, &changes, &fault) ||
-                add_problem(&problems, &fault);
+    bool good = watch_apply(content->watch, server->store.now_ns, &changes, &error) ||
+                add_problem(&problems, &error);
     if (good && !changes.content && !changes.files)
         return;
     /* A manifest that was refused may only have lacked an asset that has now come. */
@@ -228,7 +228,7 @@ static void apply_watched(server *server) {
                           (server->manifest_behind || manifest_maps_changed(content->manifest)))) {
         server->manifest_behind = !load_manifest(content, &server->settings, &problems);
         good &=
-            !server->manifest_behind && (follow(content, &fault) || add_problem(&problems, &fault));
+            !server->manifest_behind && (follow(content, &error) || add_problem(&problems, &error));
     }
     announce_change(server);
     end_reload(server, good, &problems);

@@ -37,26 +37,26 @@ static bool is_at(const char *path, const struct stat *file) {
     return lstat(path, &now) == 0 && now.st_dev == file->st_dev && now.st_ino == file->st_ino;
 }
 
-static bool fail_system(const listener *listener, fault *fault) {
-    return FAIL(fault, ASSETD_IO, "cannot listen on %s: %s", listener->address.sun_path,
+static bool fail_system(const listener *listener, error *error) {
+    return FAIL(error, ASSETD_IO, "cannot listen on %s: %s", listener->address.sun_path,
                 errno == ENOENT ? "its folder does not exist; make it first" : strerror(errno));
 }
 
-static bool fail_taken(const listener *listener, fault *fault) {
-    return FAIL(fault, ASSETD_IO,
+static bool fail_taken(const listener *listener, error *error) {
+    return FAIL(error, ASSETD_IO,
                 "another daemon already listens on %s; stop it, or choose another --socket",
                 listener->address.sun_path);
 }
 
-static bool take_lock(listener *listener, fault *fault) {
+static bool take_lock(listener *listener, error *error) {
     for (;;) {
         int lock = open(listener->lock_path,
                         O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
         if (lock < 0)
-            return fail_system(listener, fault);
+            return fail_system(listener, error);
         struct stat file;
         if (flock(lock, LOCK_EX | LOCK_NB) != 0 || fstat(lock, &file) != 0) {
-            (errno == EWOULDBLOCK ? fail_taken : fail_system)(listener, fault);
+            (errno == EWOULDBLOCK ? fail_taken : fail_system)(listener, error);
             close(lock);
             return false;
         }
@@ -74,52 +74,52 @@ static int new_socket(void) {
 }
 
 /* The lock rules out our own kind. systemd and other programs take none, so ask the socket too. */
-static bool clear_path(listener *listener, fault *fault) {
+static bool clear_path(listener *listener, error *error) {
     const char *path = listener->address.sun_path;
     struct stat file;
     if (lstat(path, &file) != 0)
-        return errno == ENOENT || fail_system(listener, fault);
+        return errno == ENOENT || fail_system(listener, error);
     if (!S_ISSOCK(file.st_mode))
-        return FAIL(fault, ASSETD_INVALID,
+        return FAIL(error, ASSETD_INVALID,
                     "%s exists and is not a socket; move it, or choose another --socket", path);
     int probe = new_socket();
     if (probe < 0)
-        return fail_system(listener, fault);
+        return fail_system(listener, error);
     int outcome = connect(probe, &listener->address, sizeof listener->address) == 0 ? 0 : errno;
     close(probe);
     if (outcome == 0 || outcome == EAGAIN || outcome == EPROTOTYPE)
-        return fail_taken(listener, fault);
+        return fail_taken(listener, error);
     errno = outcome;
-    return (outcome == ECONNREFUSED && unlink(path) == 0) || fail_system(listener, fault);
+    return (outcome == ECONNREFUSED && unlink(path) == 0) || fail_system(listener, error);
 }
 
 /* Nobody can connect before the listen, so the mode is right by then. */
-static bool bind_path(listener *listener, fault *fault) {
+static bool bind_path(listener *listener, error *error) {
     const char *path = listener->address.sun_path;
     listener->socket = new_socket();
     if (listener->socket < 0 ||
         bind(listener->socket, &listener->address, sizeof listener->address) != 0 ||
         lstat(path, &listener->bound_file) != 0)
-        return fail_system(listener, fault);
+        return fail_system(listener, error);
     listener->bound = true;
     bool shared = listener->group != NO_GROUP;
     if (shared && lchown(path, (uid_t)-1, listener->group) != 0)
-        return FAIL(fault, ASSETD_DENIED,
+        return FAIL(error, ASSETD_DENIED,
                     "cannot give %s to server.group: %s; the daemon's user must be in that group",
                     path, strerror(errno));
     return (chmod(path, shared ? 0660 : 0600) == 0 && listen(listener->socket, SOMAXCONN) == 0) ||
-           fail_system(listener, fault);
+           fail_system(listener, error);
 }
 
-static bool listen_on(listener *listener, const char *path, fault *fault) {
+static bool listen_on(listener *listener, const char *path, error *error) {
     if (strlen(path) >= sizeof listener->address.sun_path)
-        return FAIL(fault, ASSETD_LIMIT,
+        return FAIL(error, ASSETD_LIMIT,
                     "a socket's path holds at most %zu bytes, and this has %zu: %s",
                     sizeof listener->address.sun_path - 1, strlen(path), path);
     listener->address.sun_family = AF_UNIX;
     memcpy(listener->address.sun_path, path, strlen(path));
     snprintf(listener->lock_path, sizeof listener->lock_path, "%s.lock", path);
-    return take_lock(listener, fault) && clear_path(listener, fault) && bind_path(listener, fault);
+    return take_lock(listener, error) && clear_path(listener, error) && bind_path(listener, error);
 }
 
 /* The group that a unit's SocketGroup= and SocketMode= single out, if they do. */
@@ -133,35 +133,35 @@ static gid_t group_of_unit(int socket) {
     return singled_out ? file.st_gid : NO_GROUP;
 }
 
-static bool inherit(listener *listener, int count, fault *fault) {
+static bool inherit(listener *listener, int count, error *error) {
     int socket = SD_LISTEN_FDS_START;
     if (count != 1 || sd_is_socket(socket, AF_UNIX, SOCK_SEQPACKET, 1) <= 0)
-        return FAIL(fault, ASSETD_INVALID,
+        return FAIL(error, ASSETD_INVALID,
                     "cannot use what systemd handed over; the socket unit needs one "
                     "ListenSequentialPacket= and Accept=no");
     listener->socket = socket;
     if (listener->group == NO_GROUP)
         listener->group = group_of_unit(socket);
     return fcntl(socket, F_SETFL, O_NONBLOCK) == 0 ||
-           FAIL(fault, ASSETD_IO, "cannot use the inherited socket: %s", strerror(errno));
+           FAIL(error, ASSETD_IO, "cannot use the inherited socket: %s", strerror(errno));
 }
 
-static bool start(listener *listener, const settings *settings, fault *fault) {
-    if (settings->group && !access_find_group(settings->group, &listener->group, fault))
+static bool start(listener *listener, const settings *settings, error *error) {
+    if (settings->group && !access_find_group(settings->group, &listener->group, error))
         return false;
     if (settings->is_private) {
         notify_disable();
-        return !settings->socket || listen_on(listener, settings->socket, fault);
+        return !settings->socket || listen_on(listener, settings->socket, error);
     }
     int inherited = sd_listen_fds(0);
     if (inherited != 0)
-        return inherit(listener, inherited, fault);
+        return inherit(listener, inherited, error);
     const char *path = settings->socket ? settings->socket : getenv("ASSETD_SOCKET");
     if (!path || !*path)
-        return FAIL(fault, ASSETD_INVALID,
+        return FAIL(error, ASSETD_INVALID,
                     "no socket to listen on; give --socket PATH, or set server.socket or "
                     "$ASSETD_SOCKET");
-    return listen_on(listener, path, fault);
+    return listen_on(listener, path, error);
 }
 
 static void keep_reserve(listener *listener) {
@@ -169,14 +169,14 @@ static void keep_reserve(listener *listener) {
         listener->reserve = open("/", O_PATH | O_CLOEXEC);
 }
 
-listener *listener_open(const settings *settings, fault *fault) {
+listener *listener_open(const settings *settings, error *error) {
     listener *listener = malloc(sizeof *listener);
     if (!listener) {
-        fail_no_memory(fault);
+        fail_no_memory(error);
         return NULL;
     }
     *listener = (struct listener){.socket = -1, .lock = -1, .reserve = -1, .group = NO_GROUP};
-    if (!start(listener, settings, fault)) {
+    if (!start(listener, settings, error)) {
         listener_close(listener);
         return NULL;
     }
@@ -209,28 +209,28 @@ int listener_descriptor(const listener *listener) {
     return listener->socket;
 }
 
-void listener_refuse(int socket, const fault *fault) {
+void listener_refuse(int socket, const error *error) {
     /* Closing over unread packets resets the peer, which would then miss the cause. */
     char unread;
     shutdown(socket, SHUT_RD);
     while (recv(socket, &unread, sizeof unread, MSG_DONTWAIT) > 0)
         continue;
-    message error = {.type = MESSAGE_ERROR,
-                     .text = fault->text,
-                     .text_bytes = strlen(fault->text),
-                     .outcome.status = fault->status};
-    message_send(socket, &error, -1);
+    message refusal = {.type = MESSAGE_ERROR,
+                       .text = error->text,
+                       .text_bytes = strlen(error->text),
+                       .outcome.status = error->status};
+    message_send(socket, &refusal, -1);
     close(socket);
 }
 
 /* A client that keeps trying costs the log one line a second. */
-static void turn_away(listener *listener, int client, const fault *fault) {
+static void turn_away(listener *listener, int client, const error *error) {
     uint64_t now_ns = stopwatch_now_ns();
     if (now_ns >= listener->quiet_until_ns) {
-        log_line("refused a client: %s", fault->text);
+        log_line("refused a client: %s", error->text);
         listener->quiet_until_ns = now_ns + NS_PER_S;
     }
-    listener_refuse(client, fault);
+    listener_refuse(client, error);
 }
 
 static int take_client(const listener *listener) {
@@ -239,14 +239,14 @@ static int take_client(const listener *listener) {
 
 int listener_accept(listener *listener) {
     for (int tries = 0; listener->socket >= 0 && tries < REFUSALS_PER_CALL; tries++) {
-        fault fault;
+        error error;
         int client = take_client(listener);
-        if (client >= 0 && access_allows(client, listener->group, &fault)) {
+        if (client >= 0 && access_allows(client, listener->group, &error)) {
             keep_reserve(listener);
             return client;
         }
         if (client < 0 && (errno == EMFILE || errno == ENFILE)) {
-            fault_set(&fault, ASSETD_LIMIT,
+            error_set(&error, ASSETD_LIMIT,
                       "the daemon has no free descriptor; raise its limit (ulimit -n, or "
                       "LimitNOFILE= in its unit)");
             close_if_open(&listener->reserve);
@@ -254,7 +254,7 @@ int listener_accept(listener *listener) {
         }
         int cause = errno;
         if (client >= 0)
-            turn_away(listener, client, &fault);
+            turn_away(listener, client, &error);
         keep_reserve(listener);
         if (client >= 0 || cause == EINTR || cause == ECONNABORTED)
             continue;

@@ -10,7 +10,7 @@ typedef struct listener listener;
 
 /* Listens on the inherited socket, else on `settings->socket`, where it replaces a stale socket
  * and refuses a live one. With neither, a private daemon gets a listener with no descriptor. */
-listener *listener_open(const settings *settings, fault *fault);
+listener *listener_open(const settings *settings, error *error);
 
 /* Removes the socket, if it made it. */
 void listener_close(listener *listener);
@@ -23,6 +23,6 @@ int listener_descriptor(const listener *listener);
 int listener_accept(listener *listener);
 
 /* Tells a client why it is not served, and closes its socket. */
-void listener_refuse(int socket, const fault *fault);
+void listener_refuse(int socket, const error *error);
 
 #endif

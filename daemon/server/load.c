@@ -29,18 +29,18 @@ void load_destroy(load *load) {
     free(load);
 }
 
-const fault *load_failure(const load *load) {
-    static const fault no_memory = {ASSETD_NO_MEMORY, "the daemon is out of memory"};
+const error *load_failure(const load *load) {
+    static const error no_memory = {ASSETD_NO_MEMORY, "the daemon is out of memory"};
     return !load->failed ? NULL : load->failure ? load->failure : &no_memory;
 }
 
-static bool take_reader(load *load, reader **spare, fault *fault) {
+static bool take_reader(load *load, reader **spare, error *error) {
     if (load->reader)
         return true;
     load->reader = *spare ? *spare : reader_create();
     *spare = NULL;
     if (!load->reader)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     reader_start(load->reader, &load->entry);
     return true;
 }
@@ -62,7 +62,7 @@ void workbench_clear(workbench *bench) {
 
 /* Pages that were used before take the bytes directly. Fresh ones are cheaper to fill by a copy. */
 static reader_result read_into_arena(const slice *slice, arena *arena, workbench *bench,
-                                     size_t *made_bytes, fault *fault) {
+                                     size_t *made_bytes, error *error) {
     load *load = load_of(slice->job);
     uint64_t offset = load->job.target.offset + load->job.done_bytes;
     size_t room_bytes = (size_t)slice->size_bytes;
@@ -71,28 +71,28 @@ static reader_result read_into_arena(const slice *slice, arena *arena, workbench
     char *out = staged ? bench->staging : arena_reach(arena, offset, room_bytes);
     reader_result result =
         reader_slice(load->reader, out, room_bytes,
-                     load->fruitless_fetches >= MOST_FRUITLESS_FETCHES, made_bytes, fault);
+                     load->fruitless_fetches >= MOST_FRUITLESS_FETCHES, made_bytes, error);
     size_t size_bytes = *made_bytes;
     if (result == READER_DONE)
         out[size_bytes++] = '\0';
-    if (staged && result != READER_FAILED && !arena_fill(arena, offset, out, size_bytes, fault))
+    if (staged && result != READER_FAILED && !arena_fill(arena, offset, out, size_bytes, error))
         return READER_FAILED;
     return result;
 }
 
 reader_result load_slice(const slice *slice, arena *arena, workbench *bench, size_t *made_bytes) {
     load *load = load_of(slice->job);
-    fault fault;
+    error error;
     *made_bytes = 0;
-    reader_result result = take_reader(load, &bench->spare, &fault)
-                               ? read_into_arena(slice, arena, bench, made_bytes, &fault)
+    reader_result result = take_reader(load, &bench->spare, &error)
+                               ? read_into_arena(slice, arena, bench, made_bytes, &error)
                                : READER_FAILED;
     if (*made_bytes > 0)
         load->fruitless_fetches = 0;
     if (result == READER_FAILED) {
         load->failed = true;
-        if ((load->failure = malloc(sizeof fault)))
-            *load->failure = fault;
+        if ((load->failure = malloc(sizeof error)))
+            *load->failure = error;
     }
     /* A whole backlog can be waiting for the disk, so one that has not begun holds nothing. */
     bool begun = load->job.done_bytes + *made_bytes > 0;

@@ -12,7 +12,7 @@ typedef struct load {
     reader *reader; /* from its first slice to its last */
     unsigned fruitless_fetches;
     bool failed;
-    fault *failure;
+    error *failure;
     list in_begun, in_finished;
     char path[];
 } load;
@@ -25,7 +25,7 @@ load *load_create(const entry *entry);
 void load_destroy(load *load);
 
 /* Why it failed, or NULL. */
-const fault *load_failure(const load *load);
+const error *load_failure(const load *load);
 
 /* What one worker keeps from slice to slice. Zeroed, it is empty. */
 typedef struct workbench {

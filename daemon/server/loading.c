@@ -6,7 +6,7 @@ static bool is_blueprint(const entry *entry) {
     return entry->path[0] == '/';
 }
 
-static bool add_to_lease(void *user, const entry *entry, fault *fault) {
+static bool add_to_lease(void *user, const entry *entry, error *error) {
     claim *claim = user;
     server *server = claim->session->server;
     /* With no watch to announce a change, those who hold a path at one time share one version. */
@@ -15,15 +15,15 @@ static bool add_to_lease(void *user, const entry *entry, fault *fault) {
                      .stamp = entry->stamp,
                      .keep_version = !server->content.watch && !is_blueprint(entry),
                      .source = entry};
-    return lease_add(&server->store, &claim->lease, &wanted, fault);
+    return lease_add(&server->store, &claim->lease, &wanted, error);
 }
 
-static bool fill(void *user, lease *lease, fault *fault) {
+static bool fill(void *user, lease *lease, error *error) {
     const content *content = &((server *)user)->content;
     claim *claim = claim_of(lease);
     return claim->kind == LEASE_MOUNT ||
            manifest_expand(content->manifest, content->catalog, claim->kind, claim->name,
-                           add_to_lease, claim, fault);
+                           add_to_lease, claim, error);
 }
 
 static job *make_job(void *server, const void *entry) {
@@ -61,16 +61,16 @@ static uint64_t punch(void *user, range range, bool for_load) {
     return event.duration_ns;
 }
 
-bool loading_open(server *server, fault *fault) {
+bool loading_open(server *server, error *error) {
     const settings *settings = &server->settings;
     store_host host = {server, fill, make_job, free_job, grant, rerank, revoke_job, punch};
-    if (!arena_open(&server->arena, settings->cap_bytes * SPACE_SPAN_FACTOR, fault))
+    if (!arena_open(&server->arena, settings->cap_bytes * SPACE_SPAN_FACTOR, error))
         return false;
     server->has_store = true;
     if (!store_init(&server->store, &host, settings->cap_bytes, server->arena.page_bytes))
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     server->workers = workers_start((size_t)settings->workers, &server->arena, &server->trace,
-                                    &server->news, fault);
+                                    &server->news, error);
     return server->workers != NULL;
 }
 
@@ -87,7 +87,7 @@ void loading_collect(server *server) {
             server->loaded_bytes += done->entry.size_bytes;
         }
         /* The load is freed as it finishes, and its waiters are told after that. */
-        fault failure;
+        error failure;
         if (done->failed)
             failure = *load_failure(done);
         server->load_failures += done->failed;

@@ -45,10 +45,10 @@ static int serve(server *server) {
 int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     server server = {.argc = argc, .argv = argv};
-    fault fault;
+    error error;
     int status;
-    if (!settings_load(&server.settings, argc, argv, &fault)) {
-        report(&server.settings, fault.text);
+    if (!settings_load(&server.settings, argc, argv, &error)) {
+        report(&server.settings, error.text);
         status = server.settings.wrong_usage ? EXIT_USAGE : EXIT_FAILURE;
     } else if (server.settings.answer) {
         status = fputs(server.settings.answer, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -6,44 +6,44 @@
 /* What one client can have waiting for it, beside one packet. */
 enum { MOST_REPLY_BYTES = 128 << 20 };
 
-static bool add_bytes(buffer *out, const void *bytes, size_t size_bytes, fault *fault) {
+static bool add_bytes(buffer *out, const void *bytes, size_t size_bytes, error *error) {
     if (out->size_bytes + size_bytes > MOST_REPLY_BYTES)
-        return FAIL(fault, ASSETD_LIMIT, "the answer is past the limit of %d MiB; ask for less",
+        return FAIL(error, ASSETD_LIMIT, "the answer is past the limit of %d MiB; ask for less",
                     MOST_REPLY_BYTES >> 20);
-    return buffer_add(out, bytes, size_bytes) || fail_no_memory(fault);
+    return buffer_add(out, bytes, size_bytes) || fail_no_memory(error);
 }
 
 static bool add_listed(buffer *out, const char *path, uint64_t size_bytes, bool is_folder,
-                       fault *fault) {
+                       error *error) {
     listed_entry listed = {size_bytes, is_folder, (uint32_t)strlen(path)};
-    return add_bytes(out, &listed, sizeof listed, fault) &&
-           add_bytes(out, path, listed.path_bytes + 1, fault);
+    return add_bytes(out, &listed, sizeof listed, error) &&
+           add_bytes(out, path, listed.path_bytes + 1, error);
 }
 
-static bool add_entry(void *out, const entry *entry, fault *fault) {
-    return add_listed(out, entry->path, entry->size_bytes, !entry->origin, fault);
+static bool add_entry(void *out, const entry *entry, error *error) {
+    return add_listed(out, entry->path, entry->size_bytes, !entry->origin, error);
 }
 
-static bool add_prefabs(buffer *out, const manifest *manifest, fault *fault) {
+static bool add_prefabs(buffer *out, const manifest *manifest, error *error) {
     for (size_t i = 0; i < manifest_prefab_count(manifest); i++)
-        if (!add_listed(out, manifest_prefab_name(manifest, i), 0, false, fault))
+        if (!add_listed(out, manifest_prefab_name(manifest, i), 0, false, error))
             return false;
     return true;
 }
 
 typedef struct json_sink {
     buffer *out;
-    fault *fault;
+    error *error;
 } json_sink;
 
 static int add_json_text(const char *text, size_t size_bytes, void *user) {
     json_sink *sink = user;
-    return add_bytes(sink->out, text, size_bytes, sink->fault) ? 0 : -1;
+    return add_bytes(sink->out, text, size_bytes, sink->error) ? 0 : -1;
 }
 
-/* A missing report keeps the fault as it is. */
-static bool add_json(buffer *out, json_t *report, fault *fault) {
-    bool added = report && json_dump_callback(report, add_json_text, &(json_sink){out, fault},
+/* A missing report keeps the error as it is. */
+static bool add_json(buffer *out, json_t *report, error *error) {
+    bool added = report && json_dump_callback(report, add_json_text, &(json_sink){out, error},
                                               JSON_COMPACT) == 0;
     json_decref(report);
     return added;
@@ -57,36 +57,36 @@ static json_t *read_trace(session *session) {
     return session->tracing ? trace_read(&server->trace, &session->trace_cursor) : NULL;
 }
 
-static bool answer(session *session, const message *query, buffer *out, fault *fault) {
+static bool answer(session *session, const message *query, buffer *out, error *error) {
     server *server = session->server;
     entry entry;
-    fail_no_memory(fault);
+    fail_no_memory(error);
     switch (query->query.kind) {
     case QUERY_STAT:
-        return catalog_stat(server->content.catalog, query->text, &entry, fault) &&
-               add_entry(out, &entry, fault);
+        return catalog_stat(server->content.catalog, query->text, &entry, error) &&
+               add_entry(out, &entry, error);
     case QUERY_LIST:
-        return catalog_match(server->content.catalog, query->text, true, add_entry, out, fault);
+        return catalog_match(server->content.catalog, query->text, true, add_entry, out, error);
     case QUERY_PREFABS:
-        return add_prefabs(out, server->content.manifest, fault);
+        return add_prefabs(out, server->content.manifest, error);
     case QUERY_STATUS:
-        return add_json(out, report_status(server, session), fault);
+        return add_json(out, report_status(server, session), error);
     case QUERY_WHY:
-        return add_json(out, report_why(server, query->text, fault), fault);
+        return add_json(out, report_why(server, query->text, error), error);
     case QUERY_TRACE:
-        return add_json(out, read_trace(session), fault);
+        return add_json(out, read_trace(session), error);
     default:
-        return FAIL(fault, ASSETD_UNSUPPORTED, "the daemon is too old for this question");
+        return FAIL(error, ASSETD_UNSUPPORTED, "the daemon is too old for this question");
     }
 }
 
 void query_answer(session *session, const message *message) {
     reply *reply = &session->reply;
     *reply = (struct reply){.pending = true, .id = message->query.id};
-    fault fault;
-    if (answer(session, message, &reply->bytes, &fault))
+    error error;
+    if (answer(session, message, &reply->bytes, &error))
         return;
-    reply->status = fault.status;
+    reply->status = error.status;
     buffer_clear(&reply->bytes);
-    buffer_add(&reply->bytes, fault.text, strlen(fault.text));
+    buffer_add(&reply->bytes, error.text, strlen(error.text));
 }

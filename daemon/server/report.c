@@ -171,7 +171,7 @@ json_t *report_status(server *server, const void *asker) {
             append_item(&clients, describe_client(each, &leases));
     }
     const store_counts *counts = &server->store.counts;
-    const fault *error = &server->reload_error;
+    const error *cause = &server->reload_error;
     return json_pack(
         "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so}", "version",
         ASSETD_VERSION, "pid", getpid(), "uptime_ms", age_ms(server, server->started_ns), "clients",
@@ -179,7 +179,7 @@ json_t *report_status(server *server, const void *asker) {
         "loaded_bytes", whole(server->loaded_bytes), "load_failures", whole(server->load_failures),
         "hits", whole(counts->hits), "evictions", whole(counts->evictions), "refusals",
         whole(counts->refusals), "reloads", whole(server->reloads), "reload_error",
-        printable_string(error->status ? error->text : NULL), "memory", describe_memory(server),
+        printable_string(cause->status ? cause->text : NULL), "memory", describe_memory(server),
         "heap", heap, "queue", "assets", whole(counts->loading_assets), "bytes",
         whole(counts->loading_bytes), "budget", describe_budget(server), "mounts",
         describe_mounts(server->content.catalog), "client_list", clients);
@@ -215,10 +215,10 @@ static const char *state_name(const asset *asset) {
     return asset->state != ASSET_RESIDENT ? "loading" : asset->holds > 0 ? "leased" : "cached";
 }
 
-json_t *report_why(server *server, const char *path, fault *fault) {
+json_t *report_why(server *server, const char *path, error *error) {
     catalog *catalog = server->content.catalog;
     entry entry;
-    if (!catalog_find(catalog, path, &entry, fault))
+    if (!catalog_find(catalog, path, &entry, error))
         return NULL;
     const char *supplier = NULL;
     json_t *hidden = json_array();
@@ -230,7 +230,7 @@ json_t *report_why(server *server, const char *path, fault *fault) {
         else
             supplier = catalog_mount_info(catalog, i).spec;
     }
-    fail_no_memory(fault);
+    fail_no_memory(error);
     return json_pack("{so sI ss so so so}", "path", printable_string(entry.path), "size_bytes",
                      whole(entry.size_bytes), "state",
                      state_name(store_find(&server->store, entry.path)), "mount",

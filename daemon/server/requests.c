@@ -7,11 +7,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool greet(session *session, const message *hello, fault *fault) {
+static bool greet(session *session, const message *hello, error *error) {
     if (hello->type != MESSAGE_HELLO || hello->hello.magic != PROTOCOL_MAGIC)
-        return FAIL(fault, ASSETD_PROTOCOL, "malformed packet: the first message is no greeting");
+        return FAIL(error, ASSETD_PROTOCOL, "malformed packet: the first message is no greeting");
     if (hello->hello.version != PROTOCOL_VERSION)
-        return FAIL(fault, ASSETD_UNSUPPORTED,
+        return FAIL(error, ASSETD_UNSUPPORTED,
                     "the client speaks protocol %" PRIu32 " and the daemon %d; upgrade the daemon",
                     hello->hello.version, PROTOCOL_VERSION);
     if (hello->text_bytes > 0)
@@ -20,7 +20,7 @@ static bool greet(session *session, const message *hello, fault *fault) {
     message welcome = {.type = MESSAGE_WELCOME,
                        .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, arena->size_bytes}};
     if (!message_send(session->socket, &welcome, arena->read_only) && errno != EPIPE)
-        return FAIL(fault, ASSETD_IO, "cannot send the arena: %s", strerror(errno));
+        return FAIL(error, ASSETD_IO, "cannot send the arena: %s", strerror(errno));
     session->greeted = true;
     return true;
 }
@@ -33,44 +33,44 @@ static urgency urgency_of(const session *session, const message *message) {
                          deadline_ns ? session->server->store.now_ns + deadline_ns : NEVER_NS};
 }
 
-static bool mount(claim *claim, fault *fault) {
+static bool mount(claim *claim, error *error) {
     server *server = claim->session->server;
     if (!server->settings.is_private)
-        return FAIL(fault, ASSETD_DENIED,
+        return FAIL(error, ASSETD_DENIED,
                     "%s: a shared daemon's mounts belong to its operator; add it to content.mount",
                     claim->name);
-    if (!content_mount(server->content.catalog, claim->name, &claim->mount_id, fault))
+    if (!content_mount(server->content.catalog, claim->name, &claim->mount_id, error))
         return false;
     list_append(&server->mounts, &claim->in_server);
     content_remounted(server);
     return true;
 }
 
-static bool admit(claim *claim, fault *fault) {
+static bool admit(claim *claim, error *error) {
     const session *session = claim->session;
     if (session->claims.count > session->server->settings.max_leases)
-        return FAIL(fault, ASSETD_LIMIT,
+        return FAIL(error, ASSETD_LIMIT,
                     "%s: this client already has %zu leases; release some, or raise limits.leases",
                     claim->name, session->claims.count - 1);
     if (claim->kind > LEASE_MOUNT)
-        return FAIL(fault, ASSETD_UNSUPPORTED, "%s: the daemon is too old for this kind of request",
+        return FAIL(error, ASSETD_UNSUPPORTED, "%s: the daemon is too old for this kind of request",
                     claim->name);
-    return claim->kind != LEASE_MOUNT || mount(claim, fault);
+    return claim->kind != LEASE_MOUNT || mount(claim, error);
 }
 
-static bool acquire(session *session, const message *message, fault *fault) {
+static bool acquire(session *session, const message *message, error *error) {
     store *store = &session->server->store;
     uint64_t id = message->acquire.id;
     bool restored = message->acquire.flags & ACQUIRE_RESTORED;
     if (id == 0 || id & PROTOCOL_DAEMON_ID || claim_find(session, id))
-        return FAIL(fault, ASSETD_PROTOCOL, "request %" PRIu64 ": that id is not free", id);
+        return FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": that id is not free", id);
     if (message->acquire.kind == LEASE_CELL && !restored)
-        return FAIL(fault, ASSETD_PROTOCOL, "request %" PRIu64 ": a cell comes by a world", id);
+        return FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": a cell comes by a world", id);
     claim *claim = claim_create(session, id, message->acquire.kind, message->text,
                                 urgency_of(session, message));
     if (!claim)
-        return fail_no_memory(fault);
-    struct fault refusal;
+        return fail_no_memory(error);
+    struct error refusal;
     if (!admit(claim, &refusal)) {
         lease_fail(store, &claim->lease, refusal.status, refusal.text);
     } else if (!restored) {
@@ -79,7 +79,7 @@ static bool acquire(session *session, const message *message, fault *fault) {
         claim->restored = claim->told.ready = claim->told.cell = true;
         claim->lease.stamp = message->acquire.stamp;
         claim_check(claim);
-        return claim->kind != LEASE_CELL || cells_restore(claim, message, fault);
+        return claim->kind != LEASE_CELL || cells_restore(claim, message, error);
     }
     return true;
 }
@@ -112,15 +112,15 @@ static void handle_for_claim(claim *claim, const message *message) {
     }
 }
 
-bool request_handle(session *session, const message *message, fault *fault) {
+bool request_handle(session *session, const message *message, error *error) {
     if (!session->greeted)
-        return greet(session, message, fault);
+        return greet(session, message, error);
     if (message->text_bytes > PROTOCOL_NAME_BYTES)
-        return FAIL(fault, ASSETD_LIMIT, "a name of %zu bytes is past the limit of %d",
+        return FAIL(error, ASSETD_LIMIT, "a name of %zu bytes is past the limit of %d",
                     message->text_bytes, PROTOCOL_NAME_BYTES);
     switch (message->type) {
     case MESSAGE_ACQUIRE:
-        return acquire(session, message, fault);
+        return acquire(session, message, error);
     case MESSAGE_RELEASE:
     case MESSAGE_RESCHEDULE:
     case MESSAGE_POOL: {
@@ -142,9 +142,9 @@ bool request_handle(session *session, const message *message, fault *fault) {
     case MESSAGE_FOCUS:
     case MESSAGE_LEVEL:
     case MESSAGE_WORLD_APPLY:
-        return cells_handle(session, message, fault);
+        return cells_handle(session, message, error);
     default:
-        return FAIL(fault, ASSETD_PROTOCOL, "malformed packet: no request has the type %u",
+        return FAIL(error, ASSETD_PROTOCOL, "malformed packet: no request has the type %u",
                     (unsigned)message->type);
     }
 }

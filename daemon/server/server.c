@@ -145,42 +145,42 @@ static void on_control(uv_poll_t *poll, int status, int events) {
         session_open(poll->data, socket);
 }
 
-static bool open_loop(server *server, fault *fault) {
-    int error = uv_loop_init(&server->loop);
-    server->has_loop = error == 0;
-    if (error || (error = uv_async_init(&server->loop, &server->news, on_news)))
-        return FAIL(fault, ASSETD_IO, "cannot start the event loop: %s", uv_strerror(error));
+static bool open_loop(server *server, error *error) {
+    int code = uv_loop_init(&server->loop);
+    server->has_loop = code == 0;
+    if (code || (code = uv_async_init(&server->loop, &server->news, on_news)))
+        return FAIL(error, ASSETD_IO, "cannot start the event loop: %s", uv_strerror(code));
     server->news.data = server->step.data = server;
     uv_idle_init(&server->loop, &server->hurry);
     uv_prepare_init(&server->loop, &server->step);
     static const int numbers[COUNT_OF(server->signals)] = {SIGTERM, SIGINT, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         server->signals[i].data = server;
-        if ((error = uv_signal_init(&server->loop, &server->signals[i])) ||
-            (error = uv_signal_start(&server->signals[i], on_signal, numbers[i])))
-            return FAIL(fault, ASSETD_IO, "cannot handle signals: %s", uv_strerror(error));
+        if ((code = uv_signal_init(&server->loop, &server->signals[i])) ||
+            (code = uv_signal_start(&server->signals[i], on_signal, numbers[i])))
+            return FAIL(error, ASSETD_IO, "cannot handle signals: %s", uv_strerror(code));
     }
     server->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
     if (server->timer < 0)
-        return FAIL(fault, ASSETD_IO, "cannot make a timer: %s", strerror(errno));
+        return FAIL(error, ASSETD_IO, "cannot make a timer: %s", strerror(errno));
     server->timer_poll = server_poll(server, server->timer, UV_READABLE, on_timer, server);
-    return server->timer_poll || fail_no_memory(fault);
+    return server->timer_poll || fail_no_memory(error);
 }
 
-static bool open_doors(server *server, fault *fault) {
+static bool open_doors(server *server, error *error) {
     if (server->settings.is_private &&
         !(server->control_poll =
               server_poll(server, CONTROL_SOCKET, UV_READABLE, on_control, server)))
-        return FAIL(fault, ASSETD_INVALID,
+        return FAIL(error, ASSETD_INVALID,
                     "--private is for the client library, which passes a socket");
-    server->listener = listener_open(&server->settings, fault);
+    server->listener = listener_open(&server->settings, error);
     if (!server->listener)
         return false;
     int socket = listener_descriptor(server->listener);
     return socket < 0 ||
            (server->listener_poll =
                 server_poll(server, socket, UV_READABLE, on_listener, server)) ||
-           fail_no_memory(fault);
+           fail_no_memory(error);
 }
 
 bool server_open(server *server, buffer *problems) {
@@ -197,12 +197,12 @@ bool server_open(server *server, buffer *problems) {
     server->timer_ns = NEVER_NS;
     server->watchdog_period_ns = notify_watchdog_ns();
 
-    fault fault = {0};
-    if (open_loop(server, &fault) && content_open(server, problems) &&
-        loading_open(server, &fault) && open_doors(server, &fault))
+    error error = {0};
+    if (open_loop(server, &error) && content_open(server, problems) &&
+        loading_open(server, &error) && open_doors(server, &error))
         return true;
-    if (fault.status)
-        buffer_printf(problems, "%s\n", fault.text);
+    if (error.status)
+        buffer_printf(problems, "%s\n", error.text);
     return false;
 }
 

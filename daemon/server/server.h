@@ -27,7 +27,7 @@ typedef struct server {
     char *const *argv;
     settings settings;
     content content;
-    fault reload_error;   /* of the last reload, if it has a status */
+    error reload_error;   /* of the last reload, if it has a status */
     bool manifest_behind; /* the one on disk was refused */
     list mounts;          /* the claims of mounts that games have added, lowest first */
 
@@ -72,7 +72,7 @@ uv_poll_t *server_poll(server *server, int descriptor, int events, uv_poll_cb ca
 void server_unpoll(uv_poll_t *poll);
 
 /* loading.c: what the store asks of its host, and what comes back from the workers. */
-bool loading_open(server *server, fault *fault);
+bool loading_open(server *server, error *error);
 void loading_collect(server *server);
 
 /* content.c */
@@ -86,13 +86,13 @@ void content_reload_all(server *server);
 uint64_t content_step(server *server);
 
 /* As catalog_mount, and logs the names that the mount cannot serve. */
-bool content_mount(catalog *catalog, const char *spec, uint32_t *id, fault *fault);
+bool content_mount(catalog *catalog, const char *spec, uint32_t *id, error *error);
 
 /* After a mount or an unmount. */
 void content_remounted(server *server);
 
 /* report.c */
 json_t *report_status(server *server, const void *asker);
-json_t *report_why(server *server, const char *path, fault *fault);
+json_t *report_why(server *server, const char *path, error *error);
 
 #endif

@@ -32,11 +32,11 @@ void session_stir(session *session) {
         list_append(&session->server->busy_sessions, &session->in_busy);
 }
 
-static void break_off(session *session, const fault *fault) {
-    session->error = *fault;
+static void break_off(session *session, const error *error) {
+    session->error = *error;
     session->error_untold = true;
     session->in_bytes = session->in_cursor = 0;
-    log_line("client %s (pid %d): %s", session->name, session->pid, fault->text);
+    log_line("client %s (pid %d): %s", session->name, session->pid, error->text);
 }
 
 static bool has_input(const session *session) {
@@ -52,7 +52,7 @@ static bool hung_up(const session *session) {
 static bool receive(session *session) {
     int passed;
     ssize_t size = packet_receive(session->socket, session->in, &passed);
-    int error = errno;
+    int code = errno;
     if (passed >= 0)
         discard_later(passed);
     if (size > 0) {
@@ -60,11 +60,11 @@ static bool receive(session *session) {
         session->in_cursor = 0;
     } else if (hung_up(session)) {
         return false;
-    } else if (size == 0 || error == EMSGSIZE) {
-        fault fault;
-        fault_set(&fault, ASSETD_PROTOCOL, "malformed packet: it must hold from 1 to %d bytes",
+    } else if (size == 0 || code == EMSGSIZE) {
+        error error;
+        error_set(&error, ASSETD_PROTOCOL, "malformed packet: it must hold from 1 to %d bytes",
                   PROTOCOL_PACKET_BYTES);
-        break_off(session, &fault);
+        break_off(session, &error);
     }
     return true;
 }
@@ -93,19 +93,19 @@ static void note_count(server *server) {
 }
 
 void session_open(server *server, int socket) {
-    fault fault;
+    error error;
     if (server->session_count >= server->settings.max_clients) {
-        fault_set(&fault, ASSETD_LIMIT, "the daemon already has %zu clients; raise limits.clients",
+        error_set(&error, ASSETD_LIMIT, "the daemon already has %zu clients; raise limits.clients",
                   server->session_count);
-        listener_refuse(socket, &fault);
+        listener_refuse(socket, &error);
         return;
     }
     session *made = malloc(sizeof *made);
     uv_poll_t *poll = made ? server_poll(server, socket, UV_READABLE, on_socket, made) : NULL;
     if (!poll) {
         free(made);
-        fail_no_memory(&fault);
-        listener_refuse(socket, &fault);
+        fail_no_memory(&error);
+        listener_refuse(socket, &error);
         return;
     }
     /* The packets stay untouched, so a quiet client costs few pages. */
@@ -179,10 +179,10 @@ static void serve(session *session) {
     uint64_t start_ns = stopwatch_now_ns(), stop_ns = start_ns + SERVE_NS;
     for (int count = 0; count < MESSAGES_A_STEP && may_serve(session); count++) {
         message message;
-        fault fault;
-        if (!message_read(session->in, session->in_bytes, &session->in_cursor, &message, &fault) ||
-            !request_handle(session, &message, &fault))
-            break_off(session, &fault);
+        error error;
+        if (!message_read(session->in, session->in_bytes, &session->in_cursor, &message, &error) ||
+            !request_handle(session, &message, &error))
+            break_off(session, &error);
         if ((session->server->store.now_ns = stopwatch_now_ns()) >= stop_ns)
             break;
     }

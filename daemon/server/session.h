@@ -73,7 +73,7 @@ typedef struct session {
     list untold;
     reply reply;
     bool worlds_untold, reload_untold, error_untold;
-    fault error; /* with a status, the client is no longer listened to */
+    error error; /* with a status, the client is no longer listened to */
 
     size_t in_bytes, in_cursor, out_bytes;
     bool out_blocked;
@@ -97,7 +97,7 @@ void sessions_serve(server *server);
 uint64_t sessions_flush(server *server);
 
 /* requests.c. A failure is a protocol error. */
-bool request_handle(session *session, const message *message, fault *fault);
+bool request_handle(session *session, const message *message, error *error);
 
 /* answers.c: fills the outgoing packet with what the client has yet to hear. */
 void answers_write(session *session);
@@ -110,8 +110,8 @@ void query_answer(session *session, const message *message);
 
 /* cells.c */
 void cells_init(server *server);
-bool cells_handle(session *session, const message *message, fault *fault);
-bool cells_restore(claim *claim, const message *message, fault *fault);
+bool cells_handle(session *session, const message *message, error *error);
+bool cells_restore(claim *claim, const message *message, error *error);
 void cells_close(session *session);
 
 /* claims.c */

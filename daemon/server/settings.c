@@ -58,7 +58,7 @@ static const char usage[] =
 
 /* Reads the option at `*index`, as NAME VALUE or NAME=VALUE, and moves past it. */
 static const option *take_option(int argc, char *const *argv, int *index, const char **value,
-                                 fault *fault) {
+                                 error *error) {
     const char *word = argv[(*index)++];
     char name[64];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
@@ -75,20 +75,20 @@ static const option *take_option(int argc, char *const *argv, int *index, const 
                                    : NULL;
         if (*value)
             return option;
-        fault_set(fault, ASSETD_INVALID, "%s needs a value; see assetd --help", name);
+        error_set(error, ASSETD_INVALID, "%s needs a value; see assetd --help", name);
         return NULL;
     }
     if (*word != '-')
-        fault_set(fault, ASSETD_INVALID,
+        error_set(error, ASSETD_INVALID,
                   "\"%s\" is not an option; to serve it, put --mount before it", word);
     else if (match.best)
-        fault_set(fault, ASSETD_INVALID, "no option %s; did you mean %s?", word, match.best);
+        error_set(error, ASSETD_INVALID, "no option %s; did you mean %s?", word, match.best);
     else
-        fault_set(fault, ASSETD_INVALID, "no option %s; see assetd --help", word);
+        error_set(error, ASSETD_INVALID, "no option %s; see assetd --help", word);
     return NULL;
 }
 
-static bool write_answer(settings *settings, option_kind kind, fault *fault) {
+static bool write_answer(settings *settings, option_kind kind, error *error) {
     buffer text = {0};
     buffer_printf(&text, "%s", kind == OPTION_HELP ? usage : "assetd " ASSETD_VERSION "\n");
     for (size_t i = 0; kind == OPTION_HELP && i < SETTING_TOTAL; i++) {
@@ -100,7 +100,7 @@ static bool write_answer(settings *settings, option_kind kind, fault *fault) {
     }
     if (text.failed) {
         buffer_free(&text);
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     }
     settings->answer = text.data;
     return true;
@@ -109,11 +109,11 @@ static bool write_answer(settings *settings, option_kind kind, fault *fault) {
 /* Checks the command line's form, and finds what must be known before any setting is applied. It
  * reads to the end even after a mistake, for --private. */
 static bool survey(settings *settings, int argc, char *const *argv, const char **config,
-                   fault *fault) {
+                   error *error) {
     const option *asked = NULL;
-    struct fault later;
+    struct error later;
     for (int index = 1; index < argc;) {
-        struct fault *first = settings->wrong_usage ? &later : fault;
+        struct error *first = settings->wrong_usage ? &later : error;
         const char *value;
         const option *option = take_option(argc, argv, &index, &value, first);
         if (!option) {
@@ -128,35 +128,35 @@ static bool survey(settings *settings, int argc, char *const *argv, const char *
             asked = option;
         }
     }
-    return !settings->wrong_usage && (!asked || write_answer(settings, asked->kind, fault));
+    return !settings->wrong_usage && (!asked || write_answer(settings, asked->kind, error));
 }
 
-static bool apply_named(settings *settings, const char *name, const char *value, fault *fault) {
-    const setting *setting = setting_find(name, fault);
-    return setting && setting_apply(setting, settings, value, "", fault);
+static bool apply_named(settings *settings, const char *name, const char *value, error *error) {
+    const setting *setting = setting_find(name, error);
+    return setting && setting_apply(setting, settings, value, "", error);
 }
 
-static bool apply_assignment(settings *settings, const char *assignment, fault *fault) {
+static bool apply_assignment(settings *settings, const char *assignment, error *error) {
     const char *equals = strchr(assignment, '=');
     if (!equals)
-        return FAIL(fault, ASSETD_INVALID, "write SECTION.KEY=VALUE, such as memory.cap=256M");
+        return FAIL(error, ASSETD_INVALID, "write SECTION.KEY=VALUE, such as memory.cap=256M");
     char name[128];
     int name_bytes = (int)(equals - assignment);
     while (name_bytes > 0 && assignment[name_bytes - 1] == ' ')
         name_bytes--;
     snprintf(name, sizeof name, "%.*s", name_bytes, assignment);
-    return apply_named(settings, name, equals + 1 + strspn(equals + 1, " "), fault);
+    return apply_named(settings, name, equals + 1 + strspn(equals + 1, " "), error);
 }
 
-static bool apply_options(settings *settings, int argc, char *const *argv, fault *fault) {
+static bool apply_options(settings *settings, int argc, char *const *argv, error *error) {
     for (int index = 1; index < argc;) {
         const char *value;
-        const option *option = take_option(argc, argv, &index, &value, fault);
+        const option *option = take_option(argc, argv, &index, &value, error);
         if (!option)
             return false;
-        if ((option->kind == OPTION_SET && !apply_assignment(settings, value, fault)) ||
-            (option->setting && !apply_named(settings, option->setting, value, fault)))
-            return FAIL(fault, fault->status, "%s %.200s: %s", option->name, value, fault->text);
+        if ((option->kind == OPTION_SET && !apply_assignment(settings, value, error)) ||
+            (option->setting && !apply_named(settings, option->setting, value, error)))
+            return FAIL(error, error->status, "%s %.200s: %s", option->name, value, error->text);
     }
     return true;
 }
@@ -187,18 +187,18 @@ static uint64_t automatic_workers(void) {
     return workers;
 }
 
-bool settings_load(settings *settings, int argc, char *const *argv, fault *fault) {
+bool settings_load(settings *settings, int argc, char *const *argv, error *error) {
     *settings = (struct settings){0};
     const char *config = NULL;
-    if (!survey(settings, argc, argv, &config, fault))
+    if (!survey(settings, argc, argv, &config, error))
         return false;
     if (settings->answer)
         return true;
     for (const setting *at = setting_table; at < setting_table + SETTING_TOTAL; at++)
-        if (at->initial && !setting_apply(at, settings, at->initial, "", fault))
+        if (at->initial && !setting_apply(at, settings, at->initial, "", error))
             return false;
-    if ((config && !settings_file_read(settings, config, fault)) ||
-        !apply_options(settings, argc, argv, fault))
+    if ((config && !settings_file_read(settings, config, error)) ||
+        !apply_options(settings, argc, argv, error))
         return false;
     if (settings->workers == 0)
         settings->workers = automatic_workers();

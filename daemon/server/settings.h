@@ -2,7 +2,7 @@
 #ifndef SERVER_SETTINGS_H
 #define SERVER_SETTINGS_H
 
-#include "base/fault.h"
+#include "base/error.h"
 
 typedef struct settings_list {
     char **items;
@@ -30,7 +30,7 @@ typedef struct settings {
 
 /* Reads the command line and the file that it names; a reload calls it again. Free the settings
  * after a failure too. `is_private` is right even then. */
-bool settings_load(settings *settings, int argc, char *const *argv, fault *fault);
+bool settings_load(settings *settings, int argc, char *const *argv, error *error);
 void settings_free(settings *settings);
 
 /* The name of a setting that differs and only takes effect at a start, or NULL. */

@@ -19,16 +19,16 @@ typedef struct parser {
     char *value; /* what follows this line's key */
     int line, failed_line;
     int set_on_line[SETTING_TOTAL];
-    fault *fault;
+    error *error;
 } parser;
 
-static bool read_text(text_file *file, const char *path, fault *fault) {
-    if (!text_file_read(file, path, SETTINGS_FILE_BYTES >> 20, fault))
-        return FAIL(fault, fault->status, "cannot read the configuration: %s", fault->text);
+static bool read_text(text_file *file, const char *path, error *error) {
+    if (!text_file_read(file, path, SETTINGS_FILE_BYTES >> 20, error))
+        return FAIL(error, error->status, "cannot read the configuration: %s", error->text);
     if (file->is_damaged)
-        return FAIL(fault, ASSETD_INVALID, "its UTF-16 is damaged; save it as UTF-8");
+        return FAIL(error, ASSETD_INVALID, "its UTF-16 is damaged; save it as UTF-8");
     return strlen(file->text) == file->size_bytes ||
-           FAIL(fault, ASSETD_INVALID, "it holds a zero byte, so it is not text; save it as UTF-8");
+           FAIL(error, ASSETD_INVALID, "it holds a zero byte, so it is not text; save it as UTF-8");
 }
 
 /* Blanks are spaces, tabs, and what comes unseen with pasted text: no-break spaces, and byte-order
@@ -58,7 +58,7 @@ static bool starts_comment(char c) {
 }
 
 /* Takes off the quotes, or else a comment that follows a blank. */
-static char *bare_value(char *value, fault *fault) {
+static char *bare_value(char *value, error *error) {
     char *start = skip_blanks(value);
     if (*start != '"') {
         char *end = value;
@@ -69,7 +69,7 @@ static char *bare_value(char *value, fault *fault) {
     }
     char *end = strchr(start + 1, '"'), *after = end ? skip_blanks(end + 1) : NULL;
     if (!after || (*after && !starts_comment(*after))) {
-        fault_set(fault, ASSETD_INVALID, "a value that starts with a quote must end with one");
+        error_set(error, ASSETD_INVALID, "a value that starts with a quote must end with one");
         return NULL;
     }
     *end = '\0';
@@ -105,16 +105,16 @@ static bool apply_line(parser *parser, const char *section, const char *key) {
     section = trim(heading);
     snprintf(name, sizeof name, "%s%s%s", section, *section ? "." : "", trim(word));
 
-    const setting *setting = setting_find(name, parser->fault);
+    const setting *setting = setting_find(name, parser->error);
     if (!setting)
         return false;
     int *set_on_line = &parser->set_on_line[setting - setting_table];
     if (*set_on_line && setting->kind != SETTING_PATHS)
-        return FAIL(parser->fault, ASSETD_INVALID, "%s is already set on line %d; keep one of them",
+        return FAIL(parser->error, ASSETD_INVALID, "%s is already set on line %d; keep one of them",
                     setting->name, *set_on_line);
     *set_on_line = parser->line;
-    const char *value = bare_value(parser->value, parser->fault);
-    return value && setting_apply(setting, parser->settings, value, parser->folder, parser->fault);
+    const char *value = bare_value(parser->value, parser->error);
+    return value && setting_apply(setting, parser->settings, value, parser->folder, parser->error);
 }
 
 static int take_key(void *user, const char *section, const char *key, const char *no_value) {
@@ -125,27 +125,27 @@ static int take_key(void *user, const char *section, const char *key, const char
     return !parser->failed_line;
 }
 
-static bool parse(settings *settings, const char *path, char *text, fault *fault) {
-    parser parser = {.settings = settings, .rest = text, .fault = fault};
+static bool parse(settings *settings, const char *path, char *text, error *error) {
+    parser parser = {.settings = settings, .rest = text, .error = error};
     const char *slash = strrchr(path, '/');
     snprintf(parser.folder, sizeof parser.folder, "%.*s", slash ? (int)(slash + 1 - path) : 0,
              path);
     int bad_line = ini_parse_stream(next_line, &parser, take_key, &parser);
     if (bad_line <= 0)
-        return bad_line == 0 || fail_no_memory(fault);
+        return bad_line == 0 || fail_no_memory(error);
     if (bad_line == parser.failed_line)
-        return FAIL(fault, fault->status, "%s:%d: %s", path, bad_line, fault->text);
-    return FAIL(fault, ASSETD_INVALID, "%s:%d: a line is [SECTION], KEY = VALUE or a # comment",
+        return FAIL(error, error->status, "%s:%d: %s", path, bad_line, error->text);
+    return FAIL(error, ASSETD_INVALID, "%s:%d: a line is [SECTION], KEY = VALUE or a # comment",
                 path, bad_line);
 }
 
-bool settings_file_read(settings *settings, const char *path, fault *fault) {
+bool settings_file_read(settings *settings, const char *path, error *error) {
     if (strcmp(path, "/dev/null") == 0)
         return true;
     text_file file;
-    bool done = read_text(&file, path, fault)
-                    ? parse(settings, path, file.text, fault)
-                    : FAIL(fault, fault->status, "%s: %s", path, fault->text);
+    bool done = read_text(&file, path, error)
+                    ? parse(settings, path, file.text, error)
+                    : FAIL(error, error->status, "%s: %s", path, error->text);
     free(file.bytes);
     return done;
 }

@@ -7,6 +7,6 @@
 enum { SETTINGS_FILE_BYTES = 1 << 20 };
 
 /* Puts the file's values over those in `settings`. A failure names the file and the line. */
-bool settings_file_read(settings *settings, const char *path, fault *fault);
+bool settings_file_read(settings *settings, const char *path, error *error);
 
 #endif

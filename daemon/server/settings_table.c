@@ -64,7 +64,7 @@ static const char *name_by_key(const char *key) {
     return name;
 }
 
-const setting *setting_find(const char *name, fault *fault) {
+const setting *setting_find(const char *name, error *error) {
     near_match match = {.wanted = name};
     for (size_t i = 0; i < SETTING_TOTAL; i++) {
         if (strcasecmp(name, setting_table[i].name) == 0)
@@ -73,10 +73,10 @@ const setting *setting_find(const char *name, fault *fault) {
     }
     const char *meant = match.best ? match.best : name_by_key(key_of(name));
     if (meant)
-        fault_set(fault, ASSETD_INVALID, "no setting \"%.200s\"; did you mean \"%s\"?", name,
+        error_set(error, ASSETD_INVALID, "no setting \"%.200s\"; did you mean \"%s\"?", name,
                   meant);
     else
-        fault_set(fault, ASSETD_INVALID, "no setting \"%.200s\"; assetd --help lists them", name);
+        error_set(error, ASSETD_INVALID, "no setting \"%.200s\"; assetd --help lists them", name);
     return NULL;
 }
 
@@ -158,28 +158,28 @@ static bool store_item(const char *text, const char *folder, settings_list *list
     return true;
 }
 
-static bool refuse(const setting *setting, const char *value, fault *fault) {
+static bool refuse(const setting *setting, const char *value, error *error) {
     char range[SETTING_RANGE_BYTES];
-    return FAIL(fault, ASSETD_INVALID, "%s cannot be \"%.200s\"; it takes %s", setting->name, value,
+    return FAIL(error, ASSETD_INVALID, "%s cannot be \"%.200s\"; it takes %s", setting->name, value,
                 setting_range(setting, range));
 }
 
 bool setting_apply(const setting *setting, settings *settings, const char *value,
-                   const char *folder, fault *fault) {
+                   const char *folder, error *error) {
     void *field = (char *)settings + setting->offset;
     if (!*value)
-        return refuse(setting, value, fault);
+        return refuse(setting, value, error);
     switch (setting->kind) {
     case SETTING_SWITCH:
-        return store_switch(value, field) || refuse(setting, value, fault);
+        return store_switch(value, field) || refuse(setting, value, error);
     case SETTING_NAME:
-        return store_text(value, "", field) || fail_no_memory(fault);
+        return store_text(value, "", field) || fail_no_memory(error);
     case SETTING_PATH:
-        return store_text(value, folder, field) || fail_no_memory(fault);
+        return store_text(value, folder, field) || fail_no_memory(error);
     case SETTING_PATHS:
-        return store_item(value, folder, field) || fail_no_memory(fault);
+        return store_item(value, folder, field) || fail_no_memory(error);
     default:
-        return store_number(setting, value, field) || refuse(setting, value, fault);
+        return store_number(setting, value, field) || refuse(setting, value, error);
     }
 }
 

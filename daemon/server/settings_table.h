@@ -30,11 +30,11 @@ enum { SETTING_TOTAL = 16, SETTING_RANGE_BYTES = 128 };
 extern const setting setting_table[SETTING_TOTAL];
 
 /* A miss names the near match. */
-const setting *setting_find(const char *name, fault *fault);
+const setting *setting_find(const char *name, error *error);
 
 /* A relative path gets `folder` put before it, which is empty or ends in a slash. */
 bool setting_apply(const setting *setting, settings *settings, const char *value,
-                   const char *folder, fault *fault);
+                   const char *folder, error *error);
 
 /* The values that it takes, in words. Gives `out`. */
 const char *setting_range(const setting *setting, char out[SETTING_RANGE_BYTES]);

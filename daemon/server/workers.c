@@ -221,7 +221,7 @@ static void *run_fetcher(void *argument) {
     return NULL;
 }
 
-static bool start_threads(workers *workers, fault *fault) {
+static bool start_threads(workers *workers, error *error) {
     for (; workers->started < workers->count + FETCHERS; workers->started++) {
         worker *each = &workers->threads[workers->started];
         bool fetcher = workers->started >= workers->count;
@@ -229,19 +229,19 @@ static bool start_threads(workers *workers, fault *fault) {
         pace_init(&each->pace);
         if (!fetcher)
             workers->meters[each->index].trace = workers->trace;
-        int error = pthread_create(&each->thread, NULL, fetcher ? run_fetcher : run_worker, each);
-        if (error)
-            return FAIL(fault, ASSETD_IO, "cannot start a thread: %s; lower budget.workers",
-                        strerror(error));
+        int code = pthread_create(&each->thread, NULL, fetcher ? run_fetcher : run_worker, each);
+        if (code)
+            return FAIL(error, ASSETD_IO, "cannot start a thread: %s; lower budget.workers",
+                        strerror(code));
         pthread_setname_np(each->thread, fetcher ? "assetd-fetch" : "assetd-load");
     }
     return true;
 }
 
-workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *news, fault *fault) {
+workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *news, error *error) {
     workers *made = malloc(sizeof *made);
     if (!made) {
-        fail_no_memory(fault);
+        fail_no_memory(error);
         return NULL;
     }
     *made = (workers){.arena = arena,
@@ -256,7 +256,7 @@ workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *new
     queue_init(&made->queue);
     list_init(&made->begun);
     list_init(&made->finished);
-    if (made->threads && made->meters ? start_threads(made, fault) : fail_no_memory(fault))
+    if (made->threads && made->meters ? start_threads(made, error) : fail_no_memory(error))
         return made;
     workers_stop(made);
     workers_destroy(made);

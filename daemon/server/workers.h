@@ -15,7 +15,7 @@
 typedef struct workers workers;
 
 /* `news` is sent when there is something to collect. Nothing runs before workers_configure. */
-workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *news, fault *fault);
+workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *news, error *error);
 
 /* Ends the threads. Jobs can still be collected and revoked. */
 void workers_stop(workers *workers);

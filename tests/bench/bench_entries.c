@@ -21,14 +21,14 @@ static trial write_zip(size_t count) {
     trial trial = {.count = count, .zip = format("%zu.zip", count)};
     packed_file *files = calloc(count, sizeof *files);
     output output;
-    fault fault;
-    REQUIRE(files && output_open(&output, trial.zip, &fault));
+    error error;
+    REQUIRE(files && output_open(&output, trial.zip, &error));
     for (size_t i = 0; i < count; i++) {
         trial.last_path = format("textures/set_%05zu/material_%07zu.tga", i / FILES_A_FOLDER, i);
         files[i] = (packed_file){.path = trial.last_path, .offset = output.position};
-        REQUIRE(writer_local_header(&output, &files[i], &fault));
+        REQUIRE(writer_local_header(&output, &files[i], &error));
     }
-    REQUIRE(writer_directory(&output, files, count, &fault) && output_commit(&output, &fault));
+    REQUIRE(writer_directory(&output, files, count, &error) && output_commit(&output, &error));
     output_close(&output);
     free(files);
     return trial;

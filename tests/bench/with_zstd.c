@@ -22,13 +22,13 @@ static void open_pack(const course *course) {
     const char *path = course->corpus->mounts[FORM_PACK][0];
     size_t pack_bytes;
     uint32_t id;
-    fault fault;
+    error error;
     pack = map_file(path, &pack_bytes);
     entries = calloc(course->corpus->count, sizeof *entries);
     catalog *catalog = catalog_create(&(catalog_options){0});
-    REQUIRE(entries && catalog && catalog_mount(catalog, path, &id, &fault));
+    REQUIRE(entries && catalog && catalog_mount(catalog, path, &id, &error));
     for (size_t i = 0; i < course->corpus->count; i++)
-        REQUIRE(catalog_find(catalog, course->corpus->files[i].path, &entries[i], &fault));
+        REQUIRE(catalog_find(catalog, course->corpus->files[i].path, &entries[i], &error));
 }
 
 static void decode(ZSTD_DCtx *context, const entry *entry, void *out) {

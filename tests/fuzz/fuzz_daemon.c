@@ -25,10 +25,10 @@ static void start(void) {
     static char *arguments[] = {"assetd",     "--socket",      "socket", "--mount",       "content",
                                 "--manifest", "manifest.json", "--set",  "memory.cap=64K"};
     static server server = {.argc = COUNT_OF(arguments), .argv = arguments};
-    fault fault;
+    error error;
     pthread_t thread;
     signal(SIGPIPE, SIG_IGN);
-    REQUIRE(settings_load(&server.settings, server.argc, server.argv, &fault));
+    REQUIRE(settings_load(&server.settings, server.argc, server.argv, &error));
     REQUIRE(server_open(&server, &(buffer){0}) && pthread_create(&thread, NULL, run, &server) == 0);
 }
 

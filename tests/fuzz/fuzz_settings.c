@@ -14,10 +14,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     settings settings;
-    fault fault;
-    bool sound = settings_load(&settings, 3, (char *[]){"assetd", "--config", path, NULL}, &fault)
+    error error;
+    bool sound = settings_load(&settings, 3, (char *[]){"assetd", "--config", path, NULL}, &error)
                      ? settings.cap_bytes >= 65536 && settings.tick_hz && settings.workers
-                     : strncmp(fault.text, path, strlen(path)) == 0 && !settings.wrong_usage;
+                     : strncmp(error.text, path, strlen(path)) == 0 && !settings.wrong_usage;
     if (!sound)
         abort();
     settings_free(&settings);

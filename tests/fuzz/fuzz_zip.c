@@ -32,16 +32,16 @@ static void prepare(void) {
 }
 
 /* Whole or in slices, an entry gives the same bytes. */
-static bool check_entry(void *catalog, const entry *listed, fault *fault) {
+static bool check_entry(void *catalog, const entry *listed, error *error) {
     asset_path clean;
     entry found;
-    REQUIRE(asset_path_clean(clean, listed->path, fault) && strcmp(clean, listed->path) == 0);
-    REQUIRE(strncmp(clean, "in/", 3) == 0 && catalog_find(catalog, clean, &found, fault));
+    REQUIRE(asset_path_clean(clean, listed->path, error) && strcmp(clean, listed->path) == 0);
+    REQUIRE(strncmp(clean, "in/", 3) == 0 && catalog_find(catalog, clean, &found, error));
     if (listed->size_bytes > MOST_READ_BYTES)
         return true;
     buffer whole = {0}, sliced = {0};
-    bool both = read_in_slices(the_reader, listed, MOST_READ_BYTES, &whole, fault);
-    both &= read_in_slices(the_reader, listed, listed->size_bytes / 3 + 1, &sliced, fault);
+    bool both = read_in_slices(the_reader, listed, MOST_READ_BYTES, &whole, error);
+    both &= read_in_slices(the_reader, listed, listed->size_bytes / 3 + 1, &sliced, error);
     REQUIRE(!both || memcmp(whole.data, sliced.data, whole.size_bytes) == 0);
     buffer_free(&whole);
     buffer_free(&sliced);
@@ -52,11 +52,11 @@ static void check_zip(bool ignore_case) {
     char spec[64];
     snprintf(spec, sizeof spec, "%s::in", path);
     catalog *catalog = catalog_create(&(catalog_options){.ignore_case = ignore_case});
-    fault fault;
+    error error;
     entry entry;
-    if (catalog_mount(catalog, spec, NULL, &fault)) {
-        REQUIRE(catalog_match(catalog, "**", false, check_entry, catalog, &fault));
-        catalog_stat(catalog, "in/Folder/fil.txt", &entry, &fault);
+    if (catalog_mount(catalog, spec, NULL, &error)) {
+        REQUIRE(catalog_match(catalog, "**", false, check_entry, catalog, &error));
+        catalog_stat(catalog, "in/Folder/fil.txt", &entry, &error);
     }
     catalog_destroy(catalog);
 }

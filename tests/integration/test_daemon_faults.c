@@ -21,7 +21,7 @@ static pid_t start_daemon(const char *variable, int nth) {
     return pid;
 }
 
-static void require_fault(assetd_client *client, assetd_status status) {
+static void require_error(assetd_client *client, assetd_status status) {
     if (status != ASSETD_NO_MEMORY && status != ASSETD_IO)
         test_fail(__FILE__, __LINE__, "status %d: %s", status, assetd_last_error(client));
 }
@@ -56,7 +56,7 @@ static bool play(void) {
         PUMP_UNTIL(client, world_is_done(client, world, &cells));
         assetd_world_destroy(world);
     } else {
-        require_fault(client, status);
+        require_error(client, status);
     }
     assetd_disconnect(client);
     return cells == 1;

@@ -42,8 +42,8 @@ static void write_sources(void) {
 
 static codec codec_of(catalog *catalog, const char *path) {
     entry entry;
-    fault fault;
-    ck_assert(catalog_find(catalog, path, &entry, &fault));
+    error error;
+    ck_assert(catalog_find(catalog, path, &entry, &error));
     return entry.codec;
 }
 

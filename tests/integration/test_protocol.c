@@ -157,8 +157,8 @@ static size_t from_hex(const char *text, char *bytes) {
 /* Both are written out again, so that a body which has grown at its end still compares. */
 static void require_message(raw_client *raw, const char *bytes, size_t size_bytes) {
     message expected, got;
-    fault fault;
-    REQUIRE(message_read(bytes, size_bytes, &(size_t){0}, &expected, &fault));
+    error error;
+    REQUIRE(message_read(bytes, size_bytes, &(size_t){0}, &expected, &error));
     got = raw_expect(raw, expected.type);
     if (got.type == MESSAGE_READY) {
         REQUIRE(got.ready.stamp != 0);

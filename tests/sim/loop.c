@@ -9,7 +9,7 @@ static load *load_of(job *job) {
     return CONTAINER_OF(job, load, job);
 }
 
-static bool fill(void *user, lease *lease, fault *fault) {
+static bool fill(void *user, lease *lease, error *error) {
     sim *sim = user;
     request *asked = CONTAINER_OF(lease, request, lease);
     for (size_t i = 0; i < asked->set.count; i++) {
@@ -17,7 +17,7 @@ static bool fill(void *user, lease *lease, fault *fault) {
         asked->versions[i] = file->version;
         wanted wanted = {file->path, file_bytes(file, file->version), file->version,
                          sim->setup.keep_version, file};
-        if (!lease_add(&sim->store, lease, &wanted, fault))
+        if (!lease_add(&sim->store, lease, &wanted, error))
             return false;
     }
     return true;
@@ -92,7 +92,7 @@ store_host loop_host(sim *sim) {
 }
 
 static void collect(sim *sim) {
-    static const fault damaged = {ASSETD_DAMAGED, "the read failed"};
+    static const error damaged = {ASSETD_DAMAGED, "the read failed"};
     LIST_EACH (link, &sim->begun) {
         const job *job = &CONTAINER_OF(link, load, in_begun)->job;
         leases_advance_job(&sim->store, job, job->done_bytes);

@@ -33,9 +33,9 @@ static size_t split(const char *files, const char **names) {
 
 loaded manifests_load(const char *files, bool ignore_case) {
     loaded result = {.catalog = catalog_create(&(catalog_options){.ignore_case = ignore_case})};
-    fault fault;
+    error error;
     mkdir("content", 0777);
-    REQUIRE(catalog_mount(result.catalog, "content", NULL, &fault));
+    REQUIRE(catalog_mount(result.catalog, "content", NULL, &error));
     const char *names[MOST_FILES];
     buffer problems = {0};
     result.manifest = manifest_load(names, split(files, names), result.catalog, &problems);
@@ -55,21 +55,21 @@ static manifest *required(const loaded *loaded) {
     return loaded->manifest;
 }
 
-static bool add_path(void *paths, const entry *entry, fault *fault) {
-    return buffer_printf(paths, "%s ", entry->path) || fail_no_memory(fault);
+static bool add_path(void *paths, const entry *entry, error *error) {
+    return buffer_printf(paths, "%s ", entry->path) || fail_no_memory(error);
 }
 
 const char *manifests_expand(const loaded *loaded, lease_kind kind, const char *name) {
     buffer paths = {0};
-    fault fault;
+    error error;
     bool ok =
-        manifest_expand(required(loaded), loaded->catalog, kind, name, add_path, &paths, &fault);
+        manifest_expand(required(loaded), loaded->catalog, kind, name, add_path, &paths, &error);
     const char *text = keep(&paths);
-    return ok ? text : format("error: %s", fault.text);
+    return ok ? text : format("error: %s", error.text);
 }
 
-static bool keep_first(void *first, const entry *visited, fault *fault) {
-    (void)fault;
+static bool keep_first(void *first, const entry *visited, error *error) {
+    (void)error;
     if (!((entry *)first)->origin)
         *(entry *)first = *visited;
     return true;
@@ -171,9 +171,9 @@ static void tell_node(const view *view, const blueprint_node *nodes, uint32_t in
 
 static view tell(const loaded *loaded, lease_kind kind, const char *name, buffer *out) {
     entry first = {0};
-    fault fault;
-    if (!manifest_expand(required(loaded), loaded->catalog, kind, name, keep_first, &first, &fault))
-        test_fail(__FILE__, __LINE__, "%s", fault.text);
+    error error;
+    if (!manifest_expand(required(loaded), loaded->catalog, kind, name, keep_first, &first, &error))
+        test_fail(__FILE__, __LINE__, "%s", error.text);
     view view = {first.origin->bytes, first.size_bytes, NULL, out};
     const blueprint_header *header = view.header = records(&view, 0, 1, sizeof *header);
     REQUIRE(strcmp(text_at(&view, header->name_at), name) == 0);

@@ -79,7 +79,7 @@ void mock_send(mock_daemon *mock, message message) {
 
 message mock_next(mock_daemon *mock, assetd_client *client) {
     message next = {.text = ""};
-    fault fault;
+    error error;
     if (mock->cursor == mock->packet_bytes) {
         assetd_pump(client, 0);
         ssize_t size = packet_receive(mock->socket, mock->packet, NULL);
@@ -88,6 +88,6 @@ message mock_next(mock_daemon *mock, assetd_client *client) {
         mock->packet_bytes = (size_t)size;
         mock->cursor = 0;
     }
-    REQUIRE(message_read(mock->packet, mock->packet_bytes, &mock->cursor, &next, &fault));
+    REQUIRE(message_read(mock->packet, mock->packet_bytes, &mock->cursor, &next, &error));
     return next;
 }

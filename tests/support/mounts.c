@@ -18,27 +18,27 @@ catalog *mounted(catalog_options options, const char *specs) {
     REQUIRE(count < COUNT_OF(kept));
     catalog *catalog = kept[count++] = catalog_create(&options);
     REQUIRE(catalog);
-    fault fault;
+    error error;
     for (char *spec, *rest = format("%s", specs); (spec = strsep(&rest, " "));)
-        if (*spec && !catalog_mount(catalog, spec, NULL, &fault))
-            test_fail(__FILE__, __LINE__, "%s", fault.text);
+        if (*spec && !catalog_mount(catalog, spec, NULL, &error))
+            test_fail(__FILE__, __LINE__, "%s", error.text);
     return catalog;
 }
 
 bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffer *bytes,
-                    fault *fault) {
+                    error *error) {
     reader_start(reader, entry);
     reader_result result = READER_MORE;
     for (uint64_t left_bytes = entry->size_bytes; result == READER_MORE;) {
         size_t size_bytes = MIN(room_bytes, left_bytes), made_bytes = 0;
         char *room = malloc(MAX(size_bytes, 1));
-        result = room ? reader_slice(reader, room, room_bytes, false, &made_bytes, fault)
+        result = room ? reader_slice(reader, room, room_bytes, false, &made_bytes, error)
                       : READER_FAILED;
         REQUIRE(made_bytes <= size_bytes);
         left_bytes -= made_bytes;
         REQUIRE(result != READER_DONE || left_bytes == 0);
         if (!room || (result != READER_FAILED && !buffer_add(bytes, room, made_bytes))) {
-            fail_no_memory(fault);
+            fail_no_memory(error);
             result = READER_FAILED;
         }
         free(room);
@@ -51,33 +51,33 @@ bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffe
     return result == READER_DONE;
 }
 
-static const char *finish(buffer *text, bool done, const fault *fault) {
+static const char *finish(buffer *text, bool done, const error *error) {
     const char *result = done ? format("%s", text->data ? text->data : "")
-                              : format("%d: %s", fault->status, fault->text);
+                              : format("%d: %s", error->status, error->text);
     buffer_free(text);
     return result;
 }
 
 const char *served(catalog *catalog, const char *path) {
     entry entry;
-    fault fault;
+    error error;
     buffer text = {0};
     reader *reader = reader_create();
     REQUIRE(reader);
-    bool done = catalog_find(catalog, path, &entry, &fault) &&
-                read_in_slices(reader, &entry, 262144, &text, &fault);
+    bool done = catalog_find(catalog, path, &entry, &error) &&
+                read_in_slices(reader, &entry, 262144, &text, &error);
     reader_destroy(reader);
-    return finish(&text, done, &fault);
+    return finish(&text, done, &error);
 }
 
-static bool add_path(void *text, const entry *entry, fault *fault) {
+static bool add_path(void *text, const entry *entry, error *error) {
     return buffer_printf(text, "%s%s ", entry->path, entry->origin ? "" : "/") ||
-           fail_no_memory(fault);
+           fail_no_memory(error);
 }
 
 const char *listed(catalog *catalog, const char *pattern, bool with_folders) {
-    fault fault;
+    error error;
     buffer text = {0};
-    return finish(&text, catalog_match(catalog, pattern, with_folders, add_path, &text, &fault),
-                  &fault);
+    return finish(&text, catalog_match(catalog, pattern, with_folders, add_path, &text, &error),
+                  &error);
 }

@@ -15,7 +15,7 @@ catalog *mounted(catalog_options options, const char *specs);
 /* Adds the entry's bytes to `bytes`, as a worker would: not blocking, and fetching when told to.
  * Each slice has an allocation of its own, so that the sanitizer sees a step outside it. */
 bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffer *bytes,
-                    fault *fault);
+                    error *error);
 
 /* An asset's text, or "STATUS: MESSAGE" for a failure. */
 const char *served(catalog *catalog, const char *path);

@@ -51,8 +51,8 @@ static message next(raw_client *client, int *passed) {
         client->cursor = 0;
     }
     message message;
-    fault fault;
-    REQUIRE(message_read(client->packet, client->size_bytes, &client->cursor, &message, &fault));
+    error error;
+    REQUIRE(message_read(client->packet, client->size_bytes, &client->cursor, &message, &error));
     return message;
 }
 

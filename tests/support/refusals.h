@@ -6,6 +6,6 @@
 enum { ANY_VALUE = -1 };
 
 /* Only where the argument at this index, from 0, has this value. */
-void refuse_call(int number, int argument, int value, int error);
+void refuse_call(int number, int argument, int value, int code);
 
 #endif

@@ -1,5 +1,5 @@
 #include "base/array.h"
-#include "base/fault.h"
+#include "base/error.h"
 #include "base/heap.h"
 #include "base/list.h"
 #include "base/table.h"
@@ -49,10 +49,10 @@ TEST(the_heap_and_the_table_agree_with_a_plain_array) {
     table_free(&table);
 }
 
-TEST(a_fault_keeps_accents_and_disarms_control_characters) {
-    fault fault;
-    fault_set(&fault, ASSETD_INVALID, "%s", "caf\xc3\xa9 \x1b[2J\n\xff\xc2\x9b");
-    ck_assert_str_eq(fault.text, "caf\xc3\xa9 \\x1b[2J\\x0a\\xff\\xc2\\x9b");
+TEST(an_error_keeps_accents_and_disarms_control_characters) {
+    error error;
+    error_set(&error, ASSETD_INVALID, "%s", "caf\xc3\xa9 \x1b[2J\n\xff\xc2\x9b");
+    ck_assert_str_eq(error.text, "caf\xc3\xa9 \\x1b[2J\\x0a\\xff\\xc2\\x9b");
 }
 
 TEST(a_cut_text_ends_at_a_whole_character) {

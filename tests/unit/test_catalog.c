@@ -36,13 +36,13 @@ TEST(a_later_mount_overrides_until_it_is_unmounted) {
     write_text("mod/a", "modded");
     write_text("mod/b/d", "added");
     uint32_t id;
-    fault fault;
-    ck_assert(catalog_mount(catalog, "mod", &id, &fault));
+    error error;
+    ck_assert(catalog_mount(catalog, "mod", &id, &error));
     ck_assert_str_eq(served(catalog, "a"), "modded");
     ck_assert_str_eq(listed(catalog, "**", true), "a b/ b/c b/d ");
     ck_assert(catalog_mount_has(catalog, 0, "a") && !catalog_mount_has(catalog, 0, "b/d"));
     entry entry;
-    ck_assert(catalog_find(catalog, "a", &entry, &fault));
+    ck_assert(catalog_find(catalog, "a", &entry, &error));
     entry.path = "a";
     origin_retain(entry.origin);
     catalog_unmount(catalog, id);
@@ -50,7 +50,7 @@ TEST(a_later_mount_overrides_until_it_is_unmounted) {
 
     buffer bytes = {0};
     reader *reader = reader_create();
-    ck_assert(read_in_slices(reader, &entry, 2, &bytes, &fault));
+    ck_assert(read_in_slices(reader, &entry, 2, &bytes, &error));
     ck_assert_str_eq(bytes.data, "modded");
     origin_release(entry.origin);
     reader_destroy(reader);
@@ -67,9 +67,9 @@ TEST_CASES(a_prefix_puts_a_mount_in_a_folder, 2) {
     char path[64];
     ck_assert_int_eq(catalog_path_of_file(catalog, "d/../d/a", path, sizeof path), _i);
     ck_assert(!_i || strcmp(path, "mods/one/a") == 0);
-    fault fault;
-    ck_assert(!catalog_mount(catalog, "d::../up", NULL, &fault));
-    REQUIRE_TEXT(fault.text, "prefix");
+    error error;
+    ck_assert(!catalog_mount(catalog, "d::../up", NULL, &error));
+    REQUIRE_TEXT(error.text, "prefix");
 }
 
 TEST_CASES(a_path_cannot_leave_its_mount, PLACES) {
@@ -114,8 +114,8 @@ TEST_CASES(case_can_be_ignored, PLACES) {
     ck_assert_str_eq(served(catalog, "gfx/B"), "gfx/B");
     ck_assert_str_eq(listed(catalog, "GFX/*", false), "Gfx/Été.TGA gfx/B ");
     write_text("mod/GFX/été.tga", "modded");
-    fault fault;
-    ck_assert(catalog_mount(catalog, "mod", NULL, &fault));
+    error error;
+    ck_assert(catalog_mount(catalog, "mod", NULL, &error));
     ck_assert_str_eq(served(catalog, "Gfx/Été.TGA"), "modded");
     ck_assert_str_eq(listed(catalog, "**.tga", false), "GFX/été.tga ");
 }
@@ -213,9 +213,9 @@ TEST(files_that_come_and_go_do_not_grow_the_index) {
     catalog *catalog = holding(IN_DIRECTORY, false, "keep/me 0");
     for (int i = 1; i < 3000; i++) {
         entry entry;
-        fault fault;
+        error error;
         REQUIRE(rename(format("d/%d", i - 1), format("d/%d", i)) == 0);
-        REQUIRE(catalog_find(catalog, format("%d", i), &entry, &fault));
+        REQUIRE(catalog_find(catalog, format("%d", i), &entry, &error));
         if (i % 500 == 0)
             listed(catalog, "*", false);
         catalog_tidy(catalog);
@@ -230,17 +230,17 @@ TEST_CASES(a_loose_file_that_changes_during_its_load_fails, 4) {
     enter_scratch();
     write_text("d/a", "abcdef");
     entry entry;
-    fault fault;
-    ck_assert(catalog_find(mounted(plain, "d"), "a", &entry, &fault));
+    error error;
+    ck_assert(catalog_find(mounted(plain, "d"), "a", &entry, &error));
     char room[3];
     size_t made_bytes;
     reader *reader = reader_create();
     reader_start(reader, &entry);
-    ck_assert_int_eq(reader_slice(reader, room, 3, true, &made_bytes, &fault), READER_MORE);
+    ck_assert_int_eq(reader_slice(reader, room, 3, true, &made_bytes, &error), READER_MORE);
     must_run(changes[_i]);
-    ck_assert_int_eq(reader_slice(reader, room, 3, true, &made_bytes, &fault), READER_FAILED);
-    ck_assert_int_eq(fault.status, ASSETD_IO);
-    REQUIRE_TEXT(fault.text, _i == 2 ? "d: \"a\": cannot be opened" : "d: \"a\": changed");
+    ck_assert_int_eq(reader_slice(reader, room, 3, true, &made_bytes, &error), READER_FAILED);
+    ck_assert_int_eq(error.status, ASSETD_IO);
+    REQUIRE_TEXT(error.text, _i == 2 ? "d: \"a\": cannot be opened" : "d: \"a\": changed");
     reader_destroy(reader);
 }
 
@@ -292,21 +292,21 @@ TEST(links_that_multiply_folders_meet_a_limit) {
         REQUIRE(symlink(format("../%d", i + 1), format("d/%d/left", i)) == 0);
         REQUIRE(symlink(format("../%d", i + 1), format("d/%d/right", i)) == 0);
     }
-    fault fault;
-    ck_assert(!catalog_mount(mounted(plain, ""), "d", NULL, &fault));
-    ck_assert_int_eq(fault.status, ASSETD_LIMIT);
+    error error;
+    ck_assert(!catalog_mount(mounted(plain, ""), "d", NULL, &error));
+    ck_assert_int_eq(error.status, ASSETD_LIMIT);
 }
 
 TEST(bytes_in_memory_read_like_a_file_and_are_stamped_by_content) {
     entry a, b, c;
-    fault fault;
-    ck_assert(entry_from_memory(&a, "/a", strdup("same"), 4, &fault) &&
-              entry_from_memory(&b, "/b", strdup("same"), 4, &fault) &&
-              entry_from_memory(&c, "/a", strdup("some"), 4, &fault));
+    error error;
+    ck_assert(entry_from_memory(&a, "/a", strdup("same"), 4, &error) &&
+              entry_from_memory(&b, "/b", strdup("same"), 4, &error) &&
+              entry_from_memory(&c, "/a", strdup("some"), 4, &error));
     ck_assert(a.stamp == b.stamp && a.stamp != c.stamp);
     buffer bytes = {0};
     reader *reader = reader_create();
-    ck_assert(read_in_slices(reader, &c, 3, &bytes, &fault));
+    ck_assert(read_in_slices(reader, &c, 3, &bytes, &error));
     ck_assert_str_eq(bytes.data, "some");
     reader_destroy(reader);
     buffer_free(&bytes);

@@ -17,7 +17,7 @@
 
 enum { STRANGER = 60001, PLAYERS = 60002, OTHERS = 60003 };
 
-static fault why;
+static error why;
 
 static listener *open_at(const char *path) {
     return listener_open(&(settings){.socket = (char *)path}, &why);

@@ -173,8 +173,8 @@ TEST(where_case_is_ignored_paths_take_the_mounts_spelling) {
     ck_assert_str_eq(manifests_expand(&world, LEASE_ASSET, "Orc.MD3"), "orc.md3 camp.bsp ");
     REQUIRE_TEXT(manifests_describe(&world, LEASE_PREFAB, "p"), "f=<hit.wav>");
     write_text("mod/Orc.md3", "another spelling");
-    fault fault;
-    REQUIRE(catalog_mount(world.catalog, "mod", NULL, &fault));
+    error error;
+    REQUIRE(catalog_mount(world.catalog, "mod", NULL, &error));
     ck_assert_str_eq(manifests_expand(&world, LEASE_ASSET, "orc.md3"), "Orc.md3 camp.bsp ");
     manifests_free(&world);
 }
@@ -342,28 +342,28 @@ TEST(a_failed_allocation_or_read_while_loading_is_reported) {
     manifests_load_with_faults("m.json", "camp");
 }
 
-static bool count_entry(void *count, const entry *entry, fault *fault) {
-    (void)entry, (void)fault;
+static bool count_entry(void *count, const entry *entry, error *error) {
+    (void)entry, (void)error;
     ++*(size_t *)count;
     return true;
 }
 
 TEST(a_failed_allocation_fails_a_request_and_a_plain_asset_makes_none) {
     loaded world = load(WORLD);
-    fault fault;
+    error error;
     size_t count = 0;
     uint64_t before = faults_calls(FAULT_ALLOCATION);
     REQUIRE(manifest_expand(world.manifest, world.catalog, LEASE_ASSET, "hit.wav", count_entry,
-                            &count, &fault));
+                            &count, &error));
     REQUIRE(count == 1 && faults_calls(FAULT_ALLOCATION) == before);
     bool came = true;
     for (uint64_t nth = 1; came; nth++) {
         count = 0;
         faults_arm(FAULT_ALLOCATION, nth);
         bool ok = manifest_expand(world.manifest, world.catalog, LEASE_CELL, "camp", count_entry,
-                                  &count, &fault);
+                                  &count, &error);
         came = faults_disarm(FAULT_ALLOCATION);
-        REQUIRE(ok ? count == 6 : came && fault.status == ASSETD_NO_MEMORY);
+        REQUIRE(ok ? count == 6 : came && error.status == ASSETD_NO_MEMORY);
     }
     manifests_free(&world);
 }

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 static settings got;
-static fault why;
+static error why;
 
 static bool load_words(settings *settings, const char *const *words) {
     int count = 0;

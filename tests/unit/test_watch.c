@@ -21,7 +21,7 @@
 static catalog *content;
 static watch *watcher;
 static uint64_t now_ns = 400 * 86400 * NS_PER_S;
-static fault failure;
+static error failure;
 
 static void write_pack(const char *path, const char *text) {
     zip_write_one(path, (zip_item){"packed", .bytes = text, .size_bytes = strlen(text)});

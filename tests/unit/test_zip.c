@@ -20,22 +20,22 @@ static catalog *the_zip(void) {
 
 static entry found(catalog *catalog, const char *path) {
     entry entry;
-    fault fault;
-    ck_assert_msg(catalog_find(catalog, path, &entry, &fault), "%s", fault.text);
+    error error;
+    ck_assert_msg(catalog_find(catalog, path, &entry, &error), "%s", error.text);
     return entry;
 }
 
-static fault refusal(const char *spec) {
-    fault fault;
-    ck_assert(!catalog_mount(mounted((catalog_options){0}, ""), spec, NULL, &fault));
-    REQUIRE_TEXT(fault.text, spec);
-    return fault;
+static error refusal(const char *spec) {
+    error error;
+    ck_assert(!catalog_mount(mounted((catalog_options){0}, ""), spec, NULL, &error));
+    REQUIRE_TEXT(error.text, spec);
+    return error;
 }
 
 static void require_pattern(reader *reader, const entry *entry, uint64_t seed, size_t room_bytes) {
     buffer bytes = {0};
-    fault fault;
-    ck_assert_msg(read_in_slices(reader, entry, room_bytes, &bytes, &fault), "%s", fault.text);
+    error error;
+    ck_assert_msg(read_in_slices(reader, entry, room_bytes, &bytes, &error), "%s", error.text);
     ck_assert(is_pattern(bytes.data, seed, entry->size_bytes));
     buffer_free(&bytes);
 }
@@ -69,11 +69,11 @@ TEST_CASES(a_small_entry_takes_one_read_and_one_slice, 3) {
     entry entry = found(the_zip(), "a");
     static char room[262144];
     size_t made_bytes;
-    fault fault;
+    error error;
     reader *reader = reader_create();
     reader_start(reader, &entry);
     uint64_t reads = faults_calls(FAULT_READ);
-    ck_assert_int_eq(reader_slice(reader, room, sizeof room, true, &made_bytes, &fault),
+    ck_assert_int_eq(reader_slice(reader, room, sizeof room, true, &made_bytes, &error),
                      READER_DONE);
     ck_assert_uint_eq(faults_calls(FAULT_READ) - reads, 1);
     reader_destroy(reader);
@@ -219,11 +219,11 @@ TEST_CASES(a_bad_entry_fails_alone_with_its_cause, COUNT_OF(bad_entries)) {
         entry entry = found(catalog, i ? "large" : "small");
         ck_assert_uint_le(entry.size_bytes, 300001);
         buffer bytes = {0};
-        fault fault;
-        ck_assert(!read_in_slices(reader, &entry, 262144, &bytes, &fault));
-        ck_assert_int_eq(fault.status, bad_entries[_i].status);
-        REQUIRE_TEXT(fault.text, format("a.zip: \"%s\": ", entry.path));
-        REQUIRE_TEXT(fault.text, bad_entries[_i].cause);
+        error error;
+        ck_assert(!read_in_slices(reader, &entry, 262144, &bytes, &error));
+        ck_assert_int_eq(error.status, bad_entries[_i].status);
+        REQUIRE_TEXT(error.text, format("a.zip: \"%s\": ", entry.path));
+        REQUIRE_TEXT(error.text, bad_entries[_i].cause);
         buffer_free(&bytes);
         entry = found(catalog, "good");
         require_pattern(reader, &entry, 0, 1000);
@@ -243,10 +243,10 @@ TEST_CASES(a_slice_ends_even_when_its_input_makes_nothing, 2) {
     entry entry = found(the_zip(), "a");
     char room[1];
     size_t made_bytes;
-    fault fault;
+    error error;
     reader *reader = reader_create();
     reader_start(reader, &entry);
-    ck_assert_int_eq(reader_slice(reader, room, 1, true, &made_bytes, &fault), READER_MORE);
+    ck_assert_int_eq(reader_slice(reader, room, 1, true, &made_bytes, &error), READER_MORE);
     reader_destroy(reader);
     ck_assert_str_eq(served(the_zip(), "a"), "x");
 }
@@ -262,9 +262,9 @@ TEST_CASES(no_flipped_bit_gives_wrong_bytes, 3) {
     for (size_t at = 0; at < size_bytes; at++) {
         REQUIRE(pwrite(file, &(char){(char)(bytes[at] ^ 1 << at % 8)}, 1, (off_t)at) == 1);
         catalog *catalog = catalog_create(NULL);
-        fault fault;
+        error error;
         const char *got =
-            catalog_mount(catalog, "a.zip", NULL, &fault) ? served(catalog, "a") : ":";
+            catalog_mount(catalog, "a.zip", NULL, &error) ? served(catalog, "a") : ":";
         REQUIRE(strcmp(got, text) == 0 || strstr(got, ": a.zip") || strstr(got, "no asset") ||
                 *got == ':');
         refused += strcmp(got, text) != 0;
@@ -364,9 +364,9 @@ TEST(a_pack_that_is_renamed_over_still_serves_and_one_cut_in_place_says_so) {
     REQUIRE_TEXT(served(fresh, "a"), "overwritten after it was mounted");
 }
 
-static bool read_entry(void *reader, const entry *entry, fault *fault) {
+static bool read_entry(void *reader, const entry *entry, error *error) {
     buffer bytes = {0};
-    bool done = read_in_slices(reader, entry, 50000, &bytes, fault);
+    bool done = read_in_slices(reader, entry, 50000, &bytes, error);
     REQUIRE(!done || is_pattern(bytes.data, 7, 90000));
     buffer_free(&bytes);
     return done;
@@ -384,15 +384,15 @@ TEST_CASES(any_allocation_or_read_may_fail, FAULT_KINDS) {
     uint64_t nth = 0;
     for (bool came = true; came;) {
         faults_arm(_i, ++nth);
-        fault fault = {.status = ASSETD_NO_MEMORY};
+        error error = {.status = ASSETD_NO_MEMORY};
         catalog *catalog = catalog_create(NULL);
         reader *reader = reader_create();
-        bool done = catalog && reader && catalog_mount(catalog, "a.zip", NULL, &fault) &&
-                    catalog_mount(catalog, "d::under/here", NULL, &fault) &&
-                    catalog_match(catalog, "**", false, read_entry, reader, &fault);
+        bool done = catalog && reader && catalog_mount(catalog, "a.zip", NULL, &error) &&
+                    catalog_mount(catalog, "d::under/here", NULL, &error) &&
+                    catalog_match(catalog, "**", false, read_entry, reader, &error);
         came = faults_disarm(_i);
         ck_assert_msg(done != came, "call %d", (int)nth);
-        ck_assert(done || fault.status == (_i == FAULT_READ ? ASSETD_IO : ASSETD_NO_MEMORY));
+        ck_assert(done || error.status == (_i == FAULT_READ ? ASSETD_IO : ASSETD_NO_MEMORY));
         reader_destroy(reader);
         catalog_destroy(catalog);
     }

@@ -37,21 +37,21 @@ static void arrange_signals(posix_spawnattr_t *attributes) {
 }
 
 bool link_child_start(link_child *child, char *const *arguments, int folder, int control,
-                      fault *fault) {
+                      error *error) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
     arrange_signals(&attributes);
     pid_t pid;
-    int error = arrange_descriptors(&actions, folder, control)
-                    ? posix_spawn(&pid, arguments[0], &actions, &attributes, arguments, environ)
-                    : ENOMEM;
+    int code = arrange_descriptors(&actions, folder, control)
+                   ? posix_spawn(&pid, arguments[0], &actions, &attributes, arguments, environ)
+                   : ENOMEM;
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
-    errno = error;
-    if (error != 0)
-        return FAIL(fault, ASSETD_NO_DAEMON, "cannot run %s: %m", arguments[0]);
+    errno = code;
+    if (code != 0)
+        return FAIL(error, ASSETD_NO_DAEMON, "cannot run %s: %m", arguments[0]);
     *child = (link_child){.pid = pid, .pidfd = (int)syscall(SYS_pidfd_open, pid, 0)};
     return true;
 }

@@ -2,7 +2,7 @@
 #ifndef LINK_CHILD_H
 #define LINK_CHILD_H
 
-#include "base/fault.h"
+#include "base/error.h"
 
 #include <sys/types.h>
 
@@ -15,7 +15,7 @@ typedef struct link_child {
 /* Runs `arguments[0]` in `folder`, in a process group of its own, with default signals, and with no
  * descriptors but stderr and `control` as 3. */
 bool link_child_start(link_child *child, char *const *arguments, int folder, int control,
-                      fault *fault);
+                      error *error);
 
 /* Tells whether it has ended, and leaves no zombie if so. It does not block. */
 bool link_child_reap(link_child *child);

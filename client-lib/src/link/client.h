@@ -45,9 +45,9 @@ struct link_hold;
 /* What the world layer hears from this one. */
 typedef struct link_layer {
     /* Takes CELL, CELL_LEAVE, SETTLE, and a REPLY to no link_query. Fails as link_receive says. */
-    bool (*receive)(assetd_client *client, const message *message, fault *fault);
+    bool (*receive)(assetd_client *client, const message *message, error *error);
     /* A cell's hold has loaded, failed or changed. Failing says that its bytes are malformed. */
-    bool (*cell_news)(struct link_hold *hold, fault *fault);
+    bool (*cell_news)(struct link_hold *hold, error *error);
     /* The daemon is gone, with all that it knew. */
     void (*restore)(assetd_client *client);
     void (*end)(assetd_client *client);
@@ -59,9 +59,9 @@ enum { LINK_FIRST_QUERY_ID = PROTOCOL_WORLDS + 1 };
 struct assetd_client {
     link_state state;
     int socket;
-    fault error;          /* of the last call that failed */
+    error error;          /* of the last call that failed */
     bool error_gave_zero; /* that call gave a zero handle */
-    fault trouble;        /* why the state is not LINK_OPEN */
+    error trouble;        /* why the state is not LINK_OPEN */
 
     /* These never change once connected. */
     bool connected;
@@ -87,7 +87,7 @@ struct assetd_client {
 
     list events;
     link_notice reconnected, reload_failed;
-    fault reload_fault;
+    error reload_error;
 
     list queue;
     link_unsent burst;
@@ -126,7 +126,7 @@ struct assetd_client {
 /* Sets what assetd_last_error gives, and gives `status`. The client may be NULL. */
 assetd_status link_fail(assetd_client *client, assetd_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-assetd_status link_fail_with(assetd_client *client, const fault *fault);
+assetd_status link_fail_with(assetd_client *client, const error *error);
 assetd_status link_no_memory(assetd_client *client);
 
 /* Each gives ASSETD_OK, or fails the call. A usable client can still reach a daemon, now or later.
@@ -138,14 +138,14 @@ assetd_status link_check_reserved(assetd_client *client, const uint64_t *words, 
                                   const char *what);
 
 /* The failure in a message with an `outcome`. One that names no failure is malformed. */
-bool link_read_outcome(const message *message, fault *outcome);
+bool link_read_outcome(const message *message, error *outcome);
 
 /* connection.c */
 
 /* Takes one step towards LINK_OPEN. It fails, with the cause in `trouble`, if an attempt did. */
 bool link_advance(assetd_client *client);
 void link_lose(assetd_client *client);
-void link_break(assetd_client *client, const fault *cause);
+void link_break(assetd_client *client, const error *cause);
 void link_close_socket(assetd_client *client);
 
 /* outbox.c */

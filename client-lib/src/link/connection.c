@@ -35,23 +35,23 @@ static void back_off(assetd_client *client) {
 }
 
 /* A daemon with a full backlog gives ASSETD_PENDING. */
-static bool dial(assetd_client *client, fault *fault) {
+static bool dial(assetd_client *client, error *error) {
     client->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (client->socket < 0)
-        return FAIL(fault, ASSETD_IO, "cannot make a socket: %m");
+        return FAIL(error, ASSETD_IO, "cannot make a socket: %m");
     if (connect(client->socket, (struct sockaddr *)&client->address, sizeof client->address) == 0)
         return true;
     const char *path = client->address.sun_path;
     if (errno == EACCES || errno == EPERM)
-        return FAIL(fault, ASSETD_DENIED,
+        return FAIL(error, ASSETD_DENIED,
                     "cannot connect to %s: %m; run as the daemon's user, or in its group", path);
-    return FAIL(fault, errno == EAGAIN ? ASSETD_PENDING : ASSETD_NO_DAEMON,
+    return FAIL(error, errno == EAGAIN ? ASSETD_PENDING : ASSETD_NO_DAEMON,
                 "cannot connect to %s: %m; is assetd running with that socket?", path);
 }
 
-static bool greet(assetd_client *client, fault *fault) {
-    if (client->launcher ? !link_launcher_connect(client->launcher, &client->socket, fault)
-                         : !dial(client, fault))
+static bool greet(assetd_client *client, error *error) {
+    if (client->launcher ? !link_launcher_connect(client->launcher, &client->socket, error)
+                         : !dial(client, error))
         return false;
     message hello = {.type = MESSAGE_HELLO,
                      .text = client->name,
@@ -59,39 +59,39 @@ static bool greet(assetd_client *client, fault *fault) {
                      .hello = {PROTOCOL_MAGIC, PROTOCOL_VERSION}};
     /* A daemon that has closed already may have said why, which reading will find. */
     if (!message_send(client->socket, &hello, -1) && errno != EPIPE && errno != ECONNRESET)
-        return FAIL(fault, ASSETD_IO, "cannot greet the daemon: %m");
+        return FAIL(error, ASSETD_IO, "cannot greet the daemon: %m");
     client->state = LINK_GREETING;
     return true;
 }
 
 /* Takes `arena` over if it succeeds. */
-static bool take_welcome(assetd_client *client, size_t packet_bytes, int arena, fault *fault) {
+static bool take_welcome(assetd_client *client, size_t packet_bytes, int arena, error *error) {
     message answer;
     size_t cursor = 0;
-    if (!message_read(client->in, packet_bytes, &cursor, &answer, fault))
+    if (!message_read(client->in, packet_bytes, &cursor, &answer, error))
         return false;
     if (answer.type == MESSAGE_ERROR)
-        return link_read_outcome(&answer, fault) &&
-               FAIL(fault, fault->status, "the daemon refused this client: %s", fault->text);
+        return link_read_outcome(&answer, error) &&
+               FAIL(error, error->status, "the daemon refused this client: %s", error->text);
     if (answer.type != MESSAGE_WELCOME || answer.welcome.magic != PROTOCOL_MAGIC || arena < 0)
-        return FAIL(fault, ASSETD_PROTOCOL, "what answered the greeting is not assetd");
+        return FAIL(error, ASSETD_PROTOCOL, "what answered the greeting is not assetd");
     if (answer.welcome.version != PROTOCOL_VERSION)
-        return FAIL(fault, ASSETD_UNSUPPORTED,
+        return FAIL(error, ASSETD_UNSUPPORTED,
                     "the daemon speaks protocol %u and this library %d: update the older one",
                     answer.welcome.version, PROTOCOL_VERSION);
-    client->mapping = link_mapping_open(arena, answer.welcome.arena_bytes, fault);
+    client->mapping = link_mapping_open(arena, answer.welcome.arena_bytes, error);
     return client->mapping != NULL;
 }
 
-static bool await_welcome(assetd_client *client, fault *fault) {
+static bool await_welcome(assetd_client *client, error *error) {
     int arena;
     ssize_t size = link_read_packet(client->socket, client->in, &arena);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return true;
     if (size < 0)
-        return FAIL(fault, errno == EMSGSIZE ? ASSETD_PROTOCOL : ASSETD_IO,
+        return FAIL(error, errno == EMSGSIZE ? ASSETD_PROTOCOL : ASSETD_IO,
                     "cannot receive the daemon's welcome: %m");
-    if (size > 0 && take_welcome(client, (size_t)size, arena, fault)) {
+    if (size > 0 && take_welcome(client, (size_t)size, arena, error)) {
         if (client->opened_ns != 0)
             link_notify(client, &client->reconnected, ASSETD_EVENT_RECONNECTED);
         client->opened_ns = stopwatch_now_ns();
@@ -101,9 +101,9 @@ static bool await_welcome(assetd_client *client, fault *fault) {
     if (arena >= 0)
         close(arena);
     if (size == 0 && client->launcher)
-        link_launcher_explain(client->launcher, fault);
+        link_launcher_explain(client->launcher, error);
     else if (size == 0)
-        fault_set(fault, ASSETD_NO_DAEMON, "the daemon at %s hung up without an answer",
+        error_set(error, ASSETD_NO_DAEMON, "the daemon at %s hung up without an answer",
                   client->address.sun_path);
     return false;
 }
@@ -130,7 +130,7 @@ void link_lose(assetd_client *client) {
     if (stopwatch_now_ns() - client->opened_ns > 2 * LONGEST_BACKOFF_NS)
         client->backoff_ns = 0;
     back_off(client);
-    fault_set(&client->trouble, ASSETD_NO_DAEMON, "the daemon has gone away");
+    error_set(&client->trouble, ASSETD_NO_DAEMON, "the daemon has gone away");
     empty_queues(client);
     link_holds_restore(client);
     link_query_restore(client);
@@ -139,7 +139,7 @@ void link_lose(assetd_client *client) {
     link_mapping_retire(client);
 }
 
-void link_break(assetd_client *client, const fault *cause) {
+void link_break(assetd_client *client, const error *cause) {
     client->state = LINK_BROKEN;
     client->trouble = *cause;
     empty_queues(client);

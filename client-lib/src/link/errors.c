@@ -9,18 +9,18 @@
 assetd_status link_fail(assetd_client *client, assetd_status status, const char *format, ...) {
     if (!client)
         return status;
-    char text[FAULT_TEXT_BYTES];
+    char text[ERROR_TEXT_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fault_set(&client->error, status, "%s", text);
+    error_set(&client->error, status, "%s", text);
     client->error_gave_zero = false;
     return status;
 }
 
-assetd_status link_fail_with(assetd_client *client, const fault *fault) {
-    return link_fail(client, fault->status, "%s", fault->text);
+assetd_status link_fail_with(assetd_client *client, const error *error) {
+    return link_fail(client, error->status, "%s", error->text);
 }
 
 assetd_status link_no_memory(assetd_client *client) {
@@ -70,11 +70,11 @@ assetd_status link_check_reserved(assetd_client *client, const uint64_t *words, 
     return ASSETD_OK;
 }
 
-bool link_read_outcome(const message *message, fault *outcome) {
+bool link_read_outcome(const message *message, error *outcome) {
     uint32_t status = message->outcome.status;
     if (status <= ASSETD_PENDING || status > INT32_MAX)
         return FAIL(outcome, ASSETD_PROTOCOL, "malformed packet: a failure has the status %u",
                     status);
-    fault_set(outcome, (assetd_status)status, "%s", message->text);
+    error_set(outcome, (assetd_status)status, "%s", message->text);
     return true;
 }

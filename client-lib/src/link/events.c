@@ -15,8 +15,8 @@ bool assetd_next_event(assetd_client *client, assetd_event *event) {
     link_notice *notice = CONTAINER_OF(oldest, link_notice, in_events);
     *event = (assetd_event){.kind = notice->kind, .name = "", .message = ""};
     if (notice == &client->reload_failed) {
-        event->status = client->reload_fault.status;
-        event->message = client->reload_fault.text;
+        event->status = client->reload_error.status;
+        event->message = client->reload_error.text;
     } else if (notice != &client->reconnected) {
         const link_hold *hold = notice->kind == ASSETD_EVENT_CHANGED
                                     ? CONTAINER_OF(notice, link_hold, change)

@@ -161,9 +161,9 @@ const char *link_hold_failure(const assetd_client *client, const link_hold *hold
 }
 
 bool link_hold_announce(assetd_client *client, link_hold *hold, assetd_event_kind kind,
-                        fault *fault) {
+                        error *error) {
     if (hold->kind == LEASE_CELL)
-        return client->layer->cell_news(hold, fault);
+        return client->layer->cell_news(hold, error);
     link_notify(client, kind == ASSETD_EVENT_CHANGED ? &hold->change : &hold->outcome, kind);
     return true;
 }

@@ -79,7 +79,7 @@ const char *link_hold_failure(const assetd_client *client, const link_hold *hold
 
 /* Tells the game, or the world layer, that it has loaded, failed or changed. */
 bool link_hold_announce(assetd_client *client, link_hold *hold, assetd_event_kind kind,
-                        fault *fault);
+                        error *error);
 
 /* Forgets what the lost daemon knew, and queues all but cells for the next one. */
 void link_holds_restore(assetd_client *client);

@@ -20,10 +20,10 @@ static void take_progress(link_hold *hold, const message *message) {
 }
 
 static const char *locate(const assetd_client *client, const link_hold *hold, uint64_t offset,
-                          uint64_t size_bytes, fault *fault) {
+                          uint64_t size_bytes, error *error) {
     const char *data = link_mapping_bytes(client->mapping, offset, size_bytes);
     if (!data)
-        fault_set(fault, ASSETD_PROTOCOL,
+        error_set(error, ASSETD_PROTOCOL,
                   "malformed packet: %" PRIu64 " bytes at %" PRIu64
                   ", for \"%s\", are no place in the arena",
                   size_bytes, offset, hold->name);
@@ -31,26 +31,26 @@ static const char *locate(const assetd_client *client, const link_hold *hold, ui
 }
 
 static bool take_member(assetd_client *client, link_hold *hold, const message *message,
-                        fault *fault) {
+                        error *error) {
     uint64_t size_bytes = message->place.size_bytes;
-    const char *data = locate(client, hold, message->place.offset, size_bytes, fault);
+    const char *data = locate(client, hold, message->place.offset, size_bytes, error);
     if (!data)
         return false;
     if (hold->kind == LEASE_ASSET && strcmp(message->text, hold->name) == 0)
         return true;
     return link_hold_add_member(client, hold, message->text, data, (size_t)size_bytes) ||
-           fail_no_memory(fault);
+           fail_no_memory(error);
 }
 
 static bool take_ready(assetd_client *client, link_hold *hold, const message *message,
-                       fault *fault) {
-    hold->own.data = locate(client, hold, message->ready.offset, message->ready.size_bytes, fault);
+                       error *error) {
+    hold->own.data = locate(client, hold, message->ready.offset, message->ready.size_bytes, error);
     if (!hold->own.data)
         return false;
     hold->own.size_bytes = (size_t)message->ready.size_bytes;
     hold->stamp = message->ready.stamp;
     hold->status = ASSETD_OK;
-    if (!link_hold_announce(client, hold, ASSETD_EVENT_READY, fault)) {
+    if (!link_hold_announce(client, hold, ASSETD_EVENT_READY, error)) {
         hold->status = ASSETD_PENDING;
         return false;
     }
@@ -60,65 +60,65 @@ static bool take_ready(assetd_client *client, link_hold *hold, const message *me
     return true;
 }
 
-static bool take_changed(assetd_client *client, link_hold *hold, fault *fault) {
+static bool take_changed(assetd_client *client, link_hold *hold, error *error) {
     if (hold->status != ASSETD_OK || hold->changed)
         return true;
     hold->changed = true;
-    return link_hold_announce(client, hold, ASSETD_EVENT_CHANGED, fault);
+    return link_hold_announce(client, hold, ASSETD_EVENT_CHANGED, error);
 }
 
 static bool take_failed(assetd_client *client, link_hold *hold, const message *message,
-                        fault *fault) {
-    if (!link_read_outcome(message, fault))
+                        error *error) {
+    if (!link_read_outcome(message, error))
         return false;
     /* A view is the game's until it lets go, even if a new daemon will not hear of it. */
     if (hold->status == ASSETD_OK && hold->kind != LEASE_MOUNT)
-        return take_changed(client, hold, fault);
-    hold->failure = strdup(fault->text);
+        return take_changed(client, hold, error);
+    hold->failure = strdup(error->text);
     if (!hold->failure)
-        return fail_no_memory(fault);
-    hold->status = fault->status;
+        return fail_no_memory(error);
+    hold->status = error->status;
     hold->leased = false;
     list_remove(&hold->unsent.in_queue);
-    return link_hold_announce(client, hold, ASSETD_EVENT_FAILED, fault);
+    return link_hold_announce(client, hold, ASSETD_EVENT_FAILED, error);
 }
 
-static bool take_lease_news(assetd_client *client, const message *message, fault *fault) {
+static bool take_lease_news(assetd_client *client, const message *message, error *error) {
     link_hold *hold = link_hold_leased(client, message->lease.id);
     if (!hold)
         return true;
     if (message->type == MESSAGE_FAILED)
-        return take_failed(client, hold, message, fault);
+        return take_failed(client, hold, message, error);
     if (message->type == MESSAGE_CHANGED)
-        return take_changed(client, hold, fault);
+        return take_changed(client, hold, error);
     if (hold->status != ASSETD_PENDING)
         return true;
     if (message->type == MESSAGE_MEMBER)
-        return take_member(client, hold, message, fault);
+        return take_member(client, hold, message, error);
     if (message->type == MESSAGE_READY)
-        return take_ready(client, hold, message, fault);
+        return take_ready(client, hold, message, error);
     take_progress(hold, message);
     return true;
 }
 
-static bool take_message(assetd_client *client, const message *message, fault *fault) {
+static bool take_message(assetd_client *client, const message *message, error *error) {
     switch (message->type) {
     case MESSAGE_PROGRESS:
     case MESSAGE_MEMBER:
     case MESSAGE_READY:
     case MESSAGE_FAILED:
     case MESSAGE_CHANGED:
-        return take_lease_news(client, message, fault);
+        return take_lease_news(client, message, error);
     case MESSAGE_ERROR:
-        if (link_read_outcome(message, fault))
-            fault_set(fault, fault->status, "the daemon stopped serving this client: %s",
-                      fault->text);
-        link_break(client, fault);
+        if (link_read_outcome(message, error))
+            error_set(error, error->status, "the daemon stopped serving this client: %s",
+                      error->text);
+        link_break(client, error);
         return true;
     case MESSAGE_RELOAD_FAILED:
-        if (!link_read_outcome(message, fault))
+        if (!link_read_outcome(message, error))
             return false;
-        client->reload_fault = *fault;
+        client->reload_error = *error;
         link_notify(client, &client->reload_failed, ASSETD_EVENT_RELOAD_FAILED);
         return true;
     case MESSAGE_REPLY:
@@ -130,7 +130,7 @@ static bool take_message(assetd_client *client, const message *message, fault *f
     case MESSAGE_CELL:
     case MESSAGE_CELL_LEAVE:
     case MESSAGE_SETTLE:
-        return !client->layer || client->layer->receive(client, message, fault);
+        return !client->layer || client->layer->receive(client, message, error);
     default:
         return true;
     }
@@ -161,13 +161,13 @@ static bool read_packet(assetd_client *client) {
         link_lose(client);
         return false;
     }
-    fault fault;
+    error error;
     if (size == 0 || errno == EMSGSIZE)
-        fault_set(&fault, ASSETD_PROTOCOL, "malformed packet: it is %s",
+        error_set(&error, ASSETD_PROTOCOL, "malformed packet: it is %s",
                   size == 0 ? "empty" : "too long");
     else
-        fault_set(&fault, ASSETD_IO, "cannot read from the daemon's socket: %m");
-    link_break(client, &fault);
+        error_set(&error, ASSETD_IO, "cannot read from the daemon's socket: %m");
+    link_break(client, &error);
     return false;
 }
 
@@ -179,12 +179,12 @@ link_intake link_receive(assetd_client *client, uint64_t deadline_ns) {
          count++) {
         size_t next = client->in_cursor;
         message message;
-        fault fault;
-        if (!message_read(client->in, client->in_bytes, &next, &message, &fault) ||
-            !take_message(client, &message, &fault)) {
-            if (fault.status == ASSETD_NO_MEMORY)
+        error error;
+        if (!message_read(client->in, client->in_bytes, &next, &message, &error) ||
+            !take_message(client, &message, &error)) {
+            if (error.status == ASSETD_NO_MEMORY)
                 return LINK_OUT_OF_MEMORY;
-            link_break(client, &fault);
+            link_break(client, &error);
         }
         client->in_cursor = next;
         if (count % MESSAGES_PER_CLOCK_READ == 0 && link_past(deadline_ns))

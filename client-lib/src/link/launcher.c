@@ -23,7 +23,7 @@ struct link_launcher {
     pthread_mutex_t lock; /* over the rest */
     link_child child;
     int control;
-    fault complaints; /* why the last start failed; ASSETD_OK if it has not said */
+    error complaints; /* why the last start failed; ASSETD_OK if it has not said */
     char packet[PROTOCOL_PACKET_BYTES];
 };
 
@@ -39,9 +39,9 @@ static void add_flags(link_launcher *launcher, const char *flag, const char *con
     }
 }
 
-static bool prepare(link_launcher *launcher, const assetd_options *options, fault *fault) {
+static bool prepare(link_launcher *launcher, const assetd_options *options, error *error) {
     char program[PATH_MAX];
-    if (!link_locate_daemon(options->daemon, program, fault))
+    if (!link_locate_daemon(options->daemon, program, error))
         return false;
     add_word(launcher, program);
     add_word(launcher, "--private");
@@ -51,25 +51,25 @@ static bool prepare(link_launcher *launcher, const assetd_options *options, faul
     add_flags(launcher, "--set", options->settings);
     launcher->arguments = calloc(launcher->word_count + 1, sizeof(char *));
     if (!launcher->arguments || launcher->words.failed)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     char *word = launcher->words.data;
     for (size_t i = 0; i < launcher->word_count; i++, word += strlen(word) + 1)
         launcher->arguments[i] = word;
     launcher->folder = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return launcher->folder >= 0 || FAIL(fault, ASSETD_IO, "cannot open the working directory: %m");
+    return launcher->folder >= 0 || FAIL(error, ASSETD_IO, "cannot open the working directory: %m");
 }
 
-link_launcher *link_launcher_create(const assetd_options *options, fault *fault) {
+link_launcher *link_launcher_create(const assetd_options *options, error *error) {
     link_launcher *launcher = calloc(1, sizeof *launcher);
     if (!launcher) {
-        fail_no_memory(fault);
+        fail_no_memory(error);
         return NULL;
     }
     atomic_init(&launcher->clients, 1);
     launcher->process = getpid();
     launcher->folder = launcher->control = -1;
     pthread_mutex_init(&launcher->lock, NULL);
-    if (prepare(launcher, options, fault))
+    if (prepare(launcher, options, error))
         return launcher;
     link_launcher_leave(launcher);
     return NULL;
@@ -102,20 +102,20 @@ void link_launcher_leave(link_launcher *launcher) {
     free(launcher);
 }
 
-static void note_complaint(link_launcher *launcher, const message *error) {
-    fault cause, *all = &launcher->complaints;
-    link_read_outcome(error, &cause);
+static void note_complaint(link_launcher *launcher, const message *complaint) {
+    error cause, *all = &launcher->complaints;
+    link_read_outcome(complaint, &cause);
     if (all->status == ASSETD_OK)
-        fault_set(all, cause.status, "the private daemon cannot start: %s", cause.text);
+        error_set(all, cause.status, "the private daemon cannot start: %s", cause.text);
     else
-        fault_set(all, all->status, "%s; %s", all->text, cause.text);
+        error_set(all, all->status, "%s; %s", all->text, cause.text);
 }
 
-static void explain(link_launcher *launcher, fault *fault) {
+static void explain(link_launcher *launcher, error *error) {
     for (ssize_t size; (size = link_read_packet(launcher->control, launcher->packet, NULL)) > 0;) {
         message message;
         for (size_t at = 0; at < (size_t)size &&
-                            message_read(launcher->packet, (size_t)size, &at, &message, fault);)
+                            message_read(launcher->packet, (size_t)size, &at, &message, error);)
             if (message.type == MESSAGE_ERROR)
                 note_complaint(launcher, &message);
     }
@@ -123,60 +123,60 @@ static void explain(link_launcher *launcher, fault *fault) {
     const char *program = launcher->arguments[0];
     link_child_reap(&launcher->child);
     if (launcher->complaints.status != ASSETD_OK)
-        *fault = launcher->complaints;
+        *error = launcher->complaints;
     else if (child->signal || child->exit_status)
-        fault_set(fault, ASSETD_NO_DAEMON, "%s ended with %s %d before it answered; see its stderr",
+        error_set(error, ASSETD_NO_DAEMON, "%s ended with %s %d before it answered; see its stderr",
                   program, child->signal ? "signal" : "status", child->signal + child->exit_status);
     else
-        fault_set(fault, ASSETD_NO_DAEMON, "%s hung up before it answered; see its stderr",
+        error_set(error, ASSETD_NO_DAEMON, "%s hung up before it answered; see its stderr",
                   program);
 }
 
-void link_launcher_explain(link_launcher *launcher, fault *fault) {
+void link_launcher_explain(link_launcher *launcher, error *error) {
     pthread_mutex_lock(&launcher->lock);
-    explain(launcher, fault);
+    explain(launcher, error);
     pthread_mutex_unlock(&launcher->lock);
 }
 
-static bool make_pair(int ends[2], fault *fault) {
+static bool make_pair(int ends[2], error *error) {
     return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ||
-           FAIL(fault, ASSETD_IO, "cannot make a socket pair: %m");
+           FAIL(error, ASSETD_IO, "cannot make a socket pair: %m");
 }
 
-static bool start(link_launcher *launcher, fault *fault) {
+static bool start(link_launcher *launcher, error *error) {
     int ends[2];
-    if (!make_pair(ends, fault))
+    if (!make_pair(ends, error))
         return false;
     if (launcher->control >= 0)
         close(launcher->control);
     launcher->control = ends[0];
     launcher->complaints.status = ASSETD_OK;
     bool started =
-        link_child_start(&launcher->child, launcher->arguments, launcher->folder, ends[1], fault);
+        link_child_start(&launcher->child, launcher->arguments, launcher->folder, ends[1], error);
     close(ends[1]);
     return started;
 }
 
-static bool adopt(link_launcher *launcher, int *socket, fault *fault) {
+static bool adopt(link_launcher *launcher, int *socket, error *error) {
     int ends[2];
-    if (!make_pair(ends, fault))
+    if (!make_pair(ends, error))
         return false;
     *socket = ends[0];
     bool sent = message_send(launcher->control, &(message){.type = MESSAGE_ADOPT}, ends[1]);
     if (!sent && (errno == EPIPE || errno == ECONNRESET))
-        explain(launcher, fault);
+        explain(launcher, error);
     else if (!sent)
-        fault_set(fault, errno == EAGAIN ? ASSETD_PENDING : ASSETD_IO,
+        error_set(error, errno == EAGAIN ? ASSETD_PENDING : ASSETD_IO,
                   "cannot hand a socket to the private daemon: %m");
     close(ends[1]);
     return sent;
 }
 
-bool link_launcher_connect(link_launcher *launcher, int *socket, fault *fault) {
+bool link_launcher_connect(link_launcher *launcher, int *socket, error *error) {
     pthread_mutex_lock(&launcher->lock);
     /* One that is still dying fails this attempt, and a later one finds it gone. */
-    bool connected = (!link_child_reap(&launcher->child) || start(launcher, fault)) &&
-                     adopt(launcher, socket, fault);
+    bool connected = (!link_child_reap(&launcher->child) || start(launcher, error)) &&
+                     adopt(launcher, socket, error);
     pthread_mutex_unlock(&launcher->lock);
     return connected;
 }

@@ -10,7 +10,7 @@
 
 typedef struct search {
     char *program;
-    char tried[FAULT_TEXT_BYTES / 2];
+    char tried[ERROR_TEXT_BYTES / 2];
 } search;
 
 static bool is_program(const char *path) {
@@ -79,18 +79,18 @@ static bool look_along_path(char *program) {
     return false;
 }
 
-bool link_locate_daemon(const char *named, char program[PATH_MAX], fault *fault) {
+bool link_locate_daemon(const char *named, char program[PATH_MAX], error *error) {
     const char *source = named ? "assetd_options.daemon" : "$ASSETD_DAEMON";
     named = named ? named : secure_getenv("ASSETD_DAEMON");
     if (named && *named) {
         snprintf(program, PATH_MAX, "%s", named);
         return is_program(named) ||
-               FAIL(fault, ASSETD_NO_DAEMON, "cannot run %s, which %s names: %m", named, source);
+               FAIL(error, ASSETD_NO_DAEMON, "cannot run %s, which %s names: %m", named, source);
     }
     search search = {.program = program};
     return look_near_library(&search) || look_near_executable(&search) ||
            look_in(&search, ASSETD_BINDIR, "") || look_along_path(program) ||
-           FAIL(fault, ASSETD_NO_DAEMON,
+           FAIL(error, ASSETD_NO_DAEMON,
                 "cannot find the assetd program in %sor $PATH: put it beside the game, or name it "
                 "in "
                 "$ASSETD_DAEMON or assetd_options.daemon",

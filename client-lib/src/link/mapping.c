@@ -57,21 +57,21 @@ static char *map_sparse(size_t size_bytes, int protection, int flags, int descri
     return grown;
 }
 
-link_mapping *link_mapping_open(int descriptor, uint64_t size_bytes, fault *fault) {
+link_mapping *link_mapping_open(int descriptor, uint64_t size_bytes, error *error) {
     struct stat about;
     if (fstat(descriptor, &about) != 0 || size_bytes == 0 || (uint64_t)about.st_size < size_bytes) {
-        fault_set(fault, ASSETD_PROTOCOL, "the daemon's arena is not of the size that it declares");
+        error_set(error, ASSETD_PROTOCOL, "the daemon's arena is not of the size that it declares");
         return NULL;
     }
     link_mapping *mapping = calloc(1, sizeof *mapping);
     if (!mapping) {
-        fail_no_memory(fault);
+        fail_no_memory(error);
         return NULL;
     }
     if (size_bytes <= PTRDIFF_MAX)
         mapping->base = map_sparse((size_t)size_bytes, PROT_READ, MAP_SHARED, descriptor);
     if (!mapping->base) {
-        fault_set(fault, ASSETD_NO_MEMORY,
+        error_set(error, ASSETD_NO_MEMORY,
                   "cannot map the daemon's arena of %" PRIu64
                   " bytes: lower memory.cap, or raise this process's limit on address space",
                   size_bytes);

@@ -12,7 +12,7 @@
 typedef struct link_mapping link_mapping;
 
 /* Takes `descriptor` over if it succeeds. */
-link_mapping *link_mapping_open(int descriptor, uint64_t size_bytes, fault *fault);
+link_mapping *link_mapping_open(int descriptor, uint64_t size_bytes, error *error);
 
 /* The address of an asset, or NULL unless it is aligned, and fits with the zero byte after it. */
 const char *link_mapping_bytes(link_mapping *mapping, uint64_t offset, uint64_t size_bytes);

@@ -27,9 +27,9 @@ void link_query_receive(assetd_client *client, const message *reply) {
     if (!client->query.answer || reply->outcome.id != client->query.id)
         return;
     if (reply->outcome.status > ASSETD_PENDING) {
-        fault fault;
-        link_read_outcome(reply, &fault);
-        client->query.status = link_fail_with(client, &fault);
+        error error;
+        link_read_outcome(reply, &error);
+        client->query.status = link_fail_with(client, &error);
     } else if (!buffer_add(client->query.answer, reply->text, reply->text_bytes)) {
         client->query.status = link_no_memory(client);
     } else {

@@ -120,7 +120,7 @@ static step_result step_parts(assetd_scene *scene, activation *activation) {
 
 /* Stages over a cell's pools and nodes */
 
-static step_result step_pools(assetd_scene *scene, activation *activation, fault *fault) {
+static step_result step_pools(assetd_scene *scene, activation *activation, error *error) {
     mapped_cell *mapped = &activation->cell->mapped;
     if (activation->index == mapped->binder.blueprint.pool_count)
         return STEP_STAGE_ENDED;
@@ -128,7 +128,7 @@ static step_result step_pools(assetd_scene *scene, activation *activation, fault
         if (!allowance_grant(&scene->activating))
             return STEP_NOT_NOW;
         activation->index++;
-        return mapped_hold_next_pool(scene, mapped, fault) ? STEP_DONE : STEP_FAILED;
+        return mapped_hold_next_pool(scene, mapped, error) ? STEP_DONE : STEP_FAILED;
     }
     const prefab_pool *pool = mapped->pools[activation->index];
     if (pool->status == ASSETD_PENDING)
@@ -136,11 +136,11 @@ static step_result step_pools(assetd_scene *scene, activation *activation, fault
     activation->index++;
     if (pool->status == ASSETD_OK)
         return STEP_DONE;
-    fault_set(fault, pool->status, "cell \"%s\": %s", activation->cell->name, pool->failure.text);
+    error_set(error, pool->status, "cell \"%s\": %s", activation->cell->name, pool->failure.text);
     return STEP_FAILED;
 }
 
-static step_result step_nodes(assetd_scene *scene, activation *activation, fault *fault) {
+static step_result step_nodes(assetd_scene *scene, activation *activation, error *error) {
     scene_cell *cell = activation->cell;
     bool linking = activation->stage == ACTIVATION_LINK_MAPPED;
     if (activation->index == cell->mapped.binder.blueprint.node_count ||
@@ -151,19 +151,19 @@ static step_result step_nodes(assetd_scene *scene, activation *activation, fault
         return STEP_NOT_NOW;
     uint32_t node = (uint32_t)activation->index++;
     if (activation->stage == ACTIVATION_MAKE_MAPPED)
-        return mapped_make(scene, cell, node, fault) ? STEP_DONE : STEP_FAILED;
+        return mapped_make(scene, cell, node, error) ? STEP_DONE : STEP_FAILED;
     if (!linking || cell->mapped.nodes[node].has_references)
         mapped_refill(scene, cell, node);
     return STEP_DONE;
 }
 
-static step_result prepare_cell(assetd_scene *scene, scene_cell *cell, fault *fault) {
+static step_result prepare_cell(assetd_scene *scene, scene_cell *cell, error *error) {
     assetd_blueprint blueprint = {0};
     assetd_blueprint_read(scene->client, cell->holder, &blueprint);
     if (!allowance_grant_for(&scene->activating,
                              (uint64_t)blueprint.node_count * PREPARE_NS_PER_NODE))
         return STEP_NOT_NOW;
-    return mapped_open(scene, cell, fault) ? STEP_STAGE_ENDED : STEP_FAILED;
+    return mapped_open(scene, cell, error) ? STEP_STAGE_ENDED : STEP_FAILED;
 }
 
 /* Stages over replicas */
@@ -210,18 +210,18 @@ static void open_gate(assetd_scene *scene, activation *activation) {
         scene->types[i]->roster.first_joining = 0;
 }
 
-static step_result step(assetd_scene *scene, activation *activation, fault *fault) {
+static step_result step(assetd_scene *scene, activation *activation, error *error) {
     scene_cell *cell = activation->cell;
     switch (activation->stage) {
     case ACTIVATION_PREPARE_CELL:
-        return cell ? prepare_cell(scene, cell, fault) : STEP_STAGE_ENDED;
+        return cell ? prepare_cell(scene, cell, error) : STEP_STAGE_ENDED;
     case ACTIVATION_HOLD_POOLS:
     case ACTIVATION_AWAIT_POOLS:
-        return cell ? step_pools(scene, activation, fault) : STEP_STAGE_ENDED;
+        return cell ? step_pools(scene, activation, error) : STEP_STAGE_ENDED;
     case ACTIVATION_MAKE_MAPPED:
     case ACTIVATION_LINK_MAPPED:
     case ACTIVATION_REFILL_MAPPED:
-        return cell ? step_nodes(scene, activation, fault) : STEP_STAGE_ENDED;
+        return cell ? step_nodes(scene, activation, error) : STEP_STAGE_ENDED;
     case ACTIVATION_AWAKE:
     case ACTIVATION_ENABLE:
     case ACTIVATION_SPAWN_SERVER:
@@ -255,12 +255,12 @@ static void next_stage(assetd_scene *scene, activation *activation) {
         activation_free(activation);
 }
 
-bool activation_advance(assetd_scene *scene, activation *activation, fault *fault) {
+bool activation_advance(assetd_scene *scene, activation *activation, error *error) {
     step_result result = STEP_DONE;
     while (activation_is_running(activation) && result <= STEP_STAGE_ENDED) {
         scene_enter(scene);
         activation->stepping = true;
-        result = step(scene, activation, fault);
+        result = step(scene, activation, error);
         activation->stepping = false;
         scene_leave(scene);
         if (result == STEP_STAGE_ENDED)

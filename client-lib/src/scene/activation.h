@@ -62,7 +62,7 @@ void activation_free(activation *activation);
 void activation_begin(activation *activation, list *replicas);
 
 /* Works within the frame's allowance. Only a cell's can fail, and only before any hook. */
-bool activation_advance(assetd_scene *scene, activation *activation, fault *fault);
+bool activation_advance(assetd_scene *scene, activation *activation, error *error);
 
 /* Stops a cell's where it is. The objects that it made stay, for the caller to despawn. */
 void activation_abandon(assetd_scene *scene, activation *activation);

@@ -4,18 +4,18 @@
 
 #include <stdlib.h>
 
-static bool was_read(const binder *binder, assetd_status status, fault *fault) {
+static bool was_read(const binder *binder, assetd_status status, error *error) {
     return status == ASSETD_OK ||
-           FAIL(fault, status, "%s", assetd_last_error(binder->scene->client));
+           FAIL(error, status, "%s", assetd_last_error(binder->scene->client));
 }
 
 bool binder_open(binder *binder, assetd_scene *scene, assetd_asset holder, const char *what,
-                 fault *fault) {
+                 error *error) {
     *binder = (struct binder){.scene = scene, .holder = holder, .what = what};
-    if (!was_read(binder, assetd_blueprint_read(scene->client, holder, &binder->blueprint), fault))
+    if (!was_read(binder, assetd_blueprint_read(scene->client, holder, &binder->blueprint), error))
         return false;
     binder->keys = calloc((size_t)binder->blueprint.key_count + 1, sizeof *binder->keys);
-    return binder->keys || fail_no_memory(fault);
+    return binder->keys || fail_no_memory(error);
 }
 
 void binder_close(binder *binder) {
@@ -23,56 +23,56 @@ void binder_close(binder *binder) {
     binder->keys = NULL;
 }
 
-bool binder_node(const binder *binder, uint32_t index, assetd_node *node, fault *fault) {
+bool binder_node(const binder *binder, uint32_t index, assetd_node *node, error *error) {
     *node = (assetd_node){0};
     return was_read(
-        binder, assetd_blueprint_node(binder->scene->client, binder->holder, index, node), fault);
+        binder, assetd_blueprint_node(binder->scene->client, binder->holder, index, node), error);
 }
 
-/* Puts the place before the fault's cause. */
-static bool fail_at(const binder *binder, uint32_t index, const assetd_value *value, fault *fault) {
-    assetd_status status = fault->status;
+/* Puts the place before the error's cause. */
+static bool fail_at(const binder *binder, uint32_t index, const assetd_value *value, error *error) {
+    assetd_status status = error->status;
     assetd_node node;
-    if (!binder_node(binder, index, &node, fault))
+    if (!binder_node(binder, index, &node, error))
         return false;
     if (*value->field)
-        fault_set(fault, status, ", field \"%s\": %s", value->field, fault->text);
+        error_set(error, status, ", field \"%s\": %s", value->field, error->text);
     else
-        fault_set(fault, status, ": %s", fault->text);
-    fault_set(fault, status, ": component \"%s\"%s", value->component, fault->text);
+        error_set(error, status, ": %s", error->text);
+    error_set(error, status, ": component \"%s\"%s", value->component, error->text);
     if (*node.id && *node.prefab)
-        fault_set(fault, status, " (prefab \"%s\")%s", node.prefab, fault->text);
+        error_set(error, status, " (prefab \"%s\")%s", node.prefab, error->text);
     if (*node.id)
-        fault_set(fault, status, ", object \"%s\"%s", node.id, fault->text);
-    return FAIL(fault, status, "%s \"%s\"%s", binder->what, binder->blueprint.name, fault->text);
+        error_set(error, status, ", object \"%s\"%s", node.id, error->text);
+    return FAIL(error, status, "%s \"%s\"%s", binder->what, binder->blueprint.name, error->text);
 }
 
 static bool bind_key(const binder *binder, const assetd_value *value, bound_key *key,
-                     fault *fault) {
-    component_type *type = component_named(binder->scene, value->component, fault);
+                     error *error) {
+    component_type *type = component_named(binder->scene, value->component, error);
     if (!type || (value->kind != ASSETD_VALUE_COMPONENT &&
-                  !(key->field = component_field(type, value->field, fault))))
+                  !(key->field = component_field(type, value->field, error))))
         return false;
     key->type = type;
     return true;
 }
 
-bool binder_value(binder *binder, uint32_t node, uint32_t index, bound_value *bound, fault *fault) {
+bool binder_value(binder *binder, uint32_t node, uint32_t index, bound_value *bound, error *error) {
     assetd_value *value = &bound->value;
     *value = (assetd_value){0};
     assetd_status status =
         assetd_blueprint_value(binder->scene->client, binder->holder, node, index, value);
-    if (!was_read(binder, status, fault))
+    if (!was_read(binder, status, error))
         return false;
     bound_key *key = &binder->keys[value->key];
-    if (!key->type && *value->component && !bind_key(binder, value, key, fault))
-        return fail_at(binder, node, value, fault);
+    if (!key->type && *value->component && !bind_key(binder, value, key, error))
+        return fail_at(binder, node, value, error);
     bound->key = *key;
     return true;
 }
 
 bool binder_store(const binder *binder, uint32_t node, const bound_value *bound, void *self,
-                  fault *fault) {
-    return !bound->key.field || field_store(bound->key.field, &bound->value, self, fault) ||
-           fail_at(binder, node, &bound->value, fault);
+                  error *error) {
+    return !bound->key.field || field_store(bound->key.field, &bound->value, self, error) ||
+           fail_at(binder, node, &bound->value, error);
 }

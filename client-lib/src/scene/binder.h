@@ -23,13 +23,13 @@ typedef struct bound_value {
 } bound_value;
 
 bool binder_open(binder *binder, assetd_scene *scene, assetd_asset holder, const char *what,
-                 fault *fault);
+                 error *error);
 void binder_close(binder *binder);
 
-/* A fault from these names the prefab or cell, the object, the component and the field. */
-bool binder_node(const binder *binder, uint32_t index, assetd_node *node, fault *fault);
-bool binder_value(binder *binder, uint32_t node, uint32_t index, bound_value *bound, fault *fault);
+/* An error from these names the prefab or cell, the object, the component and the field. */
+bool binder_node(const binder *binder, uint32_t index, assetd_node *node, error *error);
+bool binder_value(binder *binder, uint32_t node, uint32_t index, bound_value *bound, error *error);
 bool binder_store(const binder *binder, uint32_t node, const bound_value *bound, void *self,
-                  fault *fault);
+                  error *error);
 
 #endif

@@ -170,10 +170,10 @@ void scene_cells_tear_down(assetd_scene *scene) {
 void scene_cells_activate(assetd_scene *scene) {
     LIST_EACH (at, &scene->held_cells) {
         scene_cell *cell = CONTAINER_OF(at, scene_cell, link);
-        fault fault;
-        if (!activation_advance(scene, &cell->activation, &fault)) {
+        error error;
+        if (!activation_advance(scene, &cell->activation, &error)) {
             start_clearing(scene, cell);
-            fail(scene, cell, fault.status, fault.text);
+            fail(scene, cell, error.status, error.text);
         } else if (scene_cell_is_active(cell)) {
             list_move_all(&scene->record.arriving, &cell->waiting);
         }

@@ -77,12 +77,12 @@ void scene_cells_free(assetd_scene *scene);
 
 /* Mapped objects */
 
-bool mapped_open(assetd_scene *scene, scene_cell *cell, fault *fault);
+bool mapped_open(assetd_scene *scene, scene_cell *cell, error *error);
 void mapped_free(mapped_cell *mapped);
-bool mapped_hold_next_pool(assetd_scene *scene, mapped_cell *mapped, fault *fault);
+bool mapped_hold_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error);
 
 /* Makes a node's object, with no hook, unless it or its parent was destroyed. */
-bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t node, fault *fault);
+bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t node, error *error);
 
 /* Sets its declared fields to what was authored, now that every reference has a target. */
 void mapped_refill(assetd_scene *scene, scene_cell *cell, uint32_t node);

@@ -43,7 +43,7 @@ static void copy_field(assetd_scene *scene, const instance *original, const part
     char *place = (char *)to->self + field->offset;
     if (field->kind == ASSETD_FIELD_ASSET || field_borrows_text(field)) {
         assetd_value value;
-        fault unused;
+        error unused;
         field_load(field, from->self, &value);
         if (borrow_anew(scene, to->owner, original, field, &value))
             field_store(field, &value, to->self, &unused);

@@ -39,32 +39,32 @@ bool component_before(const component_type *a, const component_type *b) {
     return a->order != b->order ? a->order < b->order : strcmp(a->name, b->name) < 0;
 }
 
-static void fail_unknown(fault *fault, const char *problem, const char *near) {
+static void fail_unknown(error *error, const char *problem, const char *near) {
     if (near)
-        fault_set(fault, ASSETD_MISMATCH, "%s; did you mean \"%s\"?", problem, near);
+        error_set(error, ASSETD_MISMATCH, "%s; did you mean \"%s\"?", problem, near);
     else
-        fault_set(fault, ASSETD_MISMATCH, "%s", problem);
+        error_set(error, ASSETD_MISMATCH, "%s", problem);
 }
 
-component_type *component_named(const assetd_scene *scene, const char *name, fault *fault) {
+component_type *component_named(const assetd_scene *scene, const char *name, error *error) {
     for (size_t i = 0; i < scene->type_count; i++)
         if (strcmp(scene->types[i]->name, name) == 0)
             return scene->types[i];
     near_match match = {.wanted = name};
     for (size_t i = 0; i < scene->type_count; i++)
         near_match_offer(&match, scene->types[i]->name);
-    fail_unknown(fault, "the component is not registered with assetd_register", match.best);
+    fail_unknown(error, "the component is not registered with assetd_register", match.best);
     return NULL;
 }
 
-const assetd_field *component_field(const component_type *type, const char *name, fault *fault) {
+const assetd_field *component_field(const component_type *type, const char *name, error *error) {
     for (size_t i = 0; i < type->field_count; i++)
         if (strcmp(type->fields[i].name, name) == 0)
             return &type->fields[i];
     near_match match = {.wanted = name};
     for (size_t i = 0; i < type->field_count; i++)
         near_match_offer(&match, type->fields[i].name);
-    fail_unknown(fault, "the type declares no such field", match.best);
+    fail_unknown(error, "the type declares no such field", match.best);
     return NULL;
 }
 
@@ -114,45 +114,45 @@ void component_give_part(part *part) {
 
 /* Registering */
 
-static bool check_field(const assetd_component_desc *desc, size_t index, fault *fault) {
+static bool check_field(const assetd_component_desc *desc, size_t index, error *error) {
     const assetd_field *field = &desc->fields[index];
     size_t size_bytes = field_size_bytes(field);
     if (!field->name || !*field->name || !RESERVED_IS_ZERO(field))
-        return FAIL(fault, ASSETD_INVALID, "fields[%zu] needs a name, and zeros in `reserved`",
+        return FAIL(error, ASSETD_INVALID, "fields[%zu] needs a name, and zeros in `reserved`",
                     index);
     if (size_bytes == 0)
-        return FAIL(fault, ASSETD_INVALID, "field \"%s\": %d is no assetd_field_kind", field->name,
+        return FAIL(error, ASSETD_INVALID, "field \"%s\": %d is no assetd_field_kind", field->name,
                     (int)field->kind);
     if (field->size != 0 && field->size != size_bytes)
-        return FAIL(fault, ASSETD_INVALID, "field \"%s\": its kind has %zu bytes, not %zu",
+        return FAIL(error, ASSETD_INVALID, "field \"%s\": its kind has %zu bytes, not %zu",
                     field->name, size_bytes, field->size);
     if (size_bytes > desc->size || field->offset > desc->size - size_bytes)
-        return FAIL(fault, ASSETD_INVALID, "field \"%s\" ends past the component's %zu bytes",
+        return FAIL(error, ASSETD_INVALID, "field \"%s\" ends past the component's %zu bytes",
                     field->name, desc->size);
     for (const assetd_field *other = desc->fields; other < field; other++) {
         if (strcmp(other->name, field->name) == 0)
-            return FAIL(fault, ASSETD_INVALID, "field \"%s\" is declared twice", field->name);
+            return FAIL(error, ASSETD_INVALID, "field \"%s\" is declared twice", field->name);
         if (other->offset < field->offset + size_bytes &&
             field->offset < other->offset + field_size_bytes(other))
-            return FAIL(fault, ASSETD_INVALID, "fields \"%s\" and \"%s\" overlap", other->name,
+            return FAIL(error, ASSETD_INVALID, "fields \"%s\" and \"%s\" overlap", other->name,
                         field->name);
     }
     return true;
 }
 
-static bool check_contents(const assetd_component_desc *desc, fault *fault) {
+static bool check_contents(const assetd_component_desc *desc, error *error) {
     if (!RESERVED_IS_ZERO(desc))
-        return FAIL(fault, ASSETD_INVALID, "`reserved` must be zero");
+        return FAIL(error, ASSETD_INVALID, "`reserved` must be zero");
     if (desc->size > MAX_COMPONENT_BYTES)
-        return FAIL(fault, ASSETD_LIMIT, "it has %zu bytes, and the limit is %d", desc->size,
+        return FAIL(error, ASSETD_LIMIT, "it has %zu bytes, and the limit is %d", desc->size,
                     MAX_COMPONENT_BYTES);
     if (desc->field_count > 0 && !desc->fields)
-        return FAIL(fault, ASSETD_INVALID, "it has a `field_count` and no `fields`");
+        return FAIL(error, ASSETD_INVALID, "it has a `field_count` and no `fields`");
     if ((desc->fixed_update && desc->fixed_update_all) || (desc->update && desc->update_all) ||
         (desc->late_update && desc->late_update_all))
-        return FAIL(fault, ASSETD_INVALID, "give a phase its hook or its `_all` hook, not both");
+        return FAIL(error, ASSETD_INVALID, "give a phase its hook or its `_all` hook, not both");
     for (size_t i = 0; i < desc->field_count; i++)
-        if (!check_field(desc, i, fault))
+        if (!check_field(desc, i, error))
             return false;
     return true;
 }
@@ -164,9 +164,9 @@ static assetd_status check_desc(assetd_scene *scene, const assetd_component_desc
         return status;
     if (!desc || !desc->name || !*desc->name)
         return scene_fail(scene, ASSETD_INVALID, "%s: a component needs a name", call);
-    fault fault;
-    if (!check_contents(desc, &fault))
-        return scene_fail(scene, fault.status, "component \"%s\": %s", desc->name, fault.text);
+    error error;
+    if (!check_contents(desc, &error))
+        return scene_fail(scene, error.status, "component \"%s\": %s", desc->name, error.text);
     return ASSETD_OK;
 }
 
@@ -203,7 +203,7 @@ static bool copy_layout(component_type *type, const assetd_component_desc *desc)
         if (!(field->name = strdup(field->name)))
             return false;
         type->spans[i] = (byte_span){field->offset, field_size_bytes(field)};
-        fault unused;
+        error unused;
         if (field->kind == ASSETD_FIELD_TEXT)
             field_store(field, &(assetd_value){.kind = ASSETD_VALUE_TEXT, .text = ""}, type->blank,
                         &unused);
@@ -256,7 +256,7 @@ assetd_status assetd_register(assetd_scene *scene, const assetd_component_desc *
     assetd_status status = check_desc(scene, desc, __func__);
     if (status != ASSETD_OK)
         return status;
-    fault unknown;
+    error unknown;
     if (component_named(scene, desc->name, &unknown))
         return scene_fail(scene, ASSETD_INVALID,
                           "component \"%s\" is registered already; for new code, call "
@@ -284,7 +284,7 @@ static bool same_layout(const component_type *type, const assetd_component_desc 
         return false;
     for (const assetd_field *field = desc->fields; field < desc->fields + desc->field_count;
          field++) {
-        fault unknown;
+        error unknown;
         const assetd_field *old = component_field(type, field->name, &unknown);
         if (!old || old->kind != field->kind || old->offset != field->offset ||
             field_borrows_text(old) != field_borrows_text(field) ||

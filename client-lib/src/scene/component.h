@@ -73,9 +73,9 @@ void component_free(component_type *type);
 /* Whether `a` runs before `b`. */
 bool component_before(const component_type *a, const component_type *b);
 
-/* These give NULL, and a fault that suggests a near name and names no place. */
-component_type *component_named(const assetd_scene *scene, const char *name, fault *fault);
-const assetd_field *component_field(const component_type *type, const char *name, fault *fault);
+/* These give NULL, and an error that suggests a near name and names no place. */
+component_type *component_named(const assetd_scene *scene, const char *name, error *error);
+const assetd_field *component_field(const component_type *type, const char *name, error *error);
 
 /* A part whose component is blank, or NULL. */
 part *component_take_part(assetd_scene *scene, component_type *type);

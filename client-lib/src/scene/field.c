@@ -81,10 +81,10 @@ static bool as_whole(const field_traits *traits, const assetd_value *value, uint
 }
 
 static bool store_integer(const field_traits *traits, const assetd_value *value, char *place,
-                          fault *fault) {
+                          error *error) {
     uint64_t bits;
     if (!as_whole(traits, value, &bits))
-        return FAIL(fault, ASSETD_MISMATCH,
+        return FAIL(error, ASSETD_MISMATCH,
                     "%.16g is out of range: use a whole number from %" PRId64 " to %" PRIu64,
                     as_number(value), traits->least, traits->most);
     size_t size_bytes = traits->size_bytes;
@@ -96,11 +96,11 @@ static bool store_integer(const field_traits *traits, const assetd_value *value,
     return true;
 }
 
-static bool store_floats(const double *numbers, size_t count, char *place, fault *fault) {
+static bool store_floats(const double *numbers, size_t count, char *place, error *error) {
     float floats[4];
     for (size_t i = 0; i < count; i++) {
         if (__builtin_isfinite(numbers[i]) && __builtin_fabs(numbers[i]) > FLT_MAX)
-            return FAIL(fault, ASSETD_MISMATCH, "%g is out of range for a 32-bit float",
+            return FAIL(error, ASSETD_MISMATCH, "%g is out of range for a 32-bit float",
                         numbers[i]);
         floats[i] = (float)numbers[i];
     }
@@ -108,14 +108,14 @@ static bool store_floats(const double *numbers, size_t count, char *place, fault
     return true;
 }
 
-static bool store_text(const assetd_field *field, const char *text, char *place, fault *fault) {
+static bool store_text(const assetd_field *field, const char *text, char *place, error *error) {
     if (field_borrows_text(field)) {
         memcpy(place, &text, sizeof text);
         return true;
     }
     size_t length = strlen(text);
     if (length >= field->size)
-        return FAIL(fault, ASSETD_MISMATCH, "the text has %zu bytes, and the field holds %zu",
+        return FAIL(error, ASSETD_MISMATCH, "the text has %zu bytes, and the field holds %zu",
                     length, field->size - 1);
     memmove(place, text, length + 1);
     memset(place + length, 0, field->size - length);
@@ -127,20 +127,20 @@ static bool is_number(assetd_value_kind kind) {
            kind == VALUE_LARGE_INTEGER;
 }
 
-bool field_store(const assetd_field *field, const assetd_value *value, void *self, fault *fault) {
+bool field_store(const assetd_field *field, const assetd_value *value, void *self, error *error) {
     const field_traits *wanted = &traits[field->kind];
     char *place = (char *)self + field->offset;
     if (value->kind != wanted->takes && !(is_number(value->kind) && is_number(wanted->takes)))
-        return FAIL(fault, ASSETD_MISMATCH, "the value is %s, and the field takes %s",
+        return FAIL(error, ASSETD_MISMATCH, "the value is %s, and the field takes %s",
                     kind_in_words(value->kind), kind_in_words(wanted->takes));
     double number = as_number(value);
     size_t floats = wanted->size_bytes / sizeof(float);
     switch (wanted->takes) {
     case ASSETD_VALUE_INTEGER:
-        return store_integer(wanted, value, place, fault);
+        return store_integer(wanted, value, place, error);
     case ASSETD_VALUE_FLOAT:
         if (field->kind == ASSETD_FIELD_F32)
-            return store_floats(&number, 1, place, fault);
+            return store_floats(&number, 1, place, error);
         memcpy(place, &number, sizeof number);
         return true;
     case ASSETD_VALUE_BOOL:
@@ -148,11 +148,11 @@ bool field_store(const assetd_field *field, const assetd_value *value, void *sel
         return true;
     case ASSETD_VALUE_VECTOR:
         if (value->count != floats)
-            return FAIL(fault, ASSETD_MISMATCH, "the value has %u numbers, and the field takes %zu",
+            return FAIL(error, ASSETD_MISMATCH, "the value has %u numbers, and the field takes %zu",
                         value->count, floats);
-        return store_floats(value->numbers, floats, place, fault);
+        return store_floats(value->numbers, floats, place, error);
     case ASSETD_VALUE_TEXT:
-        return store_text(field, value->text, place, fault);
+        return store_text(field, value->text, place, error);
     case ASSETD_VALUE_ASSET:
         memcpy(place, &value->asset, sizeof value->asset);
         return true;

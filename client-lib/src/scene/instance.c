@@ -5,17 +5,17 @@
 
 #include <stdlib.h>
 
-static instance *add_slot(assetd_scene *scene, fault *fault) {
+static instance *add_slot(assetd_scene *scene, error *error) {
     size_t index = scene->instance_count, page = index / INSTANCES_PER_PAGE;
     if (index == MAX_INSTANCES) {
-        fault_set(fault, ASSETD_LIMIT, "a scene holds at most %d objects", MAX_INSTANCES);
+        error_set(error, ASSETD_LIMIT, "a scene holds at most %d objects", MAX_INSTANCES);
         return NULL;
     }
     if (index % INSTANCES_PER_PAGE == 0 &&
         !(array_reserve(&scene->pages, &scene->page_capacity, page + 1, sizeof(instance *)) &&
           (scene->pages[page] =
                aligned_alloc(CACHE_LINE_BYTES, INSTANCES_PER_PAGE * sizeof(instance))))) {
-        fail_no_memory(fault);
+        fail_no_memory(error);
         return NULL;
     }
     instance *slot = scene_slot(scene, scene->instance_count++);
@@ -23,11 +23,11 @@ static instance *add_slot(assetd_scene *scene, fault *fault) {
     return slot;
 }
 
-instance *instance_create(assetd_scene *scene, fault *fault) {
+instance *instance_create(assetd_scene *scene, error *error) {
     instance *made = scene->free_instances;
     if (made)
         scene->free_instances = made->next_unit;
-    else if (!(made = add_slot(scene, fault)))
+    else if (!(made = add_slot(scene, error)))
         return NULL;
     *made = (instance){.handle = made->handle};
     list_init(&made->children);

@@ -51,7 +51,7 @@ typedef struct instance {
 } instance;
 
 /* An idle instance with no parts, or NULL. */
-instance *instance_create(assetd_scene *scene, fault *fault);
+instance *instance_create(assetd_scene *scene, error *error);
 
 /* Gives back its parts and its slot. Its last handle must have ended. */
 void instance_free(assetd_scene *scene, instance *instance);

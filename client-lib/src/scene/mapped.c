@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-bool mapped_open(assetd_scene *scene, scene_cell *cell, fault *fault) {
+bool mapped_open(assetd_scene *scene, scene_cell *cell, error *error) {
     mapped_cell *mapped = &cell->mapped;
-    if (!binder_open(&mapped->binder, scene, cell->holder, "cell", fault))
+    if (!binder_open(&mapped->binder, scene, cell->holder, "cell", error))
         return false;
     size_t count = mapped->binder.blueprint.node_count;
     /* The table starts at its full size, since growing a large one would take most of a frame. */
@@ -16,7 +16,7 @@ bool mapped_open(assetd_scene *scene, scene_cell *cell, fault *fault) {
     mapped->nodes = malloc((count + 1) * sizeof *mapped->nodes);
     mapped->pools = calloc((size_t)mapped->binder.blueprint.pool_count + 1, sizeof(prefab_pool *));
     if (!mapped->nodes_by_id.slots || !mapped->nodes || !mapped->pools)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     mapped->nodes_by_id.capacity = capacity;
     return true;
 }
@@ -29,13 +29,13 @@ void mapped_free(mapped_cell *mapped) {
     *mapped = (mapped_cell){0};
 }
 
-bool mapped_hold_next_pool(assetd_scene *scene, mapped_cell *mapped, fault *fault) {
+bool mapped_hold_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error) {
     const char *name;
     assetd_status status =
         assetd_blueprint_pool(scene->client, mapped->binder.holder, mapped->pools_held, &name);
     if (status != ASSETD_OK)
-        return FAIL(fault, status, "%s", assetd_last_error(scene->client));
-    prefab_pool *pool = prefab_pool_hold(scene, name, fault);
+        return FAIL(error, status, "%s", assetd_last_error(scene->client));
+    prefab_pool *pool = prefab_pool_hold(scene, name, error);
     if (pool)
         mapped->pools[mapped->pools_held++] = pool;
     return pool != NULL;
@@ -43,18 +43,18 @@ bool mapped_hold_next_pool(assetd_scene *scene, mapped_cell *mapped, fault *faul
 
 /* Until every node is made, references are only noted. */
 static bool store_values(assetd_scene *scene, instance *object, uint32_t value_count, bool all_made,
-                         fault *fault) {
+                         error *error) {
     mapped_cell *mapped = &object->cell->mapped;
     for (uint32_t i = 0; i < value_count; i++) {
         bound_value bound;
-        if (!binder_value(&mapped->binder, object->node, i, &bound, fault))
+        if (!binder_value(&mapped->binder, object->node, i, &bound, error))
             return false;
         if (!bound.key.type)
             continue;
         const part *part = instance_add_part(scene, object, bound.key.type);
         if (!part)
-            return fail_no_memory(fault);
-        if (!binder_store(&mapped->binder, object->node, &bound, part->self, fault))
+            return fail_no_memory(error);
+        if (!binder_store(&mapped->binder, object->node, &bound, part->self, error))
             return false;
         if (bound.value.kind != ASSETD_VALUE_OBJECT || bound.value.integer < 0)
             continue;
@@ -66,33 +66,33 @@ static bool store_values(assetd_scene *scene, instance *object, uint32_t value_c
     return true;
 }
 
-bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t index, fault *fault) {
+bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t index, error *error) {
     mapped_cell *mapped = &cell->mapped;
     assetd_node node;
-    if (!binder_node(&mapped->binder, index, &node, fault))
+    if (!binder_node(&mapped->binder, index, &node, error))
         return false;
     mapped->nodes[index] = (mapped_node){.id = node.id};
     instance *parent =
         node.parent < 0 ? NULL : scene_live(scene, mapped->nodes[node.parent].object);
     if ((node.parent >= 0 && !parent) || text_set_find(&cell->destroyed, node.id))
         return true;
-    instance *object = instance_create(scene, fault);
+    instance *object = instance_create(scene, error);
     if (!object)
         return false;
     object->node = index;
     life_begin(scene, object, parent, cell, node.at, ASSETD_SPAWN_MAPPED);
     mapped->nodes[index].object = object->handle;
-    if (!store_values(scene, object, node.value_count, false, fault))
+    if (!store_values(scene, object, node.value_count, false, error))
         return false;
     return (table_add(&mapped->nodes_by_id, hash_text(node.id), &mapped->nodes[index]) &&
             activation_enroll(&cell->activation, object)) ||
-           fail_no_memory(fault);
+           fail_no_memory(error);
 }
 
 void mapped_refill(assetd_scene *scene, scene_cell *cell, uint32_t index) {
     instance *object = scene_live(scene, cell->mapped.nodes[index].object);
     assetd_node node;
-    fault unused; /* the same values have been stored once */
+    error unused; /* the same values have been stored once */
     if (!object || !binder_node(&cell->mapped.binder, index, &node, &unused))
         return;
     for (const part *part = object->parts; part; part = part->next)

@@ -14,19 +14,19 @@ static void stop_sharing(assetd_scene *scene, const prefab_pool *pool) {
     table_remove(&scene->pools_by_name, hash_text(pool->name), pool);
 }
 
-static prefab_pool *create(assetd_scene *scene, const char *name, fault *fault) {
+static prefab_pool *create(assetd_scene *scene, const char *name, error *error) {
     size_t name_bytes = strlen(name) + 1;
     prefab_pool *pool = calloc(1, sizeof *pool + name_bytes);
     if (!pool || !table_add(&scene->pools_by_name, hash_text(name), pool)) {
         free(pool);
-        fail_no_memory(fault);
+        fail_no_memory(error);
         return NULL;
     }
     memcpy(pool->name, name, name_bytes);
     pool->status = ASSETD_PENDING;
     pool->lease = assetd_acquire_blueprint(scene->client, name, NULL);
     if (pool->lease.id == 0) {
-        fault_set(fault, assetd_last_status(scene->client), "%s", assetd_last_error(scene->client));
+        error_set(error, assetd_last_status(scene->client), "%s", assetd_last_error(scene->client));
         stop_sharing(scene, pool);
         free(pool);
         return NULL;
@@ -35,9 +35,9 @@ static prefab_pool *create(assetd_scene *scene, const char *name, fault *fault) 
     return pool;
 }
 
-prefab_pool *prefab_pool_hold(assetd_scene *scene, const char *name, fault *fault) {
+prefab_pool *prefab_pool_hold(assetd_scene *scene, const char *name, error *error) {
     prefab_pool *pool = prefab_pool_named(scene, name);
-    if (pool || (pool = create(scene, name, fault)))
+    if (pool || (pool = create(scene, name, error)))
         pool->holds++;
     return pool;
 }
@@ -167,16 +167,16 @@ static bool reserve_hold(assetd_scene *scene) {
 }
 
 assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name) {
-    fault fault;
+    error error;
     prefab_pool *pool = NULL;
     if (!scene || !name)
-        fault_set(&fault, ASSETD_INVALID, "%s: `name` is NULL", __func__);
+        error_set(&error, ASSETD_INVALID, "%s: `name` is NULL", __func__);
     else if (!reserve_hold(scene))
-        fail_no_memory(&fault);
+        fail_no_memory(&error);
     else
-        pool = prefab_pool_hold(scene, name, &fault);
+        pool = prefab_pool_hold(scene, name, &error);
     if (!pool) {
-        scene_fail(scene, fault.status, "%s", fault.text);
+        scene_fail(scene, error.status, "%s", error.text);
         return (assetd_prefab){0};
     }
     uint32_t index = scene->free_hold - 1;

@@ -42,14 +42,14 @@ typedef struct prefab_pool {
     size_t holds;
     assetd_asset lease;
     assetd_pool_report reported;
-    fault failure;
+    error failure;
     char name[];
 } prefab_pool;
 
 /* The pool that a new hold would share, or NULL. A failed or draining one is not shared. */
 prefab_pool *prefab_pool_named(const assetd_scene *scene, const char *name);
 
-prefab_pool *prefab_pool_hold(assetd_scene *scene, const char *name, fault *fault);
+prefab_pool *prefab_pool_hold(assetd_scene *scene, const char *name, error *error);
 void prefab_pool_drop(assetd_scene *scene, prefab_pool *pool);
 
 /* A frame's work on every pool. Draining gives true when it has nothing left to destroy. */
@@ -71,15 +71,15 @@ assetd_status prefab_pool_explain(assetd_scene *scene, const prefab_pool *pool);
 
 /* Molds and units */
 
-bool molds_build(assetd_scene *scene, prefab_pool *pool, fault *fault);
+bool molds_build(assetd_scene *scene, prefab_pool *pool, error *error);
 void molds_free(prefab_pool *pool);
 
 /* An idle unit with the prefab's values, which has had no hook. NULL on failure. */
-instance *unit_create(assetd_scene *scene, prefab_pool *pool, fault *fault);
+instance *unit_create(assetd_scene *scene, prefab_pool *pool, error *error);
 void unit_free(assetd_scene *scene, instance *unit);
 
 /* An idle unit from the pool, or else a new one. unit_put_back undoes it. */
-instance *unit_take(assetd_scene *scene, prefab_pool *pool, fault *fault);
+instance *unit_take(assetd_scene *scene, prefab_pool *pool, error *error);
 void unit_put_back(assetd_scene *scene, instance *unit);
 
 /* The members by node. The array is the pool's, and lasts until a hook runs. */

@@ -199,9 +199,9 @@ assetd_status assetd_record_apply(assetd_scene *scene, const void *bytes, size_t
         return scene_fail(scene, ASSETD_INVALID, "%s: `bytes` is NULL", __func__);
     wire_header header;
     wire_reader entries;
-    fault fault;
-    if (!wire_open(bytes, size, &header, &entries, &fault))
-        return scene_fail(scene, fault.status, "%s", fault.text);
+    error error;
+    if (!wire_open(bytes, size, &header, &entries, &error))
+        return scene_fail(scene, error.status, "%s", error.text);
     bool whole = header.kind != ASSETD_RECORD_CHANGES;
     if (!whole && (status = check_order(scene, header.number)) != ASSETD_OK)
         return status;

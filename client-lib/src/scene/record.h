@@ -94,7 +94,7 @@ void replica_despawned(assetd_scene *scene, replica *replica);
 void replica_wait_for_cell(assetd_scene *scene, replica *replica);
 
 /* Tells the game of a problem with it. */
-void replica_complain(assetd_scene *scene, const replica *replica, const fault *fault);
+void replica_complain(assetd_scene *scene, const replica *replica, const error *error);
 
 /* A frame's work on the replicas that need no cell, or whose cell is active. */
 void replicas_arrive(assetd_scene *scene);

@@ -142,14 +142,14 @@ bool replica_end(assetd_scene *scene, const wire_entry *entry) {
     return true;
 }
 
-void replica_complain(assetd_scene *scene, const replica *replica, const fault *cause) {
-    fault fault;
-    fault_set(&fault, cause->status, "shared object %" PRIu64 " of prefab \"%s\": %s",
+void replica_complain(assetd_scene *scene, const replica *replica, const error *cause) {
+    error error;
+    error_set(&error, cause->status, "shared object %" PRIu64 " of prefab \"%s\": %s",
               replica->spawn.shared_id, replica->spawn.prefab, cause->text);
     scene_tell(scene, (assetd_scene_event){.kind = ASSETD_SCENE_RECORD_PROBLEM,
-                                           .status = fault.status,
+                                           .status = error.status,
                                            .name = replica->spawn.prefab,
-                                           .message = fault.text});
+                                           .message = error.text});
 }
 
 static void get_stuck(assetd_scene *scene, replica *replica) {
@@ -159,8 +159,8 @@ static void get_stuck(assetd_scene *scene, replica *replica) {
 }
 
 /* Unless it has ended, it stays in the record, so that saving again loses nothing. */
-static void fail(assetd_scene *scene, replica *replica, const fault *fault) {
-    replica_complain(scene, replica, fault);
+static void fail(assetd_scene *scene, replica *replica, const error *error) {
+    replica_complain(scene, replica, error);
     if (replica->ended)
         replica_free(scene, replica);
     else
@@ -169,17 +169,17 @@ static void fail(assetd_scene *scene, replica *replica, const fault *fault) {
 
 void replica_ask_for_prefab(assetd_scene *scene, replica *replica) {
     const prefab_pool *ready = prefab_pool_named(scene, replica->spawn.prefab);
-    fault fault;
+    error error;
     replica->stuck = false;
     if (replica->ended && (!ready || ready->status != ASSETD_OK))
         replica_free(scene, replica);
-    else if (!(replica->pool = prefab_pool_hold(scene, replica->spawn.prefab, &fault)))
-        fail(scene, replica, &fault);
+    else if (!(replica->pool = prefab_pool_hold(scene, replica->spawn.prefab, &error)))
+        fail(scene, replica, &error);
 }
 
 static bool make_object(assetd_scene *scene, replica *replica, instance *parent,
-                        activation *activation, fault *fault) {
-    instance *unit = unit_take(scene, replica->pool, fault);
+                        activation *activation, error *error) {
+    instance *unit = unit_take(scene, replica->pool, error);
     if (!unit)
         return false;
     unit_begin_life(scene, unit, parent, replica->cell, replica->spawn.at, replica->spawn.kind);
@@ -187,7 +187,7 @@ static bool make_object(assetd_scene *scene, replica *replica, instance *parent,
     for (const instance *member = unit; member; member = member->next_member) {
         if (!activation_enroll(activation, member)) {
             life_doom(scene, unit, ASSETD_DESPAWN_RESET);
-            return fail_no_memory(fault);
+            return fail_no_memory(error);
         }
     }
     unit->shared_id = replica->spawn.shared_id;
@@ -210,7 +210,7 @@ void replica_make(assetd_scene *scene, replica *made, activation *activation) {
     const wire_reference *wanted = &made->spawn.parent;
     replica *above = replica_with_id(&scene->record, wanted->shared_id);
     instance *parent = replica_resolve(scene, wanted);
-    fault fault;
+    error error;
     if (made->cell != activation->cell && waits_for_cell(made)) {
         replica_wait_for_cell(scene, made);
     } else if (above && !above->object) {
@@ -220,8 +220,8 @@ void replica_make(assetd_scene *scene, replica *made, activation *activation) {
         replica_free(scene, made);
     } else if (made->pool->status != ASSETD_OK) {
         fail(scene, made, &made->pool->failure);
-    } else if (!make_object(scene, made, parent, activation, &fault)) {
-        fail(scene, made, &fault);
+    } else if (!make_object(scene, made, parent, activation, &error)) {
+        fail(scene, made, &error);
     } else {
         list_move_all(&scene->record.arriving, &made->dependents);
     }
@@ -243,7 +243,7 @@ void replica_release(assetd_scene *scene, replica *replica) {
 }
 
 void replicas_arrive(assetd_scene *scene) {
-    fault unused;
+    error unused;
     if (!activation_is_running(&scene->arrivals) && !list_empty(&scene->record.arriving))
         activation_begin(&scene->arrivals, &scene->record.arriving);
     activation_advance(scene, &scene->arrivals, &unused);

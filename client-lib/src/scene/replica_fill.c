@@ -35,47 +35,47 @@ static void store_reference(const filling *filling, const wire_reference *refere
 
 /* Gives a text or an asset an owner that lasts as long as the component may. */
 static bool borrow(const filling *filling, const assetd_field *field, assetd_value *value,
-                   fault *fault) {
+                   error *error) {
     assetd_scene *scene = filling->scene;
     if (value->kind == ASSETD_VALUE_TEXT && field_borrows_text(field))
-        return (value->text = text_set_add(&scene->texts, value->text)) || fail_no_memory(fault);
+        return (value->text = text_set_add(&scene->texts, value->text)) || fail_no_memory(error);
     if (value->kind != ASSETD_VALUE_ASSET || !*value->text)
         return true;
     return assetd_member_find(scene->client, filling->replica->pool->lease, value->text,
                               &value->asset) == ASSETD_OK ||
-           FAIL(fault, ASSETD_MISMATCH, "the prefab does not need \"%s\"", value->text);
+           FAIL(error, ASSETD_MISMATCH, "the prefab does not need \"%s\"", value->text);
 }
 
-static bool store(const filling *filling, wire_value *taken, fault *fault) {
+static bool store(const filling *filling, wire_value *taken, error *error) {
     const part *part = filling->part;
     assetd_value *value = &taken->value;
     if (!part || (filling->scope != FILL_EVERYTHING && value->kind != ASSETD_VALUE_OBJECT))
         return true;
-    const assetd_field *field = component_field(part->type, value->field, fault);
-    if (!field || !borrow(filling, field, value, fault) ||
-        !field_store(field, value, part->self, fault))
-        return FAIL(fault, fault->status, "component \"%s\", field \"%s\": %s", part->type->name,
-                    value->field, fault->text);
+    const assetd_field *field = component_field(part->type, value->field, error);
+    if (!field || !borrow(filling, field, value, error) ||
+        !field_store(field, value, part->self, error))
+        return FAIL(error, error->status, "component \"%s\", field \"%s\": %s", part->type->name,
+                    value->field, error->text);
     if (value->kind == ASSETD_VALUE_OBJECT)
         store_reference(filling, &taken->reference, (char *)part->self + field->offset);
     return true;
 }
 
-static bool take(filling *filling, wire_value *taken, fault *fault) {
+static bool take(filling *filling, wire_value *taken, error *error) {
     const char *name = taken->value.field;
     if (taken->value.kind == VALUE_NODE) {
         filling->part = NULL;
         filling->member = replica_member(filling->replica->object, name);
-        return filling->member || FAIL(fault, ASSETD_MISMATCH, "it has no child \"%s\"", name);
+        return filling->member || FAIL(error, ASSETD_MISMATCH, "it has no child \"%s\"", name);
     }
     if (taken->value.kind != ASSETD_VALUE_COMPONENT)
-        return store(filling, taken, fault);
+        return store(filling, taken, error);
     if (!filling->member)
         return true;
     filling->part = filling->member->parts;
     while (filling->part && strcmp(filling->part->type->name, name) != 0)
         filling->part = filling->part->next;
-    return filling->part || FAIL(fault, ASSETD_MISMATCH, "it has no component \"%s\"", name);
+    return filling->part || FAIL(error, ASSETD_MISMATCH, "it has no component \"%s\"", name);
 }
 
 void replica_fill(assetd_scene *scene, replica *replica, fill_scope scope) {
@@ -91,8 +91,8 @@ void replica_fill(assetd_scene *scene, replica *replica, fill_scope scope) {
     wire_reader values = replica->spawn.values;
     replica->dangling = false;
     for (wire_value value; wire_take_value(&values, &value);) {
-        fault fault;
-        if (!take(&filling, &value, &fault) && scope == FILL_EVERYTHING)
-            replica_complain(scene, replica, &fault);
+        error error;
+        if (!take(&filling, &value, &error) && scope == FILL_EVERYTHING)
+            replica_complain(scene, replica, &error);
     }
 }

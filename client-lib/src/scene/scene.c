@@ -16,7 +16,7 @@ enum {
 assetd_status scene_fail(assetd_scene *scene, assetd_status status, const char *format, ...) {
     if (!scene)
         return ASSETD_INVALID;
-    char raw[FAULT_TEXT_BYTES];
+    char raw[ERROR_TEXT_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(raw, sizeof raw, format, arguments);

@@ -57,18 +57,18 @@ HOT assetd_status find_place(assetd_scene *scene, const assetd_spawn_options *op
 
 /* The field that a spawn's value is for, if the value suits it. */
 static const assetd_field *field_for(const prefab_pool *pool, const component_type *type,
-                                     const assetd_field_value *given, fault *fault) {
+                                     const assetd_field_value *given, error *error) {
     size_t at = 0;
     while (at < pool->molds->part_count && pool->molds->parts[at].type != type)
         at++;
     if (at == pool->molds->part_count) {
-        fault_set(fault, ASSETD_MISMATCH, "the prefab has no such component");
+        error_set(error, ASSETD_MISMATCH, "the prefab has no such component");
         return NULL;
     }
-    const assetd_field *field = component_field(type, given->field, fault);
+    const assetd_field *field = component_field(type, given->field, error);
     if (field && field->kind == ASSETD_FIELD_TEXT && field->size > 0 &&
         strlen(given->value) >= field->size) {
-        fault_set(fault, ASSETD_MISMATCH, "the field holds %zu bytes of text", field->size - 1);
+        error_set(error, ASSETD_MISMATCH, "the field holds %zu bytes of text", field->size - 1);
         return NULL;
     }
     return field;
@@ -84,11 +84,11 @@ static assetd_status check_values(assetd_scene *scene, const prefab_pool *pool,
         const component_type *type = scene_type(scene, given->type);
         if (!type)
             return scene_stale_type(scene);
-        fault fault;
-        if (!field_for(pool, type, given, &fault))
-            return scene_fail(scene, fault.status,
+        error error;
+        if (!field_for(pool, type, given, &error))
+            return scene_fail(scene, error.status,
                               "prefab \"%s\": component \"%s\", field \"%s\": %s", pool->name,
-                              type->name, given->field, fault.text);
+                              type->name, given->field, error.text);
     }
     return ASSETD_OK;
 }
@@ -97,7 +97,7 @@ static void set_values(assetd_scene *scene, instance *unit, const assetd_spawn_o
     for (size_t i = 0; i < options->value_count; i++) {
         const assetd_field_value *given = &options->values[i];
         const part *part = instance_part(unit, scene_type(scene, given->type));
-        fault unused;
+        error unused;
         const assetd_field *field = component_field(part->type, given->field, &unused);
         if (field->kind == ASSETD_FIELD_TEXT)
             field_store(field, &(assetd_value){.kind = ASSETD_VALUE_TEXT, .text = given->value},
@@ -172,8 +172,8 @@ static assetd_status take_units(assetd_scene *scene, prefab_pool *pool, size_t c
                                 instance **first) {
     /* They are taken in reverse, so that putting them back leaves the pool as it was. */
     instance *taken = NULL;
-    fault fault;
-    for (instance *unit; count > 0 && (unit = unit_take(scene, pool, &fault)); count--) {
+    error error;
+    for (instance *unit; count > 0 && (unit = unit_take(scene, pool, &error)); count--) {
         unit->next_unit = taken;
         taken = unit;
     }
@@ -185,7 +185,7 @@ static assetd_status take_units(assetd_scene *scene, prefab_pool *pool, size_t c
         else
             unit_put_back(scene, unit);
     }
-    return count == 0 ? ASSETD_OK : scene_fail(scene, fault.status, "%s", fault.text);
+    return count == 0 ? ASSETD_OK : scene_fail(scene, error.status, "%s", error.text);
 }
 
 assetd_status spawn_units(assetd_scene *scene, prefab_pool *pool, size_t count,

@@ -21,53 +21,53 @@ static void *image_for(mold *mold, component_type *type) {
 }
 
 static bool add_value(prefab_pool *pool, binder *binder, uint32_t node, uint32_t index,
-                      fault *fault) {
+                      error *error) {
     bound_value bound;
-    if (!binder_value(binder, node, index, &bound, fault))
+    if (!binder_value(binder, node, index, &bound, error))
         return false;
     if (!bound.key.type)
         return true;
     void *image = image_for(&pool->molds[node], bound.key.type);
     if (!image)
-        return fail_no_memory(fault);
-    if (!binder_store(binder, node, &bound, image, fault))
+        return fail_no_memory(error);
+    if (!binder_store(binder, node, &bound, image, error))
         return false;
     if (bound.value.kind != ASSETD_VALUE_OBJECT || bound.value.integer < 0)
         return true;
     if (!array_reserve(&pool->references, &pool->reference_capacity, pool->reference_count + 1,
                        sizeof(mold_reference)))
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     pool->references[pool->reference_count++] = (mold_reference){
         bound.key.type, bound.key.field->offset, node, (uint32_t)bound.value.integer};
     return true;
 }
 
-static bool build(prefab_pool *pool, binder *binder, fault *fault) {
+static bool build(prefab_pool *pool, binder *binder, error *error) {
     uint32_t count = binder->blueprint.node_count;
     pool->max = binder->blueprint.pool_max;
     pool->left_to_warm = MIN(binder->blueprint.pool_warm, pool->max);
     pool->molds = calloc(count, sizeof *pool->molds);
     pool->members = calloc(count, sizeof(instance *));
     if (!pool->molds || !pool->members)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     pool->node_count = count;
     for (uint32_t i = 0; i < count; i++) {
         assetd_node node;
-        if (!binder_node(binder, i, &node, fault))
+        if (!binder_node(binder, i, &node, error))
             return false;
         pool->molds[i] = (mold){.id = node.id, .parent = node.parent};
         memcpy(pool->molds[i].at, node.at, sizeof node.at);
         for (uint32_t value = 0; value < node.value_count; value++)
-            if (!add_value(pool, binder, i, value, fault))
+            if (!add_value(pool, binder, i, value, error))
                 return false;
     }
     return true;
 }
 
-bool molds_build(assetd_scene *scene, prefab_pool *pool, fault *fault) {
+bool molds_build(assetd_scene *scene, prefab_pool *pool, error *error) {
     binder binder;
     bool built =
-        binder_open(&binder, scene, pool->lease, "prefab", fault) && build(pool, &binder, fault);
+        binder_open(&binder, scene, pool->lease, "prefab", error) && build(pool, &binder, error);
     binder_close(&binder);
     return built;
 }
@@ -83,19 +83,19 @@ void molds_free(prefab_pool *pool) {
     free(pool->references);
 }
 
-static bool add_parts(assetd_scene *scene, instance *member, const mold *mold, fault *fault) {
+static bool add_parts(assetd_scene *scene, instance *member, const mold *mold, error *error) {
     for (size_t i = mold->part_count; i > 0; i--)
         if (!instance_add_part(scene, member, mold->parts[i - 1].type))
-            return fail_no_memory(fault);
+            return fail_no_memory(error);
     return true;
 }
 
-instance *unit_create(assetd_scene *scene, prefab_pool *pool, fault *fault) {
-    instance *unit = instance_create(scene, fault), *member = unit;
+instance *unit_create(assetd_scene *scene, prefab_pool *pool, error *error) {
+    instance *unit = instance_create(scene, error), *member = unit;
     for (uint32_t node = 0; member; member = member->next_member) {
         member->unit = unit;
         member->node = node;
-        if (!add_parts(scene, member, &pool->molds[node], fault))
+        if (!add_parts(scene, member, &pool->molds[node], error))
             break;
         if (++node == pool->node_count) {
             unit->pool = pool;
@@ -103,7 +103,7 @@ instance *unit_create(assetd_scene *scene, prefab_pool *pool, fault *fault) {
             unit_reset_fields(unit);
             return unit;
         }
-        member->next_member = instance_create(scene, fault);
+        member->next_member = instance_create(scene, error);
     }
     unit_free(scene, unit);
     return NULL;
@@ -116,10 +116,10 @@ void unit_free(assetd_scene *scene, instance *unit) {
         instance_free(scene, member);
 }
 
-instance *unit_take(assetd_scene *scene, prefab_pool *pool, fault *fault) {
+instance *unit_take(assetd_scene *scene, prefab_pool *pool, error *error) {
     if (pool->idle)
         return unit_take_idle(pool);
-    instance *unit = unit_create(scene, pool, fault);
+    instance *unit = unit_create(scene, pool, error);
     if (unit) {
         pool->misses++;
         scene->info.misses++;

@@ -248,15 +248,15 @@ static bool entry_is_sound(wire_entry *entry, const wire_header *header) {
     return !entry->spawn.values.bad && entry->spawn.shared_id <= header->last_id;
 }
 
-static bool take_header(wire_reader *reader, wire_header *header, fault *fault) {
+static bool take_header(wire_reader *reader, wire_header *header, error *error) {
     size_t size_bytes = (size_t)(reader->end - reader->at);
     const void *start = wire_take_bytes(reader, sizeof magic);
     if (size_bytes < HEADER_BYTES + CHECK_BYTES || !start ||
         memcmp(start, magic, sizeof magic) != 0)
-        return FAIL(fault, ASSETD_DAMAGED, "these %zu bytes are not a record", size_bytes);
+        return FAIL(error, ASSETD_DAMAGED, "these %zu bytes are not a record", size_bytes);
     unsigned version = (unsigned)wire_take_number(reader, 2);
     if (version != WIRE_VERSION)
-        return FAIL(fault, ASSETD_UNSUPPORTED,
+        return FAIL(error, ASSETD_UNSUPPORTED,
                     "the record has version %u, and this library reads version %d", version,
                     WIRE_VERSION);
     header->kind = (assetd_record_kind)wire_take_number(reader, 2);
@@ -265,31 +265,31 @@ static bool take_header(wire_reader *reader, wire_header *header, fault *fault) 
     header->number = wire_take_number(reader, 8);
     header->last_id = wire_take_number(reader, 8);
     if (declared_bytes != size_bytes)
-        return FAIL(fault, ASSETD_DAMAGED, "the record has %zu bytes, and %zu were given",
+        return FAIL(error, ASSETD_DAMAGED, "the record has %zu bytes, and %zu were given",
                     declared_bytes, size_bytes);
     if (header->kind > ASSETD_RECORD_CHANGES || header->last_id > INT64_MAX)
-        return FAIL(fault, ASSETD_DAMAGED, "the record's header is damaged");
+        return FAIL(error, ASSETD_DAMAGED, "the record's header is damaged");
     return true;
 }
 
 bool wire_open(const void *bytes, size_t size_bytes, wire_header *header, wire_reader *entries,
-               fault *fault) {
+               error *error) {
     const unsigned char *start = bytes;
     if (size_bytes > WIRE_MAX_BYTES)
-        return FAIL(fault, ASSETD_LIMIT, "the record has %zu bytes, and the limit is %d",
+        return FAIL(error, ASSETD_LIMIT, "the record has %zu bytes, and the limit is %d",
                     size_bytes, WIRE_MAX_BYTES);
     wire_reader reader = {start, start + size_bytes, false};
-    if (!take_header(&reader, header, fault))
+    if (!take_header(&reader, header, error))
         return false;
     wire_reader check = {reader.end - CHECK_BYTES, reader.end, false};
     reader.end = check.at;
     if (wire_take_number(&check, CHECK_BYTES) != hash_bytes(bytes, size_bytes - CHECK_BYTES))
-        return FAIL(fault, ASSETD_DAMAGED, "the record's bytes do not match their checksum");
+        return FAIL(error, ASSETD_DAMAGED, "the record's bytes do not match their checksum");
     *entries = reader;
     for (wire_entry entry; reader.at != reader.end;) {
         size_t offset = (size_t)(reader.at - start);
         if (!wire_take_entry(&reader, &entry) || !entry_is_sound(&entry, header))
-            return FAIL(fault, ASSETD_DAMAGED, "the record's entry at byte %zu is damaged", offset);
+            return FAIL(error, ASSETD_DAMAGED, "the record's entry at byte %zu is damaged", offset);
     }
     return true;
 }

@@ -87,7 +87,7 @@ const void *wire_take_bytes(wire_reader *reader, size_t size_bytes);
 
 /* Checks every byte, so that taking the entries afterwards cannot fail. */
 bool wire_open(const void *bytes, size_t size_bytes, wire_header *header, wire_reader *entries,
-               fault *fault);
+               error *error);
 
 /* These give false at the end, and at bad bytes. */
 bool wire_take_entry(wire_reader *reader, wire_entry *entry);

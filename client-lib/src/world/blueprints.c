@@ -97,9 +97,9 @@ static inline void read_node(reader *reader, uint32_t index, blueprint_node *nod
         reader->sound = false;
 }
 
-bool client_blueprint_check(const link_hold *hold, fault *fault) {
+bool client_blueprint_check(const link_hold *hold, error *error) {
     reader reader;
-    return open_reader(&reader, hold) || FAIL(fault, ASSETD_PROTOCOL, MALFORMED, hold->name);
+    return open_reader(&reader, hold) || FAIL(error, ASSETD_PROTOCOL, MALFORMED, hold->name);
 }
 
 uint32_t client_blueprint_skip(const link_hold *hold, uint32_t node) {

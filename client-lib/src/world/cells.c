@@ -95,14 +95,14 @@ static void fail_cell(cell *failed) {
     set_stage(failed, FAILED);
 }
 
-bool client_cell_news(link_hold *hold, fault *fault) {
+bool client_cell_news(link_hold *hold, error *error) {
     cell *cell = hold->user;
     if (cell->stage == ACTIVE) {
         set_unread(cell, true);
     } else if (hold->status != ASSETD_OK) {
         fail_cell(cell);
     } else if (cell->stage == LOADING) {
-        if (!client_blueprint_check(hold, fault))
+        if (!client_blueprint_check(hold, error))
             return false;
         set_stage(cell, ARRIVED);
     }

@@ -75,25 +75,25 @@ static assetd_world *find_open(const assetd_client *client, uint32_t number) {
     return world && world->opened ? world : NULL;
 }
 
-static bool take_cell(assetd_client *client, const message *message, fault *fault) {
+static bool take_cell(assetd_client *client, const message *message, error *error) {
     uint64_t id = message->cell.id;
     if (!(id & PROTOCOL_DAEMON_ID) || link_hold_leased(client, id) ||
         message->text_bytes > PROTOCOL_NAME_BYTES)
-        return FAIL(fault, ASSETD_PROTOCOL, "malformed packet: a bad id or name for cell \"%.60s\"",
+        return FAIL(error, ASSETD_PROTOCOL, "malformed packet: a bad id or name for cell \"%.60s\"",
                     message->text);
     assetd_world *world = find_open(client, message->cell.world);
     if (world)
-        return client_cell_offer(world, id, message->text) || fail_no_memory(fault);
+        return client_cell_offer(world, id, message->text) || fail_no_memory(error);
     link_hold *unwanted = link_hold_create(client, LEASE_CELL, "", id);
     if (!unwanted)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     link_hold_release(client, unwanted);
     return true;
 }
 
-static bool receive(assetd_client *client, const message *message, fault *fault) {
+static bool receive(assetd_client *client, const message *message, error *error) {
     if (message->type == MESSAGE_CELL)
-        return take_cell(client, message, fault);
+        return take_cell(client, message, error);
     if (message->type == MESSAGE_CELL_LEAVE) {
         link_hold *hold = link_hold_leased(client, message->lease.id);
         if (hold && hold->kind == LEASE_CELL)

@@ -40,7 +40,7 @@ void client_wishes_free(assetd_world *world);
 
 /* cells.c */
 bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name);
-bool client_cell_news(link_hold *hold, fault *fault);
+bool client_cell_news(link_hold *hold, error *error);
 void client_cell_leave(link_hold *hold);
 void client_cells_restore(assetd_world *world);
 void client_cells_free(assetd_world *world);

@@ -210,8 +210,8 @@ static bool keep_blueprint(unit *unit, const buffer *written) {
         return false;
     memcpy(bytes, written->data, written->size_bytes);
     entry entry;
-    fault fault;
-    if (!entry_from_memory(&entry, unit->blueprint.path, bytes, written->size_bytes, &fault))
+    error error;
+    if (!entry_from_memory(&entry, unit->blueprint.path, bytes, written->size_bytes, &error))
         return false;
     unit->blueprint = entry;
     return true;

@@ -95,8 +95,8 @@ static void report_dangling(draft *draft, const definition *scope, const char *i
     near_match match = {.wanted = id};
     for (size_t i = 0; i < scope->node_count && !problems_full(draft->problems); i++)
         near_match_offer(&match, scope->nodes[i].id);
-    fault complaint;
-    fault_set(&complaint, ASSETD_NOT_FOUND, "dangling reference: %s \"%s\" has no %s",
+    error complaint;
+    error_set(&complaint, ASSETD_NOT_FOUND, "dangling reference: %s \"%s\" has no %s",
               unit_kind_name(scope->unit->kind), scope->unit->name,
               scope->unit->kind == LEASE_CELL ? "object" : "child");
     if (scope->document->is_map)

@@ -13,16 +13,16 @@
 #include <unistd.h>
 
 static bool name_by_mount(void *catalog, const char *file, char *path, size_t path_bytes,
-                          fault *fault) {
+                          error *error) {
     errno = 0;
     if (catalog_path_of_file(catalog, file, path, path_bytes))
         return true;
     if (errno == ENOMEM)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     if (access(file, F_OK) != 0)
-        return FAIL(fault, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", file, strerror(errno));
+        return FAIL(error, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", file, strerror(errno));
     int folder_bytes = (int)(path_last_part(file) - file);
-    return FAIL(fault, ASSETD_NOT_FOUND,
+    return FAIL(error, ASSETD_NOT_FOUND,
                 "\"%s\" is outside every mounted folder; add --mount %.*s, or a folder above it",
                 file, folder_bytes ? folder_bytes : 1, folder_bytes ? file : ".");
 }

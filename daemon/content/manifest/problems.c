@@ -1,13 +1,13 @@
 #include "content/manifest/problems.h"
 
-#include "base/fault.h"
+#include "base/error.h"
 #include "content/manifest/limits.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { PLACE_BYTES = 2 * FAULT_TEXT_BYTES };
+enum { PLACE_BYTES = 2 * ERROR_TEXT_BYTES };
 
 static bool ends_a_part(const place *place) {
     return !place->parent || place->is_map_object;
@@ -35,7 +35,7 @@ static void write_place(char *out, const place *place) {
 void problems_add(problems *problems, const place *place, const char *format, ...) {
     if (problems->out_of_memory || problems->count++ >= MANIFEST_MAX_PROBLEMS)
         return;
-    char where[PLACE_BYTES], cause[FAULT_TEXT_BYTES], printable[PLACE_BYTES];
+    char where[PLACE_BYTES], cause[ERROR_TEXT_BYTES], printable[PLACE_BYTES];
     write_place(where, place);
     va_list arguments;
     va_start(arguments, format);

@@ -17,15 +17,15 @@ static bool is_lookup_of(const void *item, const void *key) {
     return written->is_pattern == wanted->is_pattern && strcmp(written->text, wanted->text) == 0;
 }
 
-static bool stop_at_first(void *matched, const entry *entry, fault *fault) {
+static bool stop_at_first(void *matched, const entry *entry, error *error) {
     *(bool *)matched = true;
-    return FAIL(fault, ASSETD_OK, "%s", entry->path);
+    return FAIL(error, ASSETD_OK, "%s", entry->path);
 }
 
-static bool find_pattern(catalog *catalog, const char *pattern, fault *fault) {
+static bool find_pattern(catalog *catalog, const char *pattern, error *error) {
     bool matched = false;
-    if (catalog_match(catalog, pattern, false, stop_at_first, &matched, fault))
-        return FAIL(fault, ASSETD_NOT_FOUND,
+    if (catalog_match(catalog, pattern, false, stop_at_first, &matched, error))
+        return FAIL(error, ASSETD_NOT_FOUND,
                     "no asset matches \"%s\"; * stays within a folder, and ** crosses folders",
                     pattern);
     return matched;
@@ -39,18 +39,18 @@ static bool is_in_a_mount(catalog *catalog, const char *path) {
 }
 
 /* Gives the text to keep, or NULL. */
-static const char *ask_catalog(draft *draft, const need *written, fault *fault) {
+static const char *ask_catalog(draft *draft, const need *written, error *error) {
     if (!draft->catalog)
         return written->text;
     if (written->is_pattern)
-        return find_pattern(draft->catalog, written->text, fault) ? written->text : NULL;
+        return find_pattern(draft->catalog, written->text, error) ? written->text : NULL;
     /* A miss searches the whole catalog for a near name, which nobody would get to read. */
     if (problems_full(draft->problems) && !is_in_a_mount(draft->catalog, written->text)) {
-        fault_set(fault, ASSETD_NOT_FOUND, "no such asset");
+        error_set(error, ASSETD_NOT_FOUND, "no such asset");
         return NULL;
     }
     entry entry;
-    return catalog_find(draft->catalog, written->text, &entry, fault) ? entry.path : NULL;
+    return catalog_find(draft->catalog, written->text, &entry, error) ? entry.path : NULL;
 }
 
 static lookup *look_up(draft *draft, const need *written) {
@@ -58,16 +58,16 @@ static lookup *look_up(draft *draft, const need *written) {
     lookup *known = table_find(&draft->lookups, hash, is_lookup_of, written);
     if (known)
         return known;
-    fault fault;
-    fault.status = ASSETD_OK;
+    error error;
+    error.status = ASSETD_OK;
     lookup result = {.written = *written};
-    const char *text = ask_catalog(draft, written, &fault);
+    const char *text = ask_catalog(draft, written, &error);
     region *memory = &draft->manifest->memory;
     if (text) {
         need found = {region_text(memory, text), written->is_pattern};
         result.found = found.text ? region_copy(memory, &found, sizeof found) : NULL;
-    } else if (fault.status != ASSETD_NO_MEMORY) {
-        result.cause = region_text(&draft->memory, fault.text);
+    } else if (error.status != ASSETD_NO_MEMORY) {
+        result.cause = region_text(&draft->memory, error.text);
     }
     known = region_copy(&draft->memory, &result, sizeof result);
     if (known && (result.found || result.cause) && table_add(&draft->lookups, hash, known))

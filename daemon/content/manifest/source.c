@@ -16,14 +16,14 @@ static bool unreadable(const char *file, const place *from, const char *cause, p
 bool source_read(source *source, const char *file, const place *from, problems *problems) {
     *source = (struct source){.file = file};
     text_file read;
-    fault fault;
-    if (!text_file_read(&read, file, MANIFEST_MAX_FILE_MIB, &fault)) {
-        if (fault.status == ASSETD_NO_MEMORY)
+    error error;
+    if (!text_file_read(&read, file, MANIFEST_MAX_FILE_MIB, &error)) {
+        if (error.status == ASSETD_NO_MEMORY)
             return problems_no_memory(problems);
-        if (fault.status == ASSETD_LIMIT)
+        if (error.status == ASSETD_LIMIT)
             return PROBLEM(problems, PLACE_FILE(file), "%s; split it into several files",
-                           fault.text);
-        return unreadable(file, from, fault.text, problems);
+                           error.text);
+        return unreadable(file, from, error.text, problems);
     }
     if (!read.text[strspn(read.text, " \t\r\n")]) {
         free(read.bytes);

@@ -40,7 +40,7 @@ static bool is_same_asset(const void *item, const void *key) {
     if (strcmp(unit->name, asset->path) == 0)
         return true;
     entry entry;
-    fault ignored;
+    error ignored;
     return asset_path_compare_folded(unit->name, asset->path) == 0 &&
            catalog_find(asset->catalog, unit->name, &entry, &ignored) &&
            strcmp(entry.path, asset->path) == 0;

@@ -20,7 +20,7 @@ typedef struct scan {
     bool first;   /* the mount is being opened */
     bool shallow; /* leave the folders below unread */
     size_t linked_folders;
-    fault *fault;
+    error *error;
 } scan;
 
 const char *directory_name(const mount *mount, const char *path) {
@@ -49,9 +49,9 @@ static bool holds(const tree_node *node, const struct stat *status) {
 }
 
 /* On disk a name is a file or a folder, so it stops being the other. */
-static tree_node *put(mount *mount, const char *path, bool is_folder, fault *fault) {
+static tree_node *put(mount *mount, const char *path, bool is_folder, error *error) {
     size_t count = mount->tree.file_count + mount->tree.folder_count;
-    tree_node *node = mount_add(mount, path, is_folder, fault);
+    tree_node *node = mount_add(mount, path, is_folder, error);
     mount->changed |= count != mount->tree.file_count + mount->tree.folder_count;
     if (node && is_folder)
         tree_drop_file(&mount->tree, node);
@@ -60,8 +60,8 @@ static tree_node *put(mount *mount, const char *path, bool is_folder, fault *fau
     return node;
 }
 
-static bool put_status(mount *mount, const char *path, const struct stat *status, fault *fault) {
-    tree_node *node = put(mount, path, S_ISDIR(status->st_mode), fault);
+static bool put_status(mount *mount, const char *path, const struct stat *status, error *error) {
+    tree_node *node = put(mount, path, S_ISDIR(status->st_mode), error);
     if (node && node->is_file && !holds(node, status)) {
         node->size_bytes = (uint64_t)status->st_size;
         node->stamp = stamp_of_file(status);
@@ -75,17 +75,17 @@ static writers writers_at(const mount *mount, const char *path) {
 }
 
 /* A name that cannot be served is noted, and the scan goes on. Running out of something ends it. */
-static bool skip(scan *scan, const char *path, int error) {
+static bool skip(scan *scan, const char *path, int code) {
     mount *mount = scan->mount;
     const char *name = directory_name(mount, path);
-    if (!loose_is_absent(error) && error != EXDEV && error != EACCES && error != EPERM)
-        return loose_fail(mount->origin, name, error, scan->fault);
+    if (!loose_is_absent(code) && code != EXDEV && code != EACCES && code != EPERM)
+        return loose_fail(mount->origin, name, code, scan->error);
     if (*name)
         drop(mount, node_at(mount, path));
-    if (!scan->first || (loose_is_absent(error) && error != ENAMETOOLONG))
+    if (!scan->first || (loose_is_absent(code) && code != ENAMETOOLONG))
         return true;
-    loose_fail(mount->origin, name, error, scan->fault);
-    return mount_leave_out(mount, scan->fault, scan->fault);
+    loose_fail(mount->origin, name, code, scan->error);
+    return mount_leave_out(mount, scan->error, scan->error);
 }
 
 static bool is_unsettled(const scan *scan, const char *path) {
@@ -94,7 +94,7 @@ static bool is_unsettled(const scan *scan, const char *path) {
 
 static bool follow(const scan *scan, const char *path, bool is_link) {
     return !scan->observer ||
-           scan->observer->follow(scan->observer->user, path, is_link, scan->fault);
+           scan->observer->follow(scan->observer->user, path, is_link, scan->error);
 }
 
 static bool scan_file(scan *scan, const char *path, const struct stat *status) {
@@ -102,7 +102,7 @@ static bool scan_file(scan *scan, const char *path, const struct stat *status) {
     if (scan->observer && (holds(node_at(mount, path), status) || is_unsettled(scan, path) ||
                            writers_at(mount, path) == WRITERS_SOME))
         return true;
-    return put_status(mount, path, status, scan->fault);
+    return put_status(mount, path, status, scan->error);
 }
 
 static bool read_folder(scan *scan, tree_node *node);
@@ -121,12 +121,12 @@ static bool is_loop(const mount *mount, const tree_node *node, const struct stat
 static bool scan_folder(scan *scan, const char *path, const struct stat *status, bool is_link) {
     mount *mount = scan->mount;
     if (is_link && ++scan->linked_folders > CONTENT_LINKED_FOLDERS)
-        return FAIL(scan->fault, ASSETD_LIMIT,
+        return FAIL(scan->error, ASSETD_LIMIT,
                     "%s: reaches folders through more than the limit of %d symbolic links",
                     mount->location, CONTENT_LINKED_FOLDERS);
     bool changed = mount->changed;
     bool was_live = tree_is_live(node_at(mount, path));
-    tree_node *node = put(mount, path, true, scan->fault);
+    tree_node *node = put(mount, path, true, scan->error);
     if (!node)
         return false;
     if (is_loop(mount, node, status)) {
@@ -162,13 +162,13 @@ static bool scan_child(scan *scan, tree_node *parent, int folder, const struct d
     const char *cause = asset_path_append(path, child->d_name, NULL);
     if (cause) {
         const char *name = directory_name(mount, parent->path);
-        fault_set(scan->fault, ASSETD_INVALID, "%s: the name \"%.300s%s%s\" %s", mount->location,
+        error_set(scan->error, ASSETD_INVALID, "%s: the name \"%.300s%s%s\" %s", mount->location,
                   name, *name ? "/" : "", child->d_name, cause);
-        return !scan->first || mount_leave_out(mount, scan->fault, scan->fault);
+        return !scan->first || mount_leave_out(mount, scan->error, scan->error);
     }
     /* Without a watch, a file's size and stamp wait until it is asked for. */
     bool done = child->d_type == DT_REG && !mount->options.watched
-                    ? put(mount, path, false, scan->fault) != NULL
+                    ? put(mount, path, false, scan->error) != NULL
                     : scan_path(scan, path, folder, child->d_name);
     tree_node *node = scan->first ? NULL : node_at(mount, path);
     if (node)
@@ -214,9 +214,9 @@ static bool read_folder(scan *scan, tree_node *node) {
     struct stat status;
     DIR *listing = fstat(file, &status) == 0 ? fdopendir(file) : NULL;
     if (!listing) {
-        int error = errno;
+        int code = errno;
         close(file);
-        return skip(scan, node->path, error);
+        return skip(scan, node->path, code);
     }
     uint64_t stamp = trusted_stamp(&status);
     bool done = is_loop(mount, node, &status) ? skip(scan, node->path, ELOOP)
@@ -226,14 +226,14 @@ static bool read_folder(scan *scan, tree_node *node) {
     return done;
 }
 
-bool directory_index(mount *mount, fault *fault) {
-    scan scan = {.mount = mount, .first = true, .fault = fault};
+bool directory_index(mount *mount, error *error) {
+    scan scan = {.mount = mount, .first = true, .error = error};
     return read_folder(&scan, node_at(mount, mount->prefix));
 }
 
 bool directory_update(mount *mount, const char *path, const directory_observer *observer,
-                      fault *fault) {
-    scan scan = {.mount = mount, .observer = observer, .fault = fault};
+                      error *error) {
+    scan scan = {.mount = mount, .observer = observer, .error = error};
     const char *name = directory_name(mount, path);
     if (!*name)
         return read_folder(&scan, node_at(mount, path));
@@ -249,27 +249,27 @@ bool directory_update(mount *mount, const char *path, const directory_observer *
     return done;
 }
 
-bool directory_check(mount *mount, const char *path, fault *fault) {
+bool directory_check(mount *mount, const char *path, error *error) {
     const char *name = directory_name(mount, path);
     bool watched = mount->options.watched;
     if (!name || !*name || (watched && tree_is_live(node_at(mount, path))))
         return true;
     struct stat status;
     bool exists = loose_stat(mount->origin, name, &status);
-    int error = exists ? ENOENT : errno;
+    int code = exists ? ENOENT : errno;
     if (exists && S_ISREG(status.st_mode))
         return (watched && writers_at(mount, path) != WRITERS_NONE) ||
-               put_status(mount, path, &status, fault);
+               put_status(mount, path, &status, error);
     if (exists && S_ISDIR(status.st_mode)) {
-        scan scan = {.mount = mount, .shallow = true, .fault = fault};
+        scan scan = {.mount = mount, .shallow = true, .error = error};
         return scan_folder(&scan, path, &status, false);
     }
-    if (loose_is_absent(error) || error == EXDEV)
+    if (loose_is_absent(code) || code == EXDEV)
         drop(mount, node_at(mount, path));
-    return loose_is_absent(error) || loose_fail(mount->origin, name, error, fault);
+    return loose_is_absent(code) || loose_fail(mount->origin, name, code, error);
 }
 
-bool directory_refresh(mount *mount, tree_node *folder, fault *fault) {
+bool directory_refresh(mount *mount, tree_node *folder, error *error) {
     const char *name = directory_name(mount, folder->path);
     if (mount_is_zip(mount) || mount->options.watched || !name)
         return true;
@@ -277,11 +277,11 @@ bool directory_refresh(mount *mount, tree_node *folder, fault *fault) {
     if (loose_stat(mount->origin, name, &status) &&
         stamp_of_file(&status) == folder->folder->read_stamp)
         return true;
-    scan scan = {.mount = mount, .shallow = true, .fault = fault};
+    scan scan = {.mount = mount, .shallow = true, .error = error};
     return read_folder(&scan, folder);
 }
 
-bool directory_refresh_along(mount *mount, const char *path, size_t most_children, fault *fault) {
+bool directory_refresh_along(mount *mount, const char *path, size_t most_children, error *error) {
     if (mount_is_zip(mount) || mount->options.watched)
         return true;
     asset_path above = "";
@@ -292,7 +292,7 @@ bool directory_refresh_along(mount *mount, const char *path, size_t most_childre
             break;
         for (; node; node = node->twin)
             if (node->is_folder && node->folder->count <= most_children &&
-                !directory_refresh(mount, node, fault))
+                !directory_refresh(mount, node, error))
                 return false;
     }
     return true;

@@ -19,26 +19,26 @@ typedef struct listing {
     size_t mount_index;
     hit *hits;
     size_t count, capacity;
-    fault *fault;
+    error *error;
 } listing;
 
 static bool gather_node(listing *listing, mount *mount, tree_node *node) {
     if (!node->is_file && !listing->with_folders)
         return true;
     /* A link that now leads out has left the index, and is simply not listed. */
-    if (!mount_is_zip(mount) && !directory_check(mount, node->path, listing->fault) &&
+    if (!mount_is_zip(mount) && !directory_check(mount, node->path, listing->error) &&
         tree_is_live(node))
         return false;
     if (!node->is_file && !(node->is_folder && listing->with_folders))
         return true;
     if (!array_reserve(&listing->hits, &listing->capacity, listing->count + 1, sizeof(hit)))
-        return fail_no_memory(listing->fault);
+        return fail_no_memory(listing->error);
     listing->hits[listing->count++] = (hit){node, listing->mount_index};
     return true;
 }
 
 static bool gather_below(listing *listing, mount *mount, tree_node *parent, const char *beginning) {
-    if (!directory_refresh(mount, parent, listing->fault))
+    if (!directory_refresh(mount, parent, listing->error))
         return false;
     size_t at;
     size_t end;
@@ -65,7 +65,7 @@ static bool gather(listing *listing, const char *text) {
     for (size_t i = 0; i < listing->catalog->count; i++) {
         mount *mount = listing->catalog->mounts[i];
         listing->mount_index = i;
-        if (slash && !directory_refresh_along(mount, literal, SIZE_MAX, listing->fault))
+        if (slash && !directory_refresh_along(mount, literal, SIZE_MAX, listing->error))
             return false;
         for (tree_node *node = tree_first_twin(&mount->tree, folder); node; node = node->twin)
             if (node->is_folder && !gather_below(listing, mount, node, slash ? slash + 1 : literal))
@@ -103,11 +103,11 @@ static void merge(listing *listing, bool fold) {
 }
 
 bool catalog_match(catalog *catalog, const char *pattern, bool with_folders, entry_visitor *visit,
-                   void *user, fault *fault) {
+                   void *user, error *error) {
     asset_path text;
-    if (!asset_path_clean(text, pattern, fault))
+    if (!asset_path_clean(text, pattern, error))
         return false;
-    listing listing = {.catalog = catalog, .with_folders = with_folders, .fault = fault};
+    listing listing = {.catalog = catalog, .with_folders = with_folders, .error = error};
     pattern_compile(&listing.pattern, text, catalog->options.ignore_case);
     bool done = gather(&listing, text);
     if (done && catalog->options.ignore_case)
@@ -118,7 +118,7 @@ bool catalog_match(catalog *catalog, const char *pattern, bool with_folders, ent
         const hit *hit = &listing.hits[i];
         entry entry = mount_entry(catalog->mounts[hit->mount_index], hit->node);
         /* The visitor's own lookups may have found that a file is gone. */
-        done = (!entry.origin && !with_folders) || visit(user, &entry, fault);
+        done = (!entry.origin && !with_folders) || visit(user, &entry, error);
     }
     free(listing.hits);
     return done;

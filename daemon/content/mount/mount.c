@@ -10,7 +10,7 @@
 enum { LEFT_OUT_BYTES = 4 << 20 };
 
 /* A file whose own name has "::" in it is taken whole. */
-static bool split_spec(mount *mount, const char *spec, fault *fault) {
+static bool split_spec(mount *mount, const char *spec, error *error) {
     const char *divide = NULL;
     struct stat status;
     for (const char *at = spec; (at = strstr(at, "::")); at++)
@@ -18,26 +18,26 @@ static bool split_spec(mount *mount, const char *spec, fault *fault) {
     if (divide && stat(spec, &status) == 0)
         divide = NULL;
     asset_path prefix = "";
-    if (divide && !asset_path_clean(prefix, divide + 2 + strspn(divide + 2, "/"), fault))
-        return FAIL(fault, fault->status, "%s: as a prefix, %s", spec, fault->text);
+    if (divide && !asset_path_clean(prefix, divide + 2 + strspn(divide + 2, "/"), error))
+        return FAIL(error, error->status, "%s: as a prefix, %s", spec, error->text);
     mount->spec = strdup(spec);
     mount->location = strndup(spec, divide ? (size_t)(divide - spec) : strlen(spec));
     mount->prefix = strdup(prefix);
     if (!mount->spec || !mount->location || !mount->prefix)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     return *mount->location ||
-           FAIL(fault, ASSETD_INVALID, "the mount \"%s\" names no directory or zip file", spec);
+           FAIL(error, ASSETD_INVALID, "the mount \"%s\" names no directory or zip file", spec);
 }
 
-static bool open_origin(mount *mount, fault *fault) {
+static bool open_origin(mount *mount, error *error) {
     size_t prefix_bytes = *mount->prefix ? strlen(mount->prefix) + 1 : 0;
-    mount->origin = origin_open(mount->location, prefix_bytes, mount->options.follow_links, fault);
+    mount->origin = origin_open(mount->location, prefix_bytes, mount->options.follow_links, error);
     return mount->origin != NULL;
 }
 
-static bool build_index(mount *mount, fault *fault) {
-    return tree_init(&mount->tree, fault) && tree_add(&mount->tree, mount->prefix, true, fault) &&
-           (mount_is_zip(mount) ? zip_index(mount, fault) : directory_index(mount, fault));
+static bool build_index(mount *mount, error *error) {
+    return tree_init(&mount->tree, error) && tree_add(&mount->tree, mount->prefix, true, error) &&
+           (mount_is_zip(mount) ? zip_index(mount, error) : directory_index(mount, error));
 }
 
 static void drop_content(mount *mount) {
@@ -46,14 +46,14 @@ static void drop_content(mount *mount) {
     buffer_free(&mount->left_out);
 }
 
-mount *mount_open(const char *spec, const catalog_options *options, fault *fault) {
+mount *mount_open(const char *spec, const catalog_options *options, error *error) {
     mount *mount = calloc(1, sizeof *mount);
     if (!mount) {
-        fail_no_memory(fault);
+        fail_no_memory(error);
         return NULL;
     }
     mount->options = *options;
-    if (split_spec(mount, spec, fault) && open_origin(mount, fault) && build_index(mount, fault)) {
+    if (split_spec(mount, spec, error) && open_origin(mount, error) && build_index(mount, error)) {
         mount->changed = false;
         return mount;
     }
@@ -69,18 +69,18 @@ void mount_close(mount *mount) {
     free(mount);
 }
 
-bool mount_reopen(mount *mount, fault *fault) {
+bool mount_reopen(mount *mount, error *error) {
     struct mount fresh = *mount;
     fresh.tree = (tree){0};
     fresh.left_out = (buffer){0};
-    if (!open_origin(&fresh, fault))
+    if (!open_origin(&fresh, error))
         return false;
     if (!mount_is_zip(mount) && !mount_is_zip(&fresh)) {
         origin_release(mount->origin);
         mount->origin = fresh.origin;
         return true;
     }
-    if (!build_index(&fresh, fault)) {
+    if (!build_index(&fresh, error)) {
         drop_content(&fresh);
         return false;
     }
@@ -91,10 +91,10 @@ bool mount_reopen(mount *mount, fault *fault) {
 }
 
 /* Of several spellings, a file comes before a folder. */
-static bool find_twin(mount *mount, tree_key key, tree_node **found, fault *fault) {
+static bool find_twin(mount *mount, tree_key key, tree_node **found, error *error) {
     for (tree_node *node = tree_first_twin(&mount->tree, key); node; node = node->twin) {
         if (tree_is_live(node) && !mount_is_zip(mount) &&
-            !directory_check(mount, node->path, fault))
+            !directory_check(mount, node->path, error))
             return false;
         if (node->is_file || (node->is_folder && !*found))
             *found = node;
@@ -104,20 +104,20 @@ static bool find_twin(mount *mount, tree_key key, tree_node **found, fault *faul
     return true;
 }
 
-bool mount_find(mount *mount, tree_key key, tree_node **found, fault *fault) {
+bool mount_find(mount *mount, tree_key key, tree_node **found, error *error) {
     *found = NULL;
-    if (!mount_is_zip(mount) && !directory_check(mount, key.path, fault))
+    if (!mount_is_zip(mount) && !directory_check(mount, key.path, error))
         return false;
     tree_node *node = tree_find(&mount->tree, key);
     if (tree_is_live(node))
         *found = node;
     if (*found || !mount->options.ignore_case)
         return true;
-    if (!find_twin(mount, key, found, fault))
+    if (!find_twin(mount, key, found, error))
         return false;
     return *found || mount_is_zip(mount) ||
-           (directory_refresh_along(mount, key.path, SIZE_MAX, fault) &&
-            find_twin(mount, key, found, fault));
+           (directory_refresh_along(mount, key.path, SIZE_MAX, error) &&
+            find_twin(mount, key, found, error));
 }
 
 entry mount_entry(const mount *mount, const tree_node *node) {
@@ -141,27 +141,27 @@ entry mount_entry(const mount *mount, const tree_node *node) {
     return entry;
 }
 
-bool mount_fail_entries(const mount *mount, fault *fault) {
-    return FAIL(fault, ASSETD_LIMIT,
+bool mount_fail_entries(const mount *mount, error *error) {
+    return FAIL(error, ASSETD_LIMIT,
                 "%s: has more than the limit of %d files and folders; split it into several mounts",
                 mount->location, CONTENT_ENTRIES);
 }
 
-tree_node *mount_add(mount *mount, const char *path, bool is_folder, fault *fault) {
-    tree_node *node = tree_add(&mount->tree, path, is_folder, fault);
+tree_node *mount_add(mount *mount, const char *path, bool is_folder, error *error) {
+    tree_node *node = tree_add(&mount->tree, path, is_folder, error);
     /* The root is no entry. */
     if (mount->tree.file_count + mount->tree.folder_count - 1 <= CONTENT_ENTRIES)
         return node;
-    mount_fail_entries(mount, fault);
+    mount_fail_entries(mount, error);
     return NULL;
 }
 
-bool mount_leave_out(mount *mount, const fault *why, fault *fault) {
+bool mount_leave_out(mount *mount, const error *why, error *error) {
     buffer *lines = &mount->left_out;
     if (lines->size_bytes >= LEFT_OUT_BYTES)
         return true;
     buffer_printf(lines, "%s\n", why->text);
     if (lines->size_bytes >= LEFT_OUT_BYTES)
         buffer_printf(lines, "too many names are left out to list them all\n");
-    return !lines->failed || fail_no_memory(fault);
+    return !lines->failed || fail_no_memory(error);
 }

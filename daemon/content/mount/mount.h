@@ -19,26 +19,26 @@ typedef struct mount {
     bool changed; /* since a watch last cleared this */
 } mount;
 
-mount *mount_open(const char *spec, const catalog_options *options, fault *fault);
+mount *mount_open(const char *spec, const catalog_options *options, error *error);
 void mount_close(mount *mount);
 
 /* Opens what is at the mount's location now. A directory keeps its index, for the caller to bring
  * up to date. On failure the mount is as it was. */
-bool mount_reopen(mount *mount, fault *fault);
+bool mount_reopen(mount *mount, error *error);
 
 static inline bool mount_is_zip(const mount *mount) {
     return mount->origin->kind == ORIGIN_ZIP;
 }
 
 /* Sets `found` to the file, or else the folder, or to NULL. False is a failure to find out. */
-bool mount_find(mount *mount, tree_key key, tree_node **found, fault *fault);
+bool mount_find(mount *mount, tree_key key, tree_node **found, error *error);
 
 entry mount_entry(const mount *mount, const tree_node *node);
 
 /* For the code that fills the index: tree_add within the limit, and a note of a name that cannot be
  * served. */
-tree_node *mount_add(mount *mount, const char *path, bool is_folder, fault *fault);
-bool mount_fail_entries(const mount *mount, fault *fault);
-bool mount_leave_out(mount *mount, const fault *why, fault *fault);
+tree_node *mount_add(mount *mount, const char *path, bool is_folder, error *error);
+bool mount_fail_entries(const mount *mount, error *error);
+bool mount_leave_out(mount *mount, const error *why, error *error);
 
 #endif

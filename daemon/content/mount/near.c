@@ -113,7 +113,7 @@ const char *catalog_unmounted_zip(const catalog *catalog) {
 
 const char *catalog_near_match(catalog *catalog, const char *path, bool with_folders) {
     search search = {.path = path, .with_folders = with_folders, .looks_left = ALL_LOOKS};
-    fault ignored;
+    error ignored;
     for (size_t i = catalog->count; i-- > 0 && !search.best;) {
         directory_refresh_along(catalog->mounts[i], path, FOLDER_LOOKS, &ignored);
         offer(&search, catalog->mounts[i], path, "", 0);

@@ -115,18 +115,18 @@ static tree_node *add(tree *tree, char *path, bool is_folder) {
     return node;
 }
 
-tree_node *tree_add(tree *tree, const char *path, bool is_folder, fault *fault) {
+tree_node *tree_add(tree *tree, const char *path, bool is_folder, error *error) {
     asset_path copy;
     memcpy(copy, path, strlen(path) + 1);
     tree_node *node = add(tree, copy, is_folder);
     if (!node)
-        fail_no_memory(fault);
+        fail_no_memory(error);
     return node;
 }
 
-bool tree_init(tree *tree, fault *fault) {
+bool tree_init(tree *tree, error *error) {
     *tree = (struct tree){0};
-    tree->root = tree_add(tree, "", true, fault);
+    tree->root = tree_add(tree, "", true, error);
     return tree->root != NULL;
 }
 
@@ -215,10 +215,10 @@ void tree_narrow(tree_node *parent, const char *beginning, size_t *first, size_t
 }
 
 /* Only a directory's tree loses nodes, so this copies what a directory keeps in them. */
-static bool copy_live(tree *to, const tree_node *from, fault *fault) {
+static bool copy_live(tree *to, const tree_node *from, error *error) {
     if (!tree_is_live(from))
         return true;
-    tree_node *node = tree_add(to, from->path, from->is_folder, fault);
+    tree_node *node = tree_add(to, from->path, from->is_folder, error);
     if (!node)
         return false;
     node->size_bytes = from->size_bytes;
@@ -228,7 +228,7 @@ static bool copy_live(tree *to, const tree_node *from, fault *fault) {
     node->folder->identity = from->folder->identity;
     node->folder->read_stamp = from->folder->read_stamp;
     for (size_t i = 0; i < from->folder->count; i++)
-        if (!copy_live(to, from->folder->children[i], fault))
+        if (!copy_live(to, from->folder->children[i], error))
             return false;
     return true;
 }
@@ -237,7 +237,7 @@ void tree_compact(tree *tree) {
     if (tree->nodes.count < 2 * (tree->file_count + tree->folder_count) + COMPACT_FROM)
         return;
     struct tree fresh;
-    fault ignored;
+    error ignored;
     if (tree_init(&fresh, &ignored) && copy_live(&fresh, tree->root, &ignored)) {
         tree_free(tree);
         *tree = fresh;

@@ -57,7 +57,7 @@ static inline bool tree_is_live(const tree_node *node) {
 }
 
 /* A zeroed tree, and one whose init failed, can be freed. */
-bool tree_init(tree *tree, fault *fault);
+bool tree_init(tree *tree, error *error);
 void tree_free(tree *tree);
 
 /* The node with just this path, or the first of those that differ at most in case. */
@@ -65,7 +65,7 @@ tree_node *tree_find(const tree *tree, tree_key key);
 tree_node *tree_first_twin(const tree *tree, tree_key key);
 
 /* Makes a clean path a file or a folder, and all above it folders. */
-tree_node *tree_add(tree *tree, const char *path, bool is_folder, fault *fault);
+tree_node *tree_add(tree *tree, const char *path, bool is_folder, error *error);
 
 void tree_drop_file(tree *tree, tree_node *node);
 void tree_drop_folder(tree *tree, tree_node *node);

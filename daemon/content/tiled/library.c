@@ -80,13 +80,13 @@ const char *library_asset(library *library, const char *path, const place *from)
     tiled_file *file = library_file(library, path);
     if (file && !file->asset && !file->cause) {
         char asset[PATH_MAX];
-        fault fault;
-        if (library->namer(library->user, path, asset, sizeof asset, &fault))
+        error error;
+        if (library->namer(library->user, path, asset, sizeof asset, &error))
             file->asset = region_text(&library->memory, asset);
-        else if (fault.status == ASSETD_NO_MEMORY)
+        else if (error.status == ASSETD_NO_MEMORY)
             problems_no_memory(library->problems);
         else
-            file->cause = region_text(&library->memory, fault.text);
+            file->cause = region_text(&library->memory, error.text);
     }
     if (file && file->cause)
         problems_add(library->problems, from, "%s", file->cause);

@@ -122,10 +122,10 @@ static bool compile_pattern(pattern *pattern, const char *text, const place *pla
     pcre2_general_context *memory =
         pcre2_general_context_create(pattern_allocate, pattern_release, problems);
     pcre2_compile_context *context = pcre2_compile_context_create(memory);
-    int error = 0;
+    int code = 0;
     size_t error_at = 0;
     pattern->code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
-                                  PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &error, &error_at, context);
+                                  PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &code, &error_at, context);
     pattern->limits = pcre2_match_context_create(memory);
     pattern->match = pcre2_match_data_create(3, memory);
     pcre2_compile_context_free(context);
@@ -134,7 +134,7 @@ static bool compile_pattern(pattern *pattern, const char *text, const place *pla
         return false;
     if (!pattern->code) {
         PCRE2_UCHAR cause[160];
-        pcre2_get_error_message(error, cause, sizeof cause);
+        pcre2_get_error_message(code, cause, sizeof cause);
         return PROBLEM(problems, place, "bad regular expression, at character %zu: %s", error_at,
                        (const char *)cause);
     }

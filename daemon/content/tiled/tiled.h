@@ -7,7 +7,7 @@
 #include "content/manifest/documents.h"
 
 /* Writes the asset path of a file on disk, or says why it has none. */
-typedef bool tiled_namer(void *user, const char *file, char *path, size_t path_bytes, fault *fault);
+typedef bool tiled_namer(void *user, const char *file, char *path, size_t path_bytes, error *error);
 
 /* Whether a file is Tiled's, by its name, and for a .json by its tree. */
 bool tiled_has_extension(const char *file);

@@ -32,10 +32,10 @@ typedef struct hook {
     char name[];
 } hook;
 
-bool hooks_open(hooks *hooks, fault *fault) {
+bool hooks_open(hooks *hooks, error *error) {
     *hooks = (struct hooks){.descriptor = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
     return hooks->descriptor >= 0 ||
-           FAIL(fault, ASSETD_IO,
+           FAIL(error, ASSETD_IO,
                 "cannot watch for changes: %s; raise fs.inotify.max_user_instances, or turn "
                 "content.watch off",
                 strerror(errno));
@@ -77,7 +77,7 @@ typedef struct request {
     hooks *hooks;
     list *owned;
     void *owner;
-    fault *fault;
+    error *error;
 } request;
 
 /* Writes are heard only from the files that matter, so a log beside a pack wakes nobody. */
@@ -88,17 +88,17 @@ static bool add(const request *request, hook_kind kind, const char *path, const 
     int number = inotify_add_watch(request->hooks->descriptor, *path ? path : "/",
                                    masks[kind] | IN_MASK_ADD | IN_EXCL_UNLINK);
     if (number < 0 && errno == ENOSPC)
-        return FAIL(request->fault, ASSETD_LIMIT,
+        return FAIL(request->error, ASSETD_LIMIT,
                     "%s: cannot watch it for changes; raise fs.inotify.max_user_watches", path);
     /* Otherwise it has gone, which its folder tells, or we may not read it in any case. */
     if (number < 0)
-        return errno != ENOMEM || fail_no_memory(request->fault);
+        return errno != ENOMEM || fail_no_memory(request->error);
     inode *inode = need_inode(request->hooks, number);
     size_t name_bytes = strlen(name) + 1;
     hook *hook = inode ? malloc(sizeof *hook + name_bytes) : NULL;
     if (!hook) {
         release_inode(request->hooks, inode);
-        return fail_no_memory(request->fault);
+        return fail_no_memory(request->error);
     }
     *hook = (struct hook){.inode = inode, .owner = request->owner, .kind = kind};
     memcpy(hook->name, name, name_bytes);
@@ -107,8 +107,8 @@ static bool add(const request *request, hook_kind kind, const char *path, const 
     return true;
 }
 
-bool hooks_add_folder(hooks *hooks, list *owned, void *owner, const char *folder, fault *fault) {
-    return add(&(request){hooks, owned, owner, fault}, HOOK_FOLDER, folder, "");
+bool hooks_add_folder(hooks *hooks, list *owned, void *owner, const char *folder, error *error) {
+    return add(&(request){hooks, owned, owner, error}, HOOK_FOLDER, folder, "");
 }
 
 /* Hooks the last name of an absolute path, in its folder. */
@@ -168,14 +168,14 @@ static bool add_missing(const request *request, char *reached) {
     return add_name(request, reached);
 }
 
-bool hooks_add_path(hooks *hooks, list *owned, void *owner, const char *path, fault *fault) {
-    const request request = {hooks, owned, owner, fault};
+bool hooks_add_path(hooks *hooks, list *owned, void *owner, const char *path, error *error) {
+    const request request = {hooks, owned, owner, error};
     char reached[PATH_MAX] = "";
     char rest[PATH_MAX];
     if (snprintf(rest, sizeof rest, "%s", path) >= PATH_MAX)
         return true;
     if (*path != '/' && !getcwd(reached, sizeof reached))
-        return FAIL(fault, ASSETD_IO, "%s: cannot watch it: %s", path, strerror(errno));
+        return FAIL(error, ASSETD_IO, "%s: cannot watch it: %s", path, strerror(errno));
     struct stat status = {0};
     for (int links = 0; take_name(reached, rest);) {
         if (lstat(*reached ? reached : "/", &status) != 0) {

@@ -3,7 +3,7 @@
 #ifndef WATCH_HOOKS_H
 #define WATCH_HOOKS_H
 
-#include "base/fault.h"
+#include "base/error.h"
 #include "base/list.h"
 #include "base/table.h"
 
@@ -12,7 +12,7 @@ typedef struct hooks {
     table inodes;
 } hooks;
 
-bool hooks_open(hooks *hooks, fault *fault);
+bool hooks_open(hooks *hooks, error *error);
 
 /* Drop every hook first. */
 void hooks_close(hooks *hooks);
@@ -20,8 +20,8 @@ void hooks_close(hooks *hooks);
 /* These add hooks to the list `owned`, whose events go to `owner`. The first hears of everything in
  * a folder. The second hears of whatever changes what a path leads to: a write, a rename over it,
  * its making, or a change to a symbolic link on the way. The path need not exist. */
-bool hooks_add_folder(hooks *hooks, list *owned, void *owner, const char *folder, fault *fault);
-bool hooks_add_path(hooks *hooks, list *owned, void *owner, const char *path, fault *fault);
+bool hooks_add_folder(hooks *hooks, list *owned, void *owner, const char *folder, error *error);
+bool hooks_add_path(hooks *hooks, list *owned, void *owner, const char *path, error *error);
 
 void hooks_drop(hooks *hooks, list *owned);
 

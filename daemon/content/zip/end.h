@@ -10,9 +10,9 @@ typedef struct zip_directory {
     uint64_t shift_bytes;        /* what comes before the zip, which its offsets do not count */
 } zip_directory;
 
-bool zip_find_directory(const origin *origin, zip_directory *directory, fault *fault);
+bool zip_find_directory(const origin *origin, zip_directory *directory, error *error);
 
 /* Reads just so many bytes of the archive. */
-bool zip_read(const origin *origin, void *out, size_t size_bytes, uint64_t offset, fault *fault);
+bool zip_read(const origin *origin, void *out, size_t size_bytes, uint64_t offset, error *error);
 
 #endif

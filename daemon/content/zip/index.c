@@ -28,26 +28,26 @@ typedef struct indexer {
 } indexer;
 
 /* What one pass over the directory does with each record. */
-typedef bool record_visit(indexer *indexer, const uint8_t *bytes, fault *fault);
+typedef bool record_visit(indexer *indexer, const uint8_t *bytes, error *error);
 
-static bool fail_damaged(const indexer *indexer, fault *fault) {
-    return FAIL(fault, ASSETD_DAMAGED,
+static bool fail_damaged(const indexer *indexer, error *error) {
+    return FAIL(error, ASSETD_DAMAGED,
                 "%s: the zip's directory is damaged at entry %" PRIu64 " of %" PRIu64
                 "; copy or download it again",
                 indexer->mount->location, indexer->count + 1, indexer->directory.count);
 }
 
 /* The next bytes of the directory, or NULL. */
-static const uint8_t *peek(indexer *indexer, size_t size_bytes, fault *fault) {
+static const uint8_t *peek(indexer *indexer, size_t size_bytes, error *error) {
     uint64_t left_bytes = indexer->directory.size_bytes - indexer->done_bytes;
     if (size_bytes > left_bytes) {
-        fail_damaged(indexer, fault);
+        fail_damaged(indexer, error);
         return NULL;
     }
     if (indexer->done_bytes + size_bytes > indexer->window_end) {
         size_t read_bytes = (size_t)MIN(left_bytes, WINDOW_BYTES);
         if (!zip_read(indexer->mount->origin, indexer->window, read_bytes,
-                      indexer->directory.offset + indexer->done_bytes, fault))
+                      indexer->directory.offset + indexer->done_bytes, error))
             return NULL;
         indexer->window_from = indexer->done_bytes;
         indexer->window_end = indexer->done_bytes + read_bytes;
@@ -65,17 +65,17 @@ static const char *path_of(const mount *mount, const zip_record *record, asset_p
     return cause;
 }
 
-static bool add_record(mount *mount, const zip_record *record, fault *fault) {
+static bool add_record(mount *mount, const zip_record *record, error *error) {
     if (record->is_folder && strcmp(record->name, "/") == 0)
         return true;
     asset_path path;
     const char *cause = path_of(mount, record, path);
     if (cause) {
-        fault_set(fault, ASSETD_INVALID, "%s: the name \"%.300s\" %s", mount->location,
+        error_set(error, ASSETD_INVALID, "%s: the name \"%.300s\" %s", mount->location,
                   record->name, cause);
-        return mount_leave_out(mount, fault, fault);
+        return mount_leave_out(mount, error, error);
     }
-    tree_node *node = mount_add(mount, path, record->is_folder, fault);
+    tree_node *node = mount_add(mount, path, record->is_folder, error);
     if (node && !record->is_folder) {
         node->size_bytes = record->size_bytes;
         node->stored_bytes = record->stored_bytes;
@@ -87,30 +87,30 @@ static bool add_record(mount *mount, const zip_record *record, fault *fault) {
     return node != NULL;
 }
 
-static bool within_limits(const indexer *indexer, fault *fault) {
+static bool within_limits(const indexer *indexer, error *error) {
     const mount *mount = indexer->mount;
     if (indexer->stored_bytes / CONTENT_OVERLAP > indexer->directory.offset)
-        return FAIL(fault, ASSETD_LIMIT,
+        return FAIL(error, ASSETD_LIMIT,
                     "%s: its entries overlap more than the limit of %d times, as a zip bomb's do",
                     mount->location, CONTENT_OVERLAP);
     uint64_t named_bytes = indexer->done_bytes + indexer->count * mount->origin->prefix_bytes;
     if (mount->tree.node_bytes > INDEX_ALLOWANCE_BYTES + INDEX_GROWTH * named_bytes)
-        return FAIL(fault, ASSETD_LIMIT,
+        return FAIL(error, ASSETD_LIMIT,
                     "%s: its names imply folders that take more than the limit of %d times the "
                     "room of the names themselves",
                     mount->location, INDEX_GROWTH);
     return true;
 }
 
-static bool index_record(indexer *indexer, const uint8_t *bytes, fault *fault) {
+static bool index_record(indexer *indexer, const uint8_t *bytes, error *error) {
     zip_record_parse(&indexer->record, bytes, &indexer->directory);
     indexer->stored_bytes += indexer->record.stored_bytes;
-    return add_record(indexer->mount, &indexer->record, fault) && within_limits(indexer, fault);
+    return add_record(indexer->mount, &indexer->record, error) && within_limits(indexer, error);
 }
 
 /* Only a slash past what a name shares with the one before can imply a new folder. */
-static bool estimate_folders(indexer *indexer, const uint8_t *bytes, fault *fault) {
-    (void)fault;
+static bool estimate_folders(indexer *indexer, const uint8_t *bytes, error *error) {
+    (void)error;
     const char *name = (const char *)bytes + ZIP_CENTRAL_BYTES;
     size_t name_bytes = MIN(zip_16(bytes + 28), CONTENT_PATH_BYTES), at = 0;
     while (at < name_bytes && name[at] && name[at] == indexer->last_name[at])
@@ -123,7 +123,7 @@ static bool estimate_folders(indexer *indexer, const uint8_t *bytes, fault *faul
     return true;
 }
 
-static bool count_entries(indexer *indexer, const uint8_t *bytes, fault *fault) {
+static bool count_entries(indexer *indexer, const uint8_t *bytes, error *error) {
     zip_record_parse(&indexer->record, bytes, &indexer->directory);
     asset_path path;
     if (path_of(indexer->mount, &indexer->record, path))
@@ -137,63 +137,63 @@ static bool count_entries(indexer *indexer, const uint8_t *bytes, fault *fault) 
         hash = hash_number(hash ^ hash_bytes(name, (size_t)(end - name)));
         if (!table_find(&indexer->folders, hash, NULL, NULL) &&
             !table_add(&indexer->folders, hash, indexer))
-            return fail_no_memory(fault);
+            return fail_no_memory(error);
     }
     return indexer->file_count + indexer->folders.count <= CONTENT_ENTRIES ||
-           mount_fail_entries(indexer->mount, fault);
+           mount_fail_entries(indexer->mount, error);
 }
 
-static bool read_record(indexer *indexer, record_visit *visit, fault *fault) {
-    const uint8_t *bytes = peek(indexer, ZIP_CENTRAL_BYTES, fault);
+static bool read_record(indexer *indexer, record_visit *visit, error *error) {
+    const uint8_t *bytes = peek(indexer, ZIP_CENTRAL_BYTES, error);
     if (!bytes)
         return false;
     if (zip_32(bytes) != ZIP_CENTRAL_MARK)
-        return fail_damaged(indexer, fault);
+        return fail_damaged(indexer, error);
     size_t size_bytes = zip_record_bytes(bytes);
-    bytes = peek(indexer, size_bytes, fault);
+    bytes = peek(indexer, size_bytes, error);
     if (!bytes)
         return false;
     indexer->done_bytes += size_bytes;
     if (++indexer->count > CONTENT_ENTRIES)
-        return mount_fail_entries(indexer->mount, fault);
-    return visit(indexer, bytes, fault);
+        return mount_fail_entries(indexer->mount, error);
+    return visit(indexer, bytes, error);
 }
 
-static bool read_records(indexer *indexer, record_visit *visit, fault *fault) {
+static bool read_records(indexer *indexer, record_visit *visit, error *error) {
     indexer->done_bytes = indexer->count = indexer->window_end = 0;
     while (indexer->done_bytes < indexer->directory.size_bytes)
-        if (!read_record(indexer, visit, fault))
+        if (!read_record(indexer, visit, error))
             return false;
-    return indexer->count >= indexer->directory.count || fail_damaged(indexer, fault);
+    return indexer->count >= indexer->directory.count || fail_damaged(indexer, error);
 }
 
 /* The stated count may be false, and leaves out the folders that names imply. So the entries are
  * counted before memory is spent on them, each time more exactly, until they are sure to fit. */
-static bool check_count(indexer *indexer, fault *fault) {
+static bool check_count(indexer *indexer, error *error) {
     if (indexer->directory.size_bytes / strlen("a/") <= CONTENT_ENTRIES)
         return true;
-    if (!read_records(indexer, estimate_folders, fault))
+    if (!read_records(indexer, estimate_folders, error))
         return false;
     bool fits = indexer->count + indexer->most_folders <= CONTENT_ENTRIES ||
-                read_records(indexer, count_entries, fault);
+                read_records(indexer, count_entries, error);
     table_free(&indexer->folders);
     return fits;
 }
 
-static bool read_directory(indexer *indexer, fault *fault) {
-    if (!zip_find_directory(indexer->mount->origin, &indexer->directory, fault))
+static bool read_directory(indexer *indexer, error *error) {
+    if (!zip_find_directory(indexer->mount->origin, &indexer->directory, error))
         return false;
     if (indexer->directory.count > CONTENT_ENTRIES)
-        return mount_fail_entries(indexer->mount, fault);
-    return check_count(indexer, fault) && read_records(indexer, index_record, fault);
+        return mount_fail_entries(indexer->mount, error);
+    return check_count(indexer, error) && read_records(indexer, index_record, error);
 }
 
-bool zip_index(mount *mount, fault *fault) {
+bool zip_index(mount *mount, error *error) {
     indexer *indexer = calloc(1, sizeof *indexer);
     if (!indexer)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     indexer->mount = mount;
-    bool done = read_directory(indexer, fault);
+    bool done = read_directory(indexer, error);
     free(indexer);
     return done;
 }

@@ -5,6 +5,6 @@
 
 #include "content/mount/mount.h"
 
-bool zip_index(mount *mount, fault *fault);
+bool zip_index(mount *mount, error *error);
 
 #endif

@@ -68,7 +68,7 @@ static void parse_name(zip_record *record, const uint8_t *bytes) {
     for (char *at = text; (at = strchr(at, '\\'));)
         *at = '/';
     if (!record->bad_name)
-        record->bad_name = asset_path_drive_fault(text);
+        record->bad_name = asset_path_drive_error(text);
     record->is_folder = *text && text[strlen(text) - 1] == '/';
 }
 

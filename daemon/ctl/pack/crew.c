@@ -29,7 +29,7 @@ typedef struct crew {
     size_t taken, written;
     uint64_t ahead_bytes;
     bool failed;
-    fault fault;
+    error error;
     slot slots[AHEAD_FILES];
 
     /* The caller's own. */
@@ -45,10 +45,10 @@ static uint64_t bytes_held_for(const entry *entry) {
     return is_small(entry) ? entry->size_bytes : 0;
 }
 
-static void give_up(crew *crew, const fault *fault) {
+static void give_up(crew *crew, const error *error) {
     pthread_mutex_lock(&crew->lock);
     if (!crew->failed)
-        crew->fault = *fault;
+        crew->error = *error;
     crew->failed = true;
     pthread_cond_broadcast(&crew->became_ready);
     pthread_cond_broadcast(&crew->made_room);
@@ -79,13 +79,13 @@ static void hand_over(crew *crew, size_t index) {
 }
 
 static bool write_to_memory(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
-                            fault *fault) {
+                            error *error) {
     (void)read_bytes;
-    return buffer_add(user, bytes, size_bytes) || fail_no_memory(fault);
+    return buffer_add(user, bytes, size_bytes) || fail_no_memory(error);
 }
 
-static bool rewind_memory(void *user, fault *fault) {
-    (void)fault;
+static bool rewind_memory(void *user, error *error) {
+    (void)error;
     buffer_clear(user);
     return true;
 }
@@ -93,44 +93,44 @@ static bool rewind_memory(void *user, fault *fault) {
 static void *work(void *user) {
     crew *crew = user;
     const crew_task *task = crew->task;
-    fault fault;
+    error error;
     squeezer *squeezer = squeezer_create(task->level, 0);
-    bool sound = squeezer || fail_no_memory(&fault);
+    bool sound = squeezer || fail_no_memory(&error);
     for (size_t i; sound && take(crew, &i);) {
         squeeze_sink sink = {write_to_memory, rewind_memory, &crew->slots[i % AHEAD_FILES].bytes};
         sound = task->files[i].is_folder || !is_small(&task->entries[i]) ||
-                squeeze(squeezer, &task->entries[i], &sink, &task->files[i], &fault);
+                squeeze(squeezer, &task->entries[i], &sink, &task->files[i], &error);
         if (sound)
             hand_over(crew, i);
     }
     if (!sound)
-        give_up(crew, &fault);
+        give_up(crew, &error);
     squeezer_destroy(squeezer);
     return NULL;
 }
 
 static bool write_to_output(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
-                            fault *fault) {
+                            error *error) {
     const crew *crew = user;
     crew->task->progress(crew->task->user, crew->written, crew->done_bytes + read_bytes);
-    return output_write(crew->task->output, bytes, size_bytes, fault);
+    return output_write(crew->task->output, bytes, size_bytes, error);
 }
 
-static bool rewind_output(void *user, fault *fault) {
+static bool rewind_output(void *user, error *error) {
     const crew *crew = user;
-    return output_seek(crew->task->output, crew->data_position, fault);
+    return output_seek(crew->task->output, crew->data_position, error);
 }
 
 /* The header comes first, and is mended once the data is known. */
-static bool stream(crew *crew, const entry *entry, packed_file *file, fault *fault) {
+static bool stream(crew *crew, const entry *entry, packed_file *file, error *error) {
     output *output = crew->task->output;
-    if (!writer_local_header(output, file, fault))
+    if (!writer_local_header(output, file, error))
         return false;
     crew->data_position = output->position;
     squeeze_sink sink = {write_to_output, rewind_output, crew};
-    return squeeze(crew->streamer, entry, &sink, file, fault) &&
-           output_seek(output, file->offset, fault) && writer_local_header(output, file, fault) &&
-           output_seek(output, crew->data_position + file->stored_bytes, fault);
+    return squeeze(crew->streamer, entry, &sink, file, error) &&
+           output_seek(output, file->offset, error) && writer_local_header(output, file, error) &&
+           output_seek(output, crew->data_position + file->stored_bytes, error);
 }
 
 static bool wait_for_next(crew *crew) {
@@ -142,16 +142,16 @@ static bool wait_for_next(crew *crew) {
     return sound;
 }
 
-static bool write_next(crew *crew, fault *fault) {
+static bool write_next(crew *crew, error *error) {
     const crew_task *task = crew->task;
     const entry *entry = &task->entries[crew->written];
     packed_file *file = &task->files[crew->written];
     slot *slot = &crew->slots[crew->written % AHEAD_FILES];
     file->offset = task->output->position;
-    bool done = is_small(entry) ? writer_local_header(task->output, file, fault) &&
+    bool done = is_small(entry) ? writer_local_header(task->output, file, error) &&
                                       output_write(task->output, slot->bytes.data,
-                                                   slot->bytes.size_bytes, fault)
-                                : stream(crew, entry, file, fault);
+                                                   slot->bytes.size_bytes, error)
+                                : stream(crew, entry, file, error);
     buffer_free(&slot->bytes);
     pthread_mutex_lock(&crew->lock);
     slot->ready = false;
@@ -169,7 +169,7 @@ static int count_cores(void) {
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MOST_THREADS;
 }
 
-bool crew_pack(const crew_task *task, fault *fault) {
+bool crew_pack(const crew_task *task, error *error) {
     int cores = count_cores();
     crew crew = {.task = task,
                  .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -177,23 +177,23 @@ bool crew_pack(const crew_task *task, fault *fault) {
                  .made_room = PTHREAD_COND_INITIALIZER,
                  .streamer = squeezer_create(task->level, MIN(cores, MOST_STREAM_THREADS))};
     if (!crew.streamer)
-        return fail_no_memory(fault);
+        return fail_no_memory(error);
     pthread_t threads[MOST_THREADS];
     int started = 0;
     while (started < MIN(cores, MOST_THREADS) &&
            pthread_create(&threads[started], NULL, work, &crew) == 0)
         started++;
-    bool sound = started > 0 || FAIL(fault, ASSETD_NO_MEMORY, "cannot start a thread");
+    bool sound = started > 0 || FAIL(error, ASSETD_NO_MEMORY, "cannot start a thread");
     while (sound && crew.written < task->count && wait_for_next(&crew))
-        sound = write_next(&crew, fault);
+        sound = write_next(&crew, error);
     if (!sound)
-        give_up(&crew, fault);
+        give_up(&crew, error);
     while (started > 0)
         pthread_join(threads[--started], NULL);
     for (size_t i = 0; i < AHEAD_FILES; i++)
         buffer_free(&crew.slots[i].bytes);
     squeezer_destroy(crew.streamer);
     if (crew.failed)
-        *fault = crew.fault;
+        *error = crew.error;
     return !crew.failed;
 }

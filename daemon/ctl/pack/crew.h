@@ -17,6 +17,6 @@ typedef struct crew_task {
     void *user;
 } crew_task;
 
-bool crew_pack(const crew_task *task, fault *fault);
+bool crew_pack(const crew_task *task, error *error);
 
 #endif

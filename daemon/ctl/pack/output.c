@@ -30,8 +30,8 @@ static void handle_signals(void) {
     signal(SIGXFSZ, SIG_IGN);
 }
 
-static bool fail_to_write(const output *output, fault *fault) {
-    return FAIL(fault, ASSETD_IO, "%s: cannot write it: %s", output->name, strerror(errno));
+static bool fail_to_write(const output *output, error *error) {
+    return FAIL(error, ASSETD_IO, "%s: cannot write it: %s", output->name, strerror(errno));
 }
 
 static void descriptor_path(char path[32], int file) {
@@ -48,18 +48,18 @@ static int open_nameless(const char *folder) {
     return -1;
 }
 
-bool output_open(output *output, const char *name, fault *fault) {
+bool output_open(output *output, const char *name, error *error) {
     *output = (struct output){.name = name};
     struct stat old;
     bool exists = stat(name, &old) == 0;
     if (exists && !S_ISREG(old.st_mode))
-        return FAIL(fault, ASSETD_INVALID,
+        return FAIL(error, ASSETD_INVALID,
                     "%s: is %s; the first argument names the pack to write, and the sources follow",
                     name, S_ISDIR(old.st_mode) ? "a directory" : "not a regular file");
     errno = ENAMETOOLONG;
     if (exists ? !realpath(name, output->path)
                : snprintf(output->path, sizeof output->path, "%s", name) >= PATH_MAX)
-        return fail_to_write(output, fault);
+        return fail_to_write(output, error);
     const char *slash = strrchr(output->path, '/');
     char folder[PATH_MAX + 1];
     snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - output->path) : 0,
@@ -71,28 +71,28 @@ bool output_open(output *output, const char *name, fault *fault) {
     if (file < 0)
         file = open(hidden_path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
     if (file < 0)
-        return fail_to_write(output, fault);
+        return fail_to_write(output, error);
     if (exists)
         fchmod(file, old.st_mode & 0777);
     output->file = fdopen(file, "w");
     if (output->file)
         return true;
     close(file);
-    return fail_no_memory(fault);
+    return fail_no_memory(error);
 }
 
-bool output_write(output *output, const void *bytes, size_t size_bytes, fault *fault) {
+bool output_write(output *output, const void *bytes, size_t size_bytes, error *error) {
     output->position += size_bytes;
     return size_bytes == 0 || fwrite(bytes, size_bytes, 1, output->file) == 1 ||
-           fail_to_write(output, fault);
+           fail_to_write(output, error);
 }
 
-bool output_seek(output *output, uint64_t position, fault *fault) {
+bool output_seek(output *output, uint64_t position, error *error) {
     output->position = position;
-    return fseeko(output->file, (off_t)position, SEEK_SET) == 0 || fail_to_write(output, fault);
+    return fseeko(output->file, (off_t)position, SEEK_SET) == 0 || fail_to_write(output, error);
 }
 
-bool output_commit(output *output, fault *fault) {
+bool output_commit(output *output, error *error) {
     int file = fileno(output->file);
     char link[32];
     descriptor_path(link, file);
@@ -101,7 +101,7 @@ bool output_commit(output *output, fault *fault) {
                 (access(hidden_path, F_OK) == 0 ||
                  linkat(AT_FDCWD, link, AT_FDCWD, hidden_path, AT_SYMLINK_FOLLOW) == 0) &&
                 rename(hidden_path, output->path) == 0;
-    return done || fail_to_write(output, fault);
+    return done || fail_to_write(output, error);
 }
 
 void output_close(output *output) {

@@ -3,7 +3,7 @@
 #ifndef PACK_OUTPUT_H
 #define PACK_OUTPUT_H
 
-#include "base/fault.h"
+#include "base/error.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -16,12 +16,12 @@ typedef struct output {
 } output;
 
 /* Call output_close after a failure too. */
-bool output_open(output *output, const char *name, fault *fault);
-bool output_write(output *output, const void *bytes, size_t size_bytes, fault *fault);
-bool output_seek(output *output, uint64_t position, fault *fault);
+bool output_open(output *output, const char *name, error *error);
+bool output_write(output *output, const void *bytes, size_t size_bytes, error *error);
+bool output_seek(output *output, uint64_t position, error *error);
 
 /* Ends the file at the position, and gives it its name. */
-bool output_commit(output *output, fault *fault);
+bool output_commit(output *output, error *error);
 
 /* Discards the file, unless it was committed. */
 void output_close(output *output);

@@ -59,12 +59,12 @@ typedef struct pass {
     const squeeze_sink *sink;
     packed_file *file;
     uint64_t read_bytes;
-    fault *fault;
+    error *error;
 } pass;
 
 static bool emit(pass *pass, const void *bytes, size_t size_bytes) {
     pass->file->stored_bytes += size_bytes;
-    return pass->sink->write(pass->sink->user, bytes, size_bytes, pass->read_bytes, pass->fault);
+    return pass->sink->write(pass->sink->user, bytes, size_bytes, pass->read_bytes, pass->error);
 }
 
 static bool compress(pass *pass, size_t size_bytes, bool last) {
@@ -76,7 +76,7 @@ static bool compress(pass *pass, size_t size_bytes, bool last) {
         unflushed =
             ZSTD_compressStream2(squeezer->zstd, &out, &in, last ? ZSTD_e_end : ZSTD_e_continue);
         if (ZSTD_isError(unflushed))
-            return FAIL(pass->fault, ASSETD_NO_MEMORY, "cannot compress \"%s\": %s",
+            return FAIL(pass->error, ASSETD_NO_MEMORY, "cannot compress \"%s\": %s",
                         pass->file->path, ZSTD_getErrorName(unflushed));
         if (!emit(pass, squeezer->out, out.pos))
             return false;
@@ -92,7 +92,7 @@ static reader_result read_piece(pass *pass, size_t *size_bytes) {
             break;
         size_t made_bytes;
         result = reader_slice(pass->squeezer->reader, pass->squeezer->in + *size_bytes,
-                              PIECE_BYTES - *size_bytes, true, &made_bytes, pass->fault);
+                              PIECE_BYTES - *size_bytes, true, &made_bytes, pass->error);
         *size_bytes += made_bytes;
         pass->read_bytes += made_bytes;
     }
@@ -121,10 +121,10 @@ static bool run(pass *pass, const entry *entry, bool compressed) {
 }
 
 bool squeeze(squeezer *squeezer, const entry *entry, const squeeze_sink *sink, packed_file *file,
-             fault *fault) {
+             error *error) {
     /* bsdtar 3.6 rejects an entry whose frame ends just as its 128 KiB buffer fills. */
     static const uint8_t empty_frame[] = {0x28, 0xb5, 0x2f, 0xfd, 0x20, 0x00, 0x01, 0x00, 0x00};
-    pass pass = {.squeezer = squeezer, .sink = sink, .file = file, .fault = fault};
+    pass pass = {.squeezer = squeezer, .sink = sink, .file = file, .error = error};
     ZSTD_CCtx_reset(squeezer->zstd, ZSTD_reset_session_only);
     ZSTD_CCtx_setPledgedSrcSize(squeezer->zstd, entry->size_bytes);
     if (!run(&pass, entry, true) || (entry->size_bytes % ZSTD_BLOCKSIZE_MAX == 0 &&
@@ -132,5 +132,5 @@ bool squeeze(squeezer *squeezer, const entry *entry, const squeeze_sink *sink, p
         return false;
     if (file->stored_bytes < entry->size_bytes - entry->size_bytes / LEAST_SAVING)
         return true;
-    return sink->rewind(sink->user, fault) && run(&pass, entry, false);
+    return sink->rewind(sink->user, error) && run(&pass, entry, false);
 }

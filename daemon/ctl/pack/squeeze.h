@@ -11,9 +11,9 @@ typedef struct squeezer squeezer;
 typedef struct squeeze_sink {
     /* `read_bytes` is how far into the entry this has come. */
     bool (*write)(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
-                  fault *fault);
+                  error *error);
     /* The entry did not compress: forget what was written, because it follows again as it is. */
-    bool (*rewind)(void *user, fault *fault);
+    bool (*rewind)(void *user, error *error);
     void *user;
 } squeeze_sink;
 
@@ -24,6 +24,6 @@ void squeezer_destroy(squeezer *squeezer);
 
 /* Fills in the file's CRC, stored size and method. */
 bool squeeze(squeezer *squeezer, const entry *entry, const squeeze_sink *sink, packed_file *file,
-             fault *fault);
+             error *error);
 
 #endif

@@ -73,15 +73,15 @@ static void put_name_and_extra(record *record, const packed_file *file, bool far
         put(record, file->offset, 8);
 }
 
-bool writer_local_header(output *output, const packed_file *file, fault *fault) {
+bool writer_local_header(output *output, const packed_file *file, error *error) {
     record record;
     begin(&record, ZIP_LOCAL_MARK);
     put_facts(&record, file, false);
     put_name_and_extra(&record, file, false);
-    return output_write(output, record.bytes, record.size_bytes, fault);
+    return output_write(output, record.bytes, record.size_bytes, error);
 }
 
-static bool write_central(output *output, const packed_file *file, fault *fault) {
+static bool write_central(output *output, const packed_file *file, error *error) {
     bool far = file->offset >= UINT32_MAX;
     record record;
     begin(&record, ZIP_CENTRAL_MARK);
@@ -91,7 +91,7 @@ static bool write_central(output *output, const packed_file *file, fault *fault)
     put(&record, (uint64_t)(file->is_folder ? S_IFDIR | 0755 : S_IFREG | 0644) << 16, 4);
     put(&record, MIN(file->offset, UINT32_MAX), 4);
     put_name_and_extra(&record, file, far);
-    return output_write(output, record.bytes, record.size_bytes, fault);
+    return output_write(output, record.bytes, record.size_bytes, error);
 }
 
 static void put_end64(record *record, size_t count, uint64_t start, uint64_t end) {
@@ -110,10 +110,10 @@ static void put_end64(record *record, size_t count, uint64_t start, uint64_t end
     put(record, 1, 4); /* disks in all */
 }
 
-bool writer_directory(output *output, const packed_file *files, size_t count, fault *fault) {
+bool writer_directory(output *output, const packed_file *files, size_t count, error *error) {
     uint64_t start = output->position;
     for (size_t i = 0; i < count; i++)
-        if (!write_central(output, &files[i], fault))
+        if (!write_central(output, &files[i], error))
             return false;
     uint64_t end = output->position;
     record record = {0};
@@ -126,5 +126,5 @@ bool writer_directory(output *output, const packed_file *files, size_t count, fa
     put(&record, MIN(end - start, UINT32_MAX), 4);
     put(&record, MIN(start, UINT32_MAX), 4);
     put(&record, 0, 2); /* the comment's length */
-    return output_write(output, record.bytes, record.size_bytes, fault);
+    return output_write(output, record.bytes, record.size_bytes, error);
 }

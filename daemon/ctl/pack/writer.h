@@ -13,9 +13,9 @@ typedef struct packed_file {
 } packed_file;
 
 /* Its size depends only on the path and `size_bytes`, so it can be written again in place. */
-bool writer_local_header(output *output, const packed_file *file, fault *fault);
+bool writer_local_header(output *output, const packed_file *file, error *error);
 
 /* Ends the zip. */
-bool writer_directory(output *output, const packed_file *files, size_t count, fault *fault);
+bool writer_directory(output *output, const packed_file *files, size_t count, error *error);
 
 #endif
