@@ -18,7 +18,7 @@ typedef struct table {
 
 typedef bool table_match(const void *item, const void *key);
 
-/* The same on every machine and in every release: content stamps are made of these. hash_number
+/* The same on every machine and in every release: content versions are made of these. hash_number
  * never gives two numbers one hash, so a table keyed by it needs no `match`. */
 uint64_t hash_number(uint64_t number);
 uint64_t hash_bytes(const void *bytes, size_t size_bytes);

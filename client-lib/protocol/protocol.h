@@ -78,7 +78,7 @@ typedef enum lease_kind {
 enum {
     ACQUIRE_WAITED = 1, /* the caller is blocked on it */
     /* The client has these bytes from an earlier daemon. Nothing loads and no READY comes, but
-     * CHANGED does if `stamp` differs. */
+     * CHANGED does if `version` differs. */
     ACQUIRE_RESTORED = 2,
     ACQUIRE_LEAVING = 4 /* a restored cell that was already asked to leave */
 };
@@ -116,7 +116,7 @@ typedef struct message {
             uint32_t world; /* a restored cell's */
             int32_t priority;
             uint32_t deadline_ms;
-            uint64_t stamp;
+            uint64_t version;
         } acquire;
         struct {
             uint64_t id;
@@ -159,7 +159,7 @@ typedef struct message {
         } place;
         /* A group and a mount have no bytes of their own: `offset` and `size_bytes` are 0. */
         struct {
-            uint64_t id, offset, size_bytes, total_bytes, stamp;
+            uint64_t id, offset, size_bytes, total_bytes, version;
         } ready;
         struct {
             uint64_t id;

@@ -25,7 +25,7 @@ typedef struct entry {
     const char *path; /* as the mount spells it, with the mount's prefix */
     origin *origin;   /* NULL for a folder */
     uint64_t size_bytes;
-    uint64_t stamp; /* changes with the content, and is the same in the next daemon */
+    uint64_t version; /* changes with the content, and is the same in the next daemon */
     uint64_t offset, stored_bytes;
     uint32_t crc;
     codec codec;

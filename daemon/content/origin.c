@@ -12,7 +12,7 @@ static origin *create(const char *name) {
     origin *origin = calloc(1, sizeof *origin);
     if (!origin)
         return NULL;
-    origin->holders = 1;
+    origin->ref_count = 1;
     origin->descriptor = -1;
     origin->name = strdup(name);
     if (origin->name)
@@ -23,12 +23,12 @@ static origin *create(const char *name) {
 
 origin *origin_retain(origin *origin) {
     if (origin)
-        origin->holders++;
+        origin->ref_count++;
     return origin;
 }
 
 void origin_release(origin *origin) {
-    if (!origin || --origin->holders > 0)
+    if (!origin || --origin->ref_count > 0)
         return;
     if (origin->descriptor >= 0)
         close(origin->descriptor);
@@ -89,11 +89,11 @@ bool entry_from_memory(entry *entry, const char *path, void *bytes, size_t size_
                             .origin = origin,
                             .size_bytes = size_bytes,
                             .stored_bytes = size_bytes,
-                            .stamp = hash_bytes(bytes, size_bytes)};
+                            .version = hash_bytes(bytes, size_bytes)};
     return true;
 }
 
-uint64_t stamp_of_file(const struct stat *status) {
+uint64_t version_of_file(const struct stat *status) {
     const uint64_t facts[] = {(uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec,
                               (uint64_t)status->st_ctim.tv_sec, (uint64_t)status->st_ctim.tv_nsec,
                               (uint64_t)status->st_size,        status->st_ino};

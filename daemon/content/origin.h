@@ -11,7 +11,7 @@
 typedef enum origin_kind { ORIGIN_ZIP, ORIGIN_DIRECTORY, ORIGIN_MEMORY } origin_kind;
 
 struct origin {
-    atomic_size_t holders;
+    atomic_size_t ref_count;
     origin_kind kind;
     int descriptor;
     char *name;          /* as the user gave it */
@@ -31,7 +31,7 @@ struct origin {
 origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, error *error);
 
 /* The same in every process, and different after any write, rename-over or change of mode. */
-uint64_t stamp_of_file(const struct stat *status);
+uint64_t version_of_file(const struct stat *status);
 
 /* Tells apart two files that exist at once. */
 uint64_t identity_of_file(const struct stat *status);

@@ -305,7 +305,7 @@ static reader_result slice_loose(slice *slice) {
     reader_result result = copy_stored(slice);
     /* A write moves the file's times before its bytes, so one look after the read is enough. */
     struct stat status;
-    if (fstat(slice->file, &status) != 0 || stamp_of_file(&status) != entry->stamp)
+    if (fstat(slice->file, &status) != 0 || version_of_file(&status) != entry->version)
         result = fail(slice, ASSETD_IO, "changed while it was being loaded; ask for it again");
     close(slice->file);
     return result;

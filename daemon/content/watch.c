@@ -11,7 +11,7 @@
 #include "content/loose.h"
 #include "content/mount/directory.h"
 #include "content/mount/stack.h"
-#include "content/watch/hooks.h"
+#include "content/watch/subscriptions.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -38,18 +38,18 @@ typedef struct subject_key {
 typedef struct subject {
     subject_key key;
     list in_watch;
-    list path_hooks, folder_hooks;
+    list path_subscriptions, folder_subscriptions;
     heap_node in_queue;
-    uint64_t due_ns; /* NEVER_NS when it is not in the queue */
-    uint64_t stamp;  /* of a pack or an extra file, when it was last taken */
-    bool unclosed;   /* written to, with no close since */
+    uint64_t due_ns;  /* NEVER_NS when it is not in the queue */
+    uint64_t version; /* of a pack or an extra file, when it was last taken */
+    bool unclosed;    /* written to, with no close since */
     bool wanted;
     char path[];
 } subject;
 
 struct watch {
     catalog *catalog;
-    hooks hooks;
+    subscriptions subscriptions;
     list subjects;
     table by_key;
     heap queue;
@@ -105,32 +105,34 @@ static subject *need_subject(watch *watch, subject_key key) {
     subject->key = key;
     subject->key.path = memcpy(subject->path, key.path, path_bytes);
     subject->due_ns = NEVER_NS;
-    list_init(&subject->path_hooks);
-    list_init(&subject->folder_hooks);
+    list_init(&subject->path_subscriptions);
+    list_init(&subject->folder_subscriptions);
     list_append(&watch->subjects, &subject->in_watch);
     return subject;
 }
 
 static void remove_subject(watch *watch, subject *subject) {
     schedule(watch, subject, NEVER_NS);
-    hooks_drop(&watch->hooks, &subject->path_hooks);
-    hooks_drop(&watch->hooks, &subject->folder_hooks);
+    subscriptions_drop(&watch->subscriptions, &subject->path_subscriptions);
+    subscriptions_drop(&watch->subscriptions, &subject->folder_subscriptions);
     table_remove(&watch->by_key, hash_key(subject->key), subject);
     list_remove(&subject->in_watch);
     free(subject);
 }
 
-/* The new hooks come before the old ones go, so nothing happens unheard in between. */
-static bool rehook(watch *watch, subject *subject, const char *file, bool as_folder, error *error) {
-    list *owned = as_folder ? &subject->folder_hooks : &subject->path_hooks;
+/* The new subscriptions come before the old ones go, so nothing happens unheard in between. */
+static bool resubscribe(watch *watch, subject *subject, const char *file, bool as_folder,
+                        error *error) {
+    list *owned = as_folder ? &subject->folder_subscriptions : &subject->path_subscriptions;
     list old;
     list_init(&old);
     for (list *link; (link = list_take(owned));)
         list_append(&old, link);
-    bool done = as_folder ? hooks_add_folder(&watch->hooks, owned, subject, file, error)
-                          : hooks_add_path(&watch->hooks, owned, subject, file, error);
+    bool done = as_folder
+                    ? subscriptions_add_folder(&watch->subscriptions, owned, subject, file, error)
+                    : subscriptions_add_path(&watch->subscriptions, owned, subject, file, error);
     if (done)
-        hooks_drop(&watch->hooks, &old);
+        subscriptions_drop(&watch->subscriptions, &old);
     for (list *link; (link = list_take(&old));)
         list_append(owned, link);
     return done;
@@ -144,7 +146,7 @@ watch *watch_create(catalog *catalog, error *error) {
     }
     *watch = (struct watch){.catalog = catalog, .queue.before = is_sooner, .rescan_ns = NEVER_NS};
     list_init(&watch->subjects);
-    if (hooks_open(&watch->hooks, error))
+    if (subscriptions_open(&watch->subscriptions, error))
         return watch;
     free(watch);
     return NULL;
@@ -156,12 +158,12 @@ void watch_destroy(watch *watch) {
     LIST_EACH (link, &watch->subjects)
         remove_subject(watch, CONTAINER_OF(link, subject, in_watch));
     table_free(&watch->by_key);
-    hooks_close(&watch->hooks);
+    subscriptions_close(&watch->subscriptions);
     free(watch);
 }
 
 int watch_descriptor(const watch *watch) {
-    return watch->hooks.descriptor;
+    return watch->subscriptions.descriptor;
 }
 
 uint64_t watch_due_ns(const watch *watch) {
@@ -191,7 +193,7 @@ static void hear(void *user, void *owner, const char *child, uint32_t mask) {
 
 void watch_read(watch *watch, uint64_t now_ns) {
     watch->now_ns = now_ns;
-    if (!hooks_read(&watch->hooks, hear, watch))
+    if (!subscriptions_read(&watch->subscriptions, hear, watch))
         watch->rescan_ns = after(watch, QUIET_NS);
 }
 
@@ -208,7 +210,7 @@ static bool follow_loose(void *user, const char *path, bool is_link, error *erro
         return fail_no_memory(error);
     char file[PATH_MAX + sizeof(asset_path)];
     snprintf(file, sizeof file, "%s/%s", mount->origin->real_path, directory_name(mount, path));
-    return rehook(update->watch, subject, file, !is_link, error);
+    return resubscribe(update->watch, subject, file, !is_link, error);
 }
 
 static bool is_unsettled(void *user, const char *path) {
@@ -239,9 +241,9 @@ static void sweep(watch *watch) {
             continue;
         const mount *mount = catalog_mount_by_id(watch->catalog, subject->key.mount_id);
         const char *slash = strrchr(subject->path, '/');
-        size_t length = list_empty(&subject->path_hooks) ? strlen(subject->path)
-                        : slash                          ? (size_t)(slash - subject->path)
-                                                         : 0;
+        size_t length = list_empty(&subject->path_subscriptions) ? strlen(subject->path)
+                        : slash                                  ? (size_t)(slash - subject->path)
+                                                                 : 0;
         if (!mount || mount_is_zip(mount) || !is_indexed_folder(mount, subject->path, length))
             remove_subject(watch, subject);
     }
@@ -263,11 +265,11 @@ static bool look_at_loose(watch *watch, subject *subject, mount *mount, error *e
     struct stat status;
     if (subject->unclosed && loose_stat(mount->origin, name, &status) && S_ISREG(status.st_mode))
         wait_for_writers(watch, subject, loose_open(mount->origin, name, O_RDONLY));
-    watch->needs_sweep |= !list_empty(&subject->folder_hooks);
-    hooks_drop(&watch->hooks, &subject->path_hooks);
+    watch->needs_sweep |= !list_empty(&subject->folder_subscriptions);
+    subscriptions_drop(&watch->subscriptions, &subject->path_subscriptions);
     bool done = update_path(watch, mount, subject->path, error);
-    if (subject->due_ns == NEVER_NS && list_empty(&subject->path_hooks) &&
-        list_empty(&subject->folder_hooks))
+    if (subject->due_ns == NEVER_NS && list_empty(&subject->path_subscriptions) &&
+        list_empty(&subject->folder_subscriptions))
         remove_subject(watch, subject);
     return done;
 }
@@ -276,14 +278,14 @@ static bool look_at_loose(watch *watch, subject *subject, mount *mount, error *e
  */
 static bool has_changed(watch *watch, subject *subject) {
     struct stat status = {0};
-    uint64_t stamp = stat(subject->path, &status) == 0 ? stamp_of_file(&status) : 0;
-    if (stamp == subject->stamp && !S_ISDIR(status.st_mode))
+    uint64_t version = stat(subject->path, &status) == 0 ? version_of_file(&status) : 0;
+    if (version == subject->version && !S_ISDIR(status.st_mode))
         return false;
     if (S_ISREG(status.st_mode) &&
         wait_for_writers(watch, subject, open(subject->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)) !=
             WRITERS_NONE)
         return false;
-    subject->stamp = stamp;
+    subject->version = version;
     return true;
 }
 
@@ -296,15 +298,16 @@ static bool look(watch *watch, subject *subject, watch_changes *changes, error *
     }
     if (kind == SUBJECT_LOOSE)
         return look_at_loose(watch, subject, mount, error);
-    bool hooked = rehook(watch, subject, subject->path, false, error);
+    bool subscribed = resubscribe(watch, subject, subject->path, false, error);
     if (!has_changed(watch, subject))
-        return hooked;
+        return subscribed;
     if (kind == SUBJECT_FILE) {
         changes->files = true;
-        return hooked;
+        return subscribed;
     }
     watch->needs_sweep = true;
-    return mount_reopen(mount, error) && update_path(watch, mount, mount->prefix, error) && hooked;
+    return mount_reopen(mount, error) && update_path(watch, mount, mount->prefix, error) &&
+           subscribed;
 }
 
 static void schedule_everything(watch *watch) {
@@ -339,10 +342,11 @@ bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, error *e
     return done;
 }
 
-/* What happened between the mount and its hooks is reported by the next watch_apply. */
+/* What happened between the mount and its subscriptions is reported by the next watch_apply. */
 static bool begin_mount(watch *watch, subject *subject, mount *mount, error *error) {
-    bool replaced = mount_is_zip(mount) && subject->stamp != stamp_of_file(&mount->origin->opened);
-    subject->stamp = stamp_of_file(&mount->origin->opened);
+    bool replaced =
+        mount_is_zip(mount) && subject->version != version_of_file(&mount->origin->opened);
+    subject->version = version_of_file(&mount->origin->opened);
     bool done = update_path(watch, mount, mount->prefix, error);
     if (replaced || mount->changed)
         schedule(watch, subject, watch->now_ns);
@@ -356,9 +360,9 @@ static bool begin(watch *watch, subject_key key, mount *mount, error *error) {
     subject *subject = need_subject(watch, key);
     if (!subject)
         return fail_no_memory(error);
-    bool done = rehook(watch, subject, key.path, false, error);
+    bool done = resubscribe(watch, subject, key.path, false, error);
     struct stat status;
-    subject->stamp = stat(key.path, &status) == 0 ? stamp_of_file(&status) : 0;
+    subject->version = stat(key.path, &status) == 0 ? version_of_file(&status) : 0;
     if (done && (!mount || begin_mount(watch, subject, mount, error)))
         return true;
     remove_subject(watch, subject);

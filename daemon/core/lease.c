@@ -9,34 +9,34 @@
  * many requests for one asset would take quadratic time. */
 enum { WAITERS_COMPARED = 256 };
 
-void holder_init(holder *holder) {
-    *holder = (struct holder){0};
-    lane_init(&holder->lane);
-    list_init(&holder->leases);
+void account_init(account *account) {
+    *account = (struct account){0};
+    lane_init(&account->lane);
+    list_init(&account->leases);
 }
 
-void lease_init(lease *lease, holder *holder, urgency urgency) {
-    *lease = (struct lease){.holder = holder, .urgency = urgency};
-    list_append(&holder->leases, &lease->in_holder);
+void lease_init(lease *lease, account *account, urgency urgency) {
+    *lease = (struct lease){.account = account, .urgency = urgency};
+    list_append(&account->leases, &lease->in_account);
 }
 
-uint64_t stamp_of(uint64_t path_hash, uint64_t asset_stamp) {
-    return hash_number(path_hash ^ hash_number(asset_stamp));
+uint64_t version_of(uint64_t path_hash, uint64_t asset_version) {
+    return hash_number(path_hash ^ hash_number(asset_version));
 }
 
 static void announce(store *store, lease *lease) {
-    if (!list_linked(&lease->in_news))
-        list_append(&store->news, &lease->in_news);
+    if (!list_linked(&lease->in_events))
+        list_append(&store->events, &lease->in_events);
 }
 
-lease *leases_next_news(store *store) {
-    list *link = list_take(&store->news);
-    return link ? CONTAINER_OF(link, lease, in_news) : NULL;
+lease *leases_next_event(store *store) {
+    list *link = list_take(&store->events);
+    return link ? CONTAINER_OF(link, lease, in_events) : NULL;
 }
 
 static void drive(store *store, asset *asset, const lease *lease) {
     asset->driver = lease;
-    store_schedule(store, asset, &lease->holder->lane, lease->urgency);
+    store_schedule(store, asset, &lease->account->lane, lease->urgency);
 }
 
 static void offer_driver(store *store, asset *asset, const lease *lease) {
@@ -48,7 +48,7 @@ static void choose_driver(store *store, asset *asset) {
     const lease *best = NULL;
     size_t compared = 0;
     LIST_EACH (link, &asset->waiters) {
-        const lease *each = CONTAINER_OF(link, hold, in_waiters)->lease;
+        const lease *each = CONTAINER_OF(link, asset_ref, in_waiters)->lease;
         if (!best || urgency_compare(each->urgency, best->urgency) < 0)
             best = each;
         if (++compared == WAITERS_COMPARED)
@@ -60,29 +60,29 @@ static void choose_driver(store *store, asset *asset) {
 }
 
 static void let_go(store *store, lease *lease) {
-    for (size_t i = 0; i < lease->hold_count; i++) {
-        asset *asset = lease->holds[i].asset;
-        list_remove(&lease->holds[i].in_waiters);
+    for (size_t i = 0; i < lease->ref_count; i++) {
+        asset *asset = lease->refs[i].asset;
+        list_remove(&lease->refs[i].in_waiters);
         if (asset->driver == lease)
             choose_driver(store, asset);
-        lease->holder->held_bytes -= asset->size_bytes;
-        store_unhold(store, asset);
+        lease->account->held_bytes -= asset->size_bytes;
+        store_unref(store, asset);
     }
     store->counts.releases += lease->state == LEASE_LOADING || lease->state == LEASE_READY;
-    lease->holder->holds -= lease->hold_count;
-    free(lease->holds);
+    lease->account->refs -= lease->ref_count;
+    free(lease->refs);
     free(lease->cause);
-    lease->holds = NULL;
+    lease->refs = NULL;
     lease->cause = NULL;
-    lease->hold_count = lease->hold_capacity = 0;
+    lease->ref_count = lease->ref_capacity = 0;
     lease->state = LEASE_IDLE;
     list_remove(&lease->in_waiting);
 }
 
 void lease_end(store *store, lease *lease) {
     let_go(store, lease);
-    list_remove(&lease->in_news);
-    list_remove(&lease->in_holder);
+    list_remove(&lease->in_events);
+    list_remove(&lease->in_account);
 }
 
 void lease_fail(store *store, lease *lease, assetd_status status, const char *cause) {
@@ -100,55 +100,55 @@ static void note_progress(store *store, lease *lease) {
 }
 
 bool lease_add(store *store, lease *lease, const wanted *wanted, error *error) {
-    if (lease->holder->holds >= store->settings.most_holds)
+    if (lease->account->refs >= store->settings.most_refs)
         return FAIL(
             error, ASSETD_LIMIT,
             "%s: this client already holds %llu assets; release some, or raise limits.leases",
-            wanted->path, (unsigned long long)lease->holder->holds);
-    if (!array_reserve(&lease->holds, &lease->hold_capacity, lease->hold_count + 1, sizeof(hold)))
+            wanted->path, (unsigned long long)lease->account->refs);
+    if (!array_reserve(&lease->refs, &lease->ref_capacity, lease->ref_count + 1, sizeof(asset_ref)))
         return fail_no_memory(error);
-    if (wanted->size_bytes >= store->space.cap_bytes) {
+    if (wanted->size_bytes >= store->allocator.cap_bytes) {
         lease->total_bytes = wanted->size_bytes;
         return FAIL(error, ASSETD_NO_ROOM,
                     "%s: its %llu bytes are larger than the memory cap of %llu can hold; raise "
                     "memory.cap",
                     wanted->path, (unsigned long long)wanted->size_bytes,
-                    (unsigned long long)store->space.cap_bytes);
+                    (unsigned long long)store->allocator.cap_bytes);
     }
-    asset *asset = store_hold(store, wanted);
+    asset *asset = store_ref(store, wanted);
     if (!asset)
         return fail_no_memory(error);
-    lease->holds[lease->hold_count++] = (hold){.asset = asset, .lease = lease};
-    lease->holder->holds++;
-    lease->holder->held_bytes += asset->size_bytes;
+    lease->refs[lease->ref_count++] = (asset_ref){.asset = asset, .lease = lease};
+    lease->account->refs++;
+    lease->account->held_bytes += asset->size_bytes;
     lease->total_bytes += asset->size_bytes;
-    lease->stamp += stamp_of(asset->path_hash, asset->stamp);
+    lease->version += version_of(asset->path_hash, asset->version);
     return true;
 }
 
 static assetd_status reserve(store *store, const lease *lease) {
     /* The cache is not emptied for a request that could never fit. */
-    if (store->counts.leased_bytes > store->space.cap_bytes)
+    if (store->counts.leased_bytes > store->allocator.cap_bytes)
         return ASSETD_NO_ROOM;
     assetd_status status = ASSETD_OK;
-    for (size_t i = 0; i < lease->hold_count && status == ASSETD_OK; i++)
-        if (!lease->holds[i].asset->extent)
-            status = store_reserve(store, lease->holds[i].asset);
+    for (size_t i = 0; i < lease->ref_count && status == ASSETD_OK; i++)
+        if (!lease->refs[i].asset->extent)
+            status = store_reserve(store, lease->refs[i].asset);
     return status;
 }
 
 static void start(store *store, lease *lease) {
     lease->state = LEASE_LOADING;
-    if (lease->weak)
-        list_append(&store->weak, &lease->in_waiting);
-    for (size_t i = 0; i < lease->hold_count; i++) {
-        hold *hold = &lease->holds[i];
-        lease->done_bytes += hold->asset->done_bytes;
-        if (hold->asset->state == ASSET_RESIDENT)
+    if (lease->prefetch)
+        list_append(&store->prefetch, &lease->in_waiting);
+    for (size_t i = 0; i < lease->ref_count; i++) {
+        asset_ref *asset_ref = &lease->refs[i];
+        lease->done_bytes += asset_ref->asset->done_bytes;
+        if (asset_ref->asset->state == ASSET_RESIDENT)
             continue;
         lease->missing_count++;
-        list_append(&hold->asset->waiters, &hold->in_waiters);
-        offer_driver(store, hold->asset, lease);
+        list_append(&asset_ref->asset->waiters, &asset_ref->in_waiters);
+        offer_driver(store, asset_ref->asset, lease);
     }
     note_progress(store, lease);
 }
@@ -157,7 +157,7 @@ static void start(store *store, lease *lease) {
 static bool lacks_room(store *store, lease *lease) {
     let_go(store, lease);
     lease->missing_count = 0;
-    lease->done_bytes = lease->total_bytes = lease->stamp = 0;
+    lease->done_bytes = lease->total_bytes = lease->version = 0;
     error error;
     if (!store->host.fill(store->host.user, lease, &error)) {
         lease_fail(store, lease, error.status, error.text);
@@ -176,9 +176,9 @@ static bool lacks_room(store *store, lease *lease) {
 void lease_acquire(store *store, lease *lease) {
     if (!lacks_room(store, lease))
         return;
-    bool could_fit = !lease->weak && lease->total_bytes < store->space.cap_bytes;
-    if (could_fit && !list_empty(&store->weak)) {
-        for (list *link; (link = list_take(&store->weak));)
+    bool could_fit = !lease->prefetch && lease->total_bytes < store->allocator.cap_bytes;
+    if (could_fit && !list_empty(&store->prefetch)) {
+        for (list *link; (link = list_take(&store->prefetch));)
             let_go(store, CONTAINER_OF(link, struct lease, in_waiting));
         if (!lacks_room(store, lease))
             return;
@@ -187,14 +187,14 @@ void lease_acquire(store *store, lease *lease) {
         list_append(&store->parked, &lease->in_waiting);
         return;
     }
-    store->counts.refusals += !lease->weak;
+    store->counts.refusals += !lease->prefetch;
     lease_fail(store, lease, ASSETD_NO_ROOM, NULL);
 }
 
 void lease_reschedule(store *store, lease *lease, urgency urgency) {
     lease->urgency = urgency;
-    for (size_t i = 0; lease->state == LEASE_LOADING && i < lease->hold_count; i++) {
-        asset *asset = lease->holds[i].asset;
+    for (size_t i = 0; lease->state == LEASE_LOADING && i < lease->ref_count; i++) {
+        asset *asset = lease->refs[i].asset;
         if (asset->driver == lease)
             choose_driver(store, asset);
         if (asset->job)
@@ -207,7 +207,7 @@ void leases_advance_job(store *store, const job *job, uint64_t done_bytes) {
     if (done_bytes <= asset->done_bytes)
         return;
     LIST_EACH (link, &asset->waiters) {
-        lease *waiter = CONTAINER_OF(link, hold, in_waiters)->lease;
+        lease *waiter = CONTAINER_OF(link, asset_ref, in_waiters)->lease;
         waiter->done_bytes += done_bytes - asset->done_bytes;
         announce(store, waiter);
     }
@@ -223,7 +223,7 @@ static void retry_parked(store *store) {
 
 void leases_finish_job(store *store, job *job, const error *failure) {
     asset *asset = job->asset;
-    if (asset->holds == 0) {
+    if (asset->refs == 0) {
         store_end_job(store, asset, false);
         retry_parked(store);
         return;
@@ -232,9 +232,9 @@ void leases_finish_job(store *store, job *job, const error *failure) {
         leases_advance_job(store, job, asset->size_bytes);
     store_end_job(store, asset, !failure);
     asset->driver = NULL;
-    asset->holds++; /* so that it outlives its last waiter */
+    asset->refs++; /* so that it outlives its last waiter */
     for (list *link; (link = list_take(&asset->waiters));) {
-        lease *waiter = CONTAINER_OF(link, hold, in_waiters)->lease;
+        lease *waiter = CONTAINER_OF(link, asset_ref, in_waiters)->lease;
         if (failure) {
             lease_fail(store, waiter, failure->status, failure->text);
         } else {
@@ -242,5 +242,5 @@ void leases_finish_job(store *store, job *job, const error *failure) {
             note_progress(store, waiter);
         }
     }
-    store_unhold(store, asset);
+    store_unref(store, asset);
 }

@@ -7,55 +7,56 @@
 
 #include "core/store.h"
 
-typedef struct holder {
+typedef struct account {
     lane lane;
     list leases;
-    uint64_t holds; /* one for each asset of each lease */
+    uint64_t refs; /* one for each asset of each lease */
     uint64_t held_bytes;
-} holder;
+} account;
 
-typedef struct hold {
+typedef struct asset_ref {
     asset *asset;
     struct lease *lease;
     list in_waiters;
-} hold;
+} asset_ref;
 
 typedef enum lease_state {
-    LEASE_IDLE, /* holds nothing: new, parked, or a weak one that has let go */
+    LEASE_IDLE, /* holds nothing: new, parked, or a prefetch lease that has let go */
     LEASE_LOADING,
     LEASE_READY,
     LEASE_FAILED /* holds nothing */
 } lease_state;
 
 typedef struct lease {
-    holder *holder;
+    account *account;
     urgency urgency;
-    /* A weak lease fetches ahead. It outlasts the cache, and lets go when another needs the room.
+    /* A prefetch lease fetches ahead. It outlasts the cache, and lets go when another needs the
+     * room.
      */
-    bool weak;
-    struct stay *stay; /* a cell's */
+    bool prefetch;
+    struct cell_state *cell_state; /* a cell's */
 
     lease_state state;
-    hold *holds;
-    size_t hold_count, hold_capacity, missing_count;
+    asset_ref *refs;
+    size_t ref_count, ref_capacity, missing_count;
     uint64_t done_bytes, total_bytes;
-    uint64_t stamp;
+    uint64_t version;
     assetd_status status;
     char *cause; /* of a failure. NULL for NO_ROOM and NO_MEMORY, which the host puts in words */
-    list in_holder, in_news, in_waiting;
+    list in_account, in_events, in_waiting;
 } lease;
 
-void holder_init(holder *holder);
-void lease_init(lease *lease, holder *holder, urgency urgency);
+void account_init(account *account);
+void lease_init(lease *lease, account *account, urgency urgency);
 
-/* Starts an idle or a failed lease. Whatever comes of it is in the news. */
+/* Starts an idle or a failed lease. Whatever comes of it is in the events. */
 void lease_acquire(store *store, lease *lease);
 
 /* For the host's `fill`. */
 bool lease_add(store *store, lease *lease, const wanted *wanted, error *error);
 
-/* A lease's stamp is the sum of these for its assets. */
-uint64_t stamp_of(uint64_t path_hash, uint64_t asset_stamp);
+/* A lease's version is the sum of these for its assets. */
+uint64_t version_of(uint64_t path_hash, uint64_t asset_version);
 
 void lease_fail(store *store, lease *lease, assetd_status status, const char *cause);
 void lease_reschedule(store *store, lease *lease, urgency urgency);
@@ -64,7 +65,7 @@ void lease_reschedule(store *store, lease *lease, urgency urgency);
 void lease_end(store *store, lease *lease);
 
 /* Takes a lease whose progress or state has changed, or gives NULL. */
-lease *leases_next_news(store *store);
+lease *leases_next_event(store *store);
 
 /* For a granted job: how far it is, and its end. `failure` is NULL if it loaded. */
 void leases_advance_job(store *store, const job *job, uint64_t done_bytes);

@@ -8,7 +8,7 @@
 enum { STEP_NS = 250000 };
 
 static void grant(store *store, asset *asset) {
-    asset->job->fresh = space_commit(&store->space, asset->extent);
+    asset->job->fresh = allocator_commit(&store->allocator, asset->extent);
     asset->state = ASSET_GRANTED;
     store->host.grant(store->host.user, asset->job);
 }
@@ -27,7 +27,7 @@ void store_schedule(store *store, asset *asset, lane *lane, urgency urgency) {
     }
     job->lane = lane;
     job->urgency = urgency;
-    if (space_shortfall(&store->space, asset->extent) == 0) {
+    if (allocator_shortfall(&store->allocator, asset->extent) == 0) {
         grant(store, asset);
     } else {
         asset->state = ASSET_RESERVED;
@@ -37,21 +37,22 @@ void store_schedule(store *store, asset *asset, lane *lane, urgency urgency) {
 
 /* Punches one slice, for a load or for none. False if the budget has no room for it. */
 static bool punch_slice(store *store, uint64_t wanted_bytes, job *for_job) {
-    pace *pace = for_job ? &store->room_pace : &store->unload_pace;
-    bool budgeted = !for_job || !(store->lifted || for_job->urgency.waited);
+    tick_budget *tick_budget = for_job ? &store->room_budget : &store->unload_budget;
+    bool budgeted = !for_job || !(store->unbudgeted || for_job->urgency.waited);
     work work = {.kind = WORK_PUNCH};
-    uint64_t size_bytes = budgeted ? pace_slice(pace, store->now_ns, work, wanted_bytes)
-                                   : MIN(wanted_bytes, SLICE_BYTES);
+    uint64_t size_bytes = budgeted
+                              ? tick_budget_slice(tick_budget, store->now_ns, work, wanted_bytes)
+                              : MIN(wanted_bytes, SLICE_BYTES);
     if (size_bytes == 0)
         return false;
     range spare = {0};
     while (spare.size_bytes == 0)
-        spare = space_trim(&store->space, size_bytes);
+        spare = allocator_trim(&store->allocator, size_bytes);
     uint64_t cost_ns = store->host.punch(store->host.user, spare, for_job != NULL);
     store->now_ns += cost_ns;
-    pace_learn(pace, work, spare.size_bytes, cost_ns);
+    tick_budget_learn(tick_budget, work, spare.size_bytes, cost_ns);
     if (budgeted)
-        pace_charge(pace, cost_ns);
+        tick_budget_charge(tick_budget, cost_ns);
     if (for_job)
         for_job->debt_ns += cost_ns;
     return true;
@@ -60,14 +61,14 @@ static bool punch_slice(store *store, uint64_t wanted_bytes, job *for_job) {
 static uint64_t make_room(store *store, uint64_t stop_ns) {
     while (store->reserved.first) {
         job *first = CONTAINER_OF(store->reserved.first, job, by_urgency);
-        /* Claimed pages never pass the cap, so there are at least this many spare ones. */
-        uint64_t short_bytes = space_shortfall(&store->space, first->asset->extent);
-        uint64_t goal_bytes = store->space.committed_bytes - short_bytes;
-        while (store->space.committed_bytes > goal_bytes) {
+        /* Used pages never pass the cap, so there are at least this many spare ones. */
+        uint64_t short_bytes = allocator_shortfall(&store->allocator, first->asset->extent);
+        uint64_t goal_bytes = store->allocator.committed_bytes - short_bytes;
+        while (store->allocator.committed_bytes > goal_bytes) {
             if (store->now_ns >= stop_ns)
                 return store->now_ns;
-            if (!punch_slice(store, store->space.committed_bytes - goal_bytes, first))
-                return pace_next_tick_ns(&store->room_pace);
+            if (!punch_slice(store, store->allocator.committed_bytes - goal_bytes, first))
+                return tick_budget_next_tick_ns(&store->room_budget);
         }
         heap_remove(&store->reserved, &first->by_urgency);
         grant(store, first->asset);
@@ -77,14 +78,14 @@ static uint64_t make_room(store *store, uint64_t stop_ns) {
 
 static uint64_t return_spare(store *store, uint64_t stop_ns) {
     for (;;) {
-        uint64_t freed_ns = space_oldest_spare_ns(&store->space);
+        uint64_t freed_ns = allocator_oldest_spare_ns(&store->allocator);
         if (freed_ns == NEVER_NS)
             return NEVER_NS;
         uint64_t due_ns = freed_ns + store->settings.spare_ns;
         if (due_ns > store->now_ns || store->now_ns >= stop_ns)
             return due_ns;
-        if (!punch_slice(store, store->space.spare_bytes, NULL))
-            return pace_next_tick_ns(&store->unload_pace);
+        if (!punch_slice(store, store->allocator.spare_bytes, NULL))
+            return tick_budget_next_tick_ns(&store->unload_budget);
     }
 }
 

@@ -140,33 +140,34 @@ static work work_for(const job *job, uint64_t size_bytes) {
                                  job->fresh.offset < at + size_bytes};
 }
 
-static bool plan(const queue *queue, pace *pace, uint64_t now_ns, job *chosen, bool lifted,
-                 slice *slice) {
+static bool plan(const queue *queue, tick_budget *tick_budget, uint64_t now_ns, job *chosen,
+                 bool unbudgeted, slice *slice) {
     job *job = within_decoders(queue, chosen);
     if (!job)
         return false;
-    bool budgeted = !lifted && !chosen->urgency.waited;
+    bool budgeted = !unbudgeted && !chosen->urgency.waited;
     uint64_t size_bytes = MAX(job->target.size_bytes - job->done_bytes, 1);
-    bool whole =
-        job->done_bytes == 0 && job->kind != WORK_COPY && size_bytes <= WHOLE_BYTES &&
-        (!budgeted || size_bytes <= pace_room_bytes(pace, now_ns, work_for(job, size_bytes)));
+    bool whole = job->done_bytes == 0 && job->kind != WORK_COPY && size_bytes <= WHOLE_BYTES &&
+                 (!budgeted || size_bytes <= tick_budget_room_bytes(tick_budget, now_ns,
+                                                                    work_for(job, size_bytes)));
     if (!whole)
         size_bytes = MIN(size_bytes, SLICE_BYTES);
     *slice = (struct slice){job, work_for(job, size_bytes), size_bytes, budgeted};
     if (budgeted && !whole)
-        slice->size_bytes = pace_slice(pace, now_ns, slice->work, size_bytes);
+        slice->size_bytes = tick_budget_slice(tick_budget, now_ns, slice->work, size_bytes);
     return slice->size_bytes > 0;
 }
 
 /* What is left of a tick may be too short for the next slice, and long enough for a small asset
  * that is as urgent. Taking that one out of turn delays nothing. */
-static bool plan_filler(const queue *queue, pace *pace, uint64_t now_ns, slice *slice) {
+static bool plan_filler(const queue *queue, tick_budget *tick_budget, uint64_t now_ns,
+                        slice *slice) {
     const job *next = slice->job;
     size_t tried = 0;
     LIST_EACH (link, &next->lane->small) {
         job *small = CONTAINER_OF(link, job, in_small);
         if (urgency_compare(small->urgency, next->urgency) == 0 &&
-            plan(queue, pace, now_ns, small, false, slice) &&
+            plan(queue, tick_budget, now_ns, small, false, slice) &&
             slice->size_bytes >= small->target.size_bytes)
             return true;
         if (++tried == FILLERS_TRIED)
@@ -184,19 +185,19 @@ static void note_ageing(const slice *slice) {
         lane->passed_bytes = MIN(lane->passed_bytes + weight_bytes, AGE_TURN_BYTES);
 }
 
-bool queue_next_slice(queue *queue, pace *pace, uint64_t now_ns, bool lifted, slice *slice,
-                      uint64_t *wake_ns) {
+bool queue_next_slice(queue *queue, tick_budget *tick_budget, uint64_t now_ns, bool unbudgeted,
+                      slice *slice, uint64_t *wake_ns) {
     *wake_ns = NEVER_NS;
     if (list_empty(&queue->lanes))
         return false;
     *slice = (struct slice){0};
-    if (!plan(queue, pace, now_ns, fair_choice(queue, now_ns), lifted, slice) &&
-        !(slice->job && plan_filler(queue, pace, now_ns, slice))) {
+    if (!plan(queue, tick_budget, now_ns, fair_choice(queue, now_ns), unbudgeted, slice) &&
+        !(slice->job && plan_filler(queue, tick_budget, now_ns, slice))) {
         if (slice->job)
-            *wake_ns = pace_next_tick_ns(pace);
+            *wake_ns = tick_budget_next_tick_ns(tick_budget);
         /* The budget is spent, so a load that needs none takes nothing from the others. */
         job *waited = most_urgent(best_lane(queue, UINT64_MAX));
-        if (!waited->urgency.waited || !plan(queue, pace, now_ns, waited, lifted, slice))
+        if (!waited->urgency.waited || !plan(queue, tick_budget, now_ns, waited, unbudgeted, slice))
             return false;
     }
     note_ageing(slice);
@@ -204,12 +205,12 @@ bool queue_next_slice(queue *queue, pace *pace, uint64_t now_ns, bool lifted, sl
     return true;
 }
 
-void queue_end_slice(queue *queue, pace *pace, const slice *slice, uint64_t made_bytes,
-                     uint64_t cost_ns) {
+void queue_end_slice(queue *queue, tick_budget *tick_budget, const slice *slice,
+                     uint64_t made_bytes, uint64_t cost_ns) {
     job *job = slice->job;
-    pace_learn(pace, slice->work, made_bytes, cost_ns);
+    tick_budget_learn(tick_budget, slice->work, made_bytes, cost_ns);
     if (slice->budgeted)
-        pace_charge(pace, cost_ns + job->debt_ns);
+        tick_budget_charge(tick_budget, cost_ns + job->debt_ns);
     job->debt_ns = 0;
     job->done_bytes += made_bytes;
     if (job->lane)

@@ -8,8 +8,8 @@
 #define CORE_QUEUE_H
 
 #include "base/heap.h"
-#include "core/pace.h"
-#include "core/space.h"
+#include "core/allocator.h"
+#include "core/tick_budget.h"
 
 typedef struct urgency {
     bool waited; /* a caller is blocked on it, so it is outside the budget */
@@ -81,13 +81,13 @@ typedef struct slice {
 } slice;
 
 /* Takes the job that a worker should go on with. With none, `wake_ns` says when to ask again if
- * nothing else happens. `lifted` sets the budget aside. */
-bool queue_next_slice(queue *queue, pace *pace, uint64_t now_ns, bool lifted, slice *slice,
-                      uint64_t *wake_ns);
+ * nothing else happens. `unbudgeted` sets the budget aside. */
+bool queue_next_slice(queue *queue, tick_budget *tick_budget, uint64_t now_ns, bool unbudgeted,
+                      slice *slice, uint64_t *wake_ns);
 
 /* Accounts for a slice. The job stays outside. */
-void queue_end_slice(queue *queue, pace *pace, const slice *slice, uint64_t made_bytes,
-                     uint64_t cost_ns);
+void queue_end_slice(queue *queue, tick_budget *tick_budget, const slice *slice,
+                     uint64_t made_bytes, uint64_t cost_ns);
 
 /* Takes the most urgent job that waits for the disk, or gives NULL. */
 job *queue_next_blocked(queue *queue);

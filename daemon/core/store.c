@@ -8,18 +8,18 @@
 bool store_init(store *store, const store_host *host, uint64_t cap_bytes, uint64_t page_bytes) {
     *store = (struct store){.host = *host, .reserved.before = job_before};
     list_init(&store->cache);
-    list_init(&store->news);
+    list_init(&store->events);
     list_init(&store->parked);
-    list_init(&store->weak);
-    pace_init(&store->room_pace);
-    pace_init(&store->unload_pace);
-    return space_init(&store->space, cap_bytes, page_bytes);
+    list_init(&store->prefetch);
+    tick_budget_init(&store->room_budget);
+    tick_budget_init(&store->unload_budget);
+    return allocator_init(&store->allocator, cap_bytes, page_bytes);
 }
 
 void store_configure(store *store, const store_settings *settings) {
     store->settings = *settings;
-    pace_configure(&store->room_pace, settings->tick_hz, settings->load_ns);
-    pace_configure(&store->unload_pace, settings->tick_hz, settings->unload_ns);
+    tick_budget_configure(&store->room_budget, settings->tick_hz, settings->load_ns);
+    tick_budget_configure(&store->unload_budget, settings->tick_hz, settings->unload_ns);
 }
 
 static void retire(store *store, asset *asset) {
@@ -47,7 +47,7 @@ static void destroy(store *store, asset *asset) {
     if (asset->job)
         drop_job(store, asset);
     if (asset->extent)
-        space_give_back(&store->space, asset->extent, store->now_ns);
+        allocator_give_back(&store->allocator, asset->extent, store->now_ns);
     store->counts.assets--;
     free(asset);
 }
@@ -67,7 +67,7 @@ void store_free(store *store) {
     while (evict(store))
         continue;
     table_free(&store->assets);
-    space_free(&store->space);
+    allocator_free(&store->allocator);
 }
 
 static bool has_path(const void *item, const void *path) {
@@ -84,7 +84,7 @@ static asset *create(store *store, const wanted *wanted) {
     if (!made)
         return NULL;
     *made = (asset){.size_bytes = wanted->size_bytes,
-                    .stamp = wanted->stamp,
+                    .version = wanted->version,
                     .path_hash = hash_text(wanted->path),
                     .job = store->host.make_job(store->host.user, wanted->source)};
     if (!made->job) {
@@ -105,16 +105,16 @@ static asset *create(store *store, const wanted *wanted) {
 }
 
 static bool serves(const store *store, const asset *asset, const wanted *wanted) {
-    if (asset->stamp == wanted->stamp && asset->size_bytes == wanted->size_bytes)
+    if (asset->version == wanted->version && asset->size_bytes == wanted->size_bytes)
         return true;
-    return wanted->keep_version && asset->holds > 0 && asset->state == ASSET_RESIDENT &&
+    return wanted->keep_version && asset->refs > 0 && asset->state == ASSET_RESIDENT &&
            asset->generation == store->generation;
 }
 
-asset *store_hold(store *store, const wanted *wanted) {
+asset *store_ref(store *store, const wanted *wanted) {
     asset *found = store_find(store, wanted->path);
     if (found && !serves(store, found, wanted)) {
-        (found->holds > 0 ? retire : destroy)(store, found);
+        (found->refs > 0 ? retire : destroy)(store, found);
         found = NULL;
     }
     store->counts.hits += found != NULL;
@@ -122,13 +122,13 @@ asset *store_hold(store *store, const wanted *wanted) {
         return NULL;
     found->generation = store->generation;
     leave_cache(store, found);
-    if (found->holds++ == 0)
+    if (found->refs++ == 0)
         store->counts.leased_bytes += found->size_bytes;
     return found;
 }
 
-void store_unhold(store *store, asset *asset) {
-    if (--asset->holds > 0)
+void store_unref(store *store, asset *asset) {
+    if (--asset->refs > 0)
         return;
     store->counts.leased_bytes -= asset->size_bytes;
     if (asset->state == ASSET_RESIDENT && asset->current) {
@@ -147,22 +147,22 @@ void store_unhold(store *store, asset *asset) {
 /* Fresh pages at the cap mean punching others, and both are slow. So evict a little more than the
  * asset needs, in the hope that neighbours leave and open a warm gap. */
 static bool worth_evicting(const store *store, uint64_t size_bytes) {
-    const space *space = &store->space;
-    uint64_t unclaimed_bytes = space->cap_bytes - space->claimed_bytes;
-    if (size_bytes + space->spare_bytes <= unclaimed_bytes)
+    const allocator *allocator = &store->allocator;
+    uint64_t unclaimed_bytes = allocator->cap_bytes - allocator->used_bytes;
+    if (size_bytes + allocator->spare_bytes <= unclaimed_bytes)
         return false;
-    return unclaimed_bytes < size_bytes + MIN(4 * size_bytes, space->cap_bytes / 8);
+    return unclaimed_bytes < size_bytes + MIN(4 * size_bytes, allocator->cap_bytes / 8);
 }
 
 static bool place(store *store, extent *extent) {
     do {
-        if (space_take(&store->space, extent, REACH_WARM))
+        if (allocator_take(&store->allocator, extent, REACH_WARM))
             return true;
         bool patient = !list_empty(&store->cache) && worth_evicting(store, extent->size_bytes);
-        if (!patient && space_take(&store->space, extent, REACH_COLD))
+        if (!patient && allocator_take(&store->allocator, extent, REACH_COLD))
             return true;
     } while (evict(store));
-    return space_take(&store->space, extent, REACH_ANYWHERE);
+    return allocator_take(&store->allocator, extent, REACH_ANYWHERE);
 }
 
 assetd_status store_reserve(store *store, asset *asset) {
@@ -184,7 +184,7 @@ void store_end_job(store *store, asset *asset, bool loaded) {
     asset->state = loaded ? ASSET_RESIDENT : ASSET_FAILED;
     if (!loaded)
         retire(store, asset);
-    if (asset->holds == 0) {
+    if (asset->refs == 0) {
         store->revoked--;
         store->counts.releases++;
         destroy(store, asset);

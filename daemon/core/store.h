@@ -25,11 +25,11 @@ typedef enum asset_state {
 
 typedef struct asset {
     asset_state state;
-    uint64_t size_bytes, stamp;
+    uint64_t size_bytes, version;
     uint64_t path_hash;
-    uint64_t generation; /* the store's, when its stamp was last seen to be current */
+    uint64_t generation; /* the store's, when its version was last seen to be current */
     bool current;        /* new leases get this one, and it is worth caching */
-    size_t holds;
+    size_t refs;
     extent *extent;
     list in_cache;
 
@@ -57,7 +57,7 @@ typedef struct store_host {
 
 typedef struct store_settings {
     uint64_t tick_hz, load_ns, unload_ns, spare_ns;
-    uint64_t most_holds; /* for one client */
+    uint64_t most_refs; /* for one client */
 } store_settings;
 
 typedef struct store_counts {
@@ -71,21 +71,21 @@ typedef struct store {
     store_host host;
     store_settings settings;
     uint64_t now_ns; /* the host keeps this current */
-    bool lifted;     /* a client is in burst mode */
+    bool unbudgeted; /* a client is in burst mode */
     uint64_t generation;
     store_counts counts;
 
-    space space;
+    allocator allocator;
     table assets;
     list cache;     /* least recently used first */
     heap reserved;  /* jobs that wait for pages */
     size_t revoked; /* jobs that nobody wants, whose places a worker may still write to */
     uint64_t serial;
-    pace room_pace, unload_pace;
+    tick_budget room_budget, unload_budget;
 
-    list news;   /* leases that have moved on, for the host to read */
+    list events; /* leases that have moved on, for the host to read */
     list parked; /* leases that may fit once the revoked jobs are back */
-    list weak;
+    list prefetch;
 } store;
 
 /* Free the store after a failure too. Every lease must have ended, and every job be back. */
@@ -96,7 +96,7 @@ void store_configure(store *store, const store_settings *settings);
 /* What a lease asks for. */
 typedef struct wanted {
     const char *path;
-    uint64_t size_bytes, stamp;
+    uint64_t size_bytes, version;
     /* While the path is leased, keep to that version, until the store's generation moves on. */
     bool keep_version;
     const void *source;
@@ -106,10 +106,10 @@ typedef struct wanted {
 asset *store_find(const store *store, const char *path);
 
 /* Finds or makes the asset, and counts a hold on it. Gives NULL when out of memory. */
-asset *store_hold(store *store, const wanted *wanted);
+asset *store_ref(store *store, const wanted *wanted);
 
 /* After its last hold an asset is cached if it is resident, and otherwise its load is cancelled. */
-void store_unhold(store *store, asset *asset);
+void store_unref(store *store, asset *asset);
 
 /* Finds a new asset its place, evicting if it must. Gives OK, NO_ROOM or NO_MEMORY. */
 assetd_status store_reserve(store *store, asset *asset);

@@ -20,22 +20,23 @@ enum { REFUSED_PAUSE_NS = 100000 };
 /* After a failed allocation, the world is looked at again this much later. */
 #define RETRY_NS (100 * NS_PER_MS)
 
-void worlds_init(worlds *worlds, const worlds_host *host, store *store, const atlas *atlas) {
-    *worlds = (struct worlds){.host = *host, .store = store, .atlas = atlas};
+void worlds_init(worlds *worlds, const worlds_host *host, store *store,
+                 const cell_index *cell_index) {
+    *worlds = (struct worlds){.host = *host, .store = store, .cell_index = cell_index};
     list_init(&worlds->all);
     list_init(&worlds->in_grace);
     list_init(&worlds->leaving);
 }
 
-void world_open(world *world, worlds *worlds, holder *holder) {
-    *world = (struct world){.worlds = worlds, .holder = holder, .due_ns = NEVER_NS};
-    list_init(&world->stays);
+void world_open(world *world, worlds *worlds, account *account) {
+    *world = (struct world){.worlds = worlds, .account = account, .due_ns = NEVER_NS};
+    list_init(&world->cell_states);
     list_append(&worlds->all, &world->in_worlds);
 }
 
 void world_close(world *world) {
-    LIST_EACH (link, &world->stays)
-        stay_destroy(CONTAINER_OF(link, stay, in_world));
+    LIST_EACH (link, &world->cell_states)
+        cell_state_destroy(CONTAINER_OF(link, cell_state, in_world));
     table_free(&world->by_name);
     free(world->focus_points);
     list_remove(&world->in_worlds);
@@ -64,32 +65,32 @@ void world_remove_focus(world *world, uint32_t id) {
 }
 
 bool world_set_level(world *world, const char *cell, bool on) {
-    stay *stay = stay_find(world, cell);
-    if (!stay && on && !(stay = stay_create(world, cell)))
+    cell_state *cell_state = cell_state_find(world, cell);
+    if (!cell_state && on && !(cell_state = cell_state_create(world, cell)))
         return false;
-    if (!stay || stay->is_level == on)
+    if (!cell_state || cell_state->is_level == on)
         return true;
-    stay->is_level = on;
-    stay->was_level = !on;
+    cell_state->is_level = on;
+    cell_state->was_level = !on;
     world->level_count += on ? 1 : SIZE_MAX;
     if (on)
-        stay->interest = INTEREST_WANTED;
-    else if (stay->state == STAY_NEW)
-        stay_destroy(stay);
+        cell_state->interest = INTEREST_WANTED;
+    else if (cell_state->state == CELL_NEW)
+        cell_state_destroy(cell_state);
     return true;
 }
 
 bool world_restore(world *world, const char *cell, lease *lease, bool leaving) {
-    stay *stay = stay_find(world, cell) ? NULL : stay_create(world, cell);
-    if (!stay)
+    cell_state *cell_state = cell_state_find(world, cell) ? NULL : cell_state_create(world, cell);
+    if (!cell_state)
         return false;
     /* Until the focus points arrive too, nothing is known against it. */
-    stay->interest = INTEREST_MARGIN;
-    stay->state = STAY_ACTIVE;
-    stay->lease = lease;
-    lease->stay = stay;
+    cell_state->interest = INTEREST_MARGIN;
+    cell_state->state = CELL_ACTIVE;
+    cell_state->lease = lease;
+    lease->cell_state = cell_state;
     if (leaving)
-        stay_ask_to_leave(stay);
+        cell_state_ask_to_leave(cell_state);
     return true;
 }
 
@@ -107,20 +108,21 @@ static void note_cell(void *user, const char *name, double distance) {
     interest found = survey->ahead        ? INTEREST_AHEAD
                      : distance <= radius ? INTEREST_WANTED
                                           : INTEREST_MARGIN;
-    stay *stay = stay_find(survey->world, name);
-    if (!stay && found == INTEREST_MARGIN)
+    cell_state *cell_state = cell_state_find(survey->world, name);
+    if (!cell_state && found == INTEREST_MARGIN)
         return;
-    if (!stay && !(stay = stay_create(survey->world, name))) {
+    if (!cell_state && !(cell_state = cell_state_create(survey->world, name))) {
         survey->complete = false;
         return;
     }
     double nearness =
         survey->beyond * MOST_STEPS_AHEAD + (distance < radius ? distance / radius : 1);
-    if (found > stay->interest || (found == stay->interest && nearness < stay->nearness))
-        stay->nearness = nearness;
-    stay->interest = MAX(stay->interest, found);
-    stay->ahead |= survey->ahead;
-    stay->was_level &= survey->ahead;
+    if (found > cell_state->interest ||
+        (found == cell_state->interest && nearness < cell_state->nearness))
+        cell_state->nearness = nearness;
+    cell_state->interest = MAX(cell_state->interest, found);
+    cell_state->ahead |= survey->ahead;
+    cell_state->was_level &= survey->ahead;
 }
 
 static void look_ahead(survey *survey) {
@@ -138,13 +140,13 @@ static void look_ahead(survey *survey) {
         double at[3];
         for (int axis = 0; axis < 3; axis++)
             at[axis] = focus->at[axis] + focus->velocity[axis] * seconds * survey->beyond;
-        atlas_near(survey->world->worlds->atlas, at, focus->radius, note_cell, survey);
+        cell_index_near(survey->world->worlds->cell_index, at, focus->radius, note_cell, survey);
     }
 }
 
 static bool survey_world(world *world) {
-    LIST_EACH (link, &world->stays) {
-        stay *each = CONTAINER_OF(link, stay, in_world);
+    LIST_EACH (link, &world->cell_states) {
+        cell_state *each = CONTAINER_OF(link, cell_state, in_world);
         each->interest = each->is_level ? INTEREST_WANTED : INTEREST_NONE;
         each->nearness = 0;
         each->ahead = false;
@@ -153,8 +155,8 @@ static bool survey_world(world *world) {
     for (size_t i = 0; i < world->focus_count; i++) {
         const focus *focus = &world->focus_points[i];
         survey survey = {.world = world, .focus = focus, .complete = true};
-        atlas_near(world->worlds->atlas, focus->at, focus->radius + focus->margin, note_cell,
-                   &survey);
+        cell_index_near(world->worlds->cell_index, focus->at, focus->radius + focus->margin,
+                        note_cell, &survey);
         look_ahead(&survey);
         complete &= survey.complete;
     }
@@ -162,8 +164,8 @@ static bool survey_world(world *world) {
 }
 
 /* Wanted before ahead, then nearest first, then by name, so that the order is certain. */
-static int compare_stays(const void *a, const void *b) {
-    const stay *left = *(stay *const *)a, *right = *(stay *const *)b;
+static int compare_cell_states(const void *a, const void *b) {
+    const cell_state *left = *(cell_state *const *)a, *right = *(cell_state *const *)b;
     if ((left->interest == INTEREST_WANTED) != (right->interest == INTEREST_WANTED))
         return left->interest == INTEREST_WANTED ? -1 : 1;
     if (left->nearness != right->nearness)
@@ -175,38 +177,40 @@ static bool may_retry(const world *world) {
     return world->worlds->store->now_ns >= world->retry_ns;
 }
 
-static bool needs_a_lease(const stay *stay) {
-    if (stay->interest != INTEREST_WANTED)
-        return stay->state == STAY_NEW;
-    return stay->state == STAY_NEW || stay->state == STAY_AHEAD || stay->state == STAY_REFUSED;
+static bool needs_a_lease(const cell_state *cell_state) {
+    if (cell_state->interest != INTEREST_WANTED)
+        return cell_state->state == CELL_NEW;
+    return cell_state->state == CELL_NEW || cell_state->state == CELL_AHEAD ||
+           cell_state->state == CELL_REFUSED;
 }
 
-static uint64_t ahead_bytes_of(const stay *stay) {
-    return stay->state == STAY_AHEAD && stay->interest != INTEREST_WANTED ? stay->lease->total_bytes
-                                                                          : 0;
+static uint64_t ahead_bytes_of(const cell_state *cell_state) {
+    return cell_state->state == CELL_AHEAD && cell_state->interest != INTEREST_WANTED
+               ? cell_state->lease->total_bytes
+               : 0;
 }
 
 /* After its turn, this means that an allocation failed. */
-static bool has_yet_to_ask(const stay *stay) {
-    if (stay->state == STAY_REFUSED)
-        return stay->seen_releases != stay->world->worlds->store->counts.releases;
-    return needs_a_lease(stay);
+static bool has_yet_to_ask(const cell_state *cell_state) {
+    if (cell_state->state == CELL_REFUSED)
+        return cell_state->seen_releases != cell_state->world->worlds->store->counts.releases;
+    return needs_a_lease(cell_state);
 }
 
 /* In order. False if an allocation failed. */
-static bool ask(world *world, stay **asking, size_t count, uint64_t ahead_bytes) {
+static bool ask(world *world, cell_state **asking, size_t count, uint64_t ahead_bytes) {
     const store *store = world->worlds->store;
     bool complete = true, retrying = may_retry(world);
     for (size_t i = 0; i < count; i++) {
-        stay *each = asking[i];
-        if (each->state == STAY_REFUSED && !retrying)
+        cell_state *each = asking[i];
+        if (each->state == CELL_REFUSED && !retrying)
             continue;
-        if (each->state == STAY_REFUSED)
+        if (each->state == CELL_REFUSED)
             world->retry_ns = MAX(world->retry_ns, store->now_ns) + REFUSED_PAUSE_NS;
         if (each->interest == INTEREST_WANTED)
-            stay_review_wanted(each);
-        else if (ahead_bytes < store->space.cap_bytes / AHEAD_SHARE)
-            stay_fetch_ahead(each);
+            cell_state_review_wanted(each);
+        else if (ahead_bytes < store->allocator.cap_bytes / AHEAD_SHARE)
+            cell_state_prefetch(each);
         else
             break;
         ahead_bytes += ahead_bytes_of(each);
@@ -216,30 +220,30 @@ static bool ask(world *world, stay **asking, size_t count, uint64_t ahead_bytes)
 }
 
 /* Cells let go before any asks for memory, and the nearest ask first. */
-static bool review_stays(world *world) {
-    LIST_EACH (link, &world->stays) {
-        stay *each = CONTAINER_OF(link, stay, in_world);
+static bool review_cell_states(world *world) {
+    LIST_EACH (link, &world->cell_states) {
+        cell_state *each = CONTAINER_OF(link, cell_state, in_world);
         if (each->interest != INTEREST_WANTED)
-            stay_review_unwanted(each);
+            cell_state_review_unwanted(each);
         else if (!needs_a_lease(each))
-            stay_review_wanted(each);
+            cell_state_review_wanted(each);
     }
-    stay **asking = NULL;
+    cell_state **asking = NULL;
     size_t count = 0, capacity = 0;
     uint64_t ahead_bytes = 0;
     bool complete = true;
-    LIST_EACH (link, &world->stays) {
-        stay *each = CONTAINER_OF(link, stay, in_world);
+    LIST_EACH (link, &world->cell_states) {
+        cell_state *each = CONTAINER_OF(link, cell_state, in_world);
         ahead_bytes += ahead_bytes_of(each);
         if (!needs_a_lease(each))
             continue;
-        if (array_reserve(&asking, &capacity, count + 1, sizeof(stay *)))
+        if (array_reserve(&asking, &capacity, count + 1, sizeof(cell_state *)))
             asking[count++] = each;
         else
             complete = false;
     }
     if (count > 1)
-        qsort(asking, count, sizeof(stay *), compare_stays);
+        qsort(asking, count, sizeof(cell_state *), compare_cell_states);
     complete &= ask(world, asking, count, ahead_bytes);
     free(asking);
     return complete;
@@ -250,17 +254,17 @@ static void review(world *world) {
     bool surveyed = !world->moved || survey_world(world);
     bool retrying = may_retry(world);
     world->seen_releases = worlds->store->counts.releases;
-    bool complete = review_stays(world) && surveyed;
-    world->moved = world->stirred = world->has_refused = false;
+    bool complete = review_cell_states(world) && surveyed;
+    world->moved = world->dirty = world->has_refused = false;
     world->incomplete = !complete;
     world->settled = complete;
     world->due_ns = complete ? NEVER_NS : worlds->store->now_ns + RETRY_NS;
-    LIST_EACH (link, &world->stays) {
-        const stay *each = CONTAINER_OF(link, stay, in_world);
-        world->settled &= stay_is_settled(each);
-        world->has_refused |= each->state == STAY_REFUSED;
-        bool paused = each->state == STAY_REFUSED && !retrying;
-        world->due_ns = MIN(world->due_ns, paused ? world->retry_ns : stay_due_ns(each));
+    LIST_EACH (link, &world->cell_states) {
+        const cell_state *each = CONTAINER_OF(link, cell_state, in_world);
+        world->settled &= cell_state_is_settled(each);
+        world->has_refused |= each->state == CELL_REFUSED;
+        bool paused = each->state == CELL_REFUSED && !retrying;
+        world->due_ns = MIN(world->due_ns, paused ? world->retry_ns : cell_state_due_ns(each));
     }
     worlds->host.reviewed(worlds->host.user, world);
 }
@@ -269,14 +273,14 @@ static uint64_t review_due_ns(const world *world) {
     const worlds *worlds = world->worlds;
     bool room_in_sight = world->seen_releases != worlds->store->counts.releases ||
                          (list_empty(&worlds->leaving) && !list_empty(&worlds->in_grace));
-    if (world->moved || world->stirred)
+    if (world->moved || world->dirty)
         return 0;
     return world->has_refused && room_in_sight ? MIN(world->due_ns, world->retry_ns)
                                                : world->due_ns;
 }
 
 uint64_t worlds_step(worlds *worlds) {
-    stays_give_up_waiting(worlds);
+    cell_states_give_up_waiting(worlds);
     LIST_EACH (link, &worlds->all) {
         world *each = CONTAINER_OF(link, world, in_worlds);
         if (review_due_ns(each) > worlds->store->now_ns)
@@ -284,7 +288,7 @@ uint64_t worlds_step(worlds *worlds) {
         each->moved |= each->incomplete;
         review(each);
     }
-    uint64_t due_ns = stays_give_up_waiting(worlds);
+    uint64_t due_ns = cell_states_give_up_waiting(worlds);
     LIST_EACH (link, &worlds->all) {
         const world *each = CONTAINER_OF(link, world, in_worlds);
         due_ns = MIN(due_ns, MAX(review_due_ns(each), worlds->store->now_ns));
@@ -296,10 +300,10 @@ void worlds_refresh(worlds *worlds) {
     LIST_EACH (link, &worlds->all) {
         world *each = CONTAINER_OF(link, world, in_worlds);
         each->moved = true;
-        LIST_EACH (inner, &each->stays) {
-            stay *failed = CONTAINER_OF(inner, stay, in_world);
-            if (failed->state == STAY_FAILED)
-                failed->state = STAY_NEW;
+        LIST_EACH (inner, &each->cell_states) {
+            cell_state *failed = CONTAINER_OF(inner, cell_state, in_world);
+            if (failed->state == CELL_FAILED)
+                failed->state = CELL_NEW;
         }
     }
 }

@@ -1,6 +1,6 @@
 /* Which cells each game wants, from its focus points and levels, and each cell's way in and out.
  *
- * world.c works out the interest in each cell, and stay.c acts on it:
+ * world.c works out the interest in each cell, and cell_state.c acts on it:
  *
  *     NEW -> AHEAD -> LOADING -> ACTIVE -> LEAVING -> (confirmed) NEW, or forgotten
  *                      |   ^
@@ -12,7 +12,7 @@
 #ifndef CORE_WORLD_H
 #define CORE_WORLD_H
 
-#include "core/atlas.h"
+#include "core/cell_index.h"
 #include "core/lease.h"
 
 typedef struct focus {
@@ -27,25 +27,25 @@ typedef enum interest {
     INTEREST_WANTED
 } interest;
 
-typedef enum stay_state {
-    STAY_NEW,
-    STAY_AHEAD,
-    STAY_LOADING,
-    STAY_REFUSED,
-    STAY_FAILED,
-    STAY_ACTIVE,
-    STAY_LEAVING
-} stay_state;
+typedef enum cell_phase {
+    CELL_NEW,
+    CELL_AHEAD,
+    CELL_LOADING,
+    CELL_REFUSED,
+    CELL_FAILED,
+    CELL_ACTIVE,
+    CELL_LEAVING
+} cell_phase;
 
 /* One cell in one world. It goes by name, so that it outlives a reload of the manifest. */
-typedef struct stay {
+typedef struct cell_state {
     struct world *world;
-    stay_state state;
+    cell_phase state;
     interest interest;
     bool ahead;     /* whatever its interest */
     bool is_level;  /* wanted by name */
     bool was_level; /* so it needs no grace */
-    bool refusal_told;
+    bool refusal_sent;
     double nearness; /* its distance, as a share of the radius */
     lease *lease;
     uint64_t since_ns;      /* when it was first refused, or asked to leave */
@@ -54,18 +54,18 @@ typedef struct stay {
     uint64_t refused_bytes;
     list in_world, in_grace, in_leaving;
     char name[];
-} stay;
+} cell_state;
 
 typedef struct world {
     struct worlds *worlds;
-    holder *holder;
+    account *account;
     uint64_t grace_ns, lookahead_ns;
     focus *focus_points;
     size_t focus_count, focus_capacity, level_count;
     table by_name;
-    list stays;
-    bool moved;   /* its interests must be worked out again */
-    bool stirred; /* a stay has something to do */
+    list cell_states;
+    bool moved; /* its interests must be worked out again */
+    bool dirty; /* a cell state has something to do */
     bool settled;
     bool has_refused;
     bool incomplete; /* an allocation failed during its last review */
@@ -79,8 +79,8 @@ typedef struct worlds_host {
     /* Gives an idle lease for a cell, or NULL. */
     lease *(*open)(void *user, world *world, const char *cell, urgency urgency);
     void (*close)(void *user, lease *lease);
-    /* The client must hear of this lease: it is ready, or its stay is leaving, or it has failed. A
-     * failed one has no stay any more, and is the host's to close. */
+    /* The client must hear of this lease: it is ready, or its cell state is leaving, or it has
+     * failed. A failed one has no cell state any more, and is the host's to close. */
     void (*tell)(void *user, lease *lease);
     /* The world has been looked at, and `settled` is current. */
     void (*reviewed)(void *user, world *world);
@@ -89,14 +89,15 @@ typedef struct worlds_host {
 typedef struct worlds {
     worlds_host host;
     store *store;
-    const atlas *atlas;
+    const cell_index *cell_index;
     list all;
     list in_grace; /* oldest first */
     list leaving;  /* those whose memory is expected soon, oldest first */
     uint64_t leaving_bytes, refused_bytes;
 } worlds;
 
-void worlds_init(worlds *worlds, const worlds_host *host, store *store, const atlas *atlas);
+void worlds_init(worlds *worlds, const worlds_host *host, store *store,
+                 const cell_index *cell_index);
 
 /* Cells or their content have changed: look at every world again, and retry what failed. */
 void worlds_refresh(worlds *worlds);
@@ -104,7 +105,7 @@ void worlds_refresh(worlds *worlds);
 /* Does what is due. Gives the time when more is, or NEVER_NS. */
 uint64_t worlds_step(worlds *worlds);
 
-void world_open(world *world, worlds *worlds, holder *holder);
+void world_open(world *world, worlds *worlds, account *account);
 void world_close(world *world);
 
 /* These take effect at the next step after `moved` is set. False is out of memory. */
@@ -116,29 +117,29 @@ bool world_set_level(world *world, const char *cell, bool on);
  * when out of memory. */
 bool world_restore(world *world, const char *cell, lease *lease, bool leaving);
 
-/* For a lease in the news that has a stay. */
-void stay_notice(stay *stay);
+/* For a lease in the events that has a cell state. */
+void cell_state_notice(cell_state *cell_state);
 
 /* The client has let go of the cell, asked or not. */
-void stay_confirm(stay *stay);
+void cell_state_confirm(cell_state *cell_state);
 
-/* Between world.c and stay.c. */
-stay *stay_find(const world *world, const char *cell);
-stay *stay_create(world *world, const char *cell);
-void stay_destroy(stay *stay);
-void stay_ask_to_leave(stay *stay);
+/* Between world.c and cell_state.c. */
+cell_state *cell_state_find(const world *world, const char *cell);
+cell_state *cell_state_create(world *world, const char *cell);
+void cell_state_destroy(cell_state *cell_state);
+void cell_state_ask_to_leave(cell_state *cell_state);
 
 /* Stops counting on cells that were asked to leave long ago. Gives the time when that next matters,
  * or NEVER_NS. */
-uint64_t stays_give_up_waiting(worlds *worlds);
+uint64_t cell_states_give_up_waiting(worlds *worlds);
 
-/* Brings a stay that is not wanted into line. It may destroy the stay. */
-void stay_review_unwanted(stay *stay);
-void stay_review_wanted(stay *stay);
+/* Brings a cell state that is not wanted into line. It may destroy the cell state. */
+void cell_state_review_unwanted(cell_state *cell_state);
+void cell_state_review_wanted(cell_state *cell_state);
 
-/* Starts the weak lease of a new stay. */
-void stay_fetch_ahead(stay *stay);
-bool stay_is_settled(const stay *stay);
-uint64_t stay_due_ns(const stay *stay);
+/* Starts the prefetch lease of a new cell state. */
+void cell_state_prefetch(cell_state *cell_state);
+bool cell_state_is_settled(const cell_state *cell_state);
+uint64_t cell_state_due_ns(const cell_state *cell_state);
 
 #endif

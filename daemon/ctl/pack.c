@@ -6,7 +6,7 @@
 #include "content/asset_path.h"
 #include "content/catalog.h"
 #include "content/origin.h"
-#include "ctl/pack/crew.h"
+#include "ctl/pack/thread_pool.h"
 #include "ctl/show.h"
 
 #include <stdlib.h>
@@ -24,7 +24,7 @@ typedef struct packing {
     int level;
     catalog_options options;
 
-    uint64_t own_stamp; /* of the pack that this one replaces */
+    uint64_t own_version; /* of the pack that this one replaces */
     entry *entries;
     size_t count, capacity, file_count;
     uint64_t size_bytes, pack_bytes;
@@ -91,7 +91,7 @@ static bool mount_sources(const packing *packing, catalog *catalog, error *error
 static bool collect(void *user, const entry *entry, error *error) {
     packing *packing = user;
     const origin *origin = entry->origin;
-    if (origin && origin->kind == ORIGIN_DIRECTORY && entry->stamp == packing->own_stamp)
+    if (origin && origin->kind == ORIGIN_DIRECTORY && entry->version == packing->own_version)
         return true;
     const char *path = entry->path;
     const char *cause = asset_path_is_utf8(path) ? asset_path_drive_error(path) : "is not UTF-8";
@@ -146,14 +146,15 @@ static bool write_pack(packing *packing, output *output, error *error) {
         files[i] = (packed_file){.path = packing->entries[i].path,
                                  .size_bytes = packing->entries[i].size_bytes,
                                  .is_folder = !packing->entries[i].origin};
-    crew_task task = {.entries = packing->entries,
-                      .files = files,
-                      .count = packing->count,
-                      .level = packing->level,
-                      .output = output,
-                      .progress = show_progress,
-                      .user = packing};
-    bool done = crew_pack(&task, error) && writer_directory(output, files, packing->count, error) &&
+    thread_pool_task task = {.entries = packing->entries,
+                             .files = files,
+                             .count = packing->count,
+                             .level = packing->level,
+                             .output = output,
+                             .progress = show_progress,
+                             .user = packing};
+    bool done = thread_pool_pack(&task, error) &&
+                writer_directory(output, files, packing->count, error) &&
                 output_commit(output, error);
     packing->pack_bytes = output->position;
     if (packing->shown_ns)
@@ -194,7 +195,7 @@ static bool pack(packing *packing, error *error) {
     if (stat(packing->out, &old) == 0) {
         if (!may_replace(packing, &old, error))
             return false;
-        packing->own_stamp = stamp_of_file(&old);
+        packing->own_version = version_of_file(&old);
     }
     catalog *catalog = catalog_create(&packing->options);
     if (!catalog)

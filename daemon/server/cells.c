@@ -1,4 +1,4 @@
-/* Joins the core's worlds to sessions: world messages in, and a claim for each cell. */
+/* Joins the core's worlds to sessions: world messages in, and a request for each cell. */
 #include "server/session.h"
 
 #include <inttypes.h>
@@ -13,35 +13,35 @@ static game_world *game_of(world *world) {
 static lease *open_cell(void *server, world *world, const char *cell, urgency urgency) {
     (void)server;
     session *session = game_of(world)->session;
-    claim *claim = claim_create(session, PROTOCOL_DAEMON_ID | ++session->next_cell_id, LEASE_CELL,
-                                cell, urgency);
-    if (!claim)
+    request *request = request_create(session, PROTOCOL_DAEMON_ID | ++session->next_cell_id,
+                                      LEASE_CELL, cell, urgency);
+    if (!request)
         return NULL;
-    claim->world = game_of(world)->number;
-    return &claim->lease;
+    request->world = game_of(world)->number;
+    return &request->lease;
 }
 
 static void close_cell(void *server, lease *lease) {
     (void)server;
-    claim_destroy(claim_of(lease));
+    request_destroy(request_of(lease));
 }
 
 static void tell_cell(void *server, lease *lease) {
     (void)server;
-    claim_tell(claim_of(lease));
+    request_tell(request_of(lease));
 }
 
 static void note_reviewed(void *server, world *world) {
     (void)server;
     game_world *game = game_of(world);
     game->reviewed_serial = game->serial;
-    game->session->worlds_untold = true;
-    session_stir(game->session);
+    game->session->worlds_unsent = true;
+    session_mark_dirty(game->session);
 }
 
 void cells_init(server *server) {
     worlds_host host = {server, open_cell, close_cell, tell_cell, note_reviewed};
-    worlds_init(&server->worlds, &host, &server->store, &server->content.atlas);
+    worlds_init(&server->worlds, &host, &server->store, &server->content.cell_index);
 }
 
 static game_world *find_world(const session *session, uint32_t number, error *error) {
@@ -58,7 +58,7 @@ static bool open_world(session *session, const message *message, error *error) {
     game_world *game = calloc(1, sizeof *game);
     if (!game)
         return fail_no_memory(error);
-    world_open(&game->world, &session->server->worlds, &session->holder);
+    world_open(&game->world, &session->server->worlds, &session->account);
     game->world.grace_ns = message->world.grace_ms * NS_PER_MS;
     game->world.lookahead_ns = message->world.lookahead_ms * NS_PER_MS;
     game->session = session;
@@ -127,14 +127,14 @@ bool cells_handle(session *session, const message *message, error *error) {
     return true;
 }
 
-bool cells_restore(claim *claim, const message *message, error *error) {
-    game_world *game = find_world(claim->session, message->acquire.world, error);
+bool cells_restore(request *request, const message *message, error *error) {
+    game_world *game = find_world(request->session, message->acquire.world, error);
     if (!game)
         return false;
-    if (stay_find(&game->world, claim->name))
-        return FAIL(error, ASSETD_PROTOCOL, "the cell %s is restored twice", claim->name);
-    claim->world = game->number;
-    claim->told.leave = message->acquire.flags & ACQUIRE_LEAVING;
-    return world_restore(&game->world, claim->name, &claim->lease, claim->told.leave) ||
+    if (cell_state_find(&game->world, request->name))
+        return FAIL(error, ASSETD_PROTOCOL, "the cell %s is restored twice", request->name);
+    request->world = game->number;
+    request->sent.leave = message->acquire.flags & ACQUIRE_LEAVING;
+    return world_restore(&game->world, request->name, &request->lease, request->sent.leave) ||
            fail_no_memory(error);
 }

@@ -13,8 +13,8 @@ static bool add_problem(buffer *problems, const error *error) {
     return false;
 }
 
-static bool map_cells(const manifest *manifest, atlas *atlas) {
-    atlas_cell *cells = malloc((manifest_cell_count(manifest) + 1) * sizeof *cells);
+static bool map_cells(const manifest *manifest, cell_index *cell_index) {
+    indexed_cell *cells = malloc((manifest_cell_count(manifest) + 1) * sizeof *cells);
     if (!cells)
         return false;
     size_t count = 0;
@@ -29,11 +29,11 @@ static bool map_cells(const manifest *manifest, atlas *atlas) {
         }
         count++;
     }
-    return atlas_build(atlas, cells, count);
+    return cell_index_build(cell_index, cells, count);
 }
 
 static void drop_manifest(content *content) {
-    atlas_free(&content->atlas);
+    cell_index_free(&content->cell_index);
     if (content->manifest)
         manifest_destroy(content->manifest);
     content->manifest = NULL;
@@ -45,15 +45,15 @@ static bool load_manifest(content *content, const settings *settings, buffer *pr
                                      settings->manifests.count, content->catalog, problems);
     if (!loaded)
         return false;
-    atlas atlas;
-    if (!map_cells(loaded, &atlas)) {
+    cell_index cell_index;
+    if (!map_cells(loaded, &cell_index)) {
         manifest_destroy(loaded);
         buffer_printf(problems, "out of memory\n");
         return false;
     }
     drop_manifest(content);
     content->manifest = loaded;
-    content->atlas = atlas;
+    content->cell_index = cell_index;
     return true;
 }
 
@@ -87,7 +87,7 @@ static bool mount_all(server *server, catalog *catalog, const settings *settings
         if (!content_mount(catalog, settings->mounts.items[i], &id, error))
             return false;
     LIST_EACH (link, &server->mounts) {
-        claim *added = CONTAINER_OF(link, claim, in_server);
+        request *added = CONTAINER_OF(link, request, in_server);
         if (!content_mount(catalog, added->name, &added->next_mount_id, error))
             return false;
     }
@@ -137,7 +137,7 @@ static bool replace(server *server, const settings *settings, buffer *problems) 
     server->content = fresh;
     server->watch_poll = poll;
     LIST_EACH (link, &server->mounts) {
-        claim *added = CONTAINER_OF(link, claim, in_server);
+        request *added = CONTAINER_OF(link, request, in_server);
         added->mount_id = added->next_mount_id;
     }
     own_heap_trim();
@@ -157,8 +157,8 @@ void content_close(server *server) {
 static void announce_change(server *server) {
     server->store.now_ns = stopwatch_now_ns();
     server->store.generation++;
-    claims_check_all(server);
-    claims_retry(server, true);
+    requests_check_all(server);
+    requests_retry(server, true);
     worlds_refresh(&server->worlds);
 }
 
@@ -182,8 +182,8 @@ static void end_reload(server *server, bool good, buffer *problems) {
     server->reloads += good;
     LIST_EACH (link, &server->sessions) {
         session *each = CONTAINER_OF(link, session, in_server);
-        each->reload_untold = !good && each->greeted;
-        session_stir(each);
+        each->reload_unsent = !good && each->greeted;
+        session_mark_dirty(each);
     }
 }
 

@@ -7,23 +7,23 @@ static bool is_blueprint(const entry *entry) {
 }
 
 static bool add_to_lease(void *user, const entry *entry, error *error) {
-    claim *claim = user;
-    server *server = claim->session->server;
+    request *request = user;
+    server *server = request->session->server;
     /* With no watch to announce a change, those who hold a path at one time share one version. */
     wanted wanted = {.path = entry->path,
                      .size_bytes = entry->size_bytes,
-                     .stamp = entry->stamp,
+                     .version = entry->version,
                      .keep_version = !server->content.watch && !is_blueprint(entry),
                      .source = entry};
-    return lease_add(&server->store, &claim->lease, &wanted, error);
+    return lease_add(&server->store, &request->lease, &wanted, error);
 }
 
 static bool fill(void *user, lease *lease, error *error) {
     const content *content = &((server *)user)->content;
-    claim *claim = claim_of(lease);
-    return claim->kind == LEASE_MOUNT ||
-           manifest_expand(content->manifest, content->catalog, claim->kind, claim->name,
-                           add_to_lease, claim, error);
+    request *request = request_of(lease);
+    return request->kind == LEASE_MOUNT ||
+           manifest_expand(content->manifest, content->catalog, request->kind, request->name,
+                           add_to_lease, request, error);
 }
 
 static job *make_job(void *server, const void *entry) {
@@ -64,13 +64,13 @@ static uint64_t punch(void *user, range range, bool for_load) {
 bool loading_open(server *server, error *error) {
     const settings *settings = &server->settings;
     store_host host = {server, fill, make_job, free_job, grant, rerank, revoke_job, punch};
-    if (!arena_open(&server->arena, settings->cap_bytes * SPACE_SPAN_FACTOR, error))
+    if (!arena_open(&server->arena, settings->cap_bytes * ALLOCATOR_SPAN_FACTOR, error))
         return false;
     server->has_store = true;
     if (!store_init(&server->store, &host, settings->cap_bytes, server->arena.page_bytes))
         return fail_no_memory(error);
     server->workers = workers_start((size_t)settings->workers, &server->arena, &server->trace,
-                                    &server->news, error);
+                                    &server->events, error);
     return server->workers != NULL;
 }
 

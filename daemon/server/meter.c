@@ -1,7 +1,7 @@
 #include "server/meter.h"
 
 #include "base/array.h"
-#include "core/pace.h"
+#include "core/tick_budget.h"
 
 void meter_close(meter *meter, uint64_t now_ns) {
     if (meter->open_end_ns == 0 || now_ns < meter->open_end_ns)

@@ -12,25 +12,25 @@ enum { LARGEST_HOLDS = 10 };
 
 static const char *const kind_names[] = {"asset", "group", "prefab", "cell", "mount"};
 
-/* A client's claims of one kind and name, taken together: a leak shows as a large count. */
+/* A client's requests of one kind and name, taken together: a leak shows as a large count. */
 typedef struct tally {
-    const claim *oldest;
+    const request *oldest;
     uint64_t count;
 } tally;
 
-static bool is_held(const claim *claim) {
-    return claim->lease.state != LEASE_FAILED && !claim->lease.weak;
+static bool is_held(const request *request) {
+    return request->lease.state != LEASE_FAILED && !request->lease.prefetch;
 }
 
-static bool holds_asset(const claim *claim, const char *path) {
-    for (size_t i = 0; i < claim->lease.hold_count; i++)
-        if (strcmp(claim->lease.holds[i].asset->path, path) == 0)
+static bool holds_asset(const request *request, const char *path) {
+    for (size_t i = 0; i < request->lease.ref_count; i++)
+        if (strcmp(request->lease.refs[i].asset->path, path) == 0)
             return true;
     return false;
 }
 
-static bool tallies_claim(const void *item, const void *key) {
-    const claim *a = ((const tally *)item)->oldest, *b = key;
+static bool tallies_request(const void *item, const void *key) {
+    const request *a = ((const tally *)item)->oldest, *b = key;
     return a->kind == b->kind && strcmp(a->name, b->name) == 0;
 }
 
@@ -43,17 +43,17 @@ static int compare_tallies(const void *a, const void *b) {
     return strcmp(left->oldest->name, right->oldest->name);
 }
 
-/* Of the claims that hold `path`, or of all; largest first. The caller frees them. */
-static tally *tally_claims(session *session, const char *path, size_t *count) {
-    tally *tallies = malloc((session->claims.count + 1) * sizeof *tallies);
+/* Of the requests that hold `path`, or of all; largest first. The caller frees them. */
+static tally *tally_requests(session *session, const char *path, size_t *count) {
+    tally *tallies = malloc((session->requests.count + 1) * sizeof *tallies);
     table seen = {0};
     bool whole = tallies != NULL;
     *count = 0;
-    LIST_EACH (link, &session->holder.leases) {
-        const claim *each = claim_of(CONTAINER_OF(link, lease, in_holder));
+    LIST_EACH (link, &session->account.leases) {
+        const request *each = request_of(CONTAINER_OF(link, lease, in_account));
         if (!whole || !is_held(each) || (path && !holds_asset(each, path)))
             continue;
-        tally *found = table_find(&seen, hash_text(each->name), tallies_claim, each);
+        tally *found = table_find(&seen, hash_text(each->name), tallies_request, each);
         if (!found) {
             found = &tallies[(*count)++];
             *found = (tally){.oldest = each};
@@ -75,38 +75,38 @@ static json_int_t age_ms(const server *server, uint64_t since_ns) {
 }
 
 static json_t *describe_tally(const tally *tally) {
-    const claim *claim = tally->oldest;
-    return json_pack("{ss so sI sI sI}", "kind", kind_names[claim->kind], "name",
-                     printable_string(claim->name), "count", whole(tally->count), "bytes",
-                     whole(claim->lease.total_bytes), "oldest_ms",
-                     age_ms(claim->session->server, claim->created_ns));
+    const request *request = tally->oldest;
+    return json_pack("{ss so sI sI sI}", "kind", kind_names[request->kind], "name",
+                     printable_string(request->name), "count", whole(tally->count), "bytes",
+                     whole(request->lease.total_bytes), "oldest_ms",
+                     age_ms(request->session->server, request->created_ns));
 }
 
 static json_t *largest_holds(session *session) {
     size_t count;
-    tally *tallies = tally_claims(session, NULL, &count);
-    json_t *holds = tallies ? json_array() : NULL;
+    tally *tallies = tally_requests(session, NULL, &count);
+    json_t *rows = tallies ? json_array() : NULL;
     for (size_t i = 0; tallies && i < MIN(count, LARGEST_HOLDS); i++)
-        append_item(&holds, describe_tally(&tallies[i]));
+        append_item(&rows, describe_tally(&tallies[i]));
     free(tallies);
-    return holds;
+    return rows;
 }
 
 static json_t *describe_client(session *session, uint64_t *all_leases) {
     json_t *unconfirmed = json_array(), *pools = json_array();
     uint64_t leases = 0, waiting = 0, cells = 0;
-    LIST_EACH (link, &session->holder.leases) {
-        const claim *each = claim_of(CONTAINER_OF(link, lease, in_holder));
-        const stay *stay = each->lease.stay;
+    LIST_EACH (link, &session->account.leases) {
+        const request *each = request_of(CONTAINER_OF(link, lease, in_account));
+        const cell_state *cell_state = each->lease.cell_state;
         if (!is_held(each))
             continue;
         leases++;
         waiting += each->lease.state != LEASE_READY && !each->restored;
         cells += each->kind == LEASE_CELL;
-        if (stay && stay->state == STAY_LEAVING)
+        if (cell_state && cell_state->state == CELL_LEAVING)
             append_item(&unconfirmed,
                         json_pack("{so sI}", "name", printable_string(each->name), "waited_ms",
-                                  age_ms(session->server, stay->since_ns)));
+                                  age_ms(session->server, cell_state->since_ns)));
         if (each->pool.reported)
             append_item(&pools,
                         json_pack("{so sI sI sI}", "prefab", printable_string(each->name), "live",
@@ -116,7 +116,7 @@ static json_t *describe_client(session *session, uint64_t *all_leases) {
     *all_leases += leases;
     return json_pack("{sI ss si sI sI sI sI sb so so so so}", "id", whole(session->id), "name",
                      session->name, "pid", session->pid, "leases", whole(leases), "leased_bytes",
-                     whole(session->holder.held_bytes), "waiting", whole(waiting), "cells",
+                     whole(session->account.held_bytes), "waiting", whole(waiting), "cells",
                      whole(cells), "burst", session->burst, "error",
                      printable_string(session->error.status ? session->error.text : NULL),
                      "unconfirmed_cells", unconfirmed, "pools", pools, "largest_holds",
@@ -129,8 +129,8 @@ static json_t *describe_memory(const server *server) {
                      "committed_bytes", whole(arena_committed_bytes(&server->arena)),
                      "leased_bytes", whole(store->counts.leased_bytes), "cached_bytes",
                      whole(store->counts.cached_bytes), "spare_bytes",
-                     whole(store->space.spare_bytes), "assets", whole(store->counts.assets),
-                     "free_extents", whole(store->space.free_extents));
+                     whole(store->allocator.spare_bytes), "assets", whole(store->counts.assets),
+                     "free_extents", whole(store->allocator.free_extents));
 }
 
 static json_t *describe_use(uint64_t limit_ns, meter_figures use) {
@@ -187,11 +187,11 @@ json_t *report_status(server *server, const void *asker) {
 
 static json_t *describe_holder(const tally *tally) {
     const session *session = tally->oldest->session;
-    json_t *holder = json_pack("{sI ss si}", "client_id", whole(session->id), "client",
-                               session->name, "pid", session->pid);
-    if (json_object_update_new(holder, describe_tally(tally)) == 0)
-        return holder;
-    json_decref(holder);
+    json_t *row = json_pack("{sI ss si}", "client_id", whole(session->id), "client", session->name,
+                            "pid", session->pid);
+    if (json_object_update_new(row, describe_tally(tally)) == 0)
+        return row;
+    json_decref(row);
     return NULL;
 }
 
@@ -199,7 +199,7 @@ static json_t *describe_holders(server *server, const char *path) {
     json_t *holders = json_array();
     LIST_EACH (link, &server->sessions) {
         size_t count;
-        tally *tallies = tally_claims(CONTAINER_OF(link, session, in_server), path, &count);
+        tally *tallies = tally_requests(CONTAINER_OF(link, session, in_server), path, &count);
         if (!tallies)
             append_item(&holders, NULL);
         for (size_t i = 0; tallies && i < count; i++)
@@ -212,7 +212,7 @@ static json_t *describe_holders(server *server, const char *path) {
 static const char *state_name(const asset *asset) {
     if (!asset)
         return "absent";
-    return asset->state != ASSET_RESIDENT ? "loading" : asset->holds > 0 ? "leased" : "cached";
+    return asset->state != ASSET_RESIDENT ? "loading" : asset->refs > 0 ? "leased" : "cached";
 }
 
 json_t *report_why(server *server, const char *path, error *error) {

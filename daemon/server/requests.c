@@ -1,150 +1,152 @@
-/* What each message from a client does. */
+/* A request's life: made, moved on by the store's events, checked against changed content, ended.
+ */
 #include "server/session.h"
 
-#include "base/text.h"
+#include "base/array.h"
 
-#include <errno.h>
-#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
-static bool greet(session *session, const message *hello, error *error) {
-    if (hello->type != MESSAGE_HELLO || hello->hello.magic != PROTOCOL_MAGIC)
-        return FAIL(error, ASSETD_PROTOCOL, "malformed packet: the first message is no greeting");
-    if (hello->hello.version != PROTOCOL_VERSION)
-        return FAIL(error, ASSETD_UNSUPPORTED,
-                    "the client speaks protocol %" PRIu32 " and the daemon %d; upgrade the daemon",
-                    hello->hello.version, PROTOCOL_VERSION);
-    if (hello->text_bytes > 0)
-        text_printable(session->name, sizeof session->name, hello->text);
-    const arena *arena = &session->server->arena;
-    message welcome = {.type = MESSAGE_WELCOME,
-                       .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, arena->size_bytes}};
-    if (!message_send(session->socket, &welcome, arena->read_only) && errno != EPIPE)
-        return FAIL(error, ASSETD_IO, "cannot send the arena: %s", strerror(errno));
-    session->greeted = true;
+/* A load that met a file in the middle of a save is tried again, and with a watch it waits this
+ * long for the save to finish. */
+enum { MOST_RETRIES = 8 };
+#define SAVE_NS (2 * NS_PER_S)
+
+request *request_create(session *session, uint64_t id, lease_kind kind, const char *name,
+                        urgency urgency) {
+    size_t name_bytes = strlen(name) + 1;
+    request *made = malloc(sizeof *made + name_bytes);
+    if (!made || !table_add(&session->requests, hash_number(id), made)) {
+        free(made);
+        return NULL;
+    }
+    *made = (request){
+        .session = session, .id = id, .kind = kind, .created_ns = session->server->store.now_ns};
+    memcpy(made->name, name, name_bytes);
+    lease_init(&made->lease, &session->account, urgency);
+    return made;
+}
+
+request *request_find(const session *session, uint64_t id) {
+    return table_find(&session->requests, hash_number(id), NULL, NULL);
+}
+
+void request_destroy(request *request) {
+    server *server = request->session->server;
+    bool mounted = request->kind == LEASE_MOUNT && list_linked(&request->in_server);
+    if (mounted)
+        catalog_unmount(server->content.catalog, request->mount_id);
+    lease_end(&server->store, &request->lease);
+    table_remove(&request->session->requests, hash_number(request->id), request);
+    list_remove(&request->in_unsent);
+    list_remove(&request->in_server);
+    free(request);
+    if (mounted)
+        content_remounted(server);
+}
+
+void request_tell(request *request) {
+    if (!list_linked(&request->in_unsent))
+        list_append(&request->session->unsent, &request->in_unsent);
+    session_mark_dirty(request->session);
+}
+
+static bool add_version(void *sum, const entry *entry, error *error) {
+    (void)error;
+    *(uint64_t *)sum += version_of(hash_text(entry->path), entry->version);
     return true;
 }
 
-static urgency urgency_of(const session *session, const message *message) {
-    uint64_t deadline_ns = message->acquire.deadline_ms * NS_PER_MS;
-    return (urgency){.waited = message->acquire.flags & ACQUIRE_WAITED,
-                     .priority = message->acquire.priority,
-                     .deadline_ns =
-                         deadline_ns ? session->server->store.now_ns + deadline_ns : NEVER_NS};
+static bool is_current(const request *request) {
+    const content *content = &request->session->server->content;
+    uint64_t version = 0;
+    error error;
+    return request->kind == LEASE_MOUNT ||
+           (manifest_expand(content->manifest, content->catalog, request->kind, request->name,
+                            add_version, &version, &error) &&
+            version == request->lease.version);
 }
 
-static bool mount(claim *claim, error *error) {
-    server *server = claim->session->server;
-    if (!server->settings.is_private)
-        return FAIL(error, ASSETD_DENIED,
-                    "%s: a shared daemon's mounts belong to its operator; add it to content.mount",
-                    claim->name);
-    if (!content_mount(server->content.catalog, claim->name, &claim->mount_id, error))
+void request_check(request *request) {
+    bool held = request->restored || request->lease.state == LEASE_LOADING ||
+                request->lease.state == LEASE_READY;
+    if (!held || request->changed || request->lease.prefetch || is_current(request))
+        return;
+    request->changed = true;
+    if (request->sent.ready)
+        request_tell(request);
+}
+
+void requests_check_all(server *server) {
+    LIST_EACH (outer, &server->sessions) {
+        LIST_EACH (link, &CONTAINER_OF(outer, session, in_server)->account.leases)
+            request_check(request_of(CONTAINER_OF(link, lease, in_account)));
+    }
+}
+
+static void retry(request *request) {
+    list_remove(&request->in_server);
+    request->retries++;
+    request->changed = false;
+    lease_acquire(&request->session->server->store, &request->lease);
+}
+
+static bool will_retry(request *request) {
+    server *server = request->session->server;
+    const lease *lease = &request->lease;
+    if (lease->state != LEASE_FAILED || lease->status != ASSETD_IO || lease->prefetch ||
+        request->kind == LEASE_MOUNT || request->retries == MOST_RETRIES)
         return false;
-    list_append(&server->mounts, &claim->in_server);
-    content_remounted(server);
+    if (!is_current(request)) {
+        retry(request);
+        return true;
+    }
+    if (request->retry_ns == 0)
+        request->retry_ns = server->store.now_ns + SAVE_NS;
+    if (!server->content.watch || request->retry_ns <= server->store.now_ns)
+        return false;
+    list_remove(&request->in_unsent);
+    list_append(&server->retrying, &request->in_server);
     return true;
 }
 
-static bool admit(claim *claim, error *error) {
-    const session *session = claim->session;
-    if (session->claims.count > session->server->settings.max_leases)
-        return FAIL(error, ASSETD_LIMIT,
-                    "%s: this client already has %zu leases; release some, or raise limits.leases",
-                    claim->name, session->claims.count - 1);
-    if (claim->kind > LEASE_MOUNT)
-        return FAIL(error, ASSETD_UNSUPPORTED, "%s: the daemon is too old for this kind of request",
-                    claim->name);
-    return claim->kind != LEASE_MOUNT || mount(claim, error);
-}
-
-static bool acquire(session *session, const message *message, error *error) {
-    store *store = &session->server->store;
-    uint64_t id = message->acquire.id;
-    bool restored = message->acquire.flags & ACQUIRE_RESTORED;
-    if (id == 0 || id & PROTOCOL_DAEMON_ID || claim_find(session, id))
-        return FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": that id is not free", id);
-    if (message->acquire.kind == LEASE_CELL && !restored)
-        return FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": a cell comes by a world", id);
-    claim *claim = claim_create(session, id, message->acquire.kind, message->text,
-                                urgency_of(session, message));
-    if (!claim)
-        return fail_no_memory(error);
-    struct error refusal;
-    if (!admit(claim, &refusal)) {
-        lease_fail(store, &claim->lease, refusal.status, refusal.text);
-    } else if (!restored) {
-        lease_acquire(store, &claim->lease);
-    } else {
-        claim->restored = claim->told.ready = claim->told.cell = true;
-        claim->lease.stamp = message->acquire.stamp;
-        claim_check(claim);
-        return claim->kind != LEASE_CELL || cells_restore(claim, message, error);
+uint64_t requests_retry(server *server, bool all) {
+    uint64_t due_ns = NEVER_NS;
+    LIST_EACH (link, &server->retrying) {
+        request *each = CONTAINER_OF(link, request, in_server);
+        if (all || each->retry_ns <= server->store.now_ns)
+            retry(each);
+        else
+            due_ns = MIN(due_ns, each->retry_ns);
     }
-    return true;
+    return due_ns;
 }
 
-static void release(claim *claim) {
-    if (claim->lease.stay)
-        stay_confirm(claim->lease.stay);
-    else
-        claim_destroy(claim);
+static void trace_request(server *server, const request *request) {
+    const lease *lease = &request->lease;
+    if (lease->state != LEASE_READY && lease->state != LEASE_FAILED)
+        return;
+    trace_event event = {.kind = "request",
+                         .start_ns = request->created_ns,
+                         .duration_ns =
+                             MAX(server->store.now_ns, request->created_ns) - request->created_ns,
+                         .lane = request->session->id,
+                         .bytes = lease->total_bytes,
+                         .status = lease->state == LEASE_READY ? ASSETD_OK : lease->status};
+    trace_add(&server->trace, &event, request->name);
 }
 
-static void set_burst(session *session, bool on) {
-    session->server->bursting_count += (size_t)on - (size_t)session->burst;
-    session->burst = on;
-    server_configure(session->server);
-}
-
-/* A message about a claim may cross the news that it has ended, so an unknown id is no error. */
-static void handle_for_claim(claim *claim, const message *message) {
-    if (message->type == MESSAGE_RELEASE) {
-        release(claim);
-    } else if (message->type == MESSAGE_RESCHEDULE) {
-        lease_reschedule(&claim->session->server->store, &claim->lease,
-                         urgency_of(claim->session, message));
-    } else {
-        claim->pool.reported = true;
-        claim->pool.live = message->pool.live;
-        claim->pool.idle = message->pool.idle;
-        claim->pool.misses = message->pool.misses;
+bool requests_take_events(server *server) {
+    bool any = false;
+    for (lease *lease; (lease = leases_next_event(&server->store)); any = true) {
+        request *request = request_of(lease);
+        if (will_retry(request))
+            continue;
+        trace_request(server, request);
+        if (lease->cell_state)
+            cell_state_notice(lease->cell_state);
+        else if (answers_wanted(request))
+            request_tell(request);
     }
-}
-
-bool request_handle(session *session, const message *message, error *error) {
-    if (!session->greeted)
-        return greet(session, message, error);
-    if (message->text_bytes > PROTOCOL_NAME_BYTES)
-        return FAIL(error, ASSETD_LIMIT, "a name of %zu bytes is past the limit of %d",
-                    message->text_bytes, PROTOCOL_NAME_BYTES);
-    switch (message->type) {
-    case MESSAGE_ACQUIRE:
-        return acquire(session, message, error);
-    case MESSAGE_RELEASE:
-    case MESSAGE_RESCHEDULE:
-    case MESSAGE_POOL: {
-        claim *claim = claim_find(session, message->lease.id);
-        if (claim)
-            handle_for_claim(claim, message);
-        return true;
-    }
-    case MESSAGE_DISCARD: /* its descriptor was taken with the packet */
-        return true;
-    case MESSAGE_BURST:
-        set_burst(session, message->toggle.on);
-        return true;
-    case MESSAGE_QUERY:
-        query_answer(session, message);
-        return true;
-    case MESSAGE_WORLD_OPEN:
-    case MESSAGE_WORLD_CLOSE:
-    case MESSAGE_FOCUS:
-    case MESSAGE_LEVEL:
-    case MESSAGE_WORLD_APPLY:
-        return cells_handle(session, message, error);
-    default:
-        return FAIL(error, ASSETD_PROTOCOL, "malformed packet: no request has the type %u",
-                    (unsigned)message->type);
-    }
+    return any;
 }

@@ -40,9 +40,10 @@ void server_configure(server *server) {
                                                       .load_ns = settings->load_ns,
                                                       .unload_ns = settings->unload_ns,
                                                       .spare_ns = settings->spare_ns,
-                                                      .most_holds = settings->max_leases});
-    server->store.lifted = server->bursting_count > 0;
-    workers_configure(server->workers, settings->tick_hz, settings->load_ns, server->store.lifted);
+                                                      .most_refs = settings->max_leases});
+    server->store.unbudgeted = server->bursting_count > 0;
+    workers_configure(server->workers, settings->tick_hz, settings->load_ns,
+                      server->store.unbudgeted);
 }
 
 static void on_hurry(uv_idle_t *idle) {
@@ -89,11 +90,11 @@ static void server_step(uv_prepare_t *step) {
     server->store.now_ns = stopwatch_now_ns();
     sessions_serve(server);
     uint64_t due_ns = content_step(server), worlds_due_ns, retry_due_ns;
-    claims_take_news(server);
+    requests_take_events(server);
     do {
-        retry_due_ns = claims_retry(server, false);
+        retry_due_ns = requests_retry(server, false);
         worlds_due_ns = worlds_step(&server->worlds);
-    } while (claims_take_news(server));
+    } while (requests_take_events(server));
     workers_wake(server->workers);
     uint64_t sessions_due_ns = sessions_flush(server);
 
@@ -115,8 +116,8 @@ static void on_timer(uv_poll_t *poll, int status, int events) {
         server->timer_ns = NEVER_NS;
 }
 
-static void on_news(uv_async_t *news) {
-    loading_collect(news->data);
+static void on_events(uv_async_t *events) {
+    loading_collect(events->data);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
@@ -148,9 +149,9 @@ static void on_control(uv_poll_t *poll, int status, int events) {
 static bool open_loop(server *server, error *error) {
     int code = uv_loop_init(&server->loop);
     server->has_loop = code == 0;
-    if (code || (code = uv_async_init(&server->loop, &server->news, on_news)))
+    if (code || (code = uv_async_init(&server->loop, &server->events, on_events)))
         return FAIL(error, ASSETD_IO, "cannot start the event loop: %s", uv_strerror(code));
-    server->news.data = server->step.data = server;
+    server->events.data = server->step.data = server;
     uv_idle_init(&server->loop, &server->hurry);
     uv_prepare_init(&server->loop, &server->step);
     static const int numbers[COUNT_OF(server->signals)] = {SIGTERM, SIGINT, SIGHUP};

@@ -18,7 +18,7 @@ enum { CONTROL_SOCKET = 3 };
 typedef struct content {
     catalog *catalog;
     manifest *manifest;
-    atlas atlas;
+    cell_index cell_index;
     watch *watch; /* or NULL */
 } content;
 
@@ -29,13 +29,13 @@ typedef struct server {
     content content;
     error reload_error;   /* of the last reload, if it has a status */
     bool manifest_behind; /* the one on disk was refused */
-    list mounts;          /* the claims of mounts that games have added, lowest first */
+    list mounts;          /* the requests of mounts that games have added, lowest first */
 
     arena arena;
     store store;
     worlds worlds;
     workers *workers;
-    list retrying; /* claims whose files were changing under them */
+    list retrying; /* requests whose files were changing under them */
 
     listener *listener;
     list sessions, busy_sessions, resting_sessions;
@@ -47,7 +47,7 @@ typedef struct server {
     uv_loop_t loop;
     uv_prepare_t step;
     uv_idle_t hurry; /* keeps the loop from sleeping */
-    uv_async_t news;
+    uv_async_t events;
     uv_signal_t signals[3];
     uv_poll_t *listener_poll, *control_poll, *timer_poll, *watch_poll;
     int timer;

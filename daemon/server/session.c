@@ -22,19 +22,19 @@ enum { MESSAGES_A_STEP = 32, SERVE_NS = 100000, PACKETS_A_STEP = 4 };
 enum { LOOP_SHARE = 8, SAVED_NS = 50000000, COMPANY_NS = 100000000 };
 
 /* A client that held this many leaves enough free heap to be worth returning. */
-enum { MANY_CLAIMS = 4096 };
+enum { MANY_REQUESTS = 4096 };
 
 /* libuv needs some event to watch for. This one never comes, and a hang-up always does. */
 enum { ONLY_HANG_UP = UV_PRIORITIZED };
 
-void session_stir(session *session) {
+void session_mark_dirty(session *session) {
     if (!list_linked(&session->in_busy))
         list_append(&session->server->busy_sessions, &session->in_busy);
 }
 
 static void break_off(session *session, const error *error) {
     session->error = *error;
-    session->error_untold = true;
+    session->error_unsent = true;
     session->in_bytes = session->in_cursor = 0;
     log_line("client %s (pid %d): %s", session->name, session->pid, error->text);
 }
@@ -82,7 +82,7 @@ static void on_socket(uv_poll_t *poll, int status, int events) {
     }
     if (events & UV_WRITABLE)
         session->out_blocked = false;
-    session_stir(session);
+    session_mark_dirty(session);
 }
 
 static void note_count(server *server) {
@@ -119,8 +119,8 @@ void session_open(server *server, int socket) {
     made->poll = poll;
     made->polled = UV_READABLE;
     text_printable(made->name, sizeof made->name, "unnamed");
-    holder_init(&made->holder);
-    list_init(&made->untold);
+    account_init(&made->account);
+    list_init(&made->unsent);
     list_append(&server->sessions, &made->in_server);
     server->session_count++;
     note_count(server);
@@ -128,12 +128,12 @@ void session_open(server *server, int socket) {
 
 void session_close(session *session) {
     server *server = session->server;
-    bool was_large = session->claims.capacity >= MANY_CLAIMS;
+    bool was_large = session->requests.capacity >= MANY_REQUESTS;
     server->store.now_ns = stopwatch_now_ns();
     cells_close(session);
-    LIST_EACH (link, &session->holder.leases)
-        claim_destroy(claim_of(CONTAINER_OF(link, lease, in_holder)));
-    table_free(&session->claims);
+    LIST_EACH (link, &session->account.leases)
+        request_destroy(request_of(CONTAINER_OF(link, lease, in_account)));
+    table_free(&session->requests);
     buffer_free(&session->reply.bytes);
     if (session->tracing)
         trace_leave(&server->trace);
@@ -181,7 +181,7 @@ static void serve(session *session) {
         message message;
         error error;
         if (!message_read(session->in, session->in_bytes, &session->in_cursor, &message, &error) ||
-            !request_handle(session, &message, &error))
+            !message_handle(session, &message, &error))
             break_off(session, &error);
         if ((session->server->store.now_ns = stopwatch_now_ns()) >= stop_ns)
             break;
@@ -194,7 +194,7 @@ void sessions_serve(server *server) {
         session *each = CONTAINER_OF(link, session, in_resting);
         if (each->earned_ns <= server->store.now_ns) {
             list_remove(link);
-            session_stir(each);
+            session_mark_dirty(each);
         }
     }
     LIST_EACH (link, &server->busy_sessions)

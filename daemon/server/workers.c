@@ -11,8 +11,8 @@ enum { FETCHERS = 4 };
 /* Waking the loop costs as much as a small load, and it may take this very core. So unless it is
  * pressing, news waits until the worker rests, or has worked this long without and with a budget.
  */
-#define NEWS_EVERY_NS (2 * NS_PER_MS)
-#define PACED_NEWS_EVERY_NS (8 * NS_PER_MS)
+#define EVENTS_EVERY_NS (2 * NS_PER_MS)
+#define BUDGETED_EVENTS_EVERY_NS (8 * NS_PER_MS)
 #define MOVE_EVERY_NS (10 * NS_PER_MS)
 #define TIDY_AFTER_NS (250 * NS_PER_MS)
 
@@ -20,7 +20,7 @@ typedef struct worker {
     workers *workers;
     size_t index;
     pthread_t thread;
-    pace pace;
+    tick_budget tick_budget;
     workbench bench;
     uint64_t tidy_ns; /* when to give up the buffers of large slices, or 0 */
     int cpu;          /* of its last slice */
@@ -31,7 +31,7 @@ typedef struct worker {
 struct workers {
     arena *arena;
     trace *trace;
-    uv_async_t *news;
+    uv_async_t *events;
     worker *threads; /* the workers, then the fetchers */
     size_t count, started;
     bool needs_wake; /* the loop's alone */
@@ -42,22 +42,22 @@ struct workers {
     list begun, finished;
     meter *meters;
     size_t idle;
-    bool lifted, stopping;
-    bool untold;   /* the loop has yet to be woken for a load's progress or end */
+    bool unbudgeted, stopping;
+    bool unsent;   /* the loop has yet to be woken for a load's progress or end */
     bool pressing; /* one ended that was its client's last */
     bool any_ended;
     urgency best_ended;
-    uint64_t untold_ns;
+    uint64_t unsent_ns;
 };
 
-static void note_news(workers *workers) {
-    if (!workers->untold)
-        workers->untold_ns = stopwatch_now_ns();
-    workers->untold = true;
+static void note_events(workers *workers) {
+    if (!workers->unsent)
+        workers->unsent_ns = stopwatch_now_ns();
+    workers->unsent = true;
 }
 
-static void clear_news(workers *workers) {
-    workers->untold = workers->pressing = workers->any_ended = false;
+static void clear_events(workers *workers) {
+    workers->unsent = workers->pressing = workers->any_ended = false;
 }
 
 /* Where a job goes when a thread has done with it. */
@@ -70,12 +70,12 @@ static void put_back(workers *workers, load *load, reader_result result) {
         if (result == READER_BLOCKED)
             pthread_cond_signal(&workers->disk);
         else if (job->done_bytes > 0)
-            note_news(workers);
+            note_events(workers);
         return;
     }
     list_remove(&load->in_begun);
     list_append(&workers->finished, &load->in_finished);
-    note_news(workers);
+    note_events(workers);
     workers->pressing |= !job->lane || !list_linked(&job->lane->in_queue);
     if (!workers->any_ended || urgency_compare(job->urgency, workers->best_ended) < 0)
         workers->best_ended = job->urgency;
@@ -83,17 +83,17 @@ static void put_back(workers *workers, load *load, reader_result result) {
 }
 
 /* Whether to wake the loop before going on with `next`, which may be none. */
-static bool take_news(worker *self, const slice *next, uint64_t now_ns) {
+static bool take_events(worker *self, const slice *next, uint64_t now_ns) {
     workers *workers = self->workers;
-    if (!workers->untold)
+    if (!workers->unsent)
         return false;
     if (next && !workers->pressing &&
         !(workers->any_ended && urgency_compare(workers->best_ended, next->job->urgency) < 0)) {
-        bool paced = next->budgeted && self->pace.limit_ns != 0;
-        if (now_ns < workers->untold_ns + (paced ? PACED_NEWS_EVERY_NS : NEWS_EVERY_NS))
+        bool budgeted = next->budgeted && self->tick_budget.limit_ns != 0;
+        if (now_ns < workers->unsent_ns + (budgeted ? BUDGETED_EVENTS_EVERY_NS : EVENTS_EVERY_NS))
             return false;
     }
-    clear_news(workers);
+    clear_events(workers);
     return true;
 }
 
@@ -118,7 +118,7 @@ static bool is_crowded(worker *self, uint64_t now_ns, cpu_set_t *taken) {
 static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
     workers *workers = self->workers;
     load *load = load_of(slice->job);
-    bool news = take_news(self, slice, start_ns);
+    bool events = take_events(self, slice, start_ns);
     cpu_set_t taken;
     bool crowded = is_crowded(self, start_ns, &taken);
     self->slice_start_ns = start_ns;
@@ -126,8 +126,8 @@ static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
         self->tidy_ns = start_ns + TIDY_AFTER_NS;
     pthread_mutex_unlock(&workers->lock);
 
-    if (news) {
-        uv_async_send(workers->news);
+    if (events) {
+        uv_async_send(workers->events);
         /* If the loop wakes on this core, it does not preempt us either. */
         sched_yield();
         start_ns = stopwatch_now_ns();
@@ -148,8 +148,8 @@ static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
 
     pthread_mutex_lock(&workers->lock);
     self->slice_start_ns = NEVER_NS;
-    meter_add(&workers->meters[self->index], self->pace.tick_hz, &event);
-    queue_end_slice(&workers->queue, &self->pace, slice, made_bytes, event.duration_ns);
+    meter_add(&workers->meters[self->index], self->tick_budget.tick_hz, &event);
+    queue_end_slice(&workers->queue, &self->tick_budget, slice, made_bytes, event.duration_ns);
     put_back(workers, load, result);
 }
 
@@ -185,12 +185,12 @@ static void *run_worker(void *argument) {
     while (!workers->stopping) {
         uint64_t now_ns = stopwatch_now_ns(), wake_ns;
         slice slice;
-        if (queue_next_slice(&workers->queue, &self->pace, now_ns, workers->lifted, &slice,
-                             &wake_ns)) {
+        if (queue_next_slice(&workers->queue, &self->tick_budget, now_ns, workers->unbudgeted,
+                             &slice, &wake_ns)) {
             run_slice(self, &slice, now_ns);
-        } else if (take_news(self, NULL, now_ns)) {
+        } else if (take_events(self, NULL, now_ns)) {
             pthread_mutex_unlock(&workers->lock);
-            uv_async_send(workers->news);
+            uv_async_send(workers->events);
             pthread_mutex_lock(&workers->lock);
         } else if (self->tidy_ns && now_ns >= self->tidy_ns) {
             tidy(self);
@@ -226,7 +226,7 @@ static bool start_threads(workers *workers, error *error) {
         worker *each = &workers->threads[workers->started];
         bool fetcher = workers->started >= workers->count;
         *each = (worker){.workers = workers, .index = workers->started, .slice_start_ns = NEVER_NS};
-        pace_init(&each->pace);
+        tick_budget_init(&each->tick_budget);
         if (!fetcher)
             workers->meters[each->index].trace = workers->trace;
         int code = pthread_create(&each->thread, NULL, fetcher ? run_fetcher : run_worker, each);
@@ -238,7 +238,7 @@ static bool start_threads(workers *workers, error *error) {
     return true;
 }
 
-workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *news, error *error) {
+workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *events, error *error) {
     workers *made = malloc(sizeof *made);
     if (!made) {
         fail_no_memory(error);
@@ -246,7 +246,7 @@ workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *new
     }
     *made = (workers){.arena = arena,
                       .trace = trace,
-                      .news = news,
+                      .events = events,
                       .threads = calloc(count + FETCHERS, sizeof(worker)),
                       .count = count,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -281,11 +281,11 @@ void workers_destroy(workers *workers) {
     free(workers);
 }
 
-void workers_configure(workers *workers, uint64_t tick_hz, uint64_t load_ns, bool lifted) {
+void workers_configure(workers *workers, uint64_t tick_hz, uint64_t load_ns, bool unbudgeted) {
     pthread_mutex_lock(&workers->lock);
     for (size_t i = 0; i < workers->count; i++)
-        pace_configure(&workers->threads[i].pace, tick_hz, load_ns);
-    workers->lifted = lifted;
+        tick_budget_configure(&workers->threads[i].tick_budget, tick_hz, load_ns);
+    workers->unbudgeted = unbudgeted;
     pthread_mutex_unlock(&workers->lock);
     workers->needs_wake = true;
 }
@@ -331,7 +331,7 @@ void workers_collect(workers *workers, store *store, list *finished) {
     }
     for (list *link; (link = list_take(&workers->finished));)
         list_append(finished, link);
-    clear_news(workers);
+    clear_events(workers);
     pthread_mutex_unlock(&workers->lock);
 }
 

@@ -14,14 +14,14 @@
 
 typedef struct workers workers;
 
-/* `news` is sent when there is something to collect. Nothing runs before workers_configure. */
-workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *news, error *error);
+/* `events` is sent when there is something to collect. Nothing runs before workers_configure. */
+workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *events, error *error);
 
 /* Ends the threads. Jobs can still be collected and revoked. */
 void workers_stop(workers *workers);
 void workers_destroy(workers *workers);
 
-void workers_configure(workers *workers, uint64_t tick_hz, uint64_t load_ns, bool lifted);
+void workers_configure(workers *workers, uint64_t tick_hz, uint64_t load_ns, bool unbudgeted);
 
 /* As in store_host. Threads that sleep notice at workers_wake, so a batch costs one wake-up. */
 void workers_grant(workers *workers, job *job);

@@ -269,7 +269,7 @@ TEST(a_new_daemon_hears_of_mounts_then_burst_then_requests_then_holds_then_pools
     ck_assert(expect(MESSAGE_BURST, "").toggle.on);
     id = expect(MESSAGE_ACQUIRE, "menu").acquire.id;
     message restored = expect(MESSAGE_ACQUIRE, "orc");
-    ck_assert(restored.acquire.flags == ACQUIRE_RESTORED && restored.acquire.stamp == 77);
+    ck_assert(restored.acquire.flags == ACQUIRE_RESTORED && restored.acquire.version == 77);
     message report;
     PUMP_UNTIL(NULL, (report = mock_next(&mock, client)).type == MESSAGE_POOL);
     ck_assert_uint_eq(report.pool.idle, 5);
@@ -455,7 +455,7 @@ TEST(a_new_daemon_hears_of_a_world_then_its_cells_then_its_wishes) {
     expect(MESSAGE_WORLD_OPEN, "");
     message stays = expect(MESSAGE_ACQUIRE, "stays"), goes = expect(MESSAGE_ACQUIRE, "goes");
     ck_assert(stays.acquire.kind == LEASE_CELL && stays.acquire.flags == ACQUIRE_RESTORED);
-    ck_assert(stays.acquire.stamp == 77 && !(stays.acquire.id & PROTOCOL_DAEMON_ID));
+    ck_assert(stays.acquire.version == 77 && !(stays.acquire.id & PROTOCOL_DAEMON_ID));
     ck_assert_int_eq(goes.acquire.flags, ACQUIRE_RESTORED | ACQUIRE_LEAVING);
     expect(MESSAGE_FOCUS, "");
     expect(MESSAGE_LEVEL, "stays");

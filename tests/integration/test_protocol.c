@@ -161,8 +161,8 @@ static void require_message(raw_client *raw, const char *bytes, size_t size_byte
     REQUIRE(message_read(bytes, size_bytes, &(size_t){0}, &expected, &error));
     got = raw_expect(raw, expected.type);
     if (got.type == MESSAGE_READY) {
-        REQUIRE(got.ready.stamp != 0);
-        got.ready.stamp = 0;
+        REQUIRE(got.ready.version != 0);
+        got.ready.version = 0;
     }
     char again[PROTOCOL_PACKET_BYTES];
     message_write(&got, again);

@@ -36,7 +36,7 @@ void budget_spend(const sim *sim, budget *budget, uint64_t now_ns, uint64_t cost
     budget->used_ns += cost_ns;
 }
 
-void budget_expect_lifted(const sim *sim) {
+void budget_expect_unbudgeted(const sim *sim) {
     for (const client *each = sim->clients; each < sim->clients + CLIENTS; each++) {
         if (each->burst)
             return;

@@ -45,11 +45,11 @@ static void close_cell(void *sim, lease *lease) {
     request_destroy(sim, closed);
 }
 
-static void hear_leaving(sim *sim, client *client, request *told) {
-    known_cell *known = &client->cells[told->cell];
-    EXPECT(known->request == told && !known->leaving, "cell %zu leaves out of order", told->cell);
-    EXPECT(client->unreviewed || !in_range(client, told->cell, true),
-           "cell %zu is asked to leave while in range", told->cell);
+static void hear_leaving(sim *sim, client *client, request *sent) {
+    known_cell *known = &client->cells[sent->cell];
+    EXPECT(known->request == sent && !known->leaving, "cell %zu leaves out of order", sent->cell);
+    EXPECT(client->unreviewed || !in_range(client, sent->cell, true),
+           "cell %zu is asked to leave while in range", sent->cell);
     known->leaving = true;
     known->confirm_ns = client->confirm_after_ns == NEVER_NS
                             ? NEVER_NS
@@ -59,20 +59,20 @@ static void hear_leaving(sim *sim, client *client, request *told) {
 
 static void tell(void *user, lease *lease) {
     sim *sim = user;
-    request *told = CONTAINER_OF(lease, request, lease);
-    known_cell *known = &told->client->cells[told->cell];
-    if (lease->stay && lease->stay->state == STAY_LEAVING) {
-        hear_leaving(sim, told->client, told);
+    request *sent = CONTAINER_OF(lease, request, lease);
+    known_cell *known = &sent->client->cells[sent->cell];
+    if (lease->cell_state && lease->cell_state->state == CELL_LEAVING) {
+        hear_leaving(sim, sent->client, sent);
         return;
     }
-    EXPECT(!known->request, "cell %zu is ready, or fails, before it is gone", told->cell);
-    EXPECT(lease->stay ? told->ready : told->failed, "cell %zu is told too soon", told->cell);
-    known->failure = told->ready ? ASSETD_OK : lease->status;
-    sim->counts.cells_ready += told->ready;
-    if (told->ready)
-        known->request = told;
+    EXPECT(!known->request, "cell %zu is ready, or fails, before it is gone", sent->cell);
+    EXPECT(lease->cell_state ? sent->ready : sent->failed, "cell %zu is told too soon", sent->cell);
+    known->failure = sent->ready ? ASSETD_OK : lease->status;
+    sim->counts.cells_ready += sent->ready;
+    if (sent->ready)
+        known->request = sent;
     else
-        request_destroy(sim, told);
+        request_destroy(sim, sent);
 }
 
 static void reviewed(void *sim, world *world) {
@@ -81,15 +81,15 @@ static void reviewed(void *sim, world *world) {
 }
 
 void cells_init(sim *sim) {
-    atlas_cell *cells = sim_allocate(CELLS * sizeof *cells);
+    indexed_cell *cells = sim_allocate(CELLS * sizeof *cells);
     for (size_t i = 0; i < CELLS; i++) {
         snprintf(sim->cell_names[i], sizeof sim->cell_names[i], "%zu", i);
         sim->cell_sets[i] = random_set(sim, 1 + below(sim, 4));
-        cells[i] = (atlas_cell){box_of(i), sim->cell_names[i]};
+        cells[i] = (indexed_cell){box_of(i), sim->cell_names[i]};
     }
-    EXPECT(atlas_build(&sim->atlas, cells, CELLS), "no atlas");
+    EXPECT(cell_index_build(&sim->cell_index, cells, CELLS), "no atlas");
     worlds_host host = {sim, open_cell, close_cell, tell, reviewed};
-    worlds_init(&sim->worlds, &host, &sim->store, &sim->atlas);
+    worlds_init(&sim->worlds, &host, &sim->store, &sim->cell_index);
 }
 
 /* The client has this cell from an earlier daemon, in that daemon's memory. */
@@ -103,7 +103,7 @@ static void restore(sim *sim, client *client, size_t cell) {
 }
 
 void cells_open(sim *sim, client *client) {
-    world_open(&client->world, &sim->worlds, &client->holder);
+    world_open(&client->world, &sim->worlds, &client->account);
     client->confirm_after_ns = 1;
     client->has_world = true;
 }
@@ -156,10 +156,10 @@ void cells_set_level(sim *sim, client *client, size_t cell, bool on) {
 }
 
 static void confirm(known_cell *known) {
-    stay *stay = known->request->lease.stay;
+    cell_state *cell_state = known->request->lease.cell_state;
     known->request = NULL;
     known->leaving = false;
-    stay_confirm(stay);
+    cell_state_confirm(cell_state);
 }
 
 void cells_play(sim *sim, client *client) {

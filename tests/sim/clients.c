@@ -8,7 +8,7 @@
 request *request_create(sim *sim, client *client, file_set set, urgency urgency) {
     request *made = sim_allocate(sizeof *made);
     *made = (request){.client = client, .set = set, .asked_ns = sim->now_ns};
-    lease_init(&made->lease, &client->holder, urgency);
+    lease_init(&made->lease, &client->account, urgency);
     sim->live_requests++;
     return made;
 }
@@ -23,12 +23,12 @@ void request_destroy(sim *sim, request *request) {
 
 static void read_all(sim *sim, request *request) {
     const lease *lease = &request->lease;
-    EXPECT(lease->hold_count == request->set.count, "a set is ready with assets missing");
+    EXPECT(lease->ref_count == request->set.count, "a set is ready with assets missing");
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < request->set.count; i++) {
-        copy *found = request->read[i] = memory_read(sim, lease->holds[i].asset->extent->offset);
+        copy *found = request->read[i] = memory_read(sim, lease->refs[i].asset->extent->offset);
         EXPECT(found->file == request->set.files[i] &&
-                   found->size_bytes == lease->holds[i].asset->size_bytes,
+                   found->size_bytes == lease->refs[i].asset->size_bytes,
                "a client is handed another asset's bytes");
         EXPECT(found->version == request->versions[i] || sim->setup.keep_version,
                "a client is handed an old version of %s", found->file->path);
@@ -42,7 +42,7 @@ static void read_all(sim *sim, request *request) {
 
 static void note_failure(sim *sim, request *request) {
     assetd_status status = request->lease.status;
-    EXPECT(request->lease.hold_count == 0, "a failed lease holds assets");
+    EXPECT(request->lease.ref_count == 0, "a failed lease holds assets");
     EXPECT(status == ASSETD_NO_ROOM || status == ASSETD_DAMAGED || status == ASSETD_LIMIT ||
                (status == ASSETD_NO_MEMORY && sim->setup.allocation_fault_odds),
            "a lease fails with the status %d, for no cause", status);
@@ -63,10 +63,10 @@ void request_notice(sim *sim, request *request) {
         request->done_bytes = lease->done_bytes;
     }
     /* No game hears of what is only fetched ahead. */
-    if (lease->state == LEASE_READY && !lease->weak)
+    if (lease->state == LEASE_READY && !lease->prefetch)
         read_all(sim, request);
-    if (lease->stay)
-        stay_notice(lease->stay);
+    if (lease->cell_state)
+        cell_state_notice(lease->cell_state);
 }
 
 void client_release(sim *sim, client *client, size_t slot) {
@@ -83,9 +83,9 @@ void client_ask(sim *sim, client *client, size_t slot, file_set set, urgency urg
 
 static void set_burst(sim *sim, client *client, bool on) {
     client->burst = on;
-    sim->store.lifted = false;
+    sim->store.unbudgeted = false;
     for (size_t i = 0; i < CLIENTS; i++)
-        sim->store.lifted |= sim->clients[i].burst;
+        sim->store.unbudgeted |= sim->clients[i].burst;
     threads_wake(sim, sim->now_ns);
 }
 
@@ -94,11 +94,11 @@ void client_kill(sim *sim, client *client) {
     for (size_t slot = 0; slot < REQUESTS; slot++)
         client_release(sim, client, slot);
     set_burst(sim, client, false);
-    const holder *holder = &client->holder;
-    EXPECT(list_empty(&holder->leases) && holder->holds + holder->held_bytes == 0 &&
-               !list_linked(&holder->lane.in_queue),
+    const account *account = &client->account;
+    EXPECT(list_empty(&account->leases) && account->refs + account->held_bytes == 0 &&
+               !list_linked(&account->lane.in_queue),
            "a client that is gone has leases or queued work");
-    holder_init(&client->holder);
+    account_init(&client->account);
 }
 
 static urgency random_urgency(sim *sim) {

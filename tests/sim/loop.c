@@ -68,8 +68,8 @@ static bool revoke_job(void *user, job *job) {
 }
 
 /* The job that waits for room is the first in the store's heap. */
-static bool room_is_lifted(const sim *sim) {
-    return sim->store.lifted ||
+static bool room_is_unbudgeted(const sim *sim) {
+    return sim->store.unbudgeted ||
            CONTAINER_OF(sim->store.reserved.first, job, by_urgency)->urgency.waited;
 }
 
@@ -78,8 +78,8 @@ static uint64_t punch(void *user, range range, bool for_load) {
     EXPECT(range.size_bytes <= SLICE_BYTES, "a punch is larger than a slice");
     memory_punch(sim, range);
     uint64_t cost_ns = 2000 + range.size_bytes * (200 + below(sim, 50)) / 1000;
-    if (for_load && room_is_lifted(sim))
-        budget_expect_lifted(sim);
+    if (for_load && room_is_unbudgeted(sim))
+        budget_expect_unbudgeted(sim);
     else
         budget_spend(sim, for_load ? &sim->room_budget : &sim->unload_budget, sim->store.now_ns,
                      cost_ns, for_load ? "making room" : "unloading");
@@ -104,9 +104,9 @@ static void collect(sim *sim) {
     }
 }
 
-static bool take_news(sim *sim) {
+static bool take_events(sim *sim) {
     bool any = false;
-    for (lease *lease; (lease = leases_next_news(&sim->store)); any = true)
+    for (lease *lease; (lease = leases_next_event(&sim->store)); any = true)
         request_notice(sim, CONTAINER_OF(lease, request, lease));
     return any;
 }
@@ -121,12 +121,12 @@ static void loop_step(sim *sim) {
     if (sim->play_ns <= sim->now_ns)
         sim->play(sim);
     cells_confirm(sim);
-    take_news(sim);
+    take_events(sim);
     uint64_t worlds_due_ns, rounds = 0;
     do {
         EXPECT(++rounds < MOST_SPINS, "the worlds never come to rest");
         worlds_due_ns = worlds_step(&sim->worlds);
-    } while (take_news(sim));
+    } while (take_events(sim));
     uint64_t store_due_ns = store_step(&sim->store);
     sim->loop_wake_ns = MIN(worlds_due_ns, store_due_ns);
     loop_wake(sim, cells_next_confirm_ns(sim));
@@ -168,5 +168,5 @@ void sim_settle(sim *sim) {
         EXPECT(steps < MOST_SETTLING_STEPS, "the daemon goes on waking with nothing asked of it");
     memory_audit(sim);
     clients_expect_answered(sim);
-    EXPECT(sim->store.space.spare_bytes == 0, "an idle daemon keeps spare pages");
+    EXPECT(sim->store.allocator.spare_bytes == 0, "an idle daemon keeps spare pages");
 }

@@ -34,7 +34,7 @@ copy *memory_place(sim *sim, const load *load) {
                    .size_bytes = file_bytes(load->file, load->version),
                    .loading = true};
     EXPECT(made->offset % 64 == 0 && made->size_bytes == load->job.target.size_bytes &&
-               end_of(made) <= SPACE_SPAN_FACTOR * sim->setup.cap_bytes,
+               end_of(made) <= ALLOCATOR_SPAN_FACTOR * sim->setup.cap_bytes,
            "%s has a place that is misaligned, of the wrong size, or outside", load->file->path);
     overwrite(sim, made->offset, end_of(made), "reused");
     list_append(&sim->copies, &made->in_memory);
@@ -90,18 +90,19 @@ uint64_t memory_most_read_bytes(const sim *sim) {
 }
 
 void memory_check(const sim *sim) {
-    const space *space = &sim->store.space;
+    const allocator *allocator = &sim->store.allocator;
     uint64_t at = 0, free_extents = 0;
-    LIST_EACH (link, &space->extents) {
+    LIST_EACH (link, &allocator->extents) {
         const extent *each = CONTAINER_OF(link, extent, by_address);
         EXPECT(each->offset == at && each->size_bytes > 0, "extents overlap or leave a gap");
         at += each->size_bytes;
         free_extents += each->state != EXTENT_USED;
     }
-    EXPECT(at == SPACE_SPAN_FACTOR * sim->setup.cap_bytes && free_extents == space->free_extents,
+    EXPECT(at == ALLOCATOR_SPAN_FACTOR * sim->setup.cap_bytes &&
+               free_extents == allocator->free_extents,
            "the extents do not add up");
-    EXPECT(sim->committed_bytes <= space->committed_bytes &&
-               MAX(space->committed_bytes, space->claimed_bytes) <= sim->setup.cap_bytes,
+    EXPECT(sim->committed_bytes <= allocator->committed_bytes &&
+               MAX(allocator->committed_bytes, allocator->used_bytes) <= sim->setup.cap_bytes,
            "the books miss committed pages, or are past the cap");
 }
 
@@ -109,7 +110,7 @@ static void expect_places_kept(const sim *sim) {
     size_t used = 0, kept = 0;
     LIST_EACH (link, &sim->copies)
         used += in_use(CONTAINER_OF(link, copy, in_memory));
-    LIST_EACH (outer, &sim->store.space.extents) {
+    LIST_EACH (outer, &sim->store.allocator.extents) {
         const extent *place = CONTAINER_OF(outer, extent, by_address);
         if (place->state != EXTENT_USED)
             continue;
@@ -124,22 +125,22 @@ static void expect_places_kept(const sim *sim) {
 
 /* Counts the pages again from the extents. Too slow for every step. */
 void memory_audit(const sim *sim) {
-    const space *space = &sim->store.space;
-    uint64_t page_bytes = sim->setup.page_bytes, claimed = 0, written = 0, next_page = 0;
-    LIST_EACH (link, &space->extents) {
+    const allocator *allocator = &sim->store.allocator;
+    uint64_t page_bytes = sim->setup.page_bytes, used = 0, written = 0, next_page = 0;
+    LIST_EACH (link, &allocator->extents) {
         const extent *each = CONTAINER_OF(link, extent, by_address);
         if (each->state != EXTENT_USED)
             continue;
         next_page = MAX(next_page, each->offset / page_bytes);
         for (; next_page * page_bytes < each->offset + each->size_bytes; next_page++) {
-            claimed += page_bytes;
+            used += page_bytes;
             written += sim->pages[next_page] ? page_bytes : 0;
         }
     }
-    uint64_t committed_in_use = space->committed_bytes - space->spare_bytes;
-    EXPECT(claimed == space->claimed_bytes, "the books have the wrong claimed bytes");
-    EXPECT(sim->committed_bytes - written <= space->spare_bytes && written <= committed_in_use &&
-               committed_in_use <= claimed,
+    uint64_t committed_in_use = allocator->committed_bytes - allocator->spare_bytes;
+    EXPECT(used == allocator->used_bytes, "the books have the wrong claimed bytes");
+    EXPECT(sim->committed_bytes - written <= allocator->spare_bytes &&
+               written <= committed_in_use && committed_in_use <= used,
            "the books have the wrong spare bytes");
     expect_places_kept(sim);
 }

@@ -23,7 +23,7 @@ static setup random_setup(uint64_t *random) {
     made.settings.load_ns = PICK(random, 0, 100, 500, 2000, 5000) * NS_PER_US;
     made.settings.unload_ns = PICK(random, 0, 5, 100, 1000) * NS_PER_US;
     made.settings.spare_ns = PICK(random, 0, 30, 1000, 60000) * NS_PER_MS;
-    made.settings.most_holds = PICK(random, 24, 1000, 1000, 1000);
+    made.settings.most_refs = PICK(random, 24, 1000, 1000, 1000);
     made.workers = PICK(random, 1, 2, 3, MOST_WORKERS);
     made.keep_version = PICK(random, false, false, true);
     made.block_odds = PICK(random, 0, 2, 20);

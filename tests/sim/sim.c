@@ -94,7 +94,7 @@ sim *sim_create(const setup *setup, uint64_t seed) {
     made->loop_wake_ns = made->play_ns = NEVER_NS;
     made->room_budget.limit_ns = setup->settings.load_ns;
     made->unload_budget.limit_ns = setup->settings.unload_ns;
-    made->pages = sim_allocate(SPACE_SPAN_FACTOR * setup->cap_bytes / setup->page_bytes);
+    made->pages = sim_allocate(ALLOCATOR_SPAN_FACTOR * setup->cap_bytes / setup->page_bytes);
     list_init(&made->copies);
     for (size_t i = 0; i < FILES; i++) {
         made->files[i].most_bytes = random_size(made);
@@ -108,7 +108,7 @@ sim *sim_create(const setup *setup, uint64_t seed) {
     threads_init(made);
     cells_init(made);
     for (size_t i = 0; i < CLIENTS; i++)
-        holder_init(&made->clients[i].holder);
+        account_init(&made->clients[i].account);
     return made;
 }
 
@@ -128,8 +128,8 @@ static void expect_nothing_left(const sim *sim) {
     const store *store = &sim->store;
     const store_counts *counts = &store->counts;
     EXPECT(sim->live_requests == 0 && sim->live_loads == 0, "a lease or a job is left at the end");
-    EXPECT(sim->committed_bytes == 0 && store->space.committed_bytes == 0 &&
-               store->space.claimed_bytes == 0,
+    EXPECT(sim->committed_bytes == 0 && store->allocator.committed_bytes == 0 &&
+               store->allocator.used_bytes == 0,
            "pages are left at the end");
     EXPECT(counts->assets + counts->leased_bytes + counts->cached_bytes + counts->loading_assets +
                    counts->loading_bytes + store->revoked + store->assets.count ==
@@ -145,7 +145,7 @@ static void expect_nothing_left(const sim *sim) {
 sim_counts sim_finish(sim *sim) {
     faults_disarm(FAULT_ALLOCATION);
     sim->setup.read_fault_odds = 0;
-    sim->store.settings.most_holds = 1;
+    sim->store.settings.most_refs = 1;
     for (size_t i = 0; i < CLIENTS; i++)
         client_kill(sim, &sim->clients[i]);
     sim_settle(sim);
@@ -157,7 +157,7 @@ sim_counts sim_finish(sim *sim) {
     for (list *link; (link = list_take(&sim->copies));)
         free(CONTAINER_OF(link, copy, in_memory));
     store_free(&sim->store);
-    atlas_free(&sim->atlas);
+    cell_index_free(&sim->cell_index);
     free(sim->pages);
     free(sim);
     return counts;

@@ -63,7 +63,7 @@ typedef struct thread {
     load *load; /* that it is busy with until then */
     slice slice;
     uint64_t cost_ns;
-    pace pace;
+    tick_budget tick_budget;
     budget budget;
 } thread;
 
@@ -87,7 +87,7 @@ typedef struct known_cell {
 } known_cell;
 
 typedef struct client {
-    holder holder;
+    account account;
     request *requests[REQUESTS];
     bool burst;
 
@@ -127,7 +127,7 @@ typedef struct sim {
     size_t live_requests, live_loads;
 
     store store;
-    atlas atlas;
+    cell_index cell_index;
     worlds worlds;
     uint64_t loop_wake_ns, loop_free_ns, spins;
     budget room_budget, unload_budget;
@@ -180,7 +180,7 @@ void budget_spend(const sim *sim, budget *budget, uint64_t now_ns, uint64_t cost
                   const char *what);
 /* For time that another thread spent on this one's behalf. */
 void budget_owe(budget *budget, uint64_t cost_ns);
-void budget_expect_lifted(const sim *sim);
+void budget_expect_unbudgeted(const sim *sim);
 
 /* memory.c */
 copy *memory_place(sim *sim, const load *load);

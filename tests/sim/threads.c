@@ -4,7 +4,7 @@
 /* About what the codecs cost on a real machine. */
 static const uint64_t ns_per_kib[WORK_KINDS] = {
     [WORK_COPY] = 250, [WORK_INFLATE] = 2200, [WORK_ZSTD] = 850};
-enum { FRESH_NS_PER_KIB = 1100, SLICE_NS = 8000, MOST_NEWS_DELAY_NS = 200000 };
+enum { FRESH_NS_PER_KIB = 1100, SLICE_NS = 8000, MOST_EVENTS_DELAY_NS = 200000 };
 
 static bool is_fetcher(const sim *sim, const thread *thread) {
     return thread >= sim->threads + MOST_WORKERS;
@@ -18,8 +18,8 @@ void threads_init(sim *sim) {
     for (thread *each = sim->threads; each < sim->threads + COUNT_OF(sim->threads); each++) {
         each->wake_ns = NEVER_NS;
         each->budget.limit_ns = settings->load_ns;
-        pace_init(&each->pace);
-        pace_configure(&each->pace, settings->tick_hz, settings->load_ns);
+        tick_budget_init(&each->tick_budget);
+        tick_budget_configure(&each->tick_budget, settings->tick_hz, settings->load_ns);
     }
 }
 
@@ -48,7 +48,7 @@ static void put_back(sim *sim, load *load, bool ended, job_state state) {
         list_remove(&load->in_begun);
         list_append(&sim->finished, &load->in_finished);
     }
-    loop_wake(sim, sim->now_ns + below(sim, MOST_NEWS_DELAY_NS));
+    loop_wake(sim, sim->now_ns + below(sim, MOST_EVENTS_DELAY_NS));
 }
 
 static void take(sim *sim, thread *thread, job *job, uint64_t cost_ns) {
@@ -82,7 +82,7 @@ static void end_slice(sim *sim, thread *self, load *load) {
     load->fetched = false;
     EXPECT(job->done_bytes == load->copy->written_bytes, "a load lost its place");
     memory_write(sim, load->copy, made_bytes, whole);
-    queue_end_slice(&sim->queue, &self->pace, &self->slice, made_bytes, self->cost_ns);
+    queue_end_slice(&sim->queue, &self->tick_budget, &self->slice, made_bytes, self->cost_ns);
     sim->counts.blocked_reads += blocked;
     sim->counts.loaded_bytes += made_bytes;
     put_back(sim, load, whole || load->failed, blocked ? JOB_BLOCKED : JOB_RUNNABLE);
@@ -102,7 +102,7 @@ static void start_slice(sim *sim, thread *self) {
         budget_spend(sim, &self->budget, sim->now_ns, cost_ns, "loading");
         budget_owe(&self->budget, slice->job->debt_ns);
     } else {
-        budget_expect_lifted(sim);
+        budget_expect_unbudgeted(sim);
     }
     uint64_t tick = budget_tick(sim, sim->now_ns) - budget_tick(sim, sim->setup.start_ns);
     sim->counts.work_hash = hash_number(sim->counts.work_hash ^ (tick << 32 | slice->size_bytes));
@@ -135,8 +135,8 @@ void thread_step(sim *sim, thread *self) {
     if (had)
         end_slice(sim, self, had);
     uint64_t wake_ns;
-    if (queue_next_slice(&sim->queue, &self->pace, sim->now_ns, sim->store.lifted, &self->slice,
-                         &wake_ns))
+    if (queue_next_slice(&sim->queue, &self->tick_budget, sim->now_ns, sim->store.unbudgeted,
+                         &self->slice, &wake_ns))
         start_slice(sim, self);
     else
         rest(sim, self, wake_ns);

@@ -297,13 +297,13 @@ TEST(links_that_multiply_folders_meet_a_limit) {
     ck_assert_int_eq(error.status, ASSETD_LIMIT);
 }
 
-TEST(bytes_in_memory_read_like_a_file_and_are_stamped_by_content) {
+TEST(bytes_in_memory_read_like_a_file_and_have_their_content_as_version) {
     entry a, b, c;
     error error;
     ck_assert(entry_from_memory(&a, "/a", strdup("same"), 4, &error) &&
               entry_from_memory(&b, "/b", strdup("same"), 4, &error) &&
               entry_from_memory(&c, "/a", strdup("some"), 4, &error));
-    ck_assert(a.stamp == b.stamp && a.stamp != c.stamp);
+    ck_assert(a.version == b.version && a.version != c.version);
     buffer bytes = {0};
     reader *reader = reader_create();
     ck_assert(read_in_slices(reader, &c, 3, &bytes, &error));

@@ -359,7 +359,7 @@ TEST(a_pack_that_is_renamed_over_still_serves_and_one_cut_in_place_says_so) {
     ck_assert_int_eq(rename("b.zip", "a.zip"), 0);
     ck_assert_str_eq(served(old, "a"), "old");
     catalog *fresh = the_zip();
-    ck_assert_uint_ne(found(old, "a").stamp, found(fresh, "a").stamp);
+    ck_assert_uint_ne(found(old, "a").version, found(fresh, "a").version);
     ck_assert_int_eq(truncate("a.zip", 32), 0);
     REQUIRE_TEXT(served(fresh, "a"), "overwritten after it was mounted");
 }

@@ -29,7 +29,7 @@ static void write_request(assetd_client *client, link_unsent *unsent) {
         request.acquire.deadline_ms = remaining_ms(hold->deadline_ns);
     } else if (hold->kind != LEASE_MOUNT) {
         request.acquire.flags = ACQUIRE_RESTORED | (hold->leaving ? ACQUIRE_LEAVING : 0);
-        request.acquire.stamp = hold->stamp;
+        request.acquire.version = hold->version;
     }
     if (!hold->leased) {
         request.type = MESSAGE_ACQUIRE;

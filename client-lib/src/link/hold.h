@@ -32,7 +32,7 @@ struct link_hold {
     bool waited, changed;
     int32_t priority;
     uint64_t deadline_ns; /* or 0 */
-    uint64_t done_bytes, total_bytes, stamp;
+    uint64_t done_bytes, total_bytes, version;
 
     link_member **members;
     size_t member_count, member_capacity;

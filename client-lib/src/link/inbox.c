@@ -48,7 +48,7 @@ static bool take_ready(assetd_client *client, link_hold *hold, const message *me
     if (!hold->own.data)
         return false;
     hold->own.size_bytes = (size_t)message->ready.size_bytes;
-    hold->stamp = message->ready.stamp;
+    hold->version = message->ready.version;
     hold->status = ASSETD_OK;
     if (!link_hold_announce(client, hold, ASSETD_EVENT_READY, error)) {
         hold->status = ASSETD_PENDING;

@@ -8,20 +8,20 @@ static int compare_names(const void *a, const void *b) {
 }
 
 static bool list_names(manifest *manifest, const documents *documents) {
-    const table *prefabs = &manifest->units[LEASE_PREFAB];
+    const table *prefabs = &manifest->manifest_nodes[LEASE_PREFAB];
     manifest->prefab_names = region_take(&manifest->memory, prefabs->count * sizeof(char *));
     manifest->files = region_take(&manifest->memory, documents->files.count * sizeof(char *));
     if (!manifest->prefab_names || !manifest->files)
         return false;
     size_t cursor = 0, count = 0;
-    for (const unit *prefab; (prefab = table_next(prefabs, &cursor));)
+    for (const manifest_node *prefab; (prefab = table_next(prefabs, &cursor));)
         manifest->prefab_names[count++] = prefab->name;
     qsort(manifest->prefab_names, count, sizeof(char *), compare_names);
     cursor = 0;
     for (const char *file; (file = table_next(&documents->files, &cursor));)
         manifest->files[manifest->file_count++] = region_text(&manifest->memory, file);
     for (const map_folder *at = documents->map_folders; at; at = at->next)
-        map_folders_add(&manifest->map_folders, &manifest->memory, at->path, at->stamp);
+        map_folders_add(&manifest->map_folders, &manifest->memory, at->path, at->version);
     if (manifest->memory.failed)
         return false;
     qsort(manifest->files, manifest->file_count, sizeof(char *), compare_names);
@@ -38,8 +38,8 @@ static void build(draft *draft, const documents *documents) {
     manifest *manifest = draft->manifest;
     for (size_t i = 0; i < documents->count && has_memory(draft); i++)
         draft_declare(draft, &documents->items[i]);
-    manifest->cells =
-        region_take(&manifest->memory, manifest->units[LEASE_CELL].count * sizeof(manifest_cell));
+    manifest->cells = region_take(&manifest->memory, manifest->manifest_nodes[LEASE_CELL].count *
+                                                         sizeof(manifest_cell));
     for (definition *at = draft->first; at && has_memory(draft); at = at->next)
         draft_read(draft, at);
     if (has_memory(draft))
@@ -61,7 +61,7 @@ manifest *documents_build(const documents *documents, catalog *catalog) {
     }
     build(&draft, documents);
     for (definition *at = draft.first; at; at = at->next)
-        at->unit->definition = NULL;
+        at->manifest_node->definition = NULL;
     region_free(&draft.memory);
     table_free(&draft.lookups);
     table_free(&draft.nodes);

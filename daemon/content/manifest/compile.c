@@ -144,7 +144,7 @@ static void add_node(compiler *compiler, draft_node *node, int32_t parent) {
                           .dimensions = node->dimensions};
     memcpy(out.at, node->at, sizeof out.at);
     out.id_at = *id->data ? append(&compiler->data.bytes, id->data, id->size_bytes + 1, 1) : 0;
-    out.prefab_at = prefab ? add_text(compiler, prefab->unit->name) : 0;
+    out.prefab_at = prefab ? add_text(compiler, prefab->manifest_node->name) : 0;
     out.editor_at = node->editor ? add_editor(compiler, node->editor) : 0;
     add_values(compiler, &out, prefab, &node->values);
     int32_t index = (int32_t)(append(&compiler->nodes, &out, sizeof out, 8) / sizeof out);
@@ -182,7 +182,7 @@ static bool write_blueprint(compiler *compiler, definition *definition) {
                                .value_bytes = sizeof(blueprint_value),
                                .key_bytes = sizeof(blueprint_key)};
     buffer_add(&compiler->data.bytes, &header, sizeof header);
-    header.name_at = add_text(compiler, definition->unit->name);
+    header.name_at = add_text(compiler, definition->manifest_node->name);
     if (definition->cell) {
         header.dimensions = definition->cell->dimensions;
         memcpy(header.min, definition->cell->min, sizeof header.min);
@@ -204,16 +204,17 @@ static bool write_blueprint(compiler *compiler, definition *definition) {
 }
 
 /* The copy is of the exact size, as the manifest keeps it for as long as the daemon runs. */
-static bool keep_blueprint(unit *unit, const buffer *written) {
+static bool keep_blueprint(manifest_node *manifest_node, const buffer *written) {
     void *bytes = malloc(written->size_bytes);
     if (!bytes)
         return false;
     memcpy(bytes, written->data, written->size_bytes);
     entry entry;
     error error;
-    if (!entry_from_memory(&entry, unit->blueprint.path, bytes, written->size_bytes, &error))
+    if (!entry_from_memory(&entry, manifest_node->blueprint.path, bytes, written->size_bytes,
+                           &error))
         return false;
-    unit->blueprint = entry;
+    manifest_node->blueprint = entry;
     return true;
 }
 
@@ -225,10 +226,11 @@ bool draft_compile(draft *draft) {
                          &compiler.id};
     bool ok = true;
     for (definition *at = draft->first; at && ok; at = at->next) {
-        if (at->unit->kind != LEASE_PREFAB && at->unit->kind != LEASE_CELL)
+        if (at->manifest_node->kind != LEASE_PREFAB && at->manifest_node->kind != LEASE_CELL)
             continue;
         compiler.definition = at;
-        ok = write_blueprint(&compiler, at) && keep_blueprint(at->unit, &compiler.data.bytes);
+        ok = write_blueprint(&compiler, at) &&
+             keep_blueprint(at->manifest_node, &compiler.data.bytes);
         for (size_t i = 0; i < COUNT_OF(shelves); i++)
             table_free(&shelves[i]->offsets);
         for (size_t i = 0; i < COUNT_OF(buffers); i++)

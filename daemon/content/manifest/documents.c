@@ -34,8 +34,8 @@ bool documents_note_file(documents *documents, const char *file) {
            problems_no_memory(documents->problems);
 }
 
-void map_folders_add(map_folder **list, region *memory, const char *path, uint64_t stamp) {
-    map_folder folder = {*list, region_text(memory, path), stamp};
+void map_folders_add(map_folder **list, region *memory, const char *path, uint64_t version) {
+    map_folder folder = {*list, region_text(memory, path), version};
     map_folder *copy = folder.path ? region_copy(memory, &folder, sizeof folder) : NULL;
     if (copy)
         *list = copy;

@@ -13,11 +13,11 @@ typedef struct document {
     bool is_map; /* converted, so its places are told as the map's editor knows them */
 } document;
 
-/* A folder in which a world looks for maps, and the tiled_folder_stamp that it had. */
+/* A folder in which a world looks for maps, and the tiled_folder_version that it had. */
 typedef struct map_folder {
     struct map_folder *next;
     const char *path;
-    uint64_t stamp;
+    uint64_t version;
 } map_folder;
 
 typedef struct documents {
@@ -37,7 +37,7 @@ bool documents_add(documents *documents, const char *file, json_t *root, bool is
 bool documents_note_file(documents *documents, const char *file);
 
 /* Puts a folder at the front of a list, in `memory`, which remembers a failure. */
-void map_folders_add(map_folder **list, region *memory, const char *path, uint64_t stamp);
+void map_folders_add(map_folder **list, region *memory, const char *path, uint64_t version);
 
 /* Merges, checks and compiles them. It gives NULL if there is any problem, even an earlier one.
  * With no catalog, every path is taken on trust. */

@@ -5,7 +5,7 @@
 
 #include "assetd_world.h"
 #include "content/manifest/documents.h"
-#include "content/manifest/units.h"
+#include "content/manifest/nodes.h"
 
 typedef struct field_value {
     const char *component, *field;
@@ -54,7 +54,7 @@ typedef enum link_state { LINK_NEW, LINK_OPEN, LINK_DONE, LINK_BROKEN } link_sta
 
 typedef struct definition {
     struct definition *next;
-    unit *unit;
+    manifest_node *manifest_node;
     const document *document;
     json_t *json;
     place section, place, node_list;
@@ -82,7 +82,8 @@ typedef struct draft {
     definition *first, **last;
     table lookups; /* what the catalog said of each path and pattern */
     table nodes;   /* by owner and id */
-    /* The definition being read, and the addresses of the needs and units that it has named. */
+    /* The definition being read, and the addresses of the needs and manifest nodes that it has
+     * named. */
     definition *current;
     buffer needs, prefabs;
 } draft;

@@ -1,6 +1,6 @@
 /* Walks the graph of needs for one lease, breadth first. A queue takes the place of recursion, and
  * what has been seen is skipped, so neither a long chain nor a cycle is a special case. */
-#include "content/manifest/units.h"
+#include "content/manifest/nodes.h"
 
 #include "base/array.h"
 
@@ -14,7 +14,7 @@ typedef struct walk {
     void *user;
     table paths;     /* those visited */
     table addresses; /* of the prefabs and patterns taken */
-    const unit **queue;
+    const manifest_node **queue;
     size_t queue_count, queue_capacity;
 } walk;
 
@@ -22,10 +22,10 @@ static bool is_path(const void *item, const void *path) {
     return strcmp(item, path) == 0;
 }
 
-static bool enqueue(walk *walk, const unit *unit, error *error) {
+static bool enqueue(walk *walk, const manifest_node *manifest_node, error *error) {
     if (!array_reserve(&walk->queue, &walk->queue_capacity, walk->queue_count + 1, sizeof(void *)))
         return fail_no_memory(error);
-    walk->queue[walk->queue_count++] = unit;
+    walk->queue[walk->queue_count++] = manifest_node;
     return true;
 }
 
@@ -38,8 +38,9 @@ static bool take_entry(void *user, const entry *entry, error *error) {
         return fail_no_memory(error);
     if (!walk->visit(walk->user, entry, error))
         return false;
-    const unit *unit = units_find_asset(walk->manifest, walk->catalog, entry->path);
-    return !unit || enqueue(walk, unit, error);
+    const manifest_node *manifest_node =
+        manifest_nodes_find_asset(walk->manifest, walk->catalog, entry->path);
+    return !manifest_node || enqueue(walk, manifest_node, error);
 }
 
 static bool is_taken(const walk *walk, const void *address) {
@@ -51,7 +52,7 @@ static bool mark_taken(walk *walk, const void *address, error *error) {
            fail_no_memory(error);
 }
 
-static bool take_need(walk *walk, const unit *owner, const need *need, error *error) {
+static bool take_need(walk *walk, const manifest_node *owner, const need *need, error *error) {
     if (need->is_pattern)
         return is_taken(walk, need) ||
                (mark_taken(walk, need, error) &&
@@ -60,19 +61,19 @@ static bool take_need(walk *walk, const unit *owner, const need *need, error *er
         return true;
     entry entry;
     if (!catalog_find(walk->catalog, need->text, &entry, error))
-        return FAIL(error, error->status, "%s \"%s\" needs \"%s\": %s", unit_kind_name(owner->kind),
-                    owner->name, need->text, error->text);
+        return FAIL(error, error->status, "%s \"%s\" needs \"%s\": %s",
+                    manifest_node_kind_name(owner->kind), owner->name, need->text, error->text);
     return take_entry(walk, &entry, error);
 }
 
 static bool take_queue(walk *walk, error *error) {
     for (size_t next = 0; next < walk->queue_count; next++) {
-        const unit *owner = walk->queue[next];
+        const manifest_node *owner = walk->queue[next];
         for (size_t i = 0; i < owner->need_count; i++)
             if (!take_need(walk, owner, owner->needs[i], error))
                 return false;
         for (size_t i = 0; i < owner->prefab_count; i++) {
-            const unit *prefab = owner->prefabs[i];
+            const manifest_node *prefab = owner->prefabs[i];
             if (!is_taken(walk, prefab) &&
                 !(mark_taken(walk, prefab, error) && enqueue(walk, prefab, error)))
                 return false;
@@ -82,13 +83,15 @@ static bool take_queue(walk *walk, error *error) {
 }
 
 static bool take_named(walk *walk, lease_kind kind, const char *name, error *error) {
-    if ((unsigned)kind >= UNIT_KINDS)
+    if ((unsigned)kind >= MANIFEST_NODE_KINDS)
         return FAIL(error, ASSETD_INVALID, "a manifest has nothing of kind %u", (unsigned)kind);
-    const unit *unit = units_find(walk->manifest, kind, name);
-    if (unit)
-        return (!unit->blueprint.origin || walk->visit(walk->user, &unit->blueprint, error)) &&
-               enqueue(walk, unit, error);
-    const char *what = unit_kind_name(kind), *near = units_near(walk->manifest, kind, name);
+    const manifest_node *manifest_node = manifest_nodes_find(walk->manifest, kind, name);
+    if (manifest_node)
+        return (!manifest_node->blueprint.origin ||
+                walk->visit(walk->user, &manifest_node->blueprint, error)) &&
+               enqueue(walk, manifest_node, error);
+    const char *what = manifest_node_kind_name(kind),
+               *near = manifest_nodes_near(walk->manifest, kind, name);
     if (near)
         return FAIL(error, ASSETD_NOT_FOUND, "no %s \"%s\"; did you mean \"%s\"?", what, name,
                     near);
@@ -102,7 +105,7 @@ bool manifest_expand(manifest *manifest, catalog *catalog, lease_kind kind, cons
     if (kind == LEASE_ASSET) {
         if (!catalog_find(catalog, name, &entry, error))
             return false;
-        if (!units_find_asset(manifest, catalog, entry.path))
+        if (!manifest_nodes_find_asset(manifest, catalog, entry.path))
             return visit(user, &entry, error);
     }
     walk walk = {.manifest = manifest, .catalog = catalog, .visit = visit, .user = user};

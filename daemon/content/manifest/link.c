@@ -45,7 +45,8 @@ static bool too_large(draft *draft, const definition *definition) {
 }
 
 static bool within_limits(draft *draft, const definition *definition) {
-    if (definition->unit->kind == LEASE_PREFAB && definition->depth >= MANIFEST_MAX_PREFAB_DEPTH)
+    if (definition->manifest_node->kind == LEASE_PREFAB &&
+        definition->depth >= MANIFEST_MAX_PREFAB_DEPTH)
         return too_deep(draft, definition);
     if (definition->flat_count > MANIFEST_MAX_NODES)
         return PROBLEM(
@@ -58,13 +59,13 @@ static bool within_limits(draft *draft, const definition *definition) {
 static bool measure(draft *draft, definition *owner, unsigned level);
 
 static bool measure_prefab_of(draft *draft, const draft_node *node, unsigned level) {
-    const char *name = node->prefab->unit->name;
+    const char *name = node->prefab->manifest_node->name;
     if (node->prefab == node->owner)
         return PROBLEM(draft->problems, &node->place, "prefab \"%s\" contains itself", name);
     if (node->prefab->state == LINK_OPEN)
         return PROBLEM(draft->problems, &node->place,
                        "prefab \"%s\" contains itself, through \"%s\"", name,
-                       node->owner->unit->name);
+                       node->owner->manifest_node->name);
     if (level >= MANIFEST_MAX_PREFAB_DEPTH)
         return too_deep(draft, node->owner);
     return measure(draft, node->prefab, level + 1);
@@ -74,9 +75,9 @@ static bool measure(draft *draft, definition *owner, unsigned level) {
     if (owner->state != LINK_NEW)
         return owner->state == LINK_DONE;
     owner->state = LINK_OPEN;
-    owner->flat_count = owner->unit->kind == LEASE_PREFAB ? 1 : 0;
+    owner->flat_count = owner->manifest_node->kind == LEASE_PREFAB ? 1 : 0;
     owner->flat_bytes =
-        sizeof(blueprint_node) + text_bytes(owner->unit->name) + owner->values.flat_bytes;
+        sizeof(blueprint_node) + text_bytes(owner->manifest_node->name) + owner->values.flat_bytes;
     bool ok = true;
     for (size_t i = 0; i < owner->node_count; i++) {
         draft_node *node = &owner->nodes[i];
@@ -97,8 +98,8 @@ static void report_dangling(draft *draft, const definition *scope, const char *i
         near_match_offer(&match, scope->nodes[i].id);
     error complaint;
     error_set(&complaint, ASSETD_NOT_FOUND, "dangling reference: %s \"%s\" has no %s",
-              unit_kind_name(scope->unit->kind), scope->unit->name,
-              scope->unit->kind == LEASE_CELL ? "object" : "child");
+              manifest_node_kind_name(scope->manifest_node->kind), scope->manifest_node->name,
+              scope->manifest_node->kind == LEASE_CELL ? "object" : "child");
     if (scope->document->is_map)
         match.best = NULL; /* any two numbers are near */
     problems_add_unknown(draft->problems, place, complaint.text, &match,
@@ -108,7 +109,7 @@ static void report_dangling(draft *draft, const definition *scope, const char *i
 /* Follows "chief/axe" from one blueprint into the next, and gives the index in the first. */
 static uint64_t find_target(draft *draft, const definition *scope, const char *id,
                             const place *place) {
-    if (!*id && scope->unit->kind == LEASE_PREFAB)
+    if (!*id && scope->manifest_node->kind == LEASE_PREFAB)
         return 0;
     for (uint64_t index = 0;;) {
         size_t part_bytes = strcspn(id, "/");
@@ -144,7 +145,7 @@ static void resolve(draft *draft, const definition *scope, value_list *values, u
 void draft_link(draft *draft) {
     uint64_t total_bytes = 0;
     for (definition *at = draft->first; at; at = at->next) {
-        if (at->unit->kind != LEASE_PREFAB && at->unit->kind != LEASE_CELL)
+        if (at->manifest_node->kind != LEASE_PREFAB && at->manifest_node->kind != LEASE_CELL)
             continue;
         if (measure(draft, at, 0) && total_bytes <= MAX_FLAT_BYTES) {
             total_bytes += at->flat_bytes;

@@ -1,9 +1,9 @@
 /* From files to a manifest. Each file becomes a JSON tree (source.c, or content/tiled for a map);
  * the trees are read into a draft (read*.c); the draft is linked (link.c) and compiled
- * (compile.c); and only the units stay (units.h), for expand.c to walk. */
+ * (compile.c); and only the manifest nodes stay (nodes.h), for expand.c to walk. */
 #include "content/manifest/documents.h"
 
-#include "content/manifest/units.h"
+#include "content/manifest/nodes.h"
 #include "content/tiled/paths.h"
 #include "content/tiled/tiled.h"
 
@@ -58,7 +58,7 @@ manifest *manifest_load(const char *const *files, size_t file_count, catalog *ca
 
 bool manifest_maps_changed(const manifest *manifest) {
     for (const map_folder *at = manifest->map_folders; at; at = at->next)
-        if (tiled_folder_stamp(at->path) != at->stamp)
+        if (tiled_folder_version(at->path) != at->version)
             return true;
     return false;
 }

@@ -9,43 +9,47 @@
 
 enum { DEFAULT_POOL_MAX = 64 };
 
-static const char *const SECTIONS[UNIT_KINDS] = {"assets", "groups", "prefabs", "cells"};
+static const char *const SECTIONS[MANIFEST_NODE_KINDS] = {"assets", "groups", "prefabs", "cells"};
 
 /* An asset goes by its mount's spelling. One that is missing is still read, for its problems. */
-static const char *name_unit(draft *draft, unit *unit, const char *key, const place *place) {
-    if (unit->kind == LEASE_ASSET) {
+static const char *name_manifest_node(draft *draft, manifest_node *manifest_node, const char *key,
+                                      const place *place) {
+    if (manifest_node->kind == LEASE_ASSET) {
         const need *asset = draft_need(draft, key, false, place);
         return asset ? asset->text : key;
     }
     expect_name(draft->problems, key, place);
-    const char *section = SECTIONS[unit->kind];
-    unit->blueprint.path = region_printf(&draft->manifest->memory, "/%s/%s", section, key);
-    return unit->blueprint.path ? unit->blueprint.path + strlen(section) + 2 : NULL;
+    const char *section = SECTIONS[manifest_node->kind];
+    manifest_node->blueprint.path = region_printf(&draft->manifest->memory, "/%s/%s", section, key);
+    return manifest_node->blueprint.path ? manifest_node->blueprint.path + strlen(section) + 2
+                                         : NULL;
 }
 
 static void declare(draft *draft, const document *document, lease_kind kind, const char *key,
                     json_t *json) {
     definition *added = region_take(&draft->memory, sizeof *added);
-    unit *unit = region_take(&draft->manifest->memory, sizeof *unit);
-    if (!added || !unit)
+    manifest_node *manifest_node = region_take(&draft->manifest->memory, sizeof *manifest_node);
+    if (!added || !manifest_node)
         return;
     *added = (definition){
-        .unit = unit,
+        .manifest_node = manifest_node,
         .document = document,
         .json = json,
         .section = {.parent = &document->file, .key = SECTIONS[kind]},
         .place = {.parent = &added->section, .key = key},
         .node_list = {.parent = &added->place, .key = kind == LEASE_CELL ? "objects" : "children"}};
-    *unit = (struct unit){.kind = kind, .definition = added};
-    unit->name = name_unit(draft, unit, key, &added->place);
-    if (!unit->name)
+    *manifest_node = (struct manifest_node){.kind = kind, .definition = added};
+    manifest_node->name = name_manifest_node(draft, manifest_node, key, &added->place);
+    if (!manifest_node->name)
         return;
-    const struct unit *earlier = units_find(draft->manifest, kind, unit->name);
+    const struct manifest_node *earlier =
+        manifest_nodes_find(draft->manifest, kind, manifest_node->name);
     if (earlier)
         problems_add(draft->problems, &added->place,
                      "%s \"%s\" is defined twice, first in %s; remove or rename one",
-                     unit_kind_name(kind), unit->name, earlier->definition->document->file.key);
-    else if (!units_add(draft->manifest, unit))
+                     manifest_node_kind_name(kind), manifest_node->name,
+                     earlier->definition->document->file.key);
+    else if (!manifest_nodes_add(draft->manifest, manifest_node))
         problems_no_memory(draft->problems);
     *draft->last = added;
     draft->last = &added->next;
@@ -132,15 +136,15 @@ static void read_pools(draft *draft, definition *cell) {
         definition *prefab =
             draft_need_prefab(draft, json_array_get(list, i), PLACE_ITEM(place, i));
         if (prefab && draft->prefabs.size_bytes > before_bytes)
-            cell->pools[cell->pool_count++] = prefab->unit->name;
+            cell->pools[cell->pool_count++] = prefab->manifest_node->name;
     }
 }
 
 static void read_cell(draft *draft, definition *definition) {
     manifest *manifest = draft->manifest;
-    manifest_cell cell = {.name = definition->unit->name};
+    manifest_cell cell = {.name = definition->manifest_node->name};
     read_bounds(draft->problems, definition, &cell);
-    if (units_find(manifest, LEASE_CELL, cell.name) == definition->unit) {
+    if (manifest_nodes_find(manifest, LEASE_CELL, cell.name) == definition->manifest_node) {
         definition->cell = &manifest->cells[manifest->cell_count];
         manifest->cells[manifest->cell_count++] = cell;
     }
@@ -149,11 +153,11 @@ static void read_cell(draft *draft, definition *definition) {
 }
 
 static void read_body(draft *draft, definition *definition) {
-    static const char *const keys[UNIT_KINDS][6] = {
+    static const char *const keys[MANIFEST_NODE_KINDS][6] = {
         [LEASE_ASSET] = {"needs"},
         [LEASE_PREFAB] = {"needs", "pool", "components", "children"},
         [LEASE_CELL] = {"min", "max", "needs", "pools", "objects"}};
-    lease_kind kind = definition->unit->kind;
+    lease_kind kind = definition->manifest_node->kind;
     json_t *json = definition->json;
     if (kind == LEASE_GROUP) {
         draft_read_needs(draft, json, &definition->place);
@@ -178,10 +182,10 @@ void draft_read(draft *draft, definition *definition) {
     read_body(draft, definition);
     if (draft->needs.failed || draft->prefabs.failed)
         problems_no_memory(draft->problems);
-    unit *unit = definition->unit;
+    manifest_node *manifest_node = definition->manifest_node;
     region *memory = &draft->manifest->memory;
-    unit->needs = region_copy(memory, draft->needs.data, draft->needs.size_bytes);
-    unit->need_count = draft->needs.size_bytes / sizeof(void *);
-    unit->prefabs = region_copy(memory, draft->prefabs.data, draft->prefabs.size_bytes);
-    unit->prefab_count = draft->prefabs.size_bytes / sizeof(void *);
+    manifest_node->needs = region_copy(memory, draft->needs.data, draft->needs.size_bytes);
+    manifest_node->need_count = draft->needs.size_bytes / sizeof(void *);
+    manifest_node->prefabs = region_copy(memory, draft->prefabs.data, draft->prefabs.size_bytes);
+    manifest_node->prefab_count = draft->prefabs.size_bytes / sizeof(void *);
 }

@@ -102,7 +102,7 @@ definition *draft_need_prefab(draft *draft, json_t *name, const place *place) {
     near_match match = {.wanted = expect_text(draft->problems, name, place)};
     if (!match.wanted)
         return NULL;
-    const unit *prefab = units_find(draft->manifest, LEASE_PREFAB, match.wanted);
+    const manifest_node *prefab = manifest_nodes_find(draft->manifest, LEASE_PREFAB, match.wanted);
     if (prefab) {
         if (prefab->definition->last_user != draft->current)
             buffer_add(&draft->prefabs, &prefab, sizeof(void *));
@@ -110,7 +110,7 @@ definition *draft_need_prefab(draft *draft, json_t *name, const place *place) {
         return prefab->definition;
     }
     if (!problems_full(draft->problems))
-        match.best = units_near(draft->manifest, LEASE_PREFAB, match.wanted);
+        match.best = manifest_nodes_near(draft->manifest, LEASE_PREFAB, match.wanted);
     if (!draft->incomplete)
         problems_add_unknown(draft->problems, place, "no prefab", &match,
                              "define it under \"prefabs\", in this manifest or another");

@@ -39,7 +39,7 @@ static void read_id(draft *draft, draft_node *node, const json_t *json) {
     const place *place = PLACE_KEY(&node->place, "id");
     if (!json)
         problems_add(problems, &node->place, "no id; add an \"id\" that is unique in this %s",
-                     unit_kind_name(node->owner->unit->kind));
+                     manifest_node_kind_name(node->owner->manifest_node->kind));
     const char *id = expect_text(problems, json, place);
     if (!id || !expect_name(problems, id, place))
         return;
@@ -119,7 +119,8 @@ static void read_node(draft *draft, draft_node *node, json_t *json) {
     draft_read_values(draft, json, &node->place, &node->values);
     node->editor = has_editor_key(json) ? read_editor(draft, node, json) : NULL;
     const char *class_name = node->editor ? node->editor->class_name : NULL;
-    if (!node->prefab && class_name && units_find(draft->manifest, LEASE_PREFAB, class_name))
+    if (!node->prefab && class_name &&
+        manifest_nodes_find(draft->manifest, LEASE_PREFAB, class_name))
         node->prefab = draft_need_prefab(draft, MEMBER("class"));
 }
 

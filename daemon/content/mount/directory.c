@@ -45,7 +45,7 @@ static void drop(mount *mount, tree_node *node) {
 }
 
 static bool holds(const tree_node *node, const struct stat *status) {
-    return node && node->is_file && node->stamp == stamp_of_file(status);
+    return node && node->is_file && node->version == version_of_file(status);
 }
 
 /* On disk a name is a file or a folder, so it stops being the other. */
@@ -64,7 +64,7 @@ static bool put_status(mount *mount, const char *path, const struct stat *status
     tree_node *node = put(mount, path, S_ISDIR(status->st_mode), error);
     if (node && node->is_file && !holds(node, status)) {
         node->size_bytes = (uint64_t)status->st_size;
-        node->stamp = stamp_of_file(status);
+        node->version = version_of_file(status);
         mount->changed = true;
     }
     return node != NULL;
@@ -166,7 +166,7 @@ static bool scan_child(scan *scan, tree_node *parent, int folder, const struct d
                   name, *name ? "/" : "", child->d_name, cause);
         return !scan->first || mount_leave_out(mount, scan->error, scan->error);
     }
-    /* Without a watch, a file's size and stamp wait until it is asked for. */
+    /* Without a watch, a file's size and version wait until it is asked for. */
     bool done = child->d_type == DT_REG && !mount->options.watched
                     ? put(mount, path, false, scan->error) != NULL
                     : scan_path(scan, path, folder, child->d_name);
@@ -176,12 +176,12 @@ static bool scan_child(scan *scan, tree_node *parent, int folder, const struct d
     return done;
 }
 
-static uint64_t trusted_stamp(const struct stat *status) {
+static uint64_t trusted_version(const struct stat *status) {
     uint64_t changed_ns =
         (uint64_t)status->st_ctim.tv_sec * NS_PER_S + (uint64_t)status->st_ctim.tv_nsec;
     uint64_t age_ns = stopwatch_read(CLOCK_REALTIME) - changed_ns;
     uint64_t step_ns = status->st_ctim.tv_nsec ? FINE_STEP_NS : COARSE_STEP_NS;
-    return age_ns < step_ns ? 0 : stamp_of_file(status);
+    return age_ns < step_ns ? 0 : version_of_file(status);
 }
 
 static bool read_children(scan *scan, tree_node *node, DIR *listing) {
@@ -218,10 +218,10 @@ static bool read_folder(scan *scan, tree_node *node) {
         close(file);
         return skip(scan, node->path, code);
     }
-    uint64_t stamp = trusted_stamp(&status);
+    uint64_t version = trusted_version(&status);
     bool done = is_loop(mount, node, &status) ? skip(scan, node->path, ELOOP)
                                               : read_children(scan, node, listing);
-    node->folder->read_stamp = done && node->is_folder ? stamp : 0;
+    node->folder->read_version = done && node->is_folder ? version : 0;
     closedir(listing);
     return done;
 }
@@ -275,7 +275,7 @@ bool directory_refresh(mount *mount, tree_node *folder, error *error) {
         return true;
     struct stat status;
     if (loose_stat(mount->origin, name, &status) &&
-        stamp_of_file(&status) == folder->folder->read_stamp)
+        version_of_file(&status) == folder->folder->read_version)
         return true;
     scan scan = {.mount = mount, .shallow = true, .error = error};
     return read_folder(&scan, folder);

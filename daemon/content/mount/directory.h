@@ -1,7 +1,7 @@
 /* Keeps a directory mount's index true to the disk. Paths here include the mount's prefix.
  *
  * Without a watch the index is only a cache: a file is asked for afresh at each use, and a folder
- * is read again when its own stamp has changed. With one, the index is the truth, and holds each
+ * is read again when its own version has changed. With one, the index is the truth, and holds each
  * file as it was when last finished. */
 #ifndef MOUNT_DIRECTORY_H
 #define MOUNT_DIRECTORY_H

@@ -127,10 +127,10 @@ entry mount_entry(const mount *mount, const tree_node *node) {
     entry.origin = mount->origin;
     entry.size_bytes = entry.stored_bytes = node->size_bytes;
     if (!mount_is_zip(mount)) {
-        entry.stamp = node->stamp;
+        entry.version = node->version;
         return entry;
     }
-    entry.stamp =
+    entry.version =
         hash_number(hash_number(node->size_bytes) ^ (uint64_t)node->flaw << 32 ^ node->crc);
     entry.offset = node->offset;
     entry.stored_bytes = node->stored_bytes;

@@ -162,7 +162,7 @@ void tree_drop_folder(tree *tree, tree_node *node) {
         tree_drop_file(tree, node->folder->children[i]);
         tree_drop_folder(tree, node->folder->children[i]);
     }
-    node->folder->read_stamp = 0;
+    node->folder->read_version = 0;
     node->is_folder = false;
     tree->folder_count--;
 }
@@ -222,11 +222,11 @@ static bool copy_live(tree *to, const tree_node *from, error *error) {
     if (!node)
         return false;
     node->size_bytes = from->size_bytes;
-    node->stamp = from->stamp;
+    node->version = from->version;
     if (!from->is_folder)
         return true;
     node->folder->identity = from->folder->identity;
-    node->folder->read_stamp = from->folder->read_stamp;
+    node->folder->read_version = from->folder->read_version;
     for (size_t i = 0; i < from->folder->count; i++)
         if (!copy_live(to, from->folder->children[i], error))
             return false;

@@ -14,8 +14,8 @@ typedef struct tree_folder {
     size_t count, capacity;
     size_t sorted_count;
     tree_node *parent;
-    uint64_t identity;   /* on disk, to notice a link to an ancestor */
-    uint64_t read_stamp; /* on disk when it was last read, or 0 if that cannot be trusted */
+    uint64_t identity;     /* on disk, to notice a link to an ancestor */
+    uint64_t read_version; /* on disk when it was last read, or 0 if that cannot be trusted */
 } tree_folder;
 
 struct tree_node {
@@ -23,8 +23,8 @@ struct tree_node {
     tree_node *twin;     /* the next whose path differs only in case */
     uint64_t size_bytes;
     union {
-        uint64_t offset; /* in a zip */
-        uint64_t stamp;  /* of a loose file */
+        uint64_t offset;  /* in a zip */
+        uint64_t version; /* of a loose file */
     };
     uint64_t stored_bytes;
     uint32_t crc;

@@ -33,15 +33,15 @@ static bool may_be_map(const char *name) {
     return is_map_name(name) || has_extension(name, ".json") || has_extension(name, ".xml");
 }
 
-uint64_t tiled_folder_stamp(const char *path) {
+uint64_t tiled_folder_version(const char *path) {
     DIR *folder = opendir(*path ? path : ".");
     if (!folder)
         return 0;
-    uint64_t stamp = 1;
+    uint64_t version = 1;
     for (const struct dirent *item; (item = readdir(folder));)
-        stamp += may_be_map(item->d_name) ? hash_text(item->d_name) : 0;
+        version += may_be_map(item->d_name) ? hash_text(item->d_name) : 0;
     closedir(folder);
-    return stamp;
+    return version;
 }
 
 bool tiled_has_extension(const char *file) {
@@ -198,13 +198,13 @@ static void read_pattern(world *world, const json_t *entry, const json_t *names,
     pcre2_match_data_free(pattern.match);
 }
 
-/* The stamp comes first, so that a map which comes in between is not missed. */
+/* The version comes first, so that a map which comes in between is not missed. */
 static const json_t *list_maps(library *library, const char *file) {
     documents *documents = library->documents;
     const char *folder = path_beside(&library->memory, file, ".");
     if (folder)
         map_folders_add(&documents->map_folders, &documents->memory, folder,
-                        tiled_folder_stamp(folder));
+                        tiled_folder_version(folder));
     return library_list_folder(library, file);
 }
 

@@ -14,7 +14,7 @@ bool tiled_has_extension(const char *file);
 bool tiled_is_json(const json_t *root);
 
 /* Changes when a file that a world's pattern could match comes to the folder or leaves it. */
-uint64_t tiled_folder_stamp(const char *path);
+uint64_t tiled_folder_version(const char *path);
 
 /* Adds a document for each map. Gives false if one could not be made. */
 bool tiled_read(documents *documents, const char *file, tiled_namer *namer, void *user);

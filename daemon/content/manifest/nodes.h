@@ -1,33 +1,33 @@
 /* What stays of the manifests once they are loaded: a graph of needs, and the blueprints. */
-#ifndef MANIFEST_UNITS_H
-#define MANIFEST_UNITS_H
+#ifndef MANIFEST_NODES_H
+#define MANIFEST_NODES_H
 
 #include "base/table.h"
 #include "content/manifest.h"
 #include "content/manifest/region.h"
 
-/* Units that name the same thing share one. */
+/* Manifest nodes that name the same thing share one. */
 typedef struct need {
     const char *text; /* a pattern, or a path as its mount spells it */
     bool is_pattern;
 } need;
 
-enum { UNIT_KINDS = LEASE_CELL + 1 };
+enum { MANIFEST_NODE_KINDS = LEASE_CELL + 1 };
 
 /* Something that can be leased by name: an asset that has needs, a group, a prefab or a cell. */
-typedef struct unit {
+typedef struct manifest_node {
     const char *name;
     lease_kind kind;
     const need **needs;
-    const struct unit **prefabs; /* those whose needs are its own too */
+    const struct manifest_node **prefabs; /* those whose needs are its own too */
     size_t need_count, prefab_count;
     entry blueprint;               /* no origin for an asset or a group */
     struct definition *definition; /* only while loading */
-} unit;
+} manifest_node;
 
 struct manifest {
     region memory;
-    table units[UNIT_KINDS];
+    table manifest_nodes[MANIFEST_NODE_KINDS];
     const char **prefab_names;
     manifest_cell *cells;
     const char **files;
@@ -36,15 +36,16 @@ struct manifest {
 };
 
 /* "asset", "group", "prefab" or "cell". */
-const char *unit_kind_name(lease_kind kind);
+const char *manifest_node_kind_name(lease_kind kind);
 
-bool units_add(manifest *manifest, unit *unit);
-unit *units_find(const manifest *manifest, lease_kind kind, const char *name);
+bool manifest_nodes_add(manifest *manifest, manifest_node *manifest_node);
+manifest_node *manifest_nodes_find(const manifest *manifest, lease_kind kind, const char *name);
 
-/* The unit of the asset whose entry has this path. */
-const unit *units_find_asset(const manifest *manifest, catalog *catalog, const char *path);
+/* The manifest node of the asset whose entry has this path. */
+const manifest_node *manifest_nodes_find_asset(const manifest *manifest, catalog *catalog,
+                                               const char *path);
 
 /* The name that a mistyped one most likely meant, or NULL. */
-const char *units_near(const manifest *manifest, lease_kind kind, const char *name);
+const char *manifest_nodes_near(const manifest *manifest, lease_kind kind, const char *name);
 
 #endif

@@ -3,8 +3,8 @@
  * Ticks are cut from the monotonic clock itself, in integers, so every thread agrees on them with
  * no timer, and they neither drift nor coarsen with uptime. A slice starts only if its predicted
  * cost fits: looking at the clock after the work is how budgets get overrun. */
-#ifndef CORE_PACE_H
-#define CORE_PACE_H
+#ifndef CORE_TICK_BUDGET_H
+#define CORE_TICK_BUDGET_H
 
 #include "base/stopwatch.h"
 
@@ -20,30 +20,31 @@ typedef struct work {
     bool fresh; /* it writes to pages that the system has yet to supply */
 } work;
 
-typedef struct pace {
+typedef struct tick_budget {
     uint64_t tick_hz;
     uint64_t limit_ns; /* 0 is no limit */
     uint64_t tick;
     uint64_t spent_ns; /* in `tick`, with what earlier ticks overran */
     uint64_t ns_per_mib[WORK_KINDS][2];
-} pace;
+} tick_budget;
 
 uint64_t tick_at(uint64_t tick_hz, uint64_t time_ns);
 uint64_t tick_start_ns(uint64_t tick_hz, uint64_t tick);
 
-void pace_init(pace *pace);
-void pace_configure(pace *pace, uint64_t tick_hz, uint64_t limit_ns);
+void tick_budget_init(tick_budget *tick_budget);
+void tick_budget_configure(tick_budget *tick_budget, uint64_t tick_hz, uint64_t limit_ns);
 
 /* How many bytes of that work are predicted to fit in what is left of the tick. */
-uint64_t pace_room_bytes(pace *pace, uint64_t now_ns, work work);
+uint64_t tick_budget_room_bytes(tick_budget *tick_budget, uint64_t now_ns, work work);
 
 /* How many of `wanted_bytes`, which is not 0, to do now. With 0, wait for the next tick. A tick
  * that owes nothing allows the smallest slice, so work advances under any budget. */
-uint64_t pace_slice(pace *pace, uint64_t now_ns, work work, uint64_t wanted_bytes);
-uint64_t pace_next_tick_ns(const pace *pace);
+uint64_t tick_budget_slice(tick_budget *tick_budget, uint64_t now_ns, work work,
+                           uint64_t wanted_bytes);
+uint64_t tick_budget_next_tick_ns(const tick_budget *tick_budget);
 
-/* Charges the tick of the last pace_slice. An overrun is paid back from the next ones. */
-void pace_charge(pace *pace, uint64_t cost_ns);
-void pace_learn(pace *pace, work work, uint64_t done_bytes, uint64_t cost_ns);
+/* Charges the tick of the last tick_budget_slice. An overrun is paid back from the next ones. */
+void tick_budget_charge(tick_budget *tick_budget, uint64_t cost_ns);
+void tick_budget_learn(tick_budget *tick_budget, work work, uint64_t done_bytes, uint64_t cost_ns);
 
 #endif

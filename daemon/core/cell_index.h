@@ -1,7 +1,7 @@
 /* Finds the cells near a point, in time that grows with the logarithm of their number. It is a
  * tree of bounding boxes, so cells may overlap and differ in size by any amount. */
-#ifndef CORE_ATLAS_H
-#define CORE_ATLAS_H
+#ifndef CORE_CELL_INDEX_H
+#define CORE_CELL_INDEX_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -11,26 +11,26 @@ typedef struct box {
     double min[3], max[3];
 } box;
 
-typedef struct atlas_cell {
+typedef struct indexed_cell {
     box box;
     const char *name; /* borrowed */
-} atlas_cell;
+} indexed_cell;
 
 /* Zeroed, it is empty. */
-typedef struct atlas {
-    atlas_cell *cells;
+typedef struct cell_index {
+    indexed_cell *cells;
     size_t count;
     box *nodes; /* node n has children 2n and 2n + 1 */
-} atlas;
+} cell_index;
 
 /* Takes `cells`, which is from malloc, even on failure. */
-bool atlas_build(atlas *atlas, atlas_cell *cells, size_t count);
-void atlas_free(atlas *atlas);
+bool cell_index_build(cell_index *cell_index, indexed_cell *cells, size_t count);
+void cell_index_free(cell_index *cell_index);
 
-typedef void atlas_visitor(void *user, const char *name, double distance);
+typedef void cell_index_visitor(void *user, const char *name, double distance);
 
 /* Visits each cell that has any part within `radius`. */
-void atlas_near(const atlas *atlas, const double at[3], double radius, atlas_visitor *visit,
-                void *user);
+void cell_index_near(const cell_index *cell_index, const double at[3], double radius,
+                     cell_index_visitor *visit, void *user);
 
 #endif

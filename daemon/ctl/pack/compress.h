@@ -1,29 +1,29 @@
 /* Reads one entry and gives the bytes that a pack keeps for it, a piece at a time. They depend only
- * on the entry's own bytes and the level. One thread uses a squeezer. */
-#ifndef PACK_SQUEEZE_H
-#define PACK_SQUEEZE_H
+ * on the entry's own bytes and the level. One thread uses a compressor. */
+#ifndef PACK_COMPRESS_H
+#define PACK_COMPRESS_H
 
 #include "content/entry.h"
 #include "ctl/pack/writer.h"
 
-typedef struct squeezer squeezer;
+typedef struct compressor compressor;
 
-typedef struct squeeze_sink {
+typedef struct compress_sink {
     /* `read_bytes` is how far into the entry this has come. */
     bool (*write)(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
                   error *error);
     /* The entry did not compress: forget what was written, because it follows again as it is. */
     bool (*rewind)(void *user, error *error);
     void *user;
-} squeeze_sink;
+} compress_sink;
 
 /* With `threads` above 0, libzstd shares each entry out among so many of its own. The bytes are the
  * same for any such number, and differ from those for 0. */
-squeezer *squeezer_create(int level, int threads);
-void squeezer_destroy(squeezer *squeezer);
+compressor *compressor_create(int level, int threads);
+void compressor_destroy(compressor *compressor);
 
 /* Fills in the file's CRC, stored size and method. */
-bool squeeze(squeezer *squeezer, const entry *entry, const squeeze_sink *sink, packed_file *file,
-             error *error);
+bool compress(compressor *compressor, const entry *entry, const compress_sink *sink,
+              packed_file *file, error *error);
 
 #endif

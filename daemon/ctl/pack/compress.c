@@ -1,4 +1,4 @@
-#include "ctl/pack/squeeze.h"
+#include "ctl/pack/compress.h"
 
 #include "content/reader.h"
 
@@ -19,44 +19,44 @@ enum {
     LEAST_SAVING = 32 /* one part in so many; below that, stored is better, as it loads faster */
 };
 
-struct squeezer {
+struct compressor {
     ZSTD_CCtx *zstd;
     reader *reader;
     uint8_t in[PIECE_BYTES], out[PIECE_BYTES];
 };
 
-squeezer *squeezer_create(int level, int threads) {
-    squeezer *squeezer = malloc(sizeof *squeezer);
-    if (!squeezer)
+compressor *compressor_create(int level, int threads) {
+    compressor *compressor = malloc(sizeof *compressor);
+    if (!compressor)
         return NULL;
-    squeezer->zstd = ZSTD_createCCtx();
-    squeezer->reader = reader_create();
-    if (!squeezer->zstd || !squeezer->reader) {
-        squeezer_destroy(squeezer);
+    compressor->zstd = ZSTD_createCCtx();
+    compressor->reader = reader_create();
+    if (!compressor->zstd || !compressor->reader) {
+        compressor_destroy(compressor);
         return NULL;
     }
-    ZSTD_CCtx_setParameter(squeezer->zstd, ZSTD_c_compressionLevel, level);
-    ZSTD_CCtx_setParameter(squeezer->zstd, ZSTD_c_windowLog, WINDOW_LOG);
+    ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_windowLog, WINDOW_LOG);
     if (level <= LAST_QUICK_LEVEL)
-        ZSTD_CCtx_setParameter(squeezer->zstd, ZSTD_c_minMatch, QUICK_MATCH_BYTES);
+        ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_minMatch, QUICK_MATCH_BYTES);
     /* A libzstd built without threads refuses these two, and works alone. */
-    ZSTD_CCtx_setParameter(squeezer->zstd, ZSTD_c_nbWorkers, threads);
-    ZSTD_CCtx_setParameter(squeezer->zstd, ZSTD_c_jobSize, JOB_BYTES);
-    return squeezer;
+    ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_nbWorkers, threads);
+    ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_jobSize, JOB_BYTES);
+    return compressor;
 }
 
-void squeezer_destroy(squeezer *squeezer) {
-    if (!squeezer)
+void compressor_destroy(compressor *compressor) {
+    if (!compressor)
         return;
-    ZSTD_freeCCtx(squeezer->zstd);
-    reader_destroy(squeezer->reader);
-    free(squeezer);
+    ZSTD_freeCCtx(compressor->zstd);
+    reader_destroy(compressor->reader);
+    free(compressor);
 }
 
 /* One reading of an entry from its start. */
 typedef struct pass {
-    squeezer *squeezer;
-    const squeeze_sink *sink;
+    compressor *compressor;
+    const compress_sink *sink;
     packed_file *file;
     uint64_t read_bytes;
     error *error;
@@ -67,18 +67,18 @@ static bool emit(pass *pass, const void *bytes, size_t size_bytes) {
     return pass->sink->write(pass->sink->user, bytes, size_bytes, pass->read_bytes, pass->error);
 }
 
-static bool compress(pass *pass, size_t size_bytes, bool last) {
-    squeezer *squeezer = pass->squeezer;
-    ZSTD_inBuffer in = {squeezer->in, size_bytes, 0};
+static bool compress_piece(pass *pass, size_t size_bytes, bool last) {
+    compressor *compressor = pass->compressor;
+    ZSTD_inBuffer in = {compressor->in, size_bytes, 0};
     size_t unflushed;
     do {
-        ZSTD_outBuffer out = {squeezer->out, sizeof squeezer->out, 0};
+        ZSTD_outBuffer out = {compressor->out, sizeof compressor->out, 0};
         unflushed =
-            ZSTD_compressStream2(squeezer->zstd, &out, &in, last ? ZSTD_e_end : ZSTD_e_continue);
+            ZSTD_compressStream2(compressor->zstd, &out, &in, last ? ZSTD_e_end : ZSTD_e_continue);
         if (ZSTD_isError(unflushed))
             return FAIL(pass->error, ASSETD_NO_MEMORY, "cannot compress \"%s\": %s",
                         pass->file->path, ZSTD_getErrorName(unflushed));
-        if (!emit(pass, squeezer->out, out.pos))
+        if (!emit(pass, compressor->out, out.pos))
             return false;
     } while (last ? unflushed > 0 : in.pos < in.size);
     return true;
@@ -91,7 +91,7 @@ static reader_result read_piece(pass *pass, size_t *size_bytes) {
         if (*size_bytes == PIECE_BYTES && pass->read_bytes < pass->file->size_bytes)
             break;
         size_t made_bytes;
-        result = reader_slice(pass->squeezer->reader, pass->squeezer->in + *size_bytes,
+        result = reader_slice(pass->compressor->reader, pass->compressor->in + *size_bytes,
                               PIECE_BYTES - *size_bytes, true, &made_bytes, pass->error);
         *size_bytes += made_bytes;
         pass->read_bytes += made_bytes;
@@ -100,33 +100,33 @@ static reader_result read_piece(pass *pass, size_t *size_bytes) {
 }
 
 static bool run(pass *pass, const entry *entry, bool compressed) {
-    squeezer *squeezer = pass->squeezer;
+    compressor *compressor = pass->compressor;
     packed_file *file = pass->file;
     file->compressed = compressed;
     file->stored_bytes = pass->read_bytes = file->crc = 0;
-    reader_start(squeezer->reader, entry);
+    reader_start(compressor->reader, entry);
     reader_result result = READER_MORE;
     while (result == READER_MORE) {
         size_t size_bytes;
         result = read_piece(pass, &size_bytes);
         if (result == READER_FAILED)
             break;
-        file->crc = crc32_gzip_refl(file->crc, squeezer->in, size_bytes);
-        if (compressed ? !compress(pass, size_bytes, result == READER_DONE)
-                       : !emit(pass, squeezer->in, size_bytes))
+        file->crc = crc32_gzip_refl(file->crc, compressor->in, size_bytes);
+        if (compressed ? !compress_piece(pass, size_bytes, result == READER_DONE)
+                       : !emit(pass, compressor->in, size_bytes))
             result = READER_FAILED;
     }
-    reader_stop(squeezer->reader);
+    reader_stop(compressor->reader);
     return result == READER_DONE;
 }
 
-bool squeeze(squeezer *squeezer, const entry *entry, const squeeze_sink *sink, packed_file *file,
-             error *error) {
+bool compress(compressor *compressor, const entry *entry, const compress_sink *sink,
+              packed_file *file, error *error) {
     /* bsdtar 3.6 rejects an entry whose frame ends just as its 128 KiB buffer fills. */
     static const uint8_t empty_frame[] = {0x28, 0xb5, 0x2f, 0xfd, 0x20, 0x00, 0x01, 0x00, 0x00};
-    pass pass = {.squeezer = squeezer, .sink = sink, .file = file, .error = error};
-    ZSTD_CCtx_reset(squeezer->zstd, ZSTD_reset_session_only);
-    ZSTD_CCtx_setPledgedSrcSize(squeezer->zstd, entry->size_bytes);
+    pass pass = {.compressor = compressor, .sink = sink, .file = file, .error = error};
+    ZSTD_CCtx_reset(compressor->zstd, ZSTD_reset_session_only);
+    ZSTD_CCtx_setPledgedSrcSize(compressor->zstd, entry->size_bytes);
     if (!run(&pass, entry, true) || (entry->size_bytes % ZSTD_BLOCKSIZE_MAX == 0 &&
                                      !emit(&pass, empty_frame, sizeof empty_frame)))
         return false;

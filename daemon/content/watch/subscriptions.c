@@ -1,4 +1,4 @@
-#include "content/watch/hooks.h"
+#include "content/watch/subscriptions.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -17,75 +17,81 @@ enum {
     READS_AT_ONCE = 64
 };
 
-typedef enum hook_kind { HOOK_FOLDER, HOOK_NAME, HOOK_FILE } hook_kind;
+typedef enum subscription_kind {
+    SUBSCRIPTION_FOLDER,
+    SUBSCRIPTION_NAME,
+    SUBSCRIPTION_FILE
+} subscription_kind;
 
 typedef struct inode {
     int number;
-    list hooks;
+    list subscriptions;
 } inode;
 
-typedef struct hook {
+typedef struct subscription {
     list in_inode, in_owner;
     inode *inode;
     void *owner;
-    hook_kind kind;
+    subscription_kind kind;
     char name[];
-} hook;
+} subscription;
 
-bool hooks_open(hooks *hooks, error *error) {
-    *hooks = (struct hooks){.descriptor = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
-    return hooks->descriptor >= 0 ||
+bool subscriptions_open(subscriptions *subscriptions, error *error) {
+    *subscriptions = (struct subscriptions){.descriptor = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)};
+    return subscriptions->descriptor >= 0 ||
            FAIL(error, ASSETD_IO,
                 "cannot watch for changes: %s; raise fs.inotify.max_user_instances, or turn "
                 "content.watch off",
                 strerror(errno));
 }
 
-void hooks_close(hooks *hooks) {
-    close(hooks->descriptor);
-    table_free(&hooks->inodes);
+void subscriptions_close(subscriptions *subscriptions) {
+    close(subscriptions->descriptor);
+    table_free(&subscriptions->inodes);
 }
 
-static inode *find_inode(const hooks *hooks, int number) {
-    return table_find(&hooks->inodes, hash_number((uint64_t)number), NULL, NULL);
+static inode *find_inode(const subscriptions *subscriptions, int number) {
+    return table_find(&subscriptions->inodes, hash_number((uint64_t)number), NULL, NULL);
 }
 
-static inode *need_inode(hooks *hooks, int number) {
-    inode *inode = find_inode(hooks, number);
+static inode *need_inode(subscriptions *subscriptions, int number) {
+    inode *inode = find_inode(subscriptions, number);
     if (inode)
         return inode;
     inode = malloc(sizeof *inode);
-    if (!inode || !table_add(&hooks->inodes, hash_number((uint64_t)number), inode)) {
-        inotify_rm_watch(hooks->descriptor, number);
+    if (!inode || !table_add(&subscriptions->inodes, hash_number((uint64_t)number), inode)) {
+        inotify_rm_watch(subscriptions->descriptor, number);
         free(inode);
         return NULL;
     }
     inode->number = number;
-    list_init(&inode->hooks);
+    list_init(&inode->subscriptions);
     return inode;
 }
 
-static void release_inode(hooks *hooks, inode *inode) {
-    if (!inode || !list_empty(&inode->hooks))
+static void release_inode(subscriptions *subscriptions, inode *inode) {
+    if (!inode || !list_empty(&inode->subscriptions))
         return;
-    inotify_rm_watch(hooks->descriptor, inode->number);
-    table_remove(&hooks->inodes, hash_number((uint64_t)inode->number), inode);
+    inotify_rm_watch(subscriptions->descriptor, inode->number);
+    table_remove(&subscriptions->inodes, hash_number((uint64_t)inode->number), inode);
     free(inode);
 }
 
 typedef struct request {
-    hooks *hooks;
+    subscriptions *subscriptions;
     list *owned;
     void *owner;
     error *error;
 } request;
 
 /* Writes are heard only from the files that matter, so a log beside a pack wakes nobody. */
-static bool add(const request *request, hook_kind kind, const char *path, const char *name) {
-    static const uint32_t masks[] = {[HOOK_FOLDER] = NAME_EVENTS | WRITE_EVENTS | IN_ONLYDIR,
-                                     [HOOK_NAME] = NAME_EVENTS | IN_CLOSE_WRITE | IN_ONLYDIR,
-                                     [HOOK_FILE] = WRITE_EVENTS};
-    int number = inotify_add_watch(request->hooks->descriptor, *path ? path : "/",
+static bool add(const request *request, subscription_kind kind, const char *path,
+                const char *name) {
+    static const uint32_t masks[] = {
+        [SUBSCRIPTION_FOLDER] = NAME_EVENTS | WRITE_EVENTS | IN_ONLYDIR,
+        [SUBSCRIPTION_NAME] = NAME_EVENTS | IN_CLOSE_WRITE | IN_ONLYDIR,
+        [SUBSCRIPTION_FILE] = WRITE_EVENTS};
+    int number = inotify_add_watch(request->subscriptions->descriptor, *path ? path : "/",
                                    masks[kind] | IN_MASK_ADD | IN_EXCL_UNLINK);
     if (number < 0 && errno == ENOSPC)
         return FAIL(request->error, ASSETD_LIMIT,
@@ -93,31 +99,32 @@ static bool add(const request *request, hook_kind kind, const char *path, const 
     /* Otherwise it has gone, which its folder tells, or we may not read it in any case. */
     if (number < 0)
         return errno != ENOMEM || fail_no_memory(request->error);
-    inode *inode = need_inode(request->hooks, number);
+    inode *inode = need_inode(request->subscriptions, number);
     size_t name_bytes = strlen(name) + 1;
-    hook *hook = inode ? malloc(sizeof *hook + name_bytes) : NULL;
-    if (!hook) {
-        release_inode(request->hooks, inode);
+    subscription *subscription = inode ? malloc(sizeof *subscription + name_bytes) : NULL;
+    if (!subscription) {
+        release_inode(request->subscriptions, inode);
         return fail_no_memory(request->error);
     }
-    *hook = (struct hook){.inode = inode, .owner = request->owner, .kind = kind};
-    memcpy(hook->name, name, name_bytes);
-    list_append(&inode->hooks, &hook->in_inode);
-    list_append(request->owned, &hook->in_owner);
+    *subscription = (struct subscription){.inode = inode, .owner = request->owner, .kind = kind};
+    memcpy(subscription->name, name, name_bytes);
+    list_append(&inode->subscriptions, &subscription->in_inode);
+    list_append(request->owned, &subscription->in_owner);
     return true;
 }
 
-bool hooks_add_folder(hooks *hooks, list *owned, void *owner, const char *folder, error *error) {
-    return add(&(request){hooks, owned, owner, error}, HOOK_FOLDER, folder, "");
+bool subscriptions_add_folder(subscriptions *subscriptions, list *owned, void *owner,
+                              const char *folder, error *error) {
+    return add(&(request){subscriptions, owned, owner, error}, SUBSCRIPTION_FOLDER, folder, "");
 }
 
-/* Hooks the last name of an absolute path, in its folder. */
+/* Subscribes to the last name of an absolute path, in its folder. */
 static bool add_name(const request *request, char *path) {
     char *slash = strrchr(path, '/');
     if (!slash)
         return true;
     *slash = '\0';
-    bool done = add(request, HOOK_NAME, path, slash + 1);
+    bool done = add(request, SUBSCRIPTION_NAME, path, slash + 1);
     *slash = '/';
     return done;
 }
@@ -168,8 +175,9 @@ static bool add_missing(const request *request, char *reached) {
     return add_name(request, reached);
 }
 
-bool hooks_add_path(hooks *hooks, list *owned, void *owner, const char *path, error *error) {
-    const request request = {hooks, owned, owner, error};
+bool subscriptions_add_path(subscriptions *subscriptions, list *owned, void *owner,
+                            const char *path, error *error) {
+    const request request = {subscriptions, owned, owner, error};
     char reached[PATH_MAX] = "";
     char rest[PATH_MAX];
     if (snprintf(rest, sizeof rest, "%s", path) >= PATH_MAX)
@@ -183,7 +191,7 @@ bool hooks_add_path(hooks *hooks, list *owned, void *owner, const char *path, er
             memcpy(again, reached, sizeof again);
             if (!add_missing(&request, again))
                 return false;
-            /* It may have come just before its hook did. */
+            /* It may have come just before its subscription did. */
             if (lstat(reached, &status) != 0)
                 return true;
         }
@@ -195,38 +203,38 @@ bool hooks_add_path(hooks *hooks, list *owned, void *owner, const char *path, er
             return true;
     }
     return add_name(&request, reached) &&
-           (!S_ISREG(status.st_mode) || add(&request, HOOK_FILE, reached, ""));
+           (!S_ISREG(status.st_mode) || add(&request, SUBSCRIPTION_FILE, reached, ""));
 }
 
-void hooks_drop(hooks *hooks, list *owned) {
+void subscriptions_drop(subscriptions *subscriptions, list *owned) {
     for (list *link; (link = list_take(owned));) {
-        hook *hook = CONTAINER_OF(link, struct hook, in_owner);
-        list_remove(&hook->in_inode);
-        release_inode(hooks, hook->inode);
-        free(hook);
+        subscription *subscription = CONTAINER_OF(link, struct subscription, in_owner);
+        list_remove(&subscription->in_inode);
+        release_inode(subscriptions, subscription->inode);
+        free(subscription);
     }
 }
 
-static void deliver(const hooks *hooks, const struct inotify_event *event, hook_listener *listen,
-                    void *user) {
-    inode *inode = find_inode(hooks, event->wd);
+static void deliver(const subscriptions *subscriptions, const struct inotify_event *event,
+                    subscription_listener *listen, void *user) {
+    inode *inode = find_inode(subscriptions, event->wd);
     if (!inode)
         return;
-    LIST_EACH (link, &inode->hooks) {
-        const hook *hook = CONTAINER_OF(link, struct hook, in_inode);
-        if (event->len == 0 ? hook->kind == HOOK_FILE || !(event->mask & IN_ATTRIB)
-                            : strcmp(hook->name, event->name) == 0)
-            listen(user, hook->owner, NULL, event->mask);
-        else if (event->len > 0 && hook->kind == HOOK_FOLDER)
-            listen(user, hook->owner, event->name, event->mask);
+    LIST_EACH (link, &inode->subscriptions) {
+        const subscription *subscription = CONTAINER_OF(link, struct subscription, in_inode);
+        if (event->len == 0 ? subscription->kind == SUBSCRIPTION_FILE || !(event->mask & IN_ATTRIB)
+                            : strcmp(subscription->name, event->name) == 0)
+            listen(user, subscription->owner, NULL, event->mask);
+        else if (event->len > 0 && subscription->kind == SUBSCRIPTION_FOLDER)
+            listen(user, subscription->owner, event->name, event->mask);
     }
 }
 
-bool hooks_read(hooks *hooks, hook_listener *listen, void *user) {
+bool subscriptions_read(subscriptions *subscriptions, subscription_listener *listen, void *user) {
     alignas(struct inotify_event) char events[16384];
     bool complete = true;
     for (int i = 0; i < READS_AT_ONCE; i++) {
-        ssize_t got = read(hooks->descriptor, events, sizeof events);
+        ssize_t got = read(subscriptions->descriptor, events, sizeof events);
         if (got <= 0)
             break;
         for (size_t at = 0; at < (size_t)got;) {
@@ -234,7 +242,7 @@ bool hooks_read(hooks *hooks, hook_listener *listen, void *user) {
             if (event->mask & IN_Q_OVERFLOW)
                 complete = false;
             else
-                deliver(hooks, event, listen, user);
+                deliver(subscriptions, event, listen, user);
             at += sizeof *event + event->len;
         }
     }

@@ -1,4 +1,4 @@
-#include "core/atlas.h"
+#include "core/cell_index.h"
 
 #include "base/array.h"
 
@@ -12,13 +12,13 @@ static double centre(const box *box, int axis) {
 }
 
 static int compare_on_axis(const void *a, const void *b, void *axis) {
-    double left = centre(&((const atlas_cell *)a)->box, *(int *)axis);
-    double right = centre(&((const atlas_cell *)b)->box, *(int *)axis);
+    double left = centre(&((const indexed_cell *)a)->box, *(int *)axis);
+    double right = centre(&((const indexed_cell *)b)->box, *(int *)axis);
     return (left > right) - (left < right);
 }
 
-static void build(atlas *atlas, size_t node, atlas_cell *cells, size_t count) {
-    box *bounds = &atlas->nodes[node];
+static void build(cell_index *cell_index, size_t node, indexed_cell *cells, size_t count) {
+    box *bounds = &cell_index->nodes[node];
     *bounds = cells[0].box;
     int widest = 0;
     double widest_spread = 0;
@@ -38,35 +38,35 @@ static void build(atlas *atlas, size_t node, atlas_cell *cells, size_t count) {
     if (count <= LEAF_CELLS)
         return;
     qsort_r(cells, count, sizeof *cells, compare_on_axis, &widest);
-    build(atlas, 2 * node, cells, count / 2);
-    build(atlas, 2 * node + 1, cells + count / 2, count - count / 2);
+    build(cell_index, 2 * node, cells, count / 2);
+    build(cell_index, 2 * node + 1, cells + count / 2, count - count / 2);
 }
 
-bool atlas_build(atlas *atlas, atlas_cell *cells, size_t count) {
+bool cell_index_build(cell_index *cell_index, indexed_cell *cells, size_t count) {
     size_t node_count = 2;
     for (size_t each = count; each > LEAF_CELLS; each -= each / 2)
         node_count *= 2;
-    *atlas = (struct atlas){cells, count, malloc(node_count * sizeof(box))};
-    if (!atlas->nodes) {
-        atlas_free(atlas);
+    *cell_index = (struct cell_index){cells, count, malloc(node_count * sizeof(box))};
+    if (!cell_index->nodes) {
+        cell_index_free(cell_index);
         return false;
     }
     if (count > 0)
-        build(atlas, 1, cells, count);
+        build(cell_index, 1, cells, count);
     return true;
 }
 
-void atlas_free(atlas *atlas) {
-    free(atlas->cells);
-    free(atlas->nodes);
-    *atlas = (struct atlas){0};
+void cell_index_free(cell_index *cell_index) {
+    free(cell_index->cells);
+    free(cell_index->nodes);
+    *cell_index = (struct cell_index){0};
 }
 
 typedef struct search {
-    const atlas *atlas;
+    const cell_index *cell_index;
     const double *at;
     double radius_squared;
-    atlas_visitor *visit;
+    cell_index_visitor *visit;
     void *user;
 } search;
 
@@ -79,8 +79,8 @@ static double distance_squared(const box *box, const double at[3]) {
     return sum;
 }
 
-static void descend(const search *search, size_t node, const atlas_cell *cells, size_t count) {
-    if (distance_squared(&search->atlas->nodes[node], search->at) > search->radius_squared)
+static void descend(const search *search, size_t node, const indexed_cell *cells, size_t count) {
+    if (distance_squared(&search->cell_index->nodes[node], search->at) > search->radius_squared)
         return;
     if (count > LEAF_CELLS) {
         descend(search, 2 * node, cells, count / 2);
@@ -94,8 +94,9 @@ static void descend(const search *search, size_t node, const atlas_cell *cells, 
     }
 }
 
-void atlas_near(const atlas *atlas, const double at[3], double radius, atlas_visitor *visit,
-                void *user) {
-    if (atlas->count > 0)
-        descend(&(search){atlas, at, radius * radius, visit, user}, 1, atlas->cells, atlas->count);
+void cell_index_near(const cell_index *cell_index, const double at[3], double radius,
+                     cell_index_visitor *visit, void *user) {
+    if (cell_index->count > 0)
+        descend(&(search){cell_index, at, radius * radius, visit, user}, 1, cell_index->cells,
+                cell_index->count);
 }

@@ -1,0 +1,102 @@
+#include "content/manifest/nodes.h"
+
+#include "base/text.h"
+#include "content/asset_path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *manifest_node_kind_name(lease_kind kind) {
+    static const char *const names[MANIFEST_NODE_KINDS] = {"asset", "group", "prefab", "cell"};
+    return names[kind];
+}
+
+/* The same for paths that differ only in case: see is_same_asset. */
+static uint64_t hash_name(lease_kind kind, const char *name) {
+    return kind == LEASE_ASSET ? asset_path_hash(name, true) : hash_text(name);
+}
+
+static bool has_name(const void *item, const void *name) {
+    return strcmp(((const manifest_node *)item)->name, name) == 0;
+}
+
+bool manifest_nodes_add(manifest *manifest, manifest_node *manifest_node) {
+    return table_add(&manifest->manifest_nodes[manifest_node->kind],
+                     hash_name(manifest_node->kind, manifest_node->name), manifest_node);
+}
+
+manifest_node *manifest_nodes_find(const manifest *manifest, lease_kind kind, const char *name) {
+    return table_find(&manifest->manifest_nodes[kind], hash_name(kind, name), has_name, name);
+}
+
+typedef struct asset_key {
+    catalog *catalog;
+    const char *path;
+} asset_key;
+
+/* Where case is ignored, a mod mounted later may spell an asset another way. It keeps its needs. */
+static bool is_same_asset(const void *item, const void *key) {
+    const manifest_node *manifest_node = item;
+    const asset_key *asset = key;
+    if (strcmp(manifest_node->name, asset->path) == 0)
+        return true;
+    entry entry;
+    error ignored;
+    return asset_path_compare_folded(manifest_node->name, asset->path) == 0 &&
+           catalog_find(asset->catalog, manifest_node->name, &entry, &ignored) &&
+           strcmp(entry.path, asset->path) == 0;
+}
+
+const manifest_node *manifest_nodes_find_asset(const manifest *manifest, catalog *catalog,
+                                               const char *path) {
+    const table *assets = &manifest->manifest_nodes[LEASE_ASSET];
+    if (assets->count == 0)
+        return NULL;
+    return table_find(assets, hash_name(LEASE_ASSET, path), is_same_asset,
+                      &(asset_key){catalog, path});
+}
+
+const char *manifest_nodes_near(const manifest *manifest, lease_kind kind, const char *name) {
+    near_match match = {.wanted = name};
+    size_t cursor = 0;
+    for (const manifest_node *manifest_node;
+         (manifest_node = table_next(&manifest->manifest_nodes[kind], &cursor));)
+        near_match_offer(&match, manifest_node->name);
+    return match.best;
+}
+
+void manifest_destroy(manifest *manifest) {
+    if (!manifest)
+        return;
+    for (size_t kind = 0; kind < MANIFEST_NODE_KINDS; kind++) {
+        size_t cursor = 0;
+        for (const manifest_node *manifest_node;
+             (manifest_node = table_next(&manifest->manifest_nodes[kind], &cursor));)
+            if (manifest_node->blueprint.origin)
+                origin_release(manifest_node->blueprint.origin);
+        table_free(&manifest->manifest_nodes[kind]);
+    }
+    region_free(&manifest->memory);
+    free(manifest);
+}
+
+size_t manifest_prefab_count(const manifest *manifest) {
+    return manifest->manifest_nodes[LEASE_PREFAB].count;
+}
+
+const char *manifest_prefab_name(const manifest *manifest, size_t index) {
+    return manifest->prefab_names[index];
+}
+
+size_t manifest_cell_count(const manifest *manifest) {
+    return manifest->cell_count;
+}
+
+const manifest_cell *manifest_cell_at(const manifest *manifest, size_t index) {
+    return &manifest->cells[index];
+}
+
+const char *const *manifest_files(const manifest *manifest, size_t *count) {
+    *count = manifest->file_count;
+    return manifest->files;
+}

@@ -1,0 +1,203 @@
+/* Threads compress small files into memory, ahead of the caller, who writes them out. The caller
+ * streams a large file straight to the output, with libzstd's own threads. */
+#include "ctl/pack/thread_pool.h"
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "ctl/pack/compress.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+enum {
+    SMALL_BYTES = 8 << 20,
+    AHEAD_BYTES = 96 << 20, /* of small files, taken and not yet written */
+    AHEAD_FILES = 1024,
+    MOST_THREADS = 64,
+    MOST_STREAM_THREADS = 16
+};
+
+typedef struct slot {
+    buffer bytes;
+    bool ready;
+} slot;
+
+typedef struct thread_pool {
+    const thread_pool_task *task;
+    pthread_mutex_t lock;
+    pthread_cond_t became_ready, made_room;
+    size_t taken, written;
+    uint64_t ahead_bytes;
+    bool failed;
+    error error;
+    slot slots[AHEAD_FILES];
+
+    /* The caller's own. */
+    compressor *streamer;
+    uint64_t done_bytes, data_position;
+} thread_pool;
+
+static bool is_small(const entry *entry) {
+    return entry->size_bytes <= SMALL_BYTES;
+}
+
+static uint64_t bytes_held_for(const entry *entry) {
+    return is_small(entry) ? entry->size_bytes : 0;
+}
+
+static void give_up(thread_pool *thread_pool, const error *error) {
+    pthread_mutex_lock(&thread_pool->lock);
+    if (!thread_pool->failed)
+        thread_pool->error = *error;
+    thread_pool->failed = true;
+    pthread_cond_broadcast(&thread_pool->became_ready);
+    pthread_cond_broadcast(&thread_pool->made_room);
+    pthread_mutex_unlock(&thread_pool->lock);
+}
+
+static bool take(thread_pool *thread_pool, size_t *index) {
+    const thread_pool_task *task = thread_pool->task;
+    pthread_mutex_lock(&thread_pool->lock);
+    while (!thread_pool->failed && thread_pool->taken < task->count &&
+           (thread_pool->taken - thread_pool->written >= AHEAD_FILES ||
+            thread_pool->ahead_bytes >= AHEAD_BYTES))
+        pthread_cond_wait(&thread_pool->made_room, &thread_pool->lock);
+    bool found = !thread_pool->failed && thread_pool->taken < task->count;
+    if (found) {
+        *index = thread_pool->taken++;
+        thread_pool->ahead_bytes += bytes_held_for(&task->entries[*index]);
+    }
+    pthread_mutex_unlock(&thread_pool->lock);
+    return found;
+}
+
+static void hand_over(thread_pool *thread_pool, size_t index) {
+    pthread_mutex_lock(&thread_pool->lock);
+    thread_pool->slots[index % AHEAD_FILES].ready = true;
+    if (index == thread_pool->written)
+        pthread_cond_signal(&thread_pool->became_ready);
+    pthread_mutex_unlock(&thread_pool->lock);
+}
+
+static bool write_to_memory(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
+                            error *error) {
+    (void)read_bytes;
+    return buffer_add(user, bytes, size_bytes) || fail_no_memory(error);
+}
+
+static bool rewind_memory(void *user, error *error) {
+    (void)error;
+    buffer_clear(user);
+    return true;
+}
+
+static void *work(void *user) {
+    thread_pool *thread_pool = user;
+    const thread_pool_task *task = thread_pool->task;
+    error error;
+    compressor *compressor = compressor_create(task->level, 0);
+    bool sound = compressor || fail_no_memory(&error);
+    for (size_t i; sound && take(thread_pool, &i);) {
+        compress_sink sink = {write_to_memory, rewind_memory,
+                              &thread_pool->slots[i % AHEAD_FILES].bytes};
+        sound = task->files[i].is_folder || !is_small(&task->entries[i]) ||
+                compress(compressor, &task->entries[i], &sink, &task->files[i], &error);
+        if (sound)
+            hand_over(thread_pool, i);
+    }
+    if (!sound)
+        give_up(thread_pool, &error);
+    compressor_destroy(compressor);
+    return NULL;
+}
+
+static bool write_to_output(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
+                            error *error) {
+    const thread_pool *thread_pool = user;
+    thread_pool->task->progress(thread_pool->task->user, thread_pool->written,
+                                thread_pool->done_bytes + read_bytes);
+    return output_write(thread_pool->task->output, bytes, size_bytes, error);
+}
+
+static bool rewind_output(void *user, error *error) {
+    const thread_pool *thread_pool = user;
+    return output_seek(thread_pool->task->output, thread_pool->data_position, error);
+}
+
+/* The header comes first, and is mended once the data is known. */
+static bool stream(thread_pool *thread_pool, const entry *entry, packed_file *file, error *error) {
+    output *output = thread_pool->task->output;
+    if (!writer_local_header(output, file, error))
+        return false;
+    thread_pool->data_position = output->position;
+    compress_sink sink = {write_to_output, rewind_output, thread_pool};
+    return compress(thread_pool->streamer, entry, &sink, file, error) &&
+           output_seek(output, file->offset, error) && writer_local_header(output, file, error) &&
+           output_seek(output, thread_pool->data_position + file->stored_bytes, error);
+}
+
+static bool wait_for_next(thread_pool *thread_pool) {
+    pthread_mutex_lock(&thread_pool->lock);
+    while (!thread_pool->failed && !thread_pool->slots[thread_pool->written % AHEAD_FILES].ready)
+        pthread_cond_wait(&thread_pool->became_ready, &thread_pool->lock);
+    bool sound = !thread_pool->failed;
+    pthread_mutex_unlock(&thread_pool->lock);
+    return sound;
+}
+
+static bool write_next(thread_pool *thread_pool, error *error) {
+    const thread_pool_task *task = thread_pool->task;
+    const entry *entry = &task->entries[thread_pool->written];
+    packed_file *file = &task->files[thread_pool->written];
+    slot *slot = &thread_pool->slots[thread_pool->written % AHEAD_FILES];
+    file->offset = task->output->position;
+    bool done = is_small(entry) ? writer_local_header(task->output, file, error) &&
+                                      output_write(task->output, slot->bytes.data,
+                                                   slot->bytes.size_bytes, error)
+                                : stream(thread_pool, entry, file, error);
+    buffer_free(&slot->bytes);
+    pthread_mutex_lock(&thread_pool->lock);
+    slot->ready = false;
+    thread_pool->written++;
+    thread_pool->ahead_bytes -= bytes_held_for(entry);
+    pthread_cond_broadcast(&thread_pool->made_room);
+    pthread_mutex_unlock(&thread_pool->lock);
+    thread_pool->done_bytes += entry->size_bytes;
+    task->progress(task->user, thread_pool->written, thread_pool->done_bytes);
+    return done;
+}
+
+static int count_cores(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MOST_THREADS;
+}
+
+bool thread_pool_pack(const thread_pool_task *task, error *error) {
+    int cores = count_cores();
+    thread_pool thread_pool = {.task = task,
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .became_ready = PTHREAD_COND_INITIALIZER,
+                               .made_room = PTHREAD_COND_INITIALIZER,
+                               .streamer =
+                                   compressor_create(task->level, MIN(cores, MOST_STREAM_THREADS))};
+    if (!thread_pool.streamer)
+        return fail_no_memory(error);
+    pthread_t threads[MOST_THREADS];
+    int started = 0;
+    while (started < MIN(cores, MOST_THREADS) &&
+           pthread_create(&threads[started], NULL, work, &thread_pool) == 0)
+        started++;
+    bool sound = started > 0 || FAIL(error, ASSETD_NO_MEMORY, "cannot start a thread");
+    while (sound && thread_pool.written < task->count && wait_for_next(&thread_pool))
+        sound = write_next(&thread_pool, error);
+    if (!sound)
+        give_up(&thread_pool, error);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    for (size_t i = 0; i < AHEAD_FILES; i++)
+        buffer_free(&thread_pool.slots[i].bytes);
+    compressor_destroy(thread_pool.streamer);
+    if (thread_pool.failed)
+        *error = thread_pool.error;
+    return !thread_pool.failed;
+}
