@@ -21,11 +21,27 @@ enum {
     PROTOCOL_VERSION = 1,
     PROTOCOL_MAGIC = 0x64747361, /* "astd" */
     PROTOCOL_PACKET_BYTES = 32768,
-    PROTOCOL_NAME_BYTES = 4096,   /* the longest path or name */
-    PROTOCOL_WORLDS = 64,         /* for one client */
-    PROTOCOL_FOCUS_POINTS = 4096, /* for one world */
-    PROTOCOL_LEVELS = 4096        /* for one world */
+    PROTOCOL_NAME_BYTES = 4096,    /* the longest path or name */
+    PROTOCOL_WORLDS = 64,          /* for one client */
+    PROTOCOL_FOCUS_POINTS = 4096,  /* for one world */
+    PROTOCOL_LEVELS = 4096,        /* for one world */
+    PROTOCOL_COPIED_ASSETS = 32768 /* in one COPY */
 };
+
+/* What was added after release 1.0, whose two sides list none. HELLO lists what the client can use,
+ * and WELCOME what the daemon offers. A daemon skips bytes and flags that it does not know, so a
+ * client must look here before it relies on one. */
+enum {
+    FEATURE_LOCAL_ANSWERS = 1, /* COUNTERS, COPY, WANT_INDEX and INDEX */
+    FEATURE_MOUNT_BELOW = 2    /* ACQUIRE_BELOW */
+};
+
+/* What the descriptor of COUNTERS holds. The daemon keeps it current, and clients map it. */
+typedef struct shared_counters {
+    /* Never 0. It rises before any client hears of a change to the mounts or the manifests. */
+    _Atomic uint64_t generation;
+    _Atomic uint64_t most_leases; /* limits.leases */
+} shared_counters;
 
 /* Set in the ids that the daemon chooses, which are cells'. A client's ids are not 0, and lack it.
  */
@@ -46,6 +62,11 @@ typedef enum message_type {
     MESSAGE_LEVEL = 11,       /* toggle, the cell's name */
     MESSAGE_WORLD_APPLY = 12, /* settle. FOCUS, LEVEL and restored cells take effect here */
     MESSAGE_DISCARD = 13,     /* no body, with a dead daemon's arena for this one to close */
+    /* copy, the name. The client has answered an acquire from what it holds, and the daemon makes
+     * the same lease. Only CHANGED ever answers it. It cannot be refused, so a client keeps within
+     * `most_leases`, and sends it before it releases `from`. */
+    MESSAGE_COPY = 14,
+    MESSAGE_WANT_INDEX = 15, /* no body. Answered by one INDEX, perhaps after later answers */
 
     /* From the daemon. */
     MESSAGE_WELCOME = 64,  /* welcome, with the arena's read-only descriptor. Alone in its packet */
@@ -61,6 +82,9 @@ typedef enum message_type {
     MESSAGE_CELL = 73,          /* cell, its name. MEMBERs and READY follow, or FAILED */
     MESSAGE_CELL_LEAVE = 74,    /* lease. Answered by RELEASE */
     MESSAGE_SETTLE = 75,        /* settle */
+    /* These are alone in their packets, with a read-only descriptor. */
+    MESSAGE_COUNTERS = 76, /* no body. Follows WELCOME if both sides list FEATURE_LOCAL_ANSWERS */
+    MESSAGE_INDEX = 77,    /* index. With a size of 0 that generation has none, and no descriptor */
 
     /* On a private daemon's control socket, which is its descriptor 3. The daemon ends when that
      * closes. If it cannot start, it sends ERROR there first, once for each cause. */
@@ -80,8 +104,16 @@ enum {
     /* The client has these bytes from an earlier daemon. Nothing loads and no READY comes, but
      * CHANGED does if `version` differs. */
     ACQUIRE_RESTORED = 2,
-    ACQUIRE_LEAVING = 4 /* a restored cell that was already asked to leave */
+    ACQUIRE_LEAVING = 4, /* a restored cell that was already asked to leave */
+    ACQUIRE_BELOW = 8    /* a mount that goes under the others */
 };
+
+/* In READY and MEMBER: until the generation moves on, a request for this name gives the same. A
+ * member with the flag needs no other asset. */
+enum { ANSWER_REPEATS = 1 };
+
+/* A COPY of a whole lease, and not of one member. */
+#define COPY_WHOLE UINT32_MAX
 
 typedef enum query_kind {
     QUERY_STAT = 0, /* this and the next two answer with listed_entry records */
@@ -98,6 +130,15 @@ typedef struct listed_entry {
     uint32_t is_folder, path_bytes;
 } listed_entry;
 
+/* With this flag, a stat_details follows the record of a QUERY_STAT. Release 1.0 sends none. */
+enum { QUERY_DETAILS = 1 };
+
+/* Followed by the mount as it was named, and a zero byte. */
+typedef struct stat_details {
+    int64_t modified_s; /* since 1970, or 0 if it is not known */
+    uint64_t mount_bytes;
+} stat_details;
+
 typedef struct message {
     message_type type;
     const char *text; /* followed by a zero byte. Only a REPLY's can hold one */
@@ -105,10 +146,11 @@ typedef struct message {
     union {
         struct {
             uint32_t magic, version;
+            uint64_t features;
         } hello;
         struct {
             uint32_t magic, version;
-            uint64_t arena_bytes;
+            uint64_t arena_bytes, features;
         } welcome;
         struct {
             uint64_t id;
@@ -118,6 +160,14 @@ typedef struct message {
             uint32_t deadline_ms;
             uint64_t version;
         } acquire;
+        /* `from` is a ready lease of this daemon. `member` counts its MEMBER messages from 0. */
+        struct {
+            uint64_t id, from;
+            uint32_t member, unused;
+        } copy;
+        struct {
+            uint64_t generation, size_bytes;
+        } index;
         struct {
             uint64_t id;
         } lease;
@@ -126,7 +176,7 @@ typedef struct message {
         } toggle;
         struct {
             uint64_t id;
-            uint32_t kind, unused;
+            uint32_t kind, flags;
         } query;
         struct {
             uint64_t id;
@@ -156,10 +206,14 @@ typedef struct message {
         } progress;
         struct {
             uint64_t id, offset, size_bytes;
+            uint64_t version; /* that a READY for this asset alone would have */
+            uint32_t flags, unused;
         } place;
         /* A group and a mount have no bytes of their own: `offset` and `size_bytes` are 0. */
         struct {
             uint64_t id, offset, size_bytes, total_bytes, version;
+            uint64_t generation; /* in which its names were looked up */
+            uint32_t flags, unused;
         } ready;
         struct {
             uint64_t id;

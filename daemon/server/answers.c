@@ -110,7 +110,9 @@ static bool put_ready(request *request) {
     for (; request->sent.members < lease->ref_count; request->sent.members++) {
         const asset *asset = lease->refs[request->sent.members].asset;
         message member = {.type = MESSAGE_MEMBER,
-                          .place = {request->id, asset->extent->offset, asset->size_bytes}};
+                          .place = {.id = request->id,
+                                    .offset = asset->extent->offset,
+                                    .size_bytes = asset->size_bytes}};
         if (!put(request->session, member, asset->path))
             return false;
     }

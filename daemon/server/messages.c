@@ -18,7 +18,9 @@ static bool greet(session *session, const message *hello, error *error) {
         text_printable(session->name, sizeof session->name, hello->text);
     const arena *arena = &session->server->arena;
     message welcome = {.type = MESSAGE_WELCOME,
-                       .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, arena->size_bytes}};
+                       .welcome = {.magic = PROTOCOL_MAGIC,
+                                   .version = PROTOCOL_VERSION,
+                                   .arena_bytes = arena->size_bytes}};
     if (!message_send(session->socket, &welcome, arena->read_only) && errno != EPIPE)
         return FAIL(error, ASSETD_IO, "cannot send the arena: %s", strerror(errno));
     session->greeted = true;

@@ -69,8 +69,9 @@ static void ask_and_stop(void) {
 static void send_garbage(void) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", served.socket);
-    message hello = {
-        .type = MESSAGE_HELLO, .text = "", .hello = {PROTOCOL_MAGIC, PROTOCOL_VERSION}};
+    message hello = {.type = MESSAGE_HELLO,
+                     .text = "",
+                     .hello = {.magic = PROTOCOL_MAGIC, .version = PROTOCOL_VERSION}};
     for (;; tallies->garbage++) {
         char garbage[GARBAGE_BYTES];
         fill_pattern(garbage, tallies->garbage, sizeof garbage);

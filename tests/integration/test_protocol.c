@@ -83,7 +83,9 @@ TEST(a_wrong_greeting_is_explained) {
     raw_client *rude = raw_connect(served.socket), *newer = raw_connect(served.socket);
     raw_send(rude, acquire(1), "0");
     REQUIRE_TEXT(raw_expect(rude, MESSAGE_ERROR).text, "no greeting");
-    raw_send(newer, (message){.type = MESSAGE_HELLO, .hello = {PROTOCOL_MAGIC, 2}}, NULL);
+    raw_send(newer,
+             (message){.type = MESSAGE_HELLO, .hello = {.magic = PROTOCOL_MAGIC, .version = 2}},
+             NULL);
     REQUIRE_TEXT(raw_expect(newer, MESSAGE_ERROR).text, "upgrade the daemon");
     raw_close(rude);
     raw_close(newer);

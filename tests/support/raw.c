@@ -83,7 +83,9 @@ void raw_take_welcome(raw_client *client) {
 
 raw_client *raw_greet(const char *socket) {
     raw_client *client = raw_connect(socket);
-    raw_send(client, (message){.type = MESSAGE_HELLO, .hello = {PROTOCOL_MAGIC, PROTOCOL_VERSION}},
+    raw_send(client,
+             (message){.type = MESSAGE_HELLO,
+                       .hello = {.magic = PROTOCOL_MAGIC, .version = PROTOCOL_VERSION}},
              "raw");
     raw_take_welcome(client);
     return client;

@@ -56,7 +56,7 @@ static bool greet(assetd_client *client, error *error) {
     message hello = {.type = MESSAGE_HELLO,
                      .text = client->name,
                      .text_bytes = strlen(client->name),
-                     .hello = {PROTOCOL_MAGIC, PROTOCOL_VERSION}};
+                     .hello = {.magic = PROTOCOL_MAGIC, .version = PROTOCOL_VERSION}};
     /* A daemon that has closed already may have said why, which reading will find. */
     if (!message_send(client->socket, &hello, -1) && errno != EPIPE && errno != ECONNRESET)
         return FAIL(error, ASSETD_IO, "cannot greet the daemon: %m");
