@@ -4,6 +4,8 @@
 
 #include "assetd.h"
 
+#include <stdarg.h>
+
 enum { ERROR_TEXT_BYTES = 2048 };
 
 typedef struct error {
@@ -14,6 +16,8 @@ typedef struct error {
 /* The arguments may include the error's own text, to put a place before a cause. */
 void error_set(error *error, assetd_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+void error_vset(error *error, assetd_status status, const char *format, va_list arguments)
+    __attribute__((format(printf, 3, 0)));
 
 /* Is false, for `return FAIL(error, ...)`. A macro, so that the analyser sees that too. */
 #define FAIL(...) (error_set(__VA_ARGS__), false)

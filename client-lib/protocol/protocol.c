@@ -3,6 +3,7 @@
 #include "base/array.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -147,4 +148,11 @@ bool message_send(int socket, const message *message, int passed) {
     }
     message_write(message, packet);
     return packet_send(socket, packet, message_bytes(message), passed);
+}
+
+bool socket_hung_up(int socket, bool count_half_close) {
+    struct pollfd watched = {.fd = socket, .events = count_half_close ? POLLRDHUP : 0};
+    while (poll(&watched, 1, 0) < 0 && errno == EINTR)
+        continue;
+    return watched.revents != 0;
 }

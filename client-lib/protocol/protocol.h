@@ -240,4 +240,8 @@ ssize_t packet_receive(int socket, void *packet, int *passed);
 /* Sends a packet of one message. */
 bool message_send(int socket, const message *message, int passed);
 
+/* Whether the peer has closed the socket. A peer that has only stopped sending can still read its
+ * views, so the daemon must not count a half-close. */
+bool socket_hung_up(int socket, bool count_half_close);
+
 #endif

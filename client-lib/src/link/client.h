@@ -167,7 +167,6 @@ link_intake link_receive(assetd_client *client, uint64_t deadline_ns);
 
 /* packet_receive, but past the reset that can hide a peer's last words. */
 ssize_t link_read_packet(int socket, void *packet, int *passed);
-bool link_hung_up(int socket);
 
 /* pump.c */
 

@@ -2,19 +2,15 @@
 #include "assetd_world.h"
 #include "src/link/client.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 assetd_status link_fail(assetd_client *client, assetd_status status, const char *format, ...) {
     if (!client)
         return status;
-    char text[ERROR_TEXT_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    error_vset(&client->error, status, format, arguments);
     va_end(arguments);
-    error_set(&client->error, status, "%s", text);
     client->error_gave_zero = false;
     return status;
 }

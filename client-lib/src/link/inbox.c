@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <string.h>
 
 enum { MESSAGES_PER_CLOCK_READ = 8 };
@@ -141,13 +140,6 @@ ssize_t link_read_packet(int socket, void *packet, int *passed) {
     return size < 0 && errno == ECONNRESET ? packet_receive(socket, packet, passed) : size;
 }
 
-bool link_hung_up(int socket) {
-    struct pollfd watched = {.fd = socket, .events = POLLRDHUP};
-    while (poll(&watched, 1, 0) < 0 && errno == EINTR)
-        continue;
-    return watched.revents != 0;
-}
-
 static bool read_packet(assetd_client *client) {
     ssize_t size = link_read_packet(client->socket, client->in, NULL);
     if (size > 0) {
@@ -157,7 +149,7 @@ static bool read_packet(assetd_client *client) {
     }
     if (size < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOMEM || errno == ENOBUFS))
         return false;
-    if (size == 0 && link_hung_up(client->socket)) {
+    if (size == 0 && socket_hung_up(client->socket, true)) {
         link_lose(client);
         return false;
     }
