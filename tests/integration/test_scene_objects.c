@@ -363,7 +363,7 @@ TEST(a_slot_retires_before_its_generation_wraps) {
     /* Four thousand million lives would take minutes, so this is the one look inside. */
     instance *slot = scene_instance(stage.scene, oldest);
     despawn(oldest);
-    slot->handle.id += (UINT32_MAX - 8) * GENERATION_STEP;
+    slot->handle.id = HANDLE_WORN - 3 * HANDLE_GENERATION + (uint32_t)slot->handle.id;
     for (size_t i = 0; i < COUNT_OF(seen); i++) {
         seen[i] = stage_spawn(one, "y");
         REQUIRE(!assetd_alive(stage.scene, oldest));

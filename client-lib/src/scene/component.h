@@ -5,12 +5,11 @@
 #ifndef SCENE_COMPONENT_H
 #define SCENE_COMPONENT_H
 
+#include "base/handles.h"
 #include "field.h"
 #include "roster.h"
 
 #include <string.h>
-
-enum { CACHE_LINE_BYTES = 64 };
 
 /* The hooks of a life, in their order. */
 typedef enum life_stage {

@@ -58,7 +58,7 @@ HOT void release(assetd_scene *scene, instance *ended) {
     list_remove(&ended->sibling);
     scene->info.objects--;
     ended->state = INSTANCE_IDLE;
-    ended->handle.id += GENERATION_STEP;
+    handle_end(&ended->handle.id);
 }
 
 HOT void release_unit(assetd_scene *scene, instance *unit, bool pooling) {

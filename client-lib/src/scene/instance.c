@@ -5,30 +5,16 @@
 
 #include <stdlib.h>
 
-static instance *add_slot(assetd_scene *scene, error *error) {
-    size_t index = scene->instance_count, page = index / INSTANCES_PER_PAGE;
-    if (index == MAX_INSTANCES) {
+instance *instance_create(assetd_scene *scene, error *error) {
+    if (scene->instances.count == MAX_INSTANCES && scene->instances.free_count == 0) {
         error_set(error, ASSETD_LIMIT, "a scene holds at most %d objects", MAX_INSTANCES);
         return NULL;
     }
-    if (index % INSTANCES_PER_PAGE == 0 &&
-        !(array_reserve(&scene->pages, &scene->page_capacity, page + 1, sizeof(instance *)) &&
-          (scene->pages[page] =
-               aligned_alloc(CACHE_LINE_BYTES, INSTANCES_PER_PAGE * sizeof(instance))))) {
+    instance *made = handles_take(&scene->instances, sizeof *made);
+    if (!made) {
         fail_no_memory(error);
         return NULL;
     }
-    instance *slot = scene_slot(scene, scene->instance_count++);
-    slot->handle.id = GENERATION_STEP | index;
-    return slot;
-}
-
-instance *instance_create(assetd_scene *scene, error *error) {
-    instance *made = scene->free_instances;
-    if (made)
-        scene->free_instances = made->next_unit;
-    else if (!(made = add_slot(scene, error)))
-        return NULL;
     *made = (instance){.handle = made->handle};
     list_init(&made->children);
     return made;
@@ -39,10 +25,7 @@ void instance_free(assetd_scene *scene, instance *instance) {
         instance->parts = part->next;
         component_give_part(part);
     }
-    if (!instance_is_worn(instance)) {
-        instance->next_unit = scene->free_instances;
-        scene->free_instances = instance;
-    }
+    handles_give(&scene->instances, instance->handle.id);
 }
 
 part *instance_add_part(assetd_scene *scene, instance *instance, component_type *type) {

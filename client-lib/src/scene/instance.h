@@ -9,11 +9,7 @@
 #include "base/list.h"
 #include "component.h"
 
-enum { INSTANCES_PER_PAGE = 128, MAX_INSTANCES = 1 << 26 };
-
-#define GENERATION_STEP (UINT64_C(1) << 32)
-/* A slot that gets here is never used again. The few above it serve its unit's last hooks. */
-#define LAST_GENERATION (UINT32_MAX - 4)
+enum { MAX_INSTANCES = 1 << 26 };
 
 typedef enum instance_state {
     INSTANCE_IDLE,    /* free, or in a pool: no handle reaches it */
@@ -42,7 +38,7 @@ typedef struct instance {
 
     /* For the root of a unit. */
     struct prefab_pool *pool;
-    struct instance *next_unit; /* in the pool, in a batch, or among the free */
+    struct instance *next_unit; /* in the pool, or in a batch */
     bool awake;                 /* every part has had `awake` */
     bool pooling, respawning;
     uint64_t shared_id; /* or 0 for a local one */
@@ -81,10 +77,6 @@ static inline part *instance_part(const instance *instance, const component_type
     while (found && found->type != type)
         found = found->next;
     return found;
-}
-
-static inline bool instance_is_worn(const instance *instance) {
-    return instance->handle.id / GENERATION_STEP >= LAST_GENERATION;
 }
 
 static inline bool instance_is_shared(const instance *instance) {

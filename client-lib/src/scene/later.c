@@ -50,7 +50,7 @@ void later_drop_calls(assetd_scene *scene, instance *owner) {
 
 void later_drop_type(assetd_scene *scene, const component_type *type) {
     /* Not by the roster, which lacks the parts that have only had `awake`. */
-    for (size_t i = 0; i < scene->instance_count; i++) {
+    for (uint32_t i = 0; i < scene->instances.count; i++) {
         for (later_call *call = scene_slot(scene, i)->calls, *next; call; call = next) {
             next = call->next;
             if (call->part && call->part->type == type)

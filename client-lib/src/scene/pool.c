@@ -60,7 +60,7 @@ void prefab_pools_free(assetd_scene *scene) {
     LIST_EACH (at, &scene->pools)
         destroy(scene, CONTAINER_OF(at, prefab_pool, link));
     table_free(&scene->pools_by_name);
-    free(scene->holds);
+    handles_free(&scene->holds);
 }
 
 static bool warm_one(assetd_scene *scene, prefab_pool *pool) {
@@ -155,35 +155,23 @@ assetd_status prefab_pool_explain(assetd_scene *scene, const prefab_pool *pool) 
 
 /* Holds. Each has a handle of its own, so that releasing one twice cannot end another. */
 
-static bool reserve_hold(assetd_scene *scene) {
-    if (scene->free_hold != 0)
-        return true;
-    if (!array_reserve(&scene->holds, &scene->hold_capacity, scene->hold_count + 1,
-                       sizeof(prefab_hold)))
-        return false;
-    scene->holds[scene->hold_count++] = (prefab_hold){.generation = 1};
-    scene->free_hold = (uint32_t)scene->hold_count;
-    return true;
-}
-
 assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name) {
     error error;
     prefab_pool *pool = NULL;
     if (!scene || !name)
         error_set(&error, ASSETD_INVALID, "%s: `name` is NULL", __func__);
-    else if (!reserve_hold(scene))
-        fail_no_memory(&error);
     else
         pool = prefab_pool_hold(scene, name, &error);
     if (!pool) {
         scene_fail(scene, error.status, "%s", error.text);
         return (assetd_prefab){0};
     }
-    uint32_t index = scene->free_hold - 1;
-    prefab_hold *hold = &scene->holds[index];
-    scene->free_hold = hold->next_free;
-    hold->pool = pool;
-    return (assetd_prefab){hold->generation * GENERATION_STEP | index};
+    assetd_prefab prefab = {handles_add(&scene->holds, pool)};
+    if (prefab.id == 0) {
+        prefab_pool_drop(scene, pool);
+        scene_no_memory(scene);
+    }
+    return prefab;
 }
 
 assetd_status assetd_prefab_status(assetd_scene *scene, assetd_prefab prefab) {
@@ -195,10 +183,5 @@ void assetd_prefab_release(assetd_scene *scene, assetd_prefab prefab) {
     if (!pool)
         return;
     prefab_pool_drop(scene, pool);
-    prefab_hold *hold = &scene->holds[(uint32_t)prefab.id];
-    hold->pool = NULL;
-    if (++hold->generation < LAST_GENERATION) {
-        hold->next_free = scene->free_hold;
-        scene->free_hold = (uint32_t)prefab.id + 1;
-    }
+    handles_remove(&scene->holds, prefab.id);
 }

@@ -59,11 +59,7 @@ void prefab_pools_report(assetd_scene *scene);
 void prefab_pools_free(assetd_scene *scene);
 
 HOT prefab_pool *prefab_pool_of(const assetd_scene *scene, assetd_prefab prefab) {
-    uint32_t index = (uint32_t)prefab.id;
-    if (!scene || index >= scene->hold_count)
-        return NULL;
-    const prefab_hold *hold = &scene->holds[index];
-    return hold->generation == prefab.id / GENERATION_STEP ? hold->pool : NULL;
+    return scene ? handles_find(&scene->holds, prefab.id) : NULL;
 }
 
 /* Gives the status of a pool that may be NULL, and explains any but ASSETD_OK. */
@@ -113,7 +109,7 @@ HOT void mold_reset_fields(const mold *mold, const instance *member) {
 HOT bool unit_can_live_again(const instance *unit) {
     bool worn = false;
     for (const instance *member = unit; member; member = member->next_member)
-        worn |= instance_is_worn(member);
+        worn |= handle_is_worn(member->handle.id);
     return unit->awake && !worn;
 }
 

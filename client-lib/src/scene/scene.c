@@ -123,6 +123,7 @@ assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_opti
     if (!scene)
         return assetd_set_error(client, ASSETD_NO_MEMORY, "out of memory");
     scene->client = client;
+    scene->holds.salt = 1; /* so that a prefab's handle is never an object's */
     scene->spawn_call.scene = scene->despawn_call.scene = scene;
     take_options(scene, given);
     scene->gates.running = true;
@@ -151,11 +152,9 @@ void assetd_scene_destroy(assetd_scene *scene) {
     text_set_free(&scene->texts);
     for (size_t i = 0; i < scene->type_count; i++)
         component_free(scene->types[i]);
-    for (size_t i = 0; i < scene->instance_count; i += INSTANCES_PER_PAGE)
-        free(scene->pages[i / INSTANCES_PER_PAGE]);
+    handles_free(&scene->instances);
     free(scene->types);
     free(scene->ordered_types);
-    free(scene->pages);
     free(scene);
 }
 

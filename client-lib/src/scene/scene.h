@@ -20,11 +20,6 @@
 /* For the few functions on the path of a spawn or a despawn. */
 #define HOT static inline __attribute__((always_inline))
 
-typedef struct prefab_hold {
-    struct prefab_pool *pool; /* NULL while it is free */
-    uint32_t generation, next_free;
-} prefab_hold;
-
 struct assetd_scene {
     assetd_client *client;
     assetd_scene_options options; /* with the defaults filled in */
@@ -40,16 +35,13 @@ struct assetd_scene {
     size_t type_count, type_capacity, ordered_capacity;
     gates gates;
 
-    instance **pages, *free_instances;
-    size_t page_capacity, instance_count;
+    handle_table instances;
     list local_units;                /* the others are in the record */
     instance *doomed, **doomed_tail; /* despawns that wait for scene_leave */
 
     list pools;
     table pools_by_name;
-    prefab_hold *holds;
-    size_t hold_count, hold_capacity;
-    uint32_t free_hold; /* an index plus 1, or 0 */
+    handle_table holds; /* of pools */
     table texts;        /* for text fields whose source may go before they do */
 
     struct phase **phases;
@@ -105,17 +97,14 @@ HOT void scene_leave(assetd_scene *scene) {
     scene->depth--;
 }
 
-HOT instance *scene_slot(const assetd_scene *scene, size_t index) {
-    return &scene->pages[index / INSTANCES_PER_PAGE][index % INSTANCES_PER_PAGE];
+HOT instance *scene_slot(const assetd_scene *scene, uint32_t index) {
+    return handles_at(&scene->instances, sizeof(instance), index);
 }
 
 /* Any instance whose components may be reached: also one that is warming or on its way out. */
 HOT instance *scene_instance(const assetd_scene *scene, assetd_object object) {
-    uint32_t index = (uint32_t)object.id;
-    if (!scene || index >= scene->instance_count)
-        return NULL;
-    instance *found = scene_slot(scene, index);
-    return found->handle.id == object.id && found->state != INSTANCE_IDLE ? found : NULL;
+    instance *found = scene ? handles_item(&scene->instances, sizeof *found, object.id) : NULL;
+    return found && found->state != INSTANCE_IDLE ? found : NULL;
 }
 
 HOT instance *scene_live(const assetd_scene *scene, assetd_object object) {

@@ -187,7 +187,7 @@ static void run_whole(assetd_scene *scene, instance *unit, life_stage stage) {
             continue;
         member->state = INSTANCE_IDLE;
         if (stage == LIFE_DESTROY)
-            member->handle.id += GENERATION_STEP;
+            handle_end(&member->handle.id);
     }
 }
 
