@@ -33,7 +33,10 @@ enum {
  * client must look here before it relies on one. */
 enum {
     FEATURE_LOCAL_ANSWERS = 1, /* COUNTERS, COPY, WANT_INDEX and INDEX */
-    FEATURE_MOUNT_BELOW = 2    /* ACQUIRE_BELOW */
+    FEATURE_MOUNT_BELOW = 2,   /* ACQUIRE_BELOW */
+    FEATURE_RANGES = 4,        /* ACQUIRE_RANGE */
+    FEATURE_IMAGES = 8,        /* FORM_IMAGE */
+    FEATURE_SOUNDS = 16        /* FORM_SOUND */
 };
 
 /* What the descriptor of COUNTERS holds. The daemon keeps it current, and clients map it. */
@@ -105,8 +108,24 @@ enum {
      * CHANGED does if `version` differs. */
     ACQUIRE_RESTORED = 2,
     ACQUIRE_LEAVING = 4, /* a restored cell that was already asked to leave */
-    ACQUIRE_BELOW = 8    /* a mount that goes under the others */
+    ACQUIRE_BELOW = 8,   /* a mount that goes under the others */
+    /* Only `size_bytes` from `offset_bytes` of the asset in its form, cut short at its end, and
+     * none of its needs. All ranges of one file's content have one version. */
+    ACQUIRE_RANGE = 16
 };
+
+/* What the daemon makes of a file. */
+typedef enum asset_form { FORM_BYTES = 0, FORM_IMAGE = 1, FORM_SOUND = 2 } asset_form;
+
+/* What a decoded form's bytes do not say. Zero for FORM_BYTES. */
+typedef union asset_shape {
+    struct {
+        uint32_t width, height;
+    } image;
+    struct {
+        uint32_t channels, rate_hz;
+    } sound;
+} asset_shape;
 
 /* In READY and MEMBER: until the generation moves on, a request for this name gives the same. A
  * member with the flag needs no other asset. */
@@ -159,6 +178,8 @@ typedef struct message {
             int32_t priority;
             uint32_t deadline_ms;
             uint64_t version;
+            uint32_t form, unused;
+            uint64_t offset_bytes, size_bytes; /* with ACQUIRE_RANGE */
         } acquire;
         /* `from` is a ready lease of this daemon. `member` counts its MEMBER messages from 0. */
         struct {
@@ -207,13 +228,16 @@ typedef struct message {
         struct {
             uint64_t id, offset, size_bytes;
             uint64_t version; /* that a READY for this asset alone would have */
-            uint32_t flags, unused;
+            uint32_t flags, form;
+            asset_shape shape;
         } place;
         /* A group and a mount have no bytes of their own: `offset` and `size_bytes` are 0. */
         struct {
             uint64_t id, offset, size_bytes, total_bytes, version;
             uint64_t generation; /* in which its names were looked up */
-            uint32_t flags, unused;
+            uint32_t flags, form;
+            asset_shape shape;
+            uint64_t whole_bytes; /* of the asset that a range is a part of */
         } ready;
         struct {
             uint64_t id;
