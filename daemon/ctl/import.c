@@ -1,6 +1,6 @@
 #include "ctl/import.h"
 
-#include "content/tiled/library.h"
+#include "content/tiled/importer.h"
 #include "content/tiled/paths.h"
 
 #include <errno.h>

@@ -9,21 +9,21 @@
 #include <string.h>
 
 /* Bytes in which each distinct piece is stored once. */
-typedef struct shelf {
+typedef struct intern_pool {
     buffer bytes;
     table offsets; /* each plus one, so that none is NULL */
-} shelf;
+} intern_pool;
 
 typedef struct compiler {
     const definition *definition;
-    shelf data, values, keys;
+    intern_pool data, values, keys;
     buffer nodes, pools;
     buffer run, id; /* of the node being written */
     bool failed;
 } compiler;
 
 typedef struct piece {
-    const buffer *shelved;
+    const buffer *interned;
     const void *bytes;
     size_t size_bytes, align_bytes;
 } piece;
@@ -31,8 +31,8 @@ typedef struct piece {
 static bool is_piece(const void *item, const void *key) {
     const piece *piece = key;
     size_t at = (uintptr_t)item - 1;
-    return at % piece->align_bytes == 0 && at + piece->size_bytes <= piece->shelved->size_bytes &&
-           memcmp(piece->shelved->data + at, piece->bytes, piece->size_bytes) == 0;
+    return at % piece->align_bytes == 0 && at + piece->size_bytes <= piece->interned->size_bytes &&
+           memcmp(piece->interned->data + at, piece->bytes, piece->size_bytes) == 0;
 }
 
 static uint32_t append(buffer *to, const void *bytes, size_t size_bytes, size_t align_bytes) {
@@ -42,25 +42,26 @@ static uint32_t append(buffer *to, const void *bytes, size_t size_bytes, size_t 
     return (uint32_t)at;
 }
 
-static uint32_t shelve(shelf *shelf, const void *bytes, size_t size_bytes, size_t align_bytes) {
+static uint32_t intern(intern_pool *pool, const void *bytes, size_t size_bytes,
+                       size_t align_bytes) {
     uint64_t hash = hash_bytes(bytes, size_bytes);
-    piece piece = {&shelf->bytes, bytes, size_bytes, align_bytes};
-    void *found = table_find(&shelf->offsets, hash, is_piece, &piece);
+    piece piece = {&pool->bytes, bytes, size_bytes, align_bytes};
+    void *found = table_find(&pool->offsets, hash, is_piece, &piece);
     if (found)
         return (uint32_t)((uintptr_t)found - 1);
-    uint32_t at = append(&shelf->bytes, bytes, size_bytes, align_bytes);
+    uint32_t at = append(&pool->bytes, bytes, size_bytes, align_bytes);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the bytes move, so no address will do */
-    if (!table_add(&shelf->offsets, hash, (void *)((uintptr_t)at + 1)))
-        shelf->bytes.failed = true;
+    if (!table_add(&pool->offsets, hash, (void *)((uintptr_t)at + 1)))
+        pool->bytes.failed = true;
     return at;
 }
 
 static uint32_t add_text(compiler *compiler, const char *text) {
-    return text && *text ? shelve(&compiler->data, text, strlen(text) + 1, 1) : 0;
+    return text && *text ? intern(&compiler->data, text, strlen(text) + 1, 1) : 0;
 }
 
 static uint32_t add_numbers(compiler *compiler, const double *numbers, size_t count) {
-    return count ? shelve(&compiler->data, numbers, count * sizeof(double), 8) : 0;
+    return count ? intern(&compiler->data, numbers, count * sizeof(double), 8) : 0;
 }
 
 static void add_to_run(compiler *compiler, const field_value *value) {
@@ -68,7 +69,7 @@ static void add_to_run(compiler *compiler, const field_value *value) {
     key.component_at = add_text(compiler, value->component);
     key.field_at = add_text(compiler, value->field);
     blueprint_value out = {.kind = (uint16_t)value->kind, .count = (uint16_t)value->count};
-    out.key = shelve(&compiler->keys, &key, sizeof key, 8) / (uint32_t)sizeof key;
+    out.key = intern(&compiler->keys, &key, sizeof key, 8) / (uint32_t)sizeof key;
     if (value->kind == ASSETD_VALUE_VECTOR)
         out.data_at = add_numbers(compiler, value->numbers, value->count);
     else if (value->kind == ASSETD_VALUE_TEXT || value->kind == ASSETD_VALUE_ASSET)
@@ -104,7 +105,7 @@ static void add_values(compiler *compiler, blueprint_node *out, definition *pref
         if (compiler->failed)
             return;
         const buffer *run = &compiler->run;
-        uint32_t at = shelve(&compiler->values, run->data, run->size_bytes, 8);
+        uint32_t at = intern(&compiler->values, run->data, run->size_bytes, 8);
         top->compiled_in = compiler->definition;
         top->first_compiled = at / (uint32_t)sizeof(blueprint_value);
         top->compiled_count = (uint32_t)(run->size_bytes / sizeof(blueprint_value));
@@ -113,7 +114,7 @@ static void add_values(compiler *compiler, blueprint_node *out, definition *pref
     out->value_count = top->compiled_count;
 }
 
-static uint32_t add_editor(compiler *compiler, const editor_marks *editor) {
+static uint32_t add_editor(compiler *compiler, const editor_data *editor) {
     blueprint_editor out = {.shape = editor->shape,
                             .hidden = editor->hidden,
                             .tile = editor->tile,
@@ -126,7 +127,7 @@ static uint32_t add_editor(compiler *compiler, const editor_marks *editor) {
     out.layer_at = add_text(compiler, editor->layer);
     out.text_at = add_text(compiler, editor->text);
     out.points_at = add_numbers(compiler, editor->points, 2 * editor->point_count);
-    return shelve(&compiler->data, &out, sizeof out, 8);
+    return intern(&compiler->data, &out, sizeof out, 8);
 }
 
 /* Linking has bounded the depth of this recursion. */
@@ -220,7 +221,7 @@ static bool keep_blueprint(manifest_node *manifest_node, const buffer *written) 
 
 bool draft_compile(draft *draft) {
     compiler compiler = {0};
-    shelf *shelves[] = {&compiler.data, &compiler.values, &compiler.keys};
+    intern_pool *interned[] = {&compiler.data, &compiler.values, &compiler.keys};
     buffer *buffers[] = {&compiler.data.bytes, &compiler.values.bytes, &compiler.keys.bytes,
                          &compiler.nodes,      &compiler.pools,        &compiler.run,
                          &compiler.id};
@@ -231,8 +232,8 @@ bool draft_compile(draft *draft) {
         compiler.definition = at;
         ok = write_blueprint(&compiler, at) &&
              keep_blueprint(at->manifest_node, &compiler.data.bytes);
-        for (size_t i = 0; i < COUNT_OF(shelves); i++)
-            table_free(&shelves[i]->offsets);
+        for (size_t i = 0; i < COUNT_OF(interned); i++)
+            table_free(&interned[i]->offsets);
         for (size_t i = 0; i < COUNT_OF(buffers); i++)
             buffer_clear(buffers[i]);
     }

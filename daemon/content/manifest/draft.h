@@ -28,7 +28,7 @@ typedef struct value_list {
     uint32_t first_compiled, compiled_count;
 } value_list;
 
-typedef struct editor_marks {
+typedef struct editor_data {
     const char *name, *class_name, *layer, *text;
     assetd_shape shape;
     bool hidden;
@@ -36,7 +36,7 @@ typedef struct editor_marks {
     double size[2], rotation_degrees;
     double *points;
     size_t point_count;
-} editor_marks;
+} editor_data;
 
 /* An object of a cell, or a child of a prefab. */
 typedef struct draft_node {
@@ -46,7 +46,7 @@ typedef struct draft_node {
     double at[3];
     unsigned dimensions;
     value_list values;
-    editor_marks *editor;
+    editor_data *editor;
     uint64_t flat_index; /* in its owner's blueprint */
 } draft_node;
 

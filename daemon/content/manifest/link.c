@@ -13,7 +13,7 @@ static uint64_t text_bytes(const char *text) {
     return text ? strlen(text) + 1 : 0;
 }
 
-static uint64_t editor_bytes(const editor_marks *editor) {
+static uint64_t editor_bytes(const editor_data *editor) {
     if (!editor)
         return 0;
     return sizeof(blueprint_editor) + text_bytes(editor->name) + text_bytes(editor->class_name) +

@@ -55,8 +55,7 @@ static void read_id(draft *draft, draft_node *node, const json_t *json) {
         problems_no_memory(problems);
 }
 
-static void read_points(draft *draft, editor_marks *editor, const json_t *list,
-                        const place *place) {
+static void read_points(draft *draft, editor_data *editor, const json_t *list, const place *place) {
     if (!expect_list(draft->problems, list, place))
         return;
     editor->point_count = json_array_size(list);
@@ -87,9 +86,9 @@ static bool has_editor_key(const json_t *json) {
 /* A member of the node's JSON, and its place, as two arguments. */
 #define MEMBER(name) json_object_get(json, name), PLACE_KEY(&node->place, name)
 
-static editor_marks *read_editor(draft *draft, const draft_node *node, const json_t *json) {
+static editor_data *read_editor(draft *draft, const draft_node *node, const json_t *json) {
     problems *problems = draft->problems;
-    editor_marks editor = {0};
+    editor_data editor = {0};
     editor.name = expect_text(problems, MEMBER("name"));
     editor.class_name = expect_text(problems, MEMBER("class"));
     editor.layer = expect_text(problems, MEMBER("layer"));

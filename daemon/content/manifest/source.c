@@ -102,7 +102,7 @@ static const char *advice(const source *source, const json_error_t *error) {
 }
 
 json_t *source_parse_json(const source *source, problems *problems) {
-    if (!source_survey_json(source, problems))
+    if (!source_prescan_json(source, problems))
         return NULL;
     json_error_t error = {0};
     json_t *root = parse(source, JSON_REJECT_DUPLICATES, &error);

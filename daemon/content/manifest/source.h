@@ -23,8 +23,8 @@ bool source_read(source *source, const char *file, const place *from, problems *
  * must not be changed unless that region is in use. */
 region *source_use_region(region *region);
 
-/* survey.c: for measuring a file before its tree is built. Each gives false with a problem. */
-bool source_survey_json(const source *source, problems *problems);
+/* prescan.c: for measuring a file before its tree is built. Each gives false with a problem. */
+bool source_prescan_json(const source *source, problems *problems);
 bool source_too_deep(const source *source, const char *at, problems *problems);
 bool source_check_counts(const source *source, size_t values, size_t objects, problems *problems);
 bool source_check_length(const source *source, const char *at, size_t least_bytes, bool is_name,

@@ -3,7 +3,7 @@
 #ifndef TILED_CLASSES_H
 #define TILED_CLASSES_H
 
-#include "content/tiled/library.h"
+#include "content/tiled/importer.h"
 
 typedef struct tiled_class {
     json_t *members;  /* a list, written like an object's properties */
@@ -11,7 +11,7 @@ typedef struct tiled_class {
 } tiled_class;
 
 /* May be NULL, which has no classes. */
-const json_t *classes_for_map(library *library, const char *map_file);
+const json_t *classes_for_map(importer *importer, const char *map_file);
 
 /* Has no members if there is no such class. */
 tiled_class classes_find(const json_t *classes, const char *name);

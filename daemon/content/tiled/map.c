@@ -7,7 +7,7 @@
 #include <string.h>
 
 static void need_file(tiled_map *map, const char *path, const place *place) {
-    const char *asset = library_asset(map->library, path, place);
+    const char *asset = importer_asset(map->importer, path, place);
     if (!asset || json_object_get(map->needed, asset))
         return;
     json_array_append_new(map->needs, json_string_nocheck(asset));
@@ -61,7 +61,7 @@ static json_t *convert(tiled_map *map, const double origin[2]) {
     map->needed = json_object();
     source_use_region(before);
     map->needs = json_array();
-    map->classes = classes_for_map(map->library, map->place.key);
+    map->classes = classes_for_map(map->importer, map->place.key);
     need_file(map, map->place.key, &map->place);
     map_read_tilesets(map);
     read_layers(map, map->root, &(map_object){.offset = {origin[0], origin[1]}});
@@ -75,19 +75,19 @@ static json_t *convert(tiled_map *map, const double origin[2]) {
     return cell;
 }
 
-bool map_convert(library *library, const char *file, const char *cell_name, const double origin[2],
-                 const place *from) {
-    tiled_map map = {.library = library, .problems = library->problems, .place = {.key = file}};
-    map.root = library_parse(library, &map.scratch, file, "map", from);
+bool map_convert(importer *importer, const char *file, const char *cell_name,
+                 const double origin[2], const place *from) {
+    tiled_map map = {.importer = importer, .problems = importer->problems, .place = {.key = file}};
+    map.root = importer_parse(importer, &map.scratch, file, "map", from);
     bool ok = map.root != NULL;
     if (ok) {
         json_t *root = json_object(), *cells = json_object();
         json_object_set_new_nocheck(cells, cell_name, convert(&map, origin));
         json_object_set_new(root, "version", json_integer(1));
         json_object_set_new(root, "cells", cells);
-        if (map.scratch.failed || library->memory.failed)
+        if (map.scratch.failed || importer->memory.failed)
             problems_no_memory(map.problems);
-        ok = !map.problems->out_of_memory && documents_add(library->documents, file, root, true);
+        ok = !map.problems->out_of_memory && documents_add(importer->documents, file, root, true);
     }
     region_free(&map.scratch);
     free(map.tilesets);

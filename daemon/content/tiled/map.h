@@ -27,7 +27,7 @@ typedef struct map_object {
 } map_object;
 
 typedef struct tiled_map {
-    library *library;
+    importer *importer;
     problems *problems;
     place place; /* its key is the file */
     region scratch;
@@ -48,8 +48,8 @@ typedef struct tiled_map {
     (&(const struct place){.parent = &(map)->place, .key = (object)->id, .is_map_object = true})
 
 /* map.c */
-bool map_convert(library *library, const char *file, const char *cell_name, const double origin[2],
-                 const place *from);
+bool map_convert(importer *importer, const char *file, const char *cell_name,
+                 const double origin[2], const place *from);
 void map_need(tiled_map *map, const char *file, const char *reference, const place *place);
 
 /* bounds.c: in pixels from the map's origin. */

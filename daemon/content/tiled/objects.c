@@ -42,8 +42,9 @@ static void find_ancestors(tiled_map *map, map_object *object) {
     const char *reference = member_text(problems, object->json, "template", place);
     const tiled_file *template = NULL;
     if (*reference)
-        template = library_read(map->library, path_beside(&map->scratch, map->place.key, reference),
-                                "template", place);
+        template =
+            importer_read(map->importer, path_beside(&map->scratch, map->place.key, reference),
+                          "template", place);
     if (template) {
         object->template = json_object_get(template->root, "object");
         object->template_file = template->path;
@@ -51,10 +52,10 @@ static void find_ancestors(tiled_map *map, map_object *object) {
             problems_add(problems, place, "its template \"%s\" has no object", template->path);
     }
     map_find_tile(map, object, template ? template->root : NULL);
-    const json_t *line[] = {object->json, object->template, object->tile};
+    const json_t *ancestors[] = {object->json, object->template, object->tile};
     object->class_name = "";
-    for (size_t i = 0; i < COUNT_OF(line) && !*object->class_name; i++)
-        object->class_name = class_of(problems, line[i], place);
+    for (size_t i = 0; i < COUNT_OF(ancestors) && !*object->class_name; i++)
+        object->class_name = class_of(problems, ancestors[i], place);
 }
 
 static const char *shape_word(assetd_shape shape) {
@@ -68,12 +69,12 @@ static outline outline_of(const map_object *object) {
                                           ASSETD_SHAPE_TEXT};
     if (object->tileset.file)
         return (outline){ASSETD_SHAPE_TILE, NULL};
-    const json_t *line[] = {object->json, object->template};
-    for (size_t i = 0; i < COUNT_OF(line); i++) {
+    const json_t *ancestors[] = {object->json, object->template};
+    for (size_t i = 0; i < COUNT_OF(ancestors); i++) {
         for (size_t j = 0; j < COUNT_OF(marked); j++) {
-            const json_t *mark = json_object_get(line[i], shape_word(marked[j]));
+            const json_t *mark = json_object_get(ancestors[i], shape_word(marked[j]));
             if (mark && !json_is_false(mark))
-                return (outline){marked[j], line[i]};
+                return (outline){marked[j], ancestors[i]};
         }
     }
     return (outline){ASSETD_SHAPE_RECTANGLE, NULL};

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct gathering {
+typedef struct property_walk {
     tiled_map *map;
     const place *place;
     bool only_counts;
@@ -16,7 +16,7 @@ typedef struct gathering {
     size_t name_bytes, depth;
     property *found;
     size_t count, capacity;
-} gathering;
+} property_walk;
 
 bool map_count_values(tiled_map *map, size_t count) {
     map->value_count += count;
@@ -27,8 +27,8 @@ bool map_count_values(tiled_map *map, size_t count) {
                    TILED_MAX_VALUES);
 }
 
-static bool count_work(gathering *gathering, size_t count) {
-    return !gathering->only_counts || map_count_values(gathering->map, count);
+static bool count_work(property_walk *walk, size_t count) {
+    return !walk->only_counts || map_count_values(walk->map, count);
 }
 
 static const char *text_of(const json_t *json, const char *key) {
@@ -36,24 +36,24 @@ static const char *text_of(const json_t *json, const char *key) {
     return text ? text : "";
 }
 
-static bool keep(gathering *gathering, property property) {
-    if (gathering->only_counts)
+static bool keep(property_walk *walk, property property) {
+    if (walk->only_counts)
         return true;
-    property.name = region_text(&gathering->map->scratch, gathering->name);
-    property.rank = gathering->count;
-    if (!property.name || !array_reserve(&gathering->found, &gathering->capacity,
-                                         gathering->count + 1, sizeof property))
-        return problems_no_memory(gathering->map->problems);
-    gathering->found[gathering->count++] = property;
+    property.name = region_text(&walk->map->scratch, walk->name);
+    property.rank = walk->count;
+    if (!property.name ||
+        !array_reserve(&walk->found, &walk->capacity, walk->count + 1, sizeof property))
+        return problems_no_memory(walk->map->problems);
+    walk->found[walk->count++] = property;
     return true;
 }
 
-static bool gather_list(gathering *gathering, const json_t *list, const char *file);
-static bool gather_one(gathering *gathering, const char *name, const json_t *declared,
+static bool gather_list(property_walk *walk, const json_t *list, const char *file);
+static bool gather_one(property_walk *walk, const char *name, const json_t *declared,
                        property property);
 
 /* JSON gives a class's members without their types, which only the class knows. */
-static bool gather_members(gathering *gathering, const property *whole, tiled_class class) {
+static bool gather_members(property_walk *walk, const property *whole, tiled_class class) {
     const char *name;
     json_t *value;
     json_object_foreach(whole->value, name, value) {
@@ -62,88 +62,87 @@ static bool gather_members(gathering *gathering, const property *whole, tiled_cl
             i++;
         const json_t *declared = json_array_get(class.members, i);
         property member = {.type = text_of(declared, "type"), .value = value, .file = whole->file};
-        if (!count_work(gathering, i / 8) || !gather_one(gathering, name, declared, member))
+        if (!count_work(walk, i / 8) || !gather_one(walk, name, declared, member))
             return false;
     }
     return true;
 }
 
-static bool gather_class(gathering *gathering, const json_t *declared, property whole) {
-    if (gathering->depth == TILED_MAX_CLASS_DEPTH)
-        return PROBLEM(gathering->map->problems, PLACE_KEY(gathering->place, gathering->name),
+static bool gather_class(property_walk *walk, const json_t *declared, property whole) {
+    if (walk->depth == TILED_MAX_CLASS_DEPTH)
+        return PROBLEM(walk->map->problems, PLACE_KEY(walk->place, walk->name),
                        "classes nest deeper than the limit of %d; does one contain itself?",
                        TILED_MAX_CLASS_DEPTH);
     const char *name = text_of(declared, "propertytype");
     tiled_class class =
-        classes_find(gathering->map->classes, *name ? name : text_of(declared, "propertyType"));
+        classes_find(walk->map->classes, *name ? name : text_of(declared, "propertyType"));
     whole.type = "class";
-    gathering->depth++;
-    bool ok = (strchr(gathering->name, '.') || keep(gathering, whole)) &&
-              gather_list(gathering, json_object_get(declared, "properties"), whole.file) &&
-              gather_members(gathering, &whole, class) &&
-              gather_list(gathering, class.members, class.file);
-    gathering->depth--;
+    walk->depth++;
+    bool ok = (strchr(walk->name, '.') || keep(walk, whole)) &&
+              gather_list(walk, json_object_get(declared, "properties"), whole.file) &&
+              gather_members(walk, &whole, class) && gather_list(walk, class.members, class.file);
+    walk->depth--;
     return ok;
 }
 
-static bool gather_one(gathering *gathering, const char *name, const json_t *declared,
+static bool gather_one(property_walk *walk, const char *name, const json_t *declared,
                        property property) {
-    size_t outer_bytes = gathering->name_bytes, start = outer_bytes + (outer_bytes > 0);
+    size_t outer_bytes = walk->name_bytes, start = outer_bytes + (outer_bytes > 0);
     size_t name_bytes = strlen(name);
     if (name_bytes == 0)
-        return PROBLEM(gathering->map->problems, gathering->place, "a property has no name");
-    if (start + name_bytes >= sizeof gathering->name)
-        return PROBLEM(gathering->map->problems, PLACE_KEY(gathering->place, name),
+        return PROBLEM(walk->map->problems, walk->place, "a property has no name");
+    if (start + name_bytes >= sizeof walk->name)
+        return PROBLEM(walk->map->problems, PLACE_KEY(walk->place, name),
                        "the name is longer than the limit of %d bytes", MANIFEST_MAX_NAME_BYTES);
-    gathering->name[outer_bytes] = '.';
-    memcpy(gathering->name + start, name, name_bytes + 1);
-    gathering->name_bytes = start + name_bytes;
-    size_t text_bytes = gathering->name_bytes + json_string_length(property.value);
+    walk->name[outer_bytes] = '.';
+    memcpy(walk->name + start, name, name_bytes + 1);
+    walk->name_bytes = start + name_bytes;
+    size_t text_bytes = walk->name_bytes + json_string_length(property.value);
     bool is_class = strcmp(property.type, "class") == 0 || json_is_object(property.value);
-    bool ok = count_work(gathering, 1 + text_bytes / TILED_TEXT_BYTES_PER_VALUE) &&
-              (is_class ? gather_class(gathering, declared, property) : keep(gathering, property));
-    gathering->name_bytes = outer_bytes;
-    gathering->name[outer_bytes] = '\0';
+    bool ok = count_work(walk, 1 + text_bytes / TILED_TEXT_BYTES_PER_VALUE) &&
+              (is_class ? gather_class(walk, declared, property) : keep(walk, property));
+    walk->name_bytes = outer_bytes;
+    walk->name[outer_bytes] = '\0';
     return ok;
 }
 
-static bool gather_list(gathering *gathering, const json_t *list, const char *file) {
+static bool gather_list(property_walk *walk, const json_t *list, const char *file) {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
         property property = {
             .type = text_of(item, "type"), .value = json_object_get(item, "value"), .file = file};
-        if (!gather_one(gathering, text_of(item, "name"), item, property))
+        if (!gather_one(walk, text_of(item, "name"), item, property))
             return false;
     }
     return true;
 }
 
 /* Before Tiled 1.2, JSON had an object of values, and another of their types. */
-static bool gather_from(gathering *gathering, const json_t *owner, const char *file) {
+static bool gather_from(property_walk *walk, const json_t *owner, const char *file) {
     json_t *properties = json_object_get(owner, "properties"), *value;
     const json_t *types = json_object_get(owner, "propertytypes");
     if (properties && !json_is_array(properties) && !json_is_object(properties))
-        return PROBLEM(gathering->map->problems, gathering->place, "expected a list in [ ]");
+        return PROBLEM(walk->map->problems, walk->place, "expected a list in [ ]");
     const char *name;
     json_object_foreach(properties, name, value) {
         property property = {.type = text_of(types, name), .value = value, .file = file};
-        if (!gather_one(gathering, name, NULL, property))
+        if (!gather_one(walk, name, NULL, property))
             return false;
     }
-    return gather_list(gathering, properties, file);
+    return gather_list(walk, properties, file);
 }
 
-static bool gather(gathering *gathering, const map_object *object) {
-    tiled_class class = classes_find(gathering->map->classes, object->class_name);
-    return gather_from(gathering, object->json, gathering->map->place.key) &&
-           gather_from(gathering, object->template, object->template_file) &&
-           gather_from(gathering, object->tile, object->tileset.file) &&
-           gather_list(gathering, class.members, class.file);
+static bool gather(property_walk *walk, const map_object *object) {
+    tiled_class class = classes_find(walk->map->classes, object->class_name);
+    return gather_from(walk, object->json, walk->map->place.key) &&
+           gather_from(walk, object->template, object->template_file) &&
+           gather_from(walk, object->tile, object->tileset.file) &&
+           gather_list(walk, class.members, class.file);
 }
 
 bool map_count_properties(tiled_map *map, const map_object *object) {
     const place *place = PLACE_KEY(PLACE_OBJECT(map, object), "properties");
-    return gather(&(gathering){.map = map, .place = place, .only_counts = true}, object);
+    return gather(&(property_walk){.map = map, .place = place, .only_counts = true}, object);
 }
 
 static int compare_properties(const void *a, const void *b) {
@@ -216,12 +215,12 @@ static void set_value(json_t *out, const char *name, size_t name_bytes, json_t *
 
 void map_convert_properties(tiled_map *map, const map_object *object, json_t *out) {
     const place *place = PLACE_KEY(PLACE_OBJECT(map, object), "properties");
-    gathering gathering = {.map = map, .place = place};
-    size_t count = gather(&gathering, object) ? keep_winners(gathering.found, gathering.count) : 0;
+    property_walk walk = {.map = map, .place = place};
+    size_t count = gather(&walk, object) ? keep_winners(walk.found, walk.count) : 0;
     for (size_t i = 0, size; i < count; i += MAX(size, 1)) {
-        const property *at = &gathering.found[i];
+        const property *at = &walk.found[i];
         size_t name_bytes = strlen(at->name);
-        size = vector_at(gathering.found, i, count);
+        size = vector_at(walk.found, i, count);
         if (size > 0)
             set_value(out, at->name, name_bytes - 2, vector_value(map, at, size, place));
         else if (strcmp(at->type, "class") == 0)
@@ -230,5 +229,5 @@ void map_convert_properties(tiled_map *map, const map_object *object, json_t *ou
             set_value(out, at->name, name_bytes,
                       property_value(map, at, PLACE_KEY(place, at->name)));
     }
-    free(gathering.found);
+    free(walk.found);
 }

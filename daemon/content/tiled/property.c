@@ -75,7 +75,7 @@ static json_t *file_value(tiled_map *map, const property *property, const char *
     struct stat status;
     if (path && !is_field && (stat(path, &status) != 0 || !S_ISREG(status.st_mode)))
         return json_string(text);
-    const char *asset = library_asset(map->library, path, place);
+    const char *asset = importer_asset(map->importer, path, place);
     return asset ? tagged("asset", json_string_nocheck(asset)) : NULL;
 }
 

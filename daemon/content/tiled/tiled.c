@@ -14,9 +14,9 @@
 #include <pcre2.h>
 
 typedef struct world {
-    library *library;
+    importer *importer;
     place place;  /* its key is the file */
-    table placed; /* the library's record of each map so far */
+    table placed; /* the importer's record of each map so far */
     bool ok;
 } world;
 
@@ -57,36 +57,36 @@ bool tiled_is_json(const json_t *root) {
 }
 
 /* "../north/camp.tmx" is the cell "north/camp". */
-static bool add_map(library *library, const char *file, const char *written, const double origin[2],
-                    const place *from) {
+static bool add_map(importer *importer, const char *file, const char *written,
+                    const double origin[2], const place *from) {
     char *name =
-        path_beside(&library->memory, "", *written == '/' ? path_last_part(written) : written);
+        path_beside(&importer->memory, "", *written == '/' ? path_last_part(written) : written);
     if (!name)
         return false;
     name[path_extension(name) - name] = '\0';
     while (strncmp(name, "../", 3) == 0)
         name += 3;
-    return map_convert(library, file, name, origin, from);
+    return map_convert(importer, file, name, origin, from);
 }
 
 /* Gives false if the map has been placed already. */
 static bool place_map(world *world, const char *written, const double origin[2],
                       const place *from) {
-    library *library = world->library;
+    importer *importer = world->importer;
     tiled_file *file =
-        library_file(library, path_beside(&library->memory, world->place.key, written));
+        importer_file(importer, path_beside(&importer->memory, world->place.key, written));
     uint64_t hash = hash_number((uintptr_t)file);
     if (table_find(&world->placed, hash, NULL, NULL))
         return false;
     if (!file || !table_add(&world->placed, hash, file))
-        world->ok = problems_no_memory(library->problems);
-    else if (!add_map(library, file->path, written, origin, from))
+        world->ok = problems_no_memory(importer->problems);
+    else if (!add_map(importer, file->path, written, origin, from))
         world->ok = false;
     return true;
 }
 
 static void read_named(world *world, const json_t *entry, const place *place) {
-    problems *problems = world->library->problems;
+    problems *problems = world->importer->problems;
     const char *written = member_text(problems, entry, "fileName", place);
     double origin[2];
     origin[0] = member_number(problems, entry, "x", 0, place);
@@ -156,7 +156,7 @@ static double captured(const pattern *pattern, const char *name, size_t group) {
 
 static void place_matches(world *world, const pattern *pattern, const json_t *names,
                           const place *place) {
-    problems *problems = world->library->problems;
+    problems *problems = world->importer->problems;
     bool any = false;
     for (size_t i = 0; i < json_array_size(names) && !problems->out_of_memory; i++) {
         const char *name = json_string_value(json_array_get(names, i));
@@ -184,7 +184,7 @@ static void place_matches(world *world, const pattern *pattern, const json_t *na
 
 static void read_pattern(world *world, const json_t *entry, const json_t *names,
                          const place *place) {
-    problems *problems = world->library->problems;
+    problems *problems = world->importer->problems;
     pattern pattern = {0};
     pattern.step[0] = member_number(problems, entry, "multiplierX", 1, place);
     pattern.step[1] = member_number(problems, entry, "multiplierY", 1, place);
@@ -199,21 +199,21 @@ static void read_pattern(world *world, const json_t *entry, const json_t *names,
 }
 
 /* The version comes first, so that a map which comes in between is not missed. */
-static const json_t *list_maps(library *library, const char *file) {
-    documents *documents = library->documents;
-    const char *folder = path_beside(&library->memory, file, ".");
+static const json_t *list_maps(importer *importer, const char *file) {
+    documents *documents = importer->documents;
+    const char *folder = path_beside(&importer->memory, file, ".");
     if (folder)
         map_folders_add(&documents->map_folders, &documents->memory, folder,
                         tiled_folder_version(folder));
-    return library_list_folder(library, file);
+    return importer_list_folder(importer, file);
 }
 
-static bool read_world(library *library, const char *file) {
-    problems *problems = library->problems;
-    const json_t *root = library_parse(library, &library->memory, file, "world", NULL);
+static bool read_world(importer *importer, const char *file) {
+    problems *problems = importer->problems;
+    const json_t *root = importer_parse(importer, &importer->memory, file, "world", NULL);
     if (!root)
         return false;
-    world world = {.library = library, .place = {.key = file}, .ok = true};
+    world world = {.importer = importer, .place = {.key = file}, .ok = true};
     if (!json_object_get(root, "maps") && !json_object_get(root, "patterns"))
         return PROBLEM(problems, &world.place, "a world needs \"maps\" or \"patterns\"");
     const json_t *maps = member_list(problems, root, "maps", &world.place);
@@ -223,8 +223,8 @@ static bool read_world(library *library, const char *file) {
                        TILED_MAX_PATTERNS);
     for (size_t i = 0; i < json_array_size(maps) && !problems->out_of_memory; i++)
         read_named(&world, json_array_get(maps, i), PLACE_ITEM(PLACE_KEY(&world.place, "maps"), i));
-    const json_t *names = patterns ? list_maps(library, file) : NULL;
-    if (library->memory.failed)
+    const json_t *names = patterns ? list_maps(importer, file) : NULL;
+    if (importer->memory.failed)
         problems_no_memory(problems);
     for (size_t i = 0; i < json_array_size(patterns) && !problems->out_of_memory; i++)
         read_pattern(&world, json_array_get(patterns, i), names,
@@ -234,15 +234,15 @@ static bool read_world(library *library, const char *file) {
 }
 
 bool tiled_read(documents *documents, const char *file, tiled_namer *namer, void *user) {
-    library library = {
+    importer importer = {
         .documents = documents, .problems = documents->problems, .namer = namer, .user = user};
     region *before = source_use_region(&documents->memory);
     bool ok = has_extension(file, ".world")
-                  ? read_world(&library, file)
-                  : add_map(&library, file, path_last_part(file), (double[2]){0}, NULL);
+                  ? read_world(&importer, file)
+                  : add_map(&importer, file, path_last_part(file), (double[2]){0}, NULL);
     source_use_region(before);
-    if (library.memory.failed || documents->memory.failed)
+    if (importer.memory.failed || documents->memory.failed)
         ok = problems_no_memory(documents->problems);
-    library_free(&library);
+    importer_free(&importer);
     return ok;
 }

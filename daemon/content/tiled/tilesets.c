@@ -79,13 +79,13 @@ static bool add_tileset(tiled_map *map, const char *file, json_t *entry, uint32_
         /* ":/automap-tiles.tsx" and its like are inside the editor. */
         bool is_built_in = strncmp(source, ":/", 2) == 0 || strncmp(source, "qrc:", 4) == 0;
         const tiled_file *external =
-            is_built_in ? NULL : library_read(map->library, set.file, "tileset", place);
+            is_built_in ? NULL : importer_read(map->importer, set.file, "tileset", place);
         set.json = external ? external->root : NULL;
         if (external)
             map_need(map, file, source, place);
     }
     if (set.json)
-        read_tiles(map, &set, *source ? &map->library->memory : &map->scratch);
+        read_tiles(map, &set, *source ? &map->importer->memory : &map->scratch);
     map->tilesets[map->tileset_count++] = set;
     return true;
 }

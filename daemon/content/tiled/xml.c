@@ -218,16 +218,16 @@ static void on_doctype(void *user, const char *name, const char *system, const c
         stop(user, "a DOCTYPE with definitions of its own is not supported; remove it");
 }
 
-typedef struct census {
+typedef struct prescan {
     size_t values, objects, depth;
     size_t object_depth; /* of the open object, or 0. Only an object's texts have a limit */
     const char *longest;
     size_t longest_bytes;
-} census;
+} prescan;
 
 /* Counts no more than the text will take: an entity is one byte, and so is a line's end. */
-static void measure_text(census *census, const char *start, const char *end) {
-    if (census->object_depth == 0 || end - start <= MANIFEST_MAX_TEXT_BYTES)
+static void measure_text(prescan *prescan, const char *start, const char *end) {
+    if (prescan->object_depth == 0 || end - start <= MANIFEST_MAX_TEXT_BYTES)
         return;
     size_t least_bytes = 0;
     bool in_entity = false;
@@ -235,37 +235,37 @@ static void measure_text(census *census, const char *start, const char *end) {
         in_entity = *at == '&' || (in_entity && *at != ';');
         least_bytes += !in_entity && *at != '\r';
     }
-    if (least_bytes > census->longest_bytes) {
-        census->longest = start;
-        census->longest_bytes = least_bytes;
+    if (least_bytes > prescan->longest_bytes) {
+        prescan->longest = start;
+        prescan->longest_bytes = least_bytes;
     }
 }
 
 /* Each element, attribute and point becomes a value. Gives the tag's end, or the text's. */
-static const char *count_tag(census *census, const char *at) {
-    census->values++;
+static const char *count_tag(prescan *prescan, const char *at) {
+    prescan->values++;
     bool is_object = strncmp(at, "<object", 7) == 0 && strchr(" \t\r\n/>", at[7]);
     bool has_points = strncmp(at, "<poly", 5) == 0;
-    census->objects += is_object;
-    if (census->object_depth == 0 || census->depth < census->object_depth)
-        census->object_depth = is_object ? census->depth + 1 : 0;
+    prescan->objects += is_object;
+    if (prescan->object_depth == 0 || prescan->depth < prescan->object_depth)
+        prescan->object_depth = is_object ? prescan->depth + 1 : 0;
     const char *value = at;
     for (char quote = 0; *at && (quote || *at != '>'); at++) {
         if (*at == quote) {
             quote = 0;
             if (!has_points)
-                measure_text(census, value, at);
+                measure_text(prescan, value, at);
         } else if (quote) {
-            census->values += *at == ',' ? 3 : 0;
+            prescan->values += *at == ',' ? 3 : 0;
         } else if (*at == '"' || *at == '\'') {
             quote = *at;
             value = at + 1;
-            census->values++;
+            prescan->values++;
         }
     }
     if (*at && at[-1] != '/') {
-        census->depth++;
-        measure_text(census, at + 1, strchrnul(at, '<'));
+        prescan->depth++;
+        measure_text(prescan, at + 1, strchrnul(at, '<'));
     }
     return at;
 }
@@ -282,21 +282,21 @@ static const char *skip_markup(const char *at) {
 
 /* A tree takes many times the memory of its text, so the limits are checked before it is built. */
 static bool within_limits(const source *source, problems *problems) {
-    census census = {0};
+    prescan prescan = {0};
     for (const char *at = source->text; *(at = strchrnul(at, '<'));) {
         if (at[1] == '/') {
-            census.depth -= census.depth > 0;
+            prescan.depth -= prescan.depth > 0;
             at++;
         } else if (at[1] == '!' || at[1] == '?') {
             at = skip_markup(at);
-        } else if (census.depth == MANIFEST_MAX_NESTING) {
+        } else if (prescan.depth == MANIFEST_MAX_NESTING) {
             return source_too_deep(source, at, problems);
         } else {
-            at = count_tag(&census, at);
+            at = count_tag(&prescan, at);
         }
     }
-    return source_check_counts(source, census.values, census.objects, problems) &&
-           source_check_length(source, census.longest, census.longest_bytes, false, problems);
+    return source_check_counts(source, prescan.values, prescan.objects, problems) &&
+           source_check_length(source, prescan.longest, prescan.longest_bytes, false, problems);
 }
 
 static void report_failure(reader *reader) {

@@ -1,17 +1,17 @@
 /* The files that maps refer to, each read or named once however many maps share it. */
-#ifndef TILED_LIBRARY_H
-#define TILED_LIBRARY_H
+#ifndef TILED_IMPORTER_H
+#define TILED_IMPORTER_H
 
 #include "content/tiled/tiled.h"
 
-typedef struct library {
+typedef struct importer {
     documents *documents;
     problems *problems;
     tiled_namer *namer;
     void *user;
     region memory;
     table files;
-} library;
+} importer;
 
 typedef struct tiled_file {
     const char *path;
@@ -20,24 +20,24 @@ typedef struct tiled_file {
     const char *asset, *cause; /* once it has been named, one or the other */
 } tiled_file;
 
-void library_free(library *library);
+void importer_free(importer *importer);
 
 /* The record for a path, made if need be. NULL if `path` is, or memory ran out. */
-tiled_file *library_file(library *library, const char *path);
+tiled_file *importer_file(importer *importer, const char *path);
 
 /* Reads either syntax into `memory`. `type` is what the file must be, or NULL for anything. */
-json_t *library_parse(library *library, region *memory, const char *path, const char *type,
-                      const place *from);
+json_t *importer_parse(importer *importer, region *memory, const char *path, const char *type,
+                       const place *from);
 
-/* As library_parse, once. It gives NULL, and only the first time a problem, for a bad file. */
-const tiled_file *library_read(library *library, const char *path, const char *type,
-                               const place *from);
+/* As importer_parse, once. It gives NULL, and only the first time a problem, for a bad file. */
+const tiled_file *importer_read(importer *importer, const char *path, const char *type,
+                                const place *from);
 
 /* The asset path of a file, or NULL with a problem. */
-const char *library_asset(library *library, const char *path, const place *from);
+const char *importer_asset(importer *importer, const char *path, const place *from);
 
-/* The names in the folder that holds `file`, sorted, as a list in the library's memory. */
-json_t *library_list_folder(library *library, const char *file);
+/* The names in the folder that holds `file`, sorted, as a list in the importer's memory. */
+json_t *importer_list_folder(importer *importer, const char *file);
 
 /* Members of Tiled's objects. One of the wrong type is a problem, and counts as absent. */
 const char *member_text(problems *problems, const json_t *json, const char *key, const place *in);

@@ -1,4 +1,4 @@
-#include "content/tiled/library.h"
+#include "content/tiled/importer.h"
 
 #include "content/manifest/expect.h"
 #include "content/tiled/paths.h"
@@ -12,26 +12,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-void library_free(library *library) {
-    region_free(&library->memory);
-    table_free(&library->files);
+void importer_free(importer *importer) {
+    region_free(&importer->memory);
+    table_free(&importer->files);
 }
 
 static bool has_path(const void *item, const void *path) {
     return strcmp(((const tiled_file *)item)->path, path) == 0;
 }
 
-tiled_file *library_file(library *library, const char *path) {
+tiled_file *importer_file(importer *importer, const char *path) {
     if (path) {
-        tiled_file *file = table_find(&library->files, hash_text(path), has_path, path);
+        tiled_file *file = table_find(&importer->files, hash_text(path), has_path, path);
         if (file)
             return file;
-        tiled_file added = {.path = region_text(&library->memory, path)};
-        file = added.path ? region_copy(&library->memory, &added, sizeof added) : NULL;
-        if (file && table_add(&library->files, hash_text(path), file))
+        tiled_file added = {.path = region_text(&importer->memory, path)};
+        file = added.path ? region_copy(&importer->memory, &added, sizeof added) : NULL;
+        if (file && table_add(&importer->files, hash_text(path), file))
             return file;
     }
-    problems_no_memory(library->problems);
+    problems_no_memory(importer->problems);
     return NULL;
 }
 
@@ -47,11 +47,11 @@ static bool is_of_type(const json_t *root, const char *type, const char *path, p
     return true;
 }
 
-json_t *library_parse(library *library, region *memory, const char *path, const char *type,
-                      const place *from) {
-    problems *problems = library->problems;
+json_t *importer_parse(importer *importer, region *memory, const char *path, const char *type,
+                       const place *from) {
+    problems *problems = importer->problems;
     source source;
-    if (!documents_note_file(library->documents, path) ||
+    if (!documents_note_file(importer->documents, path) ||
         !source_read(&source, path, from, problems))
         return NULL;
     region *before = source_use_region(memory);
@@ -66,30 +66,30 @@ json_t *library_parse(library *library, region *memory, const char *path, const 
     return root;
 }
 
-const tiled_file *library_read(library *library, const char *path, const char *type,
-                               const place *from) {
-    tiled_file *file = library_file(library, path);
+const tiled_file *importer_read(importer *importer, const char *path, const char *type,
+                                const place *from) {
+    tiled_file *file = importer_file(importer, path);
     if (file && !file->is_read) {
         file->is_read = true;
-        file->root = library_parse(library, &library->memory, path, type, from);
+        file->root = importer_parse(importer, &importer->memory, path, type, from);
     }
     return file && file->root ? file : NULL;
 }
 
-const char *library_asset(library *library, const char *path, const place *from) {
-    tiled_file *file = library_file(library, path);
+const char *importer_asset(importer *importer, const char *path, const place *from) {
+    tiled_file *file = importer_file(importer, path);
     if (file && !file->asset && !file->cause) {
         char asset[PATH_MAX];
         error error;
-        if (library->namer(library->user, path, asset, sizeof asset, &error))
-            file->asset = region_text(&library->memory, asset);
+        if (importer->namer(importer->user, path, asset, sizeof asset, &error))
+            file->asset = region_text(&importer->memory, asset);
         else if (error.status == ASSETD_NO_MEMORY)
-            problems_no_memory(library->problems);
+            problems_no_memory(importer->problems);
         else
-            file->cause = region_text(&library->memory, error.text);
+            file->cause = region_text(&importer->memory, error.text);
     }
     if (file && file->cause)
-        problems_add(library->problems, from, "%s", file->cause);
+        problems_add(importer->problems, from, "%s", file->cause);
     return file ? file->asset : NULL;
 }
 
@@ -97,20 +97,20 @@ static int compare_texts(const void *a, const void *b) {
     return strcmp(json_string_value(*(json_t *const *)a), json_string_value(*(json_t *const *)b));
 }
 
-json_t *library_list_folder(library *library, const char *file) {
-    const char *path = path_beside(&library->memory, file, ".");
+json_t *importer_list_folder(importer *importer, const char *file) {
+    const char *path = path_beside(&importer->memory, file, ".");
     DIR *folder = path ? opendir(*path ? path : ".") : NULL;
     if (!folder) {
         if (!path || errno == ENOMEM)
-            problems_no_memory(library->problems);
+            problems_no_memory(importer->problems);
         return NULL;
     }
-    region *before = source_use_region(&library->memory);
+    region *before = source_use_region(&importer->memory);
     buffer found = {0};
     for (const struct dirent *item; (item = readdir(folder));) {
         json_t *name = item->d_type == DT_DIR ? NULL : json_string_nocheck(item->d_name);
         if (name && !buffer_add(&found, &name, sizeof(void *)))
-            problems_no_memory(library->problems);
+            problems_no_memory(importer->problems);
     }
     closedir(folder);
     json_t *list = json_array(), **names = (json_t **)(void *)found.data;

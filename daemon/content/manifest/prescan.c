@@ -15,7 +15,7 @@ enum { TOP_DEPTH = 1, NAME_DEPTH = 2, NODE_DEPTH = 5 };
 
 typedef enum section { SECTION_OTHER, SECTION_ASSETS, SECTION_NAMED } section;
 
-typedef struct survey {
+typedef struct prescan {
     const source *source;
     problems *problems;
     size_t depth, values, most_objects;
@@ -24,7 +24,7 @@ typedef struct survey {
     section section;   /* Tiled's files have none of a manifest's */
     size_t list_depth; /* of the open "objects", or 0. Outside it, Tiled's texts may be longer */
     bool after_id;
-} survey;
+} prescan;
 
 static size_t line_of(const source *source, const char *at) {
     size_t line = 1;
@@ -69,24 +69,24 @@ static section section_of(const char *quote) {
     return is_word(quote, "assets") ? SECTION_ASSETS : SECTION_OTHER;
 }
 
-static bool check_string(survey *survey, const char *quote, size_t least_bytes, bool is_key) {
-    if (is_key && survey->depth == TOP_DEPTH)
-        survey->section = section_of(quote);
-    bool is_path = survey->section == SECTION_ASSETS && survey->depth == NAME_DEPTH;
-    bool is_name = is_key ? !is_path : survey->after_id;
-    survey->after_id = is_key && survey->depth == NODE_DEPTH && survey->is_list[NODE_DEPTH - 1] &&
-                       is_word(quote, "id");
-    if (is_key && (survey->list_depth == 0 || survey->depth <= survey->list_depth))
-        survey->list_depth = is_word(quote, "objects") ? survey->depth : 0;
-    if (survey->section != SECTION_OTHER)
-        return source_check_length(survey->source, quote, least_bytes, is_name, survey->problems);
-    return survey->list_depth == 0 ||
-           source_check_length(survey->source, quote, least_bytes, false, survey->problems);
+static bool check_string(prescan *prescan, const char *quote, size_t least_bytes, bool is_key) {
+    if (is_key && prescan->depth == TOP_DEPTH)
+        prescan->section = section_of(quote);
+    bool is_path = prescan->section == SECTION_ASSETS && prescan->depth == NAME_DEPTH;
+    bool is_name = is_key ? !is_path : prescan->after_id;
+    prescan->after_id = is_key && prescan->depth == NODE_DEPTH &&
+                        prescan->is_list[NODE_DEPTH - 1] && is_word(quote, "id");
+    if (is_key && (prescan->list_depth == 0 || prescan->depth <= prescan->list_depth))
+        prescan->list_depth = is_word(quote, "objects") ? prescan->depth : 0;
+    if (prescan->section != SECTION_OTHER)
+        return source_check_length(prescan->source, quote, least_bytes, is_name, prescan->problems);
+    return prescan->list_depth == 0 ||
+           source_check_length(prescan->source, quote, least_bytes, false, prescan->problems);
 }
 
 /* Moves `at` from the opening quote to the closing one. An escape counts as one byte. */
-static bool pass_string(survey *survey, size_t *at) {
-    const source *source = survey->source;
+static bool pass_string(prescan *prescan, size_t *at) {
+    const source *source = prescan->source;
     const char *text = source->text, *quote = text + *at;
     size_t least_bytes = 0, i = *at + 1;
     for (; i < source->size_bytes && text[i] != '"'; least_bytes++)
@@ -95,30 +95,30 @@ static bool pass_string(survey *survey, size_t *at) {
     if (i >= source->size_bytes)
         return true;
     const char *after = text + i + 1;
-    return check_string(survey, quote, least_bytes, after[strspn(after, " \t\r\n")] == ':');
+    return check_string(prescan, quote, least_bytes, after[strspn(after, " \t\r\n")] == ':');
 }
 
-static bool open_bracket(survey *survey, const char *at) {
-    if (survey->depth == MANIFEST_MAX_NESTING)
-        return source_too_deep(survey->source, at, survey->problems);
-    survey->values++;
-    survey->objects[survey->depth] += *at == '{';
-    survey->most_objects = MAX(survey->most_objects, survey->objects[survey->depth]);
-    survey->objects[++survey->depth] = 0;
-    survey->is_list[survey->depth] = *at == '[';
+static bool open_bracket(prescan *prescan, const char *at) {
+    if (prescan->depth == MANIFEST_MAX_NESTING)
+        return source_too_deep(prescan->source, at, prescan->problems);
+    prescan->values++;
+    prescan->objects[prescan->depth] += *at == '{';
+    prescan->most_objects = MAX(prescan->most_objects, prescan->objects[prescan->depth]);
+    prescan->objects[++prescan->depth] = 0;
+    prescan->is_list[prescan->depth] = *at == '[';
     return true;
 }
 
-bool source_survey_json(const source *source, problems *problems) {
-    survey survey = {.source = source, .problems = problems};
+bool source_prescan_json(const source *source, problems *problems) {
+    prescan prescan = {.source = source, .problems = problems};
     for (size_t i = 0; i < source->size_bytes; i++) {
         char c = source->text[i];
-        survey.values += c == ',';
-        survey.depth -= survey.depth > 0 && (c == ']' || c == '}');
-        if (c == '"' && !pass_string(&survey, &i))
+        prescan.values += c == ',';
+        prescan.depth -= prescan.depth > 0 && (c == ']' || c == '}');
+        if (c == '"' && !pass_string(&prescan, &i))
             return false;
-        if ((c == '[' || c == '{') && !open_bracket(&survey, source->text + i))
+        if ((c == '[' || c == '{') && !open_bracket(&prescan, source->text + i))
             return false;
     }
-    return source_check_counts(source, survey.values, survey.most_objects, problems);
+    return source_check_counts(source, prescan.values, prescan.most_objects, problems);
 }
