@@ -4,6 +4,9 @@
 #include "support/maps.h"
 #include "support/test.h"
 
+#include <jansson.h>
+#include <pthread.h>
+
 static const char CAMP[] =
     "#1 prefab=orc at=111,222.5 name=grunt class=orc layer=units shape=6 size=16,24 rotation=90 "
     "points=0,-24 tile=12 flags=80000000 .a='object' .b='template' .c='tile' .d='class' "
@@ -229,4 +232,46 @@ TEST(a_failed_allocation_or_read_in_a_world_is_reported) {
     enter_scratch();
     write_world();
     manifests_load_with_faults("content/w/all.world", "m_0_1");
+}
+
+static bool count_entry(void *count, const entry *entry, error *error) {
+    (void)entry, (void)error;
+    ++*(size_t *)count;
+    return true;
+}
+
+/* Loads a manifest of its own, reads the shared one, and keeps a JSON tree on the heap meanwhile.
+ */
+static void *load_and_read(void *user) {
+    const loaded *shared = user;
+    const char *files[] = {"content/maps/camp.tmx", "prefabs.json"};
+    for (int i = 0; i < 5; i++) {
+        json_t *on_heap = json_pack("{s:[i]}", "kept", i);
+        buffer problems = {0};
+        manifest *own = manifest_load(files, COUNT_OF(files), shared->catalog, &problems);
+        REQUIRE(own);
+        manifest_destroy(own);
+        REQUIRE(json_integer_value(json_array_get(json_object_get(on_heap, "kept"), 0)) == i);
+        json_decref(on_heap);
+        size_t count = 0;
+        error error;
+        REQUIRE(manifest_expand(shared->manifest, shared->catalog, LEASE_CELL, "camp", count_entry,
+                                &count, &error));
+        REQUIRE(count == 8);
+    }
+    return NULL;
+}
+
+TEST(threads_load_manifests_and_read_a_shared_one_at_once) {
+    enter_scratch();
+    write_maps();
+    loaded first = manifests_load("content/maps/camp.tmx prefabs.json", false);
+    loaded second = manifests_load("", false);
+    loaded other = {.catalog = second.catalog, .manifest = first.manifest};
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, load_and_read, &other) == 0);
+    load_and_read(&first);
+    pthread_join(thread, NULL);
+    manifests_free(&first);
+    manifests_free(&second);
 }

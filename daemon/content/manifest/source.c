@@ -52,7 +52,10 @@ static void release(void *piece) {
         free(piece);
 }
 
-__attribute__((constructor)) static void route_allocations(void) {
+/* jansson keeps its allocator and its hash seed in globals. They are set before any thread starts,
+ * and the choice of region is each thread's own. */
+__attribute__((constructor)) static void prepare_jansson(void) {
+    json_object_seed(0);
     json_set_alloc_funcs(allocate, release);
 }
 

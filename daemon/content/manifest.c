@@ -1,8 +1,12 @@
 /* From files to a manifest. Each file becomes a JSON tree (source.c, or content/tiled for a map);
  * the trees are read into a draft (read*.c); the draft is linked (link.c) and compiled
- * (compile.c); and only the manifest nodes stay (nodes.h), for expand.c to walk. */
-#include "content/manifest/documents.h"
+ * (compile.c); and only the manifest nodes stay (nodes.h), for expand.c to walk.
+ *
+ * This is the only file that knows both folders: tiled/ includes manifest/, and never the reverse.
+ */
+#include "content/manifest.h"
 
+#include "content/manifest/documents.h"
 #include "content/manifest/nodes.h"
 #include "content/tiled/paths.h"
 #include "content/tiled/tiled.h"
