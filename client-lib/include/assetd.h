@@ -54,7 +54,7 @@ typedef enum assetd_status {
 
 typedef struct assetd_client assetd_client;
 
-/* A hold on an asset, or on a set of them such as a group. */
+/* A request for an asset, or for a set of them such as a group. */
 typedef struct assetd_asset {
     uint64_t id;
 } assetd_asset;
@@ -81,7 +81,7 @@ assetd_status assetd_connect(const assetd_options *options, assetd_client **clie
 /* Gives another client of the same daemon, a private one too, to hand to another thread. */
 assetd_status assetd_connect_same(assetd_client *existing, assetd_client **client);
 
-/* Ends every hold and every view. A private daemon exits with its last client, whose disconnect
+/* Ends every request and every view. A private daemon exits with its last client, whose disconnect
  * waits for that. */
 void assetd_disconnect(assetd_client *client);
 
@@ -115,11 +115,11 @@ typedef struct assetd_request {
  * the events, and its handle is released like any other. Bad arguments give a zero handle. */
 assetd_asset assetd_acquire(assetd_client *client, const char *path, const assetd_request *request);
 
-/* Asks for a manifest's group as one hold. Its own view is empty: see assetd_member. */
+/* Asks for a manifest's group as one request. Its own view is empty: see assetd_member. */
 assetd_asset assetd_acquire_group(assetd_client *client, const char *name,
                                   const assetd_request *request);
 
-/* Ends the hold and its views, and cancels what has not loaded. */
+/* Ends the request and its views, and cancels what has not loaded. */
 void assetd_release(assetd_client *client, assetd_asset asset);
 
 /* Replaces the priority and the deadline of a request. Its `user` stays. */
@@ -136,18 +136,18 @@ assetd_status assetd_wait(assetd_client *client, assetd_asset asset, int timeout
 assetd_status assetd_view(assetd_client *client, assetd_asset asset, const void **data,
                           size_t *size);
 
-/* The status that assetd_view gives, with the bytes loaded of all that the hold needs. Both are 0
- * until the daemon answers. `done_bytes` never goes back, and reaches a total above 0 only with
+/* The status that assetd_view gives, with the bytes loaded of all that the request needs. Both are
+ * 0 until the daemon answers. `done_bytes` never goes back, and reaches a total above 0 only with
  * ASSETD_OK. */
 assetd_status assetd_progress(assetd_client *client, assetd_asset asset, uint64_t *done_bytes,
                               uint64_t *total_bytes);
 
-/* What came with a loaded hold: a group's assets, or what an asset, prefab or cell needs. The
- * handle is borrowed: it can be viewed at once, needs no release, and ends with `holder`, as `path`
+/* What came with a loaded request: a group's assets, or what an asset, prefab or cell needs. The
+ * handle is borrowed: it can be viewed at once, needs no release, and ends with `parent`, as `path`
  * does. Past the last index, or for another path, these give ASSETD_NOT_FOUND. */
-assetd_status assetd_member(assetd_client *client, assetd_asset holder, size_t index,
+assetd_status assetd_member(assetd_client *client, assetd_asset parent, size_t index,
                             const char **path, assetd_asset *member);
-assetd_status assetd_member_find(assetd_client *client, assetd_asset holder, const char *path,
+assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, const char *path,
                                  assetd_asset *member);
 
 /* Lifts the daemon's load budget, for a loading screen, until turned off or disconnected. */

@@ -32,9 +32,9 @@ extern "C" {
  *
  * A blueprint is what was authored for a prefab or a cell: an array of nodes, each followed by its
  * descendants. A prefab's root is node 0. A node's values are its prefab's, with its own over them.
- * Reading takes constant time and allocates nothing, and the texts last as long as the hold. */
+ * Reading takes constant time and allocates nothing, and the texts last as long as the request. */
 
-/* Asks for a prefab's blueprint, and every asset that it needs, as one hold. */
+/* Asks for a prefab's blueprint, and every asset that it needs, as one request. */
 assetd_asset assetd_acquire_blueprint(assetd_client *client, const char *prefab,
                                       const assetd_request *request);
 
@@ -107,15 +107,15 @@ typedef struct assetd_value {
     uint64_t reserved[2];
 } assetd_value;
 
-/* `holder` is from assetd_acquire_blueprint, or a cell from an event. These give what assetd_view
+/* `asset` is from assetd_acquire_blueprint, or a cell from an event. These give what assetd_view
  * would until it is loaded. `index` counts from 0, within the node's values or the cell's pools. */
-assetd_status assetd_blueprint_read(assetd_client *client, assetd_asset holder,
+assetd_status assetd_blueprint_read(assetd_client *client, assetd_asset asset,
                                     assetd_blueprint *blueprint);
-assetd_status assetd_blueprint_node(assetd_client *client, assetd_asset holder, uint32_t node,
+assetd_status assetd_blueprint_node(assetd_client *client, assetd_asset asset, uint32_t node,
                                     assetd_node *result);
-assetd_status assetd_blueprint_value(assetd_client *client, assetd_asset holder, uint32_t node,
+assetd_status assetd_blueprint_value(assetd_client *client, assetd_asset asset, uint32_t node,
                                      uint32_t index, assetd_value *value);
-assetd_status assetd_blueprint_pool(assetd_client *client, assetd_asset holder, uint32_t index,
+assetd_status assetd_blueprint_pool(assetd_client *client, assetd_asset asset, uint32_t index,
                                     const char **prefab);
 
 /* The manifest's prefabs, by name in `path`. It blocks, and the array lasts, as in assetd_list. */

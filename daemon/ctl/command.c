@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "content/manifest/source.h"
-#include "src/link/query.h"
+#include "src/assets/query.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -79,7 +79,7 @@ static json_t *parse_answer(const buffer *answer, error *error) {
 
 json_t *command_ask_quietly(command *command, query_kind kind, const char *argument, error *error) {
     buffer answer = {0};
-    assetd_status status = link_query(command->client, kind, argument, &answer);
+    assetd_status status = client_query(command->client, kind, argument, &answer);
     if (status != ASSETD_OK)
         error_set(error, status, "%s", assetd_last_error(command->client));
     json_t *parsed = status == ASSETD_OK ? parse_answer(&answer, error) : NULL;

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/stopwatch.h"
-#include "src/link/query.h"
+#include "src/assets/query.h"
 #include "support/files.h"
 #include "support/test.h"
 
@@ -63,7 +63,7 @@ double ms_since(uint64_t start_ns) {
 
 static json_t *ask(assetd_client *client, query_kind kind) {
     buffer answer = {0};
-    require_ok(client, link_query(client, kind, NULL, &answer));
+    require_ok(client, client_query(client, kind, NULL, &answer));
     json_t *report = json_loadb(answer.data, answer.size_bytes, 0, NULL);
     REQUIRE(report);
     buffer_free(&answer);

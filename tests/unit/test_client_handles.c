@@ -1,4 +1,4 @@
-#include "src/link/handles.h"
+#include "src/assets/handles.h"
 #include "support/test.h"
 
 TEST(a_slot_retires_when_its_generations_are_used_up) {

@@ -9,19 +9,19 @@
 /* The bytes are shared with another process, so each record is copied before it is checked. A read
  * that is out of range gives something harmless, and leaves `sound` false. */
 typedef struct reader {
-    const link_hold *hold;
+    const client_request *request;
     bool sound;
     blueprint_header header;
 } reader;
 
 static inline bool spans(const reader *reader, uint64_t at, uint64_t size_bytes) {
-    size_t total_bytes = reader->hold->own.size_bytes;
+    size_t total_bytes = reader->request->own.size_bytes;
     return at % sizeof(uint32_t) == 0 && at <= total_bytes && size_bytes <= total_bytes - at;
 }
 
 static inline void read_record(reader *reader, uint64_t at, void *record, size_t size_bytes) {
     if (spans(reader, at, size_bytes)) {
-        memcpy(record, reader->hold->own.data + at, size_bytes);
+        memcpy(record, reader->request->own.data + at, size_bytes);
     } else {
         memset(record, 0, size_bytes);
         reader->sound = false;
@@ -30,9 +30,9 @@ static inline void read_record(reader *reader, uint64_t at, void *record, size_t
 
 /* The zero byte after the blueprint ends any text that starts inside it. */
 static inline const char *read_text(reader *reader, uint64_t at) {
-    if (at >= reader->hold->own.size_bytes)
+    if (at >= reader->request->own.size_bytes)
         reader->sound = false;
-    return at != 0 && reader->sound ? reader->hold->own.data + at : "";
+    return at != 0 && reader->sound ? reader->request->own.data + at : "";
 }
 
 static inline bool has_array(const reader *reader, uint32_t at, uint32_t count, size_t item_bytes,
@@ -41,10 +41,10 @@ static inline bool has_array(const reader *reader, uint32_t at, uint32_t count, 
            (item_bytes >= least_bytes && spans(reader, at, (uint64_t)count * item_bytes));
 }
 
-static inline bool open_reader(reader *reader, const link_hold *hold) {
+static inline bool open_reader(reader *reader, const client_request *request) {
     const blueprint_header *header = &reader->header;
-    reader->hold = hold;
-    reader->sound = hold->own.data[hold->own.size_bytes] == '\0';
+    reader->request = request;
+    reader->sound = request->own.data[request->own.size_bytes] == '\0';
     read_record(reader, 0, &reader->header, sizeof reader->header);
     return reader->sound &&
            has_array(reader, header->nodes_at, header->node_count, header->node_bytes,
@@ -60,30 +60,30 @@ static inline bool open_reader(reader *reader, const link_hold *hold) {
 
 static assetd_status verdict(assetd_client *client, const reader *reader) {
     return reader->sound ? ASSETD_OK
-                         : link_fail(client, ASSETD_PROTOCOL, MALFORMED, reader->hold->name);
+                         : client_fail(client, ASSETD_PROTOCOL, MALFORMED, reader->request->name);
 }
 
-static assetd_status begin(assetd_client *client, assetd_asset holder, const void *result,
+static assetd_status begin(assetd_client *client, assetd_asset asset, const void *result,
                            reader *reader) {
-    link_view *view;
-    assetd_status status = link_find_loaded(client, holder, &view);
+    client_view *view;
+    assetd_status status = client_find_loaded(client, asset, &view);
     if (status != ASSETD_OK)
         return status;
-    const link_hold *hold = view->holder;
-    if (view != &hold->own || (hold->kind != LEASE_PREFAB && hold->kind != LEASE_CELL)) {
-        link_fail(client, ASSETD_INVALID,
-                  "that handle has no blueprint: use a cell's, or assetd_acquire_blueprint");
+    const client_request *request = view->parent;
+    if (view != &request->own || (request->kind != LEASE_PREFAB && request->kind != LEASE_CELL)) {
+        client_fail(client, ASSETD_INVALID,
+                    "that handle has no blueprint: use a cell's, or assetd_acquire_blueprint");
         return ASSETD_INVALID;
     }
-    reader->sound = open_reader(reader, hold);
+    reader->sound = open_reader(reader, request);
     return result ? verdict(client, reader)
-                  : link_check_given(client, result, "the place for the result");
+                  : client_check_given(client, result, "the place for the result");
 }
 
 static assetd_status no_such(assetd_client *client, const reader *reader, const char *what,
                              uint32_t index, uint32_t count) {
-    return link_fail(client, ASSETD_NOT_FOUND, "\"%s\" has no %s %u: there are %u",
-                     reader->hold->name, what, index, count);
+    return client_fail(client, ASSETD_NOT_FOUND, "\"%s\" has no %s %u: there are %u",
+                       reader->request->name, what, index, count);
 }
 
 static inline void read_node(reader *reader, uint32_t index, blueprint_node *node) {
@@ -97,24 +97,24 @@ static inline void read_node(reader *reader, uint32_t index, blueprint_node *nod
         reader->sound = false;
 }
 
-bool client_blueprint_check(const link_hold *hold, error *error) {
+bool client_blueprint_check(const client_request *request, error *error) {
     reader reader;
-    return open_reader(&reader, hold) || FAIL(error, ASSETD_PROTOCOL, MALFORMED, hold->name);
+    return open_reader(&reader, request) || FAIL(error, ASSETD_PROTOCOL, MALFORMED, request->name);
 }
 
-uint32_t client_blueprint_skip(const link_hold *hold, uint32_t node) {
+uint32_t client_blueprint_skip(const client_request *request, uint32_t node) {
     reader reader;
     blueprint_node record;
-    if (!open_reader(&reader, hold) || node >= reader.header.node_count)
+    if (!open_reader(&reader, request) || node >= reader.header.node_count)
         return 0;
     read_node(&reader, node, &record);
     return node + 1 + (reader.sound ? record.descendant_count : 0);
 }
 
-assetd_status assetd_blueprint_read(assetd_client *client, assetd_asset holder,
+assetd_status assetd_blueprint_read(assetd_client *client, assetd_asset asset,
                                     assetd_blueprint *blueprint) {
     reader reader;
-    assetd_status status = begin(client, holder, blueprint, &reader);
+    assetd_status status = begin(client, asset, blueprint, &reader);
     if (status != ASSETD_OK)
         return status;
     const blueprint_header *header = &reader.header;
@@ -149,16 +149,16 @@ static void read_editor(reader *reader, uint32_t at, assetd_node *node) {
     reader->sound &= editor.points_at % sizeof(double) == 0 &&
                      has_array(reader, editor.points_at, editor.point_count, 2 * sizeof(double), 0);
     if (reader->sound) {
-        node->points = (const void *)(reader->hold->own.data + editor.points_at);
+        node->points = (const void *)(reader->request->own.data + editor.points_at);
         node->point_count = editor.point_count;
     }
 }
 
-assetd_status assetd_blueprint_node(assetd_client *client, assetd_asset holder, uint32_t node,
+assetd_status assetd_blueprint_node(assetd_client *client, assetd_asset asset, uint32_t node,
                                     assetd_node *result) {
     static const assetd_node plain = {.name = "", .class_name = "", .layer = "", .text = ""};
     reader reader;
-    assetd_status status = begin(client, holder, result, &reader);
+    assetd_status status = begin(client, asset, result, &reader);
     if (status != ASSETD_OK)
         return status;
     if (node >= reader.header.node_count)
@@ -215,7 +215,7 @@ static void read_content(reader *reader, uint32_t node, const blueprint_value *r
         break;
     case ASSETD_VALUE_ASSET:
         value->text = read_text(reader, record->data_at);
-        const link_member *member = link_hold_member(reader->hold, value->text);
+        const client_member *member = client_request_member(reader->request, value->text);
         value->asset.id = member ? member->view.id : 0;
         break;
     case ASSETD_VALUE_OBJECT:
@@ -226,11 +226,11 @@ static void read_content(reader *reader, uint32_t node, const blueprint_value *r
     }
 }
 
-assetd_status assetd_blueprint_value(assetd_client *client, assetd_asset holder, uint32_t node,
+assetd_status assetd_blueprint_value(assetd_client *client, assetd_asset asset, uint32_t node,
                                      uint32_t index, assetd_value *value) {
     static const assetd_value plain = {.text = ""};
     reader reader;
-    assetd_status status = begin(client, holder, value, &reader);
+    assetd_status status = begin(client, asset, value, &reader);
     if (status != ASSETD_OK)
         return status;
     const blueprint_header *header = &reader.header;
@@ -258,10 +258,10 @@ assetd_status assetd_blueprint_value(assetd_client *client, assetd_asset holder,
     return verdict(client, &reader);
 }
 
-assetd_status assetd_blueprint_pool(assetd_client *client, assetd_asset holder, uint32_t index,
+assetd_status assetd_blueprint_pool(assetd_client *client, assetd_asset asset, uint32_t index,
                                     const char **prefab) {
     reader reader;
-    assetd_status status = begin(client, holder, prefab, &reader);
+    assetd_status status = begin(client, asset, prefab, &reader);
     if (status != ASSETD_OK)
         return status;
     if (index >= reader.header.pool_count)

@@ -2,12 +2,12 @@
 #ifndef WORLD_BLUEPRINTS_H
 #define WORLD_BLUEPRINTS_H
 
-#include "src/link/hold.h"
+#include "src/assets/request.h"
 
-/* Whether a loaded hold's bytes start as a blueprint should. */
-bool client_blueprint_check(const link_hold *hold, error *error);
+/* Whether a loaded request's bytes start as a blueprint should. */
+bool client_blueprint_check(const client_request *request, error *error);
 
 /* The node after `node` and all its descendants, or 0 if there is no such node as `node`. */
-uint32_t client_blueprint_skip(const link_hold *hold, uint32_t node);
+uint32_t client_blueprint_skip(const client_request *request, uint32_t node);
 
 #endif

@@ -24,7 +24,7 @@ typedef enum cell_stage {
 
 typedef struct client_cell {
     assetd_world *world;
-    link_hold *hold; /* NULL once GONE */
+    client_request *request; /* NULL once GONE */
     assetd_asset handle;
     cell_stage stage;
     uint32_t next_spawn, next_despawn; /* nodes */
@@ -47,15 +47,15 @@ static void set_stage(cell *cell, cell_stage stage) {
     cell->world->busy_cells -= is_busy(cell->stage);
     cell->world->busy_cells += is_busy(stage);
     cell->stage = stage;
-    set_unread(cell, stage == ACTIVE ? cell->hold->changed : !is_busy(stage));
+    set_unread(cell, stage == ACTIVE ? cell->request->changed : !is_busy(stage));
 }
 
 static void free_cell(cell *cell) {
     assetd_world *world = cell->world;
     if (cell->stage == FAILED)
         table_remove(&world->failures, hash_text(cell->name), cell);
-    if (cell->hold)
-        link_hold_release(world->client, cell->hold);
+    if (cell->request)
+        client_request_release(world->client, cell->request);
     world->busy_cells -= is_busy(cell->stage);
     list_remove(&cell->in_world);
     list_remove(&cell->in_unread);
@@ -65,15 +65,16 @@ static void free_cell(cell *cell) {
 bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name) {
     size_t name_bytes = strlen(name) + 1;
     cell *cell = malloc(sizeof *cell + name_bytes);
-    link_hold *hold = cell ? link_hold_create(world->client, LEASE_CELL, name, daemon_id) : NULL;
-    if (!hold) {
+    client_request *request =
+        cell ? client_request_create(world->client, LEASE_CELL, name, daemon_id) : NULL;
+    if (!request) {
         free(cell);
         return false;
     }
-    *cell = (struct client_cell){.world = world, .hold = hold, .handle = {hold->own.id}};
+    *cell = (struct client_cell){.world = world, .request = request, .handle = {request->own.id}};
     memcpy(cell->name, name, name_bytes);
-    hold->user = cell;
-    hold->world = world->number;
+    request->user = cell;
+    request->world = world->number;
     world->busy_cells++;
     list_append(&world->cells, &cell->in_world);
     return true;
@@ -95,24 +96,24 @@ static void fail_cell(cell *failed) {
     set_stage(failed, FAILED);
 }
 
-bool client_cell_news(link_hold *hold, error *error) {
-    cell *cell = hold->user;
+bool client_cell_event(client_request *request, error *error) {
+    cell *cell = request->user;
     if (cell->stage == ACTIVE) {
         set_unread(cell, true);
-    } else if (hold->status != ASSETD_OK) {
+    } else if (request->status != ASSETD_OK) {
         fail_cell(cell);
     } else if (cell->stage == LOADING) {
-        if (!client_blueprint_check(hold, error))
+        if (!client_blueprint_check(request, error))
             return false;
         set_stage(cell, ARRIVED);
     }
     return true;
 }
 
-void client_cell_leave(link_hold *hold) {
-    cell *cell = hold->user;
+void client_cell_leave(client_request *request) {
+    cell *cell = request->user;
     assetd_world *world = cell->world;
-    hold->leaving = true;
+    request->leaving = true;
     if (cell->stage == LOADING || cell->stage == ARRIVED) {
         free_cell(cell);
         client_world_apply(world);
@@ -127,7 +128,7 @@ void client_cells_restore(assetd_world *world) {
         if (cell->stage == LOADING)
             free_cell(cell);
         else if (cell->stage != GONE && cell->stage != FAILED)
-            link_hold_request(world->client, cell->hold);
+            client_request_queue(world->client, cell->request);
     }
 }
 
@@ -135,8 +136,8 @@ void client_cells_free(assetd_world *world) {
     for (list *at; (at = list_take(&world->cells));) {
         cell *cell = CONTAINER_OF(at, struct client_cell, in_world);
         /* Closing the world ends the lease. A RELEASE would only bring the cell back. */
-        if (cell->hold)
-            cell->hold->leased = false;
+        if (cell->request)
+            cell->request->leased = false;
         free_cell(cell);
     }
     table_free(&world->failures);
@@ -144,7 +145,7 @@ void client_cells_free(assetd_world *world) {
 
 /* Gives the node at the cursor, if there is one, and moves on to the next that has no parent. */
 static bool next_root(const cell *cell, uint32_t *cursor, uint32_t *node) {
-    uint32_t after = cell->world->cells_only ? 0 : client_blueprint_skip(cell->hold, *cursor);
+    uint32_t after = cell->world->cells_only ? 0 : client_blueprint_skip(cell->request, *cursor);
     if (after == 0)
         return false;
     *node = *cursor;
@@ -178,15 +179,15 @@ static assetd_world_event_kind take_event(cell *cell, assetd_world_event *event)
         if (cell->stage == GONE)
             return ASSETD_WORLD_CELL_GONE;
         table_remove(&world->failures, hash_text(cell->name), cell);
-        event->status = cell->hold->status;
-        event->message = link_hold_failure(world->client, cell->hold);
+        event->status = cell->request->status;
+        event->message = client_request_failure(world->client, cell->request);
         return ASSETD_WORLD_CELL_FAILED;
     }
 }
 
 bool assetd_world_next_event(assetd_world *world, assetd_world_event *event) {
     if (!world || list_empty(&world->unread) ||
-        link_check_given(world->client, event, "the place for the event") != ASSETD_OK)
+        client_check_given(world->client, event, "the place for the event") != ASSETD_OK)
         return false;
     cell *oldest = CONTAINER_OF(world->unread.next, cell, in_unread);
     if (world->spent)
@@ -198,16 +199,17 @@ bool assetd_world_next_event(assetd_world *world, assetd_world_event *event) {
 }
 
 static assetd_status find_cell(assetd_world *world, assetd_asset handle, cell **found) {
-    link_view *view;
-    assetd_status status = world ? link_find_loaded(world->client, handle, &view) : ASSETD_INVALID;
+    client_view *view;
+    assetd_status status =
+        world ? client_find_loaded(world->client, handle, &view) : ASSETD_INVALID;
     if (status != ASSETD_OK)
         return status;
-    const link_hold *hold = view->holder;
-    if (view != &hold->own || hold->kind != LEASE_CELL || hold->world != world->number) {
-        link_fail(world->client, ASSETD_INVALID, "that handle is not a cell of this world");
+    const client_request *request = view->parent;
+    if (view != &request->own || request->kind != LEASE_CELL || request->world != world->number) {
+        client_fail(world->client, ASSETD_INVALID, "that handle is not a cell of this world");
         return ASSETD_INVALID;
     }
-    *found = hold->user;
+    *found = request->user;
     return ASSETD_OK;
 }
 
@@ -217,11 +219,11 @@ assetd_status assetd_cell_confirm(assetd_world *world, assetd_asset handle) {
     if (status != ASSETD_OK)
         return status;
     if (cell->stage != LEAVING)
-        return link_fail(world->client, ASSETD_INVALID,
-                         "cell \"%s\" is not leaving: confirm after ASSETD_WORLD_CELL_LEAVING",
-                         cell->name);
-    link_hold_release(world->client, cell->hold);
-    cell->hold = NULL;
+        return client_fail(world->client, ASSETD_INVALID,
+                           "cell \"%s\" is not leaving: confirm after ASSETD_WORLD_CELL_LEAVING",
+                           cell->name);
+    client_request_release(world->client, cell->request);
+    cell->request = NULL;
     set_stage(cell, GONE);
     client_world_apply(world);
     return ASSETD_OK;
@@ -231,6 +233,6 @@ assetd_status assetd_cell_reload(assetd_world *world, assetd_asset handle) {
     cell *cell;
     assetd_status status = find_cell(world, handle, &cell);
     if (status == ASSETD_OK)
-        client_cell_leave(cell->hold);
+        client_cell_leave(cell->request);
     return status;
 }

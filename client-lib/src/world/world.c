@@ -9,7 +9,7 @@ enum { DEFAULT_GRACE_MS = 2000, DEFAULT_LOOKAHEAD_MS = 2000 };
  * until its answer shows that they have all come, the next world with that number stays silent. */
 typedef struct world_number {
     assetd_world *world;
-    link_unsent close;
+    outbox_mark close;
     bool closing;
 } world_number;
 
@@ -18,27 +18,27 @@ typedef struct client_worlds {
     uint64_t last_serial;
 } client_worlds;
 
-static void write_open(assetd_client *client, link_unsent *unsent) {
+static void write_open(assetd_client *client, outbox_mark *unsent) {
     assetd_world *world = CONTAINER_OF(unsent, assetd_world, open);
     world->opened = true;
-    link_put(client, &(message){.type = MESSAGE_WORLD_OPEN,
-                                .world = {.world = world->number,
-                                          .grace_ms = world->grace_ms,
-                                          .lookahead_ms = world->lookahead_ms}});
+    outbox_put(client, &(message){.type = MESSAGE_WORLD_OPEN,
+                                  .world = {.world = world->number,
+                                            .grace_ms = world->grace_ms,
+                                            .lookahead_ms = world->lookahead_ms}});
 }
 
-static void write_apply(assetd_client *client, link_unsent *unsent) {
+static void write_apply(assetd_client *client, outbox_mark *unsent) {
     const assetd_world *world = CONTAINER_OF(unsent, assetd_world, apply);
-    link_put(client, &(message){.type = MESSAGE_WORLD_APPLY,
-                                .settle = {.world = world->number, .serial = world->serial}});
+    outbox_put(client, &(message){.type = MESSAGE_WORLD_APPLY,
+                                  .settle = {.world = world->number, .serial = world->serial}});
 }
 
-static void write_close(assetd_client *client, link_unsent *unsent) {
+static void write_close(assetd_client *client, outbox_mark *unsent) {
     uint32_t number =
         (uint32_t)(CONTAINER_OF(unsent, world_number, close) - client->worlds->numbers);
-    link_put(client, &(message){.type = MESSAGE_WORLD_CLOSE, .world.world = number});
-    link_put(client,
-             &(message){.type = MESSAGE_QUERY, .query = {.id = number + 1, .kind = QUERY_STAT}});
+    outbox_put(client, &(message){.type = MESSAGE_WORLD_CLOSE, .world.world = number});
+    outbox_put(client,
+               &(message){.type = MESSAGE_QUERY, .query = {.id = number + 1, .kind = QUERY_STAT}});
 }
 
 bool client_world_may_send(const assetd_world *world) {
@@ -49,7 +49,7 @@ void client_world_apply(assetd_world *world) {
     world->settled = false;
     world->serial = ++world->client->worlds->last_serial;
     if (client_world_may_send(world))
-        link_enqueue(world->client, &world->apply);
+        outbox_enqueue(world->client, &world->apply);
 }
 
 /* Tells a daemon that knows nothing of this number all about the world that has it. */
@@ -59,9 +59,9 @@ static void introduce(world_number *number) {
     if (!world)
         return;
     world->opened = false;
-    link_enqueue(world->client, &world->open);
+    outbox_enqueue(world->client, &world->open);
     client_cells_restore(world);
-    client_wishes_restore(world);
+    client_interests_restore(world);
     client_world_apply(world);
 }
 
@@ -77,17 +77,17 @@ static assetd_world *find_open(const assetd_client *client, uint32_t number) {
 
 static bool take_cell(assetd_client *client, const message *message, error *error) {
     uint64_t id = message->cell.id;
-    if (!(id & PROTOCOL_DAEMON_ID) || link_hold_leased(client, id) ||
+    if (!(id & PROTOCOL_DAEMON_ID) || client_request_find(client, id) ||
         message->text_bytes > PROTOCOL_NAME_BYTES)
         return FAIL(error, ASSETD_PROTOCOL, "malformed packet: a bad id or name for cell \"%.60s\"",
                     message->text);
     assetd_world *world = find_open(client, message->cell.world);
     if (world)
         return client_cell_offer(world, id, message->text) || fail_no_memory(error);
-    link_hold *unwanted = link_hold_create(client, LEASE_CELL, "", id);
+    client_request *unwanted = client_request_create(client, LEASE_CELL, "", id);
     if (!unwanted)
         return fail_no_memory(error);
-    link_hold_release(client, unwanted);
+    client_request_release(client, unwanted);
     return true;
 }
 
@@ -95,9 +95,9 @@ static bool receive(assetd_client *client, const message *message, error *error)
     if (message->type == MESSAGE_CELL)
         return take_cell(client, message, error);
     if (message->type == MESSAGE_CELL_LEAVE) {
-        link_hold *hold = link_hold_leased(client, message->lease.id);
-        if (hold && hold->kind == LEASE_CELL)
-            client_cell_leave(hold);
+        client_request *request = client_request_find(client, message->lease.id);
+        if (request && request->kind == LEASE_CELL)
+            client_cell_leave(request);
     } else if (message->type == MESSAGE_SETTLE) {
         assetd_world *world = find_open(client, message->settle.world);
         if (world && world->serial == message->settle.serial)
@@ -113,14 +113,14 @@ static bool receive(assetd_client *client, const message *message, error *error)
 static void end(assetd_client *client) {
     for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
         assetd_world_destroy(client->worlds->numbers[i].world);
-    /* The queue runs through the closes, and releasing the holds has yet to touch it. */
+    /* The queue runs through the closes, and releasing the requests has yet to touch it. */
     for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
         list_remove(&client->worlds->numbers[i].close.in_queue);
     free(client->worlds);
 }
 
-static bool join_link(assetd_client *client) {
-    static const link_layer layer = {receive, client_cell_news, restore, end};
+static bool attach_layer(assetd_client *client) {
+    static const client_layer layer = {receive, client_cell_event, restore, end};
     if (!client->worlds && !(client->worlds = calloc(1, sizeof *client->worlds)))
         return false;
     client->layer = &layer;
@@ -141,15 +141,15 @@ static uint32_t or_default(int32_t time_ms, uint32_t default_ms) {
 
 static assetd_status create(assetd_client *client, const assetd_world_options *options,
                             assetd_world **result) {
-    if (!join_link(client))
-        return link_no_memory(client);
+    if (!attach_layer(client))
+        return client_no_memory(client);
     world_number *number = pick_number(client->worlds);
     if (!number)
-        return link_fail(client, ASSETD_LIMIT, "a client can have %d worlds: destroy one first",
-                         PROTOCOL_WORLDS);
+        return client_fail(client, ASSETD_LIMIT, "a client can have %d worlds: destroy one first",
+                           PROTOCOL_WORLDS);
     assetd_world *world = malloc(sizeof *world);
     if (!world)
-        return link_no_memory(client);
+        return client_no_memory(client);
     *world = (assetd_world){.client = client,
                             .number = (uint32_t)(number - client->worlds->numbers),
                             .grace_ms = or_default(options->grace_ms, DEFAULT_GRACE_MS),
@@ -157,7 +157,7 @@ static assetd_status create(assetd_client *client, const assetd_world_options *o
                             .cells_only = options->cells_only,
                             .open.write = write_open,
                             .apply.write = write_apply};
-    list_init(&world->wishes);
+    list_init(&world->interests);
     list_init(&world->cells);
     list_init(&world->unread);
     *result = number->world = world;
@@ -170,13 +170,13 @@ assetd_status assetd_world_create(assetd_client *client, const assetd_world_opti
                                   assetd_world **world) {
     static const assetd_world_options defaults;
     if (!world)
-        return link_check_given(client, world, "the place for the world");
+        return client_check_given(client, world, "the place for the world");
     *world = NULL;
     options = options ? options : &defaults;
-    assetd_status status = link_check_usable(client);
+    assetd_status status = client_check_usable(client);
     if (status == ASSETD_OK)
-        status = link_check_reserved(client, options->reserved, sizeof options->reserved,
-                                     "assetd_world_options");
+        status = client_check_reserved(client, options->reserved, sizeof options->reserved,
+                                       "assetd_world_options");
     return status == ASSETD_OK ? create(client, options, world) : status;
 }
 
@@ -185,20 +185,20 @@ void assetd_world_destroy(assetd_world *world) {
         return;
     world_number *number = &world->client->worlds->numbers[world->number];
     client_cells_free(world);
-    client_wishes_free(world);
+    client_interests_free(world);
     list_remove(&world->open.in_queue);
     list_remove(&world->apply.in_queue);
     number->world = NULL;
     if (world->opened) {
         number->closing = true;
         number->close.write = write_close;
-        link_enqueue(world->client, &number->close);
+        outbox_enqueue(world->client, &number->close);
     }
     free(world);
 }
 
 assetd_status assetd_world_status(assetd_world *world) {
-    assetd_status status = world ? link_check_usable(world->client) : ASSETD_INVALID;
+    assetd_status status = world ? client_check_usable(world->client) : ASSETD_INVALID;
     if (status != ASSETD_OK)
         return status;
     return world->settled && world->busy_cells == 0 && list_empty(&world->unread) ? ASSETD_OK

@@ -1,22 +1,23 @@
-/* A world: what the game wishes for (wishes.c), and the cells that the daemon sends in answer
- * (cells.c). The daemon decides which cells are wanted; this side turns its word into events. */
+/* A world: what the game has an interest in (interests.c), and the cells that the daemon sends in
+ * answer (cells.c). The daemon decides which cells are wanted; this side turns its word into
+ * events. */
 #ifndef WORLD_WORLD_H
 #define WORLD_WORLD_H
 
 #include "assetd_world.h"
-#include "src/link/hold.h"
+#include "src/assets/request.h"
 
 struct assetd_world {
     assetd_client *client;
     uint32_t number, grace_ms, lookahead_ms;
     bool cells_only;
 
-    link_unsent open, apply;
+    outbox_mark open, apply;
     bool opened;     /* the present daemon has been sent WORLD_OPEN */
     uint64_t serial; /* of the last WORLD_APPLY */
     bool settled;    /* by the daemon's answer to that */
 
-    list wishes;
+    list interests;
     table focus_points, levels;
 
     list cells;
@@ -34,14 +35,14 @@ bool client_world_may_send(const assetd_world *world);
 /* Leaves the world unsettled until the daemon has answered all that is queued by now. */
 void client_world_apply(assetd_world *world);
 
-/* wishes.c. Restoring queues them all, for a daemon that knows none. */
-void client_wishes_restore(assetd_world *world);
-void client_wishes_free(assetd_world *world);
+/* interests.c. Restoring queues them all, for a daemon that knows none. */
+void client_interests_restore(assetd_world *world);
+void client_interests_free(assetd_world *world);
 
 /* cells.c */
 bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name);
-bool client_cell_news(link_hold *hold, error *error);
-void client_cell_leave(link_hold *hold);
+bool client_cell_event(client_request *request, error *error);
+void client_cell_leave(client_request *request);
 void client_cells_restore(assetd_world *world);
 void client_cells_free(assetd_world *world);
 

@@ -1,6 +1,6 @@
 /* From marks to packets. A message is written only when the socket can take it, from the state as
  * it is then, so the queue never outgrows the things that it marks. */
-#include "src/link/client.h"
+#include "src/assets/client.h"
 
 enum {
     /* More than one mark ever writes. */
@@ -8,13 +8,13 @@ enum {
     MARKS_PER_CLOCK_READ = 32
 };
 
-void link_enqueue(assetd_client *client, link_unsent *unsent) {
+void outbox_enqueue(assetd_client *client, outbox_mark *unsent) {
     list_remove(&unsent->in_queue);
     list_append(&client->queue, &unsent->in_queue);
-    link_waker_update(client);
+    waker_update(client);
 }
 
-void link_put(assetd_client *client, const message *message) {
+void outbox_put(assetd_client *client, const message *message) {
     message_write(message, client->out + client->out_bytes);
     client->out_bytes += message_bytes(message);
 }
@@ -24,15 +24,15 @@ static void fill_packet(assetd_client *client, uint64_t deadline_ns) {
         list *oldest = list_take(&client->queue);
         if (!oldest)
             return;
-        link_unsent *unsent = CONTAINER_OF(oldest, link_unsent, in_queue);
+        outbox_mark *unsent = CONTAINER_OF(oldest, outbox_mark, in_queue);
         unsent->write(client, unsent);
-        if (count % MARKS_PER_CLOCK_READ == 0 && link_past(deadline_ns))
+        if (count % MARKS_PER_CLOCK_READ == 0 && deadline_passed(deadline_ns))
             return;
     }
 }
 
-bool link_send(assetd_client *client, uint64_t deadline_ns) {
-    if (client->state != LINK_OPEN)
+bool outbox_send(assetd_client *client, uint64_t deadline_ns) {
+    if (client->state != CONNECTION_OPEN)
         return false;
     if (!client->out_blocked)
         fill_packet(client, deadline_ns);

@@ -1,7 +1,7 @@
 /* Ids for things that come and go. An id never names a second thing: a slot whose generations are
  * used up retires. Zeroed but for `salt`, a table is empty. */
-#ifndef LINK_HANDLES_H
-#define LINK_HANDLES_H
+#ifndef ASSETS_HANDLES_H
+#define ASSETS_HANDLES_H
 
 #include <stddef.h>
 #include <stdint.h>

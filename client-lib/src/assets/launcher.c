@@ -1,7 +1,7 @@
-#include "src/link/launcher.h"
+#include "src/assets/launcher.h"
 
-#include "src/link/child.h"
-#include "src/link/client.h"
+#include "src/assets/child.h"
+#include "src/assets/client.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-struct link_launcher {
+struct client_launcher {
     atomic_uint clients;
     pid_t process;
     int folder;
@@ -21,27 +21,27 @@ struct link_launcher {
     char **arguments;
 
     pthread_mutex_t lock; /* over the rest */
-    link_child child;
+    client_child child;
     int control;
     error complaints; /* why the last start failed; ASSETD_OK if it has not said */
     char packet[PROTOCOL_PACKET_BYTES];
 };
 
-static void add_word(link_launcher *launcher, const char *word) {
+static void add_word(client_launcher *launcher, const char *word) {
     buffer_add(&launcher->words, word, strlen(word) + 1);
     launcher->word_count++;
 }
 
-static void add_flags(link_launcher *launcher, const char *flag, const char *const *values) {
+static void add_flags(client_launcher *launcher, const char *flag, const char *const *values) {
     for (; values && *values; values++) {
         add_word(launcher, flag);
         add_word(launcher, *values);
     }
 }
 
-static bool prepare(link_launcher *launcher, const assetd_options *options, error *error) {
+static bool prepare(client_launcher *launcher, const assetd_options *options, error *error) {
     char program[PATH_MAX];
-    if (!link_locate_daemon(options->daemon, program, error))
+    if (!client_locate_daemon(options->daemon, program, error))
         return false;
     add_word(launcher, program);
     add_word(launcher, "--private");
@@ -59,8 +59,8 @@ static bool prepare(link_launcher *launcher, const assetd_options *options, erro
     return launcher->folder >= 0 || FAIL(error, ASSETD_IO, "cannot open the working directory: %m");
 }
 
-link_launcher *link_launcher_create(const assetd_options *options, error *error) {
-    link_launcher *launcher = calloc(1, sizeof *launcher);
+client_launcher *client_launcher_create(const assetd_options *options, error *error) {
+    client_launcher *launcher = calloc(1, sizeof *launcher);
     if (!launcher) {
         fail_no_memory(error);
         return NULL;
@@ -71,28 +71,28 @@ link_launcher *link_launcher_create(const assetd_options *options, error *error)
     pthread_mutex_init(&launcher->lock, NULL);
     if (prepare(launcher, options, error))
         return launcher;
-    link_launcher_leave(launcher);
+    client_launcher_leave(launcher);
     return NULL;
 }
 
-link_launcher *link_launcher_share(link_launcher *launcher) {
+client_launcher *client_launcher_share(client_launcher *launcher) {
     if (launcher)
         atomic_fetch_add(&launcher->clients, 1);
     return launcher;
 }
 
 /* It takes no lock: in a forked child, the thread that held it is gone. */
-void link_launcher_leave(link_launcher *launcher) {
+void client_launcher_leave(client_launcher *launcher) {
     if (!launcher || atomic_fetch_sub(&launcher->clients, 1) > 1)
         return;
     if (launcher->process == getpid()) {
         /* Closing is not enough while a forked child has a copy. */
         if (launcher->control >= 0)
             shutdown(launcher->control, SHUT_RDWR);
-        link_child_await(&launcher->child);
+        client_child_await(&launcher->child);
         pthread_mutex_destroy(&launcher->lock);
     }
-    link_child_forget(&launcher->child);
+    client_child_forget(&launcher->child);
     if (launcher->control >= 0)
         close(launcher->control);
     if (launcher->folder >= 0)
@@ -102,26 +102,26 @@ void link_launcher_leave(link_launcher *launcher) {
     free(launcher);
 }
 
-static void note_complaint(link_launcher *launcher, const message *complaint) {
+static void note_complaint(client_launcher *launcher, const message *complaint) {
     error cause, *all = &launcher->complaints;
-    link_read_outcome(complaint, &cause);
+    client_read_outcome(complaint, &cause);
     if (all->status == ASSETD_OK)
         error_set(all, cause.status, "the private daemon cannot start: %s", cause.text);
     else
         error_set(all, all->status, "%s; %s", all->text, cause.text);
 }
 
-static void explain(link_launcher *launcher, error *error) {
-    for (ssize_t size; (size = link_read_packet(launcher->control, launcher->packet, NULL)) > 0;) {
+static void explain(client_launcher *launcher, error *error) {
+    for (ssize_t size; (size = inbox_read_packet(launcher->control, launcher->packet, NULL)) > 0;) {
         message message;
         for (size_t at = 0; at < (size_t)size &&
                             message_read(launcher->packet, (size_t)size, &at, &message, error);)
             if (message.type == MESSAGE_ERROR)
                 note_complaint(launcher, &message);
     }
-    const link_child *child = &launcher->child;
+    const client_child *child = &launcher->child;
     const char *program = launcher->arguments[0];
-    link_child_reap(&launcher->child);
+    client_child_reap(&launcher->child);
     if (launcher->complaints.status != ASSETD_OK)
         *error = launcher->complaints;
     else if (child->signal || child->exit_status)
@@ -132,7 +132,7 @@ static void explain(link_launcher *launcher, error *error) {
                   program);
 }
 
-void link_launcher_explain(link_launcher *launcher, error *error) {
+void client_launcher_explain(client_launcher *launcher, error *error) {
     pthread_mutex_lock(&launcher->lock);
     explain(launcher, error);
     pthread_mutex_unlock(&launcher->lock);
@@ -143,7 +143,7 @@ static bool make_pair(int ends[2], error *error) {
            FAIL(error, ASSETD_IO, "cannot make a socket pair: %m");
 }
 
-static bool start(link_launcher *launcher, error *error) {
+static bool start(client_launcher *launcher, error *error) {
     int ends[2];
     if (!make_pair(ends, error))
         return false;
@@ -152,12 +152,12 @@ static bool start(link_launcher *launcher, error *error) {
     launcher->control = ends[0];
     launcher->complaints.status = ASSETD_OK;
     bool started =
-        link_child_start(&launcher->child, launcher->arguments, launcher->folder, ends[1], error);
+        client_child_start(&launcher->child, launcher->arguments, launcher->folder, ends[1], error);
     close(ends[1]);
     return started;
 }
 
-static bool adopt(link_launcher *launcher, int *socket, error *error) {
+static bool adopt(client_launcher *launcher, int *socket, error *error) {
     int ends[2];
     if (!make_pair(ends, error))
         return false;
@@ -172,10 +172,10 @@ static bool adopt(link_launcher *launcher, int *socket, error *error) {
     return sent;
 }
 
-bool link_launcher_connect(link_launcher *launcher, int *socket, error *error) {
+bool client_launcher_connect(client_launcher *launcher, int *socket, error *error) {
     pthread_mutex_lock(&launcher->lock);
     /* One that is still dying fails this attempt, and a later one finds it gone. */
-    bool connected = (!link_child_reap(&launcher->child) || start(launcher, error)) &&
+    bool connected = (!client_child_reap(&launcher->child) || start(launcher, error)) &&
                      adopt(launcher, socket, error);
     pthread_mutex_unlock(&launcher->lock);
     return connected;

@@ -1,4 +1,4 @@
-#include "src/link/handles.h"
+#include "src/assets/handles.h"
 
 #include "base/array.h"
 

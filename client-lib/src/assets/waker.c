@@ -1,5 +1,5 @@
 /* assetd_descriptor: an epoll set of the socket, which changes, and a timer for all other work. */
-#include "src/link/client.h"
+#include "src/assets/client.h"
 
 #include <poll.h>
 #include <sys/epoll.h>
@@ -12,7 +12,7 @@ _Static_assert(POLLIN == (int)EPOLLIN && POLLOUT == (int)EPOLLOUT, "one mask ser
 
 static bool watch_socket(assetd_client *client) {
     uint32_t before = client->waker.socket_events;
-    struct epoll_event event = {.events = (uint32_t)link_socket_events(client)};
+    struct epoll_event event = {.events = (uint32_t)client_socket_events(client)};
     if (event.events == before)
         return true;
     int change = !before ? EPOLL_CTL_ADD : event.events ? EPOLL_CTL_MOD : EPOLL_CTL_DEL;
@@ -22,10 +22,10 @@ static bool watch_socket(assetd_client *client) {
     return true;
 }
 
-void link_waker_update(assetd_client *client) {
+void waker_update(assetd_client *client) {
     if (client->waker.epoll < 0)
         return;
-    uint64_t due_ns = link_due_ns(client);
+    uint64_t due_ns = client_due_ns(client);
     /* If the kernel has no memory to watch the socket, the timer stands in until it has. */
     if (!watch_socket(client) && due_ns > 0)
         due_ns = stopwatch_now_ns() + UNWATCHED_POLL_NS;
@@ -37,7 +37,7 @@ void link_waker_update(assetd_client *client) {
     client->waker.armed_ns = due_ns;
 }
 
-void link_waker_close(assetd_client *client) {
+void waker_close(assetd_client *client) {
     if (client->waker.epoll >= 0)
         close(client->waker.epoll);
     if (client->waker.timer >= 0)
@@ -50,17 +50,17 @@ int assetd_descriptor(assetd_client *client) {
         return -1;
     if (client->waker.epoll >= 0)
         return client->waker.epoll;
-    if (link_check_usable(client) != ASSETD_OK)
+    if (client_check_usable(client) != ASSETD_OK)
         return -1;
     if ((client->waker.epoll = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
         (client->waker.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) < 0 ||
         epoll_ctl(client->waker.epoll, EPOLL_CTL_ADD, client->waker.timer,
                   &(struct epoll_event){.events = EPOLLIN}) != 0) {
-        link_fail(client, ASSETD_IO, "cannot make a descriptor to wait on: %m");
-        link_waker_close(client);
+        client_fail(client, ASSETD_IO, "cannot make a descriptor to wait on: %m");
+        waker_close(client);
         return -1;
     }
     client->waker.armed_ns = NEVER_NS;
-    link_waker_update(client);
+    waker_update(client);
     return client->waker.epoll;
 }

@@ -1,4 +1,4 @@
-#include "src/link/child.h"
+#include "src/assets/child.h"
 
 #include "base/stopwatch.h"
 
@@ -36,8 +36,8 @@ static void arrange_signals(posix_spawnattr_t *attributes) {
                                              POSIX_SPAWN_SETSIGMASK);
 }
 
-bool link_child_start(link_child *child, char *const *arguments, int folder, int control,
-                      error *error) {
+bool client_child_start(client_child *child, char *const *arguments, int folder, int control,
+                        error *error) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
@@ -52,17 +52,17 @@ bool link_child_start(link_child *child, char *const *arguments, int folder, int
     errno = code;
     if (code != 0)
         return FAIL(error, ASSETD_NO_DAEMON, "cannot run %s: %m", arguments[0]);
-    *child = (link_child){.pid = pid, .pidfd = (int)syscall(SYS_pidfd_open, pid, 0)};
+    *child = (client_child){.pid = pid, .pidfd = (int)syscall(SYS_pidfd_open, pid, 0)};
     return true;
 }
 
-void link_child_forget(link_child *child) {
+void client_child_forget(client_child *child) {
     if (child->pid != 0 && child->pidfd >= 0)
         close(child->pidfd);
     child->pid = 0;
 }
 
-bool link_child_reap(link_child *child) {
+bool client_child_reap(client_child *child) {
     if (child->pid == 0)
         return true;
     siginfo_t end = {0};
@@ -72,13 +72,13 @@ bool link_child_reap(link_child *child) {
         return false;
     if (result == 0)
         *(end.si_code == CLD_EXITED ? &child->exit_status : &child->signal) = end.si_status;
-    link_child_forget(child);
+    client_child_forget(child);
     return true;
 }
 
-void link_child_await(link_child *child) {
+void client_child_await(client_child *child) {
     uint64_t kill_ns = stopwatch_now_ns() + EXIT_TIMEOUT_S * NS_PER_S;
-    while (!link_child_reap(child)) {
+    while (!client_child_reap(child)) {
         /* It was our child a moment ago, so the number is still its own. */
         if (stopwatch_now_ns() >= kill_ns)
             kill(child->pid, SIGKILL);

@@ -1,4 +1,4 @@
-#include "src/link/mapping.h"
+#include "src/assets/mapping.h"
 
 #include "base/array.h"
 
@@ -21,12 +21,12 @@ enum {
     LEAST_WINDOW_PAGES = 256
 };
 
-struct link_mapping {
+struct client_mapping {
     char *base;
     uint64_t size_bytes;
     size_t page_bytes, page_count, last_used_byte;
     int descriptor;          /* -1 once the copy has replaced it */
-    list uncounted, counted; /* holds */
+    list uncounted, counted; /* requests */
 
     /* Only for an old one. */
     list in_client;
@@ -57,13 +57,13 @@ static char *map_sparse(size_t size_bytes, int protection, int flags, int descri
     return grown;
 }
 
-link_mapping *link_mapping_open(int descriptor, uint64_t size_bytes, error *error) {
+client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *error) {
     struct stat about;
     if (fstat(descriptor, &about) != 0 || size_bytes == 0 || (uint64_t)about.st_size < size_bytes) {
         error_set(error, ASSETD_PROTOCOL, "the daemon's arena is not of the size that it declares");
         return NULL;
     }
-    link_mapping *mapping = calloc(1, sizeof *mapping);
+    client_mapping *mapping = calloc(1, sizeof *mapping);
     if (!mapping) {
         fail_no_memory(error);
         return NULL;
@@ -87,7 +87,7 @@ link_mapping *link_mapping_open(int descriptor, uint64_t size_bytes, error *erro
     return mapping;
 }
 
-const char *link_mapping_bytes(link_mapping *mapping, uint64_t offset, uint64_t size_bytes) {
+const char *client_mapping_bytes(client_mapping *mapping, uint64_t offset, uint64_t size_bytes) {
     static const _Alignas(ALIGNMENT) char nothing[ALIGNMENT];
     if (size_bytes == 0)
         return nothing;
@@ -98,11 +98,11 @@ const char *link_mapping_bytes(link_mapping *mapping, uint64_t offset, uint64_t 
     return mapping->base + offset;
 }
 
-static size_t bytes_of(const link_mapping *mapping, size_t pages) {
+static size_t bytes_of(const client_mapping *mapping, size_t pages) {
     return pages * mapping->page_bytes;
 }
 
-static void close_if_unused(assetd_client *client, link_mapping *mapping) {
+static void close_if_unused(assetd_client *client, client_mapping *mapping) {
     if (!list_empty(&mapping->uncounted) || !list_empty(&mapping->counted))
         return;
     munmap(mapping->base, bytes_of(mapping, mapping->page_count));
@@ -110,7 +110,7 @@ static void close_if_unused(assetd_client *client, link_mapping *mapping) {
         munmap(mapping->copy + bytes_of(mapping, mapping->moved_pages),
                bytes_of(mapping, mapping->page_count - mapping->moved_pages));
     if (mapping->descriptor >= 0)
-        link_discard(client, mapping->descriptor);
+        client_discard(client, mapping->descriptor);
     list_remove(&mapping->in_client);
     free(mapping->view_counts);
     free(mapping);
@@ -121,30 +121,30 @@ typedef struct page_range {
     size_t first, end;
 } page_range;
 
-/* View 0 is the hold's own, and its members follow. */
-static page_range pages_of(const link_hold *hold, size_t index) {
-    const link_view *view = index == 0 ? &hold->own : &hold->members[index - 1]->view;
+/* View 0 is the request's own, and its members follow. */
+static page_range pages_of(const client_request *request, size_t index) {
+    const client_view *view = index == 0 ? &request->own : &request->members[index - 1]->view;
     if (view->size_bytes == 0)
         return (page_range){0};
-    size_t offset = (size_t)(view->data - hold->mapping->base);
-    size_t page_bytes = hold->mapping->page_bytes;
+    size_t offset = (size_t)(view->data - request->mapping->base);
+    size_t page_bytes = request->mapping->page_bytes;
     return (page_range){offset / page_bytes, (offset + view->size_bytes) / page_bytes + 1};
 }
 
-static void count_step(link_mapping *mapping) {
-    link_hold *hold = CONTAINER_OF(mapping->uncounted.next, link_hold, in_mapping);
-    for (size_t i = 0; i < STEP_VIEWS && hold->counted_views <= hold->member_count; i++) {
-        page_range pages = pages_of(hold, hold->counted_views++);
+static void count_step(client_mapping *mapping) {
+    client_request *request = CONTAINER_OF(mapping->uncounted.next, client_request, in_mapping);
+    for (size_t i = 0; i < STEP_VIEWS && request->counted_views <= request->member_count; i++) {
+        page_range pages = pages_of(request, request->counted_views++);
         for (size_t page = pages.first; page < pages.end; page++)
             mapping->needed_pages += mapping->view_counts[page]++ == 0;
     }
-    if (hold->counted_views > hold->member_count) {
-        list_remove(&hold->in_mapping);
-        list_append(&mapping->counted, &hold->in_mapping);
+    if (request->counted_views > request->member_count) {
+        list_remove(&request->in_mapping);
+        list_append(&mapping->counted, &request->in_mapping);
     }
 }
 
-static void uncount(link_mapping *mapping, page_range pages) {
+static void uncount(client_mapping *mapping, page_range pages) {
     /* Assets do not overlap, so only the first and last page can differ from those between. */
     page_range freed = {0};
     for (size_t page = pages.first; page < pages.end; page++) {
@@ -159,27 +159,27 @@ static void uncount(link_mapping *mapping, page_range pages) {
                 bytes_of(mapping, freed.end - freed.first), MADV_DONTNEED);
 }
 
-void link_mapping_attach(link_mapping *mapping, link_hold *hold) {
-    if (hold->own.size_bytes == 0 && hold->member_count == 0)
+void client_mapping_attach(client_mapping *mapping, client_request *request) {
+    if (request->own.size_bytes == 0 && request->member_count == 0)
         return;
-    hold->mapping = mapping;
-    list_append(&mapping->uncounted, &hold->in_mapping);
+    request->mapping = mapping;
+    list_append(&mapping->uncounted, &request->in_mapping);
 }
 
-void link_mapping_detach(assetd_client *client, link_hold *hold) {
-    link_mapping *mapping = hold->mapping;
-    list_remove(&hold->in_mapping);
+void client_mapping_detach(assetd_client *client, client_request *request) {
+    client_mapping *mapping = request->mapping;
+    list_remove(&request->in_mapping);
     if (!mapping || mapping == client->mapping)
         return;
-    for (size_t i = 0; i < hold->counted_views; i++)
-        uncount(mapping, pages_of(hold, i));
+    for (size_t i = 0; i < request->counted_views; i++)
+        uncount(mapping, pages_of(request, i));
     mapping->stuck = false;
     client->old_mappings_busy = true;
     close_if_unused(client, mapping);
 }
 
-void link_mapping_retire(assetd_client *client) {
-    link_mapping *mapping = client->mapping;
+void client_mapping_retire(assetd_client *client) {
+    client_mapping *mapping = client->mapping;
     if (!mapping)
         return;
     client->mapping = NULL;
@@ -197,7 +197,7 @@ void link_mapping_retire(assetd_client *client) {
 }
 
 /* One mremap swaps a window while faults in other threads wait, so none finds a gap. */
-static bool move_window(link_mapping *mapping) {
+static bool move_window(client_mapping *mapping) {
     size_t offset = bytes_of(mapping, mapping->moved_pages);
     size_t size_bytes = bytes_of(mapping, mapping->copied_pages) - offset;
     if (mprotect(mapping->copy + offset, size_bytes, PROT_READ) != 0 ||
@@ -208,7 +208,7 @@ static bool move_window(link_mapping *mapping) {
     return true;
 }
 
-static bool copy_step(link_mapping *mapping) {
+static bool copy_step(client_mapping *mapping) {
     size_t window_pages = MAX(mapping->page_count / MOST_WINDOWS + 1, LEAST_WINDOW_PAGES);
     size_t end = MIN(mapping->moved_pages + window_pages, mapping->page_count);
     if (mapping->copied_pages == end)
@@ -223,7 +223,7 @@ static bool copy_step(link_mapping *mapping) {
     return true;
 }
 
-static bool start_copy(link_mapping *mapping) {
+static bool start_copy(client_mapping *mapping) {
     size_t size_bytes = bytes_of(mapping, mapping->page_count);
     mapping->copy = map_sparse(size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     /* A huge page around each scattered copy would undo the saving. */
@@ -232,13 +232,13 @@ static bool start_copy(link_mapping *mapping) {
     return mapping->copy != NULL;
 }
 
-static bool has_work(const link_mapping *mapping) {
+static bool has_work(const client_mapping *mapping) {
     return !mapping->stuck && mapping->descriptor >= 0 &&
            (!list_empty(&mapping->uncounted) ||
             mapping->needed_pages <= mapping->committed_pages / SHARE_TO_COPY);
 }
 
-static bool step(link_mapping *mapping) {
+static bool step(client_mapping *mapping) {
     if (!mapping->view_counts) {
         mapping->view_counts = calloc(mapping->page_count, sizeof *mapping->view_counts);
         return mapping->view_counts != NULL;
@@ -250,16 +250,16 @@ static bool step(link_mapping *mapping) {
     return mapping->copy ? copy_step(mapping) : start_copy(mapping);
 }
 
-void link_mappings_compact(assetd_client *client, uint64_t deadline_ns) {
+void client_mappings_compact(assetd_client *client, uint64_t deadline_ns) {
     LIST_EACH (at, &client->old_mappings) {
-        link_mapping *mapping = CONTAINER_OF(at, link_mapping, in_client);
+        client_mapping *mapping = CONTAINER_OF(at, client_mapping, in_client);
         while (has_work(mapping)) {
             mapping->stuck = !step(mapping);
             if (mapping->moved_pages == mapping->page_count) {
-                link_discard(client, mapping->descriptor);
+                client_discard(client, mapping->descriptor);
                 mapping->descriptor = -1;
             }
-            if (link_past(deadline_ns))
+            if (deadline_passed(deadline_ns))
                 return;
         }
     }

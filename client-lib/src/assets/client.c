@@ -1,7 +1,7 @@
 /* A client's birth and end. */
-#include "src/link/hold.h"
-#include "src/link/launcher.h"
-#include "src/link/mapping.h"
+#include "src/assets/launcher.h"
+#include "src/assets/mapping.h"
+#include "src/assets/request.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -23,10 +23,10 @@ static assetd_client *create(const char *name) {
     client->process = getpid();
     client->patience_ns = PATIENCE_S * NS_PER_S;
     client->handles.salt = hash_number(hash_number(stopwatch_now_ns()) ^ (uintptr_t)client);
-    client->query.id = LINK_FIRST_QUERY_ID;
+    client->query.id = CLIENT_FIRST_QUERY_ID;
     snprintf(client->name, sizeof client->name, "%s", name ? name : program_invocation_short_name);
     list_init(&client->old_mappings);
-    list_init(&client->holds);
+    list_init(&client->requests);
     list_init(&client->released);
     list_init(&client->events);
     list_init(&client->queue);
@@ -38,11 +38,11 @@ static assetd_status aim_at_socket(assetd_client *client, const char *path) {
     char *out = client->address.sun_path;
     size_t room_bytes = sizeof client->address.sun_path, path_bytes = strlen(path);
     if (path_bytes == 0)
-        return link_fail(client, ASSETD_INVALID, "the socket's path is empty");
+        return client_fail(client, ASSETD_INVALID, "the socket's path is empty");
     if (path_bytes >= room_bytes)
-        return link_fail(client, ASSETD_INVALID,
-                         "the socket's path is too long, at %zu bytes where the most is %zu: %s",
-                         path_bytes, room_bytes - 1, path);
+        return client_fail(client, ASSETD_INVALID,
+                           "the socket's path is too long, at %zu bytes where the most is %zu: %s",
+                           path_bytes, room_bytes - 1, path);
     /* Absolute if that fits, so that a reconnect survives a change of directory. */
     if (path[0] != '/' && path_bytes + 2 < room_bytes && getcwd(out, room_bytes - path_bytes - 1)) {
         out += strlen(out);
@@ -54,50 +54,51 @@ static assetd_status aim_at_socket(assetd_client *client, const char *path) {
 }
 
 static assetd_status aim(assetd_client *client, const assetd_options *options) {
-    assetd_status status =
-        link_check_reserved(client, options->reserved, sizeof options->reserved, "assetd_options");
+    assetd_status status = client_check_reserved(client, options->reserved,
+                                                 sizeof options->reserved, "assetd_options");
     if (status != ASSETD_OK)
         return status;
     bool is_private = options->mounts || options->manifests || options->settings || options->config;
     if (is_private && options->socket)
-        return link_fail(
+        return client_fail(
             client, ASSETD_INVALID,
             "assetd_options names a socket, and also describes a private daemon: leave "
             "out `socket`, or `mounts`, `manifests`, `settings` and `config`");
     if (is_private) {
-        client->launcher = link_launcher_create(options, &client->error);
+        client->launcher = client_launcher_create(options, &client->error);
         return client->launcher ? ASSETD_OK : client->error.status;
     }
     const char *path = options->socket ? options->socket : secure_getenv("ASSETD_SOCKET");
     if (!options->socket && (!path || !*path))
-        return link_fail(client, ASSETD_NO_DAEMON,
-                         "no daemon is named: set $ASSETD_SOCKET or assetd_options.socket to a "
-                         "running daemon's socket, or give `mounts` to start a private one");
+        return client_fail(client, ASSETD_NO_DAEMON,
+                           "no daemon is named: set $ASSETD_SOCKET or assetd_options.socket to a "
+                           "running daemon's socket, or give `mounts` to start a private one");
     return aim_at_socket(client, path);
 }
 
 /* Until `retry_until_ns`, finding no daemon is taken to mean that it is between two lives. */
-static assetd_status open_link(assetd_client *client, uint64_t retry_until_ns) {
+static assetd_status open_connection(assetd_client *client, uint64_t retry_until_ns) {
     /* A private daemon cannot fail unseen, so it has all the time that its mounts need. */
     uint64_t deadline_ns =
         client->launcher ? NEVER_NS : stopwatch_now_ns() + GREETING_TIMEOUT_S * NS_PER_S;
-    for (client->state = LINK_WAITING;; link_sleep(client, deadline_ns)) {
-        if (!link_advance(client) && client->trouble.status != ASSETD_PENDING &&
-            (client->trouble.status != ASSETD_NO_DAEMON || link_past(retry_until_ns)))
-            return link_fail_with(client, &client->trouble);
-        if (client->state == LINK_OPEN)
+    for (client->state = CONNECTION_WAITING;; client_sleep(client, deadline_ns)) {
+        if (!connection_advance(client) && client->connection_error.status != ASSETD_PENDING &&
+            (client->connection_error.status != ASSETD_NO_DAEMON ||
+             deadline_passed(retry_until_ns)))
+            return client_fail_with(client, &client->connection_error);
+        if (client->state == CONNECTION_OPEN)
             return ASSETD_OK;
-        if (link_past(deadline_ns))
-            return link_fail(client, ASSETD_NO_DAEMON,
-                             "the daemon at %s gave no answer in %d s; is it stopped?",
-                             client->address.sun_path, GREETING_TIMEOUT_S);
+        if (deadline_passed(deadline_ns))
+            return client_fail(client, ASSETD_NO_DAEMON,
+                               "the daemon at %s gave no answer in %d s; is it stopped?",
+                               client->address.sun_path, GREETING_TIMEOUT_S);
     }
 }
 
 static void hang_up(assetd_client *client) {
-    client->state = LINK_UNBORN;
-    link_close_socket(client);
-    link_launcher_leave(client->launcher);
+    client->state = CONNECTION_NEVER_MADE;
+    connection_close_socket(client);
+    client_launcher_leave(client->launcher);
     client->launcher = NULL;
 }
 
@@ -105,7 +106,7 @@ static assetd_status finish(assetd_client *client, assetd_status status) {
     client->connected = status == ASSETD_OK;
     client->backoff_ns = 0;
     if (status != ASSETD_OK) {
-        client->trouble = client->error;
+        client->connection_error = client->error;
         hang_up(client);
     }
     return status;
@@ -120,7 +121,7 @@ assetd_status assetd_connect(const assetd_options *options, assetd_client **clie
     if (!*client)
         return ASSETD_NO_MEMORY;
     assetd_status status = aim(*client, options);
-    return finish(*client, status == ASSETD_OK ? open_link(*client, 0) : status);
+    return finish(*client, status == ASSETD_OK ? open_connection(*client, 0) : status);
 }
 
 assetd_status assetd_connect_same(assetd_client *existing, assetd_client **client) {
@@ -130,24 +131,24 @@ assetd_status assetd_connect_same(assetd_client *existing, assetd_client **clien
     if (!*client)
         return ASSETD_NO_MEMORY;
     if (!existing->connected)
-        return finish(*client, link_fail_with(*client, &existing->trouble));
+        return finish(*client, client_fail_with(*client, &existing->connection_error));
     (*client)->address = existing->address;
-    (*client)->launcher = link_launcher_share(existing->launcher);
+    (*client)->launcher = client_launcher_share(existing->launcher);
     uint64_t retry_until_ns = existing->launcher ? stopwatch_now_ns() + existing->patience_ns : 0;
-    return finish(*client, open_link(*client, retry_until_ns));
+    return finish(*client, open_connection(*client, retry_until_ns));
 }
 
 void assetd_disconnect(assetd_client *client) {
     if (!client)
         return;
     /* First, since a forked child shares the epoll set and the timer with its parent. */
-    link_waker_close(client);
+    waker_close(client);
     hang_up(client);
     if (client->layer)
         client->layer->end(client);
-    link_holds_free(client);
-    link_mapping_retire(client);
-    link_discard(client, -1);
+    client_requests_free(client);
+    client_mapping_retire(client);
+    client_discard(client, -1);
     buffer_free(&client->listing);
     free(client->entries);
     free(client);

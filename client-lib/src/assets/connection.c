@@ -1,12 +1,12 @@
-/* The states of the link. No step here blocks:
+/* The states of the connection. No step here blocks:
  *
  *     WAITING -> GREETING -> OPEN -> BROKEN
  *        ^----------'---------'
  */
 #include "base/array.h"
-#include "src/link/hold.h"
-#include "src/link/launcher.h"
-#include "src/link/mapping.h"
+#include "src/assets/launcher.h"
+#include "src/assets/mapping.h"
+#include "src/assets/request.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,11 +16,11 @@
 #define FIRST_BACKOFF_NS (2 * NS_PER_MS)
 #define LONGEST_BACKOFF_NS (500 * NS_PER_MS)
 
-void link_close_socket(assetd_client *client) {
+void connection_close_socket(assetd_client *client) {
     if (client->socket < 0)
         return;
     /* A forked child may hold a copy, which would keep it open and in the epoll set. */
-    link_waker_update(client);
+    waker_update(client);
     if (client->process == getpid())
         shutdown(client->socket, SHUT_RDWR);
     close(client->socket);
@@ -28,10 +28,10 @@ void link_close_socket(assetd_client *client) {
 }
 
 static void back_off(assetd_client *client) {
-    client->state = LINK_WAITING;
+    client->state = CONNECTION_WAITING;
     client->retry_ns = stopwatch_now_ns() + client->backoff_ns;
     client->backoff_ns = MIN(MAX(client->backoff_ns * 2, FIRST_BACKOFF_NS), LONGEST_BACKOFF_NS);
-    link_close_socket(client);
+    connection_close_socket(client);
 }
 
 /* A daemon with a full backlog gives ASSETD_PENDING. */
@@ -50,7 +50,7 @@ static bool dial(assetd_client *client, error *error) {
 }
 
 static bool greet(assetd_client *client, error *error) {
-    if (client->launcher ? !link_launcher_connect(client->launcher, &client->socket, error)
+    if (client->launcher ? !client_launcher_connect(client->launcher, &client->socket, error)
                          : !dial(client, error))
         return false;
     message hello = {.type = MESSAGE_HELLO,
@@ -60,7 +60,7 @@ static bool greet(assetd_client *client, error *error) {
     /* A daemon that has closed already may have said why, which reading will find. */
     if (!message_send(client->socket, &hello, -1) && errno != EPIPE && errno != ECONNRESET)
         return FAIL(error, ASSETD_IO, "cannot greet the daemon: %m");
-    client->state = LINK_GREETING;
+    client->state = CONNECTION_GREETING;
     return true;
 }
 
@@ -71,7 +71,7 @@ static bool take_welcome(assetd_client *client, size_t packet_bytes, int arena, 
     if (!message_read(client->in, packet_bytes, &cursor, &answer, error))
         return false;
     if (answer.type == MESSAGE_ERROR)
-        return link_read_outcome(&answer, error) &&
+        return client_read_outcome(&answer, error) &&
                FAIL(error, error->status, "the daemon refused this client: %s", error->text);
     if (answer.type != MESSAGE_WELCOME || answer.welcome.magic != PROTOCOL_MAGIC || arena < 0)
         return FAIL(error, ASSETD_PROTOCOL, "what answered the greeting is not assetd");
@@ -79,13 +79,13 @@ static bool take_welcome(assetd_client *client, size_t packet_bytes, int arena, 
         return FAIL(error, ASSETD_UNSUPPORTED,
                     "the daemon speaks protocol %u and this library %d: update the older one",
                     answer.welcome.version, PROTOCOL_VERSION);
-    client->mapping = link_mapping_open(arena, answer.welcome.arena_bytes, error);
+    client->mapping = client_mapping_open(arena, answer.welcome.arena_bytes, error);
     return client->mapping != NULL;
 }
 
 static bool await_welcome(assetd_client *client, error *error) {
     int arena;
-    ssize_t size = link_read_packet(client->socket, client->in, &arena);
+    ssize_t size = inbox_read_packet(client->socket, client->in, &arena);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return true;
     if (size < 0)
@@ -93,26 +93,26 @@ static bool await_welcome(assetd_client *client, error *error) {
                     "cannot receive the daemon's welcome: %m");
     if (size > 0 && take_welcome(client, (size_t)size, arena, error)) {
         if (client->opened_ns != 0)
-            link_notify(client, &client->reconnected, ASSETD_EVENT_RECONNECTED);
+            client_queue_event(client, &client->reconnected, ASSETD_EVENT_RECONNECTED);
         client->opened_ns = stopwatch_now_ns();
-        client->state = LINK_OPEN;
+        client->state = CONNECTION_OPEN;
         return true;
     }
     if (arena >= 0)
         close(arena);
     if (size == 0 && client->launcher)
-        link_launcher_explain(client->launcher, error);
+        client_launcher_explain(client->launcher, error);
     else if (size == 0)
         error_set(error, ASSETD_NO_DAEMON, "the daemon at %s hung up without an answer",
                   client->address.sun_path);
     return false;
 }
 
-bool link_advance(assetd_client *client) {
-    if (client->state == LINK_WAITING && !link_past(client->retry_ns))
+bool connection_advance(assetd_client *client) {
+    if (client->state == CONNECTION_WAITING && !deadline_passed(client->retry_ns))
         return true;
-    if (client->state == LINK_WAITING ? greet(client, &client->trouble)
-                                      : await_welcome(client, &client->trouble))
+    if (client->state == CONNECTION_WAITING ? greet(client, &client->connection_error)
+                                            : await_welcome(client, &client->connection_error))
         return true;
     back_off(client);
     return false;
@@ -125,23 +125,23 @@ static void empty_queues(assetd_client *client) {
     client->out_blocked = false;
 }
 
-void link_lose(assetd_client *client) {
+void connection_lose(assetd_client *client) {
     /* A daemon that dies of what it is asked must not be restarted in a tight loop. */
     if (stopwatch_now_ns() - client->opened_ns > 2 * LONGEST_BACKOFF_NS)
         client->backoff_ns = 0;
     back_off(client);
-    error_set(&client->trouble, ASSETD_NO_DAEMON, "the daemon has gone away");
+    error_set(&client->connection_error, ASSETD_NO_DAEMON, "the daemon has gone away");
     empty_queues(client);
-    link_holds_restore(client);
-    link_query_restore(client);
+    client_requests_restore(client);
+    client_query_restore(client);
     if (client->layer)
         client->layer->restore(client);
-    link_mapping_retire(client);
+    client_mapping_retire(client);
 }
 
-void link_break(assetd_client *client, const error *cause) {
-    client->state = LINK_BROKEN;
-    client->trouble = *cause;
+void connection_break(assetd_client *client, const error *cause) {
+    client->state = CONNECTION_BROKEN;
+    client->connection_error = *cause;
     empty_queues(client);
-    link_holds_fail(client);
+    client_requests_fail(client);
 }

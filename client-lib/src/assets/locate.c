@@ -1,4 +1,4 @@
-#include "src/link/launcher.h"
+#include "src/assets/launcher.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -21,14 +21,14 @@ static bool is_program(const char *path) {
     return !S_ISDIR(about.st_mode);
 }
 
-static bool holds_daemon(char *program, const char *folder, size_t folder_bytes,
-                         const char *below) {
+static bool requests_daemon(char *program, const char *folder, size_t folder_bytes,
+                            const char *below) {
     int length = snprintf(program, PATH_MAX, "%.*s%s/assetd", (int)folder_bytes, folder, below);
     return length < PATH_MAX && is_program(program);
 }
 
 static bool look_in(search *search, const char *folder, const char *below) {
-    if (holds_daemon(search->program, folder, strlen(folder), below))
+    if (requests_daemon(search->program, folder, strlen(folder), below))
         return true;
     size_t used = strlen(search->tried);
     snprintf(search->tried + used, sizeof search->tried - used, "%s%s, ", folder, below);
@@ -72,14 +72,14 @@ static bool look_near_executable(search *search) {
 static bool look_along_path(char *program) {
     for (const char *at = secure_getenv("PATH"); at && *at; at += *at == ':') {
         size_t length = strcspn(at, ":");
-        if (length > 0 && holds_daemon(program, at, length, ""))
+        if (length > 0 && requests_daemon(program, at, length, ""))
             return true;
         at += length;
     }
     return false;
 }
 
-bool link_locate_daemon(const char *named, char program[PATH_MAX], error *error) {
+bool client_locate_daemon(const char *named, char program[PATH_MAX], error *error) {
     const char *source = named ? "assetd_options.daemon" : "$ASSETD_DAEMON";
     named = named ? named : secure_getenv("ASSETD_DAEMON");
     if (named && *named) {

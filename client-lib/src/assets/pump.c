@@ -1,23 +1,23 @@
 #include "base/array.h"
-#include "src/link/hold.h"
-#include "src/link/mapping.h"
+#include "src/assets/mapping.h"
+#include "src/assets/request.h"
 
 #include <poll.h>
 
-bool link_past(uint64_t deadline_ns) {
+bool deadline_passed(uint64_t deadline_ns) {
     return deadline_ns != NEVER_NS && stopwatch_now_ns() >= deadline_ns;
 }
 
 /* Each direction gets a turn however small the budget is, so neither starves the other. */
 static bool exchange(assetd_client *client, uint64_t deadline_ns) {
-    link_pools_flush(client);
+    client_pools_flush(client);
     for (;;) {
-        bool sent = link_send(client, deadline_ns);
-        link_intake intake = link_receive(client, deadline_ns);
-        if (intake == LINK_OUT_OF_MEMORY)
+        bool sent = outbox_send(client, deadline_ns);
+        inbox_result received = inbox_receive(client, deadline_ns);
+        if (received == INBOX_OUT_OF_MEMORY)
             return false;
-        bool more = intake == LINK_SOME || (sent && !list_empty(&client->queue));
-        if (!more || link_past(deadline_ns))
+        bool more = received == INBOX_SOME || (sent && !list_empty(&client->queue));
+        if (!more || deadline_passed(deadline_ns))
             return true;
     }
 }
@@ -26,31 +26,32 @@ assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
     if (!client)
         return ASSETD_NO_MEMORY;
     uint64_t deadline_ns = budget_us ? stopwatch_now_ns() + budget_us * NS_PER_US : NEVER_NS;
-    if ((client->state == LINK_WAITING || client->state == LINK_GREETING) && !link_advance(client))
-        link_fail_with(client, &client->trouble);
-    bool had_memory = client->state != LINK_OPEN || exchange(client, deadline_ns);
+    if ((client->state == CONNECTION_WAITING || client->state == CONNECTION_GREETING) &&
+        !connection_advance(client))
+        client_fail_with(client, &client->connection_error);
+    bool had_memory = client->state != CONNECTION_OPEN || exchange(client, deadline_ns);
     if (client->old_mappings_busy)
-        link_mappings_compact(client, deadline_ns);
+        client_mappings_compact(client, deadline_ns);
     if (client->discard.descriptor >= 0)
-        link_discard_send(client);
-    link_waker_update(client);
+        client_discard_send(client);
+    waker_update(client);
     if (!had_memory)
-        return link_no_memory(client);
-    if (client->state == LINK_WAITING || client->state == LINK_GREETING)
+        return client_no_memory(client);
+    if (client->state == CONNECTION_WAITING || client->state == CONNECTION_GREETING)
         return ASSETD_PENDING;
-    return link_check_usable(client);
+    return client_check_usable(client);
 }
 
-assetd_status link_pump_briefly(assetd_client *client) {
+assetd_status client_pump_briefly(assetd_client *client) {
     return assetd_pump(client, 1000);
 }
 
-uint64_t link_due_ns(const assetd_client *client) {
+uint64_t client_due_ns(const assetd_client *client) {
     if (client->old_mappings_busy)
         return 0;
-    if (client->state == LINK_WAITING)
+    if (client->state == CONNECTION_WAITING)
         return client->retry_ns;
-    if (client->state != LINK_OPEN)
+    if (client->state != CONNECTION_OPEN)
         return NEVER_NS;
     if (client->in_cursor < client->in_bytes ||
         (!client->out_blocked && !list_empty(&client->queue)))
@@ -59,18 +60,18 @@ uint64_t link_due_ns(const assetd_client *client) {
 }
 
 /* Always for input too: the daemon stops reading a client that does not read. */
-short link_socket_events(const assetd_client *client) {
-    if (client->state != LINK_OPEN && client->state != LINK_GREETING)
+short client_socket_events(const assetd_client *client) {
+    if (client->state != CONNECTION_OPEN && client->state != CONNECTION_GREETING)
         return 0;
     return client->out_blocked ? POLLIN | POLLOUT : POLLIN;
 }
 
-void link_sleep(assetd_client *client, uint64_t deadline_ns) {
-    uint64_t due_ns = link_due_ns(client), now_ns = stopwatch_now_ns();
+void client_sleep(assetd_client *client, uint64_t deadline_ns) {
+    uint64_t due_ns = client_due_ns(client), now_ns = stopwatch_now_ns();
     uint64_t until_ns = MIN(deadline_ns, due_ns);
     if (until_ns <= now_ns)
         return;
-    short events = link_socket_events(client);
+    short events = client_socket_events(client);
     struct pollfd watched = {.fd = events ? client->socket : -1, .events = events};
     struct timespec timeout = stopwatch_timespec(until_ns - now_ns);
     ppoll(&watched, 1, until_ns == NEVER_NS ? NULL : &timeout, NULL);

@@ -1,0 +1,218 @@
+/* The calls of assetd.h that make, read and end requests. */
+#include "src/assets/request.h"
+
+assetd_status client_find(assetd_client *client, assetd_asset asset, client_view **view) {
+    if (!client)
+        return ASSETD_NO_MEMORY;
+    *view = link_handles_find(&client->handles, asset.id);
+    if (*view)
+        return ASSETD_OK;
+    /* Where an earlier failure led here, its text is the one that helps. */
+    if (client->state == CONNECTION_NEVER_MADE)
+        client_fail_with(client, &client->connection_error);
+    else if (asset.id != 0)
+        client_fail(client, ASSETD_STALE,
+                    "stale handle: its request has ended, or is another client's");
+    else if (!client->error_gave_zero)
+        client_fail(client, ASSETD_STALE, "a zero handle names no asset");
+    return ASSETD_STALE;
+}
+
+static assetd_status status_of(assetd_client *client, const client_request *request) {
+    if (request->status > ASSETD_PENDING)
+        client_fail(client, request->status, "%s", client_request_failure(client, request));
+    return request->status;
+}
+
+assetd_status client_find_loaded(assetd_client *client, assetd_asset asset, client_view **view) {
+    assetd_status status = client_find(client, asset, view);
+    return status != ASSETD_OK ? status : status_of(client, (*view)->parent);
+}
+
+static bool is_borrowed(const client_view *view) {
+    return view != &view->parent->own;
+}
+
+static assetd_status check_options(assetd_client *client, const assetd_request *options) {
+    return options ? client_check_reserved(client, options->reserved, sizeof options->reserved,
+                                           "assetd_request")
+                   : ASSETD_OK;
+}
+
+static void schedule(assetd_client *client, client_request *request,
+                     const assetd_request *options) {
+    request->priority = options ? options->priority : 0;
+    request->deadline_ns =
+        options && options->deadline_ms ? stopwatch_now_ns() + options->deadline_ms * NS_PER_MS : 0;
+    client_request_queue(client, request);
+}
+
+assetd_asset client_acquire(assetd_client *client, lease_kind kind, const char *name,
+                            const assetd_request *options) {
+    const char *what = kind == LEASE_ASSET || kind == LEASE_MOUNT ? "the path" : "the name";
+    if (client_check_usable(client) == ASSETD_OK &&
+        client_check_name(client, name, what) == ASSETD_OK &&
+        check_options(client, options) == ASSETD_OK) {
+        client_request *request = client_request_create(client, kind, name, 0);
+        if (request) {
+            request->user = options ? options->user : NULL;
+            schedule(client, request, options);
+            return (assetd_asset){request->own.id};
+        }
+        client_no_memory(client);
+    }
+    if (client)
+        client->error_gave_zero = true;
+    return (assetd_asset){0};
+}
+
+assetd_asset assetd_acquire(assetd_client *client, const char *path,
+                            const assetd_request *options) {
+    return client_acquire(client, LEASE_ASSET, path, options);
+}
+
+assetd_asset assetd_acquire_group(assetd_client *client, const char *name,
+                                  const assetd_request *options) {
+    return client_acquire(client, LEASE_GROUP, name, options);
+}
+
+assetd_asset assetd_mount(assetd_client *client, const char *path) {
+    return client_acquire(client, LEASE_MOUNT, path, NULL);
+}
+
+void assetd_release(assetd_client *client, assetd_asset asset) {
+    client_view *view;
+    if (client_find(client, asset, &view) != ASSETD_OK || is_borrowed(view))
+        return;
+    if (view->parent->kind == LEASE_CELL)
+        client_fail(client, ASSETD_INVALID,
+                    "cell \"%s\" belongs to its world: it ends with assetd_cell_confirm",
+                    view->parent->name);
+    else
+        client_request_release(client, view->parent);
+}
+
+assetd_status assetd_reschedule(assetd_client *client, assetd_asset asset,
+                                const assetd_request *options) {
+    client_view *view;
+    assetd_status status = client_find(client, asset, &view);
+    if (status == ASSETD_OK)
+        status = check_options(client, options);
+    if (status == ASSETD_OK && view->parent->status == ASSETD_PENDING)
+        schedule(client, view->parent, options);
+    return status;
+}
+
+static void set_waited(assetd_client *client, client_request *request, bool waited) {
+    request->waited = waited;
+    client_request_queue(client, request);
+}
+
+assetd_status assetd_wait(assetd_client *client, assetd_asset asset, int timeout_ms) {
+    client_view *view;
+    assetd_status status = client_find_loaded(client, asset, &view);
+    if (status != ASSETD_PENDING)
+        return status;
+    client_request *request = view->parent;
+    uint64_t deadline_ns =
+        timeout_ms < 0 ? NEVER_NS : stopwatch_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
+    /* A caller who only looks has not given up its core. */
+    if (timeout_ms != 0)
+        set_waited(client, request, true);
+    while ((status = client_pump_briefly(client)) <= ASSETD_PENDING &&
+           request->status == ASSETD_PENDING && !deadline_passed(deadline_ns))
+        client_sleep(client, deadline_ns);
+    if (request->status != ASSETD_PENDING)
+        return status_of(client, request);
+    if (request->waited) {
+        set_waited(client, request, false);
+        outbox_send(client, 0);
+        waker_update(client);
+    }
+    return status > ASSETD_PENDING ? status : ASSETD_PENDING;
+}
+
+assetd_status assetd_view(assetd_client *client, assetd_asset asset, const void **data,
+                          size_t *size) {
+    client_view *view;
+    assetd_status status = client_find_loaded(client, asset, &view);
+    if (data)
+        *data = status == ASSETD_OK ? view->data : NULL;
+    if (size)
+        *size = status == ASSETD_OK ? view->size_bytes : 0;
+    return status;
+}
+
+assetd_status assetd_progress(assetd_client *client, assetd_asset asset, uint64_t *done_bytes,
+                              uint64_t *total_bytes) {
+    client_view *view;
+    uint64_t done = 0, total = 0;
+    assetd_status status = client_find(client, asset, &view);
+    if (status == ASSETD_OK) {
+        done = is_borrowed(view) ? view->size_bytes : view->parent->done_bytes;
+        total = is_borrowed(view) ? view->size_bytes : view->parent->total_bytes;
+        status = status_of(client, view->parent);
+    }
+    if (done_bytes)
+        *done_bytes = done;
+    if (total_bytes)
+        *total_bytes = total;
+    return status;
+}
+
+static const char *name_of(const client_view *view) {
+    return is_borrowed(view) ? ((const client_member *)view)->path : view->parent->name;
+}
+
+assetd_status assetd_member(assetd_client *client, assetd_asset parent, size_t index,
+                            const char **path, assetd_asset *member) {
+    client_view *view;
+    const client_member *found = NULL;
+    assetd_status status = client_find_loaded(client, parent, &view);
+    if (status == ASSETD_OK) {
+        size_t count = is_borrowed(view) ? 0 : view->parent->member_count;
+        if (index < count)
+            found = view->parent->members[index];
+        else
+            status = client_fail(client, ASSETD_NOT_FOUND, "\"%s\" has no member %zu: it has %zu",
+                                 name_of(view), index, count);
+    }
+    if (path)
+        *path = found ? found->path : NULL;
+    if (member)
+        member->id = found ? found->view.id : 0;
+    return status;
+}
+
+assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, const char *path,
+                                 assetd_asset *member) {
+    client_view *view;
+    const client_member *found = NULL;
+    assetd_status status = client_find_loaded(client, parent, &view);
+    if (status == ASSETD_OK)
+        status = client_check_given(client, path, "the path");
+    if (status == ASSETD_OK) {
+        found = is_borrowed(view) ? NULL : client_request_member(view->parent, path);
+        if (!found)
+            status = client_fail(client, ASSETD_NOT_FOUND, "\"%s\" did not come with \"%s\"", path,
+                                 name_of(view));
+    }
+    if (member)
+        member->id = found ? found->view.id : 0;
+    return status;
+}
+
+static void write_burst(assetd_client *client, outbox_mark *unsent) {
+    (void)unsent;
+    outbox_put(client, &(message){.type = MESSAGE_BURST, .toggle.on = client->bursting});
+}
+
+assetd_status assetd_burst(assetd_client *client, bool on) {
+    assetd_status status = client_check_usable(client);
+    if (status == ASSETD_OK && client->bursting != on) {
+        client->bursting = on;
+        client->burst.write = write_burst;
+        outbox_enqueue(client, &client->burst);
+    }
+    return status;
+}

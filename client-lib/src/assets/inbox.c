@@ -1,0 +1,189 @@
+/* From packets to state. Nothing that the daemon says is trusted to be in range. */
+#include "base/array.h"
+#include "src/assets/mapping.h"
+#include "src/assets/request.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum { MESSAGES_PER_CLOCK_READ = 8 };
+
+static void take_progress(client_request *request, const message *message) {
+    /* A new daemon starts again from nothing, and only READY completes. */
+    uint64_t total_bytes = message->progress.total_bytes;
+    if (total_bytes == 0)
+        return;
+    request->done_bytes =
+        MAX(request->done_bytes, MIN(message->progress.done_bytes, total_bytes - 1));
+    request->total_bytes = MAX(total_bytes, request->done_bytes + 1);
+}
+
+static const char *locate(const assetd_client *client, const client_request *request,
+                          uint64_t offset, uint64_t size_bytes, error *error) {
+    const char *data = client_mapping_bytes(client->mapping, offset, size_bytes);
+    if (!data)
+        error_set(error, ASSETD_PROTOCOL,
+                  "malformed packet: %" PRIu64 " bytes at %" PRIu64
+                  ", for \"%s\", are no place in the arena",
+                  size_bytes, offset, request->name);
+    return data;
+}
+
+static bool take_member(assetd_client *client, client_request *request, const message *message,
+                        error *error) {
+    uint64_t size_bytes = message->place.size_bytes;
+    const char *data = locate(client, request, message->place.offset, size_bytes, error);
+    if (!data)
+        return false;
+    if (request->kind == LEASE_ASSET && strcmp(message->text, request->name) == 0)
+        return true;
+    return client_request_add_member(client, request, message->text, data, (size_t)size_bytes) ||
+           fail_no_memory(error);
+}
+
+static bool take_ready(assetd_client *client, client_request *request, const message *message,
+                       error *error) {
+    request->own.data =
+        locate(client, request, message->ready.offset, message->ready.size_bytes, error);
+    if (!request->own.data)
+        return false;
+    request->own.size_bytes = (size_t)message->ready.size_bytes;
+    request->version = message->ready.version;
+    request->status = ASSETD_OK;
+    if (!client_request_announce(client, request, ASSETD_EVENT_READY, error)) {
+        request->status = ASSETD_PENDING;
+        return false;
+    }
+    request->done_bytes = request->total_bytes =
+        MAX(message->ready.total_bytes, request->done_bytes);
+    list_remove(&request->unsent.in_queue);
+    client_mapping_attach(client->mapping, request);
+    return true;
+}
+
+static bool take_changed(assetd_client *client, client_request *request, error *error) {
+    if (request->status != ASSETD_OK || request->changed)
+        return true;
+    request->changed = true;
+    return client_request_announce(client, request, ASSETD_EVENT_CHANGED, error);
+}
+
+static bool take_failed(assetd_client *client, client_request *request, const message *message,
+                        error *error) {
+    if (!client_read_outcome(message, error))
+        return false;
+    /* A view is the game's until it lets go, even if a new daemon will not hear of it. */
+    if (request->status == ASSETD_OK && request->kind != LEASE_MOUNT)
+        return take_changed(client, request, error);
+    request->failure = strdup(error->text);
+    if (!request->failure)
+        return fail_no_memory(error);
+    request->status = error->status;
+    request->leased = false;
+    list_remove(&request->unsent.in_queue);
+    return client_request_announce(client, request, ASSETD_EVENT_FAILED, error);
+}
+
+static bool take_lease_message(assetd_client *client, const message *message, error *error) {
+    client_request *request = client_request_find(client, message->lease.id);
+    if (!request)
+        return true;
+    if (message->type == MESSAGE_FAILED)
+        return take_failed(client, request, message, error);
+    if (message->type == MESSAGE_CHANGED)
+        return take_changed(client, request, error);
+    if (request->status != ASSETD_PENDING)
+        return true;
+    if (message->type == MESSAGE_MEMBER)
+        return take_member(client, request, message, error);
+    if (message->type == MESSAGE_READY)
+        return take_ready(client, request, message, error);
+    take_progress(request, message);
+    return true;
+}
+
+static bool take_message(assetd_client *client, const message *message, error *error) {
+    switch (message->type) {
+    case MESSAGE_PROGRESS:
+    case MESSAGE_MEMBER:
+    case MESSAGE_READY:
+    case MESSAGE_FAILED:
+    case MESSAGE_CHANGED:
+        return take_lease_message(client, message, error);
+    case MESSAGE_ERROR:
+        if (client_read_outcome(message, error))
+            error_set(error, error->status, "the daemon stopped serving this client: %s",
+                      error->text);
+        connection_break(client, error);
+        return true;
+    case MESSAGE_RELOAD_FAILED:
+        if (!client_read_outcome(message, error))
+            return false;
+        client->reload_error = *error;
+        client_queue_event(client, &client->reload_failed, ASSETD_EVENT_RELOAD_FAILED);
+        return true;
+    case MESSAGE_REPLY:
+        if (message->outcome.id >= CLIENT_FIRST_QUERY_ID) {
+            client_query_receive(client, message);
+            return true;
+        }
+        __attribute__((fallthrough));
+    case MESSAGE_CELL:
+    case MESSAGE_CELL_LEAVE:
+    case MESSAGE_SETTLE:
+        return !client->layer || client->layer->receive(client, message, error);
+    default:
+        return true;
+    }
+}
+
+ssize_t inbox_read_packet(int socket, void *packet, int *passed) {
+    ssize_t size = packet_receive(socket, packet, passed);
+    return size < 0 && errno == ECONNRESET ? packet_receive(socket, packet, passed) : size;
+}
+
+static bool read_packet(assetd_client *client) {
+    ssize_t size = inbox_read_packet(client->socket, client->in, NULL);
+    if (size > 0) {
+        client->in_bytes = (size_t)size;
+        client->in_cursor = 0;
+        return true;
+    }
+    if (size < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOMEM || errno == ENOBUFS))
+        return false;
+    if (size == 0 && socket_hung_up(client->socket, true)) {
+        connection_lose(client);
+        return false;
+    }
+    error error;
+    if (size == 0 || errno == EMSGSIZE)
+        error_set(&error, ASSETD_PROTOCOL, "malformed packet: it is %s",
+                  size == 0 ? "empty" : "too long");
+    else
+        error_set(&error, ASSETD_IO, "cannot read from the daemon's socket: %m");
+    connection_break(client, &error);
+    return false;
+}
+
+inbox_result inbox_receive(assetd_client *client, uint64_t deadline_ns) {
+    if (client->state != CONNECTION_OPEN ||
+        (client->in_cursor == client->in_bytes && !read_packet(client)))
+        return INBOX_NOTHING;
+    for (unsigned count = 1;
+         client->state == CONNECTION_OPEN && client->in_cursor < client->in_bytes; count++) {
+        size_t next = client->in_cursor;
+        message message;
+        error error;
+        if (!message_read(client->in, client->in_bytes, &next, &message, &error) ||
+            !take_message(client, &message, &error)) {
+            if (error.status == ASSETD_NO_MEMORY)
+                return INBOX_OUT_OF_MEMORY;
+            connection_break(client, &error);
+        }
+        client->in_cursor = next;
+        if (count % MESSAGES_PER_CLOCK_READ == 0 && deadline_passed(deadline_ns))
+            break;
+    }
+    return INBOX_SOME;
+}
