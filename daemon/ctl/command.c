@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "content/manifest/source.h"
-#include "src/assets/query.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -39,13 +38,25 @@ bool command_check(const command *command, assetd_status status) {
     return status == ASSETD_OK || command_complain(false, "%s", assetd_last_error(command->client));
 }
 
-bool command_connect(command *command) {
+static const char *socket_of(const command *command, error *error) {
     const char *socket = command->socket ? command->socket : getenv("ASSETD_SOCKET");
-    if (!socket || !*socket)
-        return command_complain(false,
-                                "no daemon named; give --socket PATH, or set $ASSETD_SOCKET");
-    assetd_options options = {.socket = socket, .name = "assetctl"};
-    return command_check(command, assetd_connect(&options, &command->client));
+    if (socket && *socket)
+        return socket;
+    error_set(error, ASSETD_NO_DAEMON,
+              "no daemon named; give --socket PATH, or set $ASSETD_SOCKET");
+    return NULL;
+}
+
+bool command_connect(command *command) {
+    error error;
+    assetd_options options = {.socket = socket_of(command, &error), .name = "assetctl"};
+    return options.socket ? command_check(command, assetd_connect(&options, &command->client))
+                          : command_complain(false, "%s", error.text);
+}
+
+void command_disconnect(command *command) {
+    assetd_disconnect(command->client);
+    asker_close(command->asker);
 }
 
 bool command_pump(command *command) {
@@ -78,11 +89,12 @@ static json_t *parse_answer(const buffer *answer, error *error) {
 }
 
 json_t *command_ask_quietly(command *command, query_kind kind, const char *argument, error *error) {
+    const char *socket = socket_of(command, error);
+    if (socket && !command->asker)
+        command->asker = asker_open(socket, "assetctl", error);
     buffer answer = {0};
-    assetd_status status = client_query(command->client, kind, argument, &answer);
-    if (status != ASSETD_OK)
-        error_set(error, status, "%s", assetd_last_error(command->client));
-    json_t *parsed = status == ASSETD_OK ? parse_answer(&answer, error) : NULL;
+    bool answered = command->asker && asker_ask(command->asker, kind, argument, &answer, error);
+    json_t *parsed = answered ? parse_answer(&answer, error) : NULL;
     buffer_free(&answer);
     return parsed;
 }

@@ -2,7 +2,7 @@
 #ifndef CTL_COMMAND_H
 #define CTL_COMMAND_H
 
-#include "protocol/protocol.h"
+#include "ctl/asker.h"
 
 #include <jansson.h>
 
@@ -14,7 +14,8 @@ typedef struct command {
     char **argv;
     const char *socket; /* or NULL */
     bool json;
-    assetd_client *client; /* once connected; main disconnects it */
+    assetd_client *client; /* after command_connect */
+    asker *asker;          /* after the first question */
 } command;
 
 int command_get(command *command);
@@ -24,6 +25,8 @@ int command_top(command *command);
 int command_trace(command *command);
 int command_walk(command *command);
 int command_why(command *command);
+
+void command_disconnect(command *command);
 
 /* Prints a line on stderr, and gives `status`. */
 int command_complain(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -40,7 +43,8 @@ bool command_check(const command *command, assetd_status status);
 /* Fails if the daemon has gone, where the library would wait for another. */
 bool command_pump(command *command);
 
-/* Gives the answer, for the caller to free, or NULL. The second prints nothing. */
+/* Gives the answer, for the caller to free, or NULL. The second prints nothing. Neither needs
+ * command_connect. */
 json_t *command_ask(command *command, query_kind kind, const char *argument);
 json_t *command_ask_quietly(command *command, query_kind kind, const char *argument, error *error);
 

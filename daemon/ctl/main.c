@@ -144,6 +144,6 @@ int main(int argc, char **argv) {
     int status = run(&command, take_shared_options(&command, argc, argv));
     if (fflush(stdout) != 0 || ferror(stdout))
         status = command_complain(COMMAND_FAILED, "cannot write the output: %s", strerror(errno));
-    assetd_disconnect(command.client);
+    command_disconnect(&command);
     return status;
 }

@@ -117,7 +117,7 @@ bool show_json(json_t *json) {
 
 int show_answer(command *command, query_kind kind, const char *argument,
                 void (*describe)(buffer *text, const json_t *answer)) {
-    json_t *answer = command_connect(command) ? command_ask(command, kind, argument) : NULL;
+    json_t *answer = command_ask(command, kind, argument);
     if (!answer)
         return COMMAND_FAILED;
     if (command->json)

@@ -128,8 +128,11 @@ int command_top(command *command) {
         return command_status(command);
     if (!command_operand(command, NULL))
         return COMMAND_MISUSED;
-    if (!command_connect(command))
+    /* A daemon that cannot be reached is reported before the screen is taken. */
+    json_t *first = command_ask(command, QUERY_STATUS, NULL);
+    if (!first)
         return COMMAND_FAILED;
+    json_decref(first);
 
     has_keyboard = tcgetattr(STDIN_FILENO, &keyboard_before) == 0;
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};

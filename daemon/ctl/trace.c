@@ -139,7 +139,7 @@ int command_trace(command *command) {
     double seconds = DEFAULT_SECONDS;
     if (!read_arguments(command, &seconds))
         return COMMAND_MISUSED;
-    json_t *status = command_connect(command) ? command_ask(command, QUERY_STATUS, NULL) : NULL;
+    json_t *status = command_ask(command, QUERY_STATUS, NULL);
     if (!status)
         return COMMAND_FAILED;
     /* A second interrupt ends it at once. */

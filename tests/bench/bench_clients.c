@@ -114,7 +114,7 @@ static void time_waits_in_bad_company(assetd_client *client, series *waits_us) {
     time_waits(client, waits_us);
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         end_process(bad[i]);
-    PUMP_UNTIL(client, status_number(client, "clients") == BYSTANDERS);
+    PUMP_UNTIL(client, status_number(client, "clients") == BYSTANDERS + 1);
 }
 
 int main(void) {

@@ -2,7 +2,8 @@
 
 #include "base/array.h"
 #include "base/stopwatch.h"
-#include "src/assets/query.h"
+#include "base/table.h"
+#include "ctl/asker.h"
 #include "support/files.h"
 #include "support/test.h"
 
@@ -23,8 +24,35 @@ void require_ok(assetd_client *client, assetd_status status) {
         test_fail(__FILE__, __LINE__, "status %d: %s", status, assetd_last_error(client));
 }
 
+/* Where the daemon of each client listens. */
+typedef struct probed {
+    const char *socket;
+    asker *tracer; /* a trace belongs to one connection */
+} probed;
+static table sockets;
+
+static probed *probed_of(const assetd_client *client) {
+    return table_find(&sockets, hash_number((uintptr_t)client), NULL, NULL);
+}
+
+void note_socket(const assetd_client *client, const char *socket) {
+    probed *known = probed_of(client);
+    if (!known) {
+        known = calloc(1, sizeof *known);
+        REQUIRE(known && table_add(&sockets, hash_number((uintptr_t)client), known));
+    }
+    asker_close(known->tracer);
+    *known = (probed){.socket = socket};
+}
+
+static const char *new_socket_path(void) {
+    static unsigned count;
+    return format("/tmp/assetd-bench-%d-%u.sock", getpid(), count++);
+}
+
 assetd_client *launch(const daemon_plan *plan) {
-    const char *settings[4] = {0}, **next = settings;
+    const char *socket = new_socket_path();
+    const char *settings[8] = {format("server.socket=%s", socket)}, **next = settings + 1;
     if (plan->load_ms)
         *next++ = format("budget.load_ms=%s", plan->load_ms);
     if (plan->workers)
@@ -38,6 +66,7 @@ assetd_client *launch(const daemon_plan *plan) {
     assetd_client *client;
     assetd_status status = assetd_connect(&options, &client);
     require_ok(client, status);
+    note_socket(client, socket);
     return client;
 }
 
@@ -61,9 +90,25 @@ double ms_since(uint64_t start_ns) {
     return in_ms(stopwatch_now_ns() - start_ns);
 }
 
-static json_t *ask(assetd_client *client, query_kind kind) {
+static asker *open_asker(const assetd_client *client) {
+    /* A note outlasts its client, but a private daemon removes its socket. */
+    const probed *known = probed_of(client);
+    if (!known || access(known->socket, F_OK) != 0) {
+        REQUIRE(getenv("ASSETD_SOCKET"));
+        note_socket(client, format("%s", getenv("ASSETD_SOCKET")));
+    }
+    error error;
+    asker *asker = asker_open(probed_of(client)->socket, "probe", &error);
+    if (!asker)
+        test_fail(__FILE__, __LINE__, "%s", error.text);
+    return asker;
+}
+
+static json_t *ask(asker *asker, query_kind kind) {
     buffer answer = {0};
-    require_ok(client, client_query(client, kind, NULL, &answer));
+    error error;
+    if (!asker_ask(asker, kind, NULL, &answer, &error))
+        test_fail(__FILE__, __LINE__, "%s", error.text);
     json_t *report = json_loadb(answer.data, answer.size_bytes, 0, NULL);
     REQUIRE(report);
     buffer_free(&answer);
@@ -71,7 +116,9 @@ static json_t *ask(assetd_client *client, query_kind kind) {
 }
 
 uint64_t status_number(assetd_client *client, const char *path) {
-    json_t *status = ask(client, QUERY_STATUS), *at = status;
+    asker *asker = open_asker(client);
+    json_t *status = ask(asker, QUERY_STATUS), *at = status;
+    asker_close(asker);
     char *rest = format("%s", path);
     while (rest)
         at = json_object_get(at, strsep(&rest, "."));
@@ -86,7 +133,11 @@ pid_t daemon_pid(assetd_client *client) {
 }
 
 json_t *trace_events(assetd_client *client) {
-    json_t *report = ask(client, QUERY_TRACE), *events;
+    if (!probed_of(client) || !probed_of(client)->tracer) {
+        asker *tracer = open_asker(client);
+        probed_of(client)->tracer = tracer;
+    }
+    json_t *report = ask(probed_of(client)->tracer, QUERY_TRACE), *events;
     json_int_t dropped;
     REQUIRE(json_unpack(report, "{sI sO}", "dropped", &dropped, "events", &events) == 0);
     REQUIRE(dropped == 0);

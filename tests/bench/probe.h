@@ -20,6 +20,11 @@ typedef struct daemon_plan {
 /* Connects to a new private daemon. */
 assetd_client *launch(const daemon_plan *plan);
 
+/* The reports below come over a connection of their own, which makes the client count as one of
+ * "clients". For a client that is not from `launch` it goes to $ASSETD_SOCKET, unless this names
+ * another socket. The path must last. */
+void note_socket(const assetd_client *client, const char *socket);
+
 void require_ok(assetd_client *client, assetd_status status);
 
 /* Sleeps until a pump has work, and pumps. Unlike assetd_wait, it leaves the budget in force. */

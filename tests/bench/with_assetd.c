@@ -13,7 +13,9 @@ static uint64_t earlier_cpu_ns;
 static size_t unsent_bytes;
 
 static assetd_client *connect_to(const char *socket) {
-    return daemon_connect(&(test_daemon){.socket = socket});
+    assetd_client *connected = daemon_connect(&(test_daemon){.socket = socket});
+    note_socket(connected, socket);
+    return connected;
 }
 
 static void prepare(const course *course) {

@@ -31,7 +31,7 @@ static int run_failing(size_t index, uint64_t nth, bool *came) {
     faults_arm(FAULT_ALLOCATION, nth);
     int status = cases[index].run(&command);
     *came = faults_disarm(FAULT_ALLOCATION);
-    assetd_disconnect(command.client);
+    command_disconnect(&command);
     fflush(stdout);
     return status;
 }

@@ -4,7 +4,7 @@
 assetd_status client_find(assetd_client *client, assetd_asset asset, client_view **view) {
     if (!client)
         return ASSETD_NO_MEMORY;
-    *view = link_handles_find(&client->handles, asset.id);
+    *view = handles_find(&client->handles, asset.id);
     if (*view)
         return ASSETD_OK;
     /* Where an earlier failure led here, its text is the one that helps. */

@@ -10,9 +10,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* Long, since a daemon that systemd starts on demand indexes its mounts first. */
-enum { GREETING_TIMEOUT_S = 30 };
-
 enum { PATIENCE_S = 3 };
 
 static assetd_client *create(const char *name) {
@@ -32,25 +29,6 @@ static assetd_client *create(const char *name) {
     list_init(&client->queue);
     list_init(&client->unsent_pools);
     return client;
-}
-
-static assetd_status aim_at_socket(assetd_client *client, const char *path) {
-    char *out = client->address.sun_path;
-    size_t room_bytes = sizeof client->address.sun_path, path_bytes = strlen(path);
-    if (path_bytes == 0)
-        return client_fail(client, ASSETD_INVALID, "the socket's path is empty");
-    if (path_bytes >= room_bytes)
-        return client_fail(client, ASSETD_INVALID,
-                           "the socket's path is too long, at %zu bytes where the most is %zu: %s",
-                           path_bytes, room_bytes - 1, path);
-    /* Absolute if that fits, so that a reconnect survives a change of directory. */
-    if (path[0] != '/' && path_bytes + 2 < room_bytes && getcwd(out, room_bytes - path_bytes - 1)) {
-        out += strlen(out);
-        *out++ = '/';
-    }
-    memcpy(out, path, path_bytes + 1);
-    client->address.sun_family = AF_UNIX;
-    return ASSETD_OK;
 }
 
 static assetd_status aim(assetd_client *client, const assetd_options *options) {
@@ -73,7 +51,8 @@ static assetd_status aim(assetd_client *client, const assetd_options *options) {
         return client_fail(client, ASSETD_NO_DAEMON,
                            "no daemon is named: set $ASSETD_SOCKET or assetd_options.socket to a "
                            "running daemon's socket, or give `mounts` to start a private one");
-    return aim_at_socket(client, path);
+    return greeting_address(path, &client->address, &client->error) ? ASSETD_OK
+                                                                    : client->error.status;
 }
 
 /* Until `retry_until_ns`, finding no daemon is taken to mean that it is between two lives. */

@@ -10,11 +10,11 @@
 #define ASSETS_CLIENT_H
 
 #include "base/buffer.h"
+#include "base/handles.h"
 #include "base/list.h"
 #include "base/stopwatch.h"
 #include "base/table.h"
-#include "protocol/protocol.h"
-#include "src/assets/handles.h"
+#include "protocol/greeting.h"
 
 #include <sys/un.h>
 
@@ -81,7 +81,7 @@ struct assetd_client {
         uint64_t give_up_ns;
     } discard;
 
-    link_handles handles;
+    handle_table handles;
     list requests;    /* oldest first */
     list released;    /* requests that last only to send their RELEASE */
     table daemon_ids; /* requests by the id that the daemon chose */
@@ -138,9 +138,6 @@ assetd_status client_check_name(assetd_client *client, const char *name, const c
 assetd_status client_check_reserved(assetd_client *client, const uint64_t *words, size_t size_bytes,
                                     const char *what);
 
-/* The failure in a message with an `outcome`. One that names no failure is malformed. */
-bool client_read_outcome(const message *message, error *outcome);
-
 /* connection.c */
 
 /* Takes one step towards CONNECTION_OPEN. It fails, with the cause in `connection_error`, if an
@@ -166,9 +163,6 @@ typedef enum inbox_result { INBOX_NOTHING, INBOX_SOME, INBOX_OUT_OF_MEMORY } inb
 /* Takes in up to one packet. A message that fails with ASSETD_NO_MEMORY changes nothing, and is
  * tried again by the next call. Any other failure breaks the connection. */
 inbox_result inbox_receive(assetd_client *client, uint64_t deadline_ns);
-
-/* packet_receive, but past the reset that can hide a peer's last words. */
-ssize_t inbox_read_packet(int socket, void *packet, int *passed);
 
 /* pump.c */
 

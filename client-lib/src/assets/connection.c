@@ -34,32 +34,12 @@ static void back_off(assetd_client *client) {
     connection_close_socket(client);
 }
 
-/* A daemon with a full backlog gives ASSETD_PENDING. */
-static bool dial(assetd_client *client, error *error) {
-    client->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (client->socket < 0)
-        return FAIL(error, ASSETD_IO, "cannot make a socket: %m");
-    if (connect(client->socket, (struct sockaddr *)&client->address, sizeof client->address) == 0)
-        return true;
-    const char *path = client->address.sun_path;
-    if (errno == EACCES || errno == EPERM)
-        return FAIL(error, ASSETD_DENIED,
-                    "cannot connect to %s: %m; run as the daemon's user, or in its group", path);
-    return FAIL(error, errno == EAGAIN ? ASSETD_PENDING : ASSETD_NO_DAEMON,
-                "cannot connect to %s: %m; is assetd running with that socket?", path);
-}
-
 static bool greet(assetd_client *client, error *error) {
-    if (client->launcher ? !client_launcher_connect(client->launcher, &client->socket, error)
-                         : !dial(client, error))
+    bool connected = client->launcher
+                         ? client_launcher_connect(client->launcher, &client->socket, error)
+                         : greeting_dial(&client->address, &client->socket, error);
+    if (!connected || !greeting_send(client->socket, client->name, 0, error))
         return false;
-    message hello = {.type = MESSAGE_HELLO,
-                     .text = client->name,
-                     .text_bytes = strlen(client->name),
-                     .hello = {.magic = PROTOCOL_MAGIC, .version = PROTOCOL_VERSION}};
-    /* A daemon that has closed already may have said why, which reading will find. */
-    if (!message_send(client->socket, &hello, -1) && errno != EPIPE && errno != ECONNRESET)
-        return FAIL(error, ASSETD_IO, "cannot greet the daemon: %m");
     client->state = CONNECTION_GREETING;
     return true;
 }
@@ -67,25 +47,17 @@ static bool greet(assetd_client *client, error *error) {
 /* Takes `arena` over if it succeeds. */
 static bool take_welcome(assetd_client *client, size_t packet_bytes, int arena, error *error) {
     message answer;
-    size_t cursor = 0;
-    if (!message_read(client->in, packet_bytes, &cursor, &answer, error))
+    if (!greeting_read_welcome(client->in, packet_bytes, &answer, error))
         return false;
-    if (answer.type == MESSAGE_ERROR)
-        return client_read_outcome(&answer, error) &&
-               FAIL(error, error->status, "the daemon refused this client: %s", error->text);
-    if (answer.type != MESSAGE_WELCOME || answer.welcome.magic != PROTOCOL_MAGIC || arena < 0)
+    if (arena < 0)
         return FAIL(error, ASSETD_PROTOCOL, "what answered the greeting is not assetd");
-    if (answer.welcome.version != PROTOCOL_VERSION)
-        return FAIL(error, ASSETD_UNSUPPORTED,
-                    "the daemon speaks protocol %u and this library %d: update the older one",
-                    answer.welcome.version, PROTOCOL_VERSION);
     client->mapping = client_mapping_open(arena, answer.welcome.arena_bytes, error);
     return client->mapping != NULL;
 }
 
 static bool await_welcome(assetd_client *client, error *error) {
     int arena;
-    ssize_t size = inbox_read_packet(client->socket, client->in, &arena);
+    ssize_t size = packet_receive_past_reset(client->socket, client->in, &arena);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return true;
     if (size < 0)

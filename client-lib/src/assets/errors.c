@@ -66,12 +66,3 @@ assetd_status client_check_reserved(assetd_client *client, const uint64_t *words
                 what);
     return ASSETD_OK;
 }
-
-bool client_read_outcome(const message *message, error *outcome) {
-    uint32_t status = message->outcome.status;
-    if (status <= ASSETD_PENDING || status > INT32_MAX)
-        return FAIL(outcome, ASSETD_PROTOCOL, "malformed packet: a failure has the status %u",
-                    status);
-    error_set(outcome, (assetd_status)status, "%s", message->text);
-    return true;
-}

@@ -71,7 +71,7 @@ static bool take_changed(assetd_client *client, client_request *request, error *
 
 static bool take_failed(assetd_client *client, client_request *request, const message *message,
                         error *error) {
-    if (!client_read_outcome(message, error))
+    if (!message_read_failure(message, error))
         return false;
     /* A view is the game's until it lets go, even if a new daemon will not hear of it. */
     if (request->status == ASSETD_OK && request->kind != LEASE_MOUNT)
@@ -112,13 +112,13 @@ static bool take_message(assetd_client *client, const message *message, error *e
     case MESSAGE_CHANGED:
         return take_lease_message(client, message, error);
     case MESSAGE_ERROR:
-        if (client_read_outcome(message, error))
+        if (message_read_failure(message, error))
             error_set(error, error->status, "the daemon stopped serving this client: %s",
                       error->text);
         connection_break(client, error);
         return true;
     case MESSAGE_RELOAD_FAILED:
-        if (!client_read_outcome(message, error))
+        if (!message_read_failure(message, error))
             return false;
         client->reload_error = *error;
         client_queue_event(client, &client->reload_failed, ASSETD_EVENT_RELOAD_FAILED);
@@ -138,13 +138,8 @@ static bool take_message(assetd_client *client, const message *message, error *e
     }
 }
 
-ssize_t inbox_read_packet(int socket, void *packet, int *passed) {
-    ssize_t size = packet_receive(socket, packet, passed);
-    return size < 0 && errno == ECONNRESET ? packet_receive(socket, packet, passed) : size;
-}
-
 static bool read_packet(assetd_client *client) {
-    ssize_t size = inbox_read_packet(client->socket, client->in, NULL);
+    ssize_t size = packet_receive_past_reset(client->socket, client->in, NULL);
     if (size > 0) {
         client->in_bytes = (size_t)size;
         client->in_cursor = 0;

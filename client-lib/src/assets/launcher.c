@@ -104,7 +104,7 @@ void client_launcher_leave(client_launcher *launcher) {
 
 static void note_complaint(client_launcher *launcher, const message *complaint) {
     error cause, *all = &launcher->complaints;
-    client_read_outcome(complaint, &cause);
+    message_read_failure(complaint, &cause);
     if (all->status == ASSETD_OK)
         error_set(all, cause.status, "the private daemon cannot start: %s", cause.text);
     else
@@ -112,7 +112,8 @@ static void note_complaint(client_launcher *launcher, const message *complaint) 
 }
 
 static void explain(client_launcher *launcher, error *error) {
-    for (ssize_t size; (size = inbox_read_packet(launcher->control, launcher->packet, NULL)) > 0;) {
+    for (ssize_t size;
+         (size = packet_receive_past_reset(launcher->control, launcher->packet, NULL)) > 0;) {
         message message;
         for (size_t at = 0; at < (size_t)size &&
                             message_read(launcher->packet, (size_t)size, &at, &message, error);)

@@ -28,7 +28,7 @@ void client_query_receive(assetd_client *client, const message *reply) {
         return;
     if (reply->outcome.status > ASSETD_PENDING) {
         error error;
-        client_read_outcome(reply, &error);
+        message_read_failure(reply, &error);
         client->query.status = client_fail_with(client, &error);
     } else if (!buffer_add(client->query.answer, reply->text, reply->text_bytes)) {
         client->query.status = client_no_memory(client);

@@ -58,17 +58,17 @@ client_request *client_request_create(assetd_client *client, lease_kind kind, co
     client_request *request = malloc(sizeof *request + name_bytes);
     if (!request)
         return NULL;
-    *request = (client_request){
-        .own = {.parent = request, .id = link_handles_add(&client->handles, request)},
-        .kind = kind,
-        .status = ASSETD_PENDING,
-        .unsent.write = write_request,
-        .daemon_id = daemon_id,
-        .leased = daemon_id != 0};
+    *request =
+        (client_request){.own = {.parent = request, .id = handles_add(&client->handles, request)},
+                         .kind = kind,
+                         .status = ASSETD_PENDING,
+                         .unsent.write = write_request,
+                         .daemon_id = daemon_id,
+                         .leased = daemon_id != 0};
     if (!request->own.id ||
         (daemon_id && !table_add(&client->daemon_ids, hash_number(daemon_id), request))) {
         if (request->own.id)
-            link_handles_remove(&client->handles, request->own.id);
+            handles_remove(&client->handles, request->own.id);
         free(request);
         return NULL;
     }
@@ -79,7 +79,7 @@ client_request *client_request_create(assetd_client *client, lease_kind kind, co
 
 static void drop_members(assetd_client *client, client_request *request) {
     for (size_t i = 0; i < request->member_count; i++) {
-        link_handles_remove(&client->handles, request->members[i]->view.id);
+        handles_remove(&client->handles, request->members[i]->view.id);
         free(request->members[i]);
     }
     free(request->members);
@@ -91,7 +91,7 @@ static void drop_members(assetd_client *client, client_request *request) {
 void client_request_release(assetd_client *client, client_request *request) {
     client_mapping_detach(client, request);
     drop_members(client, request);
-    link_handles_remove(&client->handles, request->own.id);
+    handles_remove(&client->handles, request->own.id);
     if (request->daemon_id)
         table_remove(&client->daemon_ids, hash_number(request->daemon_id), request);
     list_remove(&request->outcome.in_events);
@@ -119,7 +119,7 @@ client_request *client_request_find(const assetd_client *client, uint64_t id) {
     if (id & PROTOCOL_DAEMON_ID) {
         request = table_find(&client->daemon_ids, hash_number(id), NULL, NULL);
     } else {
-        const client_view *view = link_handles_find(&client->handles, id);
+        const client_view *view = handles_find(&client->handles, id);
         request = view ? view->parent : NULL;
     }
     return request && request->leased && lease_id(request) == id ? request : NULL;
@@ -134,10 +134,10 @@ bool client_request_add_member(assetd_client *client, client_request *request, c
     client_member *member = malloc(sizeof *member + path_bytes);
     if (!member)
         return false;
-    uint64_t id = link_handles_add(&client->handles, member);
+    uint64_t id = handles_add(&client->handles, member);
     if (!id || !table_add(&request->members_by_path, hash_text(path), member)) {
         if (id)
-            link_handles_remove(&client->handles, id);
+            handles_remove(&client->handles, id);
         free(member);
         return false;
     }
@@ -220,5 +220,5 @@ void client_requests_free(assetd_client *client) {
         client_request_release(client, CONTAINER_OF(at, client_request, in_client));
     free_released(client);
     table_free(&client->daemon_ids);
-    link_handles_free(&client->handles);
+    handles_free(&client->handles);
 }
