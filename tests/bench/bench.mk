@@ -12,6 +12,8 @@ $(BENCHES): $(B)/%: $(B)/obj/%.o $(BENCH_SHARED) $(SUPPORT) $(PARTS)
 	@mkdir -p $(@D)
 	@$(LINK) $^ $(LIBRARIES) -lphysfs -o $@
 
+$(B)/tests/bench/bench_local: private LIBRARIES += -Wl,--wrap=sendmsg
+
 .PHONY: bench
 bench: export BENCH_JSON := $(abspath $(B))/bench.jsonl
 bench: export BENCH_TABLE := $(abspath $(B))/bench.md

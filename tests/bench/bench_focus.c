@@ -1,8 +1,8 @@
 /* Moving a focus over a grid of cells that are one unit wide: its cost, and going to and fro. */
 #include "assetd_world.h"
-#include "base/buffer.h"
 #include "base/stopwatch.h"
 #include "bench/figures.h"
+#include "bench/inputs.h"
 #include "bench/probe.h"
 #include "support/files.h"
 #include "support/test.h"
@@ -20,17 +20,7 @@ typedef struct grid {
 } grid;
 
 static grid open_grid(int columns, int rows, const assetd_world_options *options) {
-    buffer text = {0};
-    buffer_printf(&text, "{\"version\": 1, \"cells\": {");
-    for (int i = 0; i < columns * rows; i++) {
-        int x = i % columns, y = i / columns;
-        buffer_printf(&text,
-                      "%s\"c%d\": {\"min\": [%d, %d], \"max\": [%d, %d], \"needs\": [\"ground\"]}",
-                      i ? ",\n" : "", i, x, y, x + 1, y + 1);
-    }
-    REQUIRE(buffer_printf(&text, "}}\n"));
-    write_text("grid.json", text.data);
-    buffer_free(&text);
+    write_grid("grid.json", columns, rows, "ground");
     grid grid = {.client = launch(&(daemon_plan){.mounts = (const char *[]){"content", NULL},
                                                  .manifest = "grid.json",
                                                  .load_ms = "off"}),
