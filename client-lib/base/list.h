@@ -46,6 +46,24 @@ static inline void list_remove(list *item) {
     item->next = item->prev = NULL;
 }
 
+/* For a list that is walked in steps: `cursor` is the next item to visit, and stays valid. */
+static inline void list_remove_walked(list *item, list **cursor) {
+    if (*cursor == item)
+        *cursor = item->next;
+    list_remove(item);
+}
+
+/* Moves all the items of `from` to the end of `head`. */
+static inline void list_splice(list *head, list *from) {
+    if (list_empty(from))
+        return;
+    from->next->prev = head->prev;
+    head->prev->next = from->next;
+    from->prev->next = head;
+    head->prev = from->prev;
+    list_init(from);
+}
+
 /* Removes and gives the first item, or NULL. */
 static inline list *list_take(list *head) {
     list *item = head->next;

@@ -31,16 +31,22 @@ void table_free(table *table) {
     *table = (struct table){0};
 }
 
-void *table_find(const table *table, uint64_t hash, table_match *match, const void *key) {
+static table_slot *find_slot(const table *table, uint64_t hash, table_match *match,
+                             const void *key) {
     if (table->count == 0)
         return NULL;
     size_t mask = table->capacity - 1;
     for (size_t at = (size_t)hash & mask; table->slots[at].item; at = (at + 1) & mask) {
-        const table_slot *slot = &table->slots[at];
+        table_slot *slot = &table->slots[at];
         if (slot->hash == hash && (!match || match(slot->item, key)))
-            return slot->item;
+            return slot;
     }
     return NULL;
+}
+
+void *table_find(const table *table, uint64_t hash, table_match *match, const void *key) {
+    const table_slot *slot = find_slot(table, hash, match, key);
+    return slot ? slot->item : NULL;
 }
 
 static void place(table_slot *slots, size_t mask, table_slot slot) {
@@ -64,24 +70,22 @@ static bool grow(table *table) {
     return true;
 }
 
-bool table_add(table *table, uint64_t hash, void *item) {
+static bool add_slot(table *table, table_slot slot) {
     if (table->count >= table->capacity / 4 * 3 && !grow(table))
         return false;
-    place(table->slots, table->capacity - 1, (table_slot){hash, item});
+    place(table->slots, table->capacity - 1, slot);
     table->count++;
     return true;
 }
 
-void table_remove(table *table, uint64_t hash, const void *item) {
-    if (table->count == 0)
-        return;
+bool table_add(table *table, uint64_t hash, void *item) {
+    return add_slot(table, (table_slot){.hash = hash, .item = item});
+}
+
+/* Later items close the hole, so years of churn leave no tombstones to slow a search. */
+static void remove_slot(table *table, const table_slot *removed) {
     table_slot *slots = table->slots;
-    size_t mask = table->capacity - 1;
-    size_t hole = (size_t)hash & mask;
-    for (; slots[hole].item != item; hole = (hole + 1) & mask)
-        if (!slots[hole].item)
-            return;
-    /* Later items close the hole, so years of churn leave no tombstones to slow a search. */
+    size_t mask = table->capacity - 1, hole = (size_t)(removed - slots);
     for (size_t at = (hole + 1) & mask; slots[at].item; at = (at + 1) & mask) {
         if (((at - (size_t)slots[at].hash) & mask) >= ((at - hole) & mask)) {
             slots[hole] = slots[at];
@@ -90,6 +94,29 @@ void table_remove(table *table, uint64_t hash, const void *item) {
     }
     slots[hole].item = NULL;
     table->count--;
+}
+
+static bool is_item(const void *item, const void *wanted) {
+    return item == wanted;
+}
+
+void table_remove(table *table, uint64_t hash, const void *item) {
+    const table_slot *slot = find_slot(table, hash, is_item, item);
+    if (slot)
+        remove_slot(table, slot);
+}
+
+size_t table_count_up(table *table, uint64_t hash) {
+    table_slot *slot = find_slot(table, hash, NULL, NULL);
+    return slot ? ++slot->count : add_slot(table, (table_slot){.hash = hash, .count = 1});
+}
+
+size_t table_count_down(table *table, uint64_t hash) {
+    table_slot *slot = find_slot(table, hash, NULL, NULL);
+    if (slot->count > 1)
+        return --slot->count;
+    remove_slot(table, slot);
+    return 0;
 }
 
 void *table_next(const table *table, size_t *cursor) {

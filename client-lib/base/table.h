@@ -8,7 +8,10 @@
 
 typedef struct table_slot {
     uint64_t hash;
-    void *item; /* NULL when the slot is empty */
+    union {
+        void *item; /* NULL when the slot is empty */
+        uintptr_t count;
+    };
 } table_slot;
 
 typedef struct table {
@@ -30,6 +33,11 @@ bool table_add(table *table, uint64_t hash, void *item);
 
 /* Does nothing if the item is not there. */
 void table_remove(table *table, uint64_t hash, const void *item);
+
+/* A table can hold a count for each hash, in place of items. These return the new count. Counting
+ * up returns 0 when out of memory, and only what was counted up may be counted down. */
+size_t table_count_up(table *table, uint64_t hash);
+size_t table_count_down(table *table, uint64_t hash);
 
 /* Visits every item of a table that is not changing. Start `cursor` at 0; NULL ends. */
 void *table_next(const table *table, size_t *cursor);
