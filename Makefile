@@ -24,7 +24,8 @@ else
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wconversion
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iclient-lib/include -Iclient-lib \
-	-Idaemon -DASSETD_VERSION='"$(VERSION)"' -DASSETD_BINDIR='"$(PREFIX)/bin"'
+	-Idaemon -DASSETD_VERSION='"$(VERSION)"' -DASSETD_BINDIR='"$(PREFIX)/bin"' \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I opusfile 2>/dev/null))
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(VARIANT)) \
 	-fvisibility=hidden -fPIC -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(VARIANT)) $(LDFLAGS)

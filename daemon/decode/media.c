@@ -1,9 +1,12 @@
 #include "decode/media.h"
 
+#include "decode/sound/sound.h"
+
 #include <inttypes.h>
 
 /* A format with a weak signature comes after those with a strong one. */
 static const media_format *const formats[] = {
+    &sound_format,
     NULL,
 };
 

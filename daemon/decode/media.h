@@ -33,10 +33,10 @@ typedef struct media_info {
 /* It stays in place, with its input and its room, until the decoder is closed. */
 typedef struct media_task {
     media_input *input;
-    media_info info;      /* from the probe. The file may have changed since, so check it again */
-    uint64_t first_frame; /* of a sound, where `out` begins */
-    uint8_t *out;         /* aligned to 16; it may be written in any order, and read back */
-    uint64_t size_bytes;  /* of `out`: a whole image, or whole frames within the sound */
+    media_info info;       /* from the probe. The file may have changed since, so check it again */
+    uint64_t offset_bytes; /* where `out` begins, in a sound's samples */
+    uint8_t *out;          /* aligned to 16; it may be written in any order, and read back */
+    uint64_t size_bytes;   /* of `out`: a whole image, or any range within the sound */
     /* Progress, which the decoder raises from 0 to size_bytes, about in step with its time. */
     uint64_t done_bytes;
 } media_task;

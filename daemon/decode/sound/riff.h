@@ -1,0 +1,23 @@
+/* Finds the samples of a WAV file, whose header often has the wrong sizes. */
+#ifndef DECODE_SOUND_RIFF_H
+#define DECODE_SOUND_RIFF_H
+
+#include "decode/sound/file.h"
+
+enum { RIFF_FLOAT = 3, RIFF_MP3 = 0x55, RIFF_EXTENSIBLE = 0xfffe };
+
+typedef struct riff_layout {
+    bool big_endian;
+    unsigned encoding; /* the format tag */
+    uint64_t data_offset, data_bytes;
+} riff_layout;
+
+/* `head` is at least 12 bytes. */
+bool riff_is_wav(const uint8_t *head);
+
+bool riff_read(sound_file *file, riff_layout *layout, error *error);
+
+/* Corrects the size of the samples, if it lies in these bytes, which were read at `offset`. */
+void riff_mend(const riff_layout *layout, uint64_t offset, uint8_t *bytes, size_t size_bytes);
+
+#endif
