@@ -17,11 +17,11 @@ void activation_init(activation *activation, scene_cell *cell) {
 }
 
 void activation_free(activation *activation) {
-    for (size_t i = 0; i < activation->roll_count; i++)
-        free(activation->rolls[i].objects);
-    free(activation->rolls);
-    activation->rolls = NULL;
-    activation->roll_count = activation->roll_capacity = 0;
+    for (size_t i = 0; i < activation->batch_count; i++)
+        free(activation->batches[i].objects);
+    free(activation->batches);
+    activation->batches = NULL;
+    activation->batch_count = activation->batch_capacity = 0;
 }
 
 void activation_begin(activation *activation, list *replicas) {
@@ -42,75 +42,78 @@ void activation_abandon(assetd_scene *scene, activation *activation) {
     activation_free(activation);
 }
 
-static roll *roll_for(activation *activation, component_type *type) {
-    for (size_t i = 0; i < activation->roll_count; i++)
-        if (activation->rolls[i].type == type)
-            return &activation->rolls[i];
-    if (!array_reserve(&activation->rolls, &activation->roll_capacity, activation->roll_count + 1,
-                       sizeof(roll)))
+static type_batch *batch_for(activation *activation, component_type *type) {
+    for (size_t i = 0; i < activation->batch_count; i++)
+        if (activation->batches[i].type == type)
+            return &activation->batches[i];
+    if (!array_reserve(&activation->batches, &activation->batch_capacity,
+                       activation->batch_count + 1, sizeof(type_batch)))
         return NULL;
-    size_t at = activation->roll_count++;
-    for (; at > 0 && component_before(type, activation->rolls[at - 1].type); at--)
-        activation->rolls[at] = activation->rolls[at - 1];
-    activation->rolls[at] = (roll){.type = type};
-    return &activation->rolls[at];
+    size_t at = activation->batch_count++;
+    for (; at > 0 && component_before(type, activation->batches[at - 1].type); at--)
+        activation->batches[at] = activation->batches[at - 1];
+    activation->batches[at] = (type_batch){.type = type};
+    return &activation->batches[at];
 }
 
 bool activation_enroll(activation *activation, const instance *instance) {
-    for (const part *part = instance->parts; part; part = part->next) {
-        roll *roll = roll_for(activation, part->type);
-        if (!roll ||
-            !array_reserve(&roll->objects, &roll->capacity, roll->count + 1, sizeof(assetd_object)))
+    for (const component *component = instance->components; component;
+         component = component->next) {
+        type_batch *batch = batch_for(activation, component->type);
+        if (!batch || !array_reserve(&batch->objects, &batch->capacity, batch->count + 1,
+                                     sizeof(assetd_object)))
             return false;
-        roll->objects[roll->count++] = instance->handle;
+        batch->objects[batch->count++] = instance->handle;
     }
     return true;
 }
 
-/* Stages over parts */
+/* Stages over components */
 
-static void start_part(activation *activation, assetd_scene *scene, part *part, assetd_call *call) {
-    if (!part->enabled)
+static void start_component(activation *activation, assetd_scene *scene, component *component,
+                            assetd_call *call) {
+    if (!component->enabled)
         return;
-    roster_at(&part->type->roster, part->position)->gate = &activation->open;
-    life_advance(scene, part, LIFE_START, call);
+    update_list_at(&component->type->update_list, component->position)->gate = &activation->open;
+    life_advance(scene, component, LIFE_START, call);
 }
 
-static void advance_part(assetd_scene *scene, activation *activation, part *part) {
-    const replica *replica = part->owner->unit ? part->owner->unit->replica : NULL;
+static void advance_component(assetd_scene *scene, activation *activation, component *component) {
+    const replica *replica = component->owner->root ? component->owner->root->replica : NULL;
     assetd_call call;
-    life_prepare(scene, part->owner, &call);
+    life_prepare(scene, component->owner, &call);
     if (replica && replica->spawn.argument_bytes > 0 && activation->stage < ACTIVATION_START) {
         call.arguments = replica->arguments;
         call.argument_bytes = replica->spawn.argument_bytes;
     }
     if (activation->stage == ACTIVATION_AWAKE) {
-        activation->has_awake_hooks |= part->type->hooks[LIFE_AWAKE] != NULL;
-        life_advance(scene, part, LIFE_AWAKE, &call);
+        activation->has_awake_hooks |= component->type->hooks[LIFE_AWAKE] != NULL;
+        life_advance(scene, component, LIFE_AWAKE, &call);
     } else if (activation->stage == ACTIVATION_ENABLE) {
-        life_enable(scene, part, &call, false);
+        life_enable(scene, component, &call, false);
     } else if (activation->stage == ACTIVATION_SPAWN_SERVER) {
-        life_advance(scene, part, LIFE_SPAWN_SERVER, &call);
+        life_advance(scene, component, LIFE_SPAWN_SERVER, &call);
     } else if (activation->stage == ACTIVATION_SPAWN_CLIENT) {
-        life_advance(scene, part, LIFE_SPAWN_CLIENT, &call);
+        life_advance(scene, component, LIFE_SPAWN_CLIENT, &call);
     } else if (activation->stage == ACTIVATION_START) {
-        start_part(activation, scene, part, &call);
+        start_component(activation, scene, component, &call);
     } else {
-        roster_entry *entry = roster_at(&part->type->roster, part->position);
+        update_list_entry *entry =
+            update_list_at(&component->type->update_list, component->position);
         if (entry->gate == &activation->open)
             entry->gate = &scene->gates.running;
     }
 }
 
-static step_result step_parts(assetd_scene *scene, activation *activation) {
-    for (; activation->roll_index < activation->roll_count; activation->roll_index++) {
-        const roll *roll = &activation->rolls[activation->roll_index];
-        if (activation->index < roll->count) {
-            if (!allowance_grant(&scene->activating))
+static step_result step_components(assetd_scene *scene, activation *activation) {
+    for (; activation->batch_index < activation->batch_count; activation->batch_index++) {
+        const type_batch *batch = &activation->batches[activation->batch_index];
+        if (activation->index < batch->count) {
+            if (!frame_budget_grant(&scene->activating))
                 return STEP_NOT_NOW;
-            const instance *owner = scene_live(scene, roll->objects[activation->index++]);
+            const instance *owner = scene_live(scene, batch->objects[activation->index++]);
             if (owner)
-                advance_part(scene, activation, instance_part(owner, roll->type));
+                advance_component(scene, activation, instance_component(owner, batch->type));
             return STEP_DONE;
         }
         activation->index = 0;
@@ -122,13 +125,13 @@ static step_result step_parts(assetd_scene *scene, activation *activation) {
 
 static step_result step_pools(assetd_scene *scene, activation *activation, error *error) {
     mapped_cell *mapped = &activation->cell->mapped;
-    if (activation->index == mapped->binder.blueprint.pool_count)
+    if (activation->index == mapped->resolver.blueprint.pool_count)
         return STEP_STAGE_ENDED;
-    if (activation->stage == ACTIVATION_HOLD_POOLS) {
-        if (!allowance_grant(&scene->activating))
+    if (activation->stage == ACTIVATION_REF_POOLS) {
+        if (!frame_budget_grant(&scene->activating))
             return STEP_NOT_NOW;
         activation->index++;
-        return mapped_hold_next_pool(scene, mapped, error) ? STEP_DONE : STEP_FAILED;
+        return mapped_ref_next_pool(scene, mapped, error) ? STEP_DONE : STEP_FAILED;
     }
     const prefab_pool *pool = mapped->pools[activation->index];
     if (pool->status == ASSETD_PENDING)
@@ -143,11 +146,11 @@ static step_result step_pools(assetd_scene *scene, activation *activation, error
 static step_result step_nodes(assetd_scene *scene, activation *activation, error *error) {
     scene_cell *cell = activation->cell;
     bool linking = activation->stage == ACTIVATION_LINK_MAPPED;
-    if (activation->index == cell->mapped.binder.blueprint.node_count ||
+    if (activation->index == cell->mapped.resolver.blueprint.node_count ||
         (linking && !cell->mapped.has_references) ||
         (activation->stage == ACTIVATION_REFILL_MAPPED && !activation->has_awake_hooks))
         return STEP_STAGE_ENDED;
-    if (!allowance_grant(&scene->activating))
+    if (!frame_budget_grant(&scene->activating))
         return STEP_NOT_NOW;
     uint32_t node = (uint32_t)activation->index++;
     if (activation->stage == ACTIVATION_MAKE_MAPPED)
@@ -159,9 +162,9 @@ static step_result step_nodes(assetd_scene *scene, activation *activation, error
 
 static step_result prepare_cell(assetd_scene *scene, scene_cell *cell, error *error) {
     assetd_blueprint blueprint = {0};
-    assetd_blueprint_read(scene->client, cell->holder, &blueprint);
-    if (!allowance_grant_for(&scene->activating,
-                             (uint64_t)blueprint.node_count * PREPARE_NS_PER_NODE))
+    assetd_blueprint_read(scene->client, cell->lease, &blueprint);
+    if (!frame_budget_grant_for(&scene->activating,
+                                (uint64_t)blueprint.node_count * PREPARE_NS_PER_NODE))
         return STEP_NOT_NOW;
     return mapped_open(scene, cell, error) ? STEP_STAGE_ENDED : STEP_FAILED;
 }
@@ -178,7 +181,7 @@ static step_result step_replicas(assetd_scene *scene, activation *activation) {
     replica *next = CONTAINER_OF(to_do->next, replica, link);
     if ((activation->stage == ACTIVATION_MAKE_SHARED && next->pool &&
          next->pool->status == ASSETD_PENDING) ||
-        !allowance_grant(&scene->activating))
+        !frame_budget_grant(&scene->activating))
         return STEP_NOT_NOW;
     list_remove(&next->link);
     if (!earlier)
@@ -200,14 +203,14 @@ static step_result step_replicas(assetd_scene *scene, activation *activation) {
 
 static void open_gate(assetd_scene *scene, activation *activation) {
     activation->open = true;
-    for (size_t i = 0; i < activation->roll_count; i++)
-        activation->rolls[i].type->roster.view_is_current = false;
+    for (size_t i = 0; i < activation->batch_count; i++)
+        activation->batches[i].type->update_list.view_is_current = false;
     if (!scene->gates.any_stalled)
         return;
     scene->gates.any_stalled = false;
     scene->gates.any_joining = true;
     for (size_t i = 0; i < scene->type_count; i++)
-        scene->types[i]->roster.first_joining = 0;
+        scene->types[i]->update_list.first_joining = 0;
 }
 
 static step_result step(assetd_scene *scene, activation *activation, error *error) {
@@ -215,7 +218,7 @@ static step_result step(assetd_scene *scene, activation *activation, error *erro
     switch (activation->stage) {
     case ACTIVATION_PREPARE_CELL:
         return cell ? prepare_cell(scene, cell, error) : STEP_STAGE_ENDED;
-    case ACTIVATION_HOLD_POOLS:
+    case ACTIVATION_REF_POOLS:
     case ACTIVATION_AWAIT_POOLS:
         return cell ? step_pools(scene, activation, error) : STEP_STAGE_ENDED;
     case ACTIVATION_MAKE_MAPPED:
@@ -227,12 +230,12 @@ static step_result step(assetd_scene *scene, activation *activation, error *erro
     case ACTIVATION_SPAWN_SERVER:
     case ACTIVATION_SPAWN_CLIENT:
     case ACTIVATION_START:
-        return step_parts(scene, activation);
-    case ACTIVATION_RELEASE_PARTS:
-        /* A cell's gate outlasts its parts. The other one closes again for the next group. */
-        return cell ? STEP_STAGE_ENDED : step_parts(scene, activation);
+        return step_components(scene, activation);
+    case ACTIVATION_RELEASE_COMPONENTS:
+        /* A cell's gate outlasts its components. The other one closes again for the next group. */
+        return cell ? STEP_STAGE_ENDED : step_components(scene, activation);
     case ACTIVATION_ANNOUNCE:
-        if (cell && !allowance_grant(&scene->activating))
+        if (cell && !frame_budget_grant(&scene->activating))
             return STEP_NOT_NOW;
         if (cell)
             scene_cell_announce(scene, cell);
@@ -246,7 +249,7 @@ static step_result step(assetd_scene *scene, activation *activation, error *erro
 }
 
 static void next_stage(assetd_scene *scene, activation *activation) {
-    activation->index = activation->roll_index = 0;
+    activation->index = activation->batch_index = 0;
     activation->stage = (activation->stage + 1) % ACTIVATION_STAGES;
     if (activation->stage == ACTIVATION_LINK_EARLIER &&
         (activation->cell || activation->brings_awaited))

@@ -5,14 +5,14 @@
 #ifndef SCENE_ACTIVATION_H
 #define SCENE_ACTIVATION_H
 
-#include "allowance.h"
+#include "frame_budget.h"
 #include "instance.h"
 
 typedef enum activation_stage {
     ACTIVATION_IDLE,
     ACTIVATION_ASK_FOR_PREFABS,
     ACTIVATION_PREPARE_CELL,
-    ACTIVATION_HOLD_POOLS,
+    ACTIVATION_REF_POOLS,
     ACTIVATION_AWAIT_POOLS,
     ACTIVATION_MAKE_MAPPED,
     ACTIVATION_MAKE_SHARED,
@@ -28,25 +28,25 @@ typedef enum activation_stage {
     ACTIVATION_ANNOUNCE,
     ACTIVATION_START,
     ACTIVATION_OPEN,
-    ACTIVATION_RELEASE_PARTS,
+    ACTIVATION_RELEASE_COMPONENTS,
     ACTIVATION_RELEASE_SHARED,
     ACTIVATION_STAGES
 } activation_stage;
 
 /* The objects of the group that have one type. */
-typedef struct roll {
+typedef struct type_batch {
     component_type *type;
     assetd_object *objects;
     size_t count, capacity;
-} roll;
+} type_batch;
 
 typedef struct activation {
-    bool open; /* the gate of its parts */
+    bool open; /* the gate of its components */
     activation_stage stage;
     struct scene_cell *cell; /* or NULL */
-    size_t index, roll_index;
-    roll *rolls; /* in the order of types */
-    size_t roll_count, roll_capacity;
+    size_t index, batch_index;
+    type_batch *batches; /* in the order of types */
+    size_t batch_count, batch_capacity;
     bool has_awake_hooks;
     bool brings_awaited; /* it made a replica that a dangling one refers to */
     bool stepping;       /* game code that runs now is one of its hooks */
@@ -61,13 +61,13 @@ void activation_free(activation *activation);
 /* Takes the replicas out of `replicas`. */
 void activation_begin(activation *activation, list *replicas);
 
-/* Works within the frame's allowance. Only a cell's can fail, and only before any hook. */
+/* Works within the frame's budget. Only a cell's can fail, and only before any hook. */
 bool activation_advance(assetd_scene *scene, activation *activation, error *error);
 
 /* Stops a cell's where it is. The objects that it made stay, for the caller to despawn. */
 void activation_abandon(assetd_scene *scene, activation *activation);
 
-/* Adds an instance that has all of its parts. */
+/* Adds an instance that has all of its components. */
 bool activation_enroll(activation *activation, const instance *instance);
 
 static inline bool activation_is_running(const activation *activation) {

@@ -55,17 +55,17 @@ void scene_cells_free(assetd_scene *scene) {
     LIST_EACH (at, &scene->known_cells)
         destroy(CONTAINER_OF(at, scene_cell, known));
     table_free(&scene->cells_by_name);
-    table_free(&scene->cells_by_holder);
+    table_free(&scene->cells_by_lease);
     if (scene->world)
         assetd_world_destroy(scene->world);
 }
 
-static scene_cell *with_holder(const assetd_scene *scene, assetd_asset holder) {
-    return table_find(&scene->cells_by_holder, hash_number(holder.id), NULL, NULL);
+static scene_cell *with_lease(const assetd_scene *scene, assetd_asset lease) {
+    return table_find(&scene->cells_by_lease, hash_number(lease.id), NULL, NULL);
 }
 
-scene_cell *scene_cell_held(const assetd_scene *scene, assetd_asset holder) {
-    scene_cell *cell = with_holder(scene, holder);
+scene_cell *scene_cell_present(const assetd_scene *scene, assetd_asset lease) {
+    scene_cell *cell = with_lease(scene, lease);
     return cell && cell->state == SCENE_CELL_PRESENT ? cell : NULL;
 }
 
@@ -73,13 +73,13 @@ bool scene_cell_is_active(const scene_cell *cell) {
     return cell->state == SCENE_CELL_PRESENT && !activation_is_running(&cell->activation);
 }
 
-static void tell(assetd_scene *scene, const scene_cell *cell, assetd_scene_event_kind kind) {
-    scene_tell(scene, (assetd_scene_event){.kind = kind, .cell = cell->holder, .name = cell->name});
+static void emit(assetd_scene *scene, const scene_cell *cell, assetd_scene_event_kind kind) {
+    scene_emit(scene, (assetd_scene_event){.kind = kind, .cell = cell->lease, .name = cell->name});
 }
 
 void scene_cell_announce(assetd_scene *scene, scene_cell *cell) {
     cell->announced = true;
-    tell(scene, cell, ASSETD_SCENE_CELL_ACTIVE);
+    emit(scene, cell, ASSETD_SCENE_CELL_ACTIVE);
 }
 
 static void forget_failure(scene_cell *cell) {
@@ -92,9 +92,9 @@ static void fail(assetd_scene *scene, scene_cell *cell, assetd_status status, co
     forget_failure(cell);
     cell->failure = status;
     cell->failure_text = strdup(text);
-    scene_tell(scene, (assetd_scene_event){.kind = ASSETD_SCENE_CELL_FAILED,
+    scene_emit(scene, (assetd_scene_event){.kind = ASSETD_SCENE_CELL_FAILED,
                                            .status = status,
-                                           .cell = cell->holder,
+                                           .cell = cell->lease,
                                            .name = cell->name,
                                            .message = text});
 }
@@ -121,34 +121,34 @@ void scene_cell_restart(assetd_scene *scene, scene_cell *cell) {
 }
 
 static void confirm(assetd_scene *scene, scene_cell *cell) {
-    assetd_cell_confirm(scene->world, cell->holder);
-    table_remove(&scene->cells_by_holder, hash_number(cell->holder.id), cell);
+    assetd_cell_confirm(scene->world, cell->lease);
+    table_remove(&scene->cells_by_lease, hash_number(cell->lease.id), cell);
     list_remove(&cell->link);
     forget_failure(cell);
     cell->state = SCENE_CELL_ABSENT;
     cell->leaving = false;
-    cell->holder = (assetd_asset){0};
+    cell->lease = (assetd_asset){0};
     scene_cell_tidy(scene, cell);
 }
 
-/* Gives false when the frame's allowance runs out first. */
+/* Gives false when the frame's budget runs out first. */
 static bool clear(assetd_scene *scene, scene_cell *cell) {
     mapped_cell *mapped = &cell->mapped;
     while (!list_empty(&cell->roots)) {
-        if (!allowance_grant(&scene->tearing_down))
+        if (!frame_budget_grant(&scene->tearing_down))
             return false;
         life_end(scene, CONTAINER_OF(cell->roots.next, instance, sibling),
                  ASSETD_DESPAWN_CELL_UNLOADED);
     }
     while (mapped->pools_held > 0)
-        prefab_pool_drop(scene, mapped->pools[--mapped->pools_held]);
+        prefab_pool_unref(scene, mapped->pools[--mapped->pools_held]);
     if (!prefab_pools_drain(scene) ||
-        !allowance_grant_for(&scene->tearing_down,
-                             (uint64_t)mapped->binder.blueprint.node_count * FREE_NS_PER_NODE))
+        !frame_budget_grant_for(&scene->tearing_down,
+                                (uint64_t)mapped->resolver.blueprint.node_count * FREE_NS_PER_NODE))
         return false;
     mapped_free(mapped);
     if (cell->announced)
-        tell(scene, cell, ASSETD_SCENE_CELL_GONE);
+        emit(scene, cell, ASSETD_SCENE_CELL_GONE);
     cell->announced = false;
     if (cell->leaving)
         confirm(scene, cell);
@@ -192,7 +192,7 @@ bool scene_cells_are_busy(const assetd_scene *scene) {
 
 /* The world's events */
 
-static bool hear_answer(assetd_scene *scene, const assetd_world_event *event) {
+static bool handle_answer(assetd_scene *scene, const assetd_world_event *event) {
     scene_cell *cell = scene_cell_ensure(scene, event->name);
     if (!cell)
         return false;
@@ -201,27 +201,27 @@ static bool hear_answer(assetd_scene *scene, const assetd_world_event *event) {
             fail(scene, cell, event->status, event->message);
         return true;
     }
-    if (!table_add(&scene->cells_by_holder, hash_number(event->cell.id), cell))
+    if (!table_add(&scene->cells_by_lease, hash_number(event->cell.id), cell))
         return false;
-    cell->holder = event->cell;
+    cell->lease = event->cell;
     list_append(&scene->held_cells, &cell->link);
     begin(scene, cell);
     return true;
 }
 
-static bool hear(assetd_scene *scene, const assetd_world_event *event) {
+static bool handle_event(assetd_scene *scene, const assetd_world_event *event) {
     if (event->kind == ASSETD_WORLD_CELL_READY || event->kind == ASSETD_WORLD_CELL_FAILED)
-        return hear_answer(scene, event);
-    scene_cell *cell = with_holder(scene, event->cell);
+        return handle_answer(scene, event);
+    scene_cell *cell = with_lease(scene, event->cell);
     if (cell && event->kind == ASSETD_WORLD_CELL_LEAVING) {
         cell->leaving = true;
         start_clearing(scene, cell);
     } else if (cell && event->kind == ASSETD_WORLD_CELL_CHANGED) {
         /* A failed cell has no state to lose, and the change may be its cure. */
         if (cell->failure != ASSETD_OK)
-            assetd_cell_reload(scene->world, cell->holder);
+            assetd_cell_reload(scene->world, cell->lease);
         else
-            tell(scene, cell, ASSETD_SCENE_CELL_CHANGED);
+            emit(scene, cell, ASSETD_SCENE_CELL_CHANGED);
     }
     return true;
 }
@@ -229,7 +229,7 @@ static bool hear(assetd_scene *scene, const assetd_world_event *event) {
 assetd_status scene_cells_listen(assetd_scene *scene) {
     assetd_world_event *event = &scene->unread;
     while (event->kind != 0 || (scene->world && assetd_world_next_event(scene->world, event))) {
-        if (!hear(scene, event))
+        if (!handle_event(scene, event))
             return ASSETD_NO_MEMORY;
         *event = (assetd_world_event){0};
     }
@@ -248,12 +248,12 @@ assetd_world *assetd_scene_world(assetd_scene *scene) {
     return scene->world;
 }
 
-assetd_status assetd_cell_status(assetd_scene *scene, const char *name, assetd_asset *holder) {
+assetd_status assetd_cell_status(assetd_scene *scene, const char *name, assetd_asset *lease) {
     if (!scene || !name)
         return scene_fail(scene, ASSETD_INVALID, "%s: `name` is NULL", __func__);
     const scene_cell *cell = scene_cell_named(scene, name);
-    if (holder)
-        *holder = cell ? cell->holder : (assetd_asset){0};
+    if (lease)
+        *lease = cell ? cell->lease : (assetd_asset){0};
     if (cell && cell->failure != ASSETD_OK)
         return scene_fail(scene, cell->failure, "%s",
                           cell->failure_text ? cell->failure_text : "the cell failed");

@@ -9,7 +9,7 @@
 
 #include "activation.h"
 #include "base/table.h"
-#include "binder.h"
+#include "resolver.h"
 
 typedef enum scene_cell_state {
     SCENE_CELL_ABSENT,
@@ -26,7 +26,7 @@ typedef struct mapped_node {
 
 /* What was authored in a cell that is present. */
 typedef struct mapped_cell {
-    binder binder;
+    field_resolver resolver;
     mapped_node *nodes;
     table nodes_by_id;
     bool has_references;
@@ -37,7 +37,7 @@ typedef struct mapped_cell {
 typedef struct scene_cell {
     scene_cell_state state;
     bool leaving, announced;
-    assetd_asset holder;
+    assetd_asset lease;
     list link, known; /* in the scene's held cells, and among all of them */
     list roots;       /* its objects that have no parent */
     activation activation;
@@ -58,7 +58,7 @@ scene_cell *scene_cell_ensure(assetd_scene *scene, const char *name);
 void scene_cell_tidy(assetd_scene *scene, scene_cell *cell);
 
 /* The cell of a public handle, if it is present. */
-scene_cell *scene_cell_held(const assetd_scene *scene, assetd_asset holder);
+scene_cell *scene_cell_present(const assetd_scene *scene, assetd_asset lease);
 
 /* Whether shared objects can join it without waiting. */
 bool scene_cell_is_active(const scene_cell *cell);
@@ -79,7 +79,7 @@ void scene_cells_free(assetd_scene *scene);
 
 bool mapped_open(assetd_scene *scene, scene_cell *cell, error *error);
 void mapped_free(mapped_cell *mapped);
-bool mapped_hold_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error);
+bool mapped_ref_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error);
 
 /* Makes a node's object, with no hook, unless it or its parent was destroyed. */
 bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t node, error *error);

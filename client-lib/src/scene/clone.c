@@ -7,7 +7,7 @@ static assetd_spawn_options options_like(const instance *model) {
     if (model->parent)
         options.parent = model->parent->handle;
     else if (model->cell)
-        options.cell = model->cell->holder;
+        options.cell = model->cell->lease;
     return options;
 }
 
@@ -17,10 +17,10 @@ static instance *counterpart(instance **members, const instance *original, const
     if (at == original)
         return members[0];
     uint32_t node = at->node - original->node;
-    if (at->unit != original->unit || at->cell != original->cell || node >= pool->node_count)
+    if (at->root != original->root || at->cell != original->cell || node >= pool->node_count)
         return NULL;
     const char *below = instance_id_below(at, original);
-    return below && strcmp(below, pool->molds[node].id) == 0 ? members[node] : NULL;
+    return below && strcmp(below, pool->templates[node].id) == 0 ? members[node] : NULL;
 }
 
 /* A clone may outlive the blueprint that its original borrows from. This gives false for a value
@@ -37,8 +37,8 @@ static bool borrow_anew(assetd_scene *scene, const instance *clone, const instan
     return !path || assetd_member_find(scene->client, to, path, &value->asset) == ASSETD_OK;
 }
 
-static void copy_field(assetd_scene *scene, const instance *original, const part *from,
-                       const part *to, const assetd_field *field) {
+static void copy_field(assetd_scene *scene, const instance *original, const component *from,
+                       const component *to, const assetd_field *field) {
     const char *source = (const char *)from->self + field->offset;
     char *place = (char *)to->self + field->offset;
     if (field->kind == ASSETD_FIELD_ASSET || field_borrows_text(field)) {
@@ -54,17 +54,17 @@ static void copy_field(assetd_scene *scene, const instance *original, const part
         assetd_object referred;
         memcpy(&referred, source, sizeof referred);
         const instance *target = scene_instance(scene, referred);
-        if (target && (target = counterpart(to->owner->unit->pool->members, original, target)))
+        if (target && (target = counterpart(to->owner->root->pool->members, original, target)))
             memcpy(place, &target->handle, sizeof target->handle);
     }
 }
 
-void clone_copy_fields(assetd_scene *scene, instance *unit, instance *original) {
-    instance **members = unit_members(unit);
+void clone_copy_fields(assetd_scene *scene, instance *root, instance *original) {
+    instance **members = prefab_instance_members(root);
     for (const instance *at = original; at; at = instance_next(original, at)) {
         const instance *member = counterpart(members, original, at);
-        for (const part *to = member ? member->parts : NULL; to; to = to->next) {
-            const part *from = instance_part(at, to->type);
+        for (const component *to = member ? member->components : NULL; to; to = to->next) {
+            const component *from = instance_component(at, to->type);
             for (size_t i = 0; from && i < to->type->field_count; i++)
                 copy_field(scene, original, from, to, &to->type->fields[i]);
         }
@@ -83,13 +83,13 @@ assetd_status assetd_clone(assetd_scene *scene, assetd_object object,
         return scene_fail(scene, ASSETD_INVALID, "\"%s\" has no prefab to clone",
                           instance_id(original));
     prefab_pool *pool =
-        original->unit == original ? original->pool : prefab_pool_named(scene, name);
+        original->root == original ? original->pool : prefab_pool_named(scene, name);
     if (!pool)
         return scene_fail(scene, ASSETD_NOT_FOUND, "acquire prefab \"%s\" before cloning it", name);
     assetd_spawn_options chosen = options ? *options : options_like(original);
     if (!options || chosen.kind == ASSETD_SPAWN_DEFAULT)
         chosen.kind = ASSETD_SPAWN_CLONE;
-    return spawn_units(scene, pool, 1, &chosen, original, clone);
+    return spawn_prefab_instances(scene, pool, 1, &chosen, original, clone);
 }
 
 assetd_status assetd_respawn(assetd_scene *scene, assetd_object object, assetd_object *again) {
@@ -98,23 +98,23 @@ assetd_status assetd_respawn(assetd_scene *scene, assetd_object object, assetd_o
     assetd_status status = scene_check_outside_hooks(scene, __func__);
     if (status != ASSETD_OK)
         return status;
-    instance *unit = scene_live(scene, object);
-    if (!unit)
+    instance *root = scene_live(scene, object);
+    if (!root)
         return scene_stale_object(scene, object);
-    if (unit->unit != unit)
+    if (root->root != root)
         return scene_fail(scene, ASSETD_INVALID,
                           "a mapped object, or a prefab's child, has no pool to go through");
-    prefab_pool *pool = unit->pool;
-    assetd_spawn_options options = options_like(unit);
+    prefab_pool *pool = root->pool;
+    assetd_spawn_options options = options_like(root);
     /* It is kept aside while the hooks run, so that none of them spawns it first. */
-    bool poolable = unit_can_live_again(unit);
-    unit->respawning = poolable;
+    bool poolable = prefab_instance_can_live_again(root);
+    root->respawning = poolable;
     status = assetd_despawn(scene, object);
     if (poolable)
-        unit->respawning = false;
+        root->respawning = false;
     if (status != ASSETD_OK)
         return status;
     if (poolable)
-        unit_push_idle(unit);
-    return spawn_units(scene, pool, 1, &options, NULL, again);
+        prefab_instance_push_idle(root);
+    return spawn_prefab_instances(scene, pool, 1, &options, NULL, again);
 }

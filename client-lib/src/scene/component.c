@@ -6,28 +6,28 @@
 #include <stdlib.h>
 
 enum {
-    MIN_PARTS_PER_BLOCK = 32,
-    MAX_PARTS_PER_BLOCK = 4096,
+    MIN_COMPONENTS_PER_BLOCK = 32,
+    MAX_COMPONENTS_PER_BLOCK = 4096,
     MAX_BLOCK_BYTES = 1 << 20,
     MAX_COMPONENT_BYTES = 16 << 20
 };
 
-typedef struct part_block {
-    struct part_block *next;
-    char *components;
+typedef struct component_block {
+    struct component_block *next;
+    char *memory;
     size_t used, count;
-    part parts[];
-} part_block;
+    component components[];
+} component_block;
 
 void component_free(component_type *type) {
-    for (part_block *block; (block = type->blocks);) {
+    for (component_block *block; (block = type->blocks);) {
         type->blocks = block->next;
-        free(block->components);
+        free(block->memory);
         free(block);
     }
     for (size_t i = 0; i < type->field_count; i++)
         free((char *)type->fields[i].name);
-    roster_free(&type->roster);
+    update_list_free(&type->update_list);
     free(type->fields);
     free(type->spans);
     free(type->blank);
@@ -68,48 +68,50 @@ const assetd_field *component_field(const component_type *type, const char *name
     return NULL;
 }
 
-/* Parts */
+/* Components */
 
 static size_t stride_bytes(const component_type *type) {
     return type->size_bytes > 0 ? type->size_bytes : 1;
 }
 
-static part_block *add_block(assetd_scene *scene, component_type *type) {
+static component_block *add_block(assetd_scene *scene, component_type *type) {
     /* Blocks double: a rare type stays small, and a common one is read in long runs. */
-    size_t count = MIN(MAX(type->roster.room, MIN_PARTS_PER_BLOCK), MAX_PARTS_PER_BLOCK);
+    size_t count =
+        MIN(MAX(type->update_list.room, MIN_COMPONENTS_PER_BLOCK), MAX_COMPONENTS_PER_BLOCK);
     count = MIN(count, MAX_BLOCK_BYTES / stride_bytes(type) + 1);
     size_t lines = (count * stride_bytes(type) + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES;
-    part_block *block = malloc(sizeof *block + count * sizeof(part));
-    char *components = aligned_alloc(CACHE_LINE_BYTES, lines * CACHE_LINE_BYTES);
-    if (!block || !components ||
-        !roster_reserve(&type->roster, &scene->gates, type->roster.room + (uint32_t)count)) {
+    component_block *block = malloc(sizeof *block + count * sizeof(component));
+    char *memory = aligned_alloc(CACHE_LINE_BYTES, lines * CACHE_LINE_BYTES);
+    if (!block || !memory ||
+        !update_list_reserve(&type->update_list, &scene->gates,
+                             type->update_list.room + (uint32_t)count)) {
         free(block);
-        free(components);
+        free(memory);
         return NULL;
     }
-    *block = (part_block){.next = type->blocks, .components = components, .count = count};
+    *block = (component_block){.next = type->blocks, .memory = memory, .count = count};
     return type->blocks = block;
 }
 
-part *component_take_part(assetd_scene *scene, component_type *type) {
-    part *taken = type->free_parts;
+component *component_take(assetd_scene *scene, component_type *type) {
+    component *taken = type->free_components;
     if (taken) {
-        type->free_parts = taken->next;
+        type->free_components = taken->next;
     } else {
-        part_block *block = type->blocks;
+        component_block *block = type->blocks;
         if ((!block || block->used == block->count) && !(block = add_block(scene, type)))
             return NULL;
-        taken = &block->parts[block->used];
-        taken->self = block->components + block->used++ * stride_bytes(type);
+        taken = &block->components[block->used];
+        taken->self = block->memory + block->used++ * stride_bytes(type);
     }
-    *taken = (part){.type = type, .self = taken->self};
+    *taken = (component){.type = type, .self = taken->self};
     memcpy(taken->self, type->blank, type->size_bytes);
     return taken;
 }
 
-void component_give_part(part *part) {
-    part->next = part->type->free_parts;
-    part->type->free_parts = part;
+void component_give(component *component) {
+    component->next = component->type->free_components;
+    component->type->free_components = component;
 }
 
 /* Registering */
@@ -269,7 +271,7 @@ assetd_status assetd_register(assetd_scene *scene, const assetd_component_desc *
         component_free(type);
         return scene_no_memory(scene);
     }
-    type->roster.has_view = needs_view(desc);
+    type->update_list.has_view = needs_view(desc);
     take_hooks(scene, type, desc);
     if (handle)
         handle->id = scene->type_count;
@@ -296,10 +298,10 @@ static bool same_layout(const component_type *type, const assetd_component_desc 
 
 static void suspend(assetd_scene *scene, component_type *type, bool suspended) {
     type->suspended = suspended;
-    for (uint32_t i = 0; i < type->roster.count; i++) {
-        part *part = roster_at(&type->roster, i)->part;
-        if (part)
-            life_follow_switches(scene, part);
+    for (uint32_t i = 0; i < type->update_list.count; i++) {
+        component *component = update_list_at(&type->update_list, i)->component;
+        if (component)
+            life_follow_switches(scene, component);
     }
 }
 
@@ -316,11 +318,11 @@ assetd_status assetd_replace_hooks(assetd_scene *scene, assetd_type handle,
                           "component \"%s\": its name, size, order and fields must stay as they "
                           "were registered",
                           type->name);
-    if (needs_view(desc) && !roster_add_view(&type->roster, &scene->gates))
+    if (needs_view(desc) && !update_list_add_view(&type->update_list, &scene->gates))
         return scene_no_memory(scene);
     scene_enter(scene);
     suspend(scene, type, true);
-    later_drop_type(scene, type);
+    deferred_drop_type(scene, type);
     take_hooks(scene, type, desc);
     suspend(scene, type, false);
     scene_leave(scene);

@@ -1,4 +1,4 @@
-/* A registered type, and its parts: a part is one component of one instance.
+/* A registered type, and its components: a component is one component of one instance.
  *
  * Components lie side by side in blocks that never move and last as long as the scene, so no frame
  * pays for a large copy or a large free. */
@@ -7,7 +7,7 @@
 
 #include "base/handles.h"
 #include "field.h"
-#include "roster.h"
+#include "update_list.h"
 
 #include <string.h>
 
@@ -36,22 +36,22 @@ typedef struct byte_span {
     size_t offset, size_bytes;
 } byte_span;
 
-typedef struct part {
-    struct part *next; /* of its instance, in the order of types */
+typedef struct component {
+    struct component *next; /* of its instance, in the order of types */
     struct component_type *type;
     void *self;
     struct instance *owner;
-    uint32_t position; /* in the roster, while `listed` */
+    uint32_t position; /* in the update list, while `listed` */
     bool listed;
     bool awake, started, enabled, spawned_on_server, spawned_on_client; /* the hooks it has had */
     bool off, born_off; /* its own switch, and where `awake` left that */
-} part;
+} component;
 
 typedef struct component_type {
     assetd_hook hooks[LIFE_STAGES]; /* without those of a role that the scene lacks */
     void *user;
     bool suspended; /* its hooks are being replaced */
-    roster roster;
+    update_list update_list;
     byte_span *spans; /* the declared fields, with neighbours joined */
     size_t span_count;
     phase_hook phase_hooks[OWN_PHASES];
@@ -63,8 +63,8 @@ typedef struct component_type {
     size_t field_count;
     void *blank; /* a component with nothing authored */
 
-    struct part_block *blocks;
-    part *free_parts;
+    struct component_block *blocks;
+    component *free_components;
 } component_type;
 
 void component_free(component_type *type);
@@ -76,9 +76,9 @@ bool component_before(const component_type *a, const component_type *b);
 component_type *component_named(const assetd_scene *scene, const char *name, error *error);
 const assetd_field *component_field(const component_type *type, const char *name, error *error);
 
-/* A part whose component is blank, or NULL. */
-part *component_take_part(assetd_scene *scene, component_type *type);
-void component_give_part(part *part);
+/* A component whose component is blank, or NULL. */
+component *component_take(assetd_scene *scene, component_type *type);
+void component_give(component *component);
 
 /* Most spans are short, and a call to memcpy would cost more than the copy. */
 static inline void copy_span(char *to, const char *from, size_t size_bytes) {

@@ -31,48 +31,49 @@ static void advance_tree(assetd_scene *scene, instance *top, life_stage stage) {
 }
 
 /* Takes its place in the pool now, before `destroy` hooks can change what is there. */
-HOT bool claim_place_in_pool(instance *unit) {
-    prefab_pool *pool = unit->pool;
-    bool kept = (pool->idle_count < pool->max || unit->respawning) && unit_can_live_again(unit);
+HOT bool reserve_place_in_pool(instance *root) {
+    prefab_pool *pool = root->pool;
+    bool kept =
+        (pool->idle_count < pool->max || root->respawning) && prefab_instance_can_live_again(root);
     pool->idle_count += kept;
     return kept;
 }
 
 static void destroy_what_is_not_pooled(assetd_scene *scene, instance *top) {
     for (instance *at = top; at; at = instance_next(top, at)) {
-        if (!at->unit) {
+        if (!at->root) {
             assetd_call call = {.scene = scene, .reason = at->reason};
             life_describe(at, &call);
             life_advance_all(scene, at, LIFE_DESTROY, &call);
-        } else if (at->unit == at) {
-            at->pooling = claim_place_in_pool(at);
+        } else if (at->root == at) {
+            at->pooling = reserve_place_in_pool(at);
             if (!at->pooling)
-                unit_run_destroy(scene, at);
+                prefab_instance_run_destroy(scene, at);
         }
     }
 }
 
 HOT void release(assetd_scene *scene, instance *ended) {
     if (ended->calls)
-        later_drop_calls(scene, ended);
+        deferred_drop_calls(scene, ended);
     list_remove(&ended->sibling);
     scene->info.objects--;
     ended->state = INSTANCE_IDLE;
     handle_end(&ended->handle.id);
 }
 
-HOT void release_unit(assetd_scene *scene, instance *unit, bool pooling) {
-    list_remove(&unit->in_scene);
-    if (unit->replica)
-        replica_despawned(scene, unit->replica);
-    else if (unit->shared_id)
-        record_forget_spawn(&scene->record, unit);
-    unit->shared_id = 0;
-    release(scene, unit);
+HOT void release_root(assetd_scene *scene, instance *root, bool pooling) {
+    list_remove(&root->in_scene);
+    if (root->replica)
+        replica_despawned(scene, root->replica);
+    else if (root->shared_id)
+        record_forget_spawn(&scene->record, root);
+    root->shared_id = 0;
+    release(scene, root);
     if (!pooling)
-        unit_free(scene, unit);
-    else if (!unit->respawning)
-        unit_push_idle(unit);
+        prefab_instance_free(scene, root);
+    else if (!root->respawning)
+        prefab_instance_push_idle(root);
 }
 
 static void release_tree(assetd_scene *scene, instance *top) {
@@ -80,11 +81,11 @@ static void release_tree(assetd_scene *scene, instance *top) {
         for (instance *child; (child = instance_first_child(at));)
             at = child;
         instance *above = at == top ? NULL : at->parent;
-        if (at->unit == at)
-            release_unit(scene, at, at->pooling);
+        if (at->root == at)
+            release_root(scene, at, at->pooling);
         else
             release(scene, at);
-        if (!at->unit)
+        if (!at->root)
             instance_free(scene, at);
         at = above;
     }
@@ -99,37 +100,37 @@ static void finish_tree(assetd_scene *scene, instance *top) {
     release_tree(scene, top);
 }
 
-HOT bool is_lone_unit(const instance *top) {
-    return top->unit == top && list_empty(&top->children);
+HOT bool is_leaf(const instance *top) {
+    return top->root == top && list_empty(&top->children);
 }
 
 /* What finish_tree does, for the common case and without its walks. */
-HOT void finish_lone_unit(assetd_scene *scene, instance *unit) {
+HOT void finish_leaf(assetd_scene *scene, instance *root) {
     if (scene->record.keeps_changes)
-        record_note_despawn(scene, unit);
+        record_note_despawn(scene, root);
     assetd_call *call = &scene->despawn_call;
-    life_describe(unit, call);
-    call->reason = unit->reason;
-    part *first = unit->parts;
+    life_describe(root, call);
+    call->reason = root->reason;
+    component *first = root->components;
     if (first && !first->next && first->spawned_on_client) {
-        life_despawn_only_part(scene, first, call);
+        life_despawn_only_component(scene, first, call);
     } else {
-        life_advance_all(scene, unit, LIFE_DESPAWN_SERVER, call);
-        life_advance_all(scene, unit, LIFE_DESPAWN_CLIENT, call);
-        life_advance_all(scene, unit, LIFE_DISABLE, call);
+        life_advance_all(scene, root, LIFE_DESPAWN_SERVER, call);
+        life_advance_all(scene, root, LIFE_DESPAWN_CLIENT, call);
+        life_advance_all(scene, root, LIFE_DISABLE, call);
     }
-    bool pooling = claim_place_in_pool(unit);
+    bool pooling = reserve_place_in_pool(root);
     if (!pooling)
-        unit_run_destroy(scene, unit);
-    release_unit(scene, unit, pooling);
+        prefab_instance_run_destroy(scene, root);
+    release_root(scene, root, pooling);
 }
 
 void despawn_doomed(assetd_scene *scene) {
     for (instance *top; (top = scene->doomed);) {
         if (!(scene->doomed = top->next_doomed))
             scene->doomed_tail = &scene->doomed;
-        if (is_lone_unit(top))
-            finish_lone_unit(scene, top);
+        if (is_leaf(top))
+            finish_leaf(scene, top);
         else
             finish_tree(scene, top);
     }
@@ -147,15 +148,15 @@ assetd_status assetd_despawn(assetd_scene *scene, assetd_object object) {
         return scene_stale_object(scene, object);
     if (scene->options.role == ASSETD_ROLE_CLIENT && instance_is_shared(top))
         return scene_fail(scene, ASSETD_DENIED, "only the server despawns a shared object");
-    if (scene->depth == 0 && is_lone_unit(top)) {
+    if (scene->depth == 0 && is_leaf(top)) {
         top->state = INSTANCE_DOOMED;
         top->reason = ASSETD_DESPAWN_ASKED;
         scene_enter(scene);
-        finish_lone_unit(scene, top);
+        finish_leaf(scene, top);
         scene_leave(scene);
         return ASSETD_OK;
     }
-    if (!top->unit && !record_note_destroyed(scene, top->cell, instance_id(top)))
+    if (!top->root && !record_note_destroyed(scene, top->cell, instance_id(top)))
         return scene_no_memory(scene);
     life_end(scene, top, ASSETD_DESPAWN_ASKED);
     return ASSETD_OK;
@@ -167,7 +168,7 @@ static void doom_if_root(assetd_scene *scene, instance *object) {
 }
 
 static void doom_everything(assetd_scene *scene) {
-    LIST_EACH (at, &scene->local_units)
+    LIST_EACH (at, &scene->local_spawns)
         doom_if_root(scene, CONTAINER_OF(at, instance, in_scene));
     LIST_EACH (at, &scene->record.replicas)
         doom_if_root(scene, CONTAINER_OF(at, replica, in_record)->object);
@@ -191,7 +192,7 @@ void life_quit(assetd_scene *scene) {
     for (instance *top = scene->doomed; top; top = top->next_doomed)
         destroy_what_is_not_pooled(scene, top);
     LIST_EACH (at, &scene->pools)
-        for (instance *unit = CONTAINER_OF(at, prefab_pool, link)->idle; unit;
-             unit = unit->next_unit)
-            unit_run_destroy(scene, unit);
+        for (instance *root = CONTAINER_OF(at, prefab_pool, link)->idle; root;
+             root = root->next_root)
+            prefab_instance_run_destroy(scene, root);
 }

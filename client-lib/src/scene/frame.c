@@ -13,22 +13,22 @@ typedef struct phase {
     phase_hook hooks[]; /* in the order of types */
 } phase;
 
-static void admit(assetd_scene *scene, roster *roster) {
-    uint32_t first = roster->first_joining, end = roster->count;
-    roster->first_joining = UINT32_MAX;
+static void admit(assetd_scene *scene, update_list *update_list) {
+    uint32_t first = update_list->first_joining, end = update_list->count;
+    update_list->first_joining = UINT32_MAX;
     for (uint32_t i = first; i < end; i++) {
-        roster_entry *entry = roster_at(roster, i);
-        if (entry->gate != &scene->gates.joining || entry->part->owner->state != INSTANCE_LIVE)
+        update_list_entry *entry = update_list_at(update_list, i);
+        if (entry->gate != &scene->gates.joining || entry->component->owner->state != INSTANCE_LIVE)
             continue;
-        if (life_waits_for_activation(entry->part->owner)) {
+        if (life_waits_for_activation(entry->component->owner)) {
             scene->gates.any_stalled = true;
             continue;
         }
         entry->gate = &scene->gates.running;
-        roster->view_is_current = false;
+        update_list->view_is_current = false;
         assetd_call call;
-        life_prepare(scene, entry->part->owner, &call);
-        life_advance(scene, entry->part, LIFE_START, &call);
+        life_prepare(scene, entry->component->owner, &call);
+        life_advance(scene, entry->component, LIFE_START, &call);
     }
 }
 
@@ -38,14 +38,14 @@ static void admit_all(assetd_scene *scene) {
         scene->gates.any_joining = false;
         scene_enter(scene);
         for (size_t i = 0; i < scene->type_count; i++)
-            admit(scene, &scene->ordered_types[i]->roster);
+            admit(scene, &scene->ordered_types[i]->update_list);
         scene_leave(scene);
     }
 }
 
-static void run_each(const roster *roster, assetd_hook hook, assetd_call *call) {
-    for (uint32_t i = 0, end = roster->count; i < end; i++) {
-        const roster_entry *entry = roster_at(roster, i);
+static void run_each(const update_list *update_list, assetd_hook hook, assetd_call *call) {
+    for (uint32_t i = 0, end = update_list->count; i < end; i++) {
+        const update_list_entry *entry = update_list_at(update_list, i);
         if (*entry->gate) {
             call->object = entry->object;
             call->self = entry->self;
@@ -54,31 +54,31 @@ static void run_each(const roster *roster, assetd_hook hook, assetd_call *call) 
     }
 }
 
-static void run_all(gates *gates, roster *roster, assetd_hook hook, assetd_call *call) {
-    roster_refresh_view(roster);
-    if (roster->view_count == 0)
+static void run_all(gates *gates, update_list *update_list, assetd_hook hook, assetd_call *call) {
+    update_list_refresh_view(update_list);
+    if (update_list->view_count == 0)
         return;
-    assetd_object *lent = roster->objects;
-    call->count = roster->view_count;
-    call->selves = roster->selves;
+    assetd_object *lent = update_list->objects;
+    call->count = update_list->view_count;
+    call->selves = update_list->selves;
     call->objects = gates->lent_view = lent;
     hook(call);
     gates->lent_view = NULL;
-    if (lent != roster->objects)
+    if (lent != update_list->objects)
         free(lent);
 }
 
 static void run_type(assetd_scene *scene, const phase_hook *hook, uint64_t delta_ns) {
-    roster *roster = &hook->type->roster;
-    if ((!hook->each && !hook->all) || roster->count == 0)
+    update_list *update_list = &hook->type->update_list;
+    if ((!hook->each && !hook->all) || update_list->count == 0)
         return;
-    if (roster->holes > roster->count / 4)
-        roster_close_holes(roster);
+    if (update_list->holes > update_list->count / 4)
+        update_list_close_holes(update_list);
     assetd_call call = {.scene = scene, .user = hook->type->user, .delta_ns = delta_ns};
     if (hook->each)
-        run_each(roster, hook->each, &call);
+        run_each(update_list, hook->each, &call);
     else
-        run_all(&scene->gates, roster, hook->all, &call);
+        run_all(&scene->gates, update_list, hook->all, &call);
 }
 
 static void run_own_phase(assetd_scene *scene, size_t which, uint64_t delta_ns) {
@@ -117,16 +117,16 @@ static void run_fixed_steps(assetd_scene *scene, uint64_t delta_ns) {
         run_added_phases(scene, ASSETD_PHASE_BEFORE_FIXED_UPDATE, step_ns);
         run_own_phase(scene, OWN_PHASE_FIXED_UPDATE, step_ns);
         run_added_phases(scene, ASSETD_PHASE_AFTER_FIXED_UPDATE, step_ns);
-        later_run(scene, ASSETD_WHEN_FIXED_STEP, step_ns);
+        deferred_run(scene, ASSETD_WHEN_FIXED_STEP, step_ns);
     }
 }
 
 static assetd_status stream(assetd_scene *scene) {
     assetd_status status = scene_cells_listen(scene);
-    allowance_renew(&scene->tearing_down);
+    frame_budget_renew(&scene->tearing_down);
     scene_cells_tear_down(scene);
     prefab_pools_drain(scene);
-    allowance_renew(&scene->activating);
+    frame_budget_renew(&scene->activating);
     replicas_arrive(scene);
     prefab_pools_warm(scene);
     scene_cells_activate(scene);
@@ -146,11 +146,11 @@ assetd_status assetd_frame(assetd_scene *scene, uint64_t delta_ns) {
     run_fixed_steps(scene, delta_ns);
     run_added_phases(scene, ASSETD_PHASE_BEFORE_UPDATE, delta_ns);
     run_own_phase(scene, OWN_PHASE_UPDATE, delta_ns);
-    later_run(scene, ASSETD_WHEN_DELAY, delta_ns);
+    deferred_run(scene, ASSETD_WHEN_DELAY, delta_ns);
     run_added_phases(scene, ASSETD_PHASE_AFTER_UPDATE, delta_ns);
     run_own_phase(scene, OWN_PHASE_LATE_UPDATE, delta_ns);
     run_added_phases(scene, ASSETD_PHASE_AFTER_LATE_UPDATE, delta_ns);
-    later_run(scene, ASSETD_WHEN_END_OF_FRAME, delta_ns);
+    deferred_run(scene, ASSETD_WHEN_END_OF_FRAME, delta_ns);
     prefab_pools_report(scene);
     return status == ASSETD_OK ? status : scene_no_memory(scene);
 }
@@ -182,7 +182,7 @@ static assetd_status add_hook(assetd_scene *scene, phase *phase, const assetd_ph
             return scene_fail(scene, ASSETD_INVALID,
                               "phase \"%s\": component \"%s\" is listed twice", phase->name,
                               type->name);
-    if (given->all && !roster_add_view(&type->roster, &scene->gates))
+    if (given->all && !update_list_add_view(&type->update_list, &scene->gates))
         return scene_no_memory(scene);
     size_t at = phase->hook_count++;
     for (; at > 0 && component_before(type, phase->hooks[at - 1].type); at--)

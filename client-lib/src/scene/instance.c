@@ -21,18 +21,18 @@ instance *instance_create(assetd_scene *scene, error *error) {
 }
 
 void instance_free(assetd_scene *scene, instance *instance) {
-    for (part *part; (part = instance->parts);) {
-        instance->parts = part->next;
-        component_give_part(part);
+    for (component *component; (component = instance->components);) {
+        instance->components = component->next;
+        component_give(component);
     }
     handles_give(&scene->instances, instance->handle.id);
 }
 
-part *instance_add_part(assetd_scene *scene, instance *instance, component_type *type) {
-    part *added = instance_part(instance, type);
-    if (added || !(added = component_take_part(scene, type)))
+component *instance_add_component(assetd_scene *scene, instance *instance, component_type *type) {
+    component *added = instance_component(instance, type);
+    if (added || !(added = component_take(scene, type)))
         return added;
-    part **place = &instance->parts;
+    component **place = &instance->components;
     while (*place && component_before((*place)->type, type))
         place = &(*place)->next;
     added->owner = instance;
@@ -41,11 +41,11 @@ part *instance_add_part(assetd_scene *scene, instance *instance, component_type 
 }
 
 assetd_asset instance_blueprint(const instance *instance) {
-    return instance->unit ? instance->unit->pool->lease : instance->cell->holder;
+    return instance->root ? instance->root->pool->lease : instance->cell->lease;
 }
 
 const char *instance_id(const instance *instance) {
-    return instance->unit ? instance->unit->pool->molds[instance->node].id
+    return instance->root ? instance->root->pool->templates[instance->node].id
                           : instance->cell->mapped.nodes[instance->node].id;
 }
 
@@ -60,12 +60,12 @@ bool assetd_alive(assetd_scene *scene, assetd_object object) {
     return scene_live(scene, object) != NULL;
 }
 
-assetd_status instance_find_part(assetd_scene *scene, const instance *owner, assetd_type handle,
-                                 part **found) {
+assetd_status instance_find_component(assetd_scene *scene, const instance *owner,
+                                      assetd_type handle, component **found) {
     const component_type *type = scene_type(scene, handle);
     if (!type)
         return scene_stale_type(scene);
-    *found = instance_part(owner, type);
+    *found = instance_component(owner, type);
     if (!*found)
         return scene_fail(scene, ASSETD_NOT_FOUND, "the object has no component \"%s\"",
                           type->name);
@@ -80,7 +80,7 @@ void *assetd_component(assetd_scene *scene, assetd_object object, assetd_type ty
         return NULL;
     }
     /* Games ask this of anything that they hit, so having none is an answer and no failure. */
-    const part *found = instance_part(owner, wanted);
+    const component *found = instance_component(owner, wanted);
     return found ? found->self : NULL;
 }
 
@@ -99,8 +99,8 @@ assetd_status assetd_enable(assetd_scene *scene, assetd_object object, bool on) 
     instance_spread_switch(top);
     scene_enter(scene);
     for (instance *at = top; at; at = instance_next(top, at))
-        for (part *part = at->parts; part; part = part->next)
-            life_follow_switches(scene, part);
+        for (component *component = at->components; component; component = component->next)
+            life_follow_switches(scene, component);
     scene_leave(scene);
     return ASSETD_OK;
 }
@@ -108,21 +108,21 @@ assetd_status assetd_enable(assetd_scene *scene, assetd_object object, bool on) 
 assetd_status assetd_enable_component(assetd_scene *scene, assetd_object object, assetd_type type,
                                       bool on) {
     const instance *owner = switchable(scene, object);
-    part *part = NULL;
-    assetd_status status =
-        owner ? instance_find_part(scene, owner, type, &part) : scene_stale_object(scene, object);
-    if (!part)
+    component *component = NULL;
+    assetd_status status = owner ? instance_find_component(scene, owner, type, &component)
+                                 : scene_stale_object(scene, object);
+    if (!component)
         return status;
-    part->off = !on;
+    component->off = !on;
     scene_enter(scene);
-    life_follow_switches(scene, part);
+    life_follow_switches(scene, component);
     scene_leave(scene);
     return ASSETD_OK;
 }
 
 const char *instance_prefab(const assetd_scene *scene, const instance *instance) {
     assetd_node node = {0};
-    if (instance->unit == instance)
+    if (instance->root == instance)
         return instance->pool->name;
     assetd_blueprint_node(scene->client, instance_blueprint(instance), instance->node, &node);
     return node.prefab ? node.prefab : "";
@@ -144,7 +144,7 @@ assetd_status assetd_object_read(assetd_scene *scene, assetd_object object,
     if (found->parent)
         info->parent = found->parent->handle;
     if (found->cell)
-        info->cell = found->cell->holder;
+        info->cell = found->cell->lease;
     info->kind = found->kind;
     info->shared_id = found->shared_id;
     info->enabled = found->active;
@@ -157,7 +157,7 @@ const char *instance_id_below(const instance *at, const instance *above) {
     size_t length = strlen(prefix);
     if (length > 0 && (strncmp(id, prefix, length) != 0 || id[length++] != '/'))
         return NULL;
-    return at->unit == above->unit ? id + length : NULL;
+    return at->root == above->root ? id + length : NULL;
 }
 
 assetd_status assetd_find_child(assetd_scene *scene, assetd_object parent, const char *id,
@@ -169,8 +169,8 @@ assetd_status assetd_find_child(assetd_scene *scene, assetd_object parent, const
         return scene_stale_object(scene, parent);
     if (!id || !child)
         return scene_fail(scene, ASSETD_INVALID, "%s: `id` or `child` is NULL", __func__);
-    /* A unit that is warming has its members, and no tree yet. */
-    for (const instance *at = top; (at = top->unit ? at->next_member : instance_next(top, at));) {
+    /* A prefab instance that is warming has its members, and no tree yet. */
+    for (const instance *at = top; (at = top->root ? at->next_member : instance_next(top, at));) {
         const char *below = instance_id_below(at, top);
         if (at->state == top->state && below && strcmp(below, id) == 0) {
             *child = at->handle;
@@ -188,9 +188,9 @@ assetd_status assetd_visit(assetd_scene *scene, assetd_type handle, assetd_hook 
         return scene_fail(scene, ASSETD_INVALID, "%s: `hook` is NULL", __func__);
     assetd_call call = {.scene = scene, .user = user};
     scene_enter(scene);
-    for (uint32_t i = 0, end = type->roster.count; i < end; i++) {
-        const roster_entry *entry = roster_at(&type->roster, i);
-        if (entry->part && entry->part->owner->state == INSTANCE_LIVE) {
+    for (uint32_t i = 0, end = type->update_list.count; i < end; i++) {
+        const update_list_entry *entry = update_list_at(&type->update_list, i);
+        if (entry->component && entry->component->owner->state == INSTANCE_LIVE) {
             call.object = entry->object;
             call.self = entry->self;
             hook(&call);

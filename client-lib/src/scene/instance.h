@@ -1,8 +1,9 @@
 /* An instance is the body of an object, and lives many lives if it is pooled. A handle is its index
  * and, above that, the number of its life.
  *
- * The instances of one prefab's nodes form a unit, which is made, pooled and destroyed whole. A
- * member that despawns alone lies idle until its unit's next life. A mapped object has no unit. */
+ * The instances of one prefab's nodes form a prefab instance, which is made, pooled and destroyed
+ * whole. A member that despawns alone lies idle until its prefab instance's next life. A mapped
+ * object has no prefab instance. */
 #ifndef SCENE_INSTANCE_H
 #define SCENE_INSTANCE_H
 
@@ -26,40 +27,40 @@ typedef struct instance {
     bool active;    /* neither it nor a parent is off */
     bool off, born_off;
     uint32_t node; /* in its prefab's or its cell's blueprint */
-    part *parts;
-    struct instance *unit, *next_member;
+    component *components;
+    struct instance *root, *next_member;
     struct instance *parent; /* while it has a life */
     struct instance *next_doomed;
     struct scene_cell *cell;
     list children;
     list sibling; /* in its parent's children, or its cell's roots, if it has either */
-    struct later_call *calls;
+    struct deferred_call *calls;
     double at[3];
 
-    /* For the root of a unit. */
+    /* For the root of a prefab instance. */
     struct prefab_pool *pool;
-    struct instance *next_unit; /* in the pool, or in a batch */
-    bool awake;                 /* every part has had `awake` */
+    struct instance *next_root; /* in the pool, or in a batch */
+    bool awake;                 /* every component has had `awake` */
     bool pooling, respawning;
     uint64_t shared_id; /* or 0 for a local one */
-    list in_scene;      /* among the local units or the record's, unless it is a replica's */
+    list in_scene; /* among the local prefab instances or the record's, unless it is a replica's */
     struct replica *replica;
 } instance;
 
-/* An idle instance with no parts, or NULL. */
+/* An idle instance with no components, or NULL. */
 instance *instance_create(assetd_scene *scene, error *error);
 
-/* Gives back its parts and its slot. Its last handle must have ended. */
+/* Gives back its components and its slot. Its last handle must have ended. */
 void instance_free(assetd_scene *scene, instance *instance);
 
-/* Its part of the type, which is added if there is none. NULL when out of memory. */
-part *instance_add_part(assetd_scene *scene, instance *instance, component_type *type);
+/* Its component of the type, which is added if there is none. NULL when out of memory. */
+component *instance_add_component(assetd_scene *scene, instance *instance, component_type *type);
 
-/* Its part of the type that a caller named, or the error. */
-assetd_status instance_find_part(assetd_scene *scene, const instance *owner, assetd_type handle,
-                                 part **found);
+/* Its component of the type that a caller named, or the error. */
+assetd_status instance_find_component(assetd_scene *scene, const instance *owner,
+                                      assetd_type handle, component **found);
 
-/* The hold on the blueprint that it was made from, and its id there. */
+/* The lease on the blueprint that it was made from, and its id there. */
 assetd_asset instance_blueprint(const instance *instance);
 const char *instance_id(const instance *instance);
 
@@ -72,15 +73,15 @@ const char *instance_prefab(const assetd_scene *scene, const instance *instance)
 /* Works out `active` again for a tree, and calls no hook. */
 void instance_spread_switch(instance *top);
 
-static inline part *instance_part(const instance *instance, const component_type *type) {
-    part *found = instance->parts;
+static inline component *instance_component(const instance *instance, const component_type *type) {
+    component *found = instance->components;
     while (found && found->type != type)
         found = found->next;
     return found;
 }
 
 static inline bool instance_is_shared(const instance *instance) {
-    return !instance->unit || instance->unit->shared_id != 0;
+    return !instance->root || instance->root->shared_id != 0;
 }
 
 static inline instance *instance_first_child(const instance *parent) {

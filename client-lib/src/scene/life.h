@@ -1,15 +1,15 @@
-/* The transitions of a part and of an instance. Each hook is paired here with the one that undoes
- * it, so a life that is cut short at any stage gets the right last hooks. */
+/* The transitions of a component and of an instance. Each hook is paired here with the one that
+ * undoes it, so a life that is cut short at any stage gets the right last hooks. */
 #ifndef SCENE_LIFE_H
 #define SCENE_LIFE_H
 
 #include "cell.h"
 #include "scene.h"
 
-HOT void life_call(const part *part, life_stage stage, assetd_call *call) {
-    const component_type *type = part->type;
+HOT void life_call(const component *component, life_stage stage, assetd_call *call) {
+    const component_type *type = component->type;
     if (type->hooks[stage]) {
-        call->self = part->self;
+        call->self = component->self;
         call->user = type->user;
         type->hooks[stage](call);
     }
@@ -34,86 +34,90 @@ HOT void life_prepare(assetd_scene *scene, const instance *instance, assetd_call
     life_describe(instance, call);
 }
 
-HOT bool life_should_run(const part *part) {
-    return part->owner->active && !part->off && !part->type->suspended;
+HOT bool life_should_run(const component *component) {
+    return component->owner->active && !component->off && !component->type->suspended;
 }
 
-HOT const bool *life_join(assetd_scene *scene, const part *part) {
-    roster *roster = &part->type->roster;
-    roster->first_joining = MIN(roster->first_joining, part->position);
+HOT const bool *life_join(assetd_scene *scene, const component *component) {
+    update_list *update_list = &component->type->update_list;
+    update_list->first_joining = MIN(update_list->first_joining, component->position);
     scene->gates.any_joining = true;
     return &scene->gates.joining;
 }
 
-/* Adds a part to its roster, and gives whether it is due `enable`. With `joins` false, it stays out
- * of phases until its activation lets it in. */
-HOT bool life_list(assetd_scene *scene, part *part, assetd_object object, bool joins) {
-    roster *roster = &part->type->roster;
-    bool enabled = life_should_run(part);
-    roster_entry *entry = roster_at(roster, roster->count);
-    part->position = roster->count++;
-    const bool *gate = enabled && joins ? life_join(scene, part) : &scene->gates.off;
-    *entry = (roster_entry){gate, part->self, object, part};
-    part->listed = true;
-    return part->enabled = enabled;
+/* Adds a component to its update list, and gives whether it is due `enable`. With `joins` false, it
+ * stays out of phases until its activation lets it in. */
+HOT bool life_list(assetd_scene *scene, component *component, assetd_object object, bool joins) {
+    update_list *update_list = &component->type->update_list;
+    bool enabled = life_should_run(component);
+    update_list_entry *entry = update_list_at(update_list, update_list->count);
+    component->position = update_list->count++;
+    const bool *gate = enabled && joins ? life_join(scene, component) : &scene->gates.off;
+    *entry = (update_list_entry){gate, component->self, object, component};
+    component->listed = true;
+    return component->enabled = enabled;
 }
 
 /* The reverse, which gives whether it is due `disable`. */
-HOT bool life_unlist(assetd_scene *scene, part *part) {
-    bool enabled = part->enabled;
-    if (part->listed)
-        roster_remove(&part->type->roster, &scene->gates, part->position);
-    part->listed = part->enabled = false;
-    part->off = part->born_off;
+HOT bool life_unlist(assetd_scene *scene, component *component) {
+    bool enabled = component->enabled;
+    if (component->listed)
+        update_list_remove(&component->type->update_list, &scene->gates, component->position);
+    component->listed = component->enabled = false;
+    component->off = component->born_off;
     return enabled;
 }
 
-HOT void life_enable(assetd_scene *scene, part *part, assetd_call *call, bool joins) {
-    if (life_list(scene, part, call->object, joins))
-        life_call(part, LIFE_ENABLE, call);
+HOT void life_enable(assetd_scene *scene, component *component, assetd_call *call, bool joins) {
+    if (life_list(scene, component, call->object, joins))
+        life_call(component, LIFE_ENABLE, call);
 }
 
 /* Calls the hook if `had` is not yet `now`. */
-HOT void life_turn(const part *part, bool *had, bool now, life_stage stage, assetd_call *call) {
+HOT void life_turn(const component *component, bool *had, bool now, life_stage stage,
+                   assetd_call *call) {
     if (*had != now) {
         *had = now;
-        life_call(part, stage, call);
+        life_call(component, stage, call);
     }
 }
 
-HOT void life_advance(assetd_scene *scene, part *part, life_stage stage, assetd_call *call) {
+HOT void life_advance(assetd_scene *scene, component *component, life_stage stage,
+                      assetd_call *call) {
     switch (stage) {
     case LIFE_AWAKE:
     case LIFE_DESTROY:
-        life_turn(part, &part->awake, stage == LIFE_AWAKE, stage, call);
+        life_turn(component, &component->awake, stage == LIFE_AWAKE, stage, call);
         break;
     case LIFE_SPAWN_SERVER:
     case LIFE_DESPAWN_SERVER:
-        life_turn(part, &part->spawned_on_server, stage == LIFE_SPAWN_SERVER, stage, call);
+        life_turn(component, &component->spawned_on_server, stage == LIFE_SPAWN_SERVER, stage,
+                  call);
         break;
     case LIFE_SPAWN_CLIENT:
     case LIFE_DESPAWN_CLIENT:
-        life_turn(part, &part->spawned_on_client, stage == LIFE_SPAWN_CLIENT, stage, call);
+        life_turn(component, &component->spawned_on_client, stage == LIFE_SPAWN_CLIENT, stage,
+                  call);
         break;
     case LIFE_START:
-        life_turn(part, &part->started, true, stage, call);
+        life_turn(component, &component->started, true, stage, call);
         break;
     case LIFE_ENABLE:
-        life_enable(scene, part, call, true);
+        life_enable(scene, component, call, true);
         break;
     default:
-        if (life_unlist(scene, part))
-            life_call(part, LIFE_DISABLE, call);
+        if (life_unlist(scene, component))
+            life_call(component, LIFE_DISABLE, call);
     }
 }
 
 HOT void life_advance_all(assetd_scene *scene, const instance *instance, life_stage stage,
                           assetd_call *call) {
-    for (part *part = instance->parts; part; part = part->next)
-        life_advance(scene, part, stage, call);
+    for (component *component = instance->components; component; component = component->next)
+        life_advance(scene, component, stage, call);
 }
 
-/* The stages of a spawn and of a despawn, for the one part of an object that has no children.
+/* The stages of a spawn and of a despawn, for the one component of an object that has no children.
  * Nothing can cut these short, and every hook gets the same `self`. */
 
 HOT void life_call_again(const component_type *type, life_stage stage, const assetd_call *call) {
@@ -121,44 +125,45 @@ HOT void life_call_again(const component_type *type, life_stage stage, const ass
         type->hooks[stage](call);
 }
 
-HOT void life_spawn_only_part(assetd_scene *scene, part *part, assetd_call *call) {
-    const component_type *type = part->type;
-    call->self = part->self;
+HOT void life_spawn_only_component(assetd_scene *scene, component *component, assetd_call *call) {
+    const component_type *type = component->type;
+    call->self = component->self;
     call->user = type->user;
-    part->spawned_on_server = part->spawned_on_client = true;
-    if (life_list(scene, part, call->object, true))
+    component->spawned_on_server = component->spawned_on_client = true;
+    if (life_list(scene, component, call->object, true))
         life_call_again(type, LIFE_ENABLE, call);
     life_call_again(type, LIFE_SPAWN_SERVER, call);
     life_call_again(type, LIFE_SPAWN_CLIENT, call);
 }
 
-HOT void life_despawn_only_part(assetd_scene *scene, part *part, assetd_call *call) {
-    const component_type *type = part->type;
-    call->self = part->self;
+HOT void life_despawn_only_component(assetd_scene *scene, component *component, assetd_call *call) {
+    const component_type *type = component->type;
+    call->self = component->self;
     call->user = type->user;
-    part->spawned_on_server = part->spawned_on_client = false;
+    component->spawned_on_server = component->spawned_on_client = false;
     life_call_again(type, LIFE_DESPAWN_SERVER, call);
     life_call_again(type, LIFE_DESPAWN_CLIENT, call);
-    if (life_unlist(scene, part))
+    if (life_unlist(scene, component))
         life_call_again(type, LIFE_DISABLE, call);
 }
 
-/* Calls `enable` or `disable` if the switches of a spawned part now ask for it. */
-static inline void life_follow_switches(assetd_scene *scene, part *part) {
-    bool enabled = life_should_run(part);
-    if (!part->listed || part->enabled == enabled)
+/* Calls `enable` or `disable` if the switches of a spawned component now ask for it. */
+static inline void life_follow_switches(assetd_scene *scene, component *component) {
+    bool enabled = life_should_run(component);
+    if (!component->listed || component->enabled == enabled)
         return;
-    roster *roster = &part->type->roster;
-    roster_at(roster, part->position)->gate = enabled ? life_join(scene, part) : &scene->gates.off;
-    roster->view_is_current = false;
-    part->enabled = enabled;
+    update_list *update_list = &component->type->update_list;
+    update_list_at(update_list, component->position)->gate =
+        enabled ? life_join(scene, component) : &scene->gates.off;
+    update_list->view_is_current = false;
+    component->enabled = enabled;
     assetd_call call;
-    life_prepare(scene, part->owner, &call);
-    life_call(part, enabled ? LIFE_ENABLE : LIFE_DISABLE, &call);
+    life_prepare(scene, component->owner, &call);
+    life_call(component, enabled ? LIFE_ENABLE : LIFE_DISABLE, &call);
 }
 
 static inline bool life_waits_for_activation(const instance *owner) {
-    const replica *replica = owner->unit ? owner->unit->replica : NULL;
+    const replica *replica = owner->root ? owner->root->replica : NULL;
     return (owner->cell && !owner->cell->activation.open) ||
            (replica && replica->activation && !replica->activation->open);
 }

@@ -1,20 +1,22 @@
-/* Makes a cell's objects from its blueprint. They have no molds: each may differ from the next. */
+/* Makes a cell's objects from its blueprint. They have no templates: each may differ from the next.
+ */
 #include "pool.h"
 
 #include <stdlib.h>
 
 bool mapped_open(assetd_scene *scene, scene_cell *cell, error *error) {
     mapped_cell *mapped = &cell->mapped;
-    if (!binder_open(&mapped->binder, scene, cell->holder, "cell", error))
+    if (!resolver_open(&mapped->resolver, scene, cell->lease, "cell", error))
         return false;
-    size_t count = mapped->binder.blueprint.node_count;
+    size_t count = mapped->resolver.blueprint.node_count;
     /* The table starts at its full size, since growing a large one would take most of a frame. */
     size_t capacity = 8;
     while (capacity / 4 * 3 <= count)
         capacity *= 2;
     mapped->nodes_by_id.slots = calloc(capacity, sizeof(table_slot));
     mapped->nodes = malloc((count + 1) * sizeof *mapped->nodes);
-    mapped->pools = calloc((size_t)mapped->binder.blueprint.pool_count + 1, sizeof(prefab_pool *));
+    mapped->pools =
+        calloc((size_t)mapped->resolver.blueprint.pool_count + 1, sizeof(prefab_pool *));
     if (!mapped->nodes_by_id.slots || !mapped->nodes || !mapped->pools)
         return fail_no_memory(error);
     mapped->nodes_by_id.capacity = capacity;
@@ -22,20 +24,20 @@ bool mapped_open(assetd_scene *scene, scene_cell *cell, error *error) {
 }
 
 void mapped_free(mapped_cell *mapped) {
-    binder_close(&mapped->binder);
+    resolver_close(&mapped->resolver);
     table_free(&mapped->nodes_by_id);
     free(mapped->nodes);
     free(mapped->pools);
     *mapped = (mapped_cell){0};
 }
 
-bool mapped_hold_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error) {
+bool mapped_ref_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error) {
     const char *name;
     assetd_status status =
-        assetd_blueprint_pool(scene->client, mapped->binder.holder, mapped->pools_held, &name);
+        assetd_blueprint_pool(scene->client, mapped->resolver.lease, mapped->pools_held, &name);
     if (status != ASSETD_OK)
         return FAIL(error, status, "%s", assetd_last_error(scene->client));
-    prefab_pool *pool = prefab_pool_hold(scene, name, error);
+    prefab_pool *pool = prefab_pool_ref(scene, name, error);
     if (pool)
         mapped->pools[mapped->pools_held++] = pool;
     return pool != NULL;
@@ -46,22 +48,22 @@ static bool store_values(assetd_scene *scene, instance *object, uint32_t value_c
                          error *error) {
     mapped_cell *mapped = &object->cell->mapped;
     for (uint32_t i = 0; i < value_count; i++) {
-        bound_value bound;
-        if (!binder_value(&mapped->binder, object->node, i, &bound, error))
+        resolved_value resolved;
+        if (!resolver_value(&mapped->resolver, object->node, i, &resolved, error))
             return false;
-        if (!bound.key.type)
+        if (!resolved.key.type)
             continue;
-        const part *part = instance_add_part(scene, object, bound.key.type);
-        if (!part)
+        const component *component = instance_add_component(scene, object, resolved.key.type);
+        if (!component)
             return fail_no_memory(error);
-        if (!binder_store(&mapped->binder, object->node, &bound, part->self, error))
+        if (!resolver_store(&mapped->resolver, object->node, &resolved, component->self, error))
             return false;
-        if (bound.value.kind != ASSETD_VALUE_OBJECT || bound.value.integer < 0)
+        if (resolved.value.kind != ASSETD_VALUE_OBJECT || resolved.value.integer < 0)
             continue;
         mapped->has_references = mapped->nodes[object->node].has_references = true;
         if (all_made)
-            memcpy((char *)part->self + bound.key.field->offset,
-                   &mapped->nodes[bound.value.integer].object, sizeof(assetd_object));
+            memcpy((char *)component->self + resolved.key.field->offset,
+                   &mapped->nodes[resolved.value.integer].object, sizeof(assetd_object));
     }
     return true;
 }
@@ -69,7 +71,7 @@ static bool store_values(assetd_scene *scene, instance *object, uint32_t value_c
 bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t index, error *error) {
     mapped_cell *mapped = &cell->mapped;
     assetd_node node;
-    if (!binder_node(&mapped->binder, index, &node, error))
+    if (!resolver_node(&mapped->resolver, index, &node, error))
         return false;
     mapped->nodes[index] = (mapped_node){.id = node.id};
     instance *parent =
@@ -93,10 +95,10 @@ void mapped_refill(assetd_scene *scene, scene_cell *cell, uint32_t index) {
     instance *object = scene_live(scene, cell->mapped.nodes[index].object);
     assetd_node node;
     error unused; /* the same values have been stored once */
-    if (!object || !binder_node(&cell->mapped.binder, index, &node, &unused))
+    if (!object || !resolver_node(&cell->mapped.resolver, index, &node, &unused))
         return;
-    for (const part *part = object->parts; part; part = part->next)
-        component_copy_fields(part->type, part->self, part->type->blank);
+    for (const component *component = object->components; component; component = component->next)
+        component_copy_fields(component->type, component->self, component->type->blank);
     store_values(scene, object, node.value_count, true, &unused);
 }
 

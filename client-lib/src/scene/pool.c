@@ -35,15 +35,15 @@ static prefab_pool *create(assetd_scene *scene, const char *name, error *error) 
     return pool;
 }
 
-prefab_pool *prefab_pool_hold(assetd_scene *scene, const char *name, error *error) {
+prefab_pool *prefab_pool_ref(assetd_scene *scene, const char *name, error *error) {
     prefab_pool *pool = prefab_pool_named(scene, name);
     if (pool || (pool = create(scene, name, error)))
-        pool->holds++;
+        pool->ref_count++;
     return pool;
 }
 
-void prefab_pool_drop(assetd_scene *scene, prefab_pool *pool) {
-    if (--pool->holds > 0)
+void prefab_pool_unref(assetd_scene *scene, prefab_pool *pool) {
+    if (--pool->ref_count > 0)
         return;
     stop_sharing(scene, pool);
     pool->max = pool->left_to_warm = 0;
@@ -52,7 +52,7 @@ void prefab_pool_drop(assetd_scene *scene, prefab_pool *pool) {
 static void destroy(assetd_scene *scene, prefab_pool *pool) {
     assetd_release(scene->client, pool->lease);
     list_remove(&pool->link);
-    molds_free(pool);
+    templates_free(pool);
     free(pool);
 }
 
@@ -60,17 +60,17 @@ void prefab_pools_free(assetd_scene *scene) {
     LIST_EACH (at, &scene->pools)
         destroy(scene, CONTAINER_OF(at, prefab_pool, link));
     table_free(&scene->pools_by_name);
-    handles_free(&scene->holds);
+    handles_free(&scene->prefab_refs);
 }
 
 static bool warm_one(assetd_scene *scene, prefab_pool *pool) {
-    instance *unit = unit_create(scene, pool, &pool->failure);
-    if (!unit)
+    instance *root = prefab_instance_create(scene, pool, &pool->failure);
+    if (!root)
         return false;
     pool->left_to_warm--;
     scene_enter(scene);
-    unit_run_awake(scene, unit);
-    unit_push_idle(unit);
+    prefab_instance_run_awake(scene, root);
+    prefab_instance_push_idle(root);
     pool->idle_count++;
     scene_leave(scene);
     return true;
@@ -78,22 +78,23 @@ static bool warm_one(assetd_scene *scene, prefab_pool *pool) {
 
 /* Gives false on failure. */
 static bool warm(assetd_scene *scene, prefab_pool *pool) {
-    if (!pool->molds) {
+    if (!pool->templates) {
         if (assetd_view(scene->client, pool->lease, NULL, NULL) == ASSETD_PENDING ||
-            !allowance_grant(&scene->activating))
+            !frame_budget_grant(&scene->activating))
             return true;
         /* This also gives the failure of the load. */
-        if (!molds_build(scene, pool, &pool->failure))
+        if (!templates_build(scene, pool, &pool->failure))
             return false;
     }
     while (pool->left_to_warm > 0) {
-        if (!allowance_grant(&scene->activating))
+        if (!frame_budget_grant(&scene->activating))
             return true;
         if (!warm_one(scene, pool))
             return false;
     }
-    if (pool->node_count == 1 && pool->molds->part_count == 1 && pool->reference_count == 0)
-        pool->only_part = pool->molds->parts[0];
+    if (pool->node_count == 1 && pool->templates->component_count == 1 &&
+        pool->reference_count == 0)
+        pool->only_component = pool->templates->components[0];
     pool->status = ASSETD_OK;
     return true;
 }
@@ -101,7 +102,7 @@ static bool warm(assetd_scene *scene, prefab_pool *pool) {
 void prefab_pools_warm(assetd_scene *scene) {
     LIST_EACH (at, &scene->pools) {
         prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
-        if (pool->status == ASSETD_PENDING && pool->holds > 0 && !warm(scene, pool)) {
+        if (pool->status == ASSETD_PENDING && pool->ref_count > 0 && !warm(scene, pool)) {
             pool->status = pool->failure.status;
             pool->max = 0;
             stop_sharing(scene, pool);
@@ -111,17 +112,17 @@ void prefab_pools_warm(assetd_scene *scene) {
 
 static bool drain(assetd_scene *scene, prefab_pool *pool) {
     while (pool->idle_count > pool->max) {
-        if (!allowance_grant(&scene->tearing_down))
+        if (!frame_budget_grant(&scene->tearing_down))
             return false;
-        instance *unit = pool->idle;
-        pool->idle = unit->next_unit;
+        instance *root = pool->idle;
+        pool->idle = root->next_root;
         pool->idle_count--;
         scene_enter(scene);
-        unit_run_destroy(scene, unit);
-        unit_free(scene, unit);
+        prefab_instance_run_destroy(scene, root);
+        prefab_instance_free(scene, root);
         scene_leave(scene);
     }
-    if (pool->holds == 0 && pool->unit_count == 0)
+    if (pool->ref_count == 0 && pool->instance_count == 0)
         destroy(scene, pool);
     return true;
 }
@@ -136,7 +137,7 @@ bool prefab_pools_drain(assetd_scene *scene) {
 void prefab_pools_report(assetd_scene *scene) {
     LIST_EACH (at, &scene->pools) {
         prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
-        assetd_pool_report now = {.live = pool->unit_count - pool->idle_count,
+        assetd_pool_report now = {.live = pool->instance_count - pool->idle_count,
                                   .idle = pool->idle_count,
                                   .misses = pool->misses};
         if (memcmp(&now, &pool->reported, sizeof now) != 0 &&
@@ -153,7 +154,7 @@ assetd_status prefab_pool_explain(assetd_scene *scene, const prefab_pool *pool) 
     return scene_fail(scene, pool->status, "%s", pool->failure.text);
 }
 
-/* Holds. Each has a handle of its own, so that releasing one twice cannot end another. */
+/* References. Each has a handle of its own, so that releasing one twice cannot end another. */
 
 assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name) {
     error error;
@@ -161,14 +162,14 @@ assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name) {
     if (!scene || !name)
         error_set(&error, ASSETD_INVALID, "%s: `name` is NULL", __func__);
     else
-        pool = prefab_pool_hold(scene, name, &error);
+        pool = prefab_pool_ref(scene, name, &error);
     if (!pool) {
         scene_fail(scene, error.status, "%s", error.text);
         return (assetd_prefab){0};
     }
-    assetd_prefab prefab = {handles_add(&scene->holds, pool)};
+    assetd_prefab prefab = {handles_add(&scene->prefab_refs, pool)};
     if (prefab.id == 0) {
-        prefab_pool_drop(scene, pool);
+        prefab_pool_unref(scene, pool);
         scene_no_memory(scene);
     }
     return prefab;
@@ -182,6 +183,6 @@ void assetd_prefab_release(assetd_scene *scene, assetd_prefab prefab) {
     prefab_pool *pool = prefab_pool_of(scene, prefab);
     if (!pool)
         return;
-    prefab_pool_drop(scene, pool);
-    handles_remove(&scene->holds, prefab.id);
+    prefab_pool_unref(scene, pool);
+    handles_remove(&scene->prefab_refs, prefab.id);
 }

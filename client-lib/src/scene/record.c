@@ -47,10 +47,10 @@ list *record_spawned_after(scene_record *record, uint64_t shared_id) {
 static bool index_spawns(scene_record *record) {
     for (list *at = record_spawned_after(record, record->indexed_id); at != &record->spawned;
          at = at->next) {
-        instance *unit = CONTAINER_OF(at, instance, in_scene);
-        if (!table_add(&record->spawned_by_id, hash_number(unit->shared_id), unit))
+        instance *root = CONTAINER_OF(at, instance, in_scene);
+        if (!table_add(&record->spawned_by_id, hash_number(root->shared_id), root))
             return false;
-        record->indexed_id = unit->shared_id;
+        record->indexed_id = root->shared_id;
     }
     return true;
 }
@@ -67,13 +67,13 @@ assetd_status assetd_find_shared(assetd_scene *scene, uint64_t shared_id, assetd
         (!replica->object ||
          (replica->activation && replica->activation->stage < ACTIVATION_ENABLE)))
         return ASSETD_PENDING;
-    const instance *unit =
+    const instance *root =
         replica ? replica->object
                 : table_find(&record->spawned_by_id, hash_number(shared_id), NULL, NULL);
-    if (!unit || unit->state != INSTANCE_LIVE)
+    if (!root || root->state != INSTANCE_LIVE)
         return scene_fail(scene, ASSETD_NOT_FOUND, "no shared object %" PRIu64 " is alive",
                           shared_id);
-    *object = unit->handle;
+    *object = root->handle;
     return ASSETD_OK;
 }
 

@@ -34,7 +34,7 @@ typedef struct replica {
 
 typedef struct scene_record {
     uint64_t last_id;
-    list spawned; /* units, by rising id */
+    list spawned; /* prefab instances, by rising id */
     table spawned_by_id;
     uint64_t indexed_id; /* spawns after this are not in the table yet */
 
@@ -65,12 +65,12 @@ void record_note_despawn(assetd_scene *scene, instance *top);
 /* Stops keeping changes if the last note did not fit. */
 void record_check_changes(scene_record *record);
 
-/* The first unit that this process spawned after `shared_id`, or the list's head. */
+/* The first prefab instance that this process spawned after `shared_id`, or the list's head. */
 list *record_spawned_after(scene_record *record, uint64_t shared_id);
 
-static inline void record_forget_spawn(scene_record *record, instance *unit) {
-    if (unit->shared_id <= record->indexed_id)
-        table_remove(&record->spawned_by_id, hash_number(unit->shared_id), unit);
+static inline void record_forget_spawn(scene_record *record, instance *root) {
+    if (root->shared_id <= record->indexed_id)
+        table_remove(&record->spawned_by_id, hash_number(root->shared_id), root);
 }
 
 /* Replicas */
@@ -85,8 +85,8 @@ bool replica_end(assetd_scene *scene, const wire_entry *entry);
 /* The live object that a reference names, or NULL. */
 instance *replica_resolve(const assetd_scene *scene, const wire_reference *reference);
 
-/* The member of a unit that has the id, live or not. */
-instance *replica_member(instance *unit, const char *id);
+/* The member of a prefab instance that has the id, live or not. */
+instance *replica_member(instance *root, const char *id);
 
 /* Whether its doomed object only leaves with its cell, and stays in the record. */
 bool replica_outlives_object(const assetd_scene *scene, const replica *replica);
@@ -94,7 +94,7 @@ void replica_despawned(assetd_scene *scene, replica *replica);
 void replica_wait_for_cell(assetd_scene *scene, replica *replica);
 
 /* Tells the game of a problem with it. */
-void replica_complain(assetd_scene *scene, const replica *replica, const error *error);
+void replica_report(assetd_scene *scene, const replica *replica, const error *error);
 
 /* A frame's work on the replicas that need no cell, or whose cell is active. */
 void replicas_arrive(assetd_scene *scene);

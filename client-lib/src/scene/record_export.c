@@ -8,8 +8,8 @@ enum { MAX_CHANGES_BYTES = 64 << 20, CHANGES_ROOM_BYTES = 64 << 10 };
 static wire_reference reference_to(const instance *target) {
     if (!target || target->state == INSTANCE_BETWEEN || !instance_is_shared(target))
         return (wire_reference){0};
-    if (target->unit)
-        return (wire_reference){.shared_id = target->unit->shared_id, .id = instance_id(target)};
+    if (target->root)
+        return (wire_reference){.shared_id = target->root->shared_id, .id = instance_id(target)};
     return (wire_reference){.cell = target->cell->name, .id = instance_id(target)};
 }
 
@@ -18,54 +18,56 @@ static void put_name(buffer *out, assetd_value_kind kind, const char *name) {
 }
 
 /* A field that cannot be named to another process is left out, and so gets the prefab's value. */
-static void put_field(assetd_scene *scene, buffer *out, const part *part,
+static void put_field(assetd_scene *scene, buffer *out, const component *component,
                       const assetd_field *field) {
     wire_value written = {0};
     assetd_value *value = &written.value;
-    if (!field_load(field, part->self, value))
+    if (!field_load(field, component->self, value))
         return;
     value->field = field->name;
     if (value->kind == ASSETD_VALUE_OBJECT) {
         assetd_object referred;
-        memcpy(&referred, (const char *)part->self + field->offset, sizeof referred);
+        memcpy(&referred, (const char *)component->self + field->offset, sizeof referred);
         written.reference = reference_to(scene_instance(scene, referred));
     } else if (value->kind == ASSETD_VALUE_ASSET) {
-        value->text = value->asset.id == 0
-                          ? ""
-                          : scene_asset_path(scene, instance_blueprint(part->owner), value->asset);
+        value->text =
+            value->asset.id == 0
+                ? ""
+                : scene_asset_path(scene, instance_blueprint(component->owner), value->asset);
     }
     if (value->text)
         wire_put_value(out, &written);
 }
 
-static void put_unit(assetd_scene *scene, buffer *out, const instance *unit, const void *arguments,
-                     uint32_t argument_bytes) {
-    wire_spawn spawn = {.shared_id = unit->shared_id,
-                        .kind = unit->kind,
-                        .disabled = unit->off,
-                        .prefab = unit->pool->name,
-                        .cell = unit->cell ? unit->cell->name : "",
-                        .parent = reference_to(unit->parent),
+static void put_spawn(assetd_scene *scene, buffer *out, const instance *root, const void *arguments,
+                      uint32_t argument_bytes) {
+    wire_spawn spawn = {.shared_id = root->shared_id,
+                        .kind = root->kind,
+                        .disabled = root->off,
+                        .prefab = root->pool->name,
+                        .cell = root->cell ? root->cell->name : "",
+                        .parent = reference_to(root->parent),
                         .arguments = arguments,
                         .argument_bytes = argument_bytes};
-    memcpy(spawn.at, unit->at, sizeof spawn.at);
+    memcpy(spawn.at, root->at, sizeof spawn.at);
     size_t begun = wire_begin_spawn(out, &spawn);
-    for (const instance *member = unit; member; member = member->next_member) {
+    for (const instance *member = root; member; member = member->next_member) {
         if (member->state == INSTANCE_IDLE)
             continue;
-        if (member != unit)
+        if (member != root)
             put_name(out, VALUE_NODE, instance_id(member));
-        for (const part *part = member->parts; part; part = part->next) {
-            if (part->type->field_count > 0)
-                put_name(out, ASSETD_VALUE_COMPONENT, part->type->name);
-            for (size_t i = 0; i < part->type->field_count; i++)
-                put_field(scene, out, part, &part->type->fields[i]);
+        for (const component *component = member->components; component;
+             component = component->next) {
+            if (component->type->field_count > 0)
+                put_name(out, ASSETD_VALUE_COMPONENT, component->type->name);
+            for (size_t i = 0; i < component->type->field_count; i++)
+                put_field(scene, out, component, &component->type->fields[i]);
         }
     }
     wire_end_entry(out, begun);
-    for (const instance *member = unit; member; member = member->next_member)
+    for (const instance *member = root; member; member = member->next_member)
         if (member->state == INSTANCE_IDLE)
-            wire_put_despawn(out, unit->shared_id, instance_id(member), ASSETD_DESPAWN_ASKED);
+            wire_put_despawn(out, root->shared_id, instance_id(member), ASSETD_DESPAWN_ASKED);
 }
 
 /* Changes */
@@ -97,15 +99,15 @@ static void write_new_spawns(assetd_scene *scene) {
     uint64_t with_arguments = wire_take_number(&reader, 8);
     for (list *at = record_spawned_after(record, record->sent_id); at != &record->spawned;
          at = at->next) {
-        const instance *unit = CONTAINER_OF(at, instance, in_scene);
+        const instance *root = CONTAINER_OF(at, instance, in_scene);
         uint32_t size_bytes = 0;
         const void *arguments = NULL;
-        if (with_arguments == unit->shared_id) {
+        if (with_arguments == root->shared_id) {
             size_bytes = (uint32_t)wire_take_number(&reader, 4);
             arguments = wire_take_bytes(&reader, size_bytes);
             with_arguments = wire_take_number(&reader, 8);
         }
-        put_unit(scene, &record->changes, unit, arguments, size_bytes);
+        put_spawn(scene, &record->changes, root, arguments, size_bytes);
     }
     record->sent_id = record->last_id;
     buffer_clear(&record->arguments);
@@ -114,14 +116,14 @@ static void write_new_spawns(assetd_scene *scene) {
 void record_note_despawn(assetd_scene *scene, instance *top) {
     scene_record *record = &scene->record;
     for (const instance *at = top; at; at = instance_next(top, at)) {
-        const instance *unit = at->unit;
-        if (!unit || !unit->shared_id || (at != unit && at != top) ||
+        const instance *root = at->root;
+        if (!root || !root->shared_id || (at != root && at != top) ||
             at->reason == ASSETD_DESPAWN_RESET ||
             (at->replica && replica_outlives_object(scene, at->replica)))
             continue;
-        if (unit->shared_id > record->sent_id)
+        if (root->shared_id > record->sent_id)
             write_new_spawns(scene);
-        wire_put_despawn(&record->changes, unit->shared_id, instance_id(at), at->reason);
+        wire_put_despawn(&record->changes, root->shared_id, instance_id(at), at->reason);
     }
     record_check_changes(record);
 }
@@ -167,7 +169,7 @@ static void put_replica(assetd_scene *scene, buffer *out, const replica *replica
     if (replica->ended)
         return;
     if (replica->object && !replica->activation) {
-        put_unit(scene, out, replica->object, NULL, 0);
+        put_spawn(scene, out, replica->object, NULL, 0);
     } else {
         buffer_add(out, replica->bytes.at, (size_t)(replica->bytes.end - replica->bytes.at));
         buffer_add(out, replica->gone.data, replica->gone.size_bytes);
@@ -180,7 +182,7 @@ static void put_everything(assetd_scene *scene, buffer *out) {
     LIST_EACH (at, &scene->record.replicas)
         put_replica(scene, out, CONTAINER_OF(at, replica, in_record));
     LIST_EACH (at, &scene->record.spawned)
-        put_unit(scene, out, CONTAINER_OF(at, instance, in_scene), NULL, 0);
+        put_spawn(scene, out, CONTAINER_OF(at, instance, in_scene), NULL, 0);
 }
 
 /* Brings the changes up to date, for a join or to send them. */

@@ -48,7 +48,7 @@ bool replica_add(assetd_scene *scene, const wire_entry *entry) {
 
 static void drop_pool(assetd_scene *scene, replica *replica) {
     if (replica->pool)
-        prefab_pool_drop(scene, replica->pool);
+        prefab_pool_unref(scene, replica->pool);
     replica->pool = NULL;
 }
 
@@ -96,8 +96,8 @@ void replica_despawned(assetd_scene *scene, replica *replica) {
         replica_free(scene, replica);
 }
 
-instance *replica_member(instance *unit, const char *id) {
-    instance *member = unit;
+instance *replica_member(instance *root, const char *id) {
+    instance *member = root;
     while (member && strcmp(instance_id(member), id) != 0)
         member = member->next_member;
     return member;
@@ -142,11 +142,11 @@ bool replica_end(assetd_scene *scene, const wire_entry *entry) {
     return true;
 }
 
-void replica_complain(assetd_scene *scene, const replica *replica, const error *cause) {
+void replica_report(assetd_scene *scene, const replica *replica, const error *cause) {
     error error;
     error_set(&error, cause->status, "shared object %" PRIu64 " of prefab \"%s\": %s",
               replica->spawn.shared_id, replica->spawn.prefab, cause->text);
-    scene_tell(scene, (assetd_scene_event){.kind = ASSETD_SCENE_RECORD_PROBLEM,
+    scene_emit(scene, (assetd_scene_event){.kind = ASSETD_SCENE_RECORD_PROBLEM,
                                            .status = error.status,
                                            .name = replica->spawn.prefab,
                                            .message = error.text});
@@ -160,7 +160,7 @@ static void get_stuck(assetd_scene *scene, replica *replica) {
 
 /* Unless it has ended, it stays in the record, so that saving again loses nothing. */
 static void fail(assetd_scene *scene, replica *replica, const error *error) {
-    replica_complain(scene, replica, error);
+    replica_report(scene, replica, error);
     if (replica->ended)
         replica_free(scene, replica);
     else
@@ -173,26 +173,27 @@ void replica_ask_for_prefab(assetd_scene *scene, replica *replica) {
     replica->stuck = false;
     if (replica->ended && (!ready || ready->status != ASSETD_OK))
         replica_free(scene, replica);
-    else if (!(replica->pool = prefab_pool_hold(scene, replica->spawn.prefab, &error)))
+    else if (!(replica->pool = prefab_pool_ref(scene, replica->spawn.prefab, &error)))
         fail(scene, replica, &error);
 }
 
 static bool make_object(assetd_scene *scene, replica *replica, instance *parent,
                         activation *activation, error *error) {
-    instance *unit = unit_take(scene, replica->pool, error);
-    if (!unit)
+    instance *root = prefab_instance_take(scene, replica->pool, error);
+    if (!root)
         return false;
-    unit_begin_life(scene, unit, parent, replica->cell, replica->spawn.at, replica->spawn.kind);
-    unit_reset_fields(unit);
-    for (const instance *member = unit; member; member = member->next_member) {
+    prefab_instance_begin_life(scene, root, parent, replica->cell, replica->spawn.at,
+                               replica->spawn.kind);
+    prefab_instance_reset_fields(root);
+    for (const instance *member = root; member; member = member->next_member) {
         if (!activation_enroll(activation, member)) {
-            life_doom(scene, unit, ASSETD_DESPAWN_RESET);
+            life_doom(scene, root, ASSETD_DESPAWN_RESET);
             return fail_no_memory(error);
         }
     }
-    unit->shared_id = replica->spawn.shared_id;
-    unit->replica = replica;
-    replica->object = unit;
+    root->shared_id = replica->spawn.shared_id;
+    root->replica = replica;
+    replica->object = root;
     replica->activation = activation;
     activation->brings_awaited |= replica->awaited;
     /* Children that the server despawned go before any hook, and are news to no one. */

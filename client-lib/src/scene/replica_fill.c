@@ -6,8 +6,8 @@ typedef struct filling {
     assetd_scene *scene;
     replica *replica;
     fill_scope scope;
-    const instance *member; /* whose values are being read, or NULL to skip them */
-    const part *part;       /* the same */
+    const instance *member;     /* whose values are being read, or NULL to skip them */
+    const component *component; /* the same */
 } filling;
 
 /* A client's cells come and go while the server's objects stay, so there a reference into another
@@ -47,24 +47,24 @@ static bool borrow(const filling *filling, const assetd_field *field, assetd_val
 }
 
 static bool store(const filling *filling, wire_value *taken, error *error) {
-    const part *part = filling->part;
+    const component *component = filling->component;
     assetd_value *value = &taken->value;
-    if (!part || (filling->scope != FILL_EVERYTHING && value->kind != ASSETD_VALUE_OBJECT))
+    if (!component || (filling->scope != FILL_EVERYTHING && value->kind != ASSETD_VALUE_OBJECT))
         return true;
-    const assetd_field *field = component_field(part->type, value->field, error);
+    const assetd_field *field = component_field(component->type, value->field, error);
     if (!field || !borrow(filling, field, value, error) ||
-        !field_store(field, value, part->self, error))
-        return FAIL(error, error->status, "component \"%s\", field \"%s\": %s", part->type->name,
-                    value->field, error->text);
+        !field_store(field, value, component->self, error))
+        return FAIL(error, error->status, "component \"%s\", field \"%s\": %s",
+                    component->type->name, value->field, error->text);
     if (value->kind == ASSETD_VALUE_OBJECT)
-        store_reference(filling, &taken->reference, (char *)part->self + field->offset);
+        store_reference(filling, &taken->reference, (char *)component->self + field->offset);
     return true;
 }
 
 static bool take(filling *filling, wire_value *taken, error *error) {
     const char *name = taken->value.field;
     if (taken->value.kind == VALUE_NODE) {
-        filling->part = NULL;
+        filling->component = NULL;
         filling->member = replica_member(filling->replica->object, name);
         return filling->member || FAIL(error, ASSETD_MISMATCH, "it has no child \"%s\"", name);
     }
@@ -72,27 +72,27 @@ static bool take(filling *filling, wire_value *taken, error *error) {
         return store(filling, taken, error);
     if (!filling->member)
         return true;
-    filling->part = filling->member->parts;
-    while (filling->part && strcmp(filling->part->type->name, name) != 0)
-        filling->part = filling->part->next;
-    return filling->part || FAIL(error, ASSETD_MISMATCH, "it has no component \"%s\"", name);
+    filling->component = filling->member->components;
+    while (filling->component && strcmp(filling->component->type->name, name) != 0)
+        filling->component = filling->component->next;
+    return filling->component || FAIL(error, ASSETD_MISMATCH, "it has no component \"%s\"", name);
 }
 
 void replica_fill(assetd_scene *scene, replica *replica, fill_scope scope) {
-    instance *unit = replica->object;
+    instance *root = replica->object;
     if (scope == FILL_EVERYTHING) {
-        if (!unit->awake)
-            unit_note_awake(unit);
-        unit_reset_fields(unit);
-        unit->off = replica->spawn.disabled;
-        instance_spread_switch(unit);
+        if (!root->awake)
+            prefab_instance_note_awake(root);
+        prefab_instance_reset_fields(root);
+        root->off = replica->spawn.disabled;
+        instance_spread_switch(root);
     }
-    filling filling = {scene, replica, scope, unit, NULL};
+    filling filling = {scene, replica, scope, root, NULL};
     wire_reader values = replica->spawn.values;
     replica->dangling = false;
     for (wire_value value; wire_take_value(&values, &value);) {
         error error;
         if (!take(&filling, &value, &error) && scope == FILL_EVERYTHING)
-            replica_complain(scene, replica, &error);
+            replica_report(scene, replica, &error);
     }
 }

@@ -45,7 +45,7 @@ assetd_status scene_check_outside_hooks(assetd_scene *scene, const char *call) {
     return ASSETD_OK;
 }
 
-void scene_tell(assetd_scene *scene, assetd_scene_event event) {
+void scene_emit(assetd_scene *scene, assetd_scene_event event) {
     if (!scene->options.on_event)
         return;
     event.scene = scene;
@@ -83,18 +83,18 @@ void text_set_free(table *set) {
     table_free(set);
 }
 
-const char *scene_asset_path(assetd_scene *scene, assetd_asset holder, assetd_asset member) {
+const char *scene_asset_path(assetd_scene *scene, assetd_asset lease, assetd_asset member) {
     const char *path;
     assetd_asset found;
-    for (size_t i = 0; assetd_member(scene->client, holder, i, &path, &found) == ASSETD_OK; i++)
+    for (size_t i = 0; assetd_member(scene->client, lease, i, &path, &found) == ASSETD_OK; i++)
         if (found.id == member.id)
             return path;
     return NULL;
 }
 
-static allowance allowance_of(uint32_t limit_us, uint32_t default_us, uint32_t limit_steps) {
-    return (allowance){.limit_ns = (limit_us ? limit_us : default_us) * NS_PER_US,
-                       .limit_steps = limit_steps};
+static frame_budget frame_budget_of(uint32_t limit_us, uint32_t default_us, uint32_t limit_steps) {
+    return (frame_budget){.limit_ns = (limit_us ? limit_us : default_us) * NS_PER_US,
+                          .limit_steps = limit_steps};
 }
 
 static void take_options(assetd_scene *scene, assetd_scene_options options) {
@@ -104,9 +104,9 @@ static void take_options(assetd_scene *scene, assetd_scene_options options) {
         options.max_fixed_steps = DEFAULT_MAX_FIXED_STEPS;
     scene->options = options;
     scene->activating =
-        allowance_of(options.activation_us, DEFAULT_ACTIVATION_US, options.activation_steps);
+        frame_budget_of(options.activation_us, DEFAULT_ACTIVATION_US, options.activation_steps);
     scene->tearing_down =
-        allowance_of(options.teardown_us, DEFAULT_TEARDOWN_US, options.teardown_steps);
+        frame_budget_of(options.teardown_us, DEFAULT_TEARDOWN_US, options.teardown_steps);
 }
 
 assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_options *options,
@@ -123,16 +123,16 @@ assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_opti
     if (!scene)
         return assetd_set_error(client, ASSETD_NO_MEMORY, "out of memory");
     scene->client = client;
-    scene->holds.salt = 1; /* so that a prefab's handle is never an object's */
+    scene->prefab_refs.salt = 1; /* so that a prefab's handle is never an object's */
     scene->spawn_call.scene = scene->despawn_call.scene = scene;
     take_options(scene, given);
     scene->gates.running = true;
     scene->doomed_tail = &scene->doomed;
-    list_init(&scene->local_units);
+    list_init(&scene->local_spawns);
     list_init(&scene->pools);
     list_init(&scene->held_cells);
     list_init(&scene->known_cells);
-    later_init(&scene->later);
+    deferred_init(&scene->deferred);
     activation_init(&scene->arrivals, NULL);
     record_init(&scene->record);
     *result = scene;
@@ -143,7 +143,7 @@ void assetd_scene_destroy(assetd_scene *scene) {
     if (scene_check_outside_hooks(scene, __func__) != ASSETD_OK)
         return;
     life_quit(scene);
-    later_free(&scene->later);
+    deferred_free(&scene->deferred);
     record_free(&scene->record);
     activation_free(&scene->arrivals);
     scene_cells_free(scene);
@@ -166,7 +166,7 @@ assetd_status assetd_scene_status(assetd_scene *scene) {
     LIST_EACH (at, &scene->pools) {
         const prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
         busy |= pool->idle_count > pool->max ||
-                (pool->holds > 0 ? pool->status == ASSETD_PENDING : pool->unit_count == 0);
+                (pool->ref_count > 0 ? pool->status == ASSETD_PENDING : pool->instance_count == 0);
     }
     return busy ? ASSETD_PENDING : ASSETD_OK;
 }

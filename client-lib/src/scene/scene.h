@@ -4,17 +4,17 @@
  * on and off, but a despawn only joins a queue, which the outermost scene_leave empties. So a loop
  * that calls hooks needs no defence against the removal of what it walks.
  *
- *   component   types, and the memory of their parts    field, binder   authored values
- *   roster      the order in which a type's parts run   frame, later    phases and deferred calls
- *   instance    objects, their handles and trees        spawn, despawn  the start and end of a life
- *   pool        prefabs and their idle instances        cell, mapped    cells and their objects
- *   activation  a group's hooks, spread over frames     record_*, replica, wire   the record
+ *   component   types, and the memory of their components    field, resolver   authored values
+ *   update list      the order in which a type's components run   frame, later    phases and
+ * deferred calls instance    objects, their handles and trees        spawn, despawn  the start and
+ * end of a life pool        prefabs and their idle instances        cell, mapped    cells and their
+ * objects activation  a group's hooks, spread over frames     record_*, replica, wire   the record
  */
 #ifndef SCENE_SCENE_H
 #define SCENE_SCENE_H
 
 #include "activation.h"
-#include "later.h"
+#include "deferred.h"
 #include "record.h"
 
 /* For the few functions on the path of a spawn or a despawn. */
@@ -29,28 +29,28 @@ struct assetd_scene {
     /* For the outermost spawn and despawn, which are bound by their stores: most of a call stays
      * the same from one to the next. */
     assetd_call spawn_call, despawn_call;
-    allowance activating, tearing_down;
+    frame_budget activating, tearing_down;
 
     component_type **types, **ordered_types; /* by handle, and as they run */
     size_t type_count, type_capacity, ordered_capacity;
     gates gates;
 
     handle_table instances;
-    list local_units;                /* the others are in the record */
+    list local_spawns;               /* the others are in the record */
     instance *doomed, **doomed_tail; /* despawns that wait for scene_leave */
 
     list pools;
     table pools_by_name;
-    handle_table holds; /* of pools */
-    table texts;        /* for text fields whose source may go before they do */
+    handle_table prefab_refs; /* of pools */
+    table texts;              /* for text fields whose source may go before they do */
 
     struct phase **phases;
     size_t phase_count, phase_capacity;
-    later_queues later;
+    deferred_queues deferred;
 
     assetd_world *world;
     assetd_world_event unread; /* an event that waits for memory, if its kind is set */
-    table cells_by_name, cells_by_holder;
+    table cells_by_name, cells_by_lease;
     list held_cells, known_cells; /* in order of arrival */
     activation arrivals;          /* shared objects that no cell's activation brings in */
     scene_record record;
@@ -75,15 +75,15 @@ static inline bool words_are_zero(const uint64_t *words, size_t count) {
 }
 
 /* Tells the game. Call it outside hooks, or between scene_enter and scene_leave. */
-void scene_tell(assetd_scene *scene, assetd_scene_event event);
+void scene_emit(assetd_scene *scene, assetd_scene_event event);
 
 /* A table as a set of texts. These give the set's own copy, or NULL. */
 const char *text_set_find(const table *set, const char *text);
 const char *text_set_add(table *set, const char *text);
 void text_set_free(table *set);
 
-/* The path of an asset that is borrowed from `holder`, or NULL. */
-const char *scene_asset_path(assetd_scene *scene, assetd_asset holder, assetd_asset member);
+/* The path of an asset that is borrowed from `lease`, or NULL. */
+const char *scene_asset_path(assetd_scene *scene, assetd_asset lease, assetd_asset member);
 
 void despawn_doomed(assetd_scene *scene);
 

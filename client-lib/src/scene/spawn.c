@@ -9,10 +9,10 @@ typedef struct spawn_place {
     bool local;
 } spawn_place;
 
-/* Units of one pool, chained by `next_unit`. */
+/* Prefab instances of one pool, chained by `next_root`. */
 typedef struct spawn_batch {
     instance *first;
-    const assetd_spawn_options *options; /* one for each unit, or NULL */
+    const assetd_spawn_options *options; /* one for each prefab instance, or NULL */
     instance *original;                  /* of a clone */
 } spawn_batch;
 
@@ -22,7 +22,7 @@ static const assetd_spawn_options *options_at(const spawn_batch *batch, size_t i
 
 static assetd_status find_owner(assetd_scene *scene, const assetd_spawn_options *options,
                                 spawn_place *place) {
-    if (options->cell.id && !(place->cell = scene_cell_held(scene, options->cell)))
+    if (options->cell.id && !(place->cell = scene_cell_present(scene, options->cell)))
         return scene_fail(scene, ASSETD_STALE, "the cell to spawn in has left, or is leaving");
     if (!options->parent.id)
         return ASSETD_OK;
@@ -59,9 +59,9 @@ HOT assetd_status find_place(assetd_scene *scene, const assetd_spawn_options *op
 static const assetd_field *field_for(const prefab_pool *pool, const component_type *type,
                                      const assetd_field_value *given, error *error) {
     size_t at = 0;
-    while (at < pool->molds->part_count && pool->molds->parts[at].type != type)
+    while (at < pool->templates->component_count && pool->templates->components[at].type != type)
         at++;
-    if (at == pool->molds->part_count) {
+    if (at == pool->templates->component_count) {
         error_set(error, ASSETD_MISMATCH, "the prefab has no such component");
         return NULL;
     }
@@ -93,45 +93,45 @@ static assetd_status check_values(assetd_scene *scene, const prefab_pool *pool,
     return ASSETD_OK;
 }
 
-static void set_values(assetd_scene *scene, instance *unit, const assetd_spawn_options *options) {
+static void set_values(assetd_scene *scene, instance *root, const assetd_spawn_options *options) {
     for (size_t i = 0; i < options->value_count; i++) {
         const assetd_field_value *given = &options->values[i];
-        const part *part = instance_part(unit, scene_type(scene, given->type));
+        const component *component = instance_component(root, scene_type(scene, given->type));
         error unused;
-        const assetd_field *field = component_field(part->type, given->field, &unused);
+        const assetd_field *field = component_field(component->type, given->field, &unused);
         if (field->kind == ASSETD_FIELD_TEXT)
             field_store(field, &(assetd_value){.kind = ASSETD_VALUE_TEXT, .text = given->value},
-                        part->self, &unused);
+                        component->self, &unused);
         else
-            memcpy((char *)part->self + field->offset, given->value, field_size_bytes(field));
+            memcpy((char *)component->self + field->offset, given->value, field_size_bytes(field));
     }
     if (options->disabled) {
-        unit->off = true;
-        instance_spread_switch(unit);
+        root->off = true;
+        instance_spread_switch(root);
     }
 }
 
-/* Puts a new unit where the scene will find it. */
-HOT void settle_unit(assetd_scene *scene, instance *unit, const spawn_place *place,
-                     const assetd_spawn_options *options) {
+/* Puts a new prefab instance where the scene will find it. */
+HOT void register_spawn(assetd_scene *scene, instance *root, const spawn_place *place,
+                        const assetd_spawn_options *options) {
     if (place->local) {
-        list_append(&scene->local_units, &unit->in_scene);
+        list_append(&scene->local_spawns, &root->in_scene);
         return;
     }
-    unit->shared_id = ++scene->record.last_id;
-    list_append(&scene->record.spawned, &unit->in_scene);
+    root->shared_id = ++scene->record.last_id;
+    list_append(&scene->record.spawned, &root->in_scene);
     if (scene->record.keeps_changes && options->arguments && options->argument_bytes > 0)
-        record_note_arguments(scene, unit->shared_id, options->arguments, options->argument_bytes);
+        record_note_arguments(scene, root->shared_id, options->arguments, options->argument_bytes);
 }
 
 static void advance_batch(assetd_scene *scene, const spawn_batch *batch, life_stage stage) {
     assetd_call call = {.scene = scene};
     size_t index = 0;
-    for (const instance *unit = batch->first; unit; unit = unit->next_unit) {
+    for (const instance *root = batch->first; root; root = root->next_root) {
         const assetd_spawn_options *options = options_at(batch, index++);
         call.arguments = options->arguments;
         call.argument_bytes = options->argument_bytes;
-        for (const instance *member = unit; member; member = member->next_member) {
+        for (const instance *member = root; member; member = member->next_member) {
             life_describe(member, &call);
             life_advance_all(scene, member, stage, &call);
         }
@@ -141,56 +141,57 @@ static void advance_batch(assetd_scene *scene, const spawn_batch *batch, life_st
 /* The options have been checked. */
 static void bring_to_life(assetd_scene *scene, const spawn_batch *batch, assetd_object *objects) {
     size_t index = 0;
-    for (instance *unit = batch->first; unit; unit = unit->next_unit, index++) {
+    for (instance *root = batch->first; root; root = root->next_root, index++) {
         const assetd_spawn_options *options = options_at(batch, index);
         spawn_place place;
         find_place(scene, options, &place);
-        unit_begin_life(scene, unit, place.parent, place.cell, options->at, options->kind);
-        settle_unit(scene, unit, &place, options);
+        prefab_instance_begin_life(scene, root, place.parent, place.cell, options->at,
+                                   options->kind);
+        register_spawn(scene, root, &place, options);
         if (objects)
-            objects[index] = unit->handle;
-        unit_reset_fields(unit);
+            objects[index] = root->handle;
+        prefab_instance_reset_fields(root);
     }
     scene_enter(scene);
-    for (instance *unit = batch->first; unit; unit = unit->next_unit) {
-        if (!unit->awake) {
-            unit_run_awake(scene, unit);
-            unit_reset_fields(unit);
+    for (instance *root = batch->first; root; root = root->next_root) {
+        if (!root->awake) {
+            prefab_instance_run_awake(scene, root);
+            prefab_instance_reset_fields(root);
         }
     }
     if (batch->original)
         clone_copy_fields(scene, batch->first, batch->original);
     index = 0;
-    for (instance *unit = batch->first; unit; unit = unit->next_unit)
-        set_values(scene, unit, options_at(batch, index++));
+    for (instance *root = batch->first; root; root = root->next_root)
+        set_values(scene, root, options_at(batch, index++));
     for (life_stage stage = LIFE_ENABLE; stage <= LIFE_SPAWN_CLIENT; stage++)
         advance_batch(scene, batch, stage);
     scene_leave(scene);
 }
 
-static assetd_status take_units(assetd_scene *scene, prefab_pool *pool, size_t count,
-                                instance **first) {
+static assetd_status take_instances(assetd_scene *scene, prefab_pool *pool, size_t count,
+                                    instance **first) {
     /* They are taken in reverse, so that putting them back leaves the pool as it was. */
     instance *taken = NULL;
     error error;
-    for (instance *unit; count > 0 && (unit = unit_take(scene, pool, &error)); count--) {
-        unit->next_unit = taken;
-        taken = unit;
+    for (instance *root; count > 0 && (root = prefab_instance_take(scene, pool, &error)); count--) {
+        root->next_root = taken;
+        taken = root;
     }
-    for (instance *unit; (unit = taken);) {
-        taken = unit->next_unit;
-        unit->next_unit = *first;
+    for (instance *root; (root = taken);) {
+        taken = root->next_root;
+        root->next_root = *first;
         if (count == 0)
-            *first = unit;
+            *first = root;
         else
-            unit_put_back(scene, unit);
+            prefab_instance_put_back(scene, root);
     }
     return count == 0 ? ASSETD_OK : scene_fail(scene, error.status, "%s", error.text);
 }
 
-assetd_status spawn_units(assetd_scene *scene, prefab_pool *pool, size_t count,
-                          const assetd_spawn_options *options, instance *original,
-                          assetd_object *objects) {
+assetd_status spawn_prefab_instances(assetd_scene *scene, prefab_pool *pool, size_t count,
+                                     const assetd_spawn_options *options, instance *original,
+                                     assetd_object *objects) {
     spawn_batch batch = {.options = options, .original = original};
     assetd_status status = prefab_pool_explain(scene, pool);
     if (status == ASSETD_PENDING)
@@ -204,7 +205,7 @@ assetd_status spawn_units(assetd_scene *scene, prefab_pool *pool, size_t count,
             status = check_values(scene, pool, options_at(&batch, i));
     }
     if (status == ASSETD_OK)
-        status = take_units(scene, pool, count, &batch.first);
+        status = take_instances(scene, pool, count, &batch.first);
     if (status == ASSETD_OK)
         bring_to_life(scene, &batch, objects);
     else if (objects)
@@ -214,14 +215,15 @@ assetd_status spawn_units(assetd_scene *scene, prefab_pool *pool, size_t count,
 
 assetd_status assetd_spawn_batch(assetd_scene *scene, assetd_prefab prefab, size_t count,
                                  const assetd_spawn_options *options, assetd_object *objects) {
-    return spawn_units(scene, prefab_pool_of(scene, prefab), count, options, NULL, objects);
+    return spawn_prefab_instances(scene, prefab_pool_of(scene, prefab), count, options, NULL,
+                                  objects);
 }
 
-/* What spawn_units does, for one pooled object with no children and without its walks. `single` is
- * a constant, which tells that it has one part. */
-HOT assetd_status spawn_lone_unit(assetd_scene *scene, prefab_pool *pool,
-                                  const assetd_spawn_options *options, assetd_object *object,
-                                  bool single) {
+/* What spawn_prefab_instances does, for one pooled object with no children and without its walks.
+ * `single` is a constant, which tells that it has one component. */
+HOT assetd_status spawn_leaf(assetd_scene *scene, prefab_pool *pool,
+                             const assetd_spawn_options *options, assetd_object *object,
+                             bool single) {
     spawn_place place;
     assetd_status status = find_place(scene, options, &place);
     if (status == ASSETD_OK && options->value_count > 0)
@@ -230,30 +232,30 @@ HOT assetd_status spawn_lone_unit(assetd_scene *scene, prefab_pool *pool,
         object->id = status == ASSETD_OK ? pool->idle->handle.id : 0;
     if (status != ASSETD_OK)
         return status;
-    instance *unit = unit_take_idle(pool);
-    part *first = unit->parts;
+    instance *root = prefab_instance_take_idle(pool);
+    component *first = root->components;
     if (single)
-        component_copy_fields(pool->only_part.type, first->self, pool->only_part.image);
+        component_copy_fields(pool->only_component.type, first->self, pool->only_component.image);
     else
-        mold_reset_fields(pool->molds, unit);
-    life_begin(scene, unit, place.parent, place.cell, options->at, options->kind);
-    settle_unit(scene, unit, &place, options);
+        template_reset_fields(pool->templates, root);
+    life_begin(scene, root, place.parent, place.cell, options->at, options->kind);
+    register_spawn(scene, root, &place, options);
     if (options->value_count > 0 || options->disabled)
-        set_values(scene, unit, options);
+        set_values(scene, root, options);
     assetd_call nested, *call = scene->depth == 0 ? &scene->spawn_call : &nested;
     if (call == &nested)
-        life_prepare(scene, unit, call);
+        life_prepare(scene, root, call);
     else
-        life_describe(unit, call);
+        life_describe(root, call);
     call->arguments = options->arguments;
     call->argument_bytes = options->argument_bytes;
     scene_enter(scene);
     if (single) {
-        life_spawn_only_part(scene, first, call);
+        life_spawn_only_component(scene, first, call);
     } else {
-        life_advance_all(scene, unit, LIFE_ENABLE, call);
-        life_advance_all(scene, unit, LIFE_SPAWN_SERVER, call);
-        life_advance_all(scene, unit, LIFE_SPAWN_CLIENT, call);
+        life_advance_all(scene, root, LIFE_ENABLE, call);
+        life_advance_all(scene, root, LIFE_SPAWN_SERVER, call);
+        life_advance_all(scene, root, LIFE_SPAWN_CLIENT, call);
     }
     scene_leave(scene);
     return ASSETD_OK;
@@ -264,16 +266,16 @@ __attribute__((noinline)) static assetd_status spawn_any(assetd_scene *scene, pr
                                                          assetd_object *object) {
     if (!pool || pool->status != ASSETD_OK || !pool->idle || pool->node_count > 1 ||
         pool->reference_count > 0)
-        return spawn_units(scene, pool, 1, options, NULL, object);
-    return spawn_lone_unit(scene, pool, options ? options : &no_options, object, false);
+        return spawn_prefab_instances(scene, pool, 1, options, NULL, object);
+    return spawn_leaf(scene, pool, options ? options : &no_options, object, false);
 }
 
 assetd_status assetd_spawn(assetd_scene *scene, assetd_prefab prefab,
                            const assetd_spawn_options *options, assetd_object *object) {
     prefab_pool *pool = prefab_pool_of(scene, prefab);
-    if (!pool || !pool->only_part.type || !pool->idle)
+    if (!pool || !pool->only_component.type || !pool->idle)
         return spawn_any(scene, pool, options, object);
     /* Each of these is compiled without the tests that its constants decide. */
-    return options ? spawn_lone_unit(scene, pool, options, object, true)
-                   : spawn_lone_unit(scene, pool, &no_options, object, true);
+    return options ? spawn_leaf(scene, pool, options, object, true)
+                   : spawn_leaf(scene, pool, &no_options, object, true);
 }
