@@ -138,9 +138,10 @@ typedef enum query_kind {
     QUERY_STAT = 0, /* this and the next two answer with listed_entry records */
     QUERY_LIST = 1,
     QUERY_PREFABS = 2,
-    QUERY_STATUS = 3, /* this and the rest answer with JSON */
+    QUERY_STATUS = 3, /* this and the next two answer with JSON */
     QUERY_WHY = 4,
-    QUERY_TRACE = 5 /* the argument is "start", or "read" for what happened since the last */
+    QUERY_TRACE = 5, /* the argument is "start", or "read" for what happened since the last */
+    QUERY_CELL = 6   /* whether the manifest has this cell. The answer has no bytes */
 } query_kind;
 
 /* Followed by the path and a zero byte, with no padding. */
