@@ -11,7 +11,7 @@
     F(ogg_sync_init) F(ogg_sync_clear) F(ogg_sync_reset) F(ogg_sync_buffer) F(ogg_sync_wrote)      \
     F(ogg_sync_pageseek) F(ogg_page_bos) F(ogg_page_eos) F(ogg_page_serialno) F(ogg_stream_init)   \
     F(ogg_stream_clear) F(ogg_stream_reset_serialno) F(ogg_stream_pagein) F(ogg_stream_packetout)  \
-    F(oggpack_readinit) F(oggpack_read) F(oggpack_adv)
+    F(ogg_page_pageno) F(oggpack_readinit) F(oggpack_read) F(oggpack_adv)
 /* clang-format on */
 LIBRARY(ogg, "libogg.so.0", FUNCTIONS);
 
@@ -32,13 +32,15 @@ typedef struct walk {
     ogg_stream_state stream; /* the sound of the present link */
     const sound_codec *codec;
     int links, headers_left;
+    long next_number; /* of the sound's next page */
     uint64_t header_bytes, most_values;
     uint64_t page_end; /* of the last whole page */
     bool ended;        /* the last page of the sound said that it is the last */
 } walk;
 
 static long read_bits(oggpack_buffer *bits, int count) {
-    return MAX(ogg.oggpack_read(bits, count), 0);
+    long value = ogg.oggpack_read(bits, count);
+    return MAX(value, 0);
 }
 
 static void skip_code_lengths(oggpack_buffer *bits, long entries) {
@@ -106,6 +108,7 @@ static bool begin_link(walk *walk, const ogg_page *page, error *error) {
     if (++walk->links > MOST_LINKS)
         return FAIL(error, ASSETD_LIMIT, "chains more than %d streams", MOST_LINKS);
     walk->codec = codec;
+    walk->next_number = ogg.ogg_page_pageno(page);
     walk->headers_left = codec == &vorbis_codec ? 3 : 2;
     ogg.ogg_stream_reset_serialno(&walk->stream, ogg.ogg_page_serialno(page));
     return true;
@@ -141,6 +144,9 @@ static bool take_page(walk *walk, ogg_page *page, error *error) {
         return false;
     if (!is_of_sound(walk, page))
         return true;
+    /* The libraries take a lost first page for a sound that starts late. */
+    if (ogg.ogg_page_pageno(page) != walk->next_number++)
+        return fail_lost_page(walk->file, error);
     walk->ended = ogg.ogg_page_eos(page);
     return walk->headers_left == 0 || take_headers(walk, page, error);
 }
@@ -180,10 +186,12 @@ static bool skip_middle(walk *walk, error *error) {
     ogg_page page;
     if (!next_page(walk, &page, error))
         return false;
-    if (page.header && is_of_sound(walk, &page))
-        return take_page(walk, &page, error);
-    move_to(walk, resume);
-    return true;
+    if (!page.header || !is_of_sound(walk, &page)) {
+        move_to(walk, resume);
+        return true;
+    }
+    walk->next_number = ogg.ogg_page_pageno(&page);
+    return take_page(walk, &page, error);
 }
 
 static bool walk_pages(walk *walk, error *error) {
@@ -193,11 +201,12 @@ static bool walk_pages(walk *walk, error *error) {
             return false;
         if (!page.header)
             return true;
+        bool has_samples = is_of_sound(walk, &page) && walk->headers_left == 0;
         if (!take_page(walk, &page, error))
             return false;
         if (!walk->codec && !ogg.ogg_page_bos(&page))
             return FAIL(error, ASSETD_UNSUPPORTED, "is an Ogg file with no Vorbis or Opus stream");
-        if (!skipped && walk->codec && walk->headers_left == 0) {
+        if (!skipped && has_samples) {
             skipped = true;
             if (!skip_middle(walk, error))
                 return false;

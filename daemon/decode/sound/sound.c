@@ -56,7 +56,7 @@ static bool skip_tags(sound_file *file, uint8_t *head, error *error) {
         uint64_t tag_bytes = 0;
         for (int i = 6; i < ID3_HEADER_BYTES; i++)
             tag_bytes = tag_bytes << 7 | (head[i] & 0x7f);
-        file->start += tag_bytes + ID3_HEADER_BYTES * (head[5] & ID3_HAS_FOOTER ? 2 : 1);
+        file->start += tag_bytes + ID3_HEADER_BYTES * (head[5] & ID3_HAS_FOOTER ? 2u : 1u);
         if (file->start >= file->end)
             return fail_cut_short(error);
     }
