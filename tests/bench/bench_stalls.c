@@ -205,9 +205,7 @@ static void report_leases(const char *measure) {
     require_ok(client, assetd_burst(client, false));
     require_ok(client, assetd_pump(client, 0));
     measure_query(measure, QUERY_STATUS, NULL);
-    assetd_client *onlooker = daemon_connect(&(test_daemon){.socket = served.socket});
-    REQUIRE(status_number(onlooker, "leases") == MILLION);
-    assetd_disconnect(onlooker);
+    REQUIRE(status_number(client, "leases") == MILLION);
 }
 
 static const struct {

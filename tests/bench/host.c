@@ -31,6 +31,7 @@ host host_start(const char *content) {
                               .daemon = other && *other ? other : built("assetd")};
     assetd_status status = assetd_connect(&options, &host.owner);
     require_ok(host.owner, status);
+    note_socket(host.owner, host.socket);
     host.pid = daemon_pid(host.owner);
     return host;
 }
