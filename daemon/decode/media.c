@@ -2,12 +2,13 @@
 
 #include "decode/sound/sound.h"
 
+#include "decode/image/formats.h"
+
 #include <inttypes.h>
 
 /* A format with a weak signature comes after those with a strong one. */
 static const media_format *const formats[] = {
-    &sound_format,
-    NULL,
+    &sound_format, &png_format, &jpeg_format, &bmp_format, &tga_format, NULL,
 };
 
 static const media_format *format_of(media_kind kind, const uint8_t *head) {
@@ -41,4 +42,17 @@ bool media_probe(media_kind kind, media_input *input, media_info *info, error *e
                     kind == MEDIA_IMAGE ? "a PNG, JPEG, TGA or BMP image"
                                         : "an Ogg Vorbis, Opus, FLAC, MP3 or WAV sound");
     return info->format->probe(input, info, error) && work_out_size(info, error);
+}
+
+bool media_decode(media_task *task, error *error) {
+    const media_format *format = task->info.format;
+    task->input->position = 0;
+    void *decoder = format->open(task, error);
+    if (!decoder)
+        return false;
+    media_result result = MEDIA_MORE;
+    while (result == MEDIA_MORE)
+        result = format->step(decoder, error);
+    format->close(decoder);
+    return result == MEDIA_DONE;
 }

@@ -39,6 +39,7 @@ typedef struct media_task {
     uint64_t size_bytes;   /* of `out`: a whole image, or any range within the sound */
     /* Progress, which the decoder raises from 0 to size_bytes, about in step with its time. */
     uint64_t done_bytes;
+    size_t step_bytes; /* a decoder that gains by long steps may make this much in the next one */
 } media_task;
 
 typedef enum media_result { MEDIA_MORE, MEDIA_DONE, MEDIA_FAILED } media_result;
@@ -60,5 +61,8 @@ typedef struct media_format {
 
 /* Tells the format by the file's bytes, and probes it. */
 bool media_probe(media_kind kind, media_input *input, media_info *info, error *error);
+
+/* Runs a decoder from start to end, for callers that have no budget. */
+bool media_decode(media_task *task, error *error);
 
 #endif
