@@ -36,7 +36,7 @@ ALLOCATOR := $(if $(VARIANT),,-Wl,--no-as-needed -ljemalloc)
 
 sources = $(sort $(shell find $(wildcard $(1)) /dev/null -name '*.c'))
 objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
-CLIENT_SOURCES := $(call sources,client-lib/base client-lib/protocol client-lib/src)
+CLIENT_SOURCES := $(call sources,client-lib/base client-lib/index client-lib/protocol client-lib/src)
 DAEMON_SOURCES := $(call sources,daemon)
 CLIENT_OBJECTS := $(call objects,$(CLIENT_SOURCES))
 # Every part but the mains, for the programs and the unit tests to pick from.

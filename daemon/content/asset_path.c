@@ -1,72 +1,8 @@
 #include "content/asset_path.h"
 
-#include "base/stopwatch.h"
-#include "base/table.h"
 #include "base/text.h"
 
 #include <ctype.h>
-#include <locale.h>
-#include <pthread.h>
-#include <string.h>
-#include <sys/random.h>
-#include <wctype.h>
-
-enum { RAW_BYTES_FROM = 0x110000 };
-
-static pthread_once_t prepared = PTHREAD_ONCE_INIT;
-static locale_t unicode;
-static uint64_t seed;
-
-static void prepare(void) {
-    unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) != sizeof seed)
-        seed = hash_number(stopwatch_now_ns());
-}
-
-static const char *refuse(assetd_status *status, assetd_status value, const char *cause) {
-    if (status)
-        *status = value;
-    return cause;
-}
-
-_Static_assert(CONTENT_PATH_BYTES == 4096 && CONTENT_DEPTH == 128, "the messages state these");
-
-const char *asset_path_append(asset_path path, const char *name, assetd_status *status) {
-    if (*name == '/')
-        return refuse(status, ASSETD_INVALID,
-                      "is absolute, which leaves its mount; paths are relative to a mount");
-    size_t used = 0;
-    size_t depth = *path ? 1 : 0;
-    for (; path[used]; used++)
-        depth += path[used] == '/';
-    for (size_t length; *name; name += length + (name[length] == '/')) {
-        length = strcspn(name, "/\\");
-        if (name[length] == '\\')
-            return refuse(status, ASSETD_INVALID, "has a backslash; paths use \"/\"");
-        if (length == 0 || (length == 1 && name[0] == '.'))
-            continue;
-        if (length == 2 && name[0] == '.' && name[1] == '.')
-            return refuse(status, ASSETD_INVALID,
-                          "has \"..\" in it, and a path cannot leave its mount");
-        if (used + (used > 0) + length > CONTENT_PATH_BYTES)
-            return refuse(status, ASSETD_LIMIT, "is longer than the limit of 4096 bytes");
-        if (++depth > CONTENT_DEPTH)
-            return refuse(status, ASSETD_LIMIT, "is deeper than the limit of 128 names");
-        if (used > 0)
-            path[used++] = '/';
-        memcpy(path + used, name, length);
-        used += length;
-        path[used] = '\0';
-    }
-    return NULL;
-}
-
-bool asset_path_clean(asset_path out, const char *path, error *error) {
-    assetd_status status;
-    out[0] = '\0';
-    const char *cause = asset_path_append(out, path, &status);
-    return !cause || FAIL(error, status, "the path \"%.300s\" %s", path, cause);
-}
 
 const char *asset_path_drive_error(const char *path) {
     bool is_drive = isalpha((unsigned char)path[0]) && path[1] == ':' && path[2] == '/';
@@ -81,48 +17,4 @@ bool asset_path_is_utf8(const char *path) {
         path += length;
     }
     return true;
-}
-
-static uint32_t next_wide(const char **at, bool fold) {
-    const unsigned char *bytes = (const unsigned char *)*at;
-    size_t length = text_character_bytes(*at);
-    *at += length ? length : 1;
-    if (length == 0)
-        return (uint32_t)RAW_BYTES_FROM + bytes[0];
-    uint32_t code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++)
-        code = code << 6 | (bytes[i] & 0x3fU);
-    pthread_once(&prepared, prepare);
-    return fold && unicode ? towlower_l(code, unicode) : code;
-}
-
-static inline uint32_t next(const char **at, bool fold) {
-    uint32_t code = (unsigned char)**at;
-    if (code >= 0x80)
-        return next_wide(at, fold);
-    *at += code != 0;
-    return fold && code - 'A' < 26 ? code + ('a' - 'A') : code;
-}
-
-uint32_t asset_path_next(const char **at, bool fold) {
-    return next(at, fold);
-}
-
-int asset_path_compare_folded(const char *a, const char *b) {
-    for (;;) {
-        uint32_t left = next(&a, true);
-        uint32_t right = next(&b, true);
-        if (left != right || left == 0)
-            return (left > right) - (left < right);
-    }
-}
-
-uint64_t asset_path_hash(const char *path, bool fold) {
-    pthread_once(&prepared, prepare);
-    uint64_t hash = seed + fold;
-    while (*path) {
-        hash = (hash ^ next(&path, fold)) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 32;
-    }
-    return hash_number(hash);
 }

@@ -2,11 +2,9 @@
 #ifndef CONTENT_BOUNDS_H
 #define CONTENT_BOUNDS_H
 
-#include "protocol/protocol.h"
+#include "index/path.h"
 
 enum {
-    CONTENT_PATH_BYTES = PROTOCOL_NAME_BYTES,
-    CONTENT_DEPTH = 128,            /* names in a path */
     CONTENT_ENTRIES = 4000000,      /* files and folders in a mount */
     CONTENT_LINKED_FOLDERS = 16384, /* links to folders in a directory */
     CONTENT_WINDOW_LOG = 27,        /* a zstd frame's window: 128 MiB */

@@ -15,103 +15,69 @@ catalog *catalog_create(const catalog_options *options) {
     return catalog;
 }
 
+catalog *catalog_copy(const catalog *from) {
+    catalog *copy = catalog_create(&from->options);
+    if (!copy || !array_reserve(&copy->layers, &copy->capacity, from->count + 1, sizeof(layer))) {
+        free(copy);
+        return NULL;
+    }
+    for (; copy->count < from->count; copy->count++) {
+        copy->layers[copy->count] = from->layers[copy->count];
+        mount_retain(copy->layers[copy->count].mount);
+    }
+    return copy;
+}
+
 void catalog_destroy(catalog *catalog) {
     if (!catalog)
         return;
     for (size_t i = 0; i < catalog->count; i++)
-        mount_close(catalog->mounts[i]);
-    free(catalog->mounts);
+        mount_release(catalog->layers[i].mount);
+    free(catalog->layers);
     free(catalog);
 }
 
-bool catalog_mount(catalog *catalog, const char *spec, uint32_t *id, error *error) {
-    if (!array_reserve(&catalog->mounts, &catalog->capacity, catalog->count + 1, sizeof(void *)))
+static mount *share_or_open(const char *spec, const catalog_options *options,
+                            const catalog *previous, error *error) {
+    for (size_t i = 0; previous && i < previous->count; i++)
+        if (mount_is_same_zip(previous->layers[i].mount, spec, options))
+            return mount_retain(previous->layers[i].mount);
+    return mount_open(spec, options, error);
+}
+
+bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *placing, uint32_t *id,
+                   error *error) {
+    static _Atomic uint32_t last_id;
+    if (!array_reserve(&catalog->layers, &catalog->capacity, catalog->count + 1, sizeof(layer)))
         return fail_no_memory(error);
-    mount *mount = mount_open(spec, &catalog->options, error);
-    if (!mount)
+    layer added = {
+        .mount = share_or_open(spec, &catalog->options, placing ? placing->previous : NULL, error)};
+    if (!added.mount)
         return false;
     do
-        mount->id = ++catalog->last_id;
-    while (mount->id == 0 || catalog_mount_by_id(catalog, mount->id));
-    catalog->mounts[catalog->count++] = mount;
+        added.id = ++last_id;
+    while (added.id == 0 || catalog_layer_by_id(catalog, added.id));
+    size_t at = placing && placing->below ? 0 : catalog->count;
+    memmove(&catalog->layers[at + 1], &catalog->layers[at], (catalog->count++ - at) * sizeof added);
+    catalog->layers[at] = added;
     if (id)
-        *id = mount->id;
+        *id = added.id;
     return true;
 }
 
 void catalog_unmount(catalog *catalog, uint32_t id) {
-    size_t kept = 0;
-    for (size_t i = 0; i < catalog->count; i++) {
-        if (catalog->mounts[i]->id == id)
-            mount_close(catalog->mounts[i]);
-        else
-            catalog->mounts[kept++] = catalog->mounts[i];
-    }
-    catalog->count = kept;
+    layer *gone = catalog_layer_by_id(catalog, id);
+    if (!gone)
+        return;
+    mount_release(gone->mount);
+    memmove(gone, gone + 1, (size_t)(catalog->layers + --catalog->count - gone) * sizeof *gone);
 }
 
-void catalog_tidy(catalog *catalog) {
+layer *catalog_layer_by_id(const catalog *catalog, uint32_t id) {
     for (size_t i = 0; i < catalog->count; i++)
-        tree_compact(&catalog->mounts[i]->tree);
-}
-
-mount *catalog_mount_by_id(const catalog *catalog, uint32_t id) {
-    for (size_t i = 0; i < catalog->count; i++)
-        if (catalog->mounts[i]->id == id)
-            return catalog->mounts[i];
+        if (catalog->layers[i].id == id)
+            return &catalog->layers[i];
     return NULL;
-}
-
-static bool fail_missing(catalog *catalog, const char *path, bool with_folders, error *error) {
-    if (catalog->count == 0)
-        return FAIL(error, ASSETD_NOT_FOUND,
-                    "no asset \"%.900s\": nothing is mounted; name a directory or a zip with "
-                    "--mount, or in the options' mounts",
-                    path);
-    const char *near = catalog_near_match(catalog, path, with_folders);
-    if (near)
-        return FAIL(error, ASSETD_NOT_FOUND, "no asset \"%.900s\"; did you mean \"%.900s\"?", path,
-                    near);
-    const char *zip = catalog_unmounted_zip(catalog);
-    if (zip)
-        return FAIL(error, ASSETD_NOT_FOUND,
-                    "no asset \"%.900s\"; if it is inside a zip such as \"%.900s\", mount that zip",
-                    path, zip);
-    return FAIL(error, ASSETD_NOT_FOUND, "no asset \"%.900s\"", path);
-}
-
-/* A folder hides no file, so the search goes on below one. */
-static bool find(catalog *catalog, const char *asked, bool with_folders, entry *entry,
-                 error *error) {
-    asset_path path;
-    if (!asset_path_clean(path, asked, error))
-        return false;
-    tree_key key = tree_key_of(path);
-    const tree_node *folder = NULL;
-    for (size_t i = catalog->count; i-- > 0;) {
-        tree_node *node;
-        if (!mount_find(catalog->mounts[i], key, &node, error))
-            return false;
-        if (node && node->is_file) {
-            *entry = mount_entry(catalog->mounts[i], node);
-            return true;
-        }
-        folder = folder ? folder : node;
-    }
-    if (!folder)
-        return fail_missing(catalog, path, with_folders, error);
-    if (!with_folders)
-        return FAIL(error, ASSETD_NOT_FOUND, "no asset \"%.900s\": that is a folder", path);
-    *entry = (struct entry){.path = folder->path};
-    return true;
-}
-
-bool catalog_find(catalog *catalog, const char *path, entry *entry, error *error) {
-    return find(catalog, path, false, entry, error);
-}
-
-bool catalog_stat(catalog *catalog, const char *path, entry *entry, error *error) {
-    return find(catalog, path, true, entry, error);
 }
 
 size_t catalog_mount_count(const catalog *catalog) {
@@ -119,25 +85,21 @@ size_t catalog_mount_count(const catalog *catalog) {
 }
 
 mount_info catalog_mount_info(const catalog *catalog, size_t index) {
-    const mount *mount = catalog->mounts[index];
-    return (mount_info){.spec = mount->spec,
-                        .is_zip = mount_is_zip(mount),
-                        .entry_count = mount->tree.file_count,
-                        .left_out = mount->left_out.data ? mount->left_out.data : ""};
+    mount *mount = catalog->layers[index].mount;
+    owned_tree *held = mount_hold_tree(mount);
+    mount_info info = {.spec = mount->spec,
+                       .id = catalog->layers[index].id,
+                       .is_zip = mount_is_zip(mount),
+                       .entry_count = held->file_count,
+                       .left_out = mount->left_out.data ? mount->left_out.data : ""};
+    owned_tree_release(held);
+    return info;
 }
 
-bool catalog_mount_has(catalog *catalog, size_t index, const char *path) {
-    asset_path clean;
-    tree_node *node;
-    error ignored;
-    return asset_path_clean(clean, path, &ignored) &&
-           mount_find(catalog->mounts[index], tree_key_of(clean), &node, &ignored) && node &&
-           node->is_file;
-}
-
-static bool path_of_real_file(catalog *catalog, const char *real, char *path, size_t path_bytes) {
+static bool path_of_real_file(const catalog *catalog, const char *real, char *path,
+                              size_t path_bytes) {
     for (size_t i = catalog->count; i-- > 0;) {
-        const mount *mount = catalog->mounts[i];
+        const mount *mount = catalog->layers[i].mount;
         const char *name = mount_is_zip(mount) ? NULL : loose_name_of(mount->origin, real);
         asset_path joined;
         memcpy(joined, mount->prefix, strlen(mount->prefix) + 1);
@@ -152,7 +114,7 @@ static bool path_of_real_file(catalog *catalog, const char *real, char *path, si
 
 /* The file's place may be in a mount while a link on the way leads elsewhere, so this resolves less
  * and less of it. */
-bool catalog_path_of_file(catalog *catalog, const char *file, char *path, size_t path_bytes) {
+bool catalog_path_of_file(const catalog *catalog, const char *file, char *path, size_t path_bytes) {
     char head[PATH_MAX];
     char real[2 * PATH_MAX];
     size_t length = strlen(file);

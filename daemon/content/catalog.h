@@ -1,12 +1,14 @@
 /* The stack of mounts, and which of them supplies each path. A later mount overrides an earlier
  * one. Paths are relative, use `/`, and cannot leave their mount. Nothing is ever written.
  *
- * One thread uses a catalog. An entry that it gives is borrowed: the path and the origin last until
- * the next mount, unmount, catalog_tidy or watch_apply. */
+ * A catalog is a snapshot. Only the thread that made it may change it, and only until another
+ * thread sees it. From then on any number of threads look up paths in it at once. To change the
+ * mounts, change a copy. */
 #ifndef CONTENT_CATALOG_H
 #define CONTENT_CATALOG_H
 
 #include "content/entry.h"
+#include "index/path.h"
 
 typedef struct catalog catalog;
 
@@ -18,29 +20,66 @@ typedef struct catalog_options {
     bool watched;
 } catalog_options;
 
+/* These return NULL when there is no memory. A copy shares the mounts, and keeps their ids. */
 catalog *catalog_create(const catalog_options *options);
+catalog *catalog_copy(const catalog *from);
 void catalog_destroy(catalog *catalog);
 
-/* Indexes PATH or PATH::PREFIX, and puts it on top. `id` names it for an unmount. */
-bool catalog_mount(catalog *catalog, const char *spec, uint32_t *id, error *error);
+typedef struct mount_placing {
+    bool below;              /* under the other mounts, and not on top */
+    const catalog *previous; /* if it has this spec as a zip that is unchanged, that is shared */
+} mount_placing;
+
+/* Indexes PATH or PATH::PREFIX. `placing` and `id` may be NULL. `id` names the mount for an
+ * unmount, and no other mount in this process has it. */
+bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *placing, uint32_t *id,
+                   error *error);
 void catalog_unmount(catalog *catalog, uint32_t id);
 
-/* Forgets loose files that have gone. It costs next to nothing unless many have. */
-void catalog_tidy(catalog *catalog);
+/* One thread's state for lookups. Set the first two fields, and set the three flags to false.
+ *
+ * An entry's path lasts until the next call with the same lookup, or to the end of its visit. Its
+ * origin lasts as long as the catalog. */
+typedef struct lookup {
+    const catalog *catalog;
+    /* Never wait for a disk, and work for about LOOKUP_QUICK_NS at most. A call that cannot finish
+     * so returns false with `gave_up` set. */
+    bool quick;
+    bool gave_up;
+    bool unwatched;         /* an answer came from the disk, and can change with no new catalog */
+    bool unwatched_pattern; /* so did the answer to a pattern */
+    uint64_t work_ns;       /* an estimate for the last call */
+    asset_path path;
+} lookup;
+
+enum { LOOKUP_QUICK_NS = 200000 };
+
+/* Is false. */
+static inline bool lookup_give_up(lookup *lookup, error *error) {
+    lookup->gave_up = true;
+    return FAIL(error, ASSETD_PENDING, "the lookup cannot be quick");
+}
+
+/* Counts work, and gives up if a quick lookup has done too much. */
+static inline bool lookup_spend(lookup *lookup, uint64_t work_ns, error *error) {
+    lookup->work_ns += work_ns;
+    return !lookup->quick || lookup->work_ns <= LOOKUP_QUICK_NS || lookup_give_up(lookup, error);
+}
 
 /* Finds a file, even a loose one added since the mount. A miss names the near match. */
-bool catalog_find(catalog *catalog, const char *path, entry *entry, error *error);
+bool catalog_find(lookup *lookup, const char *path, entry *entry, error *error);
 
 /* As catalog_find, for a folder too. */
-bool catalog_stat(catalog *catalog, const char *path, entry *entry, error *error);
+bool catalog_stat(lookup *lookup, const char *path, entry *entry, error *error);
 
 /* Visits what matches, once each and sorted by path. `*` stays within a folder and `**` crosses
- * folders. The visitor may look up paths. */
-bool catalog_match(catalog *catalog, const char *pattern, bool with_folders, entry_visitor *visit,
+ * folders. The visitor may look up paths. A quick lookup gives up before the first visit. */
+bool catalog_match(lookup *lookup, const char *pattern, bool with_folders, entry_visitor *visit,
                    void *user, error *error);
 
 typedef struct mount_info {
     const char *spec;
+    uint32_t id;
     bool is_zip;
     size_t entry_count;
     const char *left_out; /* a printable line for each name that it cannot serve, or "" */
@@ -49,9 +88,11 @@ typedef struct mount_info {
 /* Mounts count from the bottom. */
 size_t catalog_mount_count(const catalog *catalog);
 mount_info catalog_mount_info(const catalog *catalog, size_t index);
-bool catalog_mount_has(catalog *catalog, size_t index, const char *path);
+
+/* This and the next may wait for the disk. */
+bool catalog_mount_has(const catalog *catalog, size_t index, const char *path);
 
 /* The asset path under which a directory mount offers a file on disk, if one does. */
-bool catalog_path_of_file(catalog *catalog, const char *file, char *path, size_t path_bytes);
+bool catalog_path_of_file(const catalog *catalog, const char *file, char *path, size_t path_bytes);
 
 #endif

@@ -27,14 +27,25 @@ typedef struct entry {
     uint64_t size_bytes;
     uint64_t version; /* changes with the content, and is the same in the next daemon */
     uint64_t offset, stored_bytes;
+    /* The file on disk that holds the bytes: the loose file, or the zip as it was opened. Bytes in
+     * memory have no device or inode, and a file_version that no other bytes in this process have.
+     */
+    uint64_t device, inode, file_version;
+    int64_t modified_s; /* since 1970, or 0 if it is not known */
+    const char *mount;  /* the spec, which lasts as long as the catalog; NULL for bytes in memory */
     uint32_t crc;
     codec codec;
     entry_flaw flaw;
     uint16_t method; /* as the zip numbers it */
+    bool has_needs;  /* the manifest names other assets that it needs. Set by manifest_expand */
 } entry;
 
 origin *origin_retain(origin *origin);
 void origin_release(origin *origin);
+
+/* Closing a large file that was deleted is slow. From now on every origin's descriptor goes to
+ * `closer`, on whichever thread releases the origin. NULL means close. */
+void origin_close_with(void (*closer)(int descriptor));
 
 /* An entry over bytes from malloc, which it takes, even on failure. The caller owns one count of
  * its origin. */

@@ -99,13 +99,29 @@ int loose_open(const origin *origin, const char *name, int flags) {
     return open_resolved(origin, name, flags);
 }
 
-bool loose_stat(const origin *origin, const char *name, struct stat *status) {
-    int file = loose_open(origin, name, O_PATH);
+static bool stat_and_close(int file, struct stat *status) {
     if (file < 0)
         return false;
     bool done = fstat(file, status) == 0;
     close_keeping_errno(file);
     return done;
+}
+
+bool loose_stat(const origin *origin, const char *name, struct stat *status) {
+    return stat_and_close(loose_open(origin, name, O_PATH), status);
+}
+
+bool loose_stat_cached(const origin *origin, const char *name, struct stat *status) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_CACHED | RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS |
+                                      (origin->follow_links ? 0 : RESOLVE_BENEATH)};
+    errno = EAGAIN;
+    if (!origin->is_local)
+        return false;
+    int file = (int)syscall(SYS_openat2, origin->descriptor, *name ? name : ".", &how, sizeof how);
+    if (file < 0 && errno != ENOENT && errno != ENOTDIR)
+        errno = EAGAIN;
+    return stat_and_close(file, status);
 }
 
 bool loose_is_absent(int code) {

@@ -10,6 +10,9 @@
 int loose_open(const origin *origin, const char *name, int flags);
 bool loose_stat(const origin *origin, const char *name, struct stat *status);
 
+/* As loose_stat, from the kernel's caches alone. errno is EAGAIN if they cannot tell. */
+bool loose_stat_cached(const origin *origin, const char *name, struct stat *status);
+
 /* Whether an error of theirs means only that there is nothing by that name. */
 bool loose_is_absent(int code);
 

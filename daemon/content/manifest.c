@@ -31,9 +31,9 @@ static bool name_by_mount(void *catalog, const char *file, char *path, size_t pa
                 file, folder_bytes ? folder_bytes : 1, folder_bytes ? file : ".");
 }
 
-static bool add_file(documents *documents, const char *file, catalog *catalog) {
+static bool add_file(documents *documents, const char *file, const catalog *catalog) {
     if (tiled_has_extension(file))
-        return tiled_read(documents, file, name_by_mount, catalog);
+        return tiled_read(documents, file, name_by_mount, (void *)catalog);
     source source;
     if (!documents_note_file(documents, file) ||
         !source_read(&source, file, NULL, documents->problems))
@@ -41,11 +41,11 @@ static bool add_file(documents *documents, const char *file, catalog *catalog) {
     json_t *root = source_parse_json(&source, documents->problems);
     free(source.bytes);
     if (tiled_is_json(root))
-        return tiled_read(documents, file, name_by_mount, catalog);
+        return tiled_read(documents, file, name_by_mount, (void *)catalog);
     return root && documents_add(documents, file, root, false);
 }
 
-manifest *manifest_load(const char *const *files, size_t file_count, catalog *catalog,
+manifest *manifest_load(const char *const *files, size_t file_count, const catalog *catalog,
                         buffer *problems) {
     struct problems found = {.lines = problems};
     documents documents = {.problems = &found};

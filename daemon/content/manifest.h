@@ -10,14 +10,14 @@ typedef struct manifest manifest;
 
 /* Reads JSON manifests, Tiled maps and Tiled worlds; there may be none. On failure it gives NULL,
  * with a printable line in `problems` for each thing that is wrong. */
-manifest *manifest_load(const char *const *files, size_t file_count, catalog *catalog,
+manifest *manifest_load(const char *const *files, size_t file_count, const catalog *catalog,
                         buffer *problems);
 void manifest_destroy(manifest *manifest);
 
 /* Visits all that a lease must hold, once each. First come its own bytes: the asset, or the
  * blueprint of a prefab or a cell, whose path is absolute so that it is no asset's. A group has
- * none. Entries are borrowed for the visit. */
-bool manifest_expand(manifest *manifest, catalog *catalog, lease_kind kind, const char *name,
+ * none. Entries are borrowed for the visit. A quick lookup may give up after some visits. */
+bool manifest_expand(const manifest *manifest, lookup *lookup, lease_kind kind, const char *name,
                      entry_visitor *visit, void *user, error *error);
 
 /* Prefabs are sorted by name. */

@@ -1,12 +1,21 @@
 #include "content/origin.h"
 
+#include "base/array.h"
 #include "base/table.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <unistd.h>
+
+static void (*_Atomic chosen_closer)(int descriptor);
+
+void origin_close_with(void (*closer)(int descriptor)) {
+    chosen_closer = closer;
+}
 
 static origin *create(const char *name) {
     origin *origin = calloc(1, sizeof *origin);
@@ -30,7 +39,10 @@ origin *origin_retain(origin *origin) {
 void origin_release(origin *origin) {
     if (!origin || --origin->ref_count > 0)
         return;
-    if (origin->descriptor >= 0)
+    void (*closer)(int descriptor) = chosen_closer;
+    if (origin->descriptor >= 0 && closer)
+        closer(origin->descriptor);
+    else if (origin->descriptor >= 0)
         close(origin->descriptor);
     free(origin->name);
     free(origin->real_path);
@@ -46,6 +58,29 @@ static bool fail_to_open(const char *path, error *error) {
     return FAIL(error, status_of_errno(errno), "%s: cannot open it: %s", path, strerror(errno));
 }
 
+static bool is_local(int descriptor) {
+    enum { ZFS = 0x2fc12fc1, NTFS3 = 0x7366746e };
+    static const uint32_t types[] = {EXT4_SUPER_MAGIC,
+                                     XFS_SUPER_MAGIC,
+                                     BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC,
+                                     TMPFS_MAGIC,
+                                     RAMFS_MAGIC,
+                                     OVERLAYFS_SUPER_MAGIC,
+                                     SQUASHFS_MAGIC,
+                                     EROFS_SUPER_MAGIC_V1,
+                                     MSDOS_SUPER_MAGIC,
+                                     ZFS,
+                                     NTFS3};
+    struct statfs system;
+    if (fstatfs(descriptor, &system) != 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (types[i] == (uint32_t)system.f_type)
+            return true;
+    return false;
+}
+
 static bool open_path(origin *origin, const char *path, error *error) {
     struct stat *status = &origin->opened;
     if (stat(path, status) != 0)
@@ -56,8 +91,10 @@ static bool open_path(origin *origin, const char *path, error *error) {
     if (origin->descriptor < 0 || fstat(origin->descriptor, status) != 0)
         return fail_to_open(path, error);
     origin->kind = S_ISDIR(status->st_mode) ? ORIGIN_DIRECTORY : ORIGIN_ZIP;
+    origin->opened_version = version_of_file(status);
     if (origin->kind == ORIGIN_ZIP)
         return true;
+    origin->is_local = is_local(origin->descriptor);
     origin->real_path = realpath(path, NULL);
     return origin->real_path || fail_to_open(path, error);
 }
@@ -78,6 +115,7 @@ origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, er
 
 bool entry_from_memory(entry *entry, const char *path, void *bytes, size_t size_bytes,
                        error *error) {
+    static _Atomic uint64_t serial;
     origin *origin = create(path);
     if (!origin) {
         free(bytes);
@@ -89,6 +127,7 @@ bool entry_from_memory(entry *entry, const char *path, void *bytes, size_t size_
                             .origin = origin,
                             .size_bytes = size_bytes,
                             .stored_bytes = size_bytes,
+                            .file_version = ++serial,
                             .version = hash_bytes(bytes, size_bytes)};
     return true;
 }
@@ -98,10 +137,6 @@ uint64_t version_of_file(const struct stat *status) {
                               (uint64_t)status->st_ctim.tv_sec, (uint64_t)status->st_ctim.tv_nsec,
                               (uint64_t)status->st_size,        status->st_ino};
     return hash_bytes(facts, sizeof facts);
-}
-
-uint64_t identity_of_file(const struct stat *status) {
-    return hash_number(hash_number(status->st_dev) ^ status->st_ino);
 }
 
 ssize_t read_fully_at(int descriptor, void *out, size_t size_bytes, uint64_t offset) {

@@ -18,7 +18,9 @@ struct origin {
     char *real_path;     /* of a directory */
     size_t prefix_bytes; /* what to drop from an entry's path, the slash too */
     bool follow_links;
+    bool is_local; /* its file system answers from the kernel's caches, with no server to ask */
     struct stat opened;
+    uint64_t opened_version;
     void *bytes;
 
     /* What readers have learnt. These are hints: a race between them costs only time. */
@@ -32,9 +34,6 @@ origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, er
 
 /* The same in every process, and different after any write, rename-over or change of mode. */
 uint64_t version_of_file(const struct stat *status);
-
-/* Tells apart two files that exist at once. */
-uint64_t identity_of_file(const struct stat *status);
 
 /* Reads until `size_bytes` or the file's end. Gives the count, or -1 with errno. */
 ssize_t read_fully_at(int descriptor, void *out, size_t size_bytes, uint64_t offset);

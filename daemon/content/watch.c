@@ -6,6 +6,7 @@
  * for writing waits for its close. A plain loose file is a subject only until that look. */
 #include "content/watch.h"
 
+#include "base/array.h"
 #include "base/heap.h"
 #include "base/stopwatch.h"
 #include "content/loose.h"
@@ -47,8 +48,16 @@ typedef struct subject {
     char path[];
 } subject;
 
+/* The copy of a mount that one call is changing. */
+typedef struct draft {
+    uint32_t id;
+    mount *mount;
+} draft;
+
 struct watch {
-    catalog *catalog;
+    catalog *catalog; /* these last for one call */
+    draft *drafts;
+    size_t draft_count, draft_capacity;
     subscriptions subscriptions;
     list subjects;
     table by_key;
@@ -138,13 +147,13 @@ static bool resubscribe(watch *watch, subject *subject, const char *file, bool a
     return done;
 }
 
-watch *watch_create(catalog *catalog, error *error) {
+watch *watch_create(error *error) {
     watch *watch = malloc(sizeof *watch);
     if (!watch) {
         fail_no_memory(error);
         return NULL;
     }
-    *watch = (struct watch){.catalog = catalog, .queue.before = is_sooner, .rescan_ns = NEVER_NS};
+    *watch = (struct watch){.queue.before = is_sooner, .rescan_ns = NEVER_NS};
     list_init(&watch->subjects);
     if (subscriptions_open(&watch->subscriptions, error))
         return watch;
@@ -158,6 +167,7 @@ void watch_destroy(watch *watch) {
     LIST_EACH (link, &watch->subjects)
         remove_subject(watch, CONTAINER_OF(link, subject, in_watch));
     table_free(&watch->by_key);
+    free(watch->drafts);
     subscriptions_close(&watch->subscriptions);
     free(watch);
 }
@@ -197,15 +207,72 @@ void watch_read(watch *watch, uint64_t now_ns) {
         watch->rescan_ns = after(watch, QUIET_NS);
 }
 
+static draft *find_draft(const watch *watch, uint32_t id) {
+    for (size_t i = 0; i < watch->draft_count; i++)
+        if (watch->drafts[i].id == id)
+            return &watch->drafts[i];
+    return NULL;
+}
+
+/* The mount with the changes so far, or NULL once it is unmounted. */
+static mount *newest_mount(const watch *watch, uint32_t id) {
+    const draft *draft = find_draft(watch, id);
+    const layer *layer = catalog_layer_by_id(watch->catalog, id);
+    return draft ? draft->mount : layer ? layer->mount : NULL;
+}
+
+/* A mount that may be changed. On failure the changes so far stay. */
+static mount *edit_mount(watch *watch, uint32_t id, bool reopen, error *error) {
+    if (!array_reserve(&watch->drafts, &watch->draft_capacity, watch->draft_count + 1,
+                       sizeof(draft))) {
+        fail_no_memory(error);
+        return NULL;
+    }
+    draft *draft = find_draft(watch, id);
+    if (draft && !reopen)
+        return draft->mount;
+    if (draft)
+        owned_tree_seal(draft->mount->tree);
+    mount *copy = mount_copy(newest_mount(watch, id), reopen, error);
+    if (copy && draft) {
+        copy->tree->changed |= draft->mount->tree->changed;
+        mount_release(draft->mount);
+        draft->mount = copy;
+    } else if (copy) {
+        watch->drafts[watch->draft_count++] = (struct draft){id, copy};
+    }
+    return copy;
+}
+
+/* Puts the drafts that differ in the catalog, and returns whether there were any. */
+static bool commit_drafts(watch *watch) {
+    bool changed = false;
+    for (size_t i = 0; i < watch->draft_count; i++) {
+        mount *spare = watch->drafts[i].mount;
+        if (spare->tree->changed) {
+            layer *layer = catalog_layer_by_id(watch->catalog, watch->drafts[i].id);
+            owned_tree_seal(spare->tree);
+            spare = layer->mount;
+            layer->mount = watch->drafts[i].mount;
+            changed = true;
+        }
+        mount_release(spare);
+    }
+    watch->draft_count = 0;
+    watch->catalog = NULL;
+    return changed;
+}
+
 typedef struct update {
     watch *watch;
+    uint32_t id;
     mount *mount;
 } update;
 
 static bool follow_loose(void *user, const char *path, bool is_link, error *error) {
     const update *update = user;
     const mount *mount = update->mount;
-    subject *subject = need_subject(update->watch, (subject_key){SUBJECT_LOOSE, mount->id, path});
+    subject *subject = need_subject(update->watch, (subject_key){SUBJECT_LOOSE, update->id, path});
     if (!subject)
         return fail_no_memory(error);
     char file[PATH_MAX + sizeof(asset_path)];
@@ -216,19 +283,23 @@ static bool follow_loose(void *user, const char *path, bool is_link, error *erro
 static bool is_unsettled(void *user, const char *path) {
     const update *update = user;
     const subject *subject =
-        find_subject(update->watch, (subject_key){SUBJECT_LOOSE, update->mount->id, path});
+        find_subject(update->watch, (subject_key){SUBJECT_LOOSE, update->id, path});
     return subject && subject->due_ns != NEVER_NS && subject->due_ns > update->watch->now_ns;
 }
 
-static bool update_path(watch *watch, mount *mount, const char *path, error *error) {
-    const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, mount}};
-    return mount_is_zip(mount) || directory_update(mount, path, &observer, error);
+static bool update_path(watch *watch, uint32_t id, const char *path, error *error) {
+    if (mount_is_zip(newest_mount(watch, id)))
+        return true;
+    mount *mount = edit_mount(watch, id, false, error);
+    const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, id, mount}};
+    return mount && directory_update(mount, path, &observer, error);
 }
 
 static bool is_indexed_folder(const mount *mount, const char *path, size_t length) {
+    const tree *tree = &mount->tree->view;
     asset_path folder;
     snprintf(folder, sizeof folder, "%.*s", (int)length, path);
-    const tree_node *node = tree_find(&mount->tree, tree_key_of(folder));
+    const tree_node *node = tree_find(tree, tree_key_of(tree, folder));
     return node && node->is_folder;
 }
 
@@ -239,7 +310,7 @@ static void sweep(watch *watch) {
         subject *subject = CONTAINER_OF(link, struct subject, in_watch);
         if (subject->key.kind != SUBJECT_LOOSE || subject->due_ns != NEVER_NS)
             continue;
-        const mount *mount = catalog_mount_by_id(watch->catalog, subject->key.mount_id);
+        const mount *mount = newest_mount(watch, subject->key.mount_id);
         const char *slash = strrchr(subject->path, '/');
         size_t length = list_empty(&subject->path_subscriptions) ? strlen(subject->path)
                         : slash                                  ? (size_t)(slash - subject->path)
@@ -267,7 +338,7 @@ static bool look_at_loose(watch *watch, subject *subject, mount *mount, error *e
         wait_for_writers(watch, subject, loose_open(mount->origin, name, O_RDONLY));
     watch->needs_sweep |= !list_empty(&subject->folder_subscriptions);
     subscriptions_drop(&watch->subscriptions, &subject->path_subscriptions);
-    bool done = update_path(watch, mount, subject->path, error);
+    bool done = update_path(watch, subject->key.mount_id, subject->path, error);
     if (subject->due_ns == NEVER_NS && list_empty(&subject->path_subscriptions) &&
         list_empty(&subject->folder_subscriptions))
         remove_subject(watch, subject);
@@ -291,7 +362,8 @@ static bool has_changed(watch *watch, subject *subject) {
 
 static bool look(watch *watch, subject *subject, watch_changes *changes, error *error) {
     subject_kind kind = subject->key.kind;
-    mount *mount = catalog_mount_by_id(watch->catalog, subject->key.mount_id);
+    uint32_t id = subject->key.mount_id;
+    mount *mount = newest_mount(watch, id);
     if (kind != SUBJECT_FILE && (!mount || (kind == SUBJECT_LOOSE && mount_is_zip(mount)))) {
         remove_subject(watch, subject);
         return true;
@@ -306,8 +378,8 @@ static bool look(watch *watch, subject *subject, watch_changes *changes, error *
         return subscribed;
     }
     watch->needs_sweep = true;
-    return mount_reopen(mount, error) && update_path(watch, mount, mount->prefix, error) &&
-           subscribed;
+    return (mount = edit_mount(watch, id, true, error)) &&
+           update_path(watch, id, mount->prefix, error) && subscribed;
 }
 
 static void schedule_everything(watch *watch) {
@@ -319,7 +391,9 @@ static void schedule_everything(watch *watch) {
     }
 }
 
-bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, error *error) {
+bool watch_apply(watch *watch, catalog *unpublished, uint64_t now_ns, watch_changes *changes,
+                 error *error) {
+    watch->catalog = unpublished;
     *changes = (watch_changes){0};
     /* A save that has only just begun must put its look off. */
     watch_read(watch, now_ns);
@@ -334,27 +408,22 @@ bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, error *e
     }
     if (watch->needs_sweep)
         sweep(watch);
-    for (size_t i = 0; i < watch->catalog->count; i++) {
-        changes->content |= watch->catalog->mounts[i]->changed;
-        watch->catalog->mounts[i]->changed = false;
-    }
-    catalog_tidy(watch->catalog);
+    changes->content = commit_drafts(watch);
     return done;
 }
 
-/* What happened between the mount and its subscriptions is reported by the next watch_apply. */
-static bool begin_mount(watch *watch, subject *subject, mount *mount, error *error) {
-    bool replaced =
-        mount_is_zip(mount) && subject->version != version_of_file(&mount->origin->opened);
-    subject->version = version_of_file(&mount->origin->opened);
-    bool done = update_path(watch, mount, mount->prefix, error);
-    if (replaced || mount->changed)
+/* A mount that was replaced between the mount and its subscriptions waits for the next watch_apply.
+ */
+static bool begin_mount(watch *watch, subject *subject, const mount *mount, error *error) {
+    const origin *origin = mount->origin;
+    if (subject->version != origin->opened_version)
         schedule(watch, subject, watch->now_ns);
-    return done;
+    subject->version = origin->opened_version;
+    return update_path(watch, subject->key.mount_id, mount->prefix, error);
 }
 
 /* One that is followed already keeps its state, so that a save during a reload is not lost. */
-static bool begin(watch *watch, subject_key key, mount *mount, error *error) {
+static bool begin(watch *watch, subject_key key, const mount *mount, error *error) {
     if (find_subject(watch, key))
         return true;
     subject *subject = need_subject(watch, key);
@@ -372,7 +441,7 @@ static bool begin(watch *watch, subject_key key, mount *mount, error *error) {
 static void forget_others(watch *watch, const char *const *files, size_t file_count) {
     LIST_EACH (link, &watch->subjects) {
         subject *subject = CONTAINER_OF(link, struct subject, in_watch);
-        subject->wanted = catalog_mount_by_id(watch->catalog, subject->key.mount_id) != NULL;
+        subject->wanted = newest_mount(watch, subject->key.mount_id) != NULL;
     }
     for (size_t i = 0; i < file_count; i++) {
         subject *subject = find_subject(watch, (subject_key){SUBJECT_FILE, 0, files[i]});
@@ -386,15 +455,18 @@ static void forget_others(watch *watch, const char *const *files, size_t file_co
     }
 }
 
-bool watch_follow(watch *watch, const char *const *files, size_t file_count, error *error) {
+bool watch_follow(watch *watch, catalog *unpublished, const char *const *files, size_t file_count,
+                  error *error) {
+    watch->catalog = unpublished;
     forget_others(watch, files, file_count);
-    for (size_t i = 0; i < file_count; i++)
-        if (!begin(watch, (subject_key){SUBJECT_FILE, 0, files[i]}, NULL, error))
-            return false;
-    for (size_t i = 0; i < watch->catalog->count; i++) {
-        mount *mount = watch->catalog->mounts[i];
-        if (!begin(watch, (subject_key){SUBJECT_MOUNT, mount->id, mount->location}, mount, error))
-            return false;
+    bool done = true;
+    for (size_t i = 0; done && i < file_count; i++)
+        done = begin(watch, (subject_key){SUBJECT_FILE, 0, files[i]}, NULL, error);
+    for (size_t i = 0; done && i < unpublished->count; i++) {
+        const layer *layer = &unpublished->layers[i];
+        done = begin(watch, (subject_key){SUBJECT_MOUNT, layer->id, layer->mount->location},
+                     layer->mount, error);
     }
-    return true;
+    commit_drafts(watch);
+    return done;
 }

@@ -1,5 +1,9 @@
 /* Follows a catalog's mounts, and some other files, on disk. A file counts as changed once it is
- * finished and has been quiet for a moment, so a save in several steps is one change. */
+ * finished and has been quiet for a moment, so a save in several steps is one change.
+ *
+ * One thread at a time uses a watch. Give each call a copy of the newest catalog that no other
+ * thread has seen. A mount that has changed is replaced in that copy by a new mount with the same
+ * id. Keep the copy after watch_follow, and after a watch_apply that sets `content`. */
 #ifndef CONTENT_WATCH_H
 #define CONTENT_WATCH_H
 
@@ -7,11 +11,12 @@
 
 typedef struct watch watch;
 
-watch *watch_create(catalog *catalog, error *error);
+watch *watch_create(error *error);
 void watch_destroy(watch *watch);
 
 /* Follows the catalog's mounts as they are now, and `files`, in place of what it followed. */
-bool watch_follow(watch *watch, const char *const *files, size_t file_count, error *error);
+bool watch_follow(watch *watch, catalog *unpublished, const char *const *files, size_t file_count,
+                  error *error);
 
 /* When this is readable, call watch_read. */
 int watch_descriptor(const watch *watch);
@@ -26,6 +31,7 @@ typedef struct watch_changes {
 
 /* Brings the catalog up to date. On failure, as for a damaged pack, that mount stays as it was and
  * the other changes still apply. */
-bool watch_apply(watch *watch, uint64_t now_ns, watch_changes *changes, error *error);
+bool watch_apply(watch *watch, catalog *unpublished, uint64_t now_ns, watch_changes *changes,
+                 error *error);
 
 #endif

@@ -74,7 +74,7 @@ static bool parse_arguments(packing *packing, int argc, char **argv, error *erro
 static bool mount_sources(const packing *packing, catalog *catalog, error *error) {
     bool complete = true;
     for (int i = 0; i < packing->source_count; i++) {
-        if (!catalog_mount(catalog, packing->sources[i], NULL, error))
+        if (!catalog_mount(catalog, packing->sources[i], NULL, NULL, error))
             return false;
         const char *left_out = catalog_mount_info(catalog, (size_t)i).left_out;
         fputs(left_out, stderr);
@@ -100,7 +100,11 @@ static bool collect(void *user, const entry *entry, error *error) {
                     origin ? origin->name : "a folder", path, cause);
     if (!array_reserve(&packing->entries, &packing->capacity, packing->count + 1, sizeof *entry))
         return fail_no_memory(error);
-    packing->entries[packing->count++] = *entry;
+    char *kept = strdup(path);
+    if (!kept)
+        return fail_no_memory(error);
+    packing->entries[packing->count] = *entry;
+    packing->entries[packing->count++].path = kept;
     packing->file_count += origin != NULL;
     packing->size_bytes += entry->size_bytes;
     return true;
@@ -122,6 +126,8 @@ static void drop_implied_folders(packing *packing) {
         if (at->origin ||
             !bsearch(at->path, at + 1, packing->count - i - 1, sizeof *at, compare_to_contents))
             packing->entries[kept++] = *at;
+        else
+            free((char *)at->path);
     }
     packing->count = kept;
 }
@@ -179,8 +185,9 @@ static bool may_replace(const packing *packing, const struct stat *old, error *e
     if (!catalog)
         return fail_no_memory(error);
     bool deflated = false;
-    if (S_ISREG(old->st_mode) && catalog_mount(catalog, packing->out, NULL, error))
-        catalog_match(catalog, "**", false, stop_at_deflate, &deflated, error);
+    if (S_ISREG(old->st_mode) && catalog_mount(catalog, packing->out, NULL, NULL, error))
+        catalog_match(&(lookup){.catalog = catalog}, "**", false, stop_at_deflate, &deflated,
+                      error);
     catalog_destroy(catalog);
     return !deflated ||
            FAIL(error, ASSETD_INVALID,
@@ -202,9 +209,11 @@ static bool pack(packing *packing, error *error) {
         return fail_no_memory(error);
     output output = {0};
     bool done = mount_sources(packing, catalog, error) &&
-                catalog_match(catalog, "**", true, collect, packing, error) &&
+                catalog_match(&(lookup){.catalog = catalog}, "**", true, collect, packing, error) &&
                 output_open(&output, packing->out, error) && write_pack(packing, &output, error);
     output_close(&output);
+    for (size_t i = 0; i < packing->count; i++)
+        free((char *)packing->entries[i].path);
     free(packing->entries);
     catalog_destroy(catalog);
     return done;

@@ -52,10 +52,11 @@ static bool check_entry(void *user, const entry *entry, error *error) {
 static void check_path(check *check, const char *path) {
     error error;
     catalog *catalog = catalog_create(NULL);
-    bool done = catalog ? catalog_mount(catalog, path, NULL, &error) : fail_no_memory(&error);
+    bool done = catalog ? catalog_mount(catalog, path, NULL, NULL, &error) : fail_no_memory(&error);
     if (done) {
         report_left_out(check, catalog_mount_info(catalog, 0).left_out);
-        done = catalog_match(catalog, "**", false, check_entry, check, &error);
+        done =
+            catalog_match(&(lookup){.catalog = catalog}, "**", false, check_entry, check, &error);
     }
     if (!done)
         report(check, error.text);

@@ -60,7 +60,7 @@ static bool load_manifest(content *content, const settings *settings, buffer *pr
 static bool follow(const content *content, error *error) {
     size_t count;
     const char *const *files = manifest_files(content->manifest, &count);
-    return !content->watch || watch_follow(content->watch, files, count, error);
+    return !content->watch || watch_follow(content->watch, content->catalog, files, count, error);
 }
 
 static void drop_content(content *content) {
@@ -73,7 +73,7 @@ static void drop_content(content *content) {
 }
 
 bool content_mount(catalog *catalog, const char *spec, uint32_t *id, error *error) {
-    if (!catalog_mount(catalog, spec, id, error))
+    if (!catalog_mount(catalog, spec, NULL, id, error))
         return false;
     const char *line = catalog_mount_info(catalog, catalog_mount_count(catalog) - 1).left_out;
     for (size_t length; (length = strcspn(line, "\n")) > 0; line += length + (line[length] != '\0'))
@@ -104,10 +104,10 @@ static bool build(server *server, content *content, const settings *settings, bu
     if (!content->catalog || !mount_all(server, content->catalog, settings, &error))
         return add_problem(problems, &error);
     /* The watch comes first, so that a manifest saved while it is being read is not missed. */
-    if (settings->watch &&
-        (!(content->watch = watch_create(content->catalog, &error)) ||
-         !watch_follow(content->watch, (const char *const *)settings->manifests.items,
-                       settings->manifests.count, &error)))
+    if (settings->watch && (!(content->watch = watch_create(&error)) ||
+                            !watch_follow(content->watch, content->catalog,
+                                          (const char *const *)settings->manifests.items,
+                                          settings->manifests.count, &error)))
         return add_problem(problems, &error);
     if (!load_manifest(content, settings, problems))
         return false;
@@ -219,8 +219,9 @@ static void apply_watched(server *server) {
     buffer problems = {0};
     error error;
     watch_changes changes = {0};
-    bool good = watch_apply(content->watch, server->store.now_ns, &changes, &error) ||
-                add_problem(&problems, &error);
+    bool good =
+        watch_apply(content->watch, content->catalog, server->store.now_ns, &changes, &error) ||
+        add_problem(&problems, &error);
     if (good && !changes.content && !changes.files)
         return;
     /* A manifest that was refused may only have lacked an asset that has now come. */
@@ -235,7 +236,6 @@ static void apply_watched(server *server) {
 }
 
 uint64_t content_step(server *server) {
-    catalog_tidy(server->content.catalog);
     if (!server->content.watch)
         return NEVER_NS;
     if (watch_due_ns(server->content.watch) <= server->store.now_ns)

@@ -22,8 +22,8 @@ static bool fill(void *user, lease *lease, error *error) {
     const content *content = &((server *)user)->content;
     request *request = request_of(lease);
     return request->kind == LEASE_MOUNT ||
-           manifest_expand(content->manifest, content->catalog, request->kind, request->name,
-                           add_to_lease, request, error);
+           manifest_expand(content->manifest, &(lookup){.catalog = content->catalog}, request->kind,
+                           request->name, add_to_lease, request, error);
 }
 
 static job *make_job(void *server, const void *entry) {

@@ -60,13 +60,13 @@ static json_t *read_trace(session *session) {
 static bool answer(session *session, const message *query, buffer *out, error *error) {
     server *server = session->server;
     entry entry;
+    lookup lookup = {.catalog = server->content.catalog};
     fail_no_memory(error);
     switch (query->query.kind) {
     case QUERY_STAT:
-        return catalog_stat(server->content.catalog, query->text, &entry, error) &&
-               add_entry(out, &entry, error);
+        return catalog_stat(&lookup, query->text, &entry, error) && add_entry(out, &entry, error);
     case QUERY_LIST:
-        return catalog_match(server->content.catalog, query->text, true, add_entry, out, error);
+        return catalog_match(&lookup, query->text, true, add_entry, out, error);
     case QUERY_PREFABS:
         return add_prefabs(out, server->content.manifest, error);
     case QUERY_STATUS:

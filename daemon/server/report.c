@@ -218,7 +218,8 @@ static const char *state_name(const asset *asset) {
 json_t *report_why(server *server, const char *path, error *error) {
     catalog *catalog = server->content.catalog;
     entry entry;
-    if (!catalog_find(catalog, path, &entry, error))
+    lookup lookup = {.catalog = catalog};
+    if (!catalog_find(&lookup, path, &entry, error))
         return NULL;
     const char *supplier = NULL;
     json_t *hidden = json_array();

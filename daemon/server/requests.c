@@ -62,8 +62,8 @@ static bool is_current(const request *request) {
     uint64_t version = 0;
     error error;
     return request->kind == LEASE_MOUNT ||
-           (manifest_expand(content->manifest, content->catalog, request->kind, request->name,
-                            add_version, &version, &error) &&
+           (manifest_expand(content->manifest, &(lookup){.catalog = content->catalog},
+                            request->kind, request->name, add_version, &version, &error) &&
             version == request->lease.version);
 }
 

@@ -26,9 +26,10 @@ static void open_pack(const course *course) {
     pack = map_file(path, &pack_bytes);
     entries = calloc(course->corpus->count, sizeof *entries);
     catalog *catalog = catalog_create(&(catalog_options){0});
-    REQUIRE(entries && catalog && catalog_mount(catalog, path, &id, &error));
+    REQUIRE(entries && catalog && catalog_mount(catalog, path, NULL, &id, &error));
     for (size_t i = 0; i < course->corpus->count; i++)
-        REQUIRE(catalog_find(catalog, course->corpus->files[i].path, &entries[i], &error));
+        REQUIRE(catalog_find(&(lookup){.catalog = catalog}, course->corpus->files[i].path,
+                             &entries[i], &error));
 }
 
 static void decode(ZSTD_DCtx *context, const entry *entry, void *out) {

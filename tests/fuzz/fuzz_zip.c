@@ -36,7 +36,7 @@ static bool check_entry(void *catalog, const entry *listed, error *error) {
     asset_path clean;
     entry found;
     REQUIRE(asset_path_clean(clean, listed->path, error) && strcmp(clean, listed->path) == 0);
-    REQUIRE(strncmp(clean, "in/", 3) == 0 && catalog_find(catalog, clean, &found, error));
+    REQUIRE(strncmp(clean, "in/", 3) == 0 && catalog_find(LOOKUP(catalog), clean, &found, error));
     if (listed->size_bytes > MOST_READ_BYTES)
         return true;
     buffer whole = {0}, sliced = {0};
@@ -54,9 +54,9 @@ static void check_zip(bool ignore_case) {
     catalog *catalog = catalog_create(&(catalog_options){.ignore_case = ignore_case});
     error error;
     entry entry;
-    if (catalog_mount(catalog, spec, NULL, &error)) {
-        REQUIRE(catalog_match(catalog, "**", false, check_entry, catalog, &error));
-        catalog_stat(catalog, "in/Folder/fil.txt", &entry, &error);
+    if (catalog_mount(catalog, spec, NULL, NULL, &error)) {
+        REQUIRE(catalog_match(LOOKUP(catalog), "**", false, check_entry, catalog, &error));
+        catalog_stat(LOOKUP(catalog), "in/Folder/fil.txt", &entry, &error);
     }
     catalog_destroy(catalog);
 }

@@ -43,7 +43,7 @@ static void write_sources(void) {
 static codec codec_of(catalog *catalog, const char *path) {
     entry entry;
     error error;
-    ck_assert(catalog_find(catalog, path, &entry, &error));
+    ck_assert(catalog_find(LOOKUP(catalog), path, &entry, &error));
     return entry.codec;
 }
 

@@ -35,7 +35,7 @@ loaded manifests_load(const char *files, bool ignore_case) {
     loaded result = {.catalog = catalog_create(&(catalog_options){.ignore_case = ignore_case})};
     error error;
     mkdir("content", 0777);
-    REQUIRE(catalog_mount(result.catalog, "content", NULL, &error));
+    REQUIRE(catalog_mount(result.catalog, "content", NULL, NULL, &error));
     const char *names[MOST_FILES];
     buffer problems = {0};
     result.manifest = manifest_load(names, split(files, names), result.catalog, &problems);
@@ -62,8 +62,8 @@ static bool add_path(void *paths, const entry *entry, error *error) {
 const char *manifests_expand(const loaded *loaded, lease_kind kind, const char *name) {
     buffer paths = {0};
     error error;
-    bool ok =
-        manifest_expand(required(loaded), loaded->catalog, kind, name, add_path, &paths, &error);
+    bool ok = manifest_expand(required(loaded), &(lookup){.catalog = loaded->catalog}, kind, name,
+                              add_path, &paths, &error);
     const char *text = keep(&paths);
     return ok ? text : format("error: %s", error.text);
 }
@@ -172,7 +172,8 @@ static void tell_node(const view *view, const blueprint_node *nodes, uint32_t in
 static view tell(const loaded *loaded, lease_kind kind, const char *name, buffer *out) {
     entry first = {0};
     error error;
-    if (!manifest_expand(required(loaded), loaded->catalog, kind, name, keep_first, &first, &error))
+    if (!manifest_expand(required(loaded), &(lookup){.catalog = loaded->catalog}, kind, name,
+                         keep_first, &first, &error))
         test_fail(__FILE__, __LINE__, "%s", error.text);
     view view = {first.origin->bytes, first.size_bytes, NULL, out};
     const blueprint_header *header = view.header = records(&view, 0, 1, sizeof *header);

@@ -12,15 +12,18 @@ void must_run(const char *commands) {
         test_fail(__FILE__, __LINE__, "%s: %s%s", commands, result.out, result.err);
 }
 
-catalog *mounted(catalog_options options, const char *specs) {
-    static catalog *volatile kept[64];
+catalog *keep_catalog(catalog *catalog) {
+    static struct catalog *volatile kept[64];
     static size_t count;
-    REQUIRE(count < COUNT_OF(kept));
-    catalog *catalog = kept[count++] = catalog_create(&options);
-    REQUIRE(catalog);
+    REQUIRE(catalog && count < COUNT_OF(kept));
+    return kept[count++] = catalog;
+}
+
+catalog *mounted(catalog_options options, const char *specs) {
+    catalog *catalog = keep_catalog(catalog_create(&options));
     error error;
     for (char *spec, *rest = format("%s", specs); (spec = strsep(&rest, " "));)
-        if (*spec && !catalog_mount(catalog, spec, NULL, &error))
+        if (*spec && !catalog_mount(catalog, spec, NULL, NULL, &error))
             test_fail(__FILE__, __LINE__, "%s", error.text);
     return catalog;
 }
@@ -64,7 +67,8 @@ const char *served(catalog *catalog, const char *path) {
     buffer text = {0};
     reader *reader = reader_create();
     REQUIRE(reader);
-    bool done = catalog_find(catalog, path, &entry, &error) &&
+    lookup lookup = {.catalog = catalog};
+    bool done = catalog_find(&lookup, path, &entry, &error) &&
                 read_in_slices(reader, &entry, 262144, &text, &error);
     reader_destroy(reader);
     return finish(&text, done, &error);
@@ -78,6 +82,7 @@ static bool add_path(void *text, const entry *entry, error *error) {
 const char *listed(catalog *catalog, const char *pattern, bool with_folders) {
     error error;
     buffer text = {0};
-    return finish(&text, catalog_match(catalog, pattern, with_folders, add_path, &text, &error),
+    return finish(&text,
+                  catalog_match(LOOKUP(catalog), pattern, with_folders, add_path, &text, &error),
                   &error);
 }

@@ -6,8 +6,14 @@
 #include "content/catalog.h"
 #include "content/reader.h"
 
+/* A lookup that lasts to the end of the block. */
+#define LOOKUP(in) (&(lookup){.catalog = (in)})
+
 /* Runs shell commands that arrange files, and fails the test if one of them fails. */
 void must_run(const char *commands);
+
+/* Lets a catalog last until the process ends, and returns it. */
+catalog *keep_catalog(catalog *catalog);
 
 /* Mounts each of the specs, which spaces divide. The catalog lasts until the process ends. */
 catalog *mounted(catalog_options options, const char *specs);

@@ -1,7 +1,7 @@
 /* Overlays, paths, patterns, the near match, and loose files with their links. */
 #include "base/array.h"
 #include "content/mount/stack.h"
-#include "content/pattern.h"
+#include "index/pattern.h"
 #include "support/files.h"
 #include "support/mounts.h"
 #include "support/refusals.h"
@@ -37,12 +37,12 @@ TEST(a_later_mount_overrides_until_it_is_unmounted) {
     write_text("mod/b/d", "added");
     uint32_t id;
     error error;
-    ck_assert(catalog_mount(catalog, "mod", &id, &error));
+    ck_assert(catalog_mount(catalog, "mod", NULL, &id, &error));
     ck_assert_str_eq(served(catalog, "a"), "modded");
     ck_assert_str_eq(listed(catalog, "**", true), "a b/ b/c b/d ");
     ck_assert(catalog_mount_has(catalog, 0, "a") && !catalog_mount_has(catalog, 0, "b/d"));
     entry entry;
-    ck_assert(catalog_find(catalog, "a", &entry, &error));
+    ck_assert(catalog_find(LOOKUP(catalog), "a", &entry, &error));
     entry.path = "a";
     origin_retain(entry.origin);
     catalog_unmount(catalog, id);
@@ -68,7 +68,7 @@ TEST_CASES(a_prefix_puts_a_mount_in_a_folder, 2) {
     ck_assert_int_eq(catalog_path_of_file(catalog, "d/../d/a", path, sizeof path), _i);
     ck_assert(!_i || strcmp(path, "mods/one/a") == 0);
     error error;
-    ck_assert(!catalog_mount(catalog, "d::../up", NULL, &error));
+    ck_assert(!catalog_mount(catalog, "d::../up", NULL, NULL, &error));
     REQUIRE_TEXT(error.text, "prefix");
 }
 
@@ -115,7 +115,7 @@ TEST_CASES(case_can_be_ignored, PLACES) {
     ck_assert_str_eq(listed(catalog, "GFX/*", false), "Gfx/Été.TGA gfx/B ");
     write_text("mod/GFX/été.tga", "modded");
     error error;
-    ck_assert(catalog_mount(catalog, "mod", NULL, &error));
+    ck_assert(catalog_mount(catalog, "mod", NULL, NULL, &error));
     ck_assert_str_eq(served(catalog, "Gfx/Été.TGA"), "modded");
     ck_assert_str_eq(listed(catalog, "**.tga", false), "GFX/été.tga ");
 }
@@ -192,9 +192,10 @@ TEST(a_literal_beginning_narrows_a_large_folder) {
     ck_assert_str_eq(listed(catalog, "tile_299*", false),
                      "tile_299.png tile_2991.png tile_2993.png tile_2995.png tile_2997.png "
                      "tile_2999.png ");
-    size_t first, end;
-    tree_narrow(catalog->mounts[0]->tree.root, "tile_299", &first, &end);
-    ck_assert_uint_eq(end - first, 11);
+    const tree *tree = &catalog->layers[0].mount->tree->view;
+    tree_children children = tree_children_of(tree, tree_node_at(tree, TREE_ROOT));
+    tree_narrow(&children, "tile_299");
+    ck_assert_uint_eq(children.count, 6);
     REQUIRE_TEXT(served(catalog, "TILE_2999.png"), "did you mean \"tile_2999.png\"");
 }
 
@@ -212,15 +213,10 @@ TEST(loose_files_are_as_the_disk_has_them_now) {
 TEST(files_that_come_and_go_do_not_grow_the_index) {
     catalog *catalog = holding(IN_DIRECTORY, false, "keep/me 0");
     for (int i = 1; i < 3000; i++) {
-        entry entry;
-        error error;
         REQUIRE(rename(format("d/%d", i - 1), format("d/%d", i)) == 0);
-        REQUIRE(catalog_find(catalog, format("%d", i), &entry, &error));
-        if (i % 500 == 0)
-            listed(catalog, "*", false);
-        catalog_tidy(catalog);
+        REQUIRE(strcmp(listed(catalog, "*", false), format("%d ", i)) == 0);
     }
-    ck_assert_uint_lt(catalog->mounts[0]->tree.nodes.count, 2000);
+    ck_assert_uint_lt(catalog->layers[0].mount->tree->node_count, 2000);
     ck_assert_str_eq(listed(catalog, "**", false), "2999 keep/me ");
 }
 
@@ -231,7 +227,7 @@ TEST_CASES(a_loose_file_that_changes_during_its_load_fails, 4) {
     write_text("d/a", "abcdef");
     entry entry;
     error error;
-    ck_assert(catalog_find(mounted(plain, "d"), "a", &entry, &error));
+    ck_assert(catalog_find(LOOKUP(mounted(plain, "d")), "a", &entry, &error));
     char room[3];
     size_t made_bytes;
     reader *reader = reader_create();
@@ -293,7 +289,7 @@ TEST(links_that_multiply_folders_meet_a_limit) {
         REQUIRE(symlink(format("../%d", i + 1), format("d/%d/right", i)) == 0);
     }
     error error;
-    ck_assert(!catalog_mount(mounted(plain, ""), "d", NULL, &error));
+    ck_assert(!catalog_mount(mounted(plain, ""), "d", NULL, NULL, &error));
     ck_assert_int_eq(error.status, ASSETD_LIMIT);
 }
 

@@ -174,7 +174,7 @@ TEST(where_case_is_ignored_paths_take_the_mounts_spelling) {
     REQUIRE_TEXT(manifests_describe(&world, LEASE_PREFAB, "p"), "f=<hit.wav>");
     write_text("mod/Orc.md3", "another spelling");
     error error;
-    REQUIRE(catalog_mount(world.catalog, "mod", NULL, &error));
+    REQUIRE(catalog_mount(world.catalog, "mod", NULL, NULL, &error));
     ck_assert_str_eq(manifests_expand(&world, LEASE_ASSET, "orc.md3"), "Orc.md3 camp.bsp ");
     manifests_free(&world);
 }
@@ -353,15 +353,15 @@ TEST(a_failed_allocation_fails_a_request_and_a_plain_asset_makes_none) {
     error error;
     size_t count = 0;
     uint64_t before = faults_calls(FAULT_ALLOCATION);
-    REQUIRE(manifest_expand(world.manifest, world.catalog, LEASE_ASSET, "hit.wav", count_entry,
-                            &count, &error));
+    REQUIRE(manifest_expand(world.manifest, &(lookup){.catalog = world.catalog}, LEASE_ASSET,
+                            "hit.wav", count_entry, &count, &error));
     REQUIRE(count == 1 && faults_calls(FAULT_ALLOCATION) == before);
     bool came = true;
     for (uint64_t nth = 1; came; nth++) {
         count = 0;
         faults_arm(FAULT_ALLOCATION, nth);
-        bool ok = manifest_expand(world.manifest, world.catalog, LEASE_CELL, "camp", count_entry,
-                                  &count, &error);
+        bool ok = manifest_expand(world.manifest, &(lookup){.catalog = world.catalog}, LEASE_CELL,
+                                  "camp", count_entry, &count, &error);
         came = faults_disarm(FAULT_ALLOCATION);
         REQUIRE(ok ? count == 6 : came && error.status == ASSETD_NO_MEMORY);
     }

@@ -255,8 +255,8 @@ static void *load_and_read(void *user) {
         json_decref(on_heap);
         size_t count = 0;
         error error;
-        REQUIRE(manifest_expand(shared->manifest, shared->catalog, LEASE_CELL, "camp", count_entry,
-                                &count, &error));
+        REQUIRE(manifest_expand(shared->manifest, &(lookup){.catalog = shared->catalog}, LEASE_CELL,
+                                "camp", count_entry, &count, &error));
         REQUIRE(count == 8);
     }
     return NULL;

@@ -37,8 +37,9 @@ static void prepare(void) {
 
 static void begin(const char *specs) {
     content = mounted((catalog_options){.watched = true}, specs);
-    watcher = watch_create(content, &failure);
-    ck_assert(watcher && watch_follow(watcher, &(const char *){"conf/world.json"}, 1, &failure));
+    watcher = watch_create(&failure);
+    ck_assert(watcher &&
+              watch_follow(watcher, content, &(const char *){"conf/world.json"}, 1, &failure));
 }
 
 /* Tells what was reported meanwhile: C for content, F for files, ! for a failure. */
@@ -49,7 +50,13 @@ static const char *pass_ms(uint64_t time_ms) {
     while (watch_due_ns(watcher) <= end_ns) {
         now_ns = MAX(now_ns, watch_due_ns(watcher));
         watch_changes changes;
-        bool done = watch_apply(watcher, now_ns, &changes, &failure);
+        catalog *copy = catalog_copy(content);
+        REQUIRE(copy);
+        bool done = watch_apply(watcher, copy, now_ns, &changes, &failure);
+        if (changes.content)
+            content = keep_catalog(copy);
+        else
+            catalog_destroy(copy);
         reports = format("%s%s%s%s", reports, changes.content ? "C" : "", changes.files ? "F" : "",
                          done ? "" : "!");
     }
@@ -215,9 +222,9 @@ TEST(a_save_during_a_reload_is_not_lost) {
     write_text("conf/world.json", "first");
     ck_assert_str_eq(settle(), "F");
     write_text("conf/world.json", "the second");
-    ck_assert(watch_follow(watcher, &(const char *){"conf/world.json"}, 1, &failure));
+    ck_assert(watch_follow(watcher, content, &(const char *){"conf/world.json"}, 1, &failure));
     ck_assert_str_eq(settle(), "F");
-    ck_assert(watch_follow(watcher, NULL, 0, &failure));
+    ck_assert(watch_follow(watcher, content, NULL, 0, &failure));
     write_text("conf/world.json", "no longer followed");
     ck_assert_str_eq(settle(), "");
 }
@@ -226,8 +233,8 @@ TEST(a_change_before_the_watch_began_is_reported) {
     prepare();
     content = mounted((catalog_options){.watched = true}, "packs/a.zip d");
     must_run("mv spare/new.zip packs/a.zip; printf new >d/sub/a");
-    watcher = watch_create(content, &failure);
-    ck_assert(watch_follow(watcher, NULL, 0, &failure));
+    watcher = watch_create(&failure);
+    ck_assert(watch_follow(watcher, content, NULL, 0, &failure));
     require_new(&targets[1]);
     ck_assert_str_eq(served(content, "sub/a"), "new");
 }
@@ -261,20 +268,20 @@ TEST(any_allocation_may_fail) {
     uint64_t nth = 0;
     for (bool came = true; came;) {
         catalog *catalog = catalog_create(&(catalog_options){.watched = true});
-        ck_assert(catalog_mount(catalog, "packs/a.zip", NULL, &failure) &&
-                  catalog_mount(catalog, "d", NULL, &failure));
+        ck_assert(catalog_mount(catalog, "packs/a.zip", NULL, NULL, &failure) &&
+                  catalog_mount(catalog, "d", NULL, NULL, &failure));
         const char *file = "conf/world.json";
         watch_changes changes = {0};
         faults_arm(FAULT_ALLOCATION, ++nth);
-        watch *watch = watch_create(catalog, &failure);
-        bool done = watch && watch_follow(watch, &file, 1, &failure);
+        watch *watch = watch_create(&failure);
+        bool done = watch && watch_follow(watch, catalog, &file, 1, &failure);
         if (done) {
             REQUIRE(close(open("d/sub/b", O_WRONLY | O_CREAT, 0600)) == 0);
             REQUIRE(rename("packs/a.zip", "a") == 0 &&
                     rename("spare/new.zip", "packs/a.zip") == 0 &&
                     rename("a", "spare/new.zip") == 0);
             watch_read(watch, 0);
-            done = watch_apply(watch, NS_PER_S, &changes, &failure);
+            done = watch_apply(watch, catalog, NS_PER_S, &changes, &failure);
             unlink("d/sub/b");
         }
         came = faults_disarm(FAULT_ALLOCATION);
@@ -284,4 +291,16 @@ TEST(any_allocation_may_fail) {
         catalog_destroy(catalog);
     }
     ck_assert_uint_gt(nth, 20);
+}
+
+TEST(a_published_catalog_stays_as_it_was) {
+    begin_on(0);
+    catalog *before = content;
+    must_run("mv spare/new.zip packs/a.zip; mv spare/new d/sub/b; rm d/sub/a");
+    settle();
+    ck_assert_str_eq(listed(content, "**", false), "packed sub/b ");
+    ck_assert_str_eq(served(content, "packed"), "new");
+    ck_assert_str_eq(listed(before, "**", false), "packed sub/a ");
+    ck_assert_str_eq(served(before, "packed"), "old");
+    ck_assert_uint_eq(catalog_mount_info(before, 1).id, catalog_mount_info(content, 1).id);
 }

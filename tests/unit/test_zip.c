@@ -21,13 +21,14 @@ static catalog *the_zip(void) {
 static entry found(catalog *catalog, const char *path) {
     entry entry;
     error error;
-    ck_assert_msg(catalog_find(catalog, path, &entry, &error), "%s", error.text);
+    ck_assert_msg(catalog_find(LOOKUP(catalog), path, &entry, &error), "%s", error.text);
+    entry.path = path;
     return entry;
 }
 
 static error refusal(const char *spec) {
     error error;
-    ck_assert(!catalog_mount(mounted((catalog_options){0}, ""), spec, NULL, &error));
+    ck_assert(!catalog_mount(mounted((catalog_options){0}, ""), spec, NULL, NULL, &error));
     REQUIRE_TEXT(error.text, spec);
     return error;
 }
@@ -264,7 +265,7 @@ TEST_CASES(no_flipped_bit_gives_wrong_bytes, 3) {
         catalog *catalog = catalog_create(NULL);
         error error;
         const char *got =
-            catalog_mount(catalog, "a.zip", NULL, &error) ? served(catalog, "a") : ":";
+            catalog_mount(catalog, "a.zip", NULL, NULL, &error) ? served(catalog, "a") : ":";
         REQUIRE(strcmp(got, text) == 0 || strstr(got, ": a.zip") || strstr(got, "no asset") ||
                 *got == ':');
         refused += strcmp(got, text) != 0;
@@ -387,9 +388,9 @@ TEST_CASES(any_allocation_or_read_may_fail, FAULT_KINDS) {
         error error = {.status = ASSETD_NO_MEMORY};
         catalog *catalog = catalog_create(NULL);
         reader *reader = reader_create();
-        bool done = catalog && reader && catalog_mount(catalog, "a.zip", NULL, &error) &&
-                    catalog_mount(catalog, "d::under/here", NULL, &error) &&
-                    catalog_match(catalog, "**", false, read_entry, reader, &error);
+        bool done = catalog && reader && catalog_mount(catalog, "a.zip", NULL, NULL, &error) &&
+                    catalog_mount(catalog, "d::under/here", NULL, NULL, &error) &&
+                    catalog_match(LOOKUP(catalog), "**", false, read_entry, reader, &error);
         came = faults_disarm(_i);
         ck_assert_msg(done != came, "call %d", (int)nth);
         ck_assert(done || error.status == (_i == FAULT_READ ? ASSETD_IO : ASSETD_NO_MEMORY));

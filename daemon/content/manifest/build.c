@@ -49,7 +49,7 @@ static void build(draft *draft, const documents *documents) {
         problems_no_memory(draft->problems);
 }
 
-manifest *documents_build(const documents *documents, catalog *catalog) {
+manifest *documents_build(const documents *documents, const catalog *catalog) {
     draft draft = {.manifest = calloc(1, sizeof(manifest)),
                    .catalog = catalog,
                    .problems = documents->problems,

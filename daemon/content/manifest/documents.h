@@ -41,6 +41,6 @@ void map_folders_add(map_folder **list, region *memory, const char *path, uint64
 
 /* Merges, checks and compiles them. It gives NULL if there is any problem, even an earlier one.
  * With no catalog, every path is taken on trust. */
-manifest *documents_build(const documents *documents, catalog *catalog);
+manifest *documents_build(const documents *documents, const catalog *catalog);
 
 #endif

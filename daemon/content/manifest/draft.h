@@ -75,7 +75,7 @@ typedef struct definition {
 
 typedef struct draft {
     manifest *manifest;
-    catalog *catalog;
+    const catalog *catalog;
     problems *problems;
     bool incomplete;
     region memory;

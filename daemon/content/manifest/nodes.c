@@ -30,7 +30,7 @@ manifest_node *manifest_nodes_find(const manifest *manifest, lease_kind kind, co
 }
 
 typedef struct asset_key {
-    catalog *catalog;
+    lookup *lookup;
     const char *path;
 } asset_key;
 
@@ -40,20 +40,26 @@ static bool is_same_asset(const void *item, const void *key) {
     const asset_key *asset = key;
     if (strcmp(manifest_node->name, asset->path) == 0)
         return true;
+    if (asset_path_compare_folded(manifest_node->name, asset->path) != 0)
+        return false;
+    lookup other = {.catalog = asset->lookup->catalog, .quick = asset->lookup->quick};
     entry entry;
     error ignored;
-    return asset_path_compare_folded(manifest_node->name, asset->path) == 0 &&
-           catalog_find(asset->catalog, manifest_node->name, &entry, &ignored) &&
-           strcmp(entry.path, asset->path) == 0;
+    bool same = catalog_find(&other, manifest_node->name, &entry, &ignored) &&
+                strcmp(entry.path, asset->path) == 0;
+    asset->lookup->gave_up |= other.gave_up;
+    asset->lookup->unwatched |= other.unwatched;
+    asset->lookup->work_ns += other.work_ns;
+    return same;
 }
 
-const manifest_node *manifest_nodes_find_asset(const manifest *manifest, catalog *catalog,
+const manifest_node *manifest_nodes_find_asset(const manifest *manifest, lookup *lookup,
                                                const char *path) {
     const table *assets = &manifest->manifest_nodes[LEASE_ASSET];
     if (assets->count == 0)
         return NULL;
     return table_find(assets, hash_name(LEASE_ASSET, path), is_same_asset,
-                      &(asset_key){catalog, path});
+                      &(asset_key){lookup, path});
 }
 
 const char *manifest_nodes_near(const manifest *manifest, lease_kind kind, const char *name) {

@@ -41,8 +41,9 @@ const char *manifest_node_kind_name(lease_kind kind);
 bool manifest_nodes_add(manifest *manifest, manifest_node *manifest_node);
 manifest_node *manifest_nodes_find(const manifest *manifest, lease_kind kind, const char *name);
 
-/* The manifest node of the asset whose entry has this path. */
-const manifest_node *manifest_nodes_find_asset(const manifest *manifest, catalog *catalog,
+/* The manifest node of the asset whose entry has this path. `lookup` keeps its own path, and says
+ * whether it gave up. */
+const manifest_node *manifest_nodes_find_asset(const manifest *manifest, lookup *lookup,
                                                const char *path);
 
 /* The name that a mistyped one most likely meant, or NULL. */

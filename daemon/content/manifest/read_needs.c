@@ -5,15 +5,15 @@
 
 #include <string.h>
 
-typedef struct lookup {
+typedef struct known_need {
     need written;
     const need *found;
     const char *cause; /* if it was not found */
     const definition *last_user;
-} lookup;
+} known_need;
 
 static bool is_lookup_of(const void *item, const void *key) {
-    const need *written = &((const lookup *)item)->written, *wanted = key;
+    const need *written = &((const known_need *)item)->written, *wanted = key;
     return written->is_pattern == wanted->is_pattern && strcmp(written->text, wanted->text) == 0;
 }
 
@@ -22,16 +22,16 @@ static bool stop_at_first(void *matched, const entry *entry, error *error) {
     return FAIL(error, ASSETD_OK, "%s", entry->path);
 }
 
-static bool find_pattern(catalog *catalog, const char *pattern, error *error) {
+static bool find_pattern(lookup *lookup, const char *pattern, error *error) {
     bool matched = false;
-    if (catalog_match(catalog, pattern, false, stop_at_first, &matched, error))
+    if (catalog_match(lookup, pattern, false, stop_at_first, &matched, error))
         return FAIL(error, ASSETD_NOT_FOUND,
                     "no asset matches \"%s\"; * stays within a folder, and ** crosses folders",
                     pattern);
     return matched;
 }
 
-static bool is_in_a_mount(catalog *catalog, const char *path) {
+static bool is_in_a_mount(const catalog *catalog, const char *path) {
     for (size_t i = catalog_mount_count(catalog); i-- > 0;)
         if (catalog_mount_has(catalog, i, path))
             return true;
@@ -39,29 +39,30 @@ static bool is_in_a_mount(catalog *catalog, const char *path) {
 }
 
 /* Gives the text to keep, or NULL. */
-static const char *ask_catalog(draft *draft, const need *written, error *error) {
+static const char *ask_catalog(draft *draft, lookup *lookup, const need *written, error *error) {
     if (!draft->catalog)
         return written->text;
     if (written->is_pattern)
-        return find_pattern(draft->catalog, written->text, error) ? written->text : NULL;
+        return find_pattern(lookup, written->text, error) ? written->text : NULL;
     /* A miss searches the whole catalog for a near name, which nobody would get to read. */
     if (problems_full(draft->problems) && !is_in_a_mount(draft->catalog, written->text)) {
         error_set(error, ASSETD_NOT_FOUND, "no such asset");
         return NULL;
     }
     entry entry;
-    return catalog_find(draft->catalog, written->text, &entry, error) ? entry.path : NULL;
+    return catalog_find(lookup, written->text, &entry, error) ? entry.path : NULL;
 }
 
-static lookup *look_up(draft *draft, const need *written) {
+static known_need *look_up(draft *draft, const need *written) {
     uint64_t hash = hash_text(written->text);
-    lookup *known = table_find(&draft->lookups, hash, is_lookup_of, written);
+    known_need *known = table_find(&draft->lookups, hash, is_lookup_of, written);
     if (known)
         return known;
     error error;
     error.status = ASSETD_OK;
-    lookup result = {.written = *written};
-    const char *text = ask_catalog(draft, written, &error);
+    known_need result = {.written = *written};
+    lookup lookup = {.catalog = draft->catalog};
+    const char *text = ask_catalog(draft, &lookup, written, &error);
     region *memory = &draft->manifest->memory;
     if (text) {
         need found = {region_text(memory, text), written->is_pattern};
@@ -77,15 +78,15 @@ static lookup *look_up(draft *draft, const need *written) {
 }
 
 const need *draft_need(draft *draft, const char *text, bool is_pattern, const place *place) {
-    lookup *lookup = look_up(draft, &(need){text, is_pattern});
-    if (!lookup)
+    known_need *known = look_up(draft, &(need){text, is_pattern});
+    if (!known)
         return NULL;
-    if (!lookup->found)
-        problems_add(draft->problems, place, "%s", lookup->cause);
-    else if (lookup->last_user != draft->current)
-        buffer_add(&draft->needs, &lookup->found, sizeof(void *));
-    lookup->last_user = draft->current;
-    return lookup->found;
+    if (!known->found)
+        problems_add(draft->problems, place, "%s", known->cause);
+    else if (known->last_user != draft->current)
+        buffer_add(&draft->needs, &known->found, sizeof(void *));
+    known->last_user = draft->current;
+    return known->found;
 }
 
 void draft_read_needs(draft *draft, json_t *list, const place *place) {

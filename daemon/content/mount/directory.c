@@ -16,9 +16,10 @@
 
 typedef struct scan {
     mount *mount;
+    owned_tree *tree;
     const directory_observer *observer;
     bool first;   /* the mount is being opened */
-    bool shallow; /* leave the folders below unread */
+    bool shallow; /* leave unread the folders below that were read before */
     size_t linked_folders;
     error *error;
 } scan;
@@ -32,16 +33,11 @@ const char *directory_name(const mount *mount, const char *path) {
     return path[length] == '/' ? path + length + 1 : path[length] ? NULL : "";
 }
 
-static tree_node *node_at(const mount *mount, const char *path) {
-    return tree_find(&mount->tree, tree_key_of(path));
-}
-
-static void drop(mount *mount, tree_node *node) {
-    if (!tree_is_live(node))
+static void drop(owned_tree *tree, tree_node *node) {
+    if (!node)
         return;
-    tree_drop_file(&mount->tree, node);
-    tree_drop_folder(&mount->tree, node);
-    mount->changed = true;
+    owned_tree_drop_file(tree, node);
+    owned_tree_drop_folder(tree, node);
 }
 
 static bool holds(const tree_node *node, const struct stat *status) {
@@ -49,25 +45,24 @@ static bool holds(const tree_node *node, const struct stat *status) {
 }
 
 /* On disk a name is a file or a folder, so it stops being the other. */
-static tree_node *put(mount *mount, const char *path, bool is_folder, error *error) {
-    size_t count = mount->tree.file_count + mount->tree.folder_count;
-    tree_node *node = mount_add(mount, path, is_folder, error);
-    mount->changed |= count != mount->tree.file_count + mount->tree.folder_count;
+static tree_node *put(const scan *scan, const char *path, bool is_folder) {
+    tree_node *node = mount_add(scan->mount, scan->tree, path, is_folder, scan->error);
     if (node && is_folder)
-        tree_drop_file(&mount->tree, node);
+        owned_tree_drop_file(scan->tree, node);
     else if (node)
-        tree_drop_folder(&mount->tree, node);
+        owned_tree_drop_folder(scan->tree, node);
     return node;
 }
 
-static bool put_status(mount *mount, const char *path, const struct stat *status, error *error) {
-    tree_node *node = put(mount, path, S_ISDIR(status->st_mode), error);
-    if (node && node->is_file && !holds(node, status)) {
-        node->size_bytes = (uint64_t)status->st_size;
-        node->version = version_of_file(status);
-        mount->changed = true;
-    }
-    return node != NULL;
+/* The kernel's device numbers have 32 bits. */
+void directory_describe(tree_node *node, const struct stat *status) {
+    node->device = (uint32_t)status->st_dev;
+    node->inode = status->st_ino;
+    node->modified_s = tree_time(status->st_mtim.tv_sec);
+    if (!S_ISREG(status->st_mode))
+        return;
+    node->size_bytes = (uint64_t)status->st_size;
+    node->version = version_of_file(status);
 }
 
 static writers writers_at(const mount *mount, const char *path) {
@@ -81,7 +76,7 @@ static bool skip(scan *scan, const char *path, int code) {
     if (!loose_is_absent(code) && code != EXDEV && code != EACCES && code != EPERM)
         return loose_fail(mount->origin, name, code, scan->error);
     if (*name)
-        drop(mount, node_at(mount, path));
+        drop(scan->tree, owned_tree_find(scan->tree, path));
     if (!scan->first || (loose_is_absent(code) && code != ENAMETOOLONG))
         return true;
     loose_fail(mount->origin, name, code, scan->error);
@@ -98,43 +93,45 @@ static bool follow(const scan *scan, const char *path, bool is_link) {
 }
 
 static bool scan_file(scan *scan, const char *path, const struct stat *status) {
-    mount *mount = scan->mount;
-    if (scan->observer && (holds(node_at(mount, path), status) || is_unsettled(scan, path) ||
-                           writers_at(mount, path) == WRITERS_SOME))
+    if (scan->observer &&
+        (holds(owned_tree_find(scan->tree, path), status) || is_unsettled(scan, path) ||
+         writers_at(scan->mount, path) == WRITERS_SOME))
         return true;
-    return put_status(mount, path, status, scan->error);
+    tree_node *node = put(scan, path, false);
+    if (!node)
+        return false;
+    scan->tree->changed |= !holds(node, status);
+    directory_describe(node, status);
+    return true;
 }
 
-static bool read_folder(scan *scan, tree_node *node);
+static bool read_folder(scan *scan, const char *path);
 
 /* A link to a folder above would never end, and adds nothing. */
-static bool is_loop(const mount *mount, const tree_node *node, const struct stat *status) {
-    uint64_t identity = node->folder->identity = identity_of_file(status);
-    if (!*directory_name(mount, node->path))
-        return false;
-    while ((node = node->folder->parent))
-        if (node->folder->identity == identity)
+static bool is_loop(const scan *scan, const char *path, const struct stat *status) {
+    asset_path above;
+    memcpy(above, path, strlen(path) + 1);
+    while (strlen(above) > strlen(scan->mount->prefix)) {
+        char *slash = strrchr(above, '/');
+        *(slash ? slash : above) = '\0';
+        const tree_node *node = owned_tree_find(scan->tree, above);
+        if (node && node->is_folder && node->inode == status->st_ino &&
+            node->device == (uint32_t)status->st_dev)
             return true;
+    }
     return false;
 }
 
 static bool scan_folder(scan *scan, const char *path, const struct stat *status, bool is_link) {
-    mount *mount = scan->mount;
     if (is_link && ++scan->linked_folders > CONTENT_LINKED_FOLDERS)
         return FAIL(scan->error, ASSETD_LIMIT,
                     "%s: reaches folders through more than the limit of %d symbolic links",
-                    mount->location, CONTENT_LINKED_FOLDERS);
-    bool changed = mount->changed;
-    bool was_live = tree_is_live(node_at(mount, path));
-    tree_node *node = put(mount, path, true, scan->error);
-    if (!node)
-        return false;
-    if (is_loop(mount, node, status)) {
-        drop(mount, node);
-        mount->changed = changed || was_live;
-        return true;
-    }
-    return scan->shallow || read_folder(scan, node);
+                    scan->mount->location, CONTENT_LINKED_FOLDERS);
+    if (is_loop(scan, path, status))
+        return skip(scan, path, ELOOP);
+    const tree_node *known = owned_tree_find(scan->tree, path);
+    return (scan->shallow && known && known->is_folder) ||
+           (put(scan, path, true) && read_folder(scan, path));
 }
 
 /* `name` leads to `path` from the open folder. */
@@ -153,24 +150,24 @@ static bool scan_path(scan *scan, const char *path, int folder, const char *name
     return S_ISREG(status.st_mode) ? scan_file(scan, path, &status) : skip(scan, path, ENOENT);
 }
 
-static bool scan_child(scan *scan, tree_node *parent, int folder, const struct dirent *child) {
+static bool scan_child(scan *scan, const char *parent, int folder, const struct dirent *child) {
     mount *mount = scan->mount;
     if (strcmp(child->d_name, ".") == 0 || strcmp(child->d_name, "..") == 0)
         return true;
     asset_path path;
-    memcpy(path, parent->path, strlen(parent->path) + 1);
+    memcpy(path, parent, strlen(parent) + 1);
     const char *cause = asset_path_append(path, child->d_name, NULL);
     if (cause) {
-        const char *name = directory_name(mount, parent->path);
+        const char *name = directory_name(mount, parent);
         error_set(scan->error, ASSETD_INVALID, "%s: the name \"%.300s%s%s\" %s", mount->location,
                   name, *name ? "/" : "", child->d_name, cause);
         return !scan->first || mount_leave_out(mount, scan->error, scan->error);
     }
     /* Without a watch, a file's size and version wait until it is asked for. */
     bool done = child->d_type == DT_REG && !mount->options.watched
-                    ? put(mount, path, false, scan->error) != NULL
+                    ? put(scan, path, false) != NULL
                     : scan_path(scan, path, folder, child->d_name);
-    tree_node *node = scan->first ? NULL : node_at(mount, path);
+    tree_node *node = scan->first ? NULL : owned_tree_find(scan->tree, path);
     if (node)
         node->seen = true;
     return done;
@@ -184,59 +181,72 @@ static uint64_t trusted_version(const struct stat *status) {
     return age_ns < step_ns ? 0 : version_of_file(status);
 }
 
-static bool read_children(scan *scan, tree_node *node, DIR *listing) {
-    tree_folder *folder = node->folder;
-    for (size_t i = 0; i < folder->count; i++)
-        folder->children[i]->seen = scan->first;
+static bool read_children(scan *scan, const char *path, DIR *listing) {
+    owned_tree *tree = scan->tree;
+    const tree_node *folder = owned_tree_find(tree, path);
+    for (size_t i = 0; i < folder->child_count; i++)
+        owned_tree_child(tree, folder, i)->seen = false;
     for (;;) {
         errno = 0;
         const struct dirent *child = readdir(listing);
         if (!child)
             break;
-        if (!scan_child(scan, node, dirfd(listing), child))
+        if (!scan_child(scan, path, dirfd(listing), child))
             return false;
     }
     if (errno != 0)
-        return skip(scan, node->path, errno);
-    for (size_t i = 0; i < folder->count && !scan->first; i++)
-        if (!folder->children[i]->seen && !is_unsettled(scan, folder->children[i]->path))
-            drop(scan->mount, folder->children[i]);
+        return skip(scan, path, errno);
+    folder = owned_tree_find(tree, path);
+    for (size_t i = 0; i < folder->child_count && !scan->first; i++) {
+        tree_node *child = owned_tree_child(tree, folder, i);
+        if (!child->seen && !is_unsettled(scan, child->path))
+            drop(tree, child);
+    }
     return true;
 }
 
-static bool read_folder(scan *scan, tree_node *node) {
+/* `path` is a folder of the tree, and is not stored in the tree, where it could move. */
+static bool read_folder(scan *scan, const char *path) {
     const mount *mount = scan->mount;
-    if (!follow(scan, node->path, false))
+    if (!follow(scan, path, false))
         return false;
-    int file = loose_open(mount->origin, directory_name(mount, node->path), O_RDONLY | O_DIRECTORY);
+    int file = loose_open(mount->origin, directory_name(mount, path), O_RDONLY | O_DIRECTORY);
     if (file < 0)
-        return skip(scan, node->path, errno);
+        return skip(scan, path, errno);
     struct stat status;
     DIR *listing = fstat(file, &status) == 0 ? fdopendir(file) : NULL;
     if (!listing) {
         int code = errno;
         close(file);
-        return skip(scan, node->path, code);
+        return skip(scan, path, code);
     }
     uint64_t version = trusted_version(&status);
-    bool done = is_loop(mount, node, &status) ? skip(scan, node->path, ELOOP)
-                                              : read_children(scan, node, listing);
-    node->folder->read_version = done && node->is_folder ? version : 0;
+    directory_describe(owned_tree_find(scan->tree, path), &status);
+    bool done =
+        is_loop(scan, path, &status) ? skip(scan, path, ELOOP) : read_children(scan, path, listing);
+    tree_node *node = owned_tree_find(scan->tree, path);
+    node->version = done && node->is_folder ? version : 0;
     closedir(listing);
     return done;
 }
 
 bool directory_index(mount *mount, error *error) {
-    scan scan = {.mount = mount, .first = true, .error = error};
-    return read_folder(&scan, node_at(mount, mount->prefix));
+    scan scan = {.mount = mount, .tree = mount->tree, .first = true, .error = error};
+    return read_folder(&scan, mount->prefix);
+}
+
+bool directory_reread(mount *mount, owned_tree *tree, const char *folder, error *error) {
+    scan scan = {.mount = mount, .tree = tree, .shallow = true, .error = error};
+    const tree_node *node = owned_tree_find(tree, folder);
+    return !node || !node->is_folder || read_folder(&scan, folder);
 }
 
 bool directory_update(mount *mount, const char *path, const directory_observer *observer,
                       error *error) {
-    scan scan = {.mount = mount, .observer = observer, .error = error};
+    scan scan = {.mount = mount, .tree = mount->tree, .observer = observer, .error = error};
     const char *name = directory_name(mount, path);
     if (!*name)
-        return read_folder(&scan, node_at(mount, path));
+        return read_folder(&scan, path);
     const char *slash = strrchr(name, '/');
     asset_path parent = "";
     if (slash)
@@ -247,53 +257,4 @@ bool directory_update(mount *mount, const char *path, const directory_observer *
     bool done = scan_path(&scan, path, folder, slash ? slash + 1 : name);
     close(folder);
     return done;
-}
-
-bool directory_check(mount *mount, const char *path, error *error) {
-    const char *name = directory_name(mount, path);
-    bool watched = mount->options.watched;
-    if (!name || !*name || (watched && tree_is_live(node_at(mount, path))))
-        return true;
-    struct stat status;
-    bool exists = loose_stat(mount->origin, name, &status);
-    int code = exists ? ENOENT : errno;
-    if (exists && S_ISREG(status.st_mode))
-        return (watched && writers_at(mount, path) != WRITERS_NONE) ||
-               put_status(mount, path, &status, error);
-    if (exists && S_ISDIR(status.st_mode)) {
-        scan scan = {.mount = mount, .shallow = true, .error = error};
-        return scan_folder(&scan, path, &status, false);
-    }
-    if (loose_is_absent(code) || code == EXDEV)
-        drop(mount, node_at(mount, path));
-    return loose_is_absent(code) || loose_fail(mount->origin, name, code, error);
-}
-
-bool directory_refresh(mount *mount, tree_node *folder, error *error) {
-    const char *name = directory_name(mount, folder->path);
-    if (mount_is_zip(mount) || mount->options.watched || !name)
-        return true;
-    struct stat status;
-    if (loose_stat(mount->origin, name, &status) &&
-        version_of_file(&status) == folder->folder->read_version)
-        return true;
-    scan scan = {.mount = mount, .shallow = true, .error = error};
-    return read_folder(&scan, folder);
-}
-
-bool directory_refresh_along(mount *mount, const char *path, size_t most_children, error *error) {
-    if (mount_is_zip(mount) || mount->options.watched)
-        return true;
-    asset_path above = "";
-    for (const char *end = path; end; end = *end ? strchr(end + 1, '/') : NULL) {
-        memcpy(above, path, (size_t)(end - path));
-        tree_node *node = tree_first_twin(&mount->tree, tree_key_of(above));
-        if (!node)
-            break;
-        for (; node; node = node->twin)
-            if (node->is_folder && node->folder->count <= most_children &&
-                !directory_refresh(mount, node, error))
-                return false;
-    }
-    return true;
 }

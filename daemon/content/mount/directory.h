@@ -1,8 +1,8 @@
-/* Keeps a directory mount's index true to the disk. Paths here include the mount's prefix.
+/* Reads a directory mount's names from the disk into a tree that is not sealed yet. Paths here
+ * include the mount's prefix.
  *
- * Without a watch the index is only a cache: a file is asked for afresh at each use, and a folder
- * is read again when its own version has changed. With one, the index is the truth, and holds each
- * file as it was when last finished. */
+ * With a watch the tree is the truth, and holds each file as it was when last finished. Without a
+ * watch the tree is only a cache of names: see fresh.h. */
 #ifndef MOUNT_DIRECTORY_H
 #define MOUNT_DIRECTORY_H
 
@@ -13,11 +13,11 @@ bool directory_index(mount *mount, error *error);
 /* The name below the directory, or NULL for a path outside the prefix. */
 const char *directory_name(const mount *mount, const char *path);
 
-/* Call these before using the node of a path, the children of a folder, or the folders on the way
- * to a path in any case. The last leaves alone a folder with more than `most_children`. */
-bool directory_check(mount *mount, const char *path, error *error);
-bool directory_refresh(mount *mount, tree_node *folder, error *error);
-bool directory_refresh_along(mount *mount, const char *path, size_t most_children, error *error);
+/* Fills in what a node says of a file or a folder on disk, but not its kind. */
+void directory_describe(tree_node *node, const struct stat *status);
+
+/* Reads one folder again, and all of each folder in it that is new. */
+bool directory_reread(mount *mount, owned_tree *tree, const char *folder, error *error);
 
 typedef struct directory_observer {
     /* Comes before a folder is read, and for each symbolic link, even one that leads nowhere. */

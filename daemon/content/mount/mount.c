@@ -1,5 +1,6 @@
 #include "content/mount/mount.h"
 
+#include "base/table.h"
 #include "content/mount/directory.h"
 #include "content/zip/format.h"
 #include "content/zip/index.h"
@@ -35,103 +36,127 @@ static bool open_origin(mount *mount, error *error) {
     return mount->origin != NULL;
 }
 
-static bool build_index(mount *mount, error *error) {
-    return tree_init(&mount->tree, error) && tree_add(&mount->tree, mount->prefix, true, error) &&
-           (mount_is_zip(mount) ? zip_index(mount, error) : directory_index(mount, error));
+static bool build_tree(mount *mount, error *error) {
+    mount->tree = owned_tree_create(mount->options.ignore_case);
+    if (!mount->tree || !owned_tree_add(mount->tree, mount->prefix, true))
+        return fail_no_memory(error);
+    return mount_is_zip(mount) ? zip_index(mount, error) : directory_index(mount, error);
 }
 
-static void drop_content(mount *mount) {
-    origin_release(mount->origin);
-    tree_free(&mount->tree);
-    buffer_free(&mount->left_out);
+static mount *create(const catalog_options *options, error *error) {
+    mount *mount = malloc(sizeof *mount);
+    if (mount)
+        *mount = (struct mount){
+            .ref_count = 1, .options = *options, .tree_lock = PTHREAD_MUTEX_INITIALIZER};
+    else
+        fail_no_memory(error);
+    return mount;
 }
 
 mount *mount_open(const char *spec, const catalog_options *options, error *error) {
-    mount *mount = calloc(1, sizeof *mount);
-    if (!mount) {
-        fail_no_memory(error);
-        return NULL;
-    }
-    mount->options = *options;
-    if (split_spec(mount, spec, error) && open_origin(mount, error) && build_index(mount, error)) {
-        mount->changed = false;
+    mount *mount = create(options, error);
+    if (mount && split_spec(mount, spec, error) && open_origin(mount, error) &&
+        build_tree(mount, error)) {
+        owned_tree_seal(mount->tree);
         return mount;
     }
-    mount_close(mount);
+    mount_release(mount);
     return NULL;
 }
 
-void mount_close(mount *mount) {
-    drop_content(mount);
+mount *mount_retain(mount *mount) {
+    mount->ref_count++;
+    return mount;
+}
+
+void mount_release(mount *mount) {
+    if (!mount || --mount->ref_count > 0)
+        return;
+    origin_release(mount->origin);
+    owned_tree_release(mount->tree);
+    pthread_mutex_destroy(&mount->tree_lock);
+    buffer_free(&mount->left_out);
     free(mount->spec);
     free(mount->location);
     free(mount->prefix);
     free(mount);
 }
 
-bool mount_reopen(mount *mount, error *error) {
-    struct mount fresh = *mount;
-    fresh.tree = (tree){0};
-    fresh.left_out = (buffer){0};
-    if (!open_origin(&fresh, error))
-        return false;
-    if (!mount_is_zip(mount) && !mount_is_zip(&fresh)) {
-        origin_release(mount->origin);
-        mount->origin = fresh.origin;
-        return true;
-    }
-    if (!build_index(&fresh, error)) {
-        drop_content(&fresh);
-        return false;
-    }
-    drop_content(mount);
-    *mount = fresh;
-    mount->changed = true;
+static bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool copy_content(mount *to, mount *from, error *error) {
+    if (mount_is_zip(to) || mount_is_zip(from))
+        return build_tree(to, error);
+    owned_tree *held = mount_hold_tree(from);
+    to->tree = owned_tree_copy(held);
+    owned_tree_release(held);
+    if (!to->tree || (from->left_out.data &&
+                      !buffer_add(&to->left_out, from->left_out.data, from->left_out.size_bytes)))
+        return fail_no_memory(error);
+    to->tree->changed = !is_same_file(&to->origin->opened, &from->origin->opened) ||
+                        strcmp(to->origin->real_path, from->origin->real_path) != 0;
     return true;
 }
 
-/* Of several spellings, a file comes before a folder. */
-static bool find_twin(mount *mount, tree_key key, tree_node **found, error *error) {
-    for (tree_node *node = tree_first_twin(&mount->tree, key); node; node = node->twin) {
-        if (tree_is_live(node) && !mount_is_zip(mount) &&
-            !directory_check(mount, node->path, error))
-            return false;
-        if (node->is_file || (node->is_folder && !*found))
-            *found = node;
-        if (node->is_file)
-            break;
-    }
-    return true;
+mount *mount_copy(mount *from, bool reopen, error *error) {
+    mount *to = create(&from->options, error);
+    if (!to)
+        return NULL;
+    to->spec = strdup(from->spec);
+    to->location = strdup(from->location);
+    to->prefix = strdup(from->prefix);
+    to->origin = reopen ? NULL : origin_retain(from->origin);
+    if (((to->spec && to->location && to->prefix) || fail_no_memory(error)) &&
+        (!reopen || open_origin(to, error)) && copy_content(to, from, error))
+        return to;
+    mount_release(to);
+    return NULL;
 }
 
-bool mount_find(mount *mount, tree_key key, tree_node **found, error *error) {
-    *found = NULL;
-    if (!mount_is_zip(mount) && !directory_check(mount, key.path, error))
-        return false;
-    tree_node *node = tree_find(&mount->tree, key);
-    if (tree_is_live(node))
-        *found = node;
-    if (*found || !mount->options.ignore_case)
-        return true;
-    if (!find_twin(mount, key, found, error))
-        return false;
-    return *found || mount_is_zip(mount) ||
-           (directory_refresh_along(mount, key.path, SIZE_MAX, error) &&
-            find_twin(mount, key, found, error));
+bool mount_is_same_zip(const mount *mount, const char *spec, const catalog_options *options) {
+    struct stat now;
+    return mount_is_zip(mount) && strcmp(mount->spec, spec) == 0 &&
+           mount->options.ignore_case == options->ignore_case &&
+           mount->options.follow_links == options->follow_links &&
+           mount->options.watched == options->watched && stat(mount->location, &now) == 0 &&
+           is_same_file(&now, &mount->origin->opened) &&
+           version_of_file(&now) == mount->origin->opened_version;
+}
+
+owned_tree *mount_hold_tree(mount *mount) {
+    pthread_mutex_lock(&mount->tree_lock);
+    owned_tree *held = owned_tree_retain(mount->tree);
+    pthread_mutex_unlock(&mount->tree_lock);
+    return held;
+}
+
+void mount_replace_tree(mount *mount, owned_tree *sealed) {
+    pthread_mutex_lock(&mount->tree_lock);
+    owned_tree *old = mount->tree;
+    mount->tree = owned_tree_retain(sealed);
+    pthread_mutex_unlock(&mount->tree_lock);
+    owned_tree_release(old);
 }
 
 entry mount_entry(const mount *mount, const tree_node *node) {
-    entry entry = {.path = node->path};
+    entry entry = {.path = node->path, .modified_s = node->modified_s, .mount = mount->spec};
     if (!node->is_file)
         return entry;
     entry.origin = mount->origin;
     entry.size_bytes = entry.stored_bytes = node->size_bytes;
     if (!mount_is_zip(mount)) {
-        entry.version = node->version;
+        entry.version = entry.file_version = node->version;
+        entry.device = node->device;
+        entry.inode = node->inode;
         return entry;
     }
     entry.version =
         hash_number(hash_number(node->size_bytes) ^ (uint64_t)node->flaw << 32 ^ node->crc);
+    entry.device = mount->origin->opened.st_dev;
+    entry.inode = mount->origin->opened.st_ino;
+    entry.file_version = mount->origin->opened_version;
     entry.offset = node->offset;
     entry.stored_bytes = node->stored_bytes;
     entry.crc = node->crc;
@@ -147,10 +172,13 @@ bool mount_fail_entries(const mount *mount, error *error) {
                 mount->location, CONTENT_ENTRIES);
 }
 
-tree_node *mount_add(mount *mount, const char *path, bool is_folder, error *error) {
-    tree_node *node = tree_add(&mount->tree, path, is_folder, error);
+tree_node *mount_add(const mount *mount, owned_tree *tree, const char *path, bool is_folder,
+                     error *error) {
+    tree_node *node = owned_tree_add(tree, path, is_folder);
+    if (!node)
+        fail_no_memory(error);
     /* The root is no entry. */
-    if (mount->tree.file_count + mount->tree.folder_count - 1 <= CONTENT_ENTRIES)
+    if (tree->file_count + tree->folder_count - 1 <= CONTENT_ENTRIES)
         return node;
     mount_fail_entries(mount, error);
     return NULL;

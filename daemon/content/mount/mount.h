@@ -1,43 +1,59 @@
-/* One directory or zip in a catalog. */
+/* One directory or zip. A mount is counted, and catalogs share it. Once another thread can see a
+ * mount it never changes, except that an unwatched directory keeps its newest tree as a cache. */
 #ifndef MOUNT_MOUNT_H
 #define MOUNT_MOUNT_H
 
 #include "base/buffer.h"
+#include "content/asset_path.h"
 #include "content/catalog.h"
-#include "content/mount/tree.h"
+#include "content/mount/owned_tree.h"
 #include "content/origin.h"
 
+#include <pthread.h>
+
 typedef struct mount {
-    uint32_t id;
+    atomic_size_t ref_count;
     char *spec;
     char *location; /* the spec's two halves */
     char *prefix;
     catalog_options options;
     origin *origin;
-    tree tree;
+    owned_tree *tree;          /* read an unwatched directory's through mount_hold_tree */
+    pthread_mutex_t tree_lock; /* held only to read or replace that pointer */
     buffer left_out;
-    bool changed; /* since a watch last cleared this */
 } mount;
 
 mount *mount_open(const char *spec, const catalog_options *options, error *error);
-void mount_close(mount *mount);
+mount *mount_retain(mount *mount);
+void mount_release(mount *mount);
 
-/* Opens what is at the mount's location now. A directory keeps its index, for the caller to bring
- * up to date. On failure the mount is as it was. */
-bool mount_reopen(mount *mount, error *error);
+/* For a watch: a mount like `from` with a tree that may be changed, and must then be sealed. With
+ * `reopen` it has what is at the location now. A directory keeps its names, for the caller to bring
+ * up to date. */
+mount *mount_copy(mount *from, bool reopen, error *error);
+
+/* Whether mounting `spec` now would give the same as this zip. */
+bool mount_is_same_zip(const mount *mount, const char *spec, const catalog_options *options);
 
 static inline bool mount_is_zip(const mount *mount) {
     return mount->origin->kind == ORIGIN_ZIP;
 }
 
-/* Sets `found` to the file, or else the folder, or to NULL. False is a failure to find out. */
-bool mount_find(mount *mount, tree_key key, tree_node **found, error *error);
+static inline bool mount_is_unwatched(const mount *mount) {
+    return !mount_is_zip(mount) && !mount->options.watched;
+}
 
+/* The caller releases the tree. */
+owned_tree *mount_hold_tree(mount *mount);
+void mount_replace_tree(mount *mount, owned_tree *sealed);
+
+/* The entry's path is the node's. */
 entry mount_entry(const mount *mount, const tree_node *node);
 
-/* For the code that fills the index: tree_add within the limit, and a note of a name that cannot be
- * served. */
-tree_node *mount_add(mount *mount, const char *path, bool is_folder, error *error);
+/* For the code that fills a tree: owned_tree_add within the limit, and a note of a name that cannot
+ * be served. */
+tree_node *mount_add(const mount *mount, owned_tree *tree, const char *path, bool is_folder,
+                     error *error);
 bool mount_fail_entries(const mount *mount, error *error);
 bool mount_leave_out(mount *mount, const error *why, error *error);
 

@@ -1,19 +1,27 @@
 #include "content/zip/index.h"
 
 #include "base/array.h"
+#include "base/table.h"
 #include "content/zip/format.h"
 #include "content/zip/record.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum {
     WINDOW_BYTES = 262144, /* holds the largest record */
     /* A name implies its folders, so a few deep names could fill memory with them. */
     INDEX_ALLOWANCE_BYTES = 32 << 20,
-    INDEX_GROWTH = 8
+    INDEX_GROWTH = 8,
+    KNOWN_HOURS = 509
 };
+
+typedef struct known_hour {
+    uint32_t key; /* a DOS date and hour, plus one */
+    int64_t start_s;
+} known_hour;
 
 typedef struct indexer {
     mount *mount;
@@ -22,6 +30,7 @@ typedef struct indexer {
     uint64_t window_from, window_end; /* counted from the directory's start */
     uint64_t most_folders, file_count;
     table folders; /* hashes alone */
+    known_hour hours[KNOWN_HOURS];
     asset_path last_name;
     zip_record record;
     uint8_t window[WINDOW_BYTES];
@@ -65,7 +74,23 @@ static const char *path_of(const mount *mount, const zip_record *record, asset_p
     return cause;
 }
 
-static bool add_record(mount *mount, const zip_record *record, error *error) {
+/* A zip's times are local, as PhysicsFS takes them. mktime is slow, so its answers are kept. */
+static uint32_t modified_s(indexer *indexer, uint32_t dos) {
+    uint32_t key = (dos >> 11) + 1;
+    known_hour *hour = &indexer->hours[key % KNOWN_HOURS];
+    if (hour->key != key) {
+        struct tm local = {.tm_year = (int)(dos >> 25) + 80,
+                           .tm_mon = (int)(dos >> 21 & 15) - 1,
+                           .tm_mday = (int)(dos >> 16 & 31),
+                           .tm_hour = (int)(dos >> 11 & 31),
+                           .tm_isdst = -1};
+        *hour = (known_hour){key, mktime(&local)};
+    }
+    return tree_time(hour->start_s + (int64_t)(dos >> 5 & 63) * 60 + (int64_t)(dos & 31) * 2);
+}
+
+static bool add_record(indexer *indexer, const zip_record *record, error *error) {
+    mount *mount = indexer->mount;
     if (record->is_folder && strcmp(record->name, "/") == 0)
         return true;
     asset_path path;
@@ -75,7 +100,9 @@ static bool add_record(mount *mount, const zip_record *record, error *error) {
                   record->name, cause);
         return mount_leave_out(mount, error, error);
     }
-    tree_node *node = mount_add(mount, path, record->is_folder, error);
+    tree_node *node = mount_add(mount, mount->tree, path, record->is_folder, error);
+    if (node && !(record->is_folder && node->is_file))
+        node->modified_s = modified_s(indexer, record->dos_time);
     if (node && !record->is_folder) {
         node->size_bytes = record->size_bytes;
         node->stored_bytes = record->stored_bytes;
@@ -94,7 +121,7 @@ static bool within_limits(const indexer *indexer, error *error) {
                     "%s: its entries overlap more than the limit of %d times, as a zip bomb's do",
                     mount->location, CONTENT_OVERLAP);
     uint64_t named_bytes = indexer->done_bytes + indexer->count * mount->origin->prefix_bytes;
-    if (mount->tree.node_bytes > INDEX_ALLOWANCE_BYTES + INDEX_GROWTH * named_bytes)
+    if (mount->tree->view.node_bytes > INDEX_ALLOWANCE_BYTES + INDEX_GROWTH * named_bytes)
         return FAIL(error, ASSETD_LIMIT,
                     "%s: its names imply folders that take more than the limit of %d times the "
                     "room of the names themselves",
@@ -105,7 +132,7 @@ static bool within_limits(const indexer *indexer, error *error) {
 static bool index_record(indexer *indexer, const uint8_t *bytes, error *error) {
     zip_record_parse(&indexer->record, bytes, &indexer->directory);
     indexer->stored_bytes += indexer->record.stored_bytes;
-    return add_record(indexer->mount, &indexer->record, error) && within_limits(indexer, error);
+    return add_record(indexer, &indexer->record, error) && within_limits(indexer, error);
 }
 
 /* Only a slash past what a name shares with the one before can imply a new folder. */
@@ -180,12 +207,22 @@ static bool check_count(indexer *indexer, error *error) {
     return fits;
 }
 
+/* The directory's figures may be false, and then the tree grows, or gives the room back. */
+static bool reserve(const indexer *indexer, error *error) {
+    const zip_directory *directory = &indexer->directory;
+    uint64_t count = MIN(directory->count, directory->size_bytes / ZIP_CENTRAL_BYTES);
+    uint64_t name_bytes = MIN(directory->size_bytes - count * ZIP_CENTRAL_BYTES, count * 128);
+    return owned_tree_reserve(indexer->mount->tree, (size_t)count, (size_t)name_bytes) ||
+           fail_no_memory(error);
+}
+
 static bool read_directory(indexer *indexer, error *error) {
     if (!zip_find_directory(indexer->mount->origin, &indexer->directory, error))
         return false;
     if (indexer->directory.count > CONTENT_ENTRIES)
         return mount_fail_entries(indexer->mount, error);
-    return check_count(indexer, error) && read_records(indexer, index_record, error);
+    return check_count(indexer, error) && reserve(indexer, error) &&
+           read_records(indexer, index_record, error);
 }
 
 bool zip_index(mount *mount, error *error) {

@@ -112,6 +112,7 @@ static entry_flaw find_flaw(const zip_record *record, const uint8_t *bytes, mode
 
 void zip_record_parse(zip_record *record, const uint8_t *bytes, const zip_directory *directory) {
     record->method = zip_16(bytes + 10);
+    record->dos_time = zip_32(bytes + 12);
     record->crc = zip_32(bytes + 16);
     record->stored_bytes = zip_32(bytes + 20);
     record->size_bytes = zip_32(bytes + 24);

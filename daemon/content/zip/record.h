@@ -9,6 +9,7 @@
 typedef struct zip_record {
     uint64_t size_bytes, stored_bytes, offset;
     uint32_t crc;
+    uint32_t dos_time; /* the date is in the upper half */
     uint16_t method;
     entry_flaw flaw;
     bool is_folder;

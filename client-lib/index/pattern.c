@@ -1,6 +1,6 @@
 /* Follows every way of matching at once, as a set of places in the pattern, so nothing is ever
  * tried twice. */
-#include "content/pattern.h"
+#include "index/pattern.h"
 
 #include <string.h>
 
@@ -17,7 +17,13 @@ void pattern_compile(path_pattern *pattern, const char *text, bool fold) {
     pattern->count = 0;
     for (const char *at = text; *at;) {
         size_t stars = strspn(at, "*");
-        if (stars > 1 && at[stars] == '/' && (at == text || at[-1] == '/'))
+        bool is_folders = stars > 1 && at[stars] == '/' && (at == text || at[-1] == '/');
+        /* Any folders twice over are any folders. */
+        if (is_folders && pattern->count >= 3 && pattern->steps[pattern->count - 3] == NO_FOLDER) {
+            at += stars + 1;
+            continue;
+        }
+        if (is_folders)
             pattern->steps[pattern->count++] = NO_FOLDER;
         pattern->steps[pattern->count++] = stars > 1    ? ANY_PATH
                                            : stars == 1 ? ANY_NAME
@@ -36,12 +42,15 @@ static void add(places *set, size_t place) {
     set->at[place] = true;
 }
 
+/* Whatever an earlier place could match, a `**` that has been reached matches too. */
 static void add_empty_matches(const path_pattern *pattern, places *set) {
     for (size_t i = set->first; i < set->end; i++) {
         if (set->at[i] && pattern->steps[i] >= ANY_NAME)
             add(set, i + 1);
         if (set->at[i] && pattern->steps[i] == NO_FOLDER)
             add(set, i + 3);
+        if (set->at[i] && pattern->steps[i] == ANY_PATH)
+            set->first = i;
     }
 }
 

@@ -1,10 +1,10 @@
 /* `*` stays within a folder and `**` crosses folders; as a whole name before a slash, it also
  * stands for no folder at all. Every other character is itself. A test costs at most the path's
  * length times the pattern's. */
-#ifndef CONTENT_PATTERN_H
-#define CONTENT_PATTERN_H
+#ifndef INDEX_PATTERN_H
+#define INDEX_PATTERN_H
 
-#include "content/asset_path.h"
+#include "index/path.h"
 
 enum { PATTERN_STEPS = CONTENT_PATH_BYTES * 3 / 2 };
 

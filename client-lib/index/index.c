@@ -1,0 +1,109 @@
+#include "index/index.h"
+
+#include "index/near.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool holds(size_t size_bytes, uint64_t offset, uint64_t count, size_t item_bytes) {
+    return offset % 8 == 0 && offset < size_bytes &&
+           count <= (size_bytes - 1 - offset) / item_bytes;
+}
+
+static bool open_tree(shared_index *index, size_t size_bytes, size_t at) {
+    const index_header *header = (const void *)index->bytes;
+    const index_mount *mount = &index->mounts[at];
+    if (mount->kind > INDEX_UNWATCHED || mount->spec_offset >= size_bytes ||
+        mount->prefix_offset >= size_bytes ||
+        !holds(size_bytes, mount->nodes_offset, mount->node_bytes, 1) ||
+        !holds(size_bytes, mount->slots_offset, mount->slot_count, sizeof(tree_slot)))
+        return false;
+    index->has_unwatched |= mount->kind == INDEX_UNWATCHED;
+    index->trees[at] = (tree){.nodes = index->bytes + mount->nodes_offset,
+                              .node_bytes = (size_t)mount->node_bytes,
+                              .slots = (const void *)(index->bytes + mount->slots_offset),
+                              .slot_count = (size_t)mount->slot_count,
+                              .seed = header->seed,
+                              .ignore_case = header->ignore_case != 0};
+    return true;
+}
+
+bool index_open(shared_index *index, const void *bytes, size_t size_bytes) {
+    const index_header *header = bytes;
+    *index = (shared_index){0};
+    if (size_bytes <= sizeof *header || ((const char *)bytes)[size_bytes - 1] != '\0' ||
+        header->format != INDEX_FORMAT || header->mount_count == 0 ||
+        header->folds_accents != asset_path_folds_accents() ||
+        !holds(size_bytes, sizeof *header, header->mount_count, sizeof(index_mount)))
+        return false;
+    *index = (shared_index){.bytes = bytes,
+                            .mounts = (const void *)(header + 1),
+                            .trees = calloc(header->mount_count, sizeof(tree)),
+                            .count = header->mount_count};
+    bool usable = index->trees != NULL;
+    for (size_t i = 0; usable && i < index->count; i++)
+        usable = open_tree(index, size_bytes, i);
+    if (!usable)
+        index_close(index);
+    return usable;
+}
+
+void index_close(shared_index *index) {
+    free(index->trees);
+    *index = (shared_index){0};
+}
+
+static bool is_directory_over(const shared_index *index, size_t at, const char *path) {
+    const index_mount *mount = &index->mounts[at];
+    return mount->kind != INDEX_ZIP &&
+           asset_path_overlaps(index->bytes + mount->prefix_offset, path);
+}
+
+/* A folder hides no file, so the search goes on below one. */
+index_answer index_stat(const shared_index *index, const char *asked, index_entry *entry) {
+    asset_path path;
+    path[0] = '\0';
+    if (index->count == 0 || asset_path_append(path, asked, NULL))
+        return INDEX_ASK_DAEMON;
+    tree_key key = tree_key_of(index->trees, path);
+    index_answer answer = INDEX_MISSING;
+    for (size_t i = index->count; i-- > 0;) {
+        const tree_node *node = tree_resolve(&index->trees[i], key);
+        if (is_directory_over(index, i, path) && (!node || strcmp(node->path, path) != 0))
+            return INDEX_ASK_DAEMON;
+        if (!node || (!node->is_file && answer == INDEX_FOUND))
+            continue;
+        *entry = (index_entry){node, index->bytes + index->mounts[i].spec_offset};
+        answer = INDEX_FOUND;
+        if (node->is_file)
+            break;
+    }
+    /* The near match may lie in any mount. */
+    return answer == INDEX_MISSING && index->has_unwatched ? INDEX_ASK_DAEMON : answer;
+}
+
+void index_describe_miss(const shared_index *index, const char *asked, error *error) {
+    asset_path path;
+    miss miss = {path, true, index->trees, index->count,
+                 index->count == 1 && index->mounts[0].kind != INDEX_ZIP};
+    if (asset_path_clean(path, asked, error))
+        near_describe_miss(&miss, SIZE_MAX, error);
+}
+
+bool index_list(const shared_index *index, const char *pattern, listing *listing) {
+    error ignored;
+    if (index->count == 0 ||
+        !listing_start(listing, pattern, index->trees[0].ignore_case, true, &ignored))
+        return false;
+    bool done = true;
+    for (size_t i = 0; done && index->has_unwatched && i < index->count; i++)
+        done = index->mounts[i].kind != INDEX_UNWATCHED ||
+               !is_directory_over(index, i, listing->folder);
+    for (size_t i = 0; done && i < index->count; i++)
+        done = listing_gather(listing, &index->trees[i], i, &ignored);
+    if (done)
+        listing_merge(listing);
+    else
+        listing_free(listing);
+    return done;
+}

@@ -1,0 +1,39 @@
+/* Answers stat and listings from a shared index, as the daemon would. Where the disk could change
+ * the answer, it says to ask the daemon. No bytes in the index can make it read outside the index.
+ */
+#ifndef INDEX_INDEX_H
+#define INDEX_INDEX_H
+
+#include "index/format.h"
+#include "index/listing.h"
+
+typedef struct shared_index {
+    const char *bytes;
+    const index_mount *mounts;
+    tree *trees;
+    size_t count;
+    bool has_unwatched;
+} shared_index;
+
+/* The bytes are borrowed until index_close. Returns false for an index that cannot be used, or if
+ * there is no memory, and leaves `index` zeroed. */
+bool index_open(shared_index *index, const void *bytes, size_t size_bytes);
+void index_close(shared_index *index);
+
+typedef enum index_answer { INDEX_ASK_DAEMON, INDEX_FOUND, INDEX_MISSING } index_answer;
+
+/* Both point into the index. */
+typedef struct index_entry {
+    const tree_node *node;
+    const char *mount;
+} index_entry;
+
+index_answer index_stat(const shared_index *index, const char *path, index_entry *entry);
+
+/* The daemon's error for a path that was INDEX_MISSING. It costs far more than the stat. */
+void index_describe_miss(const shared_index *index, const char *path, error *error);
+
+/* Lists files and folders. On true the caller frees the listing, and on false asks the daemon. */
+bool index_list(const shared_index *index, const char *pattern, listing *listing);
+
+#endif

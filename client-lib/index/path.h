@@ -1,0 +1,44 @@
+/* The rules for an asset's path, and comparing paths with case set aside. */
+#ifndef INDEX_PATH_H
+#define INDEX_PATH_H
+
+#include "base/error.h"
+#include "protocol/protocol.h"
+
+enum { CONTENT_PATH_BYTES = PROTOCOL_NAME_BYTES, CONTENT_DEPTH = 128 /* names in a path */ };
+
+typedef char asset_path[CONTENT_PATH_BYTES + 1];
+
+/* Adds `name` below the clean path in `path`, dropping "." and spare slashes. Returns NULL, or what
+ * is wrong as the end of a sentence; `status` may be NULL. */
+const char *asset_path_append(asset_path path, const char *name, assetd_status *status);
+
+/* Cleans a path that a user gave. The root is "". */
+bool asset_path_clean(asset_path out, const char *path, error *error);
+
+/* Steps over one character, and returns its number, in lower case if `fold`. The end is 0. A byte
+ * that is not UTF-8 has a number of its own. */
+uint32_t asset_path_next(const char **at, bool fold);
+
+/* Orders by character, with case set aside if `fold`. */
+int asset_path_compare(const char *a, const char *b, bool fold);
+
+static inline int asset_path_compare_folded(const char *a, const char *b) {
+    return asset_path_compare(a, b, true);
+}
+
+/* False where libc has no C.UTF-8 locale, and only ASCII letters have a case. */
+bool asset_path_folds_accents(void);
+
+/* Whether one path is the other, or lies in it, with case set aside. */
+bool asset_path_overlaps(const char *a, const char *b);
+
+/* Differs from process to process, so that no archive can be built to collide. */
+uint64_t asset_path_seed(void);
+uint64_t asset_path_hash_with(uint64_t seed, const char *path, bool fold);
+
+static inline uint64_t asset_path_hash(const char *path, bool fold) {
+    return asset_path_hash_with(asset_path_seed(), path, fold);
+}
+
+#endif
