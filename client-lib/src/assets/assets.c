@@ -1,5 +1,6 @@
-/* The calls of assetd.h that make, read and end requests. */
-#include "src/assets/request.h"
+#include "src/assets/assets.h"
+
+#include "src/assets/pump.h"
 
 assetd_status client_find(assetd_client *client, assetd_asset asset, client_view **view) {
     if (!client)
@@ -47,13 +48,14 @@ static void schedule(assetd_client *client, client_request *request,
     client_request_queue(client, request);
 }
 
-assetd_asset client_acquire(assetd_client *client, lease_kind kind, const char *name,
+assetd_asset client_acquire(assetd_client *client, const request_spec *spec, const char *name,
                             const assetd_request *options) {
-    const char *what = kind == LEASE_ASSET || kind == LEASE_MOUNT ? "the path" : "the name";
+    const char *what =
+        spec->kind == LEASE_ASSET || spec->kind == LEASE_MOUNT ? "the path" : "the name";
     if (client_check_usable(client) == ASSETD_OK &&
         client_check_name(client, name, what) == ASSETD_OK &&
         check_options(client, options) == ASSETD_OK) {
-        client_request *request = client_request_create(client, kind, name, 0);
+        client_request *request = client_request_create(client, spec, name, 0);
         if (request) {
             request->user = options ? options->user : NULL;
             schedule(client, request, options);
@@ -68,23 +70,23 @@ assetd_asset client_acquire(assetd_client *client, lease_kind kind, const char *
 
 assetd_asset assetd_acquire(assetd_client *client, const char *path,
                             const assetd_request *options) {
-    return client_acquire(client, LEASE_ASSET, path, options);
+    return client_acquire(client, &(request_spec){.kind = LEASE_ASSET}, path, options);
 }
 
 assetd_asset assetd_acquire_group(assetd_client *client, const char *name,
                                   const assetd_request *options) {
-    return client_acquire(client, LEASE_GROUP, name, options);
+    return client_acquire(client, &(request_spec){.kind = LEASE_GROUP}, name, options);
 }
 
 assetd_asset assetd_mount(assetd_client *client, const char *path) {
-    return client_acquire(client, LEASE_MOUNT, path, NULL);
+    return client_acquire(client, &(request_spec){.kind = LEASE_MOUNT}, path, NULL);
 }
 
 void assetd_release(assetd_client *client, assetd_asset asset) {
     client_view *view;
     if (client_find(client, asset, &view) != ASSETD_OK || is_borrowed(view))
         return;
-    if (view->parent->kind == LEASE_CELL)
+    if (view->parent->spec.kind == LEASE_CELL)
         client_fail(client, ASSETD_INVALID,
                     "cell \"%s\" belongs to its world: it ends with assetd_cell_confirm",
                     view->parent->name);

@@ -1,6 +1,8 @@
 /* A client's birth and end. */
+#include "src/assets/discard.h"
 #include "src/assets/launcher.h"
 #include "src/assets/mapping.h"
+#include "src/assets/pump.h"
 #include "src/assets/request.h"
 
 #include <errno.h>
@@ -27,7 +29,7 @@ static assetd_client *create(const char *name) {
     list_init(&client->released);
     list_init(&client->events);
     list_init(&client->queue);
-    list_init(&client->unsent_pools);
+    list_init(&client->batch);
     return client;
 }
 

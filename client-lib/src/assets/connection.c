@@ -1,11 +1,10 @@
-/* The states of the connection. No step here blocks:
- *
- *     WAITING -> GREETING -> OPEN -> BROKEN
- *        ^----------'---------'
- */
+#include "src/assets/connection.h"
+
 #include "base/array.h"
 #include "src/assets/launcher.h"
 #include "src/assets/mapping.h"
+#include "src/assets/pump.h"
+#include "src/assets/query.h"
 #include "src/assets/request.h"
 
 #include <errno.h>
@@ -91,7 +90,7 @@ bool connection_advance(assetd_client *client) {
 }
 
 static void empty_queues(assetd_client *client) {
-    while (list_take(&client->queue) || list_take(&client->unsent_pools))
+    while (list_take(&client->queue) || list_take(&client->batch))
         continue;
     client->out_bytes = 0;
     client->out_blocked = false;

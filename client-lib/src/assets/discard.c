@@ -1,6 +1,7 @@
-/* Whoever lets go of an arena last waits while the kernel frees all of it, about 0.15 ms for each
- * MiB. A frame cannot afford that, so the last descriptor goes to the next daemon to close. */
+#include "src/assets/discard.h"
+
 #include "src/assets/client.h"
+#include "src/assets/pump.h"
 
 #include <unistd.h>
 

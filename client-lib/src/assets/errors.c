@@ -1,4 +1,5 @@
-/* The last error, and the checks that every call makes of its arguments. */
+#include "src/assets/errors.h"
+
 #include "assetd_world.h"
 #include "src/assets/client.h"
 

@@ -1,3 +1,5 @@
+#include "src/assets/events.h"
+
 #include "src/assets/request.h"
 
 void client_queue_event(assetd_client *client, queued_event *queued, assetd_event_kind kind) {

@@ -1,6 +1,9 @@
-/* From packets to state. Nothing that the daemon says is trusted to be in range. */
+#include "src/assets/inbox.h"
+
 #include "base/array.h"
 #include "src/assets/mapping.h"
+#include "src/assets/pump.h"
+#include "src/assets/query.h"
 #include "src/assets/request.h"
 
 #include <errno.h>
@@ -36,7 +39,7 @@ static bool take_member(assetd_client *client, client_request *request, const me
     const char *data = locate(client, request, message->place.offset, size_bytes, error);
     if (!data)
         return false;
-    if (request->kind == LEASE_ASSET && strcmp(message->text, request->name) == 0)
+    if (request->spec.kind == LEASE_ASSET && strcmp(message->text, request->name) == 0)
         return true;
     return client_request_add_member(client, request, message->text, data, (size_t)size_bytes) ||
            fail_no_memory(error);
@@ -74,7 +77,7 @@ static bool take_failed(assetd_client *client, client_request *request, const me
     if (!message_read_failure(message, error))
         return false;
     /* A view is the game's until it lets go, even if a new daemon will not hear of it. */
-    if (request->status == ASSETD_OK && request->kind != LEASE_MOUNT)
+    if (request->status == ASSETD_OK && request->spec.kind != LEASE_MOUNT)
         return take_changed(client, request, error);
     request->failure = strdup(error->text);
     if (!request->failure)
@@ -129,12 +132,8 @@ static bool take_message(assetd_client *client, const message *message, error *e
             return true;
         }
         __attribute__((fallthrough));
-    case MESSAGE_CELL:
-    case MESSAGE_CELL_LEAVE:
-    case MESSAGE_SETTLE:
-        return !client->layer || client->layer->receive(client, message, error);
     default:
-        return true;
+        return !client->layer || client->layer->receive(client, message, error);
     }
 }
 

@@ -1,7 +1,8 @@
 #include "src/assets/launcher.h"
 
+#include "base/buffer.h"
+#include "protocol/greeting.h"
 #include "src/assets/child.h"
-#include "src/assets/client.h"
 
 #include <errno.h>
 #include <fcntl.h>

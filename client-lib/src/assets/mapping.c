@@ -1,6 +1,8 @@
 #include "src/assets/mapping.h"
 
 #include "base/array.h"
+#include "src/assets/discard.h"
+#include "src/assets/pump.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,9 @@
-/* From marks to packets. A message is written only when the socket can take it, from the state as
- * it is then, so the queue never outgrows the things that it marks. */
+#include "src/assets/outbox.h"
+
 #include "src/assets/client.h"
+#include "src/assets/pump.h"
+
+#define BATCH_NS (100 * NS_PER_MS)
 
 enum {
     /* More than one mark ever writes. */
@@ -12,6 +15,24 @@ void outbox_enqueue(assetd_client *client, outbox_mark *unsent) {
     list_remove(&unsent->in_queue);
     list_append(&client->queue, &unsent->in_queue);
     waker_update(client);
+}
+
+void outbox_enqueue_batched(assetd_client *client, outbox_mark *unsent) {
+    if (list_linked(&unsent->in_queue))
+        return;
+    list_append(&client->batch, &unsent->in_queue);
+    waker_update(client);
+}
+
+void outbox_flush_batch(assetd_client *client) {
+    if (list_empty(&client->batch))
+        return;
+    uint64_t now_ns = stopwatch_now_ns();
+    if (now_ns < client->batch_due_ns)
+        return;
+    client->batch_due_ns = now_ns + BATCH_NS;
+    for (list *at; (at = list_take(&client->batch));)
+        list_append(&client->queue, at);
 }
 
 void outbox_put(assetd_client *client, const message *message) {

@@ -1,4 +1,8 @@
+#include "src/assets/pump.h"
+
 #include "base/array.h"
+#include "src/assets/discard.h"
+#include "src/assets/inbox.h"
 #include "src/assets/mapping.h"
 #include "src/assets/request.h"
 
@@ -10,7 +14,7 @@ bool deadline_passed(uint64_t deadline_ns) {
 
 /* Each direction gets a turn however small the budget is, so neither starves the other. */
 static bool exchange(assetd_client *client, uint64_t deadline_ns) {
-    client_pools_flush(client);
+    outbox_flush_batch(client);
     for (;;) {
         bool sent = outbox_send(client, deadline_ns);
         inbox_result received = inbox_receive(client, deadline_ns);
@@ -56,7 +60,7 @@ uint64_t client_due_ns(const assetd_client *client) {
     if (client->in_cursor < client->in_bytes ||
         (!client->out_blocked && !list_empty(&client->queue)))
         return 0;
-    return list_empty(&client->unsent_pools) ? NEVER_NS : client->pools_due_ns;
+    return list_empty(&client->batch) ? NEVER_NS : client->batch_due_ns;
 }
 
 /* Always for input too: the daemon stops reading a client that does not read. */

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "src/assets/client.h"
+#include "src/assets/pump.h"
 
 #include <string.h>
 
@@ -39,7 +40,7 @@ void client_query_receive(assetd_client *client, const message *reply) {
         client->query.answer = NULL;
 }
 
-static assetd_status await_answer(assetd_client *client, bool outlasts_daemon) {
+static assetd_status await_answer(assetd_client *client) {
     uint64_t give_up_ns = NEVER_NS;
     for (;;) {
         assetd_status pumped = client_pump_briefly(client);
@@ -47,8 +48,6 @@ static assetd_status await_answer(assetd_client *client, bool outlasts_daemon) {
             return client->query.status;
         if (pumped > ASSETD_PENDING)
             return pumped;
-        if (pumped == ASSETD_PENDING && !outlasts_daemon)
-            return client_fail(client, ASSETD_NO_DAEMON, "the daemon went away");
         if (pumped == ASSETD_PENDING && give_up_ns == NEVER_NS)
             give_up_ns = stopwatch_now_ns() + client->patience_ns;
         if (pumped == ASSETD_PENDING && deadline_passed(give_up_ns))
@@ -59,8 +58,7 @@ static assetd_status await_answer(assetd_client *client, bool outlasts_daemon) {
 }
 
 static assetd_status ask(assetd_client *client, query_kind kind, const char *argument,
-                         buffer *answer, bool outlasts_daemon) {
-    argument = argument ? argument : "";
+                         buffer *answer) {
     assetd_status status = client_check_usable(client);
     if (status == ASSETD_OK)
         status = client_check_name(client, argument, "the path");
@@ -70,15 +68,10 @@ static assetd_status ask(assetd_client *client, query_kind kind, const char *arg
     client->query.argument = argument;
     client->query.answer = answer;
     client_query_restore(client);
-    status = await_answer(client, outlasts_daemon);
+    status = await_answer(client);
     client->query.answer = NULL;
     list_remove(&client->query.unsent.in_queue);
     return status;
-}
-
-assetd_status client_query(assetd_client *client, query_kind kind, const char *argument,
-                           buffer *answer) {
-    return ask(client, kind, argument, answer, false);
 }
 
 static assetd_status read_listing(assetd_client *client, size_t *count) {
@@ -109,7 +102,7 @@ assetd_status client_query_entries(assetd_client *client, query_kind kind, const
     buffer answer = {0};
     assetd_status status = client_check_given(client, argument, "the path");
     if (status == ASSETD_OK)
-        status = ask(client, kind, argument, &answer, true);
+        status = ask(client, kind, argument, &answer);
     if (status == ASSETD_OK) {
         buffer_free(&client->listing);
         client->listing = answer;

@@ -1,14 +1,12 @@
-/* Questions that the daemon answers without loading anything. assetctl asks them directly. */
+/* Stat and listings: questions that load nothing, and block until they are answered. */
 #ifndef ASSETS_QUERY_H
 #define ASSETS_QUERY_H
 
-#include "base/buffer.h"
 #include "protocol/protocol.h"
 
-/* Blocks until the whole answer has replaced what `answer` held. `argument` may be NULL. On failure
- * assetd_last_error gives the cause. The caller frees `answer` either way. It fails as soon as the
- * daemon is lost, since another's answer would be about something else. */
-assetd_status client_query(assetd_client *client, query_kind kind, const char *argument,
-                           buffer *answer);
+void client_query_receive(assetd_client *client, const message *reply);
+void client_query_restore(assetd_client *client);
+assetd_status client_query_entries(assetd_client *client, query_kind kind, const char *argument,
+                                   const assetd_entry **entries, size_t *count);
 
 #endif

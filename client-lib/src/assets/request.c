@@ -6,6 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const request_owner *owner_of(const client_request *request) {
+    static const request_owner none;
+    return request->spec.owner ? request->spec.owner : &none;
+}
+
 static uint64_t lease_id(const client_request *request) {
     return request->daemon_id ? request->daemon_id : request->own.id;
 }
@@ -21,16 +26,18 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, unsent);
     message acquire = {.type = MESSAGE_RESCHEDULE,
                        .acquire = {.id = lease_id(request),
-                                   .kind = (uint16_t)request->kind,
-                                   .world = request->world,
+                                   .kind = (uint16_t)request->spec.kind,
+
                                    .priority = request->priority}};
     if (request->status == ASSETD_PENDING) {
         acquire.acquire.flags = request->waited ? ACQUIRE_WAITED : 0;
         acquire.acquire.deadline_ms = remaining_ms(request->deadline_ns);
-    } else if (request->kind != LEASE_MOUNT) {
-        acquire.acquire.flags = ACQUIRE_RESTORED | (request->leaving ? ACQUIRE_LEAVING : 0);
+    } else if (request->spec.kind != LEASE_MOUNT) {
+        acquire.acquire.flags = ACQUIRE_RESTORED;
         acquire.acquire.version = request->version;
     }
+    if (owner_of(request)->describe)
+        owner_of(request)->describe(request, &acquire);
     if (!request->leased) {
         acquire.type = MESSAGE_ACQUIRE;
         acquire.text = request->name;
@@ -52,15 +59,17 @@ static void write_release(assetd_client *client, outbox_mark *unsent) {
     free_request(request);
 }
 
-client_request *client_request_create(assetd_client *client, lease_kind kind, const char *name,
-                                      uint64_t daemon_id) {
+client_request *client_request_create(assetd_client *client, const request_spec *spec,
+                                      const char *name, uint64_t daemon_id) {
     size_t name_bytes = strlen(name) + 1;
-    client_request *request = malloc(sizeof *request + name_bytes);
+    size_t state_at = roundup(sizeof(client_request) + name_bytes, _Alignof(max_align_t));
+    size_t state_bytes = spec->owner ? spec->owner->state_bytes : 0;
+    client_request *request = malloc(state_at + state_bytes);
     if (!request)
         return NULL;
     *request =
         (client_request){.own = {.parent = request, .id = handles_add(&client->handles, request)},
-                         .kind = kind,
+                         .spec = *spec,
                          .status = ASSETD_PENDING,
                          .unsent.write = write_request,
                          .daemon_id = daemon_id,
@@ -73,6 +82,7 @@ client_request *client_request_create(assetd_client *client, lease_kind kind, co
         return NULL;
     }
     memcpy(request->name, name, name_bytes);
+    request->owner_state = memset((char *)request + state_at, 0, state_bytes);
     list_append(&client->requests, &request->in_client);
     return request;
 }
@@ -96,7 +106,8 @@ void client_request_release(assetd_client *client, client_request *request) {
         table_remove(&client->daemon_ids, hash_number(request->daemon_id), request);
     list_remove(&request->outcome.in_events);
     list_remove(&request->change.in_events);
-    list_remove(&request->pool.unsent.in_queue);
+    if (owner_of(request)->released)
+        owner_of(request)->released(request);
     free(request->failure);
     if (!request->leased || client->state != CONNECTION_OPEN) {
         free_request(request);
@@ -163,8 +174,8 @@ const char *client_request_failure(const assetd_client *client, const client_req
 
 bool client_request_announce(assetd_client *client, client_request *request, assetd_event_kind kind,
                              error *error) {
-    if (request->kind == LEASE_CELL)
-        return client->layer->cell_event(request, error);
+    if (owner_of(request)->notify)
+        return owner_of(request)->notify(request, error);
     client_queue_event(client, kind == ASSETD_EVENT_CHANGED ? &request->change : &request->outcome,
                        kind);
     return true;
@@ -185,7 +196,7 @@ void client_requests_restore(assetd_client *client) {
         request->daemon_id = 0;
         if (request->status != ASSETD_OK)
             drop_members(client, request);
-        if (request->kind == LEASE_MOUNT && request->status <= ASSETD_PENDING)
+        if (request->spec.kind == LEASE_MOUNT && request->status <= ASSETD_PENDING)
             client_request_queue(client, request);
     }
     if (client->bursting)
@@ -194,18 +205,18 @@ void client_requests_restore(assetd_client *client) {
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         LIST_EACH (at, &client->requests) {
             client_request *request = CONTAINER_OF(at, client_request, in_client);
-            if (request->status != order[i] || request->kind == LEASE_CELL)
+            if (request->status != order[i] || owner_of(request)->restores)
                 continue;
             client_request_queue(client, request);
-            if (request->pool.reported)
-                client_pool_report(client, request);
+            if (owner_of(request)->requeued)
+                owner_of(request)->requeued(client, request);
         }
     }
 }
 
 void client_requests_fail(assetd_client *client) {
     free_released(client);
-    /* Announcing a failed cell can release an older one, but never a later one. */
+    /* An owner that hears of a failure can release an older request, but never a later one. */
     LIST_EACH (at, &client->requests) {
         client_request *request = CONTAINER_OF(at, client_request, in_client);
         if (request->status != ASSETD_PENDING)

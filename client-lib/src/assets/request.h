@@ -1,10 +1,28 @@
-/* A request: one request of the game's, the lease behind it, and the bytes that came. */
+/* A request: one thing that was asked for, the lease behind it, and the bytes that came. */
 #ifndef ASSETS_REQUEST_H
 #define ASSETS_REQUEST_H
 
 #include "src/assets/client.h"
 
 typedef struct client_request client_request;
+
+/* What a higher layer adds to the requests that it makes. Each function may be NULL. */
+typedef struct request_owner {
+    size_t state_bytes; /* of `owner_state`, which starts as zeros */
+    bool restores;      /* the owner queues the request for a new daemon, when it is ready to */
+    void (*describe)(const client_request *request, message *acquire);
+    /* It has loaded, failed or changed, and the game gets no event. Failing says that its bytes are
+     * malformed. */
+    bool (*notify)(client_request *request, error *error);
+    void (*requeued)(assetd_client *client, client_request *request); /* for a new daemon */
+    void (*released)(client_request *request);
+} request_owner;
+
+/* What is asked for, beside a name. Zeroed, it is a whole asset's bytes. */
+typedef struct request_spec {
+    lease_kind kind;
+    const request_owner *owner; /* or NULL */
+} request_spec;
 
 /* What a handle names: a request's own bytes, or a member's. */
 typedef struct client_view {
@@ -21,9 +39,9 @@ typedef struct client_member {
 
 struct client_request {
     client_view own;
-    lease_kind kind;
+    request_spec spec;
     assetd_status status;
-    char *failure; /* or NULL, if the connection's trouble is the cause */
+    char *failure; /* or NULL, if the connection's error is the cause */
     list in_client;
 
     outbox_mark unsent;
@@ -42,26 +60,18 @@ struct client_request {
     list in_mapping;
     size_t counted_views; /* in an old mapping's census */
 
-    void *user; /* a cell's is the world layer's */
+    void *user;
     queued_event outcome, change;
 
-    struct {
-        outbox_mark unsent;
-        bool reported;
-        uint32_t live, idle;
-        uint64_t misses;
-    } pool;
-
-    uint32_t world; /* a cell's */
-    bool leaving;
+    void *owner_state;
 
     char name[];
 };
 
 /* A pending request that has asked for nothing yet, or NULL when out of memory. With a `daemon_id`
  * it is a lease that the daemon has offered. */
-client_request *client_request_create(assetd_client *client, lease_kind kind, const char *name,
-                                      uint64_t daemon_id);
+client_request *client_request_create(assetd_client *client, const request_spec *spec,
+                                      const char *name, uint64_t daemon_id);
 
 /* Ends its handles and views, and tells the daemon if that knows of it. Cannot fail. */
 void client_request_release(assetd_client *client, client_request *request);
@@ -77,27 +87,15 @@ bool client_request_add_member(assetd_client *client, client_request *request, c
 const client_member *client_request_member(const client_request *request, const char *path);
 const char *client_request_failure(const assetd_client *client, const client_request *request);
 
-/* Tells the game, or the world layer, that it has loaded, failed or changed. */
+/* Tells the game, or its owner, that it has loaded, failed or changed. */
 bool client_request_announce(assetd_client *client, client_request *request, assetd_event_kind kind,
                              error *error);
 
-/* Forgets what the lost daemon knew, and queues all but cells for the next one. */
+/* Forgets what the lost daemon knew, and queues them for the next one. */
 void client_requests_restore(assetd_client *client);
 
 /* Fails those that are pending, since the connection has broken. */
 void client_requests_fail(assetd_client *client);
 void client_requests_free(assetd_client *client);
-
-/* assets.c. The first gives ASSETD_OK for any live handle, and the second what assetd_view does. */
-assetd_status client_find(assetd_client *client, assetd_asset asset, client_view **view);
-assetd_status client_find_loaded(assetd_client *client, assetd_asset asset, client_view **view);
-assetd_asset client_acquire(assetd_client *client, lease_kind kind, const char *name,
-                            const assetd_request *options);
-
-/* pools.c: marks the request's pool figures as unsent, and queues all such when their time has
- * come.
- */
-void client_pool_report(assetd_client *client, client_request *request);
-void client_pools_flush(assetd_client *client);
 
 #endif

@@ -1,5 +1,7 @@
-/* assetd_descriptor: an epoll set of the socket, which changes, and a timer for all other work. */
+#include "src/assets/waker.h"
+
 #include "src/assets/client.h"
+#include "src/assets/pump.h"
 
 #include <poll.h>
 #include <sys/epoll.h>

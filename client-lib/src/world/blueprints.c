@@ -70,7 +70,8 @@ static assetd_status begin(assetd_client *client, assetd_asset asset, const void
     if (status != ASSETD_OK)
         return status;
     const client_request *request = view->parent;
-    if (view != &request->own || (request->kind != LEASE_PREFAB && request->kind != LEASE_CELL)) {
+    if (view != &request->own ||
+        (request->spec.kind != LEASE_PREFAB && request->spec.kind != LEASE_CELL)) {
         client_fail(client, ASSETD_INVALID,
                     "that handle has no blueprint: use a cell's, or assetd_acquire_blueprint");
         return ASSETD_INVALID;

@@ -2,7 +2,7 @@
 #ifndef WORLD_BLUEPRINTS_H
 #define WORLD_BLUEPRINTS_H
 
-#include "src/assets/request.h"
+#include "src/assets/assets.h"
 
 /* Whether a loaded request's bytes start as a blueprint should. */
 bool client_blueprint_check(const client_request *request, error *error);

@@ -62,24 +62,6 @@ static void free_cell(cell *cell) {
     free(cell);
 }
 
-bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name) {
-    size_t name_bytes = strlen(name) + 1;
-    cell *cell = malloc(sizeof *cell + name_bytes);
-    client_request *request =
-        cell ? client_request_create(world->client, LEASE_CELL, name, daemon_id) : NULL;
-    if (!request) {
-        free(cell);
-        return false;
-    }
-    *cell = (struct client_cell){.world = world, .request = request, .handle = {request->own.id}};
-    memcpy(cell->name, name, name_bytes);
-    request->user = cell;
-    request->world = world->number;
-    world->busy_cells++;
-    list_append(&world->cells, &cell->in_world);
-    return true;
-}
-
 static bool has_name(const void *item, const void *name) {
     return strcmp(((const cell *)item)->name, name) == 0;
 }
@@ -96,7 +78,7 @@ static void fail_cell(cell *failed) {
     set_stage(failed, FAILED);
 }
 
-bool client_cell_event(client_request *request, error *error) {
+static bool notify(client_request *request, error *error) {
     cell *cell = request->user;
     if (cell->stage == ACTIVE) {
         set_unread(cell, true);
@@ -110,10 +92,37 @@ bool client_cell_event(client_request *request, error *error) {
     return true;
 }
 
+static void describe(const client_request *request, message *acquire) {
+    const cell *cell = request->user;
+    acquire->acquire.world = cell->world->number;
+    if (cell->stage == DESPAWNING || cell->stage == LEAVING)
+        acquire->acquire.flags |= ACQUIRE_LEAVING;
+}
+
+bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name) {
+    static const request_owner owner = {.restores = true, .describe = describe, .notify = notify};
+    size_t name_bytes = strlen(name) + 1;
+    cell *cell = malloc(sizeof *cell + name_bytes);
+    client_request *request =
+        cell ? client_request_create(world->client,
+                                     &(request_spec){.kind = LEASE_CELL, .owner = &owner}, name,
+                                     daemon_id)
+             : NULL;
+    if (!request) {
+        free(cell);
+        return false;
+    }
+    *cell = (struct client_cell){.world = world, .request = request, .handle = {request->own.id}};
+    memcpy(cell->name, name, name_bytes);
+    request->user = cell;
+    world->busy_cells++;
+    list_append(&world->cells, &cell->in_world);
+    return true;
+}
+
 void client_cell_leave(client_request *request) {
     cell *cell = request->user;
     assetd_world *world = cell->world;
-    request->leaving = true;
     if (cell->stage == LOADING || cell->stage == ARRIVED) {
         free_cell(cell);
         client_world_apply(world);
@@ -205,7 +214,8 @@ static assetd_status find_cell(assetd_world *world, assetd_asset handle, cell **
     if (status != ASSETD_OK)
         return status;
     const client_request *request = view->parent;
-    if (view != &request->own || request->kind != LEASE_CELL || request->world != world->number) {
+    if (view != &request->own || request->spec.kind != LEASE_CELL ||
+        ((cell *)request->user)->world != world) {
         client_fail(world->client, ASSETD_INVALID, "that handle is not a cell of this world");
         return ASSETD_INVALID;
     }

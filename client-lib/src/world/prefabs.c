@@ -1,10 +1,39 @@
 /* Asking for prefabs, and reporting on their pools. */
 #include "assetd_world.h"
-#include "src/assets/request.h"
+#include "src/assets/assets.h"
+#include "src/assets/query.h"
+
+typedef struct pool_figures {
+    const client_request *request; /* NULL until the first report */
+    outbox_mark unsent;
+    assetd_pool_report last;
+} pool_figures;
+
+static void write_pool(assetd_client *client, outbox_mark *unsent) {
+    const pool_figures *pool = CONTAINER_OF(unsent, pool_figures, unsent);
+    if (pool->request->leased)
+        outbox_put(client, &(message){.type = MESSAGE_POOL,
+                                      .pool = {pool->request->own.id, pool->last.live,
+                                               pool->last.idle, pool->last.misses}});
+}
+
+/* The figures change with every spawn, so they go in batches. */
+static void queue_pool(assetd_client *client, client_request *request) {
+    pool_figures *pool = request->owner_state;
+    if (pool->request)
+        outbox_enqueue_batched(client, &pool->unsent);
+}
+
+static void forget_pool(client_request *request) {
+    list_remove(&((pool_figures *)request->owner_state)->unsent.in_queue);
+}
 
 assetd_asset assetd_acquire_blueprint(assetd_client *client, const char *prefab,
                                       const assetd_request *options) {
-    return client_acquire(client, LEASE_PREFAB, prefab, options);
+    static const request_owner owner = {
+        .state_bytes = sizeof(pool_figures), .requeued = queue_pool, .released = forget_pool};
+    return client_acquire(client, &(request_spec){.kind = LEASE_PREFAB, .owner = &owner}, prefab,
+                          options);
 }
 
 assetd_status assetd_list_prefabs(assetd_client *client, const assetd_entry **entries,
@@ -24,15 +53,16 @@ assetd_status assetd_report_pool(assetd_client *client, assetd_asset blueprint,
     if (status != ASSETD_OK)
         return status;
     client_request *request = view->parent;
-    if (view != &request->own || request->kind != LEASE_PREFAB)
+    if (view != &request->own || request->spec.kind != LEASE_PREFAB)
         return client_fail(client, ASSETD_INVALID,
                            "a pool's report needs a handle from assetd_acquire_blueprint");
-    if (request->pool.reported && request->pool.live == report->live &&
-        request->pool.idle == report->idle && request->pool.misses == report->misses)
+    pool_figures *pool = request->owner_state;
+    if (pool->request && pool->last.live == report->live && pool->last.idle == report->idle &&
+        pool->last.misses == report->misses)
         return ASSETD_OK;
-    request->pool.live = report->live;
-    request->pool.idle = report->idle;
-    request->pool.misses = report->misses;
-    client_pool_report(client, request);
+    pool->request = request;
+    pool->last = *report;
+    pool->unsent.write = write_pool;
+    queue_pool(client, request);
     return ASSETD_OK;
 }

@@ -18,6 +18,10 @@ typedef struct client_worlds {
     uint64_t last_serial;
 } client_worlds;
 
+static client_worlds *worlds_of(const assetd_client *client) {
+    return client->layer_state;
+}
+
 static void write_open(assetd_client *client, outbox_mark *unsent) {
     assetd_world *world = CONTAINER_OF(unsent, assetd_world, open);
     world->opened = true;
@@ -35,19 +39,19 @@ static void write_apply(assetd_client *client, outbox_mark *unsent) {
 
 static void write_close(assetd_client *client, outbox_mark *unsent) {
     uint32_t number =
-        (uint32_t)(CONTAINER_OF(unsent, world_number, close) - client->worlds->numbers);
+        (uint32_t)(CONTAINER_OF(unsent, world_number, close) - worlds_of(client)->numbers);
     outbox_put(client, &(message){.type = MESSAGE_WORLD_CLOSE, .world.world = number});
     outbox_put(client,
                &(message){.type = MESSAGE_QUERY, .query = {.id = number + 1, .kind = QUERY_STAT}});
 }
 
 bool client_world_may_send(const assetd_world *world) {
-    return !world->client->worlds->numbers[world->number].closing;
+    return !worlds_of(world->client)->numbers[world->number].closing;
 }
 
 void client_world_apply(assetd_world *world) {
     world->settled = false;
-    world->serial = ++world->client->worlds->last_serial;
+    world->serial = ++worlds_of(world->client)->last_serial;
     if (client_world_may_send(world))
         outbox_enqueue(world->client, &world->apply);
 }
@@ -67,11 +71,12 @@ static void introduce(world_number *number) {
 
 static void restore(assetd_client *client) {
     for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
-        introduce(&client->worlds->numbers[i]);
+        introduce(&worlds_of(client)->numbers[i]);
 }
 
 static assetd_world *find_open(const assetd_client *client, uint32_t number) {
-    assetd_world *world = number < PROTOCOL_WORLDS ? client->worlds->numbers[number].world : NULL;
+    assetd_world *world =
+        number < PROTOCOL_WORLDS ? worlds_of(client)->numbers[number].world : NULL;
     return world && world->opened ? world : NULL;
 }
 
@@ -84,7 +89,8 @@ static bool take_cell(assetd_client *client, const message *message, error *erro
     assetd_world *world = find_open(client, message->cell.world);
     if (world)
         return client_cell_offer(world, id, message->text) || fail_no_memory(error);
-    client_request *unwanted = client_request_create(client, LEASE_CELL, "", id);
+    client_request *unwanted =
+        client_request_create(client, &(request_spec){.kind = LEASE_CELL}, "", id);
     if (!unwanted)
         return fail_no_memory(error);
     client_request_release(client, unwanted);
@@ -96,14 +102,15 @@ static bool receive(assetd_client *client, const message *message, error *error)
         return take_cell(client, message, error);
     if (message->type == MESSAGE_CELL_LEAVE) {
         client_request *request = client_request_find(client, message->lease.id);
-        if (request && request->kind == LEASE_CELL)
+        if (request && request->spec.kind == LEASE_CELL)
             client_cell_leave(request);
     } else if (message->type == MESSAGE_SETTLE) {
         assetd_world *world = find_open(client, message->settle.world);
         if (world && world->serial == message->settle.serial)
             world->settled = message->settle.settled != 0;
-    } else if (message->outcome.id > 0 && message->outcome.status != ASSETD_PENDING) {
-        world_number *number = &client->worlds->numbers[message->outcome.id - 1];
+    } else if (message->type == MESSAGE_REPLY && message->outcome.id > 0 &&
+               message->outcome.status != ASSETD_PENDING) {
+        world_number *number = &worlds_of(client)->numbers[message->outcome.id - 1];
         if (number->closing)
             introduce(number);
     }
@@ -112,16 +119,16 @@ static bool receive(assetd_client *client, const message *message, error *error)
 
 static void end(assetd_client *client) {
     for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
-        assetd_world_destroy(client->worlds->numbers[i].world);
+        assetd_world_destroy(worlds_of(client)->numbers[i].world);
     /* The queue runs through the closes, and releasing the requests has yet to touch it. */
     for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
-        list_remove(&client->worlds->numbers[i].close.in_queue);
-    free(client->worlds);
+        list_remove(&worlds_of(client)->numbers[i].close.in_queue);
+    free(worlds_of(client));
 }
 
 static bool attach_layer(assetd_client *client) {
-    static const client_layer layer = {receive, client_cell_event, restore, end};
-    if (!client->worlds && !(client->worlds = calloc(1, sizeof *client->worlds)))
+    static const client_layer layer = {receive, restore, end};
+    if (!client->layer_state && !(client->layer_state = calloc(1, sizeof(client_worlds))))
         return false;
     client->layer = &layer;
     return true;
@@ -143,7 +150,7 @@ static assetd_status create(assetd_client *client, const assetd_world_options *o
                             assetd_world **result) {
     if (!attach_layer(client))
         return client_no_memory(client);
-    world_number *number = pick_number(client->worlds);
+    world_number *number = pick_number(worlds_of(client));
     if (!number)
         return client_fail(client, ASSETD_LIMIT, "a client can have %d worlds: destroy one first",
                            PROTOCOL_WORLDS);
@@ -151,7 +158,7 @@ static assetd_status create(assetd_client *client, const assetd_world_options *o
     if (!world)
         return client_no_memory(client);
     *world = (assetd_world){.client = client,
-                            .number = (uint32_t)(number - client->worlds->numbers),
+                            .number = (uint32_t)(number - worlds_of(client)->numbers),
                             .grace_ms = or_default(options->grace_ms, DEFAULT_GRACE_MS),
                             .lookahead_ms = or_default(options->lookahead_ms, DEFAULT_LOOKAHEAD_MS),
                             .cells_only = options->cells_only,
@@ -183,7 +190,7 @@ assetd_status assetd_world_create(assetd_client *client, const assetd_world_opti
 void assetd_world_destroy(assetd_world *world) {
     if (!world)
         return;
-    world_number *number = &world->client->worlds->numbers[world->number];
+    world_number *number = &worlds_of(world->client)->numbers[world->number];
     client_cells_free(world);
     client_interests_free(world);
     list_remove(&world->open.in_queue);

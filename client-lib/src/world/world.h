@@ -5,7 +5,7 @@
 #define WORLD_WORLD_H
 
 #include "assetd_world.h"
-#include "src/assets/request.h"
+#include "src/assets/assets.h"
 
 struct assetd_world {
     assetd_client *client;
@@ -41,7 +41,6 @@ void client_interests_free(assetd_world *world);
 
 /* cells.c */
 bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name);
-bool client_cell_event(client_request *request, error *error);
 void client_cell_leave(client_request *request);
 void client_cells_restore(assetd_world *world);
 void client_cells_free(assetd_world *world);
