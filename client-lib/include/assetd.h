@@ -112,7 +112,8 @@ typedef struct assetd_request {
 } assetd_request;
 
 /* Asks for an asset and all that it needs. A load's failure shows in assetd_view, assetd_wait and
- * the events, and its handle is released like any other. Bad arguments give a zero handle. */
+ * the events, and its handle is released like any other. Bad arguments give a zero handle.
+ * What the client holds already is usually ready at once. */
 assetd_asset assetd_acquire(assetd_client *client, const char *path, const assetd_request *request);
 
 /* Asks for a manifest's group as one request. Its own view is empty: see assetd_member. */
@@ -157,6 +158,9 @@ assetd_status assetd_burst(assetd_client *client, bool on);
  * is released. Requests made after this call see it. Wait on the handle to learn of a failure. */
 assetd_asset assetd_mount(assetd_client *client, const char *path);
 
+/* The same, under all the others: it serves only what they lack. */
+assetd_asset assetd_mount_below(assetd_client *client, const char *path);
+
 /* Events */
 
 typedef enum assetd_event_kind {
@@ -188,7 +192,12 @@ typedef struct assetd_entry {
     const char *path; /* lasts until the client's next stat or listing */
     uint64_t size_bytes;
     bool is_folder;
-    uint64_t reserved[2];
+    /* Only assetd_stat sets these. They are zero where the daemon does not know, or is of 1.0. */
+    int64_t modified_s; /* since 1970 */
+    const char *mount;  /* that has the file, as it was named. Lasts as `path` does */
+#if UINTPTR_MAX == UINT32_MAX
+    uint32_t reserved;
+#endif
 } assetd_entry;
 
 assetd_status assetd_stat(assetd_client *client, const char *path, assetd_entry *entry);

@@ -9,7 +9,7 @@
 
 #include <poll.h>
 
-enum { ARENA_BYTES = 16384, BLUEPRINT_BYTES = 1024, HOLDS = 8, MOST_READ = 24, MOST_DEATHS = 2 };
+enum { ARENA_BYTES = 16384, BLUEPRINT_BYTES = 1024, REQUESTS = 8, MOST_READ = 24, MOST_DEATHS = 2 };
 
 static mock_daemon mock;
 
@@ -17,8 +17,8 @@ typedef struct script {
     const uint8_t *at, *end;
     assetd_client *client;
     assetd_world *world;
-    assetd_asset holds[HOLDS], cell;
-    uint64_t ids[HOLDS], serial; /* as the client last sent them */
+    assetd_asset requests[REQUESTS], cell;
+    uint64_t ids[REQUESTS], serial; /* as the client last sent them */
     size_t acquires, deaths;
 } script;
 
@@ -39,59 +39,59 @@ static const char *take_name(script *script) {
 }
 
 /* The sanitizer cannot see past the end of one asset into the next, so this does. */
-static void require_inside(const script *script, assetd_asset holder, const void *start,
+static void require_inside(const script *script, assetd_asset parent, const void *start,
                            size_t size_bytes) {
     const void *data;
     size_t size;
-    REQUIRE(assetd_view(script->client, holder, &data, &size) == ASSETD_OK);
+    REQUIRE(assetd_view(script->client, parent, &data, &size) == ASSETD_OK);
     size_t offset = (uintptr_t)start - (uintptr_t)data;
     REQUIRE(size_bytes == 0 || (offset <= size && size_bytes <= size - offset));
 }
 
-static void require_texts(const script *script, assetd_asset holder, const char *const *texts) {
+static void require_texts(const script *script, assetd_asset parent, const char *const *texts) {
     for (; *texts; texts++)
-        require_inside(script, holder, *texts, strlen(*texts));
+        require_inside(script, parent, *texts, strlen(*texts));
 }
 
-static void read_node(const script *script, assetd_asset holder, const assetd_blueprint *blueprint,
+static void read_node(const script *script, assetd_asset parent, const assetd_blueprint *blueprint,
                       uint32_t index) {
     assetd_node node;
-    if (assetd_blueprint_node(script->client, holder, index, &node) != ASSETD_OK)
+    if (assetd_blueprint_node(script->client, parent, index, &node) != ASSETD_OK)
         return;
     REQUIRE(node.parent < (int64_t)index && node.descendant_count < blueprint->node_count - index);
-    require_texts(script, holder,
+    require_texts(script, parent,
                   (const char *[]){node.id, node.prefab, node.name, node.class_name, node.layer,
                                    node.text, NULL});
-    require_inside(script, holder, node.points, node.point_count * 2 * sizeof(double));
+    require_inside(script, parent, node.points, node.point_count * 2 * sizeof(double));
     for (uint32_t i = 0; i < MIN(node.value_count, MOST_READ); i++) {
         assetd_value value;
-        if (assetd_blueprint_value(script->client, holder, index, i, &value) != ASSETD_OK)
+        if (assetd_blueprint_value(script->client, parent, index, i, &value) != ASSETD_OK)
             continue;
         REQUIRE(value.key < blueprint->key_count);
         REQUIRE(value.kind != ASSETD_VALUE_OBJECT ||
                 (value.integer >= -1 && value.integer < blueprint->node_count));
-        require_texts(script, holder,
+        require_texts(script, parent,
                       (const char *[]){value.component, value.field, value.text, NULL});
     }
 }
 
-static void read_hold(const script *script, assetd_asset holder) {
-    assetd_asset each = holder;
+static void read_request(const script *script, assetd_asset parent) {
+    assetd_asset each = parent;
     size_t index = 0, size;
     const void *data;
     do {
         if (assetd_view(script->client, each, &data, &size) == ASSETD_OK)
             (void)((const volatile char *)data)[size];
-    } while (assetd_member(script->client, holder, index++, NULL, &each) == ASSETD_OK);
+    } while (assetd_member(script->client, parent, index++, NULL, &each) == ASSETD_OK);
     assetd_blueprint blueprint;
-    if (assetd_blueprint_read(script->client, holder, &blueprint) != ASSETD_OK)
+    if (assetd_blueprint_read(script->client, parent, &blueprint) != ASSETD_OK)
         return;
     for (uint32_t i = 0; i < MIN(blueprint.node_count, MOST_READ); i++)
-        read_node(script, holder, &blueprint, i);
+        read_node(script, parent, &blueprint, i);
     const char *pool = blueprint.name;
     for (uint32_t i = 0; i < MOST_READ; i++) {
-        require_inside(script, holder, pool, strlen(pool));
-        if (assetd_blueprint_pool(script->client, holder, i, &pool) != ASSETD_OK)
+        require_inside(script, parent, pool, strlen(pool));
+        if (assetd_blueprint_pool(script->client, parent, i, &pool) != ASSETD_OK)
             break;
     }
 }
@@ -121,18 +121,24 @@ static void write_blueprint(void) {
 }
 
 static void send_message(script *script) {
-    message message = {.type = (message_type)(MESSAGE_WELCOME + take(script) % 13),
+    message message = {.type = (message_type)(MESSAGE_WELCOME + take(script) % 14),
                        .text = take_name(script)};
     uint8_t which = take(script);
     if (which & 0x80)
         take_bytes(script, &message.ready, sizeof message.ready);
     else if (message.type == MESSAGE_READY || message.type == MESSAGE_MEMBER)
-        message.ready.size_bytes = BLUEPRINT_BYTES;
+        message = (struct message){.type = message.type,
+                                   .text = message.text,
+                                   .ready = {.size_bytes = BLUEPRINT_BYTES,
+                                             .generation = mock.counters->generation,
+                                             .flags = ANSWER_REPEATS}};
     else
         message.outcome.status = take(script);
     message.lease.id = which & 0x40   ? PROTOCOL_DAEMON_ID | which % 4
                        : which & 0x20 ? which % 4
-                                      : script->ids[which % HOLDS];
+                                      : script->ids[which % REQUESTS];
+    if (message.type == MESSAGE_MEMBER && !(which & 0x80))
+        message.place.flags = ANSWER_REPEATS;
     if (message.type == MESSAGE_SETTLE)
         message = (struct message){.type = MESSAGE_SETTLE, .settle = {which, 1, script->serial}};
     message.text_bytes = message.text ? strlen(message.text) : 0;
@@ -147,8 +153,8 @@ static void send_raw(script *script) {
 
 static void exchange(script *script) {
     for (message next; (next = mock_next(&mock, script->client)).type != 0;) {
-        if (next.type == MESSAGE_ACQUIRE)
-            script->ids[script->acquires++ % HOLDS] = next.acquire.id;
+        if (next.type == MESSAGE_ACQUIRE || next.type == MESSAGE_COPY)
+            script->ids[script->acquires++ % REQUESTS] = next.acquire.id;
         if (next.type == MESSAGE_WORLD_APPLY)
             script->serial = next.settle.serial;
     }
@@ -164,12 +170,12 @@ static void die(script *script) {
     mock_readmit(&mock, script->client);
 }
 
-static void replace_hold(script *script, assetd_asset *hold) {
-    assetd_release(script->client, *hold);
+static void replace_request(script *script, assetd_asset *request) {
+    assetd_release(script->client, *request);
     const char *name = take_name(script);
-    *hold = *name == 'a'   ? assetd_acquire(script->client, name, NULL)
-            : *name == 'b' ? assetd_mount(script->client, name)
-                           : assetd_acquire_blueprint(script->client, name, NULL);
+    *request = *name == 'a'   ? assetd_acquire(script->client, name, NULL)
+               : *name == 'b' ? assetd_mount(script->client, name)
+                              : assetd_acquire_blueprint(script->client, name, NULL);
 }
 
 static void read_events(script *script) {
@@ -180,7 +186,7 @@ static void read_events(script *script) {
         return;
     REQUIRE(strlen(event.name) + strlen(event.message) < PROTOCOL_PACKET_BYTES);
     script->cell = event.cell;
-    read_hold(script, event.cell);
+    read_request(script, event.cell);
 }
 
 static void call_world(script *script) {
@@ -212,7 +218,7 @@ static void call_world(script *script) {
 
 static void step(script *script) {
     uint8_t choice = take(script);
-    assetd_asset *hold = &script->holds[choice / 16 % HOLDS];
+    assetd_asset *request = &script->requests[choice / 16 % REQUESTS];
     switch (choice % 16) {
     case 0:
         send_raw(script);
@@ -224,11 +230,11 @@ static void step(script *script) {
         die(script);
         break;
     case 3:
-        replace_hold(script, hold);
+        replace_request(script, request);
         break;
     case 4:
-        read_hold(script, *hold);
-        assetd_report_pool(script->client, *hold, &(assetd_pool_report){.live = choice});
+        read_request(script, *request);
+        assetd_report_pool(script->client, *request, &(assetd_pool_report){.live = choice});
         break;
     case 5:
     case 6:
@@ -239,6 +245,8 @@ static void step(script *script) {
         read_events(script);
         break;
     case 9:
+        mock.counters->generation += choice > 0xf0;
+        __attribute__((fallthrough));
     case 10:
         exchange(script);
         break;
@@ -252,16 +260,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         enter_scratch();
         mock_start(&mock, "mock.sock", ARENA_BYTES);
     }
+    mock.features = size % 4 ? FEATURE_LOCAL_ANSWERS : 0;
+    mock.counters->generation = 1;
     script script = {.at = data, .end = data + size};
     write_blueprint();
     REQUIRE(mock_connect(&mock, &script.client) == ASSETD_OK);
     REQUIRE(assetd_world_create(script.client, NULL, &script.world) == ASSETD_OK);
-    script.holds[0] = assetd_acquire_blueprint(script.client, "c", NULL);
+    script.requests[0] = assetd_acquire_blueprint(script.client, "c", NULL);
     exchange(&script);
     while (script.at < script.end)
         step(&script);
     exchange(&script);
-    read_hold(&script, script.holds[0]);
+    read_request(&script, script.requests[0]);
     assetd_world_destroy(script.world);
     assetd_disconnect(script.client);
     mock_die(&mock);

@@ -98,7 +98,7 @@ TEST(events_tell_of_each_outcome_once_and_a_release_drops_its_own) {
     end();
 }
 
-TEST(members_are_borrowed_and_leave_out_their_holder) {
+TEST(members_are_borrowed_and_leave_out_their_parent) {
     begin();
     assetd_asset orc = load_asset(client, "orc.md3"), skin, found;
     const char *path;

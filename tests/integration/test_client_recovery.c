@@ -158,6 +158,19 @@ TEST(stat_gives_up_on_a_daemon_that_does_not_come_back) {
     end();
 }
 
+TEST(stat_gives_up_on_a_daemon_that_is_stopped) {
+    begin();
+    client->patience_ns = 10 * NS_PER_MS;
+    REQUIRE(kill(server.pid, SIGSTOP) == 0 && waitpid(server.pid, NULL, WUNTRACED) == server.pid);
+    REQUIRE_FAILURE(client, assetd_stat(client, "small", NULL), ASSETD_NO_DAEMON, "is it stopped?");
+    REQUIRE(kill(server.pid, SIGCONT) == 0);
+    client->patience_ns = 3 * NS_PER_S;
+    assetd_entry entry;
+    ck_assert(assetd_stat(client, "large", &entry) == ASSETD_OK &&
+              strcmp(entry.path, "large") == 0);
+    end();
+}
+
 static void kill_private_daemon(void) {
     pid_t daemon = only_child();
     siginfo_t end;
@@ -278,7 +291,7 @@ TEST(a_cell_that_was_leaving_returns_only_after_its_confirmation) {
     REQUIRE((call) == ASSETD_OK ||                                                                 \
             (strstr(assetd_last_error(client), "out of memory") && (call) == ASSETD_OK))
 
-static assetd_status hold(assetd_asset *place, assetd_asset asset) {
+static assetd_status keep(assetd_asset *place, assetd_asset asset) {
     *place = asset;
     return asset.id ? ASSETD_OK : ASSETD_NO_MEMORY;
 }
@@ -292,8 +305,8 @@ static void use_everything(void) {
     assetd_asset all, missing, small;
     assetd_world *world;
     assetd_status status;
-    RETRIED(hold(&all, assetd_acquire_group(client, "all", NULL)));
-    RETRIED(hold(&missing, assetd_acquire(client, "missing", NULL)));
+    RETRIED(keep(&all, assetd_acquire_group(client, "all", NULL)));
+    RETRIED(keep(&missing, assetd_acquire(client, "missing", NULL)));
     RETRIED(assetd_wait(client, all, -1));
     PUMP_UNTIL(NULL, (status = assetd_wait(client, missing, -1)) != ASSETD_NO_MEMORY);
     REQUIRE(status == ASSETD_NOT_FOUND);
@@ -334,10 +347,10 @@ TEST(any_allocation_may_fail_while_a_private_daemon_starts_or_is_replaced) {
         assetd_asset small, large;
         faults_arm(FAULT_ALLOCATION, ++nth);
         RETRIED(connect_anew(&options));
-        RETRIED(hold(&small, assetd_acquire(client, "small", NULL)));
+        RETRIED(keep(&small, assetd_acquire(client, "small", NULL)));
         RETRIED(assetd_wait(client, small, -1));
         kill_private_daemon();
-        RETRIED(hold(&large, assetd_acquire(client, "large", NULL)));
+        RETRIED(keep(&large, assetd_acquire(client, "large", NULL)));
         RETRIED(assetd_wait(client, large, -1));
         REQUIRE(views_pattern(client, small, 1, 5000));
     } while (faults_disarm(FAULT_ALLOCATION));

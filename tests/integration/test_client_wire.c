@@ -250,7 +250,7 @@ TEST(the_arena_is_read_only_out_of_core_dumps_and_not_filled_by_mlockall) {
     REQUIRE_TEXT(mapping_line(data, "VmFlags"), " dd ");
 }
 
-TEST(a_new_daemon_hears_of_mounts_then_burst_then_requests_then_holds_then_pools) {
+TEST(a_new_daemon_hears_of_mounts_then_burst_then_pending_then_loaded_then_pools) {
     begin();
     assetd_asset orc = assetd_acquire_blueprint(client, "orc", NULL);
     answer(expect(MESSAGE_ACQUIRE, "orc").acquire.id, 64, 8);

@@ -11,12 +11,21 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+static int make_memory(const char *name, size_t size_bytes) {
+    int file = memfd_create(name, MFD_CLOEXEC);
+    REQUIRE(file >= 0 && ftruncate(file, (off_t)size_bytes) == 0);
+    return file;
+}
+
+static void *map_memory(int file, size_t size_bytes) {
+    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    REQUIRE(memory != MAP_FAILED);
+    return memory;
+}
+
 static void make_arena(mock_daemon *mock) {
-    mock->arena_file = memfd_create("mock-arena", MFD_CLOEXEC);
-    REQUIRE(mock->arena_file >= 0 && ftruncate(mock->arena_file, (off_t)mock->arena_bytes) == 0);
-    mock->arena =
-        mmap(NULL, mock->arena_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, mock->arena_file, 0);
-    REQUIRE(mock->arena != MAP_FAILED);
+    mock->arena_file = make_memory("mock-arena", mock->arena_bytes);
+    mock->arena = map_memory(mock->arena_file, mock->arena_bytes);
 }
 
 void mock_start(mock_daemon *mock, const char *path, size_t arena_bytes) {
@@ -26,6 +35,10 @@ void mock_start(mock_daemon *mock, const char *path, size_t arena_bytes) {
     mock->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     REQUIRE(bind(mock->listener, (struct sockaddr *)&address, sizeof address) == 0);
     REQUIRE(listen(mock->listener, 4) == 0);
+    mock->counters_file = make_memory("mock-counters", sizeof(shared_counters));
+    mock->counters = map_memory(mock->counters_file, sizeof(shared_counters));
+    mock->counters->generation = 1;
+    mock->counters->most_leases = UINT32_MAX;
     make_arena(mock);
 }
 
@@ -42,9 +55,13 @@ static void *admit(void *argument) {
         return NULL;
     }
     REQUIRE(mock_next(mock, NULL).type == MESSAGE_HELLO);
-    message welcome = {.type = MESSAGE_WELCOME,
-                       .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, mock->arena_bytes}};
+    message welcome = {
+        .type = MESSAGE_WELCOME,
+        .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, mock->arena_bytes, mock->features}};
     REQUIRE(message_send(mock->socket, &welcome, mock->arena_file));
+    if (mock->features & FEATURE_LOCAL_ANSWERS)
+        REQUIRE(
+            message_send(mock->socket, &(message){.type = MESSAGE_COUNTERS}, mock->counters_file));
     return NULL;
 }
 
@@ -75,6 +92,13 @@ void mock_readmit(mock_daemon *mock, assetd_client *client) {
 void mock_send(mock_daemon *mock, message message) {
     message.text_bytes = message.text ? strlen(message.text) : 0;
     REQUIRE(message_send(mock->socket, &message, -1));
+}
+
+void mock_send_index(mock_daemon *mock, uint64_t generation, size_t size_bytes) {
+    int file = make_memory("mock-index", size_bytes);
+    message index = {.type = MESSAGE_INDEX, .index = {generation, size_bytes}};
+    REQUIRE(message_send(mock->socket, &index, size_bytes ? file : -1));
+    close(file);
 }
 
 message mock_next(mock_daemon *mock, assetd_client *client) {

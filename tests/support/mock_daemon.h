@@ -11,6 +11,9 @@ typedef struct mock_daemon {
     char *arena; /* writable */
     size_t arena_bytes;
     const message *answer; /* to the greeting, in place of a welcome, and followed by a hang-up */
+    uint64_t features;     /* that the next welcome lists */
+    shared_counters *counters; /* sent with FEATURE_LOCAL_ANSWERS */
+    int counters_file;
     size_t packet_bytes, cursor;
     char packet[PROTOCOL_PACKET_BYTES];
 } mock_daemon;
@@ -30,6 +33,9 @@ void mock_readmit(mock_daemon *mock, assetd_client *client);
 
 /* It fills in `text_bytes`. */
 void mock_send(mock_daemon *mock, message message);
+
+/* Sends an INDEX of that many zeros. The memory is named "mock-index". */
+void mock_send_index(mock_daemon *mock, uint64_t generation, size_t size_bytes);
 
 /* Pumps the client once if need be, and gives its next message, or one of type 0 if it has none. */
 message mock_next(mock_daemon *mock, assetd_client *client);

@@ -1,6 +1,8 @@
 #include "src/assets/assets.h"
 
+#include "src/assets/members.h"
 #include "src/assets/pump.h"
+#include "src/assets/repeats.h"
 
 assetd_status client_find(assetd_client *client, assetd_asset asset, client_view **view) {
     if (!client)
@@ -30,10 +32,6 @@ assetd_status client_find_loaded(assetd_client *client, assetd_asset asset, clie
     return status != ASSETD_OK ? status : status_of(client, (*view)->parent);
 }
 
-static bool is_borrowed(const client_view *view) {
-    return view != &view->parent->own;
-}
-
 static assetd_status check_options(assetd_client *client, const assetd_request *options) {
     return options ? client_check_reserved(client, options->reserved, sizeof options->reserved,
                                            "assetd_request")
@@ -48,6 +46,16 @@ static void schedule(assetd_client *client, client_request *request,
     client_request_queue(client, request);
 }
 
+static void start(assetd_client *client, client_request *request, const assetd_request *options) {
+    request->user = options ? options->user : NULL;
+    client_view *held = repeats_find(client, request);
+    if (held && client_request_copy(client, request, held))
+        return;
+    schedule(client, request, options);
+    if (request->spec.kind == LEASE_MOUNT)
+        local_mounts_changed(client);
+}
+
 assetd_asset client_acquire(assetd_client *client, const request_spec *spec, const char *name,
                             const assetd_request *options) {
     const char *what =
@@ -57,8 +65,7 @@ assetd_asset client_acquire(assetd_client *client, const request_spec *spec, con
         check_options(client, options) == ASSETD_OK) {
         client_request *request = client_request_create(client, spec, name, 0);
         if (request) {
-            request->user = options ? options->user : NULL;
-            schedule(client, request, options);
+            start(client, request, options);
             return (assetd_asset){request->own.id};
         }
         client_no_memory(client);
@@ -82,9 +89,15 @@ assetd_asset assetd_mount(assetd_client *client, const char *path) {
     return client_acquire(client, &(request_spec){.kind = LEASE_MOUNT}, path, NULL);
 }
 
+assetd_asset assetd_mount_below(assetd_client *client, const char *path) {
+    request_spec spec = {
+        .kind = LEASE_MOUNT, .flags = ACQUIRE_BELOW, .features = FEATURE_MOUNT_BELOW};
+    return client_acquire(client, &spec, path, NULL);
+}
+
 void assetd_release(assetd_client *client, assetd_asset asset) {
     client_view *view;
-    if (client_find(client, asset, &view) != ASSETD_OK || is_borrowed(view))
+    if (client_find(client, asset, &view) != ASSETD_OK || view_is_member(view))
         return;
     if (view->parent->spec.kind == LEASE_CELL)
         client_fail(client, ASSETD_INVALID,
@@ -151,8 +164,8 @@ assetd_status assetd_progress(assetd_client *client, assetd_asset asset, uint64_
     uint64_t done = 0, total = 0;
     assetd_status status = client_find(client, asset, &view);
     if (status == ASSETD_OK) {
-        done = is_borrowed(view) ? view->size_bytes : view->parent->done_bytes;
-        total = is_borrowed(view) ? view->size_bytes : view->parent->total_bytes;
+        done = view_is_member(view) ? view->size_bytes : view->parent->done_bytes;
+        total = view_is_member(view) ? view->size_bytes : view->parent->total_bytes;
         status = status_of(client, view->parent);
     }
     if (done_bytes)
@@ -162,22 +175,18 @@ assetd_status assetd_progress(assetd_client *client, assetd_asset asset, uint64_
     return status;
 }
 
-static const char *name_of(const client_view *view) {
-    return is_borrowed(view) ? ((const client_member *)view)->path : view->parent->name;
-}
-
 assetd_status assetd_member(assetd_client *client, assetd_asset parent, size_t index,
                             const char **path, assetd_asset *member) {
     client_view *view;
     const client_member *found = NULL;
     assetd_status status = client_find_loaded(client, parent, &view);
     if (status == ASSETD_OK) {
-        size_t count = is_borrowed(view) ? 0 : view->parent->member_count;
+        size_t count = view_is_member(view) ? 0 : view->parent->member_count;
         if (index < count)
             found = view->parent->members[index];
         else
             status = client_fail(client, ASSETD_NOT_FOUND, "\"%s\" has no member %zu: it has %zu",
-                                 name_of(view), index, count);
+                                 view_name(view), index, count);
     }
     if (path)
         *path = found ? found->path : NULL;
@@ -194,10 +203,10 @@ assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, con
     if (status == ASSETD_OK)
         status = client_check_given(client, path, "the path");
     if (status == ASSETD_OK) {
-        found = is_borrowed(view) ? NULL : client_request_member(view->parent, path);
+        found = view_is_member(view) ? NULL : members_find(view->parent, path);
         if (!found)
             status = client_fail(client, ASSETD_NOT_FOUND, "\"%s\" did not come with \"%s\"", path,
-                                 name_of(view));
+                                 view_name(view));
     }
     if (member)
         member->id = found ? found->view.id : 0;

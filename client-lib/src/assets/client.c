@@ -19,6 +19,7 @@ static assetd_client *create(const char *name) {
     if (!client)
         return NULL;
     client->socket = client->waker.epoll = client->waker.timer = client->discard.descriptor = -1;
+    client->in_descriptor = -1;
     client->process = getpid();
     client->patience_ns = PATIENCE_S * NS_PER_S;
     client->handles.salt = hash_number(hash_number(stopwatch_now_ns()) ^ (uintptr_t)client);
@@ -129,7 +130,11 @@ void assetd_disconnect(assetd_client *client) {
         client->layer->end(client);
     client_requests_free(client);
     client_mapping_retire(client);
+    local_forget(client);
     client_discard(client, -1);
+    shared_index_drop(client, NEVER_NS);
+    client_discard(client, -1);
+    buffer_free(&client->spare_listing);
     buffer_free(&client->listing);
     free(client->entries);
     free(client);

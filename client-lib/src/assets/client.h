@@ -18,7 +18,9 @@
 #include "src/assets/connection.h"
 #include "src/assets/errors.h"
 #include "src/assets/events.h"
+#include "src/assets/local.h"
 #include "src/assets/outbox.h"
+#include "src/assets/shared_index.h"
 #include "src/assets/waker.h"
 
 #include <sys/un.h>
@@ -50,6 +52,11 @@ struct assetd_client {
     struct sockaddr_un address;
     struct client_launcher *launcher; /* of a private daemon, in place of `address` */
 
+    uint64_t features; /* that the present daemon offers */
+    local_state local;
+    shared_index index;
+    uint64_t looked_ns; /* when a stat or a listing last pumped */
+
     uint64_t opened_ns, retry_ns, backoff_ns;
     struct client_mapping *mapping; /* this daemon's arena */
     list old_mappings;
@@ -60,9 +67,11 @@ struct assetd_client {
     } discard;
 
     handle_table handles;
-    list requests;    /* oldest first */
-    list released;    /* requests that last only to send their RELEASE */
-    table daemon_ids; /* requests by the id that the daemon chose */
+    list requests;        /* oldest first */
+    list released;        /* requests that last only to send their RELEASE */
+    size_t request_count; /* in both lists */
+    table repeats;        /* of repeats.h */
+    table daemon_ids;     /* requests by the id that the daemon chose */
 
     list events;
     queued_event reconnected, reload_failed;
@@ -78,11 +87,12 @@ struct assetd_client {
         outbox_mark unsent;
         uint64_t id;
         query_kind kind;
+        uint32_t flags;
         const char *argument;
         buffer *answer; /* NULL unless one is awaited */
         assetd_status status;
     } query;
-    buffer listing;
+    buffer listing, spare_listing;
     assetd_entry *entries;
     size_t entry_capacity;
 
@@ -95,7 +105,8 @@ struct assetd_client {
     const client_layer *layer;
     void *layer_state;
 
-    bool out_blocked; /* the socket did not take `out` */
+    bool out_blocked;  /* the socket did not take `out` */
+    int in_descriptor; /* that came with `in`, or -1 */
     size_t out_bytes, in_bytes, in_cursor;
     char out[PROTOCOL_PACKET_BYTES], in[PROTOCOL_PACKET_BYTES];
 };

@@ -37,7 +37,7 @@ static bool greet(assetd_client *client, error *error) {
     bool connected = client->launcher
                          ? client_launcher_connect(client->launcher, &client->socket, error)
                          : greeting_dial(&client->address, &client->socket, error);
-    if (!connected || !greeting_send(client->socket, client->name, 0, error))
+    if (!connected || !greeting_send(client->socket, client->name, FEATURE_LOCAL_ANSWERS, error))
         return false;
     client->state = CONNECTION_GREETING;
     return true;
@@ -50,6 +50,8 @@ static bool take_welcome(assetd_client *client, size_t packet_bytes, int arena, 
         return false;
     if (arena < 0)
         return FAIL(error, ASSETD_PROTOCOL, "what answered the greeting is not assetd");
+    client->features = answer.welcome.features;
+    client->local.counters_due = client->features & FEATURE_LOCAL_ANSWERS;
     client->mapping = client_mapping_open(arena, answer.welcome.arena_bytes, error);
     return client->mapping != NULL;
 }
@@ -103,6 +105,8 @@ void connection_lose(assetd_client *client) {
     back_off(client);
     error_set(&client->connection_error, ASSETD_NO_DAEMON, "the daemon has gone away");
     empty_queues(client);
+    local_forget(client);
+    shared_index_forget(client);
     client_requests_restore(client);
     client_query_restore(client);
     if (client->layer)

@@ -2,13 +2,16 @@
 
 #include "base/array.h"
 #include "src/assets/mapping.h"
+#include "src/assets/members.h"
 #include "src/assets/pump.h"
 #include "src/assets/query.h"
+#include "src/assets/repeats.h"
 #include "src/assets/request.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MESSAGES_PER_CLOCK_READ = 8 };
 
@@ -39,10 +42,21 @@ static bool take_member(assetd_client *client, client_request *request, const me
     const char *data = locate(client, request, message->place.offset, size_bytes, error);
     if (!data)
         return false;
-    if (request->spec.kind == LEASE_ASSET && strcmp(message->text, request->name) == 0)
-        return true;
-    return client_request_add_member(client, request, message->text, data, (size_t)size_bytes) ||
-           fail_no_memory(error);
+    if (request->spec.kind != LEASE_ASSET || strcmp(message->text, request->name) != 0) {
+        client_view like = {.data = data,
+                            .size_bytes = (size_t)size_bytes,
+                            .version = message->place.version,
+                            .shape = message->place.shape,
+                            .form = message->place.form,
+                            .number = request->members_received};
+        client_view *member = members_add(client, request, message->text, &like);
+        if (!member)
+            return fail_no_memory(error);
+        if (message->place.flags & ANSWER_REPEATS)
+            repeats_add(client, member);
+    }
+    request->members_received++;
+    return true;
 }
 
 static bool take_ready(assetd_client *client, client_request *request, const message *message,
@@ -52,7 +66,10 @@ static bool take_ready(assetd_client *client, client_request *request, const mes
     if (!request->own.data)
         return false;
     request->own.size_bytes = (size_t)message->ready.size_bytes;
-    request->version = message->ready.version;
+    request->own.version = message->ready.version;
+    request->own.form = message->ready.form;
+    request->own.shape = message->ready.shape;
+    request->whole_bytes = message->ready.whole_bytes;
     request->status = ASSETD_OK;
     if (!client_request_announce(client, request, ASSETD_EVENT_READY, error)) {
         request->status = ASSETD_PENDING;
@@ -62,6 +79,10 @@ static bool take_ready(assetd_client *client, client_request *request, const mes
         MAX(message->ready.total_bytes, request->done_bytes);
     list_remove(&request->unsent.in_queue);
     client_mapping_attach(client->mapping, request);
+    request->generation = message->ready.generation;
+    lease_kind kind = request->spec.kind;
+    if ((message->ready.flags & ANSWER_REPEATS) && kind != LEASE_MOUNT && kind != LEASE_CELL)
+        repeats_add(client, &request->own);
     return true;
 }
 
@@ -126,7 +147,18 @@ static bool take_message(assetd_client *client, const message *message, error *e
         client->reload_error = *error;
         client_queue_event(client, &client->reload_failed, ASSETD_EVENT_RELOAD_FAILED);
         return true;
+    case MESSAGE_COUNTERS:
+        local_take_counters(client, client->in_descriptor);
+        return true;
+    case MESSAGE_INDEX:
+        shared_index_take(client, message, client->in_descriptor);
+        client->in_descriptor = -1;
+        return true;
     case MESSAGE_REPLY:
+        if (message->outcome.id & LOCAL_BARRIER_ID) {
+            local_take_barrier(client, message);
+            return true;
+        }
         if (message->outcome.id >= CLIENT_FIRST_QUERY_ID) {
             client_query_receive(client, message);
             return true;
@@ -137,8 +169,23 @@ static bool take_message(assetd_client *client, const message *message, error *e
     }
 }
 
+/* A process with no free descriptor loses the packet that had one, and does without its contents.
+ */
+static void miss_descriptor(assetd_client *client) {
+    if (client->local.counters_due)
+        local_take_counters(client, -1);
+    else
+        shared_index_take(client, &(message){.index.generation = local_generation(client)}, -1);
+}
+
 static bool read_packet(assetd_client *client) {
-    ssize_t size = packet_receive_past_reset(client->socket, client->in, NULL);
+    /* Looking for a descriptor makes the call slower. */
+    int *passed = client->local.counters_due || client->index.asked ? &client->in_descriptor : NULL;
+    ssize_t size = packet_receive_past_reset(client->socket, client->in, passed);
+    if (size < 0 && errno == EMFILE) {
+        miss_descriptor(client);
+        return read_packet(client);
+    }
     if (size > 0) {
         client->in_bytes = (size_t)size;
         client->in_cursor = 0;
@@ -160,10 +207,7 @@ static bool read_packet(assetd_client *client) {
     return false;
 }
 
-inbox_result inbox_receive(assetd_client *client, uint64_t deadline_ns) {
-    if (client->state != CONNECTION_OPEN ||
-        (client->in_cursor == client->in_bytes && !read_packet(client)))
-        return INBOX_NOTHING;
+static inbox_result take_messages(assetd_client *client, uint64_t deadline_ns) {
     for (unsigned count = 1;
          client->state == CONNECTION_OPEN && client->in_cursor < client->in_bytes; count++) {
         size_t next = client->in_cursor;
@@ -180,4 +224,14 @@ inbox_result inbox_receive(assetd_client *client, uint64_t deadline_ns) {
             break;
     }
     return INBOX_SOME;
+}
+
+inbox_result inbox_receive(assetd_client *client, uint64_t deadline_ns) {
+    bool any = client->state == CONNECTION_OPEN &&
+               (client->in_cursor < client->in_bytes || read_packet(client));
+    inbox_result result = any ? take_messages(client, deadline_ns) : INBOX_NOTHING;
+    if (client->in_descriptor >= 0)
+        close(client->in_descriptor);
+    client->in_descriptor = -1;
+    return result;
 }

@@ -59,9 +59,20 @@ static char *map_sparse(size_t size_bytes, int protection, int flags, int descri
     return grown;
 }
 
-client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *error) {
+static bool has_size(int descriptor, uint64_t size_bytes) {
     struct stat about;
-    if (fstat(descriptor, &about) != 0 || size_bytes == 0 || (uint64_t)about.st_size < size_bytes) {
+    return size_bytes > 0 && fstat(descriptor, &about) == 0 &&
+           (uint64_t)about.st_size >= size_bytes;
+}
+
+const void *map_shared(int descriptor, uint64_t size_bytes) {
+    if (size_bytes > PTRDIFF_MAX || !has_size(descriptor, size_bytes))
+        return NULL;
+    return map_sparse((size_t)size_bytes, PROT_READ, MAP_SHARED, descriptor);
+}
+
+client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *error) {
+    if (!has_size(descriptor, size_bytes)) {
         error_set(error, ASSETD_PROTOCOL, "the daemon's arena is not of the size that it declares");
         return NULL;
     }
@@ -70,8 +81,7 @@ client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *
         fail_no_memory(error);
         return NULL;
     }
-    if (size_bytes <= PTRDIFF_MAX)
-        mapping->base = map_sparse((size_t)size_bytes, PROT_READ, MAP_SHARED, descriptor);
+    mapping->base = (char *)map_shared(descriptor, size_bytes);
     if (!mapping->base) {
         error_set(error, ASSETD_NO_MEMORY,
                   "cannot map the daemon's arena of %" PRIu64

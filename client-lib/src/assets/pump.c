@@ -36,6 +36,8 @@ assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
     bool had_memory = client->state != CONNECTION_OPEN || exchange(client, deadline_ns);
     if (client->old_mappings_busy)
         client_mappings_compact(client, deadline_ns);
+    if (client->index.bytes)
+        shared_index_drop(client, deadline_ns);
     if (client->discard.descriptor >= 0)
         client_discard_send(client);
     waker_update(client);
@@ -51,7 +53,7 @@ assetd_status client_pump_briefly(assetd_client *client) {
 }
 
 uint64_t client_due_ns(const assetd_client *client) {
-    if (client->old_mappings_busy)
+    if (client->old_mappings_busy || shared_index_is_due(client))
         return 0;
     if (client->state == CONNECTION_WAITING)
         return client->retry_ns;

@@ -1,12 +1,16 @@
-/* Stat and listings: questions that load nothing, and block until they are answered. */
+/* A question to the daemon. It loads nothing, and blocks until it is answered. */
 #ifndef ASSETS_QUERY_H
 #define ASSETS_QUERY_H
 
+#include "base/buffer.h"
 #include "protocol/protocol.h"
 
+/* Replaces what `answer` held. On failure assetd_last_error gives the cause. */
+assetd_status client_query(assetd_client *client, query_kind kind, uint32_t flags,
+                           const char *argument, buffer *answer);
 void client_query_receive(assetd_client *client, const message *reply);
+
+/* Asks a new daemon again. */
 void client_query_restore(assetd_client *client);
-assetd_status client_query_entries(assetd_client *client, query_kind kind, const char *argument,
-                                   const assetd_entry **entries, size_t *count);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "base/array.h"
 #include "src/assets/mapping.h"
+#include "src/assets/members.h"
+#include "src/assets/repeats.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,19 +24,35 @@ static uint32_t remaining_ms(uint64_t deadline_ns) {
     return deadline_ns <= now_ns ? 1 : (uint32_t)((deadline_ns - now_ns - 1) / NS_PER_MS + 1);
 }
 
+/* The daemon is too old for it. Bytes that came from an earlier daemon stay, as they always do. */
+static void refuse(assetd_client *client, client_request *request) {
+    if (request->status == ASSETD_OK && request->spec.kind != LEASE_MOUNT)
+        return;
+    request->status = ASSETD_UNSUPPORTED;
+    request->unsupported = true;
+    client_request_announce(client, request, ASSETD_EVENT_FAILED, &client->error);
+}
+
 static void write_request(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, unsent);
+    if (request->spec.features & ~client->features) {
+        refuse(client, request);
+        return;
+    }
     message acquire = {.type = MESSAGE_RESCHEDULE,
                        .acquire = {.id = lease_id(request),
                                    .kind = (uint16_t)request->spec.kind,
-
+                                   .flags = request->spec.flags,
+                                   .form = request->spec.form,
+                                   .offset_bytes = request->spec.offset_bytes,
+                                   .size_bytes = request->spec.size_bytes,
                                    .priority = request->priority}};
     if (request->status == ASSETD_PENDING) {
-        acquire.acquire.flags = request->waited ? ACQUIRE_WAITED : 0;
+        acquire.acquire.flags |= request->waited ? ACQUIRE_WAITED : 0;
         acquire.acquire.deadline_ms = remaining_ms(request->deadline_ns);
     } else if (request->spec.kind != LEASE_MOUNT) {
-        acquire.acquire.flags = ACQUIRE_RESTORED;
-        acquire.acquire.version = request->version;
+        acquire.acquire.flags |= ACQUIRE_RESTORED;
+        acquire.acquire.version = request->own.version;
     }
     if (owner_of(request)->describe)
         owner_of(request)->describe(request, &acquire);
@@ -47,7 +65,8 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
     outbox_put(client, &acquire);
 }
 
-static void free_request(client_request *request) {
+static void free_request(assetd_client *client, client_request *request) {
+    client->request_count--;
     list_remove(&request->unsent.in_queue);
     list_remove(&request->in_client);
     free(request);
@@ -56,7 +75,14 @@ static void free_request(client_request *request) {
 static void write_release(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, unsent);
     outbox_put(client, &(message){.type = MESSAGE_RELEASE, .lease.id = lease_id(request)});
-    free_request(request);
+    free_request(client, request);
+}
+
+static void queue_release(assetd_client *client, client_request *request) {
+    request->unsent.write = write_release;
+    outbox_enqueue(client, &request->unsent);
+    if (request->spec.kind == LEASE_MOUNT)
+        local_mounts_changed(client);
 }
 
 client_request *client_request_create(assetd_client *client, const request_spec *spec,
@@ -67,13 +93,14 @@ client_request *client_request_create(assetd_client *client, const request_spec 
     client_request *request = malloc(state_at + state_bytes);
     if (!request)
         return NULL;
-    *request =
-        (client_request){.own = {.parent = request, .id = handles_add(&client->handles, request)},
-                         .spec = *spec,
-                         .status = ASSETD_PENDING,
-                         .unsent.write = write_request,
-                         .daemon_id = daemon_id,
-                         .leased = daemon_id != 0};
+    *request = (client_request){.own = {.parent = request,
+                                        .id = handles_add(&client->handles, request),
+                                        .name_hash = hash_bytes(name, name_bytes - 1)},
+                                .spec = *spec,
+                                .status = ASSETD_PENDING,
+                                .unsent.write = write_request,
+                                .daemon_id = daemon_id,
+                                .leased = daemon_id != 0};
     if (!request->own.id ||
         (daemon_id && !table_add(&client->daemon_ids, hash_number(daemon_id), request))) {
         if (request->own.id)
@@ -84,23 +111,14 @@ client_request *client_request_create(assetd_client *client, const request_spec 
     memcpy(request->name, name, name_bytes);
     request->owner_state = memset((char *)request + state_at, 0, state_bytes);
     list_append(&client->requests, &request->in_client);
+    client->request_count++;
     return request;
-}
-
-static void drop_members(assetd_client *client, client_request *request) {
-    for (size_t i = 0; i < request->member_count; i++) {
-        handles_remove(&client->handles, request->members[i]->view.id);
-        free(request->members[i]);
-    }
-    free(request->members);
-    table_free(&request->members_by_path);
-    request->members = NULL;
-    request->member_count = request->member_capacity = 0;
 }
 
 void client_request_release(assetd_client *client, client_request *request) {
     client_mapping_detach(client, request);
-    drop_members(client, request);
+    members_drop(client, request);
+    repeats_remove(client, &request->own);
     handles_remove(&client->handles, request->own.id);
     if (request->daemon_id)
         table_remove(&client->daemon_ids, hash_number(request->daemon_id), request);
@@ -109,20 +127,76 @@ void client_request_release(assetd_client *client, client_request *request) {
     if (owner_of(request)->released)
         owner_of(request)->released(request);
     free(request->failure);
-    if (!request->leased || client->state != CONNECTION_OPEN) {
-        free_request(request);
+    if (!(request->leased || request->copy.is_source) || client->state != CONNECTION_OPEN) {
+        free_request(client, request);
         waker_update(client);
         return;
     }
     list_remove(&request->in_client);
     list_append(&client->released, &request->in_client);
-    request->unsent.write = write_release;
-    outbox_enqueue(client, &request->unsent);
+    if (request->leased)
+        queue_release(client, request);
+    else
+        request->copy.released = true;
 }
 
 void client_request_queue(assetd_client *client, client_request *request) {
     if (!list_linked(&request->unsent.in_queue))
         outbox_enqueue(client, &request->unsent);
+}
+
+/* The queue keeps its order, so this goes before any later RELEASE of the source. A source that was
+ * released before its own COPY was sent keeps its place, and queues its RELEASE here. */
+static void write_copy(assetd_client *client, outbox_mark *unsent) {
+    client_request *request = CONTAINER_OF(unsent, client_request, unsent);
+    outbox_put(client,
+               &(message){.type = MESSAGE_COPY,
+                          .text = request->name,
+                          .text_bytes = strlen(request->name),
+                          .copy = {request->own.id, request->copy.from, request->copy.member}});
+    request->leased = true;
+    request->copy.is_source = false;
+    request->unsent.write = write_request;
+    if (request->copy.released)
+        queue_release(client, request);
+}
+
+static bool copy_members(assetd_client *client, client_request *request,
+                         const client_request *source) {
+    for (size_t i = 0; i < source->member_count; i++) {
+        client_member *member = source->members[i];
+        client_view *copy = members_add(client, request, member->path, &member->view);
+        if (!copy) {
+            members_drop(client, request);
+            return false;
+        }
+        repeats_add_copy(copy, &member->view);
+    }
+    return true;
+}
+
+bool client_request_copy(assetd_client *client, client_request *request, client_view *source) {
+    client_request *from = source->parent;
+    bool whole = !view_is_member(source);
+    if (whole && !copy_members(client, request, from))
+        return false;
+    uint64_t id = request->own.id;
+    request->own = *source;
+    request->own.parent = request;
+    request->own.id = id;
+    repeats_add_copy(&request->own, source);
+    request->status = ASSETD_OK;
+    request->generation = from->generation;
+    request->whole_bytes = whole ? from->whole_bytes : source->size_bytes;
+    request->done_bytes = request->total_bytes = whole ? from->total_bytes : source->size_bytes;
+    request->copy.from = lease_id(from);
+    request->copy.member = whole ? COPY_WHOLE : source->number;
+    from->copy.is_source = !from->leased;
+    client_mapping_attach(client->mapping, request);
+    request->unsent.write = write_copy;
+    outbox_enqueue(client, &request->unsent);
+    client_request_announce(client, request, ASSETD_EVENT_READY, &client->error);
+    return true;
 }
 
 client_request *client_request_find(const assetd_client *client, uint64_t id) {
@@ -136,39 +210,12 @@ client_request *client_request_find(const assetd_client *client, uint64_t id) {
     return request && request->leased && lease_id(request) == id ? request : NULL;
 }
 
-bool client_request_add_member(assetd_client *client, client_request *request, const char *path,
-                               const char *data, size_t size_bytes) {
-    size_t path_bytes = strlen(path) + 1;
-    if (!array_reserve(&request->members, &request->member_capacity, request->member_count + 1,
-                       sizeof(client_member *)))
-        return false;
-    client_member *member = malloc(sizeof *member + path_bytes);
-    if (!member)
-        return false;
-    uint64_t id = handles_add(&client->handles, member);
-    if (!id || !table_add(&request->members_by_path, hash_text(path), member)) {
-        if (id)
-            handles_remove(&client->handles, id);
-        free(member);
-        return false;
-    }
-    member->view = (client_view){request, id, data, size_bytes};
-    memcpy(member->path, path, path_bytes);
-    request->members[request->member_count++] = member;
-    return true;
-}
-
-static bool has_path(const void *member, const void *path) {
-    return strcmp(((const client_member *)member)->path, path) == 0;
-}
-
-const client_member *client_request_member(const client_request *request, const char *path) {
-    return table_find(&request->members_by_path, hash_text(path), has_path, path);
-}
-
 const char *client_request_failure(const assetd_client *client, const client_request *request) {
     if (request->status <= ASSETD_PENDING)
         return "";
+    if (request->unsupported)
+        return "the daemon is older than this library, and does not offer that: update assetd, and "
+               "restart it";
     return request->failure ? request->failure : client->connection_error.text;
 }
 
@@ -183,7 +230,7 @@ bool client_request_announce(assetd_client *client, client_request *request, ass
 
 static void free_released(assetd_client *client) {
     for (list *at; (at = list_take(&client->released));)
-        free_request(CONTAINER_OF(at, client_request, in_client));
+        free_request(client, CONTAINER_OF(at, client_request, in_client));
 }
 
 /* Mounts go first, since all else is looked up in them. */
@@ -193,11 +240,15 @@ void client_requests_restore(assetd_client *client) {
     LIST_EACH (at, &client->requests) {
         client_request *request = CONTAINER_OF(at, client_request, in_client);
         request->leased = false;
-        request->daemon_id = 0;
+        request->daemon_id = request->generation = 0;
+        request->copy.is_source = false;
+        request->unsent.write = write_request;
         if (request->status != ASSETD_OK)
-            drop_members(client, request);
-        if (request->spec.kind == LEASE_MOUNT && request->status <= ASSETD_PENDING)
+            members_drop(client, request);
+        if (request->spec.kind == LEASE_MOUNT && request->status <= ASSETD_PENDING) {
             client_request_queue(client, request);
+            local_mounts_changed(client);
+        }
     }
     if (client->bursting)
         outbox_enqueue(client, &client->burst);
@@ -231,5 +282,6 @@ void client_requests_free(assetd_client *client) {
         client_request_release(client, CONTAINER_OF(at, client_request, in_client));
     free_released(client);
     table_free(&client->daemon_ids);
+    table_free(&client->repeats);
     handles_free(&client->handles);
 }

@@ -21,7 +21,11 @@ typedef struct request_owner {
 /* What is asked for, beside a name. Zeroed, it is a whole asset's bytes. */
 typedef struct request_spec {
     lease_kind kind;
-    const request_owner *owner; /* or NULL */
+    asset_form form;
+    uint16_t flags;                    /* ACQUIRE_BELOW or ACQUIRE_RANGE */
+    uint64_t offset_bytes, size_bytes; /* of a range */
+    uint64_t features;                 /* a daemon that lacks one gives ASSETD_UNSUPPORTED */
+    const request_owner *owner;        /* or NULL */
 } request_spec;
 
 /* What a handle names: a request's own bytes, or a member's. */
@@ -30,6 +34,15 @@ typedef struct client_view {
     uint64_t id;
     const char *data;
     size_t size_bytes;
+    uint64_t version;
+    asset_shape shape;
+    asset_form form;
+    uint32_t number; /* a member's place among the MEMBER messages */
+    uint64_t name_hash;
+    struct {
+        struct client_view *newer, *older;
+        bool listed;
+    } repeat;
 } client_view;
 
 typedef struct client_member {
@@ -41,7 +54,8 @@ struct client_request {
     client_view own;
     request_spec spec;
     assetd_status status;
-    char *failure; /* or NULL, if the connection's error is the cause */
+    char *failure; /* or NULL: see client_request_failure */
+    bool unsupported;
     list in_client;
 
     outbox_mark unsent;
@@ -50,11 +64,22 @@ struct client_request {
     bool waited, changed;
     int32_t priority;
     uint64_t deadline_ns; /* or 0 */
-    uint64_t done_bytes, total_bytes, version;
+    uint64_t done_bytes, total_bytes;
+    uint64_t whole_bytes; /* of the asset that a range is a part of */
+    uint64_t generation;  /* in which the present daemon answered it, or 0 */
+
+    /* Of a request that was answered from another, until its COPY is sent. */
+    struct {
+        uint64_t from;
+        uint32_t member;
+        bool is_source, released;
+    } copy;
 
     client_member **members;
     size_t member_count, member_capacity;
+    uint32_t members_received;
     table members_by_path;
+    struct member_block *member_blocks;
 
     struct client_mapping *mapping; /* once it has loaded */
     list in_mapping;
@@ -68,6 +93,14 @@ struct client_request {
     char name[];
 };
 
+static inline bool view_is_member(const client_view *view) {
+    return view != &view->parent->own;
+}
+
+static inline const char *view_name(const client_view *view) {
+    return view_is_member(view) ? ((const client_member *)view)->path : view->parent->name;
+}
+
 /* A pending request that has asked for nothing yet, or NULL when out of memory. With a `daemon_id`
  * it is a lease that the daemon has offered. */
 client_request *client_request_create(assetd_client *client, const request_spec *spec,
@@ -79,12 +112,13 @@ void client_request_release(assetd_client *client, client_request *request);
 /* Queues its ACQUIRE, or its present schedule. */
 void client_request_queue(assetd_client *client, client_request *request);
 
+/* Makes a new request ready from `source`, a ready view that is the answer to it, and queues its
+ * COPY. Out of memory, it returns false and leaves the request as it was. */
+bool client_request_copy(assetd_client *client, client_request *request, client_view *source);
+
 /* The request that the daemon means, or NULL if it was released since. */
 client_request *client_request_find(const assetd_client *client, uint64_t id);
 
-bool client_request_add_member(assetd_client *client, client_request *request, const char *path,
-                               const char *data, size_t size_bytes);
-const client_member *client_request_member(const client_request *request, const char *path);
 const char *client_request_failure(const assetd_client *client, const client_request *request);
 
 /* Tells the game, or its owner, that it has loaded, failed or changed. */

@@ -3,6 +3,7 @@
 #include "assetd_world.h"
 #include "base/array.h"
 #include "protocol/blueprint.h"
+#include "src/assets/members.h"
 
 #include <string.h>
 
@@ -216,7 +217,7 @@ static void read_content(reader *reader, uint32_t node, const blueprint_value *r
         break;
     case ASSETD_VALUE_ASSET:
         value->text = read_text(reader, record->data_at);
-        const client_member *member = client_request_member(reader->request, value->text);
+        const client_member *member = members_find(reader->request, value->text);
         value->asset.id = member ? member->view.id : 0;
         break;
     case ASSETD_VALUE_OBJECT:

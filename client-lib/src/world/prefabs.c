@@ -1,7 +1,7 @@
 /* Asking for prefabs, and reporting on their pools. */
 #include "assetd_world.h"
 #include "src/assets/assets.h"
-#include "src/assets/query.h"
+#include "src/assets/listing.h"
 
 typedef struct pool_figures {
     const client_request *request; /* NULL until the first report */
@@ -38,7 +38,7 @@ assetd_asset assetd_acquire_blueprint(assetd_client *client, const char *prefab,
 
 assetd_status assetd_list_prefabs(assetd_client *client, const assetd_entry **entries,
                                   size_t *count) {
-    return client_query_entries(client, QUERY_PREFABS, "", entries, count);
+    return client_list(client, QUERY_PREFABS, "", entries, count);
 }
 
 assetd_status assetd_report_pool(assetd_client *client, assetd_asset blueprint,

@@ -1,0 +1,131 @@
+#include "src/assets/listing.h"
+
+#include "base/array.h"
+#include "src/assets/client.h"
+#include "src/assets/pump.h"
+#include "src/assets/query.h"
+
+#include <string.h>
+
+_Static_assert(sizeof(assetd_entry) == offsetof(assetd_entry, modified_s) + 2 * sizeof(uint64_t),
+               "the size of release 1.0");
+
+/* A buffer that one large listing grew is not kept. */
+enum { MOST_SPARE_BYTES = 65536 };
+
+/* A program that only looks never pumps, and must still notice that its daemon has gone. */
+#define LOOK_UNPUMPED_NS NS_PER_MS
+
+static const char *read_text(const buffer *listing, size_t *at, uint64_t text_bytes) {
+    const char *text = listing->data + *at;
+    if (text_bytes >= listing->size_bytes - *at || text[text_bytes] != '\0')
+        return NULL;
+    *at += (size_t)text_bytes + 1;
+    return text;
+}
+
+static bool read_record(const buffer *listing, size_t *at, void *record, size_t size_bytes) {
+    if (listing->size_bytes - *at <= size_bytes)
+        return false;
+    memcpy(record, listing->data + *at, size_bytes);
+    *at += size_bytes;
+    return true;
+}
+
+/* Returns what is malformed, or NULL. */
+static const char *read_entry(const buffer *listing, size_t *at, bool detailed,
+                              assetd_entry *entry) {
+    listed_entry record;
+    if (!read_record(listing, at, &record, sizeof record))
+        return "an entry is cut short";
+    *entry = (assetd_entry){.path = read_text(listing, at, record.path_bytes),
+                            .size_bytes = record.size_bytes,
+                            .is_folder = record.is_folder != 0};
+    if (!entry->path)
+        return "a path does not end";
+    if (!detailed || *at == listing->size_bytes)
+        return NULL;
+    stat_details details;
+    if (!read_record(listing, at, &details, sizeof details) ||
+        !(entry->mount = read_text(listing, at, details.mount_bytes)))
+        return "an entry's details are cut short";
+    entry->modified_s = details.modified_s;
+    if (details.mount_bytes == 0)
+        entry->mount = NULL;
+    return NULL;
+}
+
+static assetd_status read_listing(assetd_client *client, query_kind kind, size_t *count) {
+    bool detailed = kind == QUERY_STAT && (client->features & FEATURE_LOCAL_ANSWERS);
+    for (size_t at = 0; at < client->listing.size_bytes; ++*count) {
+        if (!array_reserve(&client->entries, &client->entry_capacity, *count + 1,
+                           sizeof(assetd_entry)))
+            return client_no_memory(client);
+        const char *flaw = read_entry(&client->listing, &at, detailed, &client->entries[*count]);
+        if (flaw)
+            return client_fail(client, ASSETD_PROTOCOL, "malformed listing: %s", flaw);
+    }
+    return ASSETD_OK;
+}
+
+static const void *current_index(assetd_client *client, size_t *size_bytes) {
+    uint64_t now_ns = stopwatch_now_ns();
+    if (now_ns - client->looked_ns > LOOK_UNPUMPED_NS) {
+        client->looked_ns = now_ns;
+        client_pump_briefly(client);
+    }
+    return shared_index_get(client, size_bytes);
+}
+
+static assetd_status answer(assetd_client *client, query_kind kind, const char *argument,
+                            buffer *records) {
+    size_t index_bytes;
+    if (kind != QUERY_PREFABS)
+        current_index(client, &index_bytes);
+    return client_query(client, kind, kind == QUERY_STAT ? QUERY_DETAILS : 0, argument, records);
+}
+
+assetd_status client_list(assetd_client *client, query_kind kind, const char *argument,
+                          const assetd_entry **entries, size_t *count) {
+    size_t found = 0;
+    assetd_status status = client_check_given(client, argument, "the path");
+    if (status == ASSETD_OK)
+        status = client_check_usable(client);
+    if (status == ASSETD_OK)
+        status = client_check_name(client, argument, "the path");
+    if (status == ASSETD_OK) {
+        /* Not into the last listing, which the argument may be a part of. */
+        buffer records = client->spare_listing;
+        buffer_clear(&records);
+        status = answer(client, kind, argument, &records);
+        client->spare_listing = status == ASSETD_OK ? client->listing : records;
+        if (client->spare_listing.capacity_bytes > MOST_SPARE_BYTES)
+            buffer_free(&client->spare_listing);
+        if (status == ASSETD_OK) {
+            client->listing = records;
+            status = read_listing(client, kind, &found);
+        }
+    }
+    if (entries)
+        *entries = status == ASSETD_OK ? client->entries : NULL;
+    if (count)
+        *count = status == ASSETD_OK ? found : 0;
+    return status;
+}
+
+assetd_status assetd_stat(assetd_client *client, const char *path, assetd_entry *entry) {
+    const assetd_entry *entries;
+    size_t count;
+    assetd_status status = client_list(client, QUERY_STAT, path, &entries, &count);
+    if (status == ASSETD_OK && count != 1)
+        status = client_fail(client, ASSETD_PROTOCOL, "malformed listing: %zu entries for one path",
+                             count);
+    if (entry)
+        *entry = status == ASSETD_OK ? entries[0] : (assetd_entry){.path = ""};
+    return status;
+}
+
+assetd_status assetd_list(assetd_client *client, const char *pattern, const assetd_entry **entries,
+                          size_t *count) {
+    return client_list(client, QUERY_LIST, pattern, entries, count);
+}

@@ -1,0 +1,45 @@
+#include "src/assets/local.h"
+
+#include "src/assets/mapping.h"
+
+#include <sys/mman.h>
+
+uint64_t local_generation(const assetd_client *client) {
+    const local_state *local = &client->local;
+    bool usable = local->counters && !local->mounts_outstanding && client->state == CONNECTION_OPEN;
+    return usable ? local->counters->generation : 0;
+}
+
+static void write_barrier(assetd_client *client, outbox_mark *unsent) {
+    (void)unsent;
+    uint64_t id = LOCAL_BARRIER_ID | client->local.barrier_serial;
+    if (client->features & FEATURE_LOCAL_ANSWERS)
+        outbox_put(client, &(message){.type = MESSAGE_QUERY, .query = {id, QUERY_STAT}});
+}
+
+void local_mounts_changed(assetd_client *client) {
+    local_state *local = &client->local;
+    local->mounts_outstanding = true;
+    local->barrier_serial++;
+    local->barrier.write = write_barrier;
+    outbox_enqueue(client, &local->barrier);
+}
+
+void local_take_barrier(assetd_client *client, const message *reply) {
+    if (reply->outcome.id == (LOCAL_BARRIER_ID | client->local.barrier_serial))
+        client->local.mounts_outstanding = false;
+}
+
+void local_take_counters(assetd_client *client, int descriptor) {
+    if (client->local.counters_due)
+        client->local.counters = map_shared(descriptor, sizeof(shared_counters));
+    client->local.counters_due = false;
+}
+
+void local_forget(assetd_client *client) {
+    local_state *local = &client->local;
+    if (local->counters)
+        munmap((void *)local->counters, sizeof *local->counters);
+    list_remove(&local->barrier.in_queue);
+    *local = (local_state){.barrier_serial = local->barrier_serial};
+}
