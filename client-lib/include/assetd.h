@@ -161,6 +161,46 @@ assetd_asset assetd_mount(assetd_client *client, const char *path);
 /* The same, under all the others: it serves only what they lack. */
 assetd_asset assetd_mount_below(assetd_client *client, const char *path);
 
+/* Images and sounds */
+
+/* R, G, B, A at 8 bits, with straight alpha, top row first, and no padding. */
+typedef struct assetd_image {
+    const uint8_t *pixels;
+    uint32_t width, height;
+    uint64_t reserved[2];
+} assetd_image;
+
+/* Interleaved, at the file's own rate. A frame is one sample for each channel. */
+typedef struct assetd_sound {
+    const int16_t *samples;
+    uint64_t frames;
+    uint32_t channels, rate_hz;
+    uint64_t reserved[2];
+} assetd_sound;
+
+/* As assetd_acquire, but the daemon decodes the file. An image is a PNG, JPEG, TGA or BMP, and a
+ * sound is Ogg Vorbis, Opus, FLAC, MP3 or WAV. The file's bytes tell which, and not its name. */
+assetd_asset assetd_acquire_image(assetd_client *client, const char *path,
+                                  const assetd_request *request);
+assetd_asset assetd_acquire_sound(assetd_client *client, const char *path,
+                                  const assetd_request *request);
+
+/* As assetd_view. They return ASSETD_INVALID for an asset that did not arrive in that form. */
+assetd_status assetd_view_image(assetd_client *client, assetd_asset asset, assetd_image *image);
+assetd_status assetd_view_sound(assetd_client *client, assetd_asset asset, assetd_sound *sound);
+
+typedef enum assetd_delivery {
+    ASSETD_DELIVER_BYTES = 0, /* the default */
+    ASSETD_DELIVER_DECODED = 1,
+    ASSETD_DELIVER_NOTHING = 2 /* they are not loaded, and are not members */
+} assetd_delivery;
+
+/* Chooses how images and sounds arrive when they are members: of a group, prefab or cell, or of
+ * what an asset needs. A member's extension tells whether it is an image or a sound. The choice
+ * holds for the requests and the worlds that are made after this call. */
+assetd_status assetd_set_delivery(assetd_client *client, assetd_delivery images,
+                                  assetd_delivery sounds);
+
 /* Events */
 
 typedef enum assetd_event_kind {

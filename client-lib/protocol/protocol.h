@@ -127,6 +127,16 @@ typedef union asset_shape {
     } sound;
 } asset_shape;
 
+/* How the members that are images or sounds arrive. Each is an assetd_delivery, and any but bytes
+ * needs the feature of that form. */
+typedef struct delivery {
+    uint16_t images, sounds;
+} delivery;
+
+static inline uint64_t delivery_features(delivery delivery) {
+    return (delivery.images ? FEATURE_IMAGES : 0u) | (delivery.sounds ? FEATURE_SOUNDS : 0u);
+}
+
 /* In READY and MEMBER: until the generation moves on, a request for this name gives the same. A
  * member with the flag needs no other asset. */
 enum { ANSWER_REPEATS = 1 };
@@ -179,7 +189,8 @@ typedef struct message {
             int32_t priority;
             uint32_t deadline_ms;
             uint64_t version;
-            uint32_t form, unused;
+            uint32_t form;
+            delivery delivery;                 /* a restored cell has its world's */
             uint64_t offset_bytes, size_bytes; /* with ACQUIRE_RANGE */
         } acquire;
         /* `from` is a ready lease of this daemon. `member` counts its MEMBER messages from 0. */
@@ -206,7 +217,8 @@ typedef struct message {
             uint64_t misses;
         } pool;
         struct {
-            uint32_t world, grace_ms, lookahead_ms, unused;
+            uint32_t world, grace_ms, lookahead_ms;
+            delivery delivery;
         } world;
         struct {
             uint32_t world, id;

@@ -52,6 +52,7 @@ struct assetd_client {
     struct sockaddr_un address;
     struct client_launcher *launcher; /* of a private daemon, in place of `address` */
 
+    delivery delivery; /* for new requests and worlds */
     uint64_t features; /* that the present daemon offers */
     local_state local;
     shared_index index;

@@ -67,8 +67,10 @@ client_view *repeats_find(const assetd_client *client, const client_request *req
     client_view *view = table_find(&client->repeats, hash_of(wanted), asks_the_same, wanted);
     for (int tried = 0; view && tried < MOST_TRIED; view = view->repeat.older, tried++) {
         const client_request *parent = view->parent;
+        bool same_members = parent->member_count < PROTOCOL_COPIED_ASSETS &&
+                            memcmp(&parent->delivery, &request->delivery, sizeof(delivery)) == 0;
         if (parent->generation == generation && !parent->changed &&
-            (view_is_member(view) || parent->member_count < PROTOCOL_COPIED_ASSETS))
+            (view_is_member(view) || same_members))
             return view;
     }
     return NULL;

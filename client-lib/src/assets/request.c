@@ -35,7 +35,10 @@ static void refuse(assetd_client *client, client_request *request) {
 
 static void write_request(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, unsent);
-    if (request->spec.features & ~client->features) {
+    bool may_be_set = request->spec.kind != LEASE_MOUNT && request->spec.kind != LEASE_CELL;
+    uint64_t features =
+        request->spec.features | (may_be_set ? delivery_features(request->delivery) : 0);
+    if (features & ~client->features) {
         refuse(client, request);
         return;
     }
@@ -44,6 +47,7 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
                                    .kind = (uint16_t)request->spec.kind,
                                    .flags = request->spec.flags,
                                    .form = request->spec.form,
+                                   .delivery = request->delivery,
                                    .offset_bytes = request->spec.offset_bytes,
                                    .size_bytes = request->spec.size_bytes,
                                    .priority = request->priority}};
@@ -97,6 +101,7 @@ client_request *client_request_create(assetd_client *client, const request_spec 
                                         .id = handles_add(&client->handles, request),
                                         .name_hash = hash_bytes(name, name_bytes - 1)},
                                 .spec = *spec,
+                                .delivery = client->delivery,
                                 .status = ASSETD_PENDING,
                                 .unsent.write = write_request,
                                 .daemon_id = daemon_id,

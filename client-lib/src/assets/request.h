@@ -53,6 +53,7 @@ typedef struct client_member {
 struct client_request {
     client_view own;
     request_spec spec;
+    delivery delivery;
     assetd_status status;
     char *failure; /* or NULL: see client_request_failure */
     bool unsupported;

@@ -28,7 +28,8 @@ static void write_open(assetd_client *client, outbox_mark *unsent) {
     outbox_put(client, &(message){.type = MESSAGE_WORLD_OPEN,
                                   .world = {.world = world->number,
                                             .grace_ms = world->grace_ms,
-                                            .lookahead_ms = world->lookahead_ms}});
+                                            .lookahead_ms = world->lookahead_ms,
+                                            .delivery = world->delivery}});
 }
 
 static void write_apply(assetd_client *client, outbox_mark *unsent) {
@@ -161,6 +162,7 @@ static assetd_status create(assetd_client *client, const assetd_world_options *o
                             .number = (uint32_t)(number - worlds_of(client)->numbers),
                             .grace_ms = or_default(options->grace_ms, DEFAULT_GRACE_MS),
                             .lookahead_ms = or_default(options->lookahead_ms, DEFAULT_LOOKAHEAD_MS),
+                            .delivery = client->delivery,
                             .cells_only = options->cells_only,
                             .open.write = write_open,
                             .apply.write = write_apply};

@@ -11,6 +11,7 @@ struct assetd_world {
     assetd_client *client;
     uint32_t number, grace_ms, lookahead_ms;
     bool cells_only;
+    delivery delivery;
 
     outbox_mark open, apply;
     bool opened;     /* the present daemon has been sent WORLD_OPEN */

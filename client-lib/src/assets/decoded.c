@@ -1,0 +1,85 @@
+/* The calls of assetd.h for images and sounds. */
+#include "src/assets/assets.h"
+
+assetd_asset assetd_acquire_image(assetd_client *client, const char *path,
+                                  const assetd_request *options) {
+    request_spec spec = {.kind = LEASE_ASSET, .form = FORM_IMAGE, .features = FEATURE_IMAGES};
+    return client_acquire(client, &spec, path, options);
+}
+
+assetd_asset assetd_acquire_sound(assetd_client *client, const char *path,
+                                  const assetd_request *options) {
+    request_spec spec = {.kind = LEASE_ASSET, .form = FORM_SOUND, .features = FEATURE_SOUNDS};
+    return client_acquire(client, &spec, path, options);
+}
+
+static uint64_t frame_bytes(const client_view *view) {
+    return (uint64_t)view->shape.sound.channels * sizeof(int16_t);
+}
+
+/* A game reads as far as the shape says, so the daemon is not trusted with it. */
+static bool shape_fits(const client_view *view) {
+    if (view->form == FORM_SOUND)
+        return frame_bytes(view) > 0 && view->size_bytes % frame_bytes(view) == 0;
+    return view->size_bytes % 4 == 0 &&
+           view->size_bytes / 4 == (uint64_t)view->shape.image.width * view->shape.image.height;
+}
+
+static assetd_status find_decoded(assetd_client *client, assetd_asset asset, asset_form form,
+                                  client_view **view) {
+    const char *noun = form == FORM_IMAGE ? "image" : "sound";
+    assetd_status status = client_find_loaded(client, asset, view);
+    if (status != ASSETD_OK)
+        return status;
+    if ((*view)->form != form)
+        return client_fail(client, ASSETD_INVALID,
+                           "\"%s\" did not arrive as a decoded %s: ask with assetd_acquire_%s, or "
+                           "for a member call assetd_set_delivery first",
+                           view_name(*view), noun, noun);
+    if (!shape_fits(*view))
+        return client_fail(client, ASSETD_PROTOCOL, "malformed packet: the %s \"%s\" has %zu bytes",
+                           noun, view_name(*view), (*view)->size_bytes);
+    return ASSETD_OK;
+}
+
+assetd_status assetd_view_image(assetd_client *client, assetd_asset asset, assetd_image *image) {
+    client_view *view;
+    assetd_status status = find_decoded(client, asset, FORM_IMAGE, &view);
+    if (image && status == ASSETD_OK)
+        *image = (assetd_image){.pixels = (const uint8_t *)view->data,
+                                .width = view->shape.image.width,
+                                .height = view->shape.image.height};
+    else if (image)
+        *image = (assetd_image){0};
+    return status;
+}
+
+assetd_status assetd_view_sound(assetd_client *client, assetd_asset asset, assetd_sound *sound) {
+    client_view *view;
+    assetd_status status = find_decoded(client, asset, FORM_SOUND, &view);
+    if (sound && status == ASSETD_OK)
+        *sound = (assetd_sound){.samples = (const void *)view->data,
+                                .frames = view->size_bytes / frame_bytes(view),
+                                .channels = view->shape.sound.channels,
+                                .rate_hz = view->shape.sound.rate_hz};
+    else if (sound)
+        *sound = (assetd_sound){0};
+    return status;
+}
+
+assetd_status assetd_set_delivery(assetd_client *client, assetd_delivery images,
+                                  assetd_delivery sounds) {
+    assetd_status status = client_check_usable(client);
+    if (status != ASSETD_OK)
+        return status;
+    if ((unsigned)images > ASSETD_DELIVER_NOTHING || (unsigned)sounds > ASSETD_DELIVER_NOTHING)
+        return client_fail(client, ASSETD_INVALID, "assetd_set_delivery: %d, %d is not a choice",
+                           (int)images, (int)sounds);
+    delivery chosen = {(uint16_t)images, (uint16_t)sounds};
+    if (delivery_features(chosen) & ~client->features)
+        return client_fail(client, ASSETD_UNSUPPORTED,
+                           "the daemon is older than this library, and only delivers bytes: update "
+                           "assetd, and restart it");
+    client->delivery = chosen;
+    return ASSETD_OK;
+}
