@@ -17,6 +17,12 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* libvorbisfile 1.3.7 loses a list of serial numbers when it refuses a chain's later link. */
+const char *suppressions(void) __asm__("__lsan_default_suppressions");
+__attribute__((visibility("default"))) const char *suppressions(void) {
+    return "leak:libvorbisfile\n";
+}
+
 static bool decode_range(void *decoder, media_task *task, uint64_t offset_bytes) {
     task->offset_bytes = offset_bytes;
     task->size_bytes = MIN(task->info.size_bytes - offset_bytes, MOST_BYTES);
