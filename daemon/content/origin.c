@@ -47,6 +47,7 @@ void origin_release(origin *origin) {
     free(origin->name);
     free(origin->real_path);
     free(origin->bytes);
+    free(origin->pixels);
     free(origin);
 }
 

@@ -22,6 +22,8 @@ struct origin {
     struct stat opened;
     uint64_t opened_version;
     void *bytes;
+    struct stored_pixels *pixels; /* of a zip; see stored_pixels.h */
+    size_t pixels_count, pixels_capacity;
 
     /* What readers have learnt. These are hints: a race between them costs only time. */
     atomic_bool always_blocks;   /* the file system cannot tell what is cached */

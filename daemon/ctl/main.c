@@ -37,7 +37,7 @@ static const verb verbs[] = {
      command_walk},
     {"metrics", "", "the status as Prometheus text", command_metrics},
     {"trace", "[--seconds N]", "a Chrome trace of the next 5 seconds, on stdout", command_trace},
-    {"pack", "[--level N] [--follow-links] OUT SOURCE...",
+    {"pack", "[--level N] [--follow-links] [--decode] OUT SOURCE...",
      "makes a zstd zip of directories and zips; later ones win", run_pack},
     {"verify", "PATH...", "checks every entry of packs", run_verify},
     {"import", "[--root DIR] FILE", "the manifest for a Tiled map or world, on stdout", run_import},

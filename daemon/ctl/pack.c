@@ -6,6 +6,7 @@
 #include "content/asset_path.h"
 #include "content/catalog.h"
 #include "content/origin.h"
+#include "content/stored_pixels.h"
 #include "ctl/pack/thread_pool.h"
 #include "ctl/show.h"
 
@@ -22,6 +23,7 @@ typedef struct packing {
     char **sources;
     int source_count;
     int level;
+    bool decode;
     catalog_options options;
 
     uint64_t own_version; /* of the pack that this one replaces */
@@ -55,6 +57,8 @@ static bool parse_arguments(packing *packing, int argc, char **argv, error *erro
             argv[count++] = argv[i];
         } else if (strcmp(argv[i], "--follow-links") == 0) {
             packing->options.follow_links = true;
+        } else if (strcmp(argv[i], "--decode") == 0) {
+            packing->decode = true;
         } else if (strcmp(argv[i], "--") == 0) {
             literal = true;
         } else {
@@ -94,6 +98,8 @@ static bool collect(void *user, const entry *entry, error *error) {
     if (origin && origin->kind == ORIGIN_DIRECTORY && entry->version == packing->own_version)
         return true;
     const char *path = entry->path;
+    if (stored_pixels_own_name(path)) /* left by extracting a pack */
+        return true;
     const char *cause = asset_path_is_utf8(path) ? asset_path_drive_error(path) : "is not UTF-8";
     if (cause)
         return FAIL(error, ASSETD_INVALID, "%s: the name \"%.300s\" %s; rename it to pack it",
@@ -145,7 +151,7 @@ static void show_progress(void *user, size_t done_files, uint64_t done_bytes) {
 
 static bool write_pack(packing *packing, output *output, error *error) {
     drop_implied_folders(packing);
-    packed_file *files = calloc(packing->count + 1, sizeof *files);
+    packed_file *files = calloc(packing->count * (packing->decode ? 2 : 1) + 1, sizeof *files);
     if (!files)
         return fail_no_memory(error);
     for (size_t i = 0; i < packing->count; i++)
@@ -156,15 +162,18 @@ static bool write_pack(packing *packing, output *output, error *error) {
                              .files = files,
                              .count = packing->count,
                              .level = packing->level,
+                             .decode = packing->decode,
                              .output = output,
                              .progress = show_progress,
                              .user = packing};
     bool done = thread_pool_pack(&task, error) &&
-                writer_directory(output, files, packing->count, error) &&
+                writer_directory(output, files, packing->count + task.extra_count, error) &&
                 output_commit(output, error);
     packing->pack_bytes = output->position;
     if (packing->shown_ns)
         fputs("\r\033[K", stderr);
+    for (size_t i = 0; i < task.extra_count; i++)
+        free((char *)files[packing->count + i].path);
     free(files);
     return done;
 }

@@ -3,7 +3,9 @@
 
 #include "content/catalog.h"
 #include "content/json.h"
+#include "content/origin.h"
 #include "content/reader.h"
+#include "content/stored_pixels.h"
 #include "ctl/show.h"
 
 #include <stdlib.h>
@@ -15,6 +17,7 @@ typedef struct check {
     reader *reader;
     void *room;
     long long file_count, size_bytes, problem_count;
+    entry last;
     bool json;
     json_t *problems; /* with `json`; NULL once memory has run out */
 } check;
@@ -36,17 +39,37 @@ static void report_left_out(check *check, const char *lines) {
     }
 }
 
-static bool check_entry(void *user, const entry *entry, error *error) {
-    check *check = user;
+/* Returns the bytes that it read. */
+static long long read_through(check *check, const entry *entry, error *error) {
+    long long size_bytes = 0;
     reader_result result = READER_MORE;
     reader_start(check->reader, entry);
-    for (size_t made_bytes; result == READER_MORE; check->size_bytes += (long long)made_bytes)
+    for (size_t made_bytes; result == READER_MORE; size_bytes += (long long)made_bytes)
         result = reader_slice(check->reader, check->room, ROOM_BYTES, true, &made_bytes, error);
     reader_stop(check->reader);
-    check->file_count++;
     if (result != READER_DONE)
         report(check, error->text);
+    return size_bytes;
+}
+
+static bool check_entry(void *user, const entry *entry, error *error) {
+    check *check = user;
+    check->size_bytes += read_through(check, entry, error);
+    check->file_count++;
+    check->last = *entry;
     return true;
+}
+
+/* They are not listed, so any other entry of the pack leads to them. */
+static void check_stored_pixels(check *check, error *error) {
+    const origin *origin = check->last.origin;
+    for (size_t i = 0; origin && i < stored_pixels_count(origin); i++) {
+        char path[sizeof(asset_path) + sizeof(pixels_name)] = {0};
+        entry pixels;
+        pixels_key_to_name(stored_pixels_at(&check->last, i, &pixels), path + origin->prefix_bytes);
+        pixels.path = path;
+        read_through(check, &pixels, error);
+    }
 }
 
 static void check_path(check *check, const char *path) {
@@ -58,7 +81,9 @@ static void check_path(check *check, const char *path) {
         done =
             catalog_match(&(lookup){.catalog = catalog}, "**", false, check_entry, check, &error);
     }
-    if (!done)
+    if (done)
+        check_stored_pixels(check, &error);
+    else
         report(check, error.text);
     catalog_destroy(catalog);
 }

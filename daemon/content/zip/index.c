@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/table.h"
+#include "content/stored_pixels.h"
 #include "content/zip/format.h"
 #include "content/zip/record.h"
 
@@ -93,6 +94,8 @@ static bool add_record(indexer *indexer, const zip_record *record, error *error)
     mount *mount = indexer->mount;
     if (record->is_folder && strcmp(record->name, "/") == 0)
         return true;
+    if (stored_pixels_own_name(record->name))
+        return stored_pixels_add(mount->origin, record, error);
     asset_path path;
     const char *cause = path_of(mount, record, path);
     if (cause) {
@@ -231,6 +234,7 @@ bool zip_index(mount *mount, error *error) {
         return fail_no_memory(error);
     indexer->mount = mount;
     bool done = read_directory(indexer, error);
+    stored_pixels_sort(mount->origin);
     free(indexer);
     return done;
 }

@@ -4,6 +4,7 @@
 
 #include <isa-l/crc.h>
 #include <stdlib.h>
+#define ZSTD_STATIC_LINKING_ONLY /* for a parameter's name, and no function */
 #include <zstd.h>
 
 enum {
@@ -51,6 +52,11 @@ void compressor_destroy(compressor *compressor) {
     ZSTD_freeCCtx(compressor->zstd);
     reader_destroy(compressor->reader);
     free(compressor);
+}
+
+void compressor_favour_speed(compressor *compressor, bool on) {
+    ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_literalCompressionMode,
+                           on ? ZSTD_ps_disable : ZSTD_ps_auto);
 }
 
 /* One reading of an entry from its start. */

@@ -4,10 +4,14 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/table.h"
 #include "ctl/pack/compress.h"
+#include "ctl/pack/pixels.h"
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
     SMALL_BYTES = 8 << 20,
@@ -19,11 +23,13 @@ enum {
 
 typedef struct slot {
     buffer bytes;
+    packed_file extra; /* the image's pixels, if it has a path */
+    buffer extra_bytes;
     bool ready;
 } slot;
 
 typedef struct thread_pool {
-    const thread_pool_task *task;
+    thread_pool_task *task;
     pthread_mutex_t lock;
     pthread_cond_t became_ready, made_room;
     size_t taken, written;
@@ -35,14 +41,16 @@ typedef struct thread_pool {
     /* The caller's own. */
     compressor *streamer;
     uint64_t done_bytes, data_position;
+    table extra_paths; /* equal images share their pixels */
 } thread_pool;
 
 static bool is_small(const entry *entry) {
     return entry->size_bytes <= SMALL_BYTES;
 }
 
-static uint64_t bytes_held_for(const entry *entry) {
-    return is_small(entry) ? entry->size_bytes : 0;
+/* Compressed pixels take up to about twice the room of their PNG. */
+static uint64_t bytes_held_for(const thread_pool_task *task, const entry *entry) {
+    return (is_small(entry) ? entry->size_bytes : 0) + (task->decode ? 2 * entry->size_bytes : 0);
 }
 
 static void give_up(thread_pool *thread_pool, const error *error) {
@@ -65,7 +73,7 @@ static bool take(thread_pool *thread_pool, size_t *index) {
     bool found = !thread_pool->failed && thread_pool->taken < task->count;
     if (found) {
         *index = thread_pool->taken++;
-        thread_pool->ahead_bytes += bytes_held_for(&task->entries[*index]);
+        thread_pool->ahead_bytes += bytes_held_for(task, &task->entries[*index]);
     }
     pthread_mutex_unlock(&thread_pool->lock);
     return found;
@@ -91,6 +99,39 @@ static bool rewind_memory(void *user, error *error) {
     return true;
 }
 
+static bool compress_pixels(compressor *compressor, const entry *image, slot *slot, error *error) {
+    entry pixels = {0};
+    if (!pixels_of_file(image, &pixels, error))
+        return false;
+    if (!pixels.origin)
+        return true;
+    slot->extra = (packed_file){.path = strdup(pixels.path), .size_bytes = pixels.size_bytes};
+    compress_sink sink = {write_to_memory, rewind_memory, &slot->extra_bytes};
+    compressor_favour_speed(compressor, true);
+    bool done = slot->extra.path ? compress(compressor, &pixels, &sink, &slot->extra, error)
+                                 : fail_no_memory(error);
+    compressor_favour_speed(compressor, false);
+    origin_release(pixels.origin);
+    return done;
+}
+
+static bool compress_ahead(const thread_pool_task *task, size_t index, compressor *compressor,
+                           slot *slot, error *error) {
+    const entry *entry = &task->entries[index];
+    compress_sink sink = {write_to_memory, rewind_memory, &slot->bytes};
+    if (task->files[index].is_folder)
+        return true;
+    return (!is_small(entry) || compress(compressor, entry, &sink, &task->files[index], error)) &&
+           (!task->decode || compress_pixels(compressor, entry, slot, error));
+}
+
+static void empty_slot(slot *slot) {
+    buffer_free(&slot->bytes);
+    buffer_free(&slot->extra_bytes);
+    free((char *)slot->extra.path);
+    slot->extra.path = NULL;
+}
+
 static void *work(void *user) {
     thread_pool *thread_pool = user;
     const thread_pool_task *task = thread_pool->task;
@@ -98,10 +139,7 @@ static void *work(void *user) {
     compressor *compressor = compressor_create(task->level, 0);
     bool sound = compressor || fail_no_memory(&error);
     for (size_t i; sound && take(thread_pool, &i);) {
-        compress_sink sink = {write_to_memory, rewind_memory,
-                              &thread_pool->slots[i % AHEAD_FILES].bytes};
-        sound = task->files[i].is_folder || !is_small(&task->entries[i]) ||
-                compress(compressor, &task->entries[i], &sink, &task->files[i], &error);
+        sound = compress_ahead(task, i, compressor, &thread_pool->slots[i % AHEAD_FILES], &error);
         if (sound)
             hand_over(thread_pool, i);
     }
@@ -127,6 +165,7 @@ static bool rewind_output(void *user, error *error) {
 /* The header comes first, and is mended once the data is known. */
 static bool stream(thread_pool *thread_pool, const entry *entry, packed_file *file, error *error) {
     output *output = thread_pool->task->output;
+    file->offset = output->position;
     if (!writer_local_header(output, file, error))
         return false;
     thread_pool->data_position = output->position;
@@ -145,21 +184,42 @@ static bool wait_for_next(thread_pool *thread_pool) {
     return sound;
 }
 
+static bool write_whole(output *output, packed_file *file, const buffer *bytes, error *error) {
+    file->offset = output->position;
+    return writer_local_header(output, file, error) &&
+           output_write(output, bytes->data, bytes->size_bytes, error);
+}
+
+static bool is_same_text(const void *item, const void *key) {
+    return strcmp(item, key) == 0;
+}
+
+static bool write_extra(thread_pool *thread_pool, slot *slot, error *error) {
+    thread_pool_task *task = thread_pool->task;
+    const char *path = slot->extra.path;
+    if (!path || table_find(&thread_pool->extra_paths, hash_text(path), is_same_text, path))
+        return true;
+    if (!table_add(&thread_pool->extra_paths, hash_text(path), (char *)path))
+        return fail_no_memory(error);
+    packed_file *file = &task->files[task->count + task->extra_count++];
+    *file = slot->extra;
+    slot->extra.path = NULL;
+    return write_whole(task->output, file, &slot->extra_bytes, error);
+}
+
 static bool write_next(thread_pool *thread_pool, error *error) {
     const thread_pool_task *task = thread_pool->task;
     const entry *entry = &task->entries[thread_pool->written];
     packed_file *file = &task->files[thread_pool->written];
     slot *slot = &thread_pool->slots[thread_pool->written % AHEAD_FILES];
-    file->offset = task->output->position;
-    bool done = is_small(entry) ? writer_local_header(task->output, file, error) &&
-                                      output_write(task->output, slot->bytes.data,
-                                                   slot->bytes.size_bytes, error)
-                                : stream(thread_pool, entry, file, error);
-    buffer_free(&slot->bytes);
+    bool done = (is_small(entry) ? write_whole(task->output, file, &slot->bytes, error)
+                                 : stream(thread_pool, entry, file, error)) &&
+                write_extra(thread_pool, slot, error);
+    empty_slot(slot);
     pthread_mutex_lock(&thread_pool->lock);
     slot->ready = false;
     thread_pool->written++;
-    thread_pool->ahead_bytes -= bytes_held_for(entry);
+    thread_pool->ahead_bytes -= bytes_held_for(task, entry);
     pthread_cond_broadcast(&thread_pool->made_room);
     pthread_mutex_unlock(&thread_pool->lock);
     thread_pool->done_bytes += entry->size_bytes;
@@ -172,7 +232,7 @@ static int count_cores(void) {
     return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MOST_THREADS;
 }
 
-bool thread_pool_pack(const thread_pool_task *task, error *error) {
+bool thread_pool_pack(thread_pool_task *task, error *error) {
     int cores = count_cores();
     thread_pool thread_pool = {.task = task,
                                .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -195,7 +255,8 @@ bool thread_pool_pack(const thread_pool_task *task, error *error) {
     while (started > 0)
         pthread_join(threads[--started], NULL);
     for (size_t i = 0; i < AHEAD_FILES; i++)
-        buffer_free(&thread_pool.slots[i].bytes);
+        empty_slot(&thread_pool.slots[i]);
+    table_free(&thread_pool.extra_paths);
     compressor_destroy(thread_pool.streamer);
     if (thread_pool.failed)
         *error = thread_pool.error;

@@ -11,12 +11,16 @@ typedef struct thread_pool_task {
     packed_file *files; /* one for each entry, to be filled in */
     size_t count;
     int level;
+    /* Also write images' pixels. Their files follow the first `count`, so there must be room for as
+     * many again. The caller frees their paths, after a failure too. */
+    bool decode;
+    size_t extra_count;
     output *output;
     /* On the caller's thread. */
     void (*progress)(void *user, size_t done_files, uint64_t done_bytes);
     void *user;
 } thread_pool_task;
 
-bool thread_pool_pack(const thread_pool_task *task, error *error);
+bool thread_pool_pack(thread_pool_task *task, error *error);
 
 #endif

@@ -1,0 +1,35 @@
+/* The extra entries of `assetctl pack --decode`. Each holds one image as plain RGBA, and is named
+ * after two checksums of the image's file. So an image that is replaced or edited no longer finds
+ * its old pixels, and an image that is renamed still does. A mount lists none of them. */
+#ifndef CONTENT_STORED_PIXELS_H
+#define CONTENT_STORED_PIXELS_H
+
+#include "content/entry.h"
+
+typedef struct pixels_key {
+    uint64_t crc64; /* see pixels_key_add */
+    uint32_t crc32;
+} pixels_key;
+
+typedef char pixels_name[48];
+
+/* Takes in the next bytes of an image's file. A key starts as zeros. */
+void pixels_key_add(pixels_key *key, const void *bytes, size_t size_bytes);
+
+void pixels_key_to_name(pixels_key key, pixels_name name);
+
+/* Whether this is the name of an extra entry or of their folder. */
+bool stored_pixels_own_name(const char *name);
+
+/* While a zip is indexed: add each record with such a name, and sort at the end. */
+struct zip_record;
+bool stored_pixels_add(origin *origin, const struct zip_record *record, error *error);
+void stored_pixels_sort(origin *origin);
+
+size_t stored_pixels_count(const origin *origin);
+
+/* These fill `pixels` with an entry to read, which borrows the origin and the image's path. */
+bool stored_pixels_find(const entry *image, pixels_key key, entry *pixels);
+pixels_key stored_pixels_at(const entry *image, size_t index, entry *pixels);
+
+#endif

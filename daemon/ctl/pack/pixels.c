@@ -1,0 +1,70 @@
+#include "ctl/pack/pixels.h"
+
+#include "base/array.h"
+#include "content/reader.h"
+#include "ctl/command.h"
+#include "decode/image/formats.h"
+
+#include <stdlib.h>
+
+/* Each thread holds a whole image. This is 16384 pixels square. */
+#define MOST_BYTES ((uint64_t)1 << 30)
+
+/* Fills `out` from the file's start. */
+static bool read_start(const entry *file, uint8_t *out, size_t size_bytes, error *error) {
+    reader *reader = reader_create();
+    if (!reader)
+        return fail_no_memory(error);
+    reader_start(reader, file);
+    reader_result result = READER_MORE;
+    for (size_t at = 0, made_bytes; result == READER_MORE && at < size_bytes; at += made_bytes)
+        result = reader_slice(reader, out + at, size_bytes - at, true, &made_bytes, error);
+    reader_destroy(reader);
+    return result != READER_FAILED;
+}
+
+static bool decode(const uint8_t *bytes, size_t size_bytes, entry *pixels, error *error) {
+    media_input input = media_input_of_memory(bytes, size_bytes);
+    media_task task = {.input = &input};
+    if (!media_probe(MEDIA_IMAGE, &input, &task.info, error))
+        return false;
+    task.size_bytes = task.info.size_bytes;
+    if (task.size_bytes > MOST_BYTES)
+        return FAIL(error, ASSETD_LIMIT, "has more than 1 GiB of pixels");
+    task.out = malloc((size_t)task.size_bytes);
+    if (!task.out)
+        return fail_no_memory(error);
+    if (!media_decode(&task, error)) {
+        free(task.out);
+        return false;
+    }
+    pixels_key key = {0};
+    pixels_name name;
+    pixels_key_add(&key, bytes, size_bytes);
+    pixels_key_to_name(key, name);
+    return entry_from_memory(pixels, name, task.out, (size_t)task.size_bytes, error);
+}
+
+/* The daemon will give the same error to a game that asks for the pixels. */
+static bool go_without(const entry *file, const error *error) {
+    if (error->status == ASSETD_NO_MEMORY)
+        return false;
+    command_complain(0, "\"%.900s\" is packed without its pixels: it %s", file->path, error->text);
+    return true;
+}
+
+bool pixels_of_file(const entry *file, entry *pixels, error *error) {
+    uint8_t head[MEDIA_HEAD_BYTES] = {0};
+    if (!read_start(file, head, (size_t)MIN(sizeof head, file->size_bytes), error))
+        return false;
+    if (!png_format.matches(head) || file->size_bytes > MOST_BYTES)
+        return true;
+    size_t size_bytes = (size_t)file->size_bytes;
+    uint8_t *bytes = malloc(size_bytes);
+    if (!bytes)
+        return fail_no_memory(error);
+    bool done = read_start(file, bytes, size_bytes, error) &&
+                (decode(bytes, size_bytes, pixels, error) || go_without(file, error));
+    free(bytes);
+    return done;
+}

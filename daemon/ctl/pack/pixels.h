@@ -1,0 +1,13 @@
+/* Makes the extra entry that `pack --decode` writes after an image. Only a PNG gets one: the other
+ * formats decode about as fast as their pixels would, from far fewer bytes. */
+#ifndef PACK_PIXELS_H
+#define PACK_PIXELS_H
+
+#include "content/stored_pixels.h"
+
+/* Leaves `pixels` as it is if the file gets no extra entry, and warns on stderr if that is because
+ * the image cannot be decoded. Otherwise the caller releases its origin. Its path is the name for
+ * the extra entry. Fails only if the file cannot be read, or memory runs out. */
+bool pixels_of_file(const entry *file, entry *pixels, error *error);
+
+#endif
