@@ -1,0 +1,31 @@
+/* Turns an entry into its pixels or samples, a slice at a time, as a reader turns it into bytes.
+ * Decoders run under the quarantine's guard, and errors name the mount and the path. */
+#ifndef DECODE_DECODING_H
+#define DECODE_DECODING_H
+
+#include "decode/entry_input.h"
+#include "decode/media.h"
+
+/* May wait for the disk. */
+bool decoding_probe(const entry *entry, media_kind kind, media_info *info, error *error);
+
+typedef struct decoding {
+    entry_input *input;
+    media_task task;
+    void *decoder; /* from the first step on */
+    bool decoded;  /* all that is left is to check the rest of the file */
+} decoding;
+
+/* `out` has room for the info's size. This does no I/O. Returns NULL when out of memory. */
+decoding *decoding_create(const entry *entry, const media_info *info, void *out);
+
+/* Whether decoding_destroy may take too long for a slice or for the loop. */
+bool decoding_is_heavy(const decoding *decoding);
+void decoding_destroy(decoding *decoding);
+
+/* Goes on until `task.done_bytes` has risen by `size_bytes`, or another step might take it past
+ * `most_ns`. After READER_BLOCKED, call reader_fetch on the input's reader. */
+reader_result decoding_slice(decoding *decoding, uint64_t size_bytes, uint64_t most_ns,
+                             bool may_block, error *error);
+
+#endif
