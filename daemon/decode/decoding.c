@@ -52,7 +52,8 @@ decoding *decoding_create(const entry *entry, const media_info *info, void *out)
     }
     *made = (decoding){
         .input = input,
-        .task = {.input = &input->input, .info = *info, .out = out, .size_bytes = info->size_bytes}};
+        .task = {
+            .input = &input->input, .info = *info, .out = out, .size_bytes = info->size_bytes}};
     return made;
 }
 

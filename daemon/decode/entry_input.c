@@ -27,10 +27,9 @@ reader_result entry_input_read_ahead(entry_input *self, size_t size_bytes, bool 
         drop_used(self);
     size_t made_bytes;
     quarantine_set_reading(true);
-    reader_result result =
-        reader_slice(self->reader, self->window + input->window_bytes,
-                     MIN(size_bytes, sizeof self->window - input->window_bytes), may_block,
-                     &made_bytes, &self->error);
+    reader_result result = reader_slice(self->reader, self->window + input->window_bytes,
+                                        MIN(size_bytes, sizeof self->window - input->window_bytes),
+                                        may_block, &made_bytes, &self->error);
     quarantine_set_reading(false);
     input->window_bytes += made_bytes;
     input->failed = result == READER_FAILED;

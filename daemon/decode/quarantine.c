@@ -68,7 +68,8 @@ static bool write_record(const char *place, const guard *guard) {
     return true;
 }
 
-/* A signal from another process, or a page that the system cannot supply, is not the file's doing. */
+/* A signal from another process, or a page that the system cannot supply, is not the file's doing.
+ */
 static bool is_decoders_doing(const siginfo_t *info) {
     if (info->si_code <= 0)
         return info->si_pid == getpid();
@@ -138,7 +139,8 @@ static void find_places(void) {
 
 static void set_up(void) {
     find_places();
-    struct sigaction action = {.sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = on_fatal_signal,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
         sigaction(fatal_signals[i], &action, &earlier_actions[fatal_signals[i]]);
     sem_init(&watcher_wakes, 0, 0);

@@ -1,9 +1,9 @@
 /* Keeps a file that crashes or hangs a decoder from doing so again.
  *
  * Clients send their pending requests to the next daemon, so such a file would end every daemon in
- * turn. A thread therefore says which file it is decoding. If the thread crashes, its signal handler
- * leaves a record on disk, named after the file's version, and the daemon dies as it would have. A
- * thread that hangs is made to crash. Nothing is set up until the first file is decoded. */
+ * turn. A thread therefore says which file it is decoding. If the thread crashes, its signal
+ * handler leaves a record on disk, named after the file's version, and the daemon dies as it would
+ * have. A thread that hangs is made to crash. Nothing is set up until the first file is decoded. */
 #ifndef DECODE_QUARANTINE_H
 #define DECODE_QUARANTINE_H
 
