@@ -14,6 +14,7 @@ conveyor conveyor_create(assetd_client *client, const corpus *corpus, size_t win
 
 void conveyor_fill(conveyor *conveyor, size_t end) {
     size_t count = conveyor->corpus->count;
+    const corpus_decoder *decoder = conveyor->corpus->decoder;
     for (; conveyor->asked < end && conveyor->asked - conveyor->released < count;
          conveyor->asked++) {
         const corpus_file *file = &conveyor->corpus->files[conveyor->asked % count];
@@ -21,7 +22,7 @@ void conveyor_fill(conveyor *conveyor, size_t end) {
             conveyor->held_bytes + file->size_bytes > conveyor->window_bytes)
             return;
         conveyor->handles[conveyor->asked % count] =
-            assetd_acquire(conveyor->client, file->path, NULL);
+            (decoder ? decoder->acquire : assetd_acquire)(conveyor->client, file->path, NULL);
         conveyor->held_bytes += file->size_bytes;
     }
 }

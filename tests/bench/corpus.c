@@ -1,10 +1,12 @@
 #include "bench/corpus.h"
 
 #include "base/array.h"
+#include "bench/probe.h"
 #include "support/files.h"
 #include "support/test.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <glob.h>
 #include <stdio.h>
@@ -86,6 +88,16 @@ corpus *corpus_open(const char *game) {
     return made;
 }
 
+corpus *corpus_of_tree(const char *tree) {
+    corpus *made = calloc(1, sizeof *made);
+    const char **mounts = calloc(2, sizeof *mounts);
+    REQUIRE(made && mounts);
+    mounts[0] = tree;
+    made->mounts[FORM_TREE] = mounts;
+    read_tree(made, tree);
+    return made;
+}
+
 void corpus_pin(const corpus *corpus) {
     size_t size_bytes;
     for (const char *const *archive = corpus->mounts[FORM_ARCHIVES]; *archive; archive++)
@@ -93,13 +105,39 @@ void corpus_pin(const corpus *corpus) {
     pin_file(corpus->mounts[FORM_PACK][0], &size_bytes);
 }
 
-corpus *corpus_sample(const corpus *whole, size_t stride) {
+static corpus *empty_like(const corpus *whole) {
     corpus *made = calloc(1, sizeof *made);
     REQUIRE(made && (made->files = calloc(whole->count, sizeof *made->files)));
     memcpy(made->mounts, whole->mounts, sizeof made->mounts);
+    made->decoder = whole->decoder;
+    return made;
+}
+
+corpus *corpus_sample(const corpus *whole, size_t stride) {
+    corpus *made = empty_like(whole);
     for (size_t i = 0; i < whole->count; i += stride) {
         made->files[made->count++] = whole->files[i];
         made->size_bytes += whole->files[i].size_bytes;
+    }
+    return made;
+}
+
+/* The bytes are in shared memory, so that a forked lap neither copies nor counts them. */
+corpus *corpus_decode(const corpus *whole, const char *pattern, const corpus_decoder *decoder) {
+    corpus *made = empty_like(whole);
+    made->decoder = decoder;
+    for (const corpus_file *source = whole->files; source < whole->files + whole->count; source++) {
+        if (fnmatch(pattern, source->path, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+            continue;
+        corpus_file file = {.path = source->path, .source = source};
+        void *bytes = decoder->decode(source, &file.size_bytes);
+        if (!bytes)
+            test_fail(__FILE__, __LINE__, "the reference library refuses %s", source->path);
+        file.bytes = memcpy(shared_memory(file.size_bytes + 1), bytes, file.size_bytes);
+        file.touched = touch_pages(bytes, file.size_bytes);
+        free(bytes);
+        made->files[made->count++] = file;
+        made->size_bytes += file.size_bytes;
     }
     return made;
 }

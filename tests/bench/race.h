@@ -39,6 +39,7 @@ typedef struct lap {
     size_t tick_count;
     double tick_ms[LAP_TICKS], tick_cpu_ms[LAP_TICKS];
     double loaded_per_s;
+    double longest_slice_cpu_ms; /* under a budget */
 } lap;
 
 /* Only `take` is required. */
@@ -51,7 +52,7 @@ typedef struct contestant {
     void (*finish)(const course *course, lap *lap); /* after the clock stops */
 } contestant;
 
-extern const contestant with_assetd, with_physfs, with_pool, with_mmap, the_limit;
+extern const contestant with_assetd, with_physfs, with_pool, with_mmap, with_library, the_limit;
 
 /* The lap lasts until the next is run. */
 const lap *race(const contestant *contestant, const course *course);

@@ -79,6 +79,9 @@ static void read_ticks(const json_t *events, lap *lap) {
     size_t i;
     json_t *event;
     json_array_foreach(events, i, event) {
+        if (is_kind(event, "slice"))
+            lap->longest_slice_cpu_ms =
+                MAX(lap->longest_slice_cpu_ms, in_ms(field(event, "cpu_ns")));
         if (!is_kind(event, "tick"))
             continue;
         first_ns = MIN(first_ns, field(event, "start_ns"));
