@@ -58,7 +58,8 @@ typedef enum assetd_shape {
     ASSETD_SHAPE_POLYGON = 4,
     ASSETD_SHAPE_POLYLINE = 5,
     ASSETD_SHAPE_TILE = 6,
-    ASSETD_SHAPE_TEXT = 7
+    ASSETD_SHAPE_TEXT = 7,
+    ASSETD_SHAPE_CAPSULE = 8
 } assetd_shape;
 
 typedef struct assetd_node {

@@ -88,6 +88,8 @@ mount_info catalog_mount_info(const catalog *catalog, size_t index) {
     mount *mount = catalog->layers[index].mount;
     owned_tree *held = mount_hold_tree(mount);
     mount_info info = {.spec = mount->spec,
+                       .location = mount->location,
+                       .prefix = mount->prefix,
                        .id = catalog->layers[index].id,
                        .is_zip = mount_is_zip(mount),
                        .entry_count = held->file_count,

@@ -79,6 +79,7 @@ bool catalog_match(lookup *lookup, const char *pattern, bool with_folders, entry
 
 typedef struct mount_info {
     const char *spec;
+    const char *location, *prefix; /* the spec's two halves */
     uint32_t id;
     bool is_zip;
     size_t entry_count;

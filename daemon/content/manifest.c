@@ -8,61 +8,74 @@
 
 #include "content/manifest/documents.h"
 #include "content/manifest/nodes.h"
-#include "content/tiled/paths.h"
 #include "content/tiled/tiled.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-static bool name_by_mount(void *catalog, const char *file, char *path, size_t path_bytes,
-                          error *error) {
-    errno = 0;
-    if (catalog_path_of_file(catalog, file, path, path_bytes))
-        return true;
-    if (errno == ENOMEM)
-        return fail_no_memory(error);
-    if (access(file, F_OK) != 0)
-        return FAIL(error, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", file, strerror(errno));
-    int folder_bytes = (int)(path_last_part(file) - file);
-    return FAIL(error, ASSETD_NOT_FOUND,
-                "\"%s\" is outside every mounted folder; add --mount %.*s, or a folder above it",
-                file, folder_bytes ? folder_bytes : 1, folder_bytes ? file : ".");
-}
-
-static bool add_file(documents *documents, const char *file, const catalog *catalog) {
+static bool add_file(documents *documents, const char *named, const catalog *catalog) {
+    file_tree tree = {.catalog = catalog};
+    asset_path room;
+    const char *file = file_tree_locate(&tree, named, room);
     if (tiled_has_extension(file))
-        return tiled_read(documents, file, name_by_mount, (void *)catalog);
+        return tiled_read(documents, &tree, file);
     source source;
-    if (!documents_note_file(documents, file) ||
-        !source_read(&source, file, NULL, documents->problems))
+    if (!documents_note_file(documents, &tree, file) ||
+        !source_read(&source, &tree, file, NULL, documents->problems))
         return false;
     json_t *root = source_parse_json(&source, documents->problems);
     free(source.bytes);
     if (tiled_is_json(root))
-        return tiled_read(documents, file, name_by_mount, (void *)catalog);
+        return tiled_read(documents, &tree, file);
     return root && documents_add(documents, file, root, false);
 }
 
-manifest *manifest_load(const char *const *files, size_t file_count, const catalog *catalog,
-                        buffer *problems) {
-    struct problems found = {.lines = problems};
-    documents documents = {.problems = &found};
+static manifest *load(const char *const *files, size_t file_count, const catalog *catalog,
+                      problems *problems) {
+    documents documents = {.problems = problems};
     region *before = source_use_region(&documents.memory);
-    for (size_t i = 0; i < file_count && !found.out_of_memory; i++)
+    for (size_t i = 0; i < file_count && !problems->out_of_memory; i++)
         if (!add_file(&documents, files[i], catalog))
             documents.incomplete = true;
     source_use_region(before);
     manifest *manifest = documents_build(&documents, catalog);
     documents_free(&documents);
-    problems_finish(&found);
+    problems_finish(problems);
     return manifest;
 }
 
-bool manifest_maps_changed(const manifest *manifest) {
-    for (const map_folder *at = manifest->map_folders; at; at = at->next)
-        if (tiled_folder_version(at->path) != at->version)
+manifest *manifest_load(const char *const *files, size_t file_count, const catalog *catalog,
+                        buffer *problems) {
+    buffer warnings = {0};
+    manifest *manifest = load(files, file_count, catalog,
+                              &(struct problems){.lines = problems, .warnings = &warnings});
+    if (manifest)
+        manifest->warnings = warnings;
+    else
+        buffer_free(&warnings);
+    return manifest;
+}
+
+const char *manifest_warnings(const manifest *manifest) {
+    return manifest->warnings.data ? manifest->warnings.data : "";
+}
+
+manifest *manifest_check(const char *const *files, size_t file_count, const catalog *catalog,
+                         buffer *problems, buffer *warnings) {
+    return load(files, file_count, catalog,
+                &(struct problems){.lines = problems, .warnings = warnings, .lists_all = true});
+}
+
+bool manifest_is_stale(const manifest *manifest, const catalog *catalog) {
+    for (const manifest_input *at = manifest->inputs; at; at = at->next) {
+        file_tree tree = {.catalog = catalog, .in_mounts = at->in_mounts};
+        if ((catalog || !at->in_mounts) &&
+            at->version != (at->is_folder ? tiled_folder_version(&tree, at->path)
+                                          : file_tree_version(&tree, at->path)))
             return true;
+    }
     return false;
+}
+
+bool manifest_maps_changed(const manifest *manifest) {
+    return manifest_is_stale(manifest, NULL);
 }

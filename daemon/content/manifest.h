@@ -14,6 +14,13 @@ manifest *manifest_load(const char *const *files, size_t file_count, const catal
                         buffer *problems);
 void manifest_destroy(manifest *manifest);
 
+/* A printable line for each thing that is odd in the files, or "". */
+const char *manifest_warnings(const manifest *manifest);
+
+/* As manifest_load, but it lists far more, and it lists the warnings on failure too. */
+manifest *manifest_check(const char *const *files, size_t file_count, const catalog *catalog,
+                         buffer *problems, buffer *warnings);
+
 /* Visits all that a lease must hold, once each. First come its own bytes: the asset, or the
  * blueprint of a prefab or a cell, whose path is absolute so that it is no asset's. A group has
  * none. Entries are borrowed for the visit. A quick lookup may give up after some visits. */
@@ -33,10 +40,14 @@ typedef struct manifest_cell {
 size_t manifest_cell_count(const manifest *manifest);
 const manifest_cell *manifest_cell_at(const manifest *manifest, size_t index);
 
-/* Every file that was read, tilesets and templates too, to watch. */
+/* Every file that was read from the disk, tilesets and templates too, to watch. */
 const char *const *manifest_files(const manifest *manifest, size_t *count);
 
-/* Whether a map has come or gone in the folder of a world that finds its maps by a pattern. */
+/* Whether a file that was read from the mounts differs in `catalog`, or a map has come or gone in
+ * the folder of a world that finds its maps by a pattern. It may wait for the disk. */
+bool manifest_is_stale(const manifest *manifest, const catalog *catalog);
+
+/* The same, for the folders on disk alone. */
 bool manifest_maps_changed(const manifest *manifest);
 
 #endif

@@ -313,6 +313,12 @@ static reader_result slice_loose(slice *slice) {
 
 static reader_result slice_memory(slice *slice) {
     reader *reader = slice->reader;
+    if (reader->entry->codec != CODEC_STORED) {
+        if (reader->unread_bytes > 0)
+            reader->input = (byte_run){reader->entry->origin->bytes, (size_t)reader->unread_bytes};
+        reader->unread_bytes = 0;
+        return decode(slice);
+    }
     if (slice->out.size_bytes > 0)
         reader->input = (byte_run){(uint8_t *)reader->entry->origin->bytes + reader->made_bytes,
                                    slice->out.size_bytes};

@@ -84,6 +84,15 @@ static bool decode(text_file *file, error *error) {
     return true;
 }
 
+bool text_file_take(text_file *file, char *bytes, size_t size_bytes, error *error) {
+    *file = (text_file){.bytes = bytes, .text = bytes, .size_bytes = size_bytes};
+    if (decode(file, error))
+        return true;
+    free(bytes);
+    *file = (text_file){0};
+    return false;
+}
+
 bool text_file_read(text_file *file, const char *path, int most_mib, error *error) {
     *file = (text_file){0};
     /* A map can name any path, and merely opening a device may do something. */

@@ -16,6 +16,9 @@ typedef struct text_file {
  * file is opened. On failure there is nothing to free. */
 bool text_file_read(text_file *file, const char *path, int most_mib, error *error);
 
+/* The same for bytes from malloc, followed by a zero byte. It takes them, even on failure. */
+bool text_file_take(text_file *file, char *bytes, size_t size_bytes, error *error);
+
 /* Writes one character, of at most four bytes, and gives its end. */
 char *put_utf8(char *out, unsigned code);
 

@@ -14,7 +14,7 @@ typedef struct import {
     const char *file, *root_option;
     region memory;
     char *root; /* absolute, and without a slash at its end, so "" for the top */
-    bool widened;
+    bool widened, ignore_case;
     documents documents;
 } import;
 
@@ -23,13 +23,28 @@ static const char *inside(const char *folder, const char *path) {
     return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
 }
 
-static bool name_file(void *user, const char *file, char *path, size_t path_bytes, error *error) {
-    import *import = user;
+/* Points `file` at its spelling on disk, which may be written in `room`. */
+static bool find_file(const import *import, const char **file, char room[PATH_MAX], error *error) {
     struct stat status;
-    if (stat(file, &status) != 0)
-        return FAIL(error, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", file, strerror(errno));
-    if (!S_ISREG(status.st_mode))
-        return FAIL(error, ASSETD_INVALID, "\"%s\" is not a regular file", file);
+    if (stat(*file, &status) != 0) {
+        const char *cause = strerror(errno);
+        if (!file_respell(*file, room) || stat(room, &status) != 0)
+            return FAIL(error, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", *file, cause);
+        if (!import->ignore_case)
+            return FAIL(error, ASSETD_NOT_FOUND,
+                        "cannot find \"%s\"; to take \"%s\" for it, add --ignore-case", *file,
+                        room);
+        *file = room;
+    }
+    return S_ISREG(status.st_mode) ||
+           FAIL(error, ASSETD_INVALID, "\"%s\" is not a regular file", *file);
+}
+
+static bool name_file(void *user, const char *file, asset_path path, error *error) {
+    import *import = user;
+    char room[PATH_MAX];
+    if (!find_file(import, &file, room, error))
+        return false;
     const char *absolute = path_absolute(&import->memory, file), *relative;
     if (!absolute)
         return fail_no_memory(error);
@@ -45,7 +60,7 @@ static bool name_file(void *user, const char *file, char *path, size_t path_byte
         return FAIL(error, ASSETD_INVALID,
                     "\"%s\" is outside --root %s; name a folder that holds it", file,
                     import->root_option);
-    snprintf(path, path_bytes, "%s", relative);
+    snprintf(path, sizeof(asset_path), "%s", relative);
     return true;
 }
 
@@ -64,11 +79,14 @@ static bool convert(import *import) {
                        strerror(errno));
     if (strcmp(import->root, "/") == 0)
         *import->root = '\0';
-    tiled_read(&import->documents, import->file, name_file, import);
+    file_tree tree = {.namer = name_file, .user = import};
+    tiled_read(&import->documents, &tree, import->file);
     if (import->widened && !problems_any(problems)) {
         /* The first paths were named from a root that has since moved up. */
         documents_free(&import->documents);
-        tiled_read(&import->documents, import->file, name_file, import);
+        buffer_clear(problems->warnings);
+        problems->warning_count = 0;
+        tiled_read(&import->documents, &tree, import->file);
     }
     manifest_destroy(documents_build(&import->documents, NULL));
     return !problems_any(problems);
@@ -136,6 +154,8 @@ static bool read_arguments(import *import, int argc, char **argv) {
             import->root_option = argv[++i];
         else if (options && strncmp(argv[i], "--root=", 7) == 0)
             import->root_option = argv[i] + 7;
+        else if (options && strcmp(argv[i], "--ignore-case") == 0)
+            import->ignore_case = true;
         else if ((options && *argv[i] == '-') || import->file)
             return false;
         else
@@ -145,11 +165,11 @@ static bool read_arguments(import *import, int argc, char **argv) {
 }
 
 int command_import(int argc, char **argv) {
-    buffer lines = {0};
-    problems problems = {.lines = &lines};
+    buffer lines = {0}, warnings = {0};
+    problems problems = {.lines = &lines, .warnings = &warnings, .lists_all = true};
 import import = {.documents = {.problems = & problems } };
     if (!read_arguments(&import, argc, argv)) {
-        fputs("usage: assetctl import [--root DIR] FILE\n"
+        fputs("usage: assetctl import [--root DIR] [--ignore-case] FILE\n"
               "FILE is a Tiled map (.tmx, .tmj, .json) or world (.world). Asset paths start at "
               "DIR.\n",
               stderr);
@@ -161,9 +181,11 @@ import import = {.documents = {.problems = & problems } };
         fprintf(stderr, "assetctl: asset paths start at %s/, so mount that folder\n",
                 text_printable(root, sizeof root, import.root));
     problems_finish(&problems);
+    fputs(warnings.data ? warnings.data : "", stderr);
     if (!ok)
         fputs(lines.failed ? "assetctl: out of memory\n" : lines.data, stderr);
     buffer_free(&lines);
+    buffer_free(&warnings);
     documents_free(&import.documents);
     region_free(&import.memory);
     return ok ? 0 : 1;

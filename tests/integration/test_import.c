@@ -65,7 +65,7 @@ static const struct {
     {"content/maps/camp.tmx >/dev/full", 1, "No space left"},
     {"lost.tmx", 1, "lost.tmx: cannot read it"},
     {"prefabs.json", 1, "this is not a Tiled map"},
-    {"twice.tmx", 1, "twice.tmx: object 1: id: duplicate id"},
+    {"typo.tmx", 1, "typo.tmx: object 1: x: expected a number"},
     {"caf*.tmx", 1, "name is not UTF-8"},
     {"", 2, "FILE"},
     {"a.tmx b.tmx", 2, "FILE"},
@@ -75,8 +75,8 @@ static const struct {
 TEST(import_says_where_paths_start_and_why_it_fails) {
     enter_scratch();
     write_maps();
-    write_json("twice.tmx", "<map tilewidth='1' tileheight='1'><objectgroup><object "
-                            "id='1'/><object id='1'/></objectgroup></map>");
+    write_json("typo.tmx", "<map tilewidth='1' tileheight='1'><objectgroup><object "
+                           "id='1' x='one'/></objectgroup></map>");
     write_json("caf\xe9.tmx", "<map tilewidth='1' tileheight='1'/>");
     shell("ln -s content link");
     for (size_t i = 0; i < COUNT_OF(IMPORTS); i++) {

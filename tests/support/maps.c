@@ -106,3 +106,15 @@ void write_maps(void) {
     write_json("prefabs.json", "{'version': 1, 'prefabs': {'orc': {'needs': ['art/orc.md3'],"
                                "'components': {'health': {'points': 10, 'most': 60}}}}}");
 }
+
+loaded load_map(const char *file, const char *text) {
+    write_json(file, text);
+    return manifests_load(file, false);
+}
+
+const char *cell_bounds(const loaded *loaded, size_t index) {
+    manifests_check(loaded);
+    const manifest_cell *cell = manifest_cell_at(loaded->manifest, index);
+    return format("%s %g,%g %g,%g", cell->name, cell->min[0], cell->min[1], cell->max[0],
+                  cell->max[1]);
+}

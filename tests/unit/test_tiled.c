@@ -19,23 +19,6 @@ static const char CAMP[] =
     "#5 at=0,0 layer=notes text=a & b shape=7 hidden\n"
     "#6 at=0,0 layer=notes shape=3 hidden\n";
 
-#define GRID "width='4' height='3' tilewidth='16' tileheight='8'"
-#define MAP(text) "<map " GRID ">" text "</map>"
-#define OBJECTS(text) MAP("<objectgroup name='l'>" text "</objectgroup>")
-#define PROPERTIES(text) OBJECTS("<object id='7'><properties>" text "</properties></object>")
-
-static loaded load(const char *file, const char *text) {
-    write_json(file, text);
-    return manifests_load(file, false);
-}
-
-static const char *bounds(const loaded *loaded, size_t index) {
-    manifests_check(loaded);
-    const manifest_cell *cell = manifest_cell_at(loaded->manifest, index);
-    return format("%s %g,%g %g,%g", cell->name, cell->min[0], cell->min[1], cell->max[0],
-                  cell->max[1]);
-}
-
 static const struct {
     const char *file, *command;
 } SAVES[] = {
@@ -57,7 +40,7 @@ TEST_CASES(a_map_is_the_same_cell_in_either_syntax_however_it_is_saved, COUNT_OF
         shell("cd content/maps && (%s) >new && mv new %s", SAVES[_i].command, file).status, 0);
     loaded camp = manifests_load(format("content/maps/%s prefabs.json", file), false);
     ck_assert_str_eq(manifests_describe(&camp, LEASE_CELL, "camp"), CAMP);
-    ck_assert_str_eq(bounds(&camp, 0), "camp 0,0 64,24");
+    ck_assert_str_eq(cell_bounds(&camp, 0), "camp 0,0 64,24");
     ck_assert_str_eq(manifests_expand(&camp, LEASE_CELL, "camp"),
                      format("/cells/camp maps/%s art/tree.png art/units.tsx art/units.png "
                             "art/ciél.png art/thud.wav art/orc.md3 ",
@@ -83,6 +66,8 @@ TEST(every_file_that_was_read_is_listed) {
     "<layer><data><chunk x='-16' y='0' width='16' height='16'/>"                                   \
     "<chunk x='16' y='-32' width='16' height='16'/></data></layer>"
 
+#define DATA "<data encoding='csv'>0,0,0,0,0,0,0,0,0,0,0,0</data>"
+
 static const char *const BOUNDS[][2] = {
     {"<map infinite='1' " GRID "><group>" CHUNKS "</group></map>", "m -256,-256 512,128"},
     {"<map infinite='1' " GRID "/>", "m 0,0 64,24"},
@@ -90,21 +75,43 @@ static const char *const BOUNDS[][2] = {
     {"<map orientation='staggered' staggeraxis='y' " GRID "/>", "m 0,0 72,16"},
     {"<map orientation='staggered' staggeraxis='x' " GRID "/>", "m 0,0 40,28"},
     {"<map orientation='hexagonal' staggeraxis='x' hexsidelength='8' " GRID "/>", "m 0,0 52,28"},
+    /* Rows are 15 high, and each tip 6. */
+    {"<map orientation='hexagonal' hexsidelength='9' width='2' height='3' tilewidth='20' "
+     "tileheight='21'/>",
+     "m 0,0 50,51"},
+    {"<map orientation='oblique' skewx='4' " GRID "/>", "m 0,0 76,24"},
+    {"<map orientation='oblique' skewx='-4' skewy='2' " GRID "/>", "m -12,0 64,32"},
+    {MAP("<layer offsetx='200'>" DATA "</layer>"), "m 0,0 264,24"},
+    {MAP("<group offsetx='-5'><group offsety='-7'><layer offsety='1'>" DATA
+         "</layer></group></group>"),
+     "m -5,-6 64,24"},
+    {"<map infinite='1' " GRID ">" CHUNKS "<group offsetx='1000'><layer><data><chunk x='0' y='0' "
+     "width='16' height='16'/></data></layer></group><layer offsety='999'><data> "
+     "</data></layer></map>",
+     "m -256,-256 1256,128"},
+    {MAP("<imagelayer offsetx='60'><image source='m.tmx' width='30' height='40'/></imagelayer>"),
+     "m 0,0 90,40"},
+    {MAP("<imagelayer x='-9'><image source='m.tmx' width='3' height='4'/></imagelayer>"),
+     "m -9,0 64,24"},
+    {MAP("<imagelayer offsetx='60' repeatx='1'><image source='m.tmx' width='30' height='40'/>"
+         "</imagelayer>"),
+     "m 0,0 64,24"},
 };
 
 TEST_CASES(a_cell_covers_the_map_as_it_is_drawn, COUNT_OF(BOUNDS)) {
     enter_scratch();
-    loaded map = load("content/m.tmx", BOUNDS[_i][0]);
-    ck_assert_str_eq(bounds(&map, 0), BOUNDS[_i][1]);
+    loaded map = load_map("content/m.tmx", BOUNDS[_i][0]);
+    ck_assert_str_eq(cell_bounds(&map, 0), BOUNDS[_i][1]);
     manifests_free(&map);
 }
 
 TEST(a_template_brings_a_tileset_that_the_map_does_not_list) {
     enter_scratch();
     write_maps();
-    loaded map = load("content/m.tmx", MAP("<tileset firstgid='1' tilecount='20'/><objectgroup>"
-                                           "<object id='1' name='own' template='art/grunt.tj' "
-                                           "rotation='0' width='2' height='3'/></objectgroup>"));
+    loaded map =
+        load_map("content/m.tmx", MAP("<tileset firstgid='1' tilecount='20'/><objectgroup>"
+                                      "<object id='1' name='own' template='art/grunt.tj' "
+                                      "rotation='0' width='2' height='3'/></objectgroup>"));
     REQUIRE_TEXT(manifests_describe(&map, LEASE_CELL, "m"),
                  "name=own class=orc shape=6 size=2,3 points=0,-3 tile=23 ");
     REQUIRE_TEXT(manifests_expand(&map, LEASE_CELL, "m"), "art/units.png");
@@ -115,25 +122,23 @@ TEST(json_from_before_tiled_1_2_keeps_its_properties) {
     enter_scratch();
     write_json("content/objecttypes.json",
                "[{'name': 'k', 'properties': [{'name': 'c', 'type': 'int', 'value': 3}]}]");
-    loaded map =
-        load("content/m.json",
-             "{'tilewidth': 1, 'tileheight': 1, 'tilesets': [{'firstgid': 1, 'tiles': {'0': "
-             "{'type': 'k'}},"
-             "'tileproperties': {'0': {'b': 2}}, 'tilepropertytypes': {'0': {'b': 'float'}}}],"
-             "'layers': [{'objects': [{'gid': 1, 'properties': {'a': 1}, 'propertytypes': {'a': "
-             "'object'}}]}]}");
+    loaded map = load_map(
+        "content/m.json",
+        "{'tilewidth': 1, 'tileheight': 1, 'tilesets': [{'firstgid': 1, 'tiles': {'0': "
+        "{'type': 'k'}},"
+        "'tileproperties': {'0': {'b': 2}}, 'tilepropertytypes': {'0': {'b': 'float'}}}],"
+        "'layers': [{'objects': [{'gid': 1, 'properties': {'a': 1}, 'propertytypes': {'a': "
+        "'object'}}]}]}");
     REQUIRE_TEXT(manifests_describe(&map, LEASE_CELL, "m"), ".a=#1 .b=2f .c=3\n");
     manifests_free(&map);
 }
 
-#define INT(name, value) "<property name='" name "' type='int' value='" #value "'/>"
-
 TEST(only_a_field_whose_members_are_all_axes_is_a_vector) {
     enter_scratch();
-    loaded map =
-        load("content/m.tmx", PROPERTIES(INT("a.x", 1) INT("a.y", 2) INT("b.q.w", 4) INT("b.q.x", 1)
-                                             INT("b.q.y", 2) INT("b.q.z", 3) INT("c.r.h", 0)
-                                                 INT("c.r.x", 1) INT("c.r.y", 2) INT("d.", 1)));
+    loaded map = load_map("content/m.tmx",
+                          PROPERTIES(INT("a.x", 1) INT("a.y", 2) INT("b.q.w", 4) INT("b.q.x", 1)
+                                         INT("b.q.y", 2) INT("b.q.z", 3) INT("c.r.h", 0)
+                                             INT("c.r.x", 1) INT("c.r.y", 2) INT("d.", 1)));
     REQUIRE_TEXT(manifests_describe(&map, LEASE_CELL, "m"),
                  ".d.=1 | a x=1 y=2 | b q=1,2,3,4 | c r.h=0 r.x=1 r.y=2\n");
     manifests_free(&map);
@@ -154,10 +159,10 @@ TEST(a_world_places_maps_by_name_and_by_pattern) {
     enter_scratch();
     write_world();
     loaded world = manifests_load("content/w/all.world", false);
-    ck_assert_str_eq(bounds(&world, 0), "north/inn -500,7 -436,31");
-    ck_assert_str_eq(bounds(&world, 1), "m_9_9 0,0 64,24");
-    ck_assert_str_eq(bounds(&world, 2), "m_-2_0 872,0 936,24");
-    ck_assert_str_eq(bounds(&world, 3), "m_0_1 1000,24 1064,48");
+    ck_assert_str_eq(cell_bounds(&world, 0), "north/inn -500,7 -436,31");
+    ck_assert_str_eq(cell_bounds(&world, 1), "m_9_9 0,0 64,24");
+    ck_assert_str_eq(cell_bounds(&world, 2), "m_-2_0 872,0 936,24");
+    ck_assert_str_eq(cell_bounds(&world, 3), "m_0_1 1000,24 1064,48");
     ck_assert_uint_eq(manifest_cell_count(world.manifest), 4);
     REQUIRE_TEXT(manifests_describe(&world, LEASE_CELL, "north/inn"), "#1 at=-499,9 ");
     manifests_free(&world);
@@ -170,7 +175,6 @@ static const char *const BAD[][3] = {
     {"m.tsx", "<tileset/>", "expected a Tiled map, but this is a \"tileset\""},
     {"m.tmj", "{'version': 1}", "this is not a Tiled map"},
     {"m.tmx", "<map tilewidth='8'/>", "the map has no tileheight"},
-    {"m.tmx", "<map orientation='round' " GRID "/>", "orientation: unknown word \"round\""},
     {"m.tmx", MAP("<tileset source='lost.tsx'/>"),
      "m.tmx: tilesets[0]: cannot read \"content/lost.tsx\""},
     {"m.tmx", MAP("<imagelayer name='sky'><image source='lost.png'/></imagelayer>"),
@@ -184,25 +188,16 @@ static const char *const BAD[][3] = {
     {"m.tmx", OBJECTS("<object id='7' template='lost.tx'/>"),
      "object 7: cannot read \"content/lost.tx\""},
     {"m.tmx", OBJECTS("<object id='7' template='m.tmx'/>"), "expected a Tiled template"},
-    {"m.tmx", OBJECTS("<object id='7'/><object id='7'/>"), "object 7: id: duplicate id \"7\""},
     {"m.tmx", OBJECTS("<object><polygon points='0,0 1'/></object>"), "expected points such as"},
     {"m.tmx", PROPERTIES(INT("n", 1.5)), "object 7: properties.n: expected a whole number"},
     {"m.tmx", PROPERTIES("<property name='n' type='bool' value='yes'/>"), "expected true or false"},
-    {"m.tmx", PROPERTIES("<property name='n' type='list'/>"), "type \"list\" is not supported"},
-    {"m.tmx", PROPERTIES("<property value='v'/>"), "a property has no name"},
     {"m.tmx", PROPERTIES("<property name='a.b' type='file' value='lost'/>"),
      "properties[\"a.b\"]: cannot find \"content/lost\""},
-    {"m.tmx", PROPERTIES("<property name='a.b' type='object' value='9'/>"),
-     "content/m.tmx: object 7: components.a.b: dangling reference: cell \"m\" has no object \"9\""},
     {"m.tmx", PROPERTIES("<property name='a' type='class' propertytype='Loop'/>"),
      "classes nest deeper than the limit of 16"},
-    {"m.world", "{}", "a world needs \"maps\" or \"patterns\""},
     {"m.world", "{'maps': [{'fileName': 'lost.tmx'}]}", "m.world: maps[0]: cannot read"},
-    {"m.world", "{'maps': [{'fileName': 'a.tmx'}, {'fileName': './a.tmx'}]}",
-     "maps[1]: \"./a.tmx\" is in the world twice"},
     {"m.world", "{'patterns': [{'regexp': '(a'}]}", "patterns[0].regexp: bad regular expression"},
     {"m.world", "{'patterns': [{'regexp': '(a)'}]}", "it needs two groups"},
-    {"m.world", "{'patterns': [{'regexp': '(q)(q)'}]}", "it matches no map"},
     {"m.world", "{'patterns': [{'regexp': '^(a*)*(a*)*$'}]}", "the limit of 100000 steps"},
 };
 
@@ -215,7 +210,7 @@ TEST(each_mistake_gets_one_line_that_names_the_map_and_the_object) {
                "{'propertyTypes': [{'name': 'Loop', 'members': ["
                "{'name': 'l', 'type': 'class', 'propertyType': 'Loop'}]}]}");
     for (size_t i = 0; i < COUNT_OF(BAD); i++) {
-        loaded bad = load(format("content/%s", BAD[i][0]), BAD[i][1]);
+        loaded bad = load_map(format("content/%s", BAD[i][0]), BAD[i][1]);
         REQUIRE_TEXT(bad.problems, BAD[i][2]);
         ck_assert_str_eq(strchr(bad.problems, '\n'), "\n");
         manifests_free(&bad);

@@ -20,8 +20,8 @@ static bool list_names(manifest *manifest, const documents *documents) {
     cursor = 0;
     for (const char *file; (file = table_next(&documents->files, &cursor));)
         manifest->files[manifest->file_count++] = region_text(&manifest->memory, file);
-    for (const map_folder *at = documents->map_folders; at; at = at->next)
-        map_folders_add(&manifest->map_folders, &manifest->memory, at->path, at->version);
+    for (const manifest_input *at = documents->inputs; at; at = at->next)
+        manifest_inputs_add(&manifest->inputs, &manifest->memory, *at);
     if (manifest->memory.failed)
         return false;
     qsort(manifest->files, manifest->file_count, sizeof(char *), compare_names);

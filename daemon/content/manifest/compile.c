@@ -3,16 +3,11 @@
 #include "content/manifest/draft.h"
 
 #include "base/array.h"
+#include "content/manifest/intern.h"
 #include "protocol/blueprint.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* Bytes in which each distinct piece is stored once. */
-typedef struct intern_pool {
-    buffer bytes;
-    table offsets; /* each plus one, so that none is NULL */
-} intern_pool;
 
 typedef struct compiler {
     const definition *definition;
@@ -22,58 +17,16 @@ typedef struct compiler {
     bool failed;
 } compiler;
 
-typedef struct piece {
-    const buffer *interned;
-    const void *bytes;
-    size_t size_bytes, align_bytes;
-} piece;
-
-static bool is_piece(const void *item, const void *key) {
-    const piece *piece = key;
-    size_t at = (uintptr_t)item - 1;
-    return at % piece->align_bytes == 0 && at + piece->size_bytes <= piece->interned->size_bytes &&
-           memcmp(piece->interned->data + at, piece->bytes, piece->size_bytes) == 0;
-}
-
-static uint32_t append(buffer *to, const void *bytes, size_t size_bytes, size_t align_bytes) {
-    buffer_add(to, &(uint64_t){0}, -to->size_bytes & (align_bytes - 1));
-    size_t at = to->size_bytes;
-    buffer_add(to, bytes, size_bytes);
-    return (uint32_t)at;
-}
-
-static uint32_t intern(intern_pool *pool, const void *bytes, size_t size_bytes,
-                       size_t align_bytes) {
-    uint64_t hash = hash_bytes(bytes, size_bytes);
-    piece piece = {&pool->bytes, bytes, size_bytes, align_bytes};
-    void *found = table_find(&pool->offsets, hash, is_piece, &piece);
-    if (found)
-        return (uint32_t)((uintptr_t)found - 1);
-    uint32_t at = append(&pool->bytes, bytes, size_bytes, align_bytes);
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the bytes move, so no address will do */
-    if (!table_add(&pool->offsets, hash, (void *)((uintptr_t)at + 1)))
-        pool->bytes.failed = true;
-    return at;
-}
-
-static uint32_t add_text(compiler *compiler, const char *text) {
-    return text && *text ? intern(&compiler->data, text, strlen(text) + 1, 1) : 0;
-}
-
-static uint32_t add_numbers(compiler *compiler, const double *numbers, size_t count) {
-    return count ? intern(&compiler->data, numbers, count * sizeof(double), 8) : 0;
-}
-
 static void add_to_run(compiler *compiler, const field_value *value) {
     blueprint_key key;
-    key.component_at = add_text(compiler, value->component);
-    key.field_at = add_text(compiler, value->field);
+    key.component_at = intern_text(&compiler->data, value->component);
+    key.field_at = intern_text(&compiler->data, value->field);
     blueprint_value out = {.kind = (uint16_t)value->kind, .count = (uint16_t)value->count};
-    out.key = intern(&compiler->keys, &key, sizeof key, 8) / (uint32_t)sizeof key;
+    out.key = intern_bytes(&compiler->keys, &key, sizeof key, 8) / (uint32_t)sizeof key;
     if (value->kind == ASSETD_VALUE_VECTOR)
-        out.data_at = add_numbers(compiler, value->numbers, value->count);
+        out.data_at = intern_numbers(&compiler->data, value->numbers, value->count);
     else if (value->kind == ASSETD_VALUE_TEXT || value->kind == ASSETD_VALUE_ASSET)
-        out.data_at = add_text(compiler, value->text);
+        out.data_at = intern_text(&compiler->data, value->text);
     else if (value->kind == ASSETD_VALUE_FLOAT)
         out.number = value->numbers[0];
     else
@@ -105,7 +58,7 @@ static void add_values(compiler *compiler, blueprint_node *out, definition *pref
         if (compiler->failed)
             return;
         const buffer *run = &compiler->run;
-        uint32_t at = intern(&compiler->values, run->data, run->size_bytes, 8);
+        uint32_t at = intern_bytes(&compiler->values, run->data, run->size_bytes, 8);
         top->compiled_in = compiler->definition;
         top->first_compiled = at / (uint32_t)sizeof(blueprint_value);
         top->compiled_count = (uint32_t)(run->size_bytes / sizeof(blueprint_value));
@@ -122,12 +75,12 @@ static uint32_t add_editor(compiler *compiler, const editor_data *editor) {
                             .point_count = (uint32_t)editor->point_count,
                             .size = {editor->size[0], editor->size[1]},
                             .rotation_degrees = editor->rotation_degrees};
-    out.name_at = add_text(compiler, editor->name);
-    out.class_at = add_text(compiler, editor->class_name);
-    out.layer_at = add_text(compiler, editor->layer);
-    out.text_at = add_text(compiler, editor->text);
-    out.points_at = add_numbers(compiler, editor->points, 2 * editor->point_count);
-    return intern(&compiler->data, &out, sizeof out, 8);
+    out.name_at = intern_text(&compiler->data, editor->name);
+    out.class_at = intern_text(&compiler->data, editor->class_name);
+    out.layer_at = intern_text(&compiler->data, editor->layer);
+    out.text_at = intern_text(&compiler->data, editor->text);
+    out.points_at = intern_numbers(&compiler->data, editor->points, 2 * editor->point_count);
+    return intern_bytes(&compiler->data, &out, sizeof out, 8);
 }
 
 /* Linking has bounded the depth of this recursion. */
@@ -144,11 +97,12 @@ static void add_node(compiler *compiler, draft_node *node, int32_t parent) {
                           .descendant_count = prefab ? (uint32_t)prefab->flat_count - 1 : 0,
                           .dimensions = node->dimensions};
     memcpy(out.at, node->at, sizeof out.at);
-    out.id_at = *id->data ? append(&compiler->data.bytes, id->data, id->size_bytes + 1, 1) : 0;
-    out.prefab_at = prefab ? add_text(compiler, prefab->manifest_node->name) : 0;
+    out.id_at =
+        *id->data ? append_aligned(&compiler->data.bytes, id->data, id->size_bytes + 1, 1) : 0;
+    out.prefab_at = prefab ? intern_text(&compiler->data, prefab->manifest_node->name) : 0;
     out.editor_at = node->editor ? add_editor(compiler, node->editor) : 0;
     add_values(compiler, &out, prefab, &node->values);
-    int32_t index = (int32_t)(append(&compiler->nodes, &out, sizeof out, 8) / sizeof out);
+    int32_t index = (int32_t)(append_aligned(&compiler->nodes, &out, sizeof out, 8) / sizeof out);
     for (size_t i = 0; prefab && i < prefab->node_count; i++)
         add_node(compiler, &prefab->nodes[i], index);
     id->size_bytes = parent_id_bytes;
@@ -158,7 +112,7 @@ static uint32_t add_table(compiler *compiler, const buffer *records, size_t reco
                           uint32_t *count) {
     compiler->failed |= records->failed;
     *count = (uint32_t)(records->size_bytes / record_bytes);
-    return append(&compiler->data.bytes, records->data, records->size_bytes, 8);
+    return append_aligned(&compiler->data.bytes, records->data, records->size_bytes, 8);
 }
 
 static void add_tables(compiler *compiler, blueprint_header *header) {
@@ -183,7 +137,7 @@ static bool write_blueprint(compiler *compiler, definition *definition) {
                                .value_bytes = sizeof(blueprint_value),
                                .key_bytes = sizeof(blueprint_key)};
     buffer_add(&compiler->data.bytes, &header, sizeof header);
-    header.name_at = add_text(compiler, definition->manifest_node->name);
+    header.name_at = intern_text(&compiler->data, definition->manifest_node->name);
     if (definition->cell) {
         header.dimensions = definition->cell->dimensions;
         memcpy(header.min, definition->cell->min, sizeof header.min);
@@ -194,7 +148,7 @@ static bool write_blueprint(compiler *compiler, definition *definition) {
         add_node(compiler, &(draft_node){.id = "", .prefab = definition}, -1);
     }
     for (size_t i = 0; i < definition->pool_count; i++) {
-        uint32_t name_at = add_text(compiler, definition->pools[i]);
+        uint32_t name_at = intern_text(&compiler->data, definition->pools[i]);
         buffer_add(&compiler->pools, &name_at, sizeof name_at);
     }
     add_tables(compiler, &header);

@@ -71,6 +71,13 @@ const char *manifest_nodes_near(const manifest *manifest, lease_kind kind, const
     return match.best;
 }
 
+static void release_bytes(const manifest_node *manifest_node) {
+    if (manifest_node->blueprint.origin)
+        origin_release(manifest_node->blueprint.origin);
+    if (manifest_node->tilemap)
+        release_bytes(manifest_node->tilemap);
+}
+
 void manifest_destroy(manifest *manifest) {
     if (!manifest)
         return;
@@ -78,10 +85,10 @@ void manifest_destroy(manifest *manifest) {
         size_t cursor = 0;
         for (const manifest_node *manifest_node;
              (manifest_node = table_next(&manifest->manifest_nodes[kind], &cursor));)
-            if (manifest_node->blueprint.origin)
-                origin_release(manifest_node->blueprint.origin);
+            release_bytes(manifest_node);
         table_free(&manifest->manifest_nodes[kind]);
     }
+    buffer_free(&manifest->warnings);
     region_free(&manifest->memory);
     free(manifest);
 }

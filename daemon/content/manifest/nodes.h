@@ -21,7 +21,9 @@ typedef struct manifest_node {
     const need **needs;
     const struct manifest_node **prefabs; /* those whose needs are its own too */
     size_t need_count, prefab_count;
-    entry blueprint;               /* no origin for an asset or a group */
+    entry blueprint; /* no origin for an asset or a group */
+    /* A map's layers: its `blueprint` is their bytes. Only a request that asks takes it in. */
+    struct manifest_node *tilemap;
     struct definition *definition; /* only while loading */
 } manifest_node;
 
@@ -31,7 +33,8 @@ struct manifest {
     const char **prefab_names;
     manifest_cell *cells;
     const char **files;
-    struct map_folder *map_folders;
+    struct manifest_input *inputs;
+    buffer warnings;
     size_t cell_count, file_count;
 };
 

@@ -32,17 +32,38 @@ static void write_place(char *out, const place *place) {
         snprintf(out, left_bytes, "%s%.300s", first ? ": " : ".", place->key);
 }
 
-void problems_add(problems *problems, const place *place, const char *format, ...) {
-    if (problems->out_of_memory || problems->count++ >= MANIFEST_MAX_PROBLEMS)
+static size_t most_listed(const problems *problems) {
+    return problems->lists_all ? MANIFEST_MAX_CHECKED_PROBLEMS : MANIFEST_MAX_PROBLEMS;
+}
+
+static void add_line(problems *problems, bool is_warning, const place *place, const char *format,
+                     va_list arguments) {
+    size_t *count = is_warning ? &problems->warning_count : &problems->count;
+    buffer *lines = is_warning ? problems->warnings : problems->lines;
+    if (problems->out_of_memory || (*count)++ >= most_listed(problems) || !lines)
         return;
     char where[PLACE_BYTES], cause[ERROR_TEXT_BYTES], printable[PLACE_BYTES];
     write_place(where, place);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    buffer_printf(lines, "%s: %s", text_printable(printable, sizeof printable, where),
+                  is_warning ? "warning: " : "");
+    if (!buffer_printf(lines, "%s\n", text_printable(printable, sizeof printable, cause)) &&
+        is_warning)
+        problems_no_memory(problems);
+}
+
+void problems_add(problems *problems, const place *place, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
+    add_line(problems, problems->only_warns, place, format, arguments);
     va_end(arguments);
-    buffer_printf(problems->lines, "%s: ", text_printable(printable, sizeof printable, where));
-    buffer_printf(problems->lines, "%s\n", text_printable(printable, sizeof printable, cause));
+}
+
+void problems_warn(problems *problems, const place *place, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    add_line(problems, true, place, format, arguments);
+    va_end(arguments);
 }
 
 void problems_add_unknown(problems *problems, const place *place, const char *what,
@@ -63,8 +84,13 @@ bool problems_full(const problems *problems) {
 }
 
 void problems_finish(problems *problems) {
-    if (problems->count > MANIFEST_MAX_PROBLEMS)
-        buffer_printf(problems->lines, "and %zu more\n", problems->count - MANIFEST_MAX_PROBLEMS);
+    size_t most = most_listed(problems);
+    if (problems->count > most)
+        buffer_printf(problems->lines, "and %zu more\n", problems->count - most);
+    if (problems->warnings && problems->warning_count > most)
+        buffer_printf(problems->warnings, "and %zu more warnings%s\n",
+                      problems->warning_count - most,
+                      problems->lists_all ? "" : "; `assetctl check` lists them");
     if (problems->out_of_memory)
         buffer_printf(problems->lines, "out of memory while reading the manifests\n");
 }

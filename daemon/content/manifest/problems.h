@@ -1,4 +1,5 @@
-/* Collects all that is wrong, a printable line each: `world.json: prefabs.orc.needs[0]: CAUSE`. */
+/* Collects all that is wrong, a printable line each: `world.json: prefabs.orc.needs[0]: CAUSE`. A
+ * problem stops the load. A warning does not, and reads `FILE: PLACE: warning: CAUSE`. */
 #ifndef MANIFEST_PROBLEMS_H
 #define MANIFEST_PROBLEMS_H
 
@@ -18,12 +19,17 @@ typedef struct place {
 #define PLACE_ITEM(in, at) (&(const struct place){.parent = (in), .index = (at)})
 
 typedef struct problems {
-    buffer *lines;
-    size_t count;
+    buffer *lines, *warnings; /* with no `warnings`, they are only counted */
+    size_t count, warning_count;
+    bool lists_all;  /* else each kind is listed up to MANIFEST_MAX_PROBLEMS, and then counted */
+    bool only_warns; /* while it is set, a problem is noted as a warning */
     bool out_of_memory;
 } problems;
 
 void problems_add(problems *problems, const place *place, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+void problems_warn(problems *problems, const place *place, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* Is false, as FAIL is. */
@@ -41,7 +47,7 @@ static inline bool problems_no_memory(problems *problems) {
 
 bool problems_any(const problems *problems);
 
-/* Whether a further problem would only be counted, so that a costly hint is not worth finding. */
+/* Whether there are so many problems that a costly hint is not worth finding. */
 bool problems_full(const problems *problems);
 
 /* Adds the last lines: how many more there are, and whether memory ran out. */

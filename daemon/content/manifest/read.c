@@ -175,17 +175,45 @@ static void read_body(draft *draft, definition *definition) {
     }
 }
 
-void draft_read(draft *draft, definition *definition) {
+static void begin_needs(draft *draft, definition *definition) {
     draft->current = definition;
     buffer_clear(&draft->needs);
     buffer_clear(&draft->prefabs);
-    read_body(draft, definition);
+}
+
+static void keep_needs(draft *draft, manifest_node *manifest_node) {
     if (draft->needs.failed || draft->prefabs.failed)
         problems_no_memory(draft->problems);
-    manifest_node *manifest_node = definition->manifest_node;
     region *memory = &draft->manifest->memory;
     manifest_node->needs = region_copy(memory, draft->needs.data, draft->needs.size_bytes);
     manifest_node->need_count = draft->needs.size_bytes / sizeof(void *);
     manifest_node->prefabs = region_copy(memory, draft->prefabs.data, draft->prefabs.size_bytes);
     manifest_node->prefab_count = draft->prefabs.size_bytes / sizeof(void *);
+}
+
+static void read_tilemap(draft *draft, const definition *cell) {
+    const document *document = cell->document;
+    manifest_node *owner = cell->manifest_node;
+    if (!document->tilemap.origin ||
+        manifest_nodes_find(draft->manifest, LEASE_CELL, owner->name) != owner)
+        return;
+    manifest_node tilemap = {
+        .name = owner->name, .kind = LEASE_CELL, .blueprint = document->tilemap};
+    definition *user = region_take(&draft->memory, sizeof *user);
+    owner->tilemap = user ? region_copy(&draft->manifest->memory, &tilemap, sizeof tilemap) : NULL;
+    if (!owner->tilemap)
+        return;
+    origin_retain(tilemap.blueprint.origin);
+    begin_needs(draft, user);
+    for (size_t i = 0; i < json_array_size(document->tilemap_needs); i++)
+        draft_need(draft, json_string_value(json_array_get(document->tilemap_needs, i)), false,
+                   &document->file);
+    keep_needs(draft, owner->tilemap);
+}
+
+void draft_read(draft *draft, definition *definition) {
+    begin_needs(draft, definition);
+    read_body(draft, definition);
+    keep_needs(draft, definition->manifest_node);
+    read_tilemap(draft, definition);
 }

@@ -1,8 +1,5 @@
 #include "content/manifest/source.h"
 
-#include "content/manifest/limits.h"
-#include "content/text_file.h"
-
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,23 +10,25 @@ static bool unreadable(const char *file, const place *from, const char *cause, p
     return PROBLEM(problems, PLACE_FILE(file), "cannot read it: %s", cause);
 }
 
-bool source_read(source *source, const char *file, const place *from, problems *problems) {
+bool source_read(source *source, const file_tree *tree, const char *file, const place *from,
+                 problems *problems) {
     *source = (struct source){.file = file};
     text_file read;
     error error;
-    if (!text_file_read(&read, file, MANIFEST_MAX_FILE_MIB, &error)) {
+    if (!file_tree_read(tree, file, &read, &error)) {
         if (error.status == ASSETD_NO_MEMORY)
             return problems_no_memory(problems);
         if (error.status == ASSETD_LIMIT)
             return PROBLEM(problems, PLACE_FILE(file), "%s; split it into several files",
                            error.text);
+        problems->only_warns = false; /* a failing disk must not change what is loaded */
         return unreadable(file, from, error.text, problems);
     }
     if (!read.text[strspn(read.text, " \t\r\n")]) {
         free(read.bytes);
         return unreadable(file, from, "it is empty", problems);
     }
-    *source = (struct source){file, read.bytes, read.text, read.size_bytes, read.is_unicode};
+    *source = (struct source){file, read.bytes, read.text, read.size_bytes, read.is_unicode, false};
     return true;
 }
 
@@ -82,9 +81,10 @@ static void report_duplicate(const source *source, const json_error_t *error, pr
     do
         start--;
     while (start > source->text && (*start != '"' || start[-1] == '\\'));
-    problems_add(problems, PLACE_FILE(source->file),
-                 "line %d, column %d: duplicate key: %.*s is defined twice; remove or rename one",
-                 error->line, error->column, (int)(end - start), start);
+    (source->last_key_wins ? problems_warn : problems_add)(
+        problems, PLACE_FILE(source->file),
+        "line %d, column %d: duplicate key: %.*s is defined twice; remove or rename one",
+        error->line, error->column, (int)(end - start), start);
 }
 
 static const char *advice(const source *source, const json_error_t *error) {

@@ -2,6 +2,7 @@
 #ifndef MANIFEST_SOURCE_H
 #define MANIFEST_SOURCE_H
 
+#include "content/manifest/file_tree.h"
 #include "content/manifest/problems.h"
 #include "content/manifest/region.h"
 
@@ -12,11 +13,13 @@ typedef struct source {
     char *bytes;      /* the caller frees these */
     const char *text; /* within them, after any byte-order mark, and followed by a zero byte */
     size_t size_bytes;
-    bool is_unicode; /* it had a mark, or was UTF-16: it is UTF-8 now, whatever it declares */
+    bool is_unicode;    /* it had a mark, or was UTF-16: it is UTF-8 now, whatever it declares */
+    bool last_key_wins; /* a key given twice is only a warning */
 } source;
 
 /* `from` is the place that names the file, to blame if it cannot be read, or NULL. */
-bool source_read(source *source, const char *file, const place *from, problems *problems);
+bool source_read(source *source, const file_tree *tree, const char *file, const place *from,
+                 problems *problems);
 
 /* Makes jansson allocate from `region` on this thread, or from the heap again if it is NULL, and
  * gives the region that was in use. Such a tree is never released, but goes with its region; it

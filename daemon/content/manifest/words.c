@@ -2,8 +2,8 @@
 
 #include "content/json.h"
 
-const char *const SHAPE_WORDS[] = {"rectangle", "ellipse", "point", "polygon",
-                                   "polyline",  "tile",    "text",  NULL};
+const char *const SHAPE_WORDS[] = {"rectangle", "ellipse", "point",   "polygon", "polyline",
+                                   "tile",      "text",    "capsule", NULL};
 const char *const TILE_FLAG_WORDS[] = {"flip_x", "flip_y", "flip_diagonal", "rotate_120", NULL};
 
 json_t *tile_flag_words(uint32_t flags) {

@@ -1,14 +1,8 @@
 #include "content/tiled/importer.h"
 
-#include "content/manifest/expect.h"
 #include "content/tiled/paths.h"
 #include "content/tiled/xml.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <limits.h>
-#include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,13 +41,24 @@ static bool is_of_type(const json_t *root, const char *type, const char *path, p
     return true;
 }
 
+/* Where the mounts ignore case, so does a reference to a file on disk. */
+static const char *find_spelling(importer *importer, const char *path, char room[PATH_MAX]) {
+    if (importer->tree->in_mounts || file_tree_has(importer->tree, path))
+        return path;
+    const tiled_file *file = importer_name(importer, path);
+    return file && file->asset && file_respell(path, room) ? room : path;
+}
+
 json_t *importer_parse(importer *importer, region *memory, const char *path, const char *type,
                        const place *from) {
     problems *problems = importer->problems;
+    char room[PATH_MAX];
+    const char *spelled = find_spelling(importer, path, room);
     source source;
-    if (!documents_note_file(importer->documents, path) ||
-        !source_read(&source, path, from, problems))
+    if (!documents_note_file(importer->documents, importer->tree, spelled) ||
+        !source_read(&source, importer->tree, spelled, from, problems))
         return NULL;
+    source.last_key_wins = true;
     region *before = source_use_region(memory);
     bool is_xml = source.text[strspn(source.text, " \t\r\n")] == '<';
     json_t *root = is_xml ? xml_parse(&source, problems) : source_parse_json(&source, problems);
@@ -76,18 +81,23 @@ const tiled_file *importer_read(importer *importer, const char *path, const char
     return file && file->root ? file : NULL;
 }
 
-const char *importer_asset(importer *importer, const char *path, const place *from) {
+const tiled_file *importer_name(importer *importer, const char *path) {
     tiled_file *file = importer_file(importer, path);
     if (file && !file->asset && !file->cause) {
-        char asset[PATH_MAX];
+        asset_path asset;
         error error;
-        if (importer->namer(importer->user, path, asset, sizeof asset, &error))
+        if (file_tree_name(importer->tree, path, asset, &error))
             file->asset = region_text(&importer->memory, asset);
         else if (error.status == ASSETD_NO_MEMORY)
             problems_no_memory(importer->problems);
         else
             file->cause = region_text(&importer->memory, error.text);
     }
+    return file && (file->asset || file->cause) ? file : NULL;
+}
+
+const char *importer_asset(importer *importer, const char *path, const place *from) {
+    const tiled_file *file = importer_name(importer, path);
     if (file && file->cause)
         problems_add(importer->problems, from, "%s", file->cause);
     return file ? file->asset : NULL;
@@ -97,22 +107,18 @@ static int compare_texts(const void *a, const void *b) {
     return strcmp(json_string_value(*(json_t *const *)a), json_string_value(*(json_t *const *)b));
 }
 
+static void add_name(void *found, const char *name) {
+    json_t *text = json_string_nocheck(name);
+    if (text)
+        buffer_add(found, &text, sizeof(void *));
+}
+
 json_t *importer_list_folder(importer *importer, const char *file) {
-    const char *path = path_beside(&importer->memory, file, ".");
-    DIR *folder = path ? opendir(*path ? path : ".") : NULL;
-    if (!folder) {
-        if (!path || errno == ENOMEM)
-            problems_no_memory(importer->problems);
-        return NULL;
-    }
+    const char *folder = path_beside(&importer->memory, file, ".");
     region *before = source_use_region(&importer->memory);
     buffer found = {0};
-    for (const struct dirent *item; (item = readdir(folder));) {
-        json_t *name = item->d_type == DT_DIR ? NULL : json_string_nocheck(item->d_name);
-        if (name && !buffer_add(&found, &name, sizeof(void *)))
-            problems_no_memory(importer->problems);
-    }
-    closedir(folder);
+    if (!folder || !file_tree_list(importer->tree, folder, add_name, &found) || found.failed)
+        problems_no_memory(importer->problems);
     json_t *list = json_array(), **names = (json_t **)(void *)found.data;
     size_t count = found.size_bytes / sizeof(void *);
     if (count > 0)
@@ -122,65 +128,4 @@ json_t *importer_list_folder(importer *importer, const char *file) {
     buffer_free(&found);
     source_use_region(before);
     return list;
-}
-
-const char *member_text(problems *problems, const json_t *json, const char *key, const place *in) {
-    const char *text = expect_text(problems, json_object_get(json, key), PLACE_KEY(in, key));
-    return text ? text : "";
-}
-
-double member_number(problems *problems, const json_t *json, const char *key, double otherwise,
-                     const place *in) {
-    const json_t *member = json_object_get(json, key);
-    if (json_is_number(member) && fabs(json_number_value(member)) < 1e15)
-        return json_number_value(member);
-    if (member)
-        expect_failed(problems, member, PLACE_KEY(in, key),
-                      json_is_number(member) ? "a number below 1e15" : "a number");
-    return otherwise;
-}
-
-uint32_t member_whole(problems *problems, const json_t *json, const char *key, const place *in) {
-    uint32_t number = 0;
-    expect_whole(problems, json_object_get(json, key), PLACE_KEY(in, key), UINT32_MAX, &number);
-    return number;
-}
-
-bool member_flag(problems *problems, const json_t *json, const char *key, bool otherwise,
-                 const place *in) {
-    const json_t *member = json_object_get(json, key);
-    if (json_is_boolean(member) || json_is_integer(member))
-        return json_is_true(member) || json_integer_value(member) != 0;
-    if (member)
-        expect_failed(problems, member, PLACE_KEY(in, key), "true or false, or 1 or 0");
-    return otherwise;
-}
-
-json_t *member_list(problems *problems, const json_t *json, const char *key, const place *in) {
-    json_t *list = json_object_get(json, key);
-    const place *place = PLACE_KEY(in, key);
-    bool ok = expect_list(problems, list, place);
-    for (size_t i = 0; ok && i < json_array_size(list); i++)
-        ok = expect_object(problems, json_array_get(list, i), PLACE_ITEM(place, i), NULL);
-    return ok ? list : NULL;
-}
-
-double tiled_round(double number) {
-    char text[32];
-    snprintf(text, sizeof text, "%.*g", TILED_DIGITS, number);
-    double rounded = strtod(text, NULL);
-    return isfinite(rounded) ? rounded : copysign(1.79769313486231e308, number);
-}
-
-json_t *tiled_number(double number) {
-    if (number == trunc(number) && fabs(number) < 1e15)
-        return json_integer((json_int_t)number);
-    return json_real(tiled_round(number));
-}
-
-json_t *tiled_pair(double x, double y) {
-    json_t *pair = json_array();
-    json_array_append_new(pair, tiled_number(x));
-    json_array_append_new(pair, tiled_number(y));
-    return pair;
 }

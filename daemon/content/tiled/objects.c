@@ -14,26 +14,59 @@ typedef struct outline {
     const json_t *owner; /* the object or the template that has it */
 } outline;
 
-/* Maps from before Tiled 0.11 have no ids. The editor gives them the next free ones. */
-static bool assign_ids(tiled_map *map) {
-    uint64_t next = member_whole(map->problems, map->root, "nextobjectid", &map->place);
-    for (size_t i = 0; i < map->object_count; i++) {
-        map_object *object = &map->objects[i];
-        const place *place = PLACE_KEY(PLACE_KEY(&map->place, "layers"), object->layer);
-        uint64_t id = member_whole(map->problems, object->json, "id", place);
-        object->id = id ? region_printf(&map->scratch, "%llu", (unsigned long long)id) : NULL;
-        next = MAX(next, id + 1);
-    }
-    for (size_t i = 0; i < map->object_count; i++)
-        if (!map->objects[i].id)
-            map->objects[i].id = region_printf(&map->scratch, "%llu", (unsigned long long)next++);
-    return !map->scratch.failed;
+map_object *map_find_object(const tiled_map *map, int64_t id) {
+    return table_find(&map->object_ids, hash_number((uint64_t)id), NULL, NULL);
 }
 
-/* The attribute is "class" in Tiled 1.9, and "type" before and since. */
-static const char *class_of(problems *problems, const json_t *json, const place *place) {
-    const char *name = member_text(problems, json, "type", place);
-    return *name ? name : member_text(problems, json, "class", place);
+/* Tiled keeps objects that share an id, and a reference leads to the first. The second "7" becomes
+ * "7#2", which stays the same when other objects come and go. */
+static bool set_id(tiled_map *map, map_object *object, int64_t id) {
+    map_object *first = map_find_object(map, id);
+    if (!first) {
+        object->id = region_printf(&map->scratch, "%lld", (long long)id);
+        return object->id && table_add(&map->object_ids, hash_number((uint64_t)id), object);
+    }
+    object->id = region_printf(&map->scratch, "%s#%u", first->id, ++first->twin_count + 1);
+    if (object->id)
+        problems_warn(map->problems, PLACE_OBJECT(map, first),
+                      "an object in layer \"%.80s\" has this id too, and is given the id \"%s\"; "
+                      "cut and paste it in Tiled to give it its own",
+                      object->layer->name, object->id);
+    return object->id != NULL;
+}
+
+/* Maps from before Tiled 0.11 have no ids. The editor gives them the next free ones. */
+static bool list_objects(tiled_map *map) {
+    map->objects = region_take(&map->scratch, map->object_count * sizeof(map_object));
+    int64_t next = member_whole(map->problems, map->root, "nextobjectid", &map->place);
+    bool ok = map->objects && !map->problems->out_of_memory;
+    for (size_t i = 0; ok && i < map->layer_count; i++) {
+        const map_layer *layer = &map->layers[i];
+        for (size_t j = 0; ok && j < layer->object_count; j++) {
+            map_object *object = &map->objects[layer->first_object + j];
+            object->layer = layer;
+            object->json = json_array_get(json_object_get(layer->json, "objects"), j);
+            int64_t id = member_whole(map->problems, object->json, "id", PLACE_LAYER(map, layer));
+            ok = id == 0 || set_id(map, object, id);
+            next = MAX(next, id + 1);
+        }
+    }
+    for (size_t i = 0; ok && i < map->object_count; i++)
+        ok = map->objects[i].id || set_id(map, &map->objects[i], next++);
+    return ok || problems_no_memory(map->problems);
+}
+
+static void find_class(tiled_map *map, map_object *object) {
+    const json_t *ancestors[] = {object->json, object->template, object->tile};
+    for (size_t i = 0; i < COUNT_OF(ancestors); i++) {
+        object->class_name = member_class(map->problems, ancestors[i], PLACE_OBJECT(map, object));
+        if (!*object->class_name)
+            continue;
+        object->class = classes_find(map->classes, object->class_name, "object");
+        if (!object->class.file && ancestors[i] == object->tile)
+            object->class = classes_find(map->classes, object->class_name, "tile");
+        return;
+    }
 }
 
 static void find_ancestors(tiled_map *map, map_object *object) {
@@ -52,10 +85,18 @@ static void find_ancestors(tiled_map *map, map_object *object) {
             problems_add(problems, place, "its template \"%s\" has no object", template->path);
     }
     map_find_tile(map, object, template ? template->root : NULL);
-    const json_t *ancestors[] = {object->json, object->template, object->tile};
-    object->class_name = "";
-    for (size_t i = 0; i < COUNT_OF(ancestors) && !*object->class_name; i++)
-        object->class_name = class_of(problems, ancestors[i], place);
+    find_class(map, object);
+}
+
+/* Before Tiled 1.1, a tile's collision layer could have properties. They are the tile's now. */
+static property_owner owner_of(const tiled_map *map, const map_object *object, const place *place) {
+    return (property_owner){
+        .place = place,
+        .sources = {{object->json, map->place.key},
+                    {object->template, object->template_file},
+                    {object->tile, object->tileset.file},
+                    {json_object_get(object->tile, "objectgroup"), object->tileset.file}},
+        .class = object->class};
 }
 
 static const char *shape_word(assetd_shape shape) {
@@ -66,18 +107,35 @@ static const char *shape_word(assetd_shape shape) {
 static outline outline_of(const map_object *object) {
     static const assetd_shape marked[] = {ASSETD_SHAPE_ELLIPSE, ASSETD_SHAPE_POINT,
                                           ASSETD_SHAPE_POLYGON, ASSETD_SHAPE_POLYLINE,
-                                          ASSETD_SHAPE_TEXT};
+                                          ASSETD_SHAPE_TEXT,    ASSETD_SHAPE_CAPSULE};
     if (object->tileset.file)
         return (outline){ASSETD_SHAPE_TILE, NULL};
     const json_t *ancestors[] = {object->json, object->template};
     for (size_t i = 0; i < COUNT_OF(ancestors); i++) {
         for (size_t j = 0; j < COUNT_OF(marked); j++) {
             const json_t *mark = json_object_get(ancestors[i], shape_word(marked[j]));
-            if (mark && !json_is_false(mark))
+            if (mark && !json_is_false(mark) && !json_is_null(mark))
                 return (outline){marked[j], ancestors[i]};
         }
     }
     return (outline){ASSETD_SHAPE_RECTANGLE, NULL};
+}
+
+/* In JSON a shape is a member that is true, a list or an object. XML warns as it is parsed. */
+static void warn_of_unknown_shape(problems *problems, json_t *json, const place *place) {
+    static const char *const others[] = {"visible", "properties", "propertytypes"};
+    const char *key;
+    json_t *value;
+    json_object_foreach(json, key, value) {
+        bool known = !json_is_true(value) && !json_is_array(value) && !json_is_object(value);
+        for (size_t i = 0; !known && i < COUNT_OF(others); i++)
+            known = strcmp(key, others[i]) == 0;
+        for (size_t i = 0; !known && SHAPE_WORDS[i]; i++)
+            known = strcmp(key, SHAPE_WORDS[i]) == 0;
+        if (!known)
+            problems_warn(problems, place,
+                          "\"%.40s\" is not known in " TILED_VERSION ", and is left out", key);
+    }
 }
 
 static void set_text(json_t *out, const char *key, const char *text) {
@@ -85,10 +143,9 @@ static void set_text(json_t *out, const char *key, const char *text) {
         json_object_set_new_nocheck(out, key, json_string_nocheck(text));
 }
 
-static void set_tile(const tiled_map *map, const map_object *object, const double size[2],
-                     json_t *out) {
+static void set_tile(const map_object *object, json_t *corner, json_t *out) {
     json_t *points = json_array();
-    json_array_append_new(points, map_tile_corner(map, object, size));
+    json_array_append_new(points, corner);
     json_object_set_new(out, "points", points);
     json_object_set_new(out, "tile", json_integer(object->gid & TILE_ID_MASK));
     if (object->gid & ~TILE_ID_MASK)
@@ -106,25 +163,32 @@ static json_t *convert_points(problems *problems, const json_t *list, const plac
     return points;
 }
 
+/* An object's size replaces its template's only if it has both sides. */
+static void read_size(problems *problems, const map_object *object, const place *place,
+                      double size[2]) {
+    size[0] = member_number(problems, object->json, "width", 0, place);
+    size[1] = member_number(problems, object->json, "height", 0, place);
+    if (!object->template || (size[0] > 0 && size[1] > 0))
+        return;
+    size[0] = member_number(problems, object->template, "width", 0, place);
+    size[1] = member_number(problems, object->template, "height", 0, place);
+}
+
 static void set_shape(const tiled_map *map, const map_object *object, json_t *out) {
-    static const char *const sides[] = {"width", "height"};
     problems *problems = map->problems;
     const place *place = PLACE_OBJECT(map, object);
     outline outline = outline_of(object);
     const char *word = shape_word(outline.shape);
     double size[2];
-    for (int axis = 0; axis < 2; axis++) {
-        size[axis] = member_number(problems, object->json, sides[axis], 0, place);
-        if (size[axis] == 0)
-            size[axis] = member_number(problems, object->template, sides[axis], 0, place);
-    }
-    if (outline.shape == ASSETD_SHAPE_TILE)
-        map_tile_size(map, object, size);
+    read_size(problems, object, place, size);
+    json_t *corner = outline.shape == ASSETD_SHAPE_TILE ? map_place_tile(map, object, size) : NULL;
+    warn_of_unknown_shape(problems, object->json, place);
+    warn_of_unknown_shape(problems, object->template, place);
     set_text(out, "shape", word);
     if (size[0] != 0 || size[1] != 0)
         json_object_set_new(out, "size", tiled_pair(size[0], size[1]));
     if (outline.shape == ASSETD_SHAPE_TILE)
-        set_tile(map, object, size, out);
+        set_tile(object, corner, out);
     if (outline.shape == ASSETD_SHAPE_TEXT)
         set_text(out, "text",
                  member_text(problems, json_object_get(outline.owner, "text"), "text", place));
@@ -143,9 +207,11 @@ static json_t *convert_object(tiled_map *map, const map_object *object) {
     const char *name = member_text(problems, own, "name", place);
     set_text(out, "name", *name ? name : member_text(problems, template, "name", place));
     set_text(out, "class", object->class_name);
-    set_text(out, "layer", object->layer);
-    double x = member_number(problems, own, "x", 0, place) + object->offset[0];
-    double y = member_number(problems, own, "y", 0, place) + object->offset[1];
+    set_text(out, "layer", object->layer->name);
+    double offset[2];
+    grid_unproject(&map->grid, object->layer->at, offset);
+    double x = member_number(problems, own, "x", 0, place) + offset[0];
+    double y = member_number(problems, own, "y", 0, place) + offset[1];
     json_object_set_new(out, "at", tiled_pair(x, y));
     set_shape(map, object, out);
     double degrees = member_number(problems, template, "rotation", 0, place);
@@ -153,9 +219,10 @@ static json_t *convert_object(tiled_map *map, const map_object *object) {
     if (degrees != 0)
         json_object_set_new(out, "rotation", tiled_number(degrees));
     bool visible = member_flag(problems, template, "visible", true, place);
-    if (!member_flag(problems, own, "visible", visible, place) || object->in_hidden_layer)
+    if (!member_flag(problems, own, "visible", visible, place) || object->layer->hidden)
         json_object_set(out, "hidden", json_true());
-    map_convert_properties(map, object, out);
+    property_owner owner = owner_of(map, object, place);
+    map_convert_properties(map, &owner, out);
     return out;
 }
 
@@ -163,7 +230,7 @@ static json_t *convert_object(tiled_map *map, const map_object *object) {
 static size_t count_shared(const map_object *object) {
     outline outline = outline_of(object);
     const json_t *mark = json_object_get(outline.owner, shape_word(outline.shape));
-    size_t text_bytes = strlen(object->layer) + strlen(object->class_name) +
+    size_t text_bytes = strlen(object->layer->name) + strlen(object->class_name) +
                         json_string_length(json_object_get(object->template, "name")) +
                         json_string_length(json_object_get(mark, "text"));
     return json_array_size(mark) + text_bytes / TILED_TEXT_BYTES_PER_VALUE;
@@ -171,12 +238,14 @@ static size_t count_shared(const map_object *object) {
 
 json_t *map_convert_objects(tiled_map *map) {
     json_t *list = json_array();
-    bool ok = assign_ids(map);
+    bool ok = list_objects(map);
     /* Inheriting can make a small map huge, so it is measured before anything is copied. */
     for (size_t i = 0; ok && i < map->object_count; i++) {
         map_object *object = &map->objects[i];
         find_ancestors(map, object);
-        ok = map_count_values(map, count_shared(object)) && map_count_properties(map, object);
+        const place *place = PLACE_OBJECT(map, object);
+        property_owner owner = owner_of(map, object, place);
+        ok = map_count_values(map, count_shared(object)) && map_count_properties(map, &owner);
     }
     for (size_t i = 0; ok && i < map->object_count && !map->problems->out_of_memory; i++)
         json_array_append_new(list, convert_object(map, &map->objects[i]));

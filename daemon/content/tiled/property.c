@@ -5,9 +5,7 @@
 #include "content/tiled/xml.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 size_t property_component_bytes(const char *name) {
     const char *dot = strchr(name, '.');
@@ -42,12 +40,26 @@ static json_t *whole_value(tiled_map *map, const property *property, const place
     json_int_t whole = json_is_integer(number) ? json_integer_value(number) : (json_int_t)real;
     if (strcmp(property->type, "object") != 0)
         return json_integer(whole);
-    char id[24];
-    snprintf(id, sizeof id, "%lld", whole);
-    return tagged("object", whole ? json_string(id) : json_null());
+    const map_object *target = map_find_object(map, whole);
+    if (whole != 0 && !target)
+        problems_warn(
+            map->problems, place,
+            "it refers to object %lld, which the map does not have, so it is read as none", whole);
+    return tagged("object", target ? json_string(target->id) : json_null());
+}
+
+/* Tiled writes these words in XML, and null in JSON. */
+static bool is_not_finite(const json_t *value) {
+    const char *text = json_string_value(value);
+    text = text ? text + (*text == '-') : "";
+    return json_is_null(value) || strcmp(text, "inf") == 0 || strcmp(text, "nan") == 0;
 }
 
 static json_t *float_value(tiled_map *map, const property *property, const place *place) {
+    if (is_not_finite(property->value)) {
+        problems_warn(map->problems, place, "it is not a finite number, and is left out");
+        return NULL;
+    }
     const json_t *number = as_number(property->value);
     return number ? json_real(tiled_round(json_number_value(number)))
                   : refuse(map, property, place, "a number");
@@ -72,11 +84,27 @@ static json_t *file_value(tiled_map *map, const property *property, const char *
     if (!*text)
         return is_field ? NULL : json_string("");
     const char *path = path_beside(&map->scratch, property->file, text);
-    struct stat status;
-    if (path && !is_field && (stat(path, &status) != 0 || !S_ISREG(status.st_mode)))
-        return json_string(text);
-    const char *asset = importer_asset(map->importer, path, place);
-    return asset ? tagged("asset", json_string_nocheck(asset)) : NULL;
+    const tiled_file *file = importer_name(map->importer, path);
+    if (!file || file->asset)
+        return file ? tagged("asset", json_string_nocheck(file->asset)) : NULL;
+    if (is_field) {
+        problems_add(map->problems, place, "%s", file->cause);
+        return NULL;
+    }
+    if (file_tree_has(map->importer->tree, path))
+        problems_warn(map->problems, place, "it stays text, since %s", file->cause);
+    return json_string(text);
+}
+
+static json_t *unknown_value(tiled_map *map, const property *property, const place *place) {
+    const json_t *value = property->value;
+    bool is_plain = json_is_string(value) || json_is_number(value) || json_is_boolean(value);
+    problems_warn(map->problems, place,
+                  "the type \"%.40s\" is not known in " TILED_VERSION ", so %s", property->type,
+                  is_plain ? "its value is kept as written" : "it is left out");
+    struct property untyped = *property;
+    untyped.type = "";
+    return is_plain ? property_value(map, &untyped, place) : NULL;
 }
 
 json_t *property_value(tiled_map *map, const property *property, const place *place) {
@@ -90,13 +118,10 @@ json_t *property_value(tiled_map *map, const property *property, const place *pl
     if (strcmp(type, "bool") == 0 || (!*type && json_is_boolean(value)))
         return bool_value(map, property, place);
     bool is_file = strcmp(type, "file") == 0;
-    if (*type && !is_file && strcmp(type, "string") != 0 && strcmp(type, "color") != 0) {
-        problems_add(map->problems, place,
-                     "a property of type \"%.40s\" is not supported; use string, int, float, bool, "
-                     "color, file, object or a class",
-                     type);
-        return NULL;
-    }
+    if (strcmp(type, "list") == 0)
+        return json_integer((json_int_t)json_array_size(value));
+    if (*type && !is_file && strcmp(type, "string") != 0 && strcmp(type, "color") != 0)
+        return unknown_value(map, property, place);
     const char *text = value ? expect_text(map->problems, value, place) : "";
     if (!text)
         return NULL;

@@ -1,4 +1,4 @@
-/* One property of an object, after inheritance, with a class's members spelled "class.member". */
+/* One property, after inheritance. */
 #ifndef TILED_PROPERTY_H
 #define TILED_PROPERTY_H
 
@@ -10,6 +10,7 @@ typedef struct property {
     json_t *value;
     const char *file; /* where it is written */
     size_t rank;      /* of two with one name, the lower wins */
+    size_t list;      /* the rank of the list that holds it, plus one, or 0 */
 } property;
 
 /* Whether a name is "component.field", and if so the length of the first part. */

@@ -5,7 +5,6 @@
 #include "content/manifest/limits.h"
 #include "content/tiled/paths.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -33,15 +32,13 @@ static bool may_be_map(const char *name) {
     return is_map_name(name) || has_extension(name, ".json") || has_extension(name, ".xml");
 }
 
-uint64_t tiled_folder_version(const char *path) {
-    DIR *folder = opendir(*path ? path : ".");
-    if (!folder)
-        return 0;
+static void add_to_version(void *version, const char *name) {
+    *(uint64_t *)version += may_be_map(name) ? hash_text(name) : 0;
+}
+
+uint64_t tiled_folder_version(const file_tree *tree, const char *path) {
     uint64_t version = 1;
-    for (const struct dirent *item; (item = readdir(folder));)
-        version += may_be_map(item->d_name) ? hash_text(item->d_name) : 0;
-    closedir(folder);
-    return version;
+    return file_tree_list(tree, path, add_to_version, &version) ? version : 0;
 }
 
 bool tiled_has_extension(const char *file) {
@@ -94,8 +91,10 @@ static void read_named(world *world, const json_t *entry, const place *place) {
     if (!*written)
         problems_add(problems, place, "no \"fileName\"");
     else if (!place_map(world, written, origin, place))
-        problems_add(problems, place, "\"%s\" is in the world twice; copy the map to use it again",
-                     written);
+        problems_warn(
+            problems, place,
+            "\"%s\" is in the world twice, and keeps its first place; copy the map to use it again",
+            written);
 }
 
 static void *pattern_allocate(size_t size_bytes, void *problems) {
@@ -179,7 +178,7 @@ static void place_matches(world *world, const pattern *pattern, const json_t *na
         any = true;
     }
     if (!any)
-        problems_add(problems, place, "it matches no map in the world's folder");
+        problems_warn(problems, place, "it matches no map in the world's folder");
 }
 
 static void read_pattern(world *world, const json_t *entry, const json_t *names,
@@ -203,8 +202,12 @@ static const json_t *list_maps(importer *importer, const char *file) {
     documents *documents = importer->documents;
     const char *folder = path_beside(&importer->memory, file, ".");
     if (folder)
-        map_folders_add(&documents->map_folders, &documents->memory, folder,
-                        tiled_folder_version(folder));
+        manifest_inputs_add(
+            &documents->inputs, &documents->memory,
+            (manifest_input){.path = folder,
+                             .version = tiled_folder_version(importer->tree, folder),
+                             .is_folder = true,
+                             .in_mounts = importer->tree->in_mounts});
     return importer_list_folder(importer, file);
 }
 
@@ -214,10 +217,10 @@ static bool read_world(importer *importer, const char *file) {
     if (!root)
         return false;
     world world = {.importer = importer, .place = {.key = file}, .ok = true};
-    if (!json_object_get(root, "maps") && !json_object_get(root, "patterns"))
-        return PROBLEM(problems, &world.place, "a world needs \"maps\" or \"patterns\"");
     const json_t *maps = member_list(problems, root, "maps", &world.place);
     const json_t *patterns = member_list(problems, root, "patterns", &world.place);
+    if (!json_object_get(root, "maps") && !json_object_get(root, "patterns"))
+        problems_warn(problems, &world.place, "it has no \"maps\" or \"patterns\", so no cells");
     if (json_array_size(patterns) > TILED_MAX_PATTERNS)
         return PROBLEM(problems, &world.place, "it has more than the limit of %d patterns",
                        TILED_MAX_PATTERNS);
@@ -233,9 +236,8 @@ static bool read_world(importer *importer, const char *file) {
     return world.ok;
 }
 
-bool tiled_read(documents *documents, const char *file, tiled_namer *namer, void *user) {
-    importer importer = {
-        .documents = documents, .problems = documents->problems, .namer = namer, .user = user};
+bool tiled_read(documents *documents, const file_tree *tree, const char *file) {
+    importer importer = {.documents = documents, .problems = documents->problems, .tree = tree};
     region *before = source_use_region(&documents->memory);
     bool ok = has_extension(file, ".world")
                   ? read_world(&importer, file)

@@ -6,17 +6,15 @@
 
 #include "content/manifest/documents.h"
 
-/* Writes the asset path of a file on disk, or says why it has none. */
-typedef bool tiled_namer(void *user, const char *file, char *path, size_t path_bytes, error *error);
-
 /* Whether a file is Tiled's, by its name, and for a .json by its tree. */
 bool tiled_has_extension(const char *file);
 bool tiled_is_json(const json_t *root);
 
 /* Changes when a file that a world's pattern could match comes to the folder or leaves it. */
-uint64_t tiled_folder_version(const char *path);
+uint64_t tiled_folder_version(const file_tree *tree, const char *path);
 
-/* Adds a document for each map. Gives false if one could not be made. */
-bool tiled_read(documents *documents, const char *file, tiled_namer *namer, void *user);
+/* Adds a document for each map, with its layers if the tree has a catalog. Gives false if one could
+ * not be made. */
+bool tiled_read(documents *documents, const file_tree *tree, const char *file);
 
 #endif

@@ -2,7 +2,6 @@
 #include "content/tiled/map.h"
 
 #include "base/array.h"
-#include "content/manifest/expect.h"
 #include "content/manifest/limits.h"
 #include "content/manifest/words.h"
 #include "content/tiled/paths.h"
@@ -40,14 +39,15 @@ static void index_tiles(problems *problems, region *memory, json_t *set, const p
     source_use_region(before);
 }
 
-static void read_tiles(tiled_map *map, tileset *set, region *memory) {
+static void read_tiles(tiled_map *map, tileset *set) {
     problems *problems = map->problems;
     const place *file = PLACE_FILE(set->file);
     const place *place =
         PLACE_KEY(PLACE_KEY(file, "tilesets"), member_text(problems, set->json, "name", file));
-    if (memory != &map->scratch)
+    if (!set->is_embedded)
         place = file;
-    index_tiles(problems, memory, set->json, place);
+    index_tiles(problems, set->is_embedded ? &map->scratch : &map->importer->memory, set->json,
+                place);
     map_need(map, set->file, member_text(problems, set->json, "image", place), place);
     uint64_t count = member_whole(problems, set->json, "tilecount", place);
     const char *id;
@@ -70,8 +70,8 @@ static bool add_tileset(tiled_map *map, const char *file, json_t *entry, uint32_
     if (!array_reserve(&map->tilesets, &map->tileset_capacity, map->tileset_count + 1,
                        sizeof(tileset)))
         return problems_no_memory(map->problems);
-    tileset set = {file, entry, first_gid, (uint64_t)first_gid + 1};
     const char *source = member_text(map->problems, entry, "source", place);
+    tileset set = {file, entry, !*source, first_gid, (uint64_t)first_gid + 1};
     if (*source) {
         set.file = path_beside(&map->scratch, file, source);
         if (!set.file)
@@ -85,7 +85,7 @@ static bool add_tileset(tiled_map *map, const char *file, json_t *entry, uint32_
             map_need(map, file, source, place);
     }
     if (set.json)
-        read_tiles(map, &set, *source ? &map->importer->memory : &map->scratch);
+        read_tiles(map, &set);
     map->tilesets[map->tileset_count++] = set;
     return true;
 }
@@ -152,29 +152,52 @@ void map_find_tile(tiled_map *map, map_object *object, const json_t *template_ro
     object->tile = json_object_get(json_object_get(object->tileset.json, "tiles"), id);
 }
 
-void map_tile_size(const tiled_map *map, const map_object *object, double size[2]) {
+/* A tile of a collection may be a part of its image. A part with no size is the whole image. */
+static double tile_side(problems *problems, const map_object *object, int axis) {
     static const char *const keys[2][3] = {{"tilewidth", "imagewidth", "width"},
                                            {"tileheight", "imageheight", "height"}};
-    const place *place = PLACE_FILE(object->tileset.file);
-    for (int axis = 0; axis < 2; axis++) {
-        if (size[axis] != 0)
-            continue;
-        for (int i = 0; i < 3; i++)
-            size[axis] = member_number(map->problems, i ? object->tile : object->tileset.json,
-                                       keys[axis][i], size[axis], place);
-    }
+    double side = 0;
+    for (int i = 2; i >= 0 && side == 0; i--)
+        side = member_number(problems, i ? object->tile : object->tileset.json, keys[axis][i], 0,
+                             PLACE_FILE(object->tileset.file));
+    return side;
 }
 
-json_t *map_tile_corner(const tiled_map *map, const map_object *object, const double size[2]) {
-    enum { BOTTOM_LEFT = 6, BOTTOM = 7, UNSPECIFIED = 9 };
-    static const char *const anchors[] = {"topleft",     "top",         "topright",   "left",
-                                          "center",      "right",       "bottomleft", "bottom",
-                                          "bottomright", "unspecified", NULL};
-    int anchor =
-        expect_word(map->problems, json_object_get(object->tileset.json, "objectalignment"),
-                    PLACE_KEY(PLACE_FILE(object->tileset.file), "objectalignment"), anchors);
-    if (anchor < 0 || anchor == UNSPECIFIED)
-        anchor = map->is_isometric ? BOTTOM : BOTTOM_LEFT;
-    int column = anchor % 3, row = anchor / 3;
-    return tiled_pair(-size[0] * column / 2, -size[1] * row / 2);
+/* Returns a place in a grid of three by three, row by row. */
+static int read_anchor(const tiled_map *map, const tileset *set) {
+    enum { BOTTOM_LEFT = 6, BOTTOM = 7 };
+    static const char *const anchors[] = {"unspecified", "topleft",     "top",   "topright",
+                                          "left",        "center",      "right", "bottomleft",
+                                          "bottom",      "bottomright", NULL};
+    int word =
+        member_word(map->problems, set->json, "objectalignment", anchors, PLACE_FILE(set->file));
+    return word > 0 ? word - 1 : map->grid.orientation == ISOMETRIC ? BOTTOM : BOTTOM_LEFT;
+}
+
+bool tileset_keeps_aspect(problems *problems, const tileset *set) {
+    static const char *const modes[] = {"stretch", "preserve-aspect-fit", NULL};
+    return member_word(problems, set->json, "fillmode", modes, PLACE_FILE(set->file));
+}
+
+void tileset_offset(problems *problems, const tileset *set, double offset[2]) {
+    const json_t *json = json_object_get(set->json, "tileoffset");
+    const place *place = PLACE_KEY(PLACE_FILE(set->file), "tileoffset");
+    offset[0] = member_number(problems, json, "x", 0, place);
+    offset[1] = member_number(problems, json, "y", 0, place);
+}
+
+/* The tileset's offset is scaled with the tile. */
+json_t *map_place_tile(const tiled_map *map, const map_object *object, double size[2]) {
+    double scale[2], offset[2];
+    for (int axis = 0; axis < 2; axis++) {
+        double side = tile_side(map->problems, object, axis);
+        size[axis] = size[axis] != 0 ? size[axis] : side;
+        scale[axis] = side >= 1 ? size[axis] / side : 1;
+    }
+    if (tileset_keeps_aspect(map->problems, &object->tileset))
+        scale[0] = scale[1] = MIN(scale[0], scale[1]);
+    tileset_offset(map->problems, &object->tileset, offset);
+    int anchor = read_anchor(map, &object->tileset), column = anchor % 3, row = anchor / 3;
+    return tiled_pair(offset[0] * scale[0] - size[0] * column / 2,
+                      offset[1] * scale[1] - size[1] * row / 2);
 }

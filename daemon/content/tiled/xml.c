@@ -2,21 +2,26 @@
 
 #include "base/array.h"
 #include "content/manifest/limits.h"
+#include "content/tiled/members.h"
 
 #include <errno.h>
 #include <expat.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 typedef enum role {
     ROLE_ITEM,    /* joins its parent's list `key` */
-    ROLE_LAYER,   /* the same, with its element's name as its type */
+    ROLE_LAYER,   /* joins its parent's layers, with the type `key` */
     ROLE_MEMBER,  /* is its parent's `key` */
     ROLE_WRAPPER, /* its children are its parent's */
     ROLE_FLAG,
     ROLE_POINTS,
-    ROLE_IMAGE
+    ROLE_IMAGE,
+    ROLE_DATA, /* a wrapper whose attributes are its parent's too */
+    ROLE_TILE_ID,
+    ROLE_SKIPPED /* only the editor needs it */
 } role;
 
 typedef struct rule {
@@ -26,34 +31,75 @@ typedef struct rule {
     const char *body_key; /* where the text inside it goes, unless an attribute is there */
 } rule;
 
-/* The first that fits applies. Any other element is skipped, with all inside it. */
+/* The first that fits applies. Any other element is skipped with a warning. */
 static const rule RULES[] = {
     {"object", "template", ROLE_MEMBER, "object", NULL},
     {"object", NULL, ROLE_ITEM, "objects", NULL},
     {"properties", NULL, ROLE_WRAPPER, NULL, NULL},
     {"property", NULL, ROLE_ITEM, "properties", "value"},
+    {"item", "property", ROLE_ITEM, "value", "value"},
+    {"item", "item", ROLE_ITEM, "value", "value"},
     {"tile", "tileset", ROLE_ITEM, "tiles", NULL},
+    {"tile", "data", ROLE_TILE_ID, "data", NULL},
+    {"tile", "chunk", ROLE_TILE_ID, "data", NULL},
+    {"tileoffset", "tileset", ROLE_MEMBER, "tileoffset", NULL},
+    {"animation", "tile", ROLE_WRAPPER, NULL, NULL},
+    {"frame", "animation", ROLE_ITEM, "animation", NULL},
+    {"objectgroup", "tile", ROLE_MEMBER, "objectgroup", NULL},
     {"tileset", "template", ROLE_MEMBER, "tileset", NULL},
     {"tileset", "map", ROLE_ITEM, "tilesets", NULL},
-    {"layer", NULL, ROLE_LAYER, "layers", NULL},
-    {"objectgroup", NULL, ROLE_LAYER, "layers", NULL},
-    {"imagelayer", NULL, ROLE_LAYER, "layers", NULL},
-    {"group", NULL, ROLE_LAYER, "layers", NULL},
-    {"data", "layer", ROLE_WRAPPER, NULL, NULL},
-    {"chunk", "data", ROLE_ITEM, "chunks", NULL},
+    {"layer", NULL, ROLE_LAYER, "tilelayer", NULL},
+    {"objectgroup", NULL, ROLE_LAYER, "objectgroup", NULL},
+    {"imagelayer", NULL, ROLE_LAYER, "imagelayer", NULL},
+    {"group", NULL, ROLE_LAYER, "group", NULL},
+    {"data", "layer", ROLE_DATA, NULL, "data"},
+    {"chunk", "data", ROLE_ITEM, "chunks", "data"},
     {"image", NULL, ROLE_IMAGE, NULL, NULL},
     {"ellipse", "object", ROLE_FLAG, "ellipse", NULL},
+    {"capsule", "object", ROLE_FLAG, "capsule", NULL},
     {"point", "object", ROLE_FLAG, "point", NULL},
     {"polygon", "object", ROLE_POINTS, "polygon", NULL},
     {"polyline", "object", ROLE_POINTS, "polyline", NULL},
     {"text", "object", ROLE_MEMBER, "text", "text"},
     {"objecttype", "objecttypes", ROLE_ITEM, "objecttypes", NULL},
+    {"editorsettings", NULL, ROLE_SKIPPED, NULL, NULL},
+    {"grid", "tileset", ROLE_SKIPPED, NULL, NULL},
+    {"terraintypes", "tileset", ROLE_SKIPPED, NULL, NULL},
+    {"transformations", "tileset", ROLE_SKIPPED, NULL, NULL},
+    {"wangsets", "tileset", ROLE_SKIPPED, NULL, NULL},
 };
 
-static const char *const NUMERIC[] = {
-    "id",        "x",         "y",          "width",         "height",      "gid",
-    "rotation",  "visible",   "offsetx",    "offsety",       "firstgid",    "infinite",
-    "tilecount", "tilewidth", "tileheight", "hexsidelength", "nextobjectid"};
+static const char *const NUMERIC[] = {"id",
+                                      "x",
+                                      "y",
+                                      "width",
+                                      "height",
+                                      "gid",
+                                      "rotation",
+                                      "visible",
+                                      "offsetx",
+                                      "offsety",
+                                      "firstgid",
+                                      "infinite",
+                                      "tilecount",
+                                      "tilewidth",
+                                      "tileheight",
+                                      "hexsidelength",
+                                      "nextobjectid",
+                                      "columns",
+                                      "margin",
+                                      "spacing",
+                                      "opacity",
+                                      "skewx",
+                                      "skewy",
+                                      "parallaxx",
+                                      "parallaxy",
+                                      "parallaxoriginx",
+                                      "parallaxoriginy",
+                                      "repeatx",
+                                      "repeaty",
+                                      "tileid",
+                                      "duration"};
 
 typedef struct frame {
     const char *element, *body_key;
@@ -93,13 +139,20 @@ static void stop(reader *reader, const char *cause) {
     XML_StopParser(reader->parser, XML_FALSE);
 }
 
+static bool is_numeric(const char *attribute) {
+    for (size_t i = 0; i < COUNT_OF(NUMERIC); i++)
+        if (*attribute == *NUMERIC[i] && strcmp(attribute, NUMERIC[i]) == 0)
+            return true;
+    return false;
+}
+
 static json_t *from_attributes(const char **attributes) {
     json_t *json = json_object();
     for (; *attributes; attributes += 2) {
-        json_t *value = NULL;
-        for (size_t i = 0; i < COUNT_OF(NUMERIC) && !value; i++)
-            if (strcmp(attributes[0], NUMERIC[i]) == 0)
-                value = xml_number(attributes[1]);
+        bool is_number = is_numeric(attributes[0]);
+        if (is_number && !*attributes[1])
+            continue;
+        json_t *value = is_number ? xml_number(attributes[1]) : NULL;
         const char *key = strcmp(attributes[0], "default") == 0 ? "value" : attributes[0];
         json_object_set_new_nocheck(json, key, value ? value : json_string_nocheck(attributes[1]));
     }
@@ -130,12 +183,43 @@ static void append_to(json_t *parent, const char *key, json_t *item) {
     json_array_append(json_object_get(parent, key), item);
 }
 
+static void attach_image(reader *reader, json_t *parent, const json_t *image) {
+    json_object_set(parent, "image", json_object_get(image, "source"));
+    json_object_set(parent, "imagewidth", json_object_get(image, "width"));
+    json_object_set(parent, "imageheight", json_object_get(image, "height"));
+    json_object_set(parent, "transparentcolor", json_object_get(image, "trans"));
+    if (json_object_get(image, "format") && !json_object_get(image, "source"))
+        problems_warn(reader->problems, PLACE_FILE(reader->source->file),
+                      "line %lu: an embedded image is left out; save it as a file",
+                      XML_GetCurrentLineNumber(reader->parser));
+}
+
+/* A layer may have millions of these, so each makes one value and no object. */
+static json_t *tile_id(const char **attributes) {
+    for (; *attributes; attributes += 2)
+        if (strcmp(attributes[0], "gid") == 0) {
+            json_t *number = xml_number(attributes[1]);
+            return number ? number : json_null();
+        }
+    return json_integer(0);
+}
+
+static void warn_unknown(reader *reader, const char *element, const frame *parent) {
+    char id[32] = "";
+    const json_t *number = json_object_get(parent->json, "id");
+    if (json_is_integer(number))
+        snprintf(id, sizeof id, " %lld", json_integer_value(number));
+    problems_warn(reader->problems, PLACE_FILE(reader->source->file),
+                  "line %lu: <%.40s> in %.40s%s is not known in " TILED_VERSION ", and is left out",
+                  XML_GetCurrentLineNumber(reader->parser), element, parent->element, id);
+}
+
 /* Gives what the element's children belong to. */
 static json_t *attach(reader *reader, const rule *rule, json_t *parent, json_t *json) {
     switch (rule->role) {
     case ROLE_LAYER:
-        json_object_set_new(json, "type", json_string(rule->element));
-        append_to(parent, rule->key, json);
+        json_object_set_new(json, "type", json_string(rule->key));
+        append_to(parent, "layers", json);
         return json;
     case ROLE_ITEM:
         append_to(parent, rule->key, json);
@@ -143,6 +227,10 @@ static json_t *attach(reader *reader, const rule *rule, json_t *parent, json_t *
     case ROLE_MEMBER:
         json_object_set(parent, rule->key, json);
         return json;
+    case ROLE_DATA:
+        json_object_set(parent, "encoding", json_object_get(json, "encoding"));
+        json_object_set(parent, "compression", json_object_get(json, "compression"));
+        return parent;
     case ROLE_WRAPPER:
         return parent;
     case ROLE_FLAG:
@@ -153,9 +241,10 @@ static json_t *attach(reader *reader, const rule *rule, json_t *parent, json_t *
                         read_points(reader, json_string_value(json_object_get(json, "points"))));
         break;
     case ROLE_IMAGE:
-        json_object_set(parent, "image", json_object_get(json, "source"));
-        json_object_set(parent, "imagewidth", json_object_get(json, "width"));
-        json_object_set(parent, "imageheight", json_object_get(json, "height"));
+        attach_image(reader, parent, json);
+        break;
+    case ROLE_SKIPPED:
+    case ROLE_TILE_ID:
         break;
     }
     return NULL;
@@ -185,9 +274,13 @@ static void on_start(void *user, const char *element, const char **attributes) {
         json_t *root = reader->root = from_attributes(attributes), *type = json_string(element);
         if (json_object_set(root, "type", type) == 0)
             *opened = (frame){json_string_value(type), NULL, root};
+    } else if (rule && rule->role == ROLE_TILE_ID) {
+        append_to(parent->json, rule->key, tile_id(attributes));
     } else if (rule) {
         *opened = (frame){rule->element, rule->body_key,
                           attach(reader, rule, parent->json, from_attributes(attributes))};
+    } else if (parent->json) {
+        warn_unknown(reader, element, parent);
     }
     reader->body.size_bytes = 0;
 }

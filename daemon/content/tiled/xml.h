@@ -1,5 +1,5 @@
 /* Reads Tiled's XML into the tree that its JSON would give, so that one converter serves both.
- * Tile data is left out, and a property's value stays text for its type to interpret. */
+ * A property's value stays text, for its type to interpret, and so does encoded tile data. */
 #ifndef TILED_XML_H
 #define TILED_XML_H
 
