@@ -34,7 +34,7 @@ def run(program, rows):
         if subprocess.run([program], env=variables, stdout=subprocess.DEVNULL).returncode != 0:
             sys.exit(f"{program} failed")
         for row in map(json.loads, figures):
-            rows.setdefault(row["measure"], {**row, "values": []})["values"].append(row["value"])
+            rows.setdefault(row["measure"], []).append(row)
 
 
 def lower_is_better(row):
@@ -56,16 +56,21 @@ def spread(values):
     return f"{statistics.median(values):.4g} ({min(values):.4g}-{max(values):.4g})"
 
 
-def judge(old_row, new_row):
+def middle_detail(passes):
+    return sorted(passes, key=lambda row: row["value"])[len(passes) // 2]["detail"]
+
+
+def judge(old_passes, new_passes):
     """Returns the cells of a line of the table."""
-    old, unit = old_row["values"], old_row["unit"]
-    if not new_row:
-        return [old_row["measure"], f"{spread(old)} {unit}", "", "", "", "MISSING"]
-    new, lower = new_row["values"], lower_is_better(old_row)
-    base = statistics.median(old)
+    first = old_passes[0]
+    old, new = [row["value"] for row in old_passes], [row["value"] for row in new_passes]
+    start = [first["measure"], f"{spread(old)} {first['unit']}"]
+    if not new:
+        return [*start, "", "", "", "MISSING", "", ""]
+    base, lower = statistics.median(old), lower_is_better(first)
     ratio = f"{statistics.median(new) / base:.3f}" if base else ""
-    return [old_row["measure"], f"{spread(old)} {unit}", f"{spread(new)} {unit}", ratio,
-            "lower" if lower else "higher", verdict(old, new, lower)]
+    return [*start, f"{spread(new)} {first['unit']}", ratio, "lower" if lower else "higher",
+            verdict(old, new, lower), middle_detail(old_passes), middle_detail(new_passes)]
 
 
 def compare(old_tree, build, name, passes):
@@ -81,7 +86,7 @@ def compare(old_tree, build, name, passes):
         turns.reverse()
     if drawn:
         chart.write_bytes(drawn)
-    return [judge(row, new.get(measure)) for measure, row in old.items()]
+    return [judge(rows, new.get(measure, [])) for measure, rows in old.items()]
 
 
 def main():
@@ -89,7 +94,8 @@ def main():
     passes = os.environ.get("BENCH_PASSES") or "3"
     if not passes.isdigit() or int(passes) < 1:
         sys.exit(f'BENCH_PASSES is a whole number above 0, not "{passes}"')
-    heading = ["Measure", "Release 1.0", "Now", "Ratio", "Better is", "Verdict"]
+    heading = ["Measure", "Release 1.0", "Now", "Ratio", "Better is", "Verdict", "Behind 1.0's",
+               "Behind today's"]
     layout = "{:66} {:30} {:30} {:6} {:9} {}"
     verdicts = []
     print(layout.format(*heading), flush=True)
@@ -98,7 +104,7 @@ def main():
         for name in names:
             started = time.monotonic()
             for line in compare(old_tree, build, name, int(passes)):
-                verdicts.append(line[-1])
+                verdicts.append(line[heading.index("Verdict")])
                 print(layout.format(*line))
                 table.write(f"| {' | '.join(line)} |\n")
             print(f"({name} took {time.monotonic() - started:.0f} s)", flush=True)
