@@ -18,6 +18,7 @@ typedef struct command {
     asker *asker;          /* after the first question */
 } command;
 
+int command_check_content(command *command);
 int command_get(command *command);
 int command_metrics(command *command);
 int command_status(command *command);

@@ -40,7 +40,10 @@ static const verb verbs[] = {
     {"pack", "[--level N] [--follow-links] [--decode] OUT SOURCE...",
      "makes a zstd zip of directories and zips; later ones win", run_pack},
     {"verify", "PATH...", "checks every entry of packs", run_verify},
-    {"import", "[--root DIR] FILE", "the manifest for a Tiled map or world, on stdout", run_import},
+    {"check", "[--strict] OPTION...", "checks all that assetd would open with these options",
+     command_check_content},
+    {"import", "[--root DIR] [--ignore-case] FILE",
+     "the manifest for a Tiled map or world, on stdout", run_import},
 };
 
 static void print_usage(FILE *to) {

@@ -1,7 +1,6 @@
 /* Reads every entry of each pack or directory just as the daemon would. */
 #include "ctl/verify.h"
 
-#include "content/catalog.h"
 #include "content/json.h"
 #include "content/origin.h"
 #include "content/reader.h"
@@ -13,16 +12,73 @@
 
 enum { ROOM_BYTES = 262144 };
 
-typedef struct check {
+typedef struct reading {
     reader *reader;
     void *room;
-    long long file_count, size_bytes, problem_count;
     entry last;
+    verify_totals *totals;
+    verify_reporter *report;
+    void *user;
+} reading;
+
+/* Returns the bytes that it read. */
+static long long read_through(reading *reading, const entry *entry, error *error) {
+    long long size_bytes = 0;
+    reader_result result = READER_MORE;
+    reader_start(reading->reader, entry);
+    for (size_t made_bytes; result == READER_MORE; size_bytes += (long long)made_bytes)
+        result = reader_slice(reading->reader, reading->room, ROOM_BYTES, true, &made_bytes, error);
+    reader_stop(reading->reader);
+    if (result != READER_DONE)
+        reading->report(reading->user, error->text);
+    return size_bytes;
+}
+
+static bool read_entry(void *user, const entry *entry, error *error) {
+    reading *reading = user;
+    reading->totals->size_bytes += read_through(reading, entry, error);
+    reading->totals->file_count++;
+    reading->last = *entry;
+    return true;
+}
+
+/* They are not listed, so any other entry of the pack leads to them. */
+static void read_stored_pixels(reading *reading, error *error) {
+    const origin *origin = reading->last.origin;
+    for (size_t i = 0; origin && i < stored_pixels_count(origin); i++) {
+        char path[sizeof(asset_path) + sizeof(pixels_name)] = {0};
+        entry pixels;
+        pixels_key_to_name(stored_pixels_at(&reading->last, i, &pixels),
+                           path + origin->prefix_bytes);
+        pixels.path = path;
+        read_through(reading, &pixels, error);
+    }
+}
+
+void verify_mount(const catalog *catalog, verify_totals *totals, verify_reporter *report,
+                  void *user) {
+    reading reading = {reader_create(), malloc(ROOM_BYTES), {0}, totals, report, user};
+    error error;
+    if (!reading.reader || !reading.room)
+        report(user, "out of memory");
+    else if (catalog_match(&(lookup){.catalog = catalog}, "**", false, read_entry, &reading,
+                           &error))
+        read_stored_pixels(&reading, &error);
+    else
+        report(user, error.text);
+    reader_destroy(reading.reader);
+    free(reading.room);
+}
+
+typedef struct check {
+    verify_totals totals;
+    long long problem_count;
     bool json;
     json_t *problems; /* with `json`; NULL once memory has run out */
 } check;
 
-static void report(check *check, const char *problem) {
+static void report(void *user, const char *problem) {
+    check *check = user;
     check->problem_count++;
     if (check->json)
         append_item(&check->problems, show_string(problem));
@@ -39,59 +95,23 @@ static void report_left_out(check *check, const char *lines) {
     }
 }
 
-/* Returns the bytes that it read. */
-static long long read_through(check *check, const entry *entry, error *error) {
-    long long size_bytes = 0;
-    reader_result result = READER_MORE;
-    reader_start(check->reader, entry);
-    for (size_t made_bytes; result == READER_MORE; size_bytes += (long long)made_bytes)
-        result = reader_slice(check->reader, check->room, ROOM_BYTES, true, &made_bytes, error);
-    reader_stop(check->reader);
-    if (result != READER_DONE)
-        report(check, error->text);
-    return size_bytes;
-}
-
-static bool check_entry(void *user, const entry *entry, error *error) {
-    check *check = user;
-    check->size_bytes += read_through(check, entry, error);
-    check->file_count++;
-    check->last = *entry;
-    return true;
-}
-
-/* They are not listed, so any other entry of the pack leads to them. */
-static void check_stored_pixels(check *check, error *error) {
-    const origin *origin = check->last.origin;
-    for (size_t i = 0; origin && i < stored_pixels_count(origin); i++) {
-        char path[sizeof(asset_path) + sizeof(pixels_name)] = {0};
-        entry pixels;
-        pixels_key_to_name(stored_pixels_at(&check->last, i, &pixels), path + origin->prefix_bytes);
-        pixels.path = path;
-        read_through(check, &pixels, error);
-    }
-}
-
 static void check_path(check *check, const char *path) {
     error error;
     catalog *catalog = catalog_create(NULL);
-    bool done = catalog ? catalog_mount(catalog, path, NULL, NULL, &error) : fail_no_memory(&error);
-    if (done) {
+    if (catalog ? catalog_mount(catalog, path, NULL, NULL, &error) : fail_no_memory(&error)) {
         report_left_out(check, catalog_mount_info(catalog, 0).left_out);
-        done =
-            catalog_match(&(lookup){.catalog = catalog}, "**", false, check_entry, check, &error);
-    }
-    if (done)
-        check_stored_pixels(check, &error);
-    else
+        verify_mount(catalog, &check->totals, report, check);
+    } else {
         report(check, error.text);
+    }
     catalog_destroy(catalog);
 }
 
 static void print_summary(const check *check, const char *path) {
     if (check->problem_count == 0)
-        printf("%s: ok, %s, %s\n", show_text(path).text, show_count(check->file_count, "file").text,
-               show_bytes(check->size_bytes).text);
+        printf("%s: ok, %s, %s\n", show_text(path).text,
+               show_count(check->totals.file_count, "file").text,
+               show_bytes(check->totals.size_bytes).text);
     else
         printf("%s: FAILED, %s\n", show_text(path).text,
                show_count(check->problem_count, "problem").text);
@@ -100,16 +120,15 @@ static void print_summary(const check *check, const char *path) {
 
 static json_t *describe(const check *check, const char *path) {
     return json_pack("{s:o, s:b, s:I, s:I, s:o}", "path", show_string(path), "ok",
-                     check->problem_count == 0, "files", check->file_count, "size_bytes",
-                     check->size_bytes, "problems", check->problems);
+                     check->problem_count == 0, "files", check->totals.file_count, "size_bytes",
+                     check->totals.size_bytes, "problems", check->problems);
 }
 
-static bool check_all(const check *blank, int count, char **paths) {
-    json_t *packs = blank->json ? json_array() : NULL;
+static bool check_all(bool json, int count, char **paths) {
+    json_t *packs = json ? json_array() : NULL;
     bool sound = true;
     for (int i = 0; i < count; i++) {
-        check check = *blank;
-        check.problems = check.json ? json_array() : NULL;
+        check check = {.json = json, .problems = json ? json_array() : NULL};
         check_path(&check, paths[i]);
         sound &= check.problem_count == 0;
         if (check.json)
@@ -117,7 +136,7 @@ static bool check_all(const check *blank, int count, char **paths) {
         else
             print_summary(&check, paths[i]);
     }
-    if (!blank->json)
+    if (!json)
         return sound;
     return show_json(json_pack("{s:b, s:o}", "ok", sound, "packs", packs)) && sound;
 }
@@ -135,13 +154,5 @@ int command_verify(int argc, char **argv, bool json) {
     }
     if (count == 0)
         return command_complain(COMMAND_MISUSED, "verify needs the path of a pack");
-    check blank = {.reader = reader_create(), .room = malloc(ROOM_BYTES), .json = json};
-    int status = COMMAND_FAILED;
-    if (!blank.reader || !blank.room)
-        command_complain(status, "out of memory");
-    else if (check_all(&blank, count, argv))
-        status = COMMAND_DONE;
-    reader_destroy(blank.reader);
-    free(blank.room);
-    return status;
+    return check_all(json, count, argv) ? COMMAND_DONE : COMMAND_FAILED;
 }

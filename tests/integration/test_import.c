@@ -97,3 +97,105 @@ TEST(a_bad_manifest_stops_the_daemon_before_its_socket_opens) {
     REQUIRE_TEXT(result.err, "bad.json: unknown key \"cell\"; did you mean \"cells\"?");
     ck_assert_int_ne(shell("test -e s").status, 0);
 }
+
+TEST(import_can_ignore_case_and_prints_warnings_beside_the_manifest) {
+    enter_scratch();
+    write_text("art/A.PNG", "");
+    write_json("sets/a.tsx", "<tileset><image source='..\\Art\\a.png'/></tileset>");
+    write_json("m.tmx", MAP("<tileset firstgid='1' source='Sets/A.tsx'/><objectgroup>"
+                            "<object id='1'/><object id='1'/></objectgroup>"));
+    shell_result result = shell("assetctl import --ignore-case m.tmx");
+    ck_assert_msg(result.status == 0, "%s", result.err);
+    REQUIRE_TEXT(result.out, "\"sets/a.tsx\",\n        \"art/A.PNG\"");
+    REQUIRE_TEXT(result.err, "m.tmx: object 1: warning: ");
+    result = shell("sed -i s,Sets/A,sets/a, m.tmx && assetctl import m.tmx");
+    ck_assert_int_eq(result.status, 1);
+    REQUIRE_TEXT(result.err, "to take \"art/A.PNG\" for it, add --ignore-case");
+}
+
+static void pack_world(void) {
+    write_maps();
+    write_json("content/maps/all.world",
+               "{'maps': [{'fileName': 'camp.tmx', 'x': 8}], 'patterns': [{'regexp': "
+               "'m(\\\\d)_(\\\\d)', 'multiplierX': 64}]}");
+    write_json("content/maps/m1_0.tmx", OBJECTS("<object id='1' name='base'/>"));
+    write_text("content/maps/._m1_0.tmx", "Finder's");
+    shell_result packed = shell("cp prefabs.json content && assetctl pack game.pack content && cd "
+                                "content && python3 -m zipfile -c ../game.zip *");
+    ck_assert_msg(packed.status == 0, "%s", packed.err);
+}
+
+static const char *walk_with(const char *options) {
+    test_daemon daemon = daemon_start("%s", options);
+    shell_result result = shell("assetctl walk --radius 999 --events 0,0 | sort");
+    ck_assert_str_eq(result.err, "");
+    daemon_stop(&daemon);
+    return result.out;
+}
+
+TEST(a_world_gives_the_same_objects_from_a_folder_a_zip_and_a_pack) {
+    enter_scratch();
+    pack_world();
+    const char *events =
+        walk_with("--mount content --manifest content/maps/all.world --manifest prefabs.json");
+    REQUIRE_TEXT(events, "\"thud\": {\"asset\": \"art/thud.wav\"}");
+    REQUIRE_TEXT(events, "\"name\": \"base\"");
+    shell("rm -r content prefabs.json");
+    ck_assert_str_eq(
+        walk_with("--mount game.pack --manifest maps/all.world --manifest prefabs.json"), events);
+    ck_assert_str_eq(walk_with("--mount game.zip --manifest ./game.zip/maps/all.world --manifest "
+                               "game.zip/prefabs.json"),
+                     events);
+    write_json("mod/maps/m1_0.tmx", OBJECTS("<object id='1' name='modded'/>"));
+    events = walk_with("--mount game.zip::g --mount mod::g --manifest game.zip/maps/all.world");
+    REQUIRE_TEXT(events, "\"thud\": {\"asset\": \"g/art/thud.wav\"}");
+    REQUIRE_TEXT(events, "\"name\": \"modded\"");
+}
+
+TEST(check_reports_every_problem_and_warning_with_no_daemon) {
+    enter_scratch();
+    pack_world();
+    write_text("game.conf", "[content]\nmount = game.pack\nmanifest = game.pack/maps/all.world\n");
+    shell_result result =
+        shell("assetctl check --strict --config game.conf --manifest prefabs.json");
+    ck_assert_str_eq(result.err, "");
+    ck_assert_str_eq(result.out, "ok, 15 files, 1 prefab, 2 cells, 0 warnings\n");
+    ck_assert_int_eq(result.status, 0);
+
+    const char *twins = "";
+    for (int i = 0; i < 61; i++)
+        twins = format("%s<object id='1'/>", twins);
+    write_json("mod/maps/m2_0.tmx", format(OBJECTS("%s"), twins));
+    result = shell("assetctl check --config game.conf --mount mod");
+    REQUIRE_TEXT(result.err, "maps/m2_0.tmx: object 1: warning: ");
+    REQUIRE_TEXT(result.err, "\"1#61\"");
+    ck_assert_str_eq(result.out, "ok, 16 files, 0 prefabs, 3 cells, 60 warnings\n");
+    ck_assert_int_eq(result.status, 0);
+    ck_assert_int_eq(shell("assetctl check --config game.conf --mount mod --strict").status, 1);
+
+    write_json("mod/maps/m3_0.tmx", MAP("<tileset firstgid='1' source='lost.tsx'/>"));
+    write_json("bad.json", "{'version': 1, 'groups': {'g': ['ART/orc.md3', 'none']}}");
+    shell("python3 -c \"import zipfile; zipfile.ZipFile('game.zip', 'w').writestr('a', 'right')\"; "
+          "LC_ALL=C sed -i s/right/wrong/ game.zip");
+    result = shell("assetctl check --json --mount game.zip --mount lost --config game.conf --mount "
+                   "mod --manifest bad.json --set content.ignore_case=on");
+    ck_assert_int_eq(result.status, 1);
+    json_t *report = json_loads(result.out, 0, NULL);
+    ck_assert(json_is_false(json_object_get(report, "ok")));
+    ck_assert_uint_eq(json_array_size(json_object_get(report, "warnings")), 60);
+    const char *const problems[] = {"game.zip: \"a\": is damaged", "lost", "lost.tsx",
+                                    "groups.g[1]"};
+    ck_assert_msg(json_array_size(json_object_get(report, "problems")) == COUNT_OF(problems),
+                  "%.900s", result.out);
+    for (size_t i = 0; i < COUNT_OF(problems); i++)
+        REQUIRE_TEXT(json_string_value(json_array_get(json_object_get(report, "problems"), i)),
+                     problems[i]);
+    json_decref(report);
+
+    ck_assert_int_eq(shell("assetctl check").status, 2);
+    ck_assert_int_eq(shell("assetctl check --mont x").status, 2);
+    write_text("game.conf", "[memory]\ncap = lots\n");
+    result = shell("assetctl check --config game.conf");
+    REQUIRE_TEXT(result.err, "game.conf");
+    ck_assert_int_eq(result.status, 1);
+}

@@ -23,7 +23,7 @@ static const char TYPES[] =
     "</objecttype></objecttypes>\n";
 
 static const char TILESET[] =
-    "<tileset name='units' tilewidth='16' tileheight='24' tilecount='4'>\n"
+    "<tileset name='units' tilewidth='16' tileheight='24' tilecount='4' columns='4'>\n"
     " <image source='units.png'/>\n"
     " <tile id='2' class='orc'><properties>\n"
     "  <property name='a' value='tile'/><property name='b' value='tile'/>\n"
@@ -43,7 +43,7 @@ static const char XML_MAP[] =
     " <tileset firstgid='1' name='props' objectalignment='center'>\n"
     "  <tile id='5'><image width='10' height='20' source='..\\art\\tree.png'/></tile></tileset>\n"
     " <tileset firstgid='10' source='../art/units.tsx'/>\n"
-    " <layer name='ground'><data encoding='csv'>1,2,3</data></layer>\n"
+    " <layer name='ground' width='3' height='1'><data encoding='csv'>6,0,11</data></layer>\n"
     " <imagelayer name='sky'><image source='../art/ciél.png'/></imagelayer>\n"
     " <group name='outer' offsetx='100' offsety='200'>\n"
     "  <objectgroup name='units' offsetx='10' offsety='20.5'>\n"
@@ -74,7 +74,8 @@ static const char JSON_MAP[] =
     "   {'id': 5, 'image': '../art/tree.png', 'imagewidth': 10, 'imageheight': 20}]},\n"
     "  {'firstgid': 10, 'source': '../art/units.tsx'}],\n"
     " 'layers': [\n"
-    "  {'name': 'ground', 'data': [1, 2, 3]}, {'name': 'sky', 'image': '../art/ciél.png'},\n"
+    "  {'name': 'ground', 'width': 3, 'height': 1, 'data': [6, 0, 11]},\n"
+    "  {'name': 'sky', 'image': '../art/ciél.png'},\n"
     "  {'name': 'outer', 'offsetx': 100, 'offsety': 200, 'layers': [\n"
     "   {'name': 'units', 'offsetx': 10, 'offsety': 20.5, 'objects': [\n"
     "    {'id': 1, 'template': '../art/grunt.tj', 'x': 1, 'y': 2, 'properties': [\n"

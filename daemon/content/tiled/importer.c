@@ -81,7 +81,7 @@ const tiled_file *importer_read(importer *importer, const char *path, const char
     return file && file->root ? file : NULL;
 }
 
-const tiled_file *importer_name(importer *importer, const char *path) {
+tiled_file *importer_name(importer *importer, const char *path) {
     tiled_file *file = importer_file(importer, path);
     if (file && !file->asset && !file->cause) {
         asset_path asset;

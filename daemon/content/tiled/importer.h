@@ -19,6 +19,8 @@ typedef struct tiled_file {
     bool is_read;
     const char *asset, *cause; /* once it has been named, one or the other */
     const struct compiled_tileset *compiled;
+    bool is_measured;
+    uint32_t image_size[2]; /* 0 if it is not known */
 } tiled_file;
 
 void importer_free(importer *importer);
@@ -35,7 +37,7 @@ const tiled_file *importer_read(importer *importer, const char *path, const char
                                 const place *from);
 
 /* The record for a path, with its asset path or the cause that it has none. NULL as above. */
-const tiled_file *importer_name(importer *importer, const char *path);
+tiled_file *importer_name(importer *importer, const char *path);
 
 /* The asset path of a file, or NULL with a problem. */
 const char *importer_asset(importer *importer, const char *path, const place *from);

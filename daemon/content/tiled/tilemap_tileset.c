@@ -96,6 +96,8 @@ static void read_geometry(problems *problems, const tileset *set, tilemap_tilese
         out->columns = tiles_along(out, 0);
         out->tile_count = (uint32_t)MIN((uint64_t)out->columns * tiles_along(out, 1), TILE_ID_MASK);
     }
+    if (out->image.path_at != 0 && (out->columns == 0 || out->tile_count == 0))
+        problems_warn(problems, place, "its image has no tile of its size, or cannot be measured");
     out->fits_grid =
         (uint8_t)member_word(problems, set->json, "tilerendersize", render_sizes, place);
     out->keeps_aspect = tileset_keeps_aspect(problems, set);

@@ -118,24 +118,21 @@ tilemap_array writer_add_properties(tilemap_writer *writer, const property_owner
 }
 
 /* Tiled asks the image itself, so its older files, and other tools', may not give the size. */
-static void measure_image(tiled_map *map, const char *path, uint32_t size[2], const place *place) {
-    importer *importer = map->importer;
+static void measure_image(importer *importer, tiled_file *file) {
     file_tree mounts = {.catalog = importer->tree->catalog, .in_mounts = true};
-    if (!documents_note_file(importer->documents, &mounts, path))
+    if (file->is_measured || !documents_note_file(importer->documents, &mounts, file->asset))
         return;
+    file->is_measured = true;
     error error;
     size_t size_bytes = 0;
-    char *bytes = file_tree_read_asset(&mounts, path, &size_bytes, &error);
+    char *bytes = file_tree_read_asset(&mounts, file->asset, &size_bytes, &error);
     media_input input = media_input_of_memory(bytes, size_bytes);
     media_info info;
     if (bytes && media_probe(MEDIA_IMAGE, &input, &info, &error)) {
-        size[0] = info.width;
-        size[1] = info.height;
+        file->image_size[0] = info.width;
+        file->image_size[1] = info.height;
     } else if (error.status == ASSETD_NO_MEMORY) {
-        problems_no_memory(map->problems);
-    } else {
-        problems_add(map->problems, place, "the size of \"%s\" is not given, and is not known: %s",
-                     path, error.text);
+        problems_no_memory(importer->problems);
     }
     free(bytes);
 }
@@ -145,17 +142,18 @@ tilemap_image writer_add_image(tilemap_writer *writer, const json_t *json, const
     tiled_map *map = writer->map;
     problems *problems = map->problems;
     const char *reference = member_text(problems, json, "image", place);
-    const char *path =
-        *reference
-            ? importer_asset(map->importer, path_beside(&map->scratch, file, reference), place)
-            : NULL;
-    tilemap_image image = {.path_at = intern_text(&writer->data, path)};
-    if (!path)
-        return image;
+    tiled_file *named =
+        *reference ? importer_name(map->importer, path_beside(&map->scratch, file, reference))
+                   : NULL;
+    if (!named || !named->asset)
+        return (tilemap_image){0};
+    tilemap_image image = {.path_at = intern_text(&writer->data, named->asset)};
     image.size[0] = member_whole(problems, json, "imagewidth", place);
     image.size[1] = member_whole(problems, json, "imageheight", place);
     image.transparent_color = member_color(problems, json, "transparentcolor", 0, place);
-    if (image.size[0] == 0 || image.size[1] == 0)
-        measure_image(map, path, image.size, place);
+    if (image.size[0] == 0 || image.size[1] == 0) {
+        measure_image(map->importer, named);
+        memcpy(image.size, named->image_size, sizeof image.size);
+    }
     return image;
 }
