@@ -17,8 +17,8 @@ static int compare_on_axis(const void *a, const void *b, void *axis) {
     return (left > right) - (left < right);
 }
 
-static void build(cell_index *cell_index, size_t node, indexed_cell *cells, size_t count) {
-    box *bounds = &cell_index->nodes[node];
+static void build(cell_index *index, size_t node, indexed_cell *cells, size_t count) {
+    box *bounds = &index->nodes[node];
     *bounds = cells[0].box;
     int widest = 0;
     double widest_spread = 0;
@@ -38,37 +38,37 @@ static void build(cell_index *cell_index, size_t node, indexed_cell *cells, size
     if (count <= LEAF_CELLS)
         return;
     qsort_r(cells, count, sizeof *cells, compare_on_axis, &widest);
-    build(cell_index, 2 * node, cells, count / 2);
-    build(cell_index, 2 * node + 1, cells + count / 2, count - count / 2);
+    build(index, 2 * node, cells, count / 2);
+    build(index, 2 * node + 1, cells + count / 2, count - count / 2);
 }
 
-bool cell_index_build(cell_index *cell_index, indexed_cell *cells, size_t count) {
+bool cell_index_build(cell_index *index, indexed_cell *cells, size_t count) {
     size_t node_count = 2;
     for (size_t each = count; each > LEAF_CELLS; each -= each / 2)
         node_count *= 2;
-    *cell_index = (struct cell_index){cells, count, malloc(node_count * sizeof(box))};
-    if (!cell_index->nodes) {
-        cell_index_free(cell_index);
+    *index = (struct cell_index){cells, count, malloc(node_count * sizeof(box))};
+    if (!index->nodes) {
+        cell_index_free(index);
         return false;
     }
     if (count > 0)
-        build(cell_index, 1, cells, count);
+        build(index, 1, cells, count);
     return true;
 }
 
-void cell_index_free(cell_index *cell_index) {
-    free(cell_index->cells);
-    free(cell_index->nodes);
-    *cell_index = (struct cell_index){0};
+void cell_index_free(cell_index *index) {
+    free(index->cells);
+    free(index->nodes);
+    *index = (struct cell_index){0};
 }
 
-typedef struct search {
-    const cell_index *cell_index;
-    const double *at;
-    double radius_squared;
+typedef struct descent {
+    const cell_index *index;
+    cell_search *search;
+    size_t work_left;
     cell_index_visitor *visit;
     void *user;
-} search;
+} descent;
 
 static double distance_squared(const box *box, const double at[3]) {
     double sum = 0;
@@ -79,24 +79,32 @@ static double distance_squared(const box *box, const double at[3]) {
     return sum;
 }
 
-static void descend(const search *search, size_t node, const indexed_cell *cells, size_t count) {
-    if (distance_squared(&search->cell_index->nodes[node], search->at) > search->radius_squared)
-        return;
-    if (count > LEAF_CELLS) {
-        descend(search, 2 * node, cells, count / 2);
-        descend(search, 2 * node + 1, cells + count / 2, count - count / 2);
-        return;
+/* The node has `count` cells from `first`. Those before the search's cursor are done. */
+static bool descend(descent *descent, size_t node, size_t first, size_t count) {
+    cell_search *search = descent->search;
+    double radius_squared = search->radius * search->radius;
+    if (first + count <= search->cursor ||
+        distance_squared(&descent->index->nodes[node], search->at) > radius_squared)
+        return true;
+    if (count > LEAF_CELLS)
+        return descend(descent, 2 * node, first, count / 2) &&
+               descend(descent, 2 * node + 1, first + count / 2, count - count / 2);
+    if (descent->work_left == 0)
+        return false;
+    descent->work_left -= MIN(descent->work_left, count);
+    for (const indexed_cell *cell = descent->index->cells + first; count > 0; count--, cell++) {
+        double squared = distance_squared(&cell->box, search->at);
+        if (squared <= radius_squared)
+            descent->visit(descent->user, cell->name, sqrt(squared));
+        search->cursor = ++first;
     }
-    for (size_t i = 0; i < count; i++) {
-        double squared = distance_squared(&cells[i].box, search->at);
-        if (squared <= search->radius_squared)
-            search->visit(search->user, cells[i].name, sqrt(squared));
-    }
+    return true;
 }
 
-void cell_index_near(const cell_index *cell_index, const double at[3], double radius,
-                     cell_index_visitor *visit, void *user) {
-    if (cell_index->count > 0)
-        descend(&(search){cell_index, at, radius * radius, visit, user}, 1, cell_index->cells,
-                cell_index->count);
+bool cell_index_search(const cell_index *index, cell_search *search, size_t *work_left,
+                       cell_index_visitor *visit, void *user) {
+    descent descent = {index, search, *work_left, visit, user};
+    bool done = descend(&descent, 1, 0, index->count);
+    *work_left = descent.work_left;
+    return done;
 }

@@ -24,13 +24,19 @@ typedef struct cell_index {
 } cell_index;
 
 /* Takes `cells`, which is from malloc, even on failure. */
-bool cell_index_build(cell_index *cell_index, indexed_cell *cells, size_t count);
-void cell_index_free(cell_index *cell_index);
+bool cell_index_build(cell_index *index, indexed_cell *cells, size_t count);
+void cell_index_free(cell_index *index);
 
 typedef void cell_index_visitor(void *user, const char *name, double distance);
 
-/* Visits each cell that has any part within `radius`. */
-void cell_index_near(const cell_index *cell_index, const double at[3], double radius,
-                     cell_index_visitor *visit, void *user);
+typedef struct cell_search {
+    double at[3], radius;
+    size_t cursor; /* 0 at the start */
+} cell_search;
+
+/* Visits each cell that has any part within the radius. It counts the cells that it looks at down
+ * from `*work_left`, and returns false if it stopped at 0: call it again to go on. */
+bool cell_index_search(const cell_index *index, cell_search *search, size_t *work_left,
+                       cell_index_visitor *visit, void *user);
 
 #endif

@@ -1,5 +1,4 @@
-/* The transitions of one cell in one world. */
-#include "core/world.h"
+#include "core/cell_state.h"
 
 #include "base/array.h"
 
@@ -17,111 +16,123 @@ static bool has_name(const void *item, const void *name) {
     return strcmp(((const cell_state *)item)->name, name) == 0;
 }
 
-cell_state *cell_state_find(const world *world, const char *cell) {
-    return table_find(&world->by_name, hash_text(cell), has_name, cell);
+cell_state *cell_state_find(const world *world, const char *name) {
+    return table_find(&world->by_name, hash_text(name), has_name, name);
 }
 
-cell_state *cell_state_create(world *world, const char *cell) {
-    size_t name_bytes = strlen(cell) + 1;
+cell_state *cell_state_create(world *world, const char *name) {
+    size_t name_bytes = strlen(name) + 1;
     cell_state *made = malloc(sizeof *made + name_bytes);
-    if (!made || !table_add(&world->by_name, hash_text(cell), made)) {
+    if (!made || !table_add(&world->by_name, hash_text(name), made)) {
         free(made);
         return NULL;
     }
     *made = (cell_state){.world = world, .grace_end_ns = NEVER_NS};
-    memcpy(made->name, cell, name_bytes);
-    list_append(&world->cell_states, &made->in_world);
+    memcpy(made->name, name, name_bytes);
+    list_append(&world->cells, &made->in_world);
     return made;
 }
 
-static void end_grace(cell_state *cell_state) {
-    list_remove(&cell_state->in_grace);
-    cell_state->grace_end_ns = NEVER_NS;
+static void end_grace(cell_state *cell) {
+    list_remove(&cell->in_grace);
+    cell->grace_end_ns = NEVER_NS;
 }
 
-static void stop_expecting(cell_state *cell_state) {
-    if (list_linked(&cell_state->in_leaving))
-        cell_state->world->worlds->leaving_bytes -= cell_state->lease->total_bytes;
-    list_remove(&cell_state->in_leaving);
+static void stop_expecting(cell_state *cell) {
+    if (list_linked(&cell->in_leaving))
+        cell->world->worlds->leaving_bytes -= cell->lease->total_bytes;
+    list_remove(&cell->in_leaving);
 }
 
 uint64_t cell_states_give_up_waiting(worlds *worlds) {
     LIST_EACH (link, &worlds->leaving) {
         cell_state *oldest = CONTAINER_OF(link, cell_state, in_leaving);
-        if (worlds->store->now_ns < oldest->since_ns + PATIENCE_NS)
-            return worlds->refused_bytes > 0 ? oldest->since_ns + PATIENCE_NS : NEVER_NS;
+        if (worlds->store->now_ns < oldest->leaving_ns + PATIENCE_NS)
+            return worlds->refused_bytes > 0 ? oldest->leaving_ns + PATIENCE_NS : NEVER_NS;
         stop_expecting(oldest);
     }
     return NEVER_NS;
 }
 
-static void reset(cell_state *cell_state) {
-    worlds *worlds = cell_state->world->worlds;
-    stop_expecting(cell_state);
-    if (cell_state->state == CELL_REFUSED)
-        worlds->refused_bytes -= cell_state->refused_bytes;
-    if (cell_state->lease)
-        worlds->host.close(worlds->host.user, cell_state->lease);
-    cell_state->lease = NULL;
-    cell_state->state = CELL_NEW;
-    end_grace(cell_state);
+static void close_replaced(cell_state *cell) {
+    worlds *worlds = cell->world->worlds;
+    if (cell->replaced)
+        worlds->host.close(worlds->host.user, cell->replaced);
+    cell->replaced = NULL;
 }
 
-void cell_state_destroy(cell_state *cell_state) {
-    reset(cell_state);
-    table_remove(&cell_state->world->by_name, hash_text(cell_state->name), cell_state);
-    list_remove(&cell_state->in_world);
-    free(cell_state);
+static void reset(cell_state *cell) {
+    worlds *worlds = cell->world->worlds;
+    stop_expecting(cell);
+    close_replaced(cell);
+    if (cell->phase == CELL_REFUSED)
+        worlds->refused_bytes -= cell->refused_bytes;
+    if (cell->lease)
+        worlds->host.close(worlds->host.user, cell->lease);
+    cell->lease = NULL;
+    cell->phase = CELL_NEW;
+    end_grace(cell);
 }
 
-void cell_state_confirm(cell_state *cell_state) {
-    reset(cell_state);
-    cell_state->world->dirty = true;
+void cell_state_destroy(cell_state *cell) {
+    reset(cell);
+    table_remove(&cell->world->by_name, hash_text(cell->name), cell);
+    list_remove(&cell->in_world);
+    free(cell);
 }
 
-void cell_state_ask_to_leave(cell_state *cell_state) {
-    worlds *worlds = cell_state->world->worlds;
-    end_grace(cell_state);
-    cell_state->state = CELL_LEAVING;
-    cell_state->since_ns = worlds->store->now_ns;
-    cell_state->world->dirty = true;
-    list_append(&worlds->leaving, &cell_state->in_leaving);
-    worlds->leaving_bytes += cell_state->lease->total_bytes;
-    worlds->host.tell(worlds->host.user, cell_state->lease);
+void cell_state_confirm(cell_state *cell) {
+    reset(cell);
+    cell->world->dirty = true;
 }
 
-static urgency urgency_of(const cell_state *cell_state) {
-    int32_t base = cell_state->interest == INTEREST_WANTED ? 0 : AHEAD_PRIORITY;
-    return (urgency){.priority = base - (int32_t)(cell_state->nearness * NEARNESS_STEPS),
+void cell_state_ask_to_leave(cell_state *cell) {
+    worlds *worlds = cell->world->worlds;
+    end_grace(cell);
+    cell->phase = CELL_LEAVING;
+    cell->leaving_ns = worlds->store->now_ns;
+    cell->world->dirty = true;
+    list_append(&worlds->leaving, &cell->in_leaving);
+    worlds->leaving_bytes += cell->lease->total_bytes;
+    worlds->host.tell(worlds->host.user, cell->lease);
+}
+
+static urgency urgency_of(const cell_state *cell) {
+    int32_t base = cell->interest == INTEREST_WANTED ? 0 : AHEAD_PRIORITY;
+    return (urgency){.priority = base - (int32_t)(cell->nearness * NEARNESS_STEPS),
                      .deadline_ns = NEVER_NS};
 }
 
 /* The old lease goes only once the new one holds, so that loads under way carry on. */
-static void load(cell_state *cell_state, cell_phase state) {
-    worlds *worlds = cell_state->world->worlds;
-    lease *opened = worlds->host.open(worlds->host.user, cell_state->world, cell_state->name,
-                                      urgency_of(cell_state));
+static void load(cell_state *cell, cell_phase phase) {
+    worlds *worlds = cell->world->worlds;
+    lease *opened = worlds->host.open(worlds->host.user, cell->world, cell->name, urgency_of(cell));
     if (!opened)
         return;
-    opened->cell_state = cell_state;
-    opened->prefetch = state == CELL_AHEAD;
+    opened->cell = cell;
+    opened->prefetch = phase == CELL_AHEAD;
     lease_acquire(worlds->store, opened);
-    /* Not when the refusal is noticed: memory may come free in between. */
-    cell_state->seen_releases = worlds->store->counts.releases;
-    reset(cell_state);
-    cell_state->lease = opened;
-    cell_state->state = state;
+    lease *replaced = NULL;
+    if (cell->phase == CELL_AHEAD && lease_is_starting(opened)) {
+        replaced = cell->lease;
+        replaced->cell = NULL;
+        cell->lease = NULL;
+    }
+    reset(cell);
+    cell->replaced = replaced;
+    cell->lease = opened;
+    cell->phase = phase;
 }
 
-void cell_state_prefetch(cell_state *cell_state) {
-    load(cell_state, CELL_AHEAD);
+void cell_state_prefetch(cell_state *cell) {
+    load(cell, CELL_AHEAD);
 }
 
-static void tell_failure(cell_state *cell_state) {
-    worlds *worlds = cell_state->world->worlds;
-    cell_state->lease->cell_state = NULL;
-    worlds->host.tell(worlds->host.user, cell_state->lease);
-    cell_state->lease = NULL;
+static void tell_failure(cell_state *cell) {
+    worlds *worlds = cell->world->worlds;
+    cell->lease->cell = NULL;
+    worlds->host.tell(worlds->host.user, cell->lease);
+    cell->lease = NULL;
 }
 
 /* Of one world's cells, or with NULL of any. */
@@ -137,133 +148,136 @@ static void cut_grace(worlds *worlds, const world *only, uint64_t needed_bytes) 
 
 /* Cells behind a fast focus can fill the cap within their grace time, and nothing would be fetched
  * ahead. They give way to it, several at a time since each needs a frame or two to confirm. */
-static void note_refusal_ahead(cell_state *cell_state) {
-    worlds *worlds = cell_state->world->worlds;
-    cut_grace(worlds, cell_state->world,
-              MAX(cell_state->lease->total_bytes, worlds->store->allocator.cap_bytes / 8));
+static void note_refusal_ahead(cell_state *cell) {
+    worlds *worlds = cell->world->worlds;
+    cut_grace(worlds, cell->world,
+              MAX(cell->lease->total_bytes, worlds->store->allocator.cap_bytes / 8));
     if (!list_empty(&worlds->leaving))
-        reset(cell_state);
+        reset(cell);
 }
 
-static void note_refusal(cell_state *cell_state) {
-    worlds *worlds = cell_state->world->worlds;
-    cell_state->refused_bytes = cell_state->lease->total_bytes;
-    worlds->refused_bytes += cell_state->refused_bytes;
+static void note_refusal(cell_state *cell) {
+    worlds *worlds = cell->world->worlds;
+    cell->seen_releases = cell->lease->seen_releases;
+    cell->refused_bytes = cell->lease->total_bytes;
+    worlds->refused_bytes += cell->refused_bytes;
     cut_grace(worlds, NULL, worlds->refused_bytes);
-    cell_state->state = CELL_REFUSED;
-    if (cell_state->since_ns == 0)
-        cell_state->since_ns = worlds->store->now_ns;
+    cell->phase = CELL_REFUSED;
+    if (cell->refused_ns == 0)
+        cell->refused_ns = worlds->store->now_ns;
 }
 
-void cell_state_notice(cell_state *cell_state) {
-    worlds *worlds = cell_state->world->worlds;
-    const lease *lease = cell_state->lease;
+void cell_state_notice(cell_state *cell) {
+    worlds *worlds = cell->world->worlds;
+    const lease *lease = cell->lease;
     bool refused = lease->state == LEASE_FAILED && lease->status == ASSETD_NO_ROOM &&
-                   lease->total_bytes < worlds->store->allocator.cap_bytes;
-    if (cell_state->state == CELL_AHEAD && refused)
-        note_refusal_ahead(cell_state);
-    if (cell_state->state != CELL_LOADING ||
+                   lease_could_fit(worlds->store, lease);
+    if (!lease_is_starting(lease))
+        close_replaced(cell);
+    if (cell->phase == CELL_AHEAD && refused)
+        note_refusal_ahead(cell);
+    if (cell->phase != CELL_LOADING ||
         (lease->state != LEASE_READY && lease->state != LEASE_FAILED))
         return;
-    cell_state->world->dirty = true;
+    cell->world->dirty = true;
     if (lease->state == LEASE_READY) {
-        cell_state->state = CELL_ACTIVE;
-        cell_state->refusal_sent = false;
-        worlds->host.tell(worlds->host.user, cell_state->lease);
+        cell->phase = CELL_ACTIVE;
+        cell->refusal_sent = false;
+        worlds->host.tell(worlds->host.user, cell->lease);
     } else if (refused) {
-        note_refusal(cell_state);
+        note_refusal(cell);
     } else {
-        cell_state->state = CELL_FAILED;
-        tell_failure(cell_state);
+        cell->phase = CELL_FAILED;
+        tell_failure(cell);
     }
 }
 
-static void review_refused(cell_state *cell_state) {
-    worlds *worlds = cell_state->world->worlds;
+bool worlds_can_cut_grace(const worlds *worlds) {
+    return list_empty(&worlds->leaving) && !list_empty(&worlds->in_grace);
+}
+
+static void review_refused(cell_state *cell) {
+    worlds *worlds = cell->world->worlds;
     const store *store = worlds->store;
-    bool can_cut_grace = list_empty(&worlds->leaving) && !list_empty(&worlds->in_grace);
-    if (cell_state->seen_releases != store->counts.releases || can_cut_grace) {
-        load(cell_state, CELL_LOADING);
-    } else if (!cell_state->refusal_sent && (list_empty(&worlds->leaving) ||
-                                             store->now_ns >= cell_state->since_ns + PATIENCE_NS)) {
-        cell_state->refusal_sent = true;
-        tell_failure(cell_state);
+    if (cell->seen_releases != store->counts.releases || worlds_can_cut_grace(worlds)) {
+        load(cell, CELL_LOADING);
+    } else if (!cell->refusal_sent &&
+               (list_empty(&worlds->leaving) || store->now_ns >= cell->refused_ns + PATIENCE_NS)) {
+        cell->refusal_sent = true;
+        tell_failure(cell);
     }
 }
 
-void cell_state_review_wanted(cell_state *cell_state) {
-    end_grace(cell_state);
-    if (cell_state->state == CELL_NEW || cell_state->state == CELL_AHEAD) {
-        cell_state->since_ns = 0;
-        cell_state->refusal_sent = false;
-        load(cell_state, CELL_LOADING);
-    } else if (cell_state->state == CELL_REFUSED) {
-        review_refused(cell_state);
-    } else if (cell_state->state == CELL_LOADING &&
-               cell_state->lease->urgency.priority != urgency_of(cell_state).priority) {
-        lease_reschedule(cell_state->world->worlds->store, cell_state->lease,
-                         urgency_of(cell_state));
+void cell_state_review_wanted(cell_state *cell) {
+    end_grace(cell);
+    if (cell->phase == CELL_NEW || cell->phase == CELL_AHEAD) {
+        cell->refused_ns = 0;
+        cell->refusal_sent = false;
+        load(cell, CELL_LOADING);
+    } else if (cell->phase == CELL_REFUSED) {
+        review_refused(cell);
+    } else if (cell->phase == CELL_LOADING &&
+               cell->lease->urgency.priority != urgency_of(cell).priority) {
+        lease_reschedule(cell->world->worlds->store, cell->lease, urgency_of(cell));
     }
 }
 
-static void review_grace(cell_state *cell_state) {
-    worlds *worlds = cell_state->world->worlds;
-    if (cell_state->grace_end_ns == NEVER_NS) {
-        cell_state->grace_end_ns =
-            worlds->store->now_ns + (cell_state->was_level ? 0 : cell_state->world->grace_ns);
-        list_append(&worlds->in_grace, &cell_state->in_grace);
+static void review_grace(cell_state *cell) {
+    worlds *worlds = cell->world->worlds;
+    if (cell->grace_end_ns == NEVER_NS) {
+        cell->grace_end_ns = worlds->store->now_ns + (cell->was_level ? 0 : cell->world->grace_ns);
+        list_append(&worlds->in_grace, &cell->in_grace);
     }
-    if (worlds->store->now_ns >= cell_state->grace_end_ns)
-        cell_state_ask_to_leave(cell_state);
+    if (worlds->store->now_ns >= cell->grace_end_ns)
+        cell_state_ask_to_leave(cell);
 }
 
-void cell_state_review_unwanted(cell_state *cell_state) {
-    bool in_margin = cell_state->interest == INTEREST_MARGIN;
-    switch (cell_state->state) {
+bool cell_state_review_unwanted(cell_state *cell, bool moved) {
+    bool in_margin = cell->interest == INTEREST_MARGIN;
+    switch (cell->phase) {
     case CELL_ACTIVE:
-        (in_margin ? end_grace : review_grace)(cell_state);
-        return;
+        (in_margin ? end_grace : review_grace)(cell);
+        return true;
     case CELL_LEAVING:
-        return;
+        return true;
     case CELL_LOADING:
     case CELL_FAILED:
         if (in_margin)
-            return;
+            return true;
         break;
     case CELL_NEW:
     case CELL_AHEAD:
-        /* One that gave way is fetched again, but not by a focus that stands still. */
-        if (cell_state->state == CELL_AHEAD && cell_state->lease->state == LEASE_IDLE &&
-            cell_state->world->moved)
-            reset(cell_state);
-        if (cell_state->ahead)
-            return;
+        /* A prefetched cell that was evicted is fetched again only when the focus moves. */
+        if (cell->phase == CELL_AHEAD && cell->lease->state == LEASE_IDLE && moved)
+            reset(cell);
+        if (cell->ahead)
+            return true;
         break;
     case CELL_REFUSED:
         break;
     }
-    cell_state_destroy(cell_state);
+    cell_state_destroy(cell);
+    return false;
 }
 
-bool cell_state_is_settled(const cell_state *cell_state) {
-    switch (cell_state->state) {
+bool cell_state_is_settled(const cell_state *cell) {
+    switch (cell->phase) {
     case CELL_LOADING:
     case CELL_REFUSED:
-        return cell_state->refusal_sent &&
-               (!cell_state->lease || cell_state->lease->state == LEASE_FAILED);
+        return cell->refusal_sent && (!cell->lease || cell->lease->state == LEASE_FAILED);
     case CELL_ACTIVE:
-        return cell_state->grace_end_ns == NEVER_NS;
+        return cell->grace_end_ns == NEVER_NS;
     case CELL_LEAVING:
         return false;
     case CELL_FAILED:
         return true;
     default:
-        return cell_state->interest != INTEREST_WANTED;
+        return cell->interest != INTEREST_WANTED;
     }
 }
 
-uint64_t cell_state_due_ns(const cell_state *cell_state) {
-    if (cell_state->state == CELL_REFUSED && !cell_state->refusal_sent)
-        return cell_state->since_ns + PATIENCE_NS;
-    return cell_state->grace_end_ns;
+uint64_t cell_state_due_ns(const cell_state *cell) {
+    if (cell->phase == CELL_REFUSED && !cell->refusal_sent)
+        return cell->refused_ns + PATIENCE_NS;
+    return cell->grace_end_ns;
 }

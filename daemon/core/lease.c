@@ -1,30 +1,36 @@
-#include "core/lease.h"
-
-#include "base/array.h"
+#include "core/lease_refs.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* How many waiters are compared when a load loses its most urgent one. Without a bound, releasing
+/* How many waiters are compared when a job loses its most urgent one. Without a bound, releasing
  * many requests for one asset would take quadratic time. */
 enum { WAITERS_COMPARED = 256 };
 
-void account_init(account *account) {
-    *account = (struct account){0};
+void account_init(account *account, const lease_resolver *resolver) {
+    *account = (struct account){.resolver = resolver};
     lane_init(&account->lane);
-    list_init(&account->leases);
+}
+
+void account_free(account *account) {
+    table_free(&account->charges);
 }
 
 void lease_init(lease *lease, account *account, urgency urgency) {
     *lease = (struct lease){.account = account, .urgency = urgency};
-    list_append(&account->leases, &lease->in_account);
 }
 
-uint64_t version_of(uint64_t path_hash, uint64_t asset_version) {
-    return hash_number(path_hash ^ hash_number(asset_version));
+uint64_t member_version(uint64_t path_hash, uint64_t entry_version) {
+    return hash_number(path_hash ^ hash_number(entry_version));
 }
 
-static void announce(store *store, lease *lease) {
+void lease_set_state(lease *lease, lease_state state) {
+    lease->account->starting_count -= lease_is_starting(lease);
+    lease->state = state;
+    lease->account->starting_count += lease_is_starting(lease);
+}
+
+void lease_announce(store *store, lease *lease) {
     if (!list_linked(&lease->in_events))
         list_append(&store->events, &lease->in_events);
 }
@@ -34,213 +40,216 @@ lease *leases_next_event(store *store) {
     return link ? CONTAINER_OF(link, lease, in_events) : NULL;
 }
 
-static void drive(store *store, asset *asset, const lease *lease) {
-    asset->driver = lease;
-    store_schedule(store, asset, &lease->account->lane, lease->urgency);
+/* A twin is compared only once its original is there. Returns NULL if the member is resident. */
+static blob *awaited(const asset_ref *ref) {
+    blob *with_bytes = blob_with_bytes(ref->blob);
+    if (with_bytes->state != BLOB_RESIDENT)
+        return with_bytes;
+    return ref->blob->state != BLOB_RESIDENT ? ref->blob : NULL;
 }
 
-static void offer_driver(store *store, asset *asset, const lease *lease) {
-    if (!asset->driver || urgency_compare(lease->urgency, asset->driver->urgency) < 0)
-        drive(store, asset, lease);
+static void set_driver(store *store, blob *blob, const lease *lease) {
+    blob->driver = lease;
+    store_schedule(store, blob, &lease->account->lane, lease->urgency);
 }
 
-static void choose_driver(store *store, asset *asset) {
+static void choose_driver(store *store, blob *blob) {
     const lease *best = NULL;
     size_t compared = 0;
-    LIST_EACH (link, &asset->waiters) {
+    LIST_EACH (link, &blob->waiters) {
         const lease *each = CONTAINER_OF(link, asset_ref, in_waiters)->lease;
         if (!best || urgency_compare(each->urgency, best->urgency) < 0)
             best = each;
         if (++compared == WAITERS_COMPARED)
             break;
     }
-    asset->driver = NULL;
+    blob->driver = NULL;
     if (best)
-        drive(store, asset, best);
+        set_driver(store, blob, best);
 }
 
-static void let_go(store *store, lease *lease) {
-    for (size_t i = 0; i < lease->ref_count; i++) {
-        asset *asset = lease->refs[i].asset;
-        list_remove(&lease->refs[i].in_waiters);
-        if (asset->driver == lease)
-            choose_driver(store, asset);
-        lease->account->held_bytes -= asset->size_bytes;
-        store_unref(store, asset);
+void lease_drive(store *store, const asset_ref *ref) {
+    blob *blob = awaited(ref);
+    if (blob && blob->driver == ref->lease)
+        choose_driver(store, blob);
+    if (blob && (!blob->driver || urgency_compare(ref->lease->urgency, blob->driver->urgency) < 0))
+        set_driver(store, blob, ref->lease);
+}
+
+bool lease_add_ref(store *store, lease *lease, blob *member, uint64_t path_hash) {
+    blob *with_bytes = blob_with_bytes(member);
+    size_t charges = table_count_up(&lease->account->charges, hash_number(with_bytes->serial));
+    if (charges == 0) {
+        store_unref(store, member);
+        return false;
     }
+    lease->account->held_bytes += charges == 1 ? member->size_bytes : 0;
+    lease->account->ref_count++;
+
+    asset_ref *ref = &lease->refs[lease->ref_count++];
+    *ref = (asset_ref){.blob = member, .lease = lease};
+    if (awaited(ref)) {
+        lease->missing_count++;
+        list_append(&awaited(ref)->waiters, &ref->in_waiters);
+    }
+    lease->done_bytes += member->done_bytes;
+    lease->total_bytes += member->size_bytes;
+    lease->needed_bytes += with_bytes->last_admission == lease->admission ? 0 : member->size_bytes;
+    with_bytes->last_admission = lease->admission;
+    lease->version += member_version(path_hash, member->version);
+    lease->blobs_hash += member_version(path_hash, with_bytes->serial);
+    return true;
+}
+
+static void drop_ref(store *store, lease *lease, asset_ref *ref) {
+    blob *waited_for = awaited(ref);
+    list_remove(&ref->in_waiters);
+    if (waited_for && waited_for->driver == lease)
+        choose_driver(store, waited_for);
+    uint64_t hash = hash_number(blob_with_bytes(ref->blob)->serial);
+    if (table_count_down(&lease->account->charges, hash) == 0)
+        lease->account->held_bytes -= ref->blob->size_bytes;
+    lease->account->ref_count--;
+    store_unref(store, ref->blob);
+}
+
+void lease_let_go(store *store, lease *lease) {
+    for (size_t i = 0; i < lease->ref_count; i++)
+        drop_ref(store, lease, &lease->refs[i]);
     store->counts.releases += lease->state == LEASE_LOADING || lease->state == LEASE_READY;
-    lease->account->refs -= lease->ref_count;
+    /* Others may have been parked for what it had reserved. */
+    if (store->admitting.next == &lease->in_steps)
+        list_splice(&store->retrying, &store->parked);
     free(lease->refs);
     free(lease->cause);
     lease->refs = NULL;
     lease->cause = NULL;
-    lease->ref_count = lease->ref_capacity = 0;
-    lease->state = LEASE_IDLE;
+    lease->member_count = lease->ref_count = 0;
+    lease_set_state(lease, LEASE_IDLE);
     list_remove(&lease->in_waiting);
+    list_remove(&lease->in_steps);
 }
 
-void lease_end(store *store, lease *lease) {
-    let_go(store, lease);
-    list_remove(&lease->in_events);
-    list_remove(&lease->in_account);
-}
-
-void lease_fail(store *store, lease *lease, assetd_status status, const char *cause) {
-    let_go(store, lease);
-    lease->state = LEASE_FAILED;
-    lease->cause = cause ? strdup(cause) : NULL;
-    lease->status = cause && !lease->cause ? ASSETD_NO_MEMORY : status;
-    announce(store, lease);
-}
-
-static void note_progress(store *store, lease *lease) {
-    if (lease->missing_count == 0)
-        lease->state = LEASE_READY;
-    announce(store, lease);
-}
-
-bool lease_add(store *store, lease *lease, const wanted *wanted, error *error) {
-    if (lease->account->refs >= store->settings.most_refs)
-        return FAIL(
-            error, ASSETD_LIMIT,
-            "%s: this client already holds %llu assets; release some, or raise limits.leases",
-            wanted->path, (unsigned long long)lease->account->refs);
-    if (!array_reserve(&lease->refs, &lease->ref_capacity, lease->ref_count + 1, sizeof(asset_ref)))
-        return fail_no_memory(error);
-    if (wanted->size_bytes >= store->allocator.cap_bytes) {
-        lease->total_bytes = wanted->size_bytes;
-        return FAIL(error, ASSETD_NO_ROOM,
-                    "%s: its %llu bytes are larger than the memory cap of %llu can hold; raise "
-                    "memory.cap",
-                    wanted->path, (unsigned long long)wanted->size_bytes,
-                    (unsigned long long)store->allocator.cap_bytes);
-    }
-    asset *asset = store_ref(store, wanted);
-    if (!asset)
-        return fail_no_memory(error);
-    lease->refs[lease->ref_count++] = (asset_ref){.asset = asset, .lease = lease};
-    lease->account->refs++;
-    lease->account->held_bytes += asset->size_bytes;
-    lease->total_bytes += asset->size_bytes;
-    lease->version += version_of(asset->path_hash, asset->version);
+bool lease_reset(store *store, lease *lease, size_t member_count) {
+    lease_let_go(store, lease);
+    lease->missing_count = lease->steps_done = 0;
+    lease->done_bytes = lease->total_bytes = lease->needed_bytes = 0;
+    lease->version = lease->blobs_hash = 0;
+    lease->admission = ++store->serial;
+    if (member_count > 0 && !(lease->refs = malloc(member_count * sizeof *lease->refs)))
+        return false;
+    lease->member_count = member_count;
     return true;
 }
 
-static assetd_status reserve(store *store, const lease *lease) {
-    /* The cache is not emptied for a request that could never fit. */
-    if (store->counts.leased_bytes > store->allocator.cap_bytes)
-        return ASSETD_NO_ROOM;
-    assetd_status status = ASSETD_OK;
-    for (size_t i = 0; i < lease->ref_count && status == ASSETD_OK; i++)
-        if (!lease->refs[i].asset->extent)
-            status = store_reserve(store, lease->refs[i].asset);
-    return status;
-}
-
-static void start(store *store, lease *lease) {
-    lease->state = LEASE_LOADING;
-    if (lease->prefetch)
-        list_append(&store->prefetch, &lease->in_waiting);
-    for (size_t i = 0; i < lease->ref_count; i++) {
-        asset_ref *asset_ref = &lease->refs[i];
-        lease->done_bytes += asset_ref->asset->done_bytes;
-        if (asset_ref->asset->state == ASSET_RESIDENT)
-            continue;
-        lease->missing_count++;
-        list_append(&asset_ref->asset->waiters, &asset_ref->in_waiters);
-        offer_driver(store, asset_ref->asset, lease);
-    }
-    note_progress(store, lease);
-}
-
-/* True if the lease lacks room, and is idle again. Otherwise it has started or failed. */
-static bool lacks_room(store *store, lease *lease) {
-    let_go(store, lease);
-    lease->missing_count = 0;
-    lease->done_bytes = lease->total_bytes = lease->version = 0;
-    error error;
-    if (!store->host.fill(store->host.user, lease, &error)) {
-        lease_fail(store, lease, error.status, error.text);
+bool lease_copy_member(store *store, lease *copy, const lease *from, size_t index,
+                       uint64_t path_hash) {
+    if (!lease_reset(store, copy, 1))
         return false;
-    }
-    assetd_status status = reserve(store, lease);
-    if (status == ASSETD_OK)
-        start(store, lease);
-    else if (status == ASSETD_NO_ROOM)
-        let_go(store, lease);
-    else
-        lease_fail(store, lease, status, NULL);
-    return status == ASSETD_NO_ROOM;
+    lease_set_state(copy, LEASE_READY);
+    store_ref_again(store, from->refs[index].blob);
+    store->counts.hits++;
+    return lease_add_ref(store, copy, from->refs[index].blob, path_hash);
 }
 
-void lease_acquire(store *store, lease *lease) {
-    if (!lacks_room(store, lease))
-        return;
-    bool could_fit = !lease->prefetch && lease->total_bytes < store->allocator.cap_bytes;
-    if (could_fit && !list_empty(&store->prefetch)) {
-        for (list *link; (link = list_take(&store->prefetch));)
-            let_go(store, CONTAINER_OF(link, struct lease, in_waiting));
-        if (!lacks_room(store, lease))
-            return;
+bool lease_copy(store *store, lease *copy, const lease *from) {
+    if (!lease_reset(store, copy, from->ref_count))
+        return false;
+    lease_set_state(copy, LEASE_READY);
+    for (size_t i = 0; i < from->ref_count; i++) {
+        store_ref_again(store, from->refs[i].blob);
+        if (!lease_add_ref(store, copy, from->refs[i].blob, 0))
+            return false;
     }
-    if (could_fit && store->revoked > 0) {
-        list_append(&store->parked, &lease->in_waiting);
-        return;
-    }
-    store->counts.refusals += !lease->prefetch;
-    lease_fail(store, lease, ASSETD_NO_ROOM, NULL);
+    store->counts.hits += from->ref_count;
+    copy->version = from->version;
+    copy->blobs_hash = from->blobs_hash;
+    return true;
 }
 
-void lease_reschedule(store *store, lease *lease, urgency urgency) {
-    lease->urgency = urgency;
-    for (size_t i = 0; lease->state == LEASE_LOADING && i < lease->ref_count; i++) {
-        asset *asset = lease->refs[i].asset;
-        if (asset->driver == lease)
-            choose_driver(store, asset);
-        if (asset->job)
-            offer_driver(store, asset, lease);
-    }
+bool lease_could_fit(const store *store, const lease *lease) {
+    return lease->needed_bytes < store->allocator.cap_bytes;
+}
+
+void lease_end(store *store, lease *lease) {
+    lease_let_go(store, lease);
+    list_remove(&lease->in_events);
+}
+
+/* An admission would go on to take what this drops, so that one ends all at once. */
+bool lease_shrink(store *store, lease *lease) {
+    size_t step_items = store->settings.step_items;
+    if (lease->state == LEASE_ADMITTING || lease->ref_count <= step_items)
+        return true;
+    for (size_t i = 0; i < step_items; i++)
+        drop_ref(store, lease, &lease->refs[--lease->ref_count]);
+    return false;
+}
+
+void lease_fail(store *store, lease *lease, assetd_status status, const char *cause) {
+    char *kept = cause ? strdup(cause) : NULL;
+    lease_let_go(store, lease);
+    lease_set_state(lease, LEASE_FAILED);
+    lease->cause = kept;
+    lease->status = cause && !kept ? ASSETD_NO_MEMORY : status;
+    lease->seen_releases = store->counts.releases;
+    lease_announce(store, lease);
 }
 
 void leases_advance_job(store *store, const job *job, uint64_t done_bytes) {
-    asset *asset = job->asset;
-    if (done_bytes <= asset->done_bytes)
+    blob *blob = job->blob;
+    if (done_bytes <= blob->done_bytes)
         return;
-    LIST_EACH (link, &asset->waiters) {
-        lease *waiter = CONTAINER_OF(link, asset_ref, in_waiters)->lease;
-        waiter->done_bytes += done_bytes - asset->done_bytes;
-        announce(store, waiter);
+    LIST_EACH (link, &blob->waiters) {
+        const asset_ref *ref = CONTAINER_OF(link, asset_ref, in_waiters);
+        if (ref->blob != blob)
+            continue;
+        ref->lease->done_bytes += done_bytes - blob->done_bytes;
+        lease_announce(store, ref->lease);
     }
-    asset->done_bytes = done_bytes;
+    blob->done_bytes = done_bytes;
 }
 
-/* A lease parked now may park again, behind the others, so each gets one try. */
-static void retry_parked(store *store) {
-    list *last = store->parked.prev;
-    for (list *link = NULL; link != last && (link = list_take(&store->parked));)
-        lease_acquire(store, CONTAINER_OF(link, lease, in_waiting));
-}
-
-void leases_finish_job(store *store, job *job, const error *failure) {
-    asset *asset = job->asset;
-    if (asset->refs == 0) {
-        store_end_job(store, asset, false);
-        retry_parked(store);
+static void note_resident(store *store, asset_ref *ref) {
+    lease *lease = ref->lease;
+    if (awaited(ref)) {
+        list_append(&ref->blob->waiters, &ref->in_waiters);
+        lease_drive(store, ref);
         return;
     }
-    if (!failure)
-        leases_advance_job(store, job, asset->size_bytes);
-    store_end_job(store, asset, !failure);
-    asset->driver = NULL;
-    asset->refs++; /* so that it outlives its last waiter */
-    for (list *link; (link = list_take(&asset->waiters));) {
-        lease *waiter = CONTAINER_OF(link, asset_ref, in_waiters)->lease;
-        if (failure) {
-            lease_fail(store, waiter, failure->status, failure->text);
-        } else {
-            waiter->missing_count--;
-            note_progress(store, waiter);
-        }
+    if (--lease->missing_count == 0 && lease->state == LEASE_LOADING)
+        lease_set_state(lease, LEASE_READY);
+    lease_announce(store, lease);
+}
+
+/* The lease took a member for a twin, and it is not, or its original cannot be read. It reserved no
+ * place for that member, so it starts again. */
+static void start_again(store *store, lease *lease) {
+    lease_let_go(store, lease);
+    list_append(&store->retrying, &lease->in_waiting);
+    lease_announce(store, lease);
+}
+
+void leases_finish_job(store *store, job *job, job_outcome outcome, const error *failure) {
+    blob *blob = job->blob;
+    if (blob->ref_count == 0) {
+        store_end_job(store, blob, outcome);
+        list_splice(&store->retrying, &store->parked);
+        return;
     }
-    store_unref(store, asset);
+    if (outcome == JOB_DONE)
+        leases_advance_job(store, job, blob->size_bytes);
+    store_end_job(store, blob, outcome);
+    blob->driver = NULL;
+    store_ref_again(store, blob); /* so that it outlives its last waiter */
+    for (list *link; (link = list_take(&blob->waiters));) {
+        asset_ref *ref = CONTAINER_OF(link, asset_ref, in_waiters);
+        if (outcome == JOB_DONE)
+            note_resident(store, ref);
+        else if (outcome == JOB_FAILED && ref->blob == blob)
+            lease_fail(store, ref->lease, failure->status, failure->text);
+        else
+            start_again(store, ref->lease);
+    }
+    store_unref(store, blob);
 }

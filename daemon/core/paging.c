@@ -7,30 +7,34 @@
 /* The host also answers clients, so one step stops after this long. */
 enum { STEP_NS = 250000 };
 
-static void grant(store *store, asset *asset) {
-    asset->job->fresh = allocator_commit(&store->allocator, asset->extent);
-    asset->state = ASSET_GRANTED;
-    store->host.grant(store->host.user, asset->job);
+static void grant(store *store, blob *blob) {
+    job *job = blob->job;
+    job->compares = blob->original != NULL;
+    job->target = (range){blob_with_bytes(blob)->extent->offset, blob->size_bytes};
+    /* Comparing costs a copy more than loading does, as filling fresh pages does. */
+    job->fresh = job->compares ? job->target : allocator_commit(&store->allocator, blob->extent);
+    blob->state = BLOB_GRANTED;
+    store->host.grant(store->host.user, job);
 }
 
-void store_schedule(store *store, asset *asset, lane *lane, urgency urgency) {
-    job *job = asset->job;
-    if (asset->state == ASSET_GRANTED) {
+void store_schedule(store *store, blob *blob, lane *lane, urgency urgency) {
+    job *job = blob->job;
+    if (blob->state == BLOB_GRANTED) {
         store->host.rerank(store->host.user, job, lane, urgency);
         return;
     }
-    if (asset->state == ASSET_RESERVED) {
+    if (blob->state == BLOB_RESERVED) {
         heap_remove(&store->reserved, &job->by_urgency);
     } else {
-        job->serial = store->serial++;
+        job->serial = ++store->serial;
         job->arrived_ns = store->now_ns;
     }
     job->lane = lane;
     job->urgency = urgency;
-    if (allocator_shortfall(&store->allocator, asset->extent) == 0) {
-        grant(store, asset);
+    if (blob->original || allocator_shortfall(&store->allocator, blob->extent) == 0) {
+        grant(store, blob);
     } else {
-        asset->state = ASSET_RESERVED;
+        blob->state = BLOB_RESERVED;
         heap_add(&store->reserved, &job->by_urgency);
     }
 }
@@ -40,9 +44,9 @@ static bool punch_slice(store *store, uint64_t wanted_bytes, job *for_job) {
     tick_budget *tick_budget = for_job ? &store->room_budget : &store->unload_budget;
     bool budgeted = !for_job || !(store->unbudgeted || for_job->urgency.waited);
     work work = {.kind = WORK_PUNCH};
-    uint64_t size_bytes = budgeted
-                              ? tick_budget_slice(tick_budget, store->now_ns, work, wanted_bytes)
-                              : MIN(wanted_bytes, SLICE_BYTES);
+    uint64_t size_bytes = MIN(wanted_bytes, SLICE_BYTES);
+    if (budgeted)
+        size_bytes = tick_budget_slice(tick_budget, store->now_ns, work, size_bytes);
     if (size_bytes == 0)
         return false;
     range spare = {0};
@@ -62,7 +66,7 @@ static uint64_t make_room(store *store, uint64_t stop_ns) {
     while (store->reserved.first) {
         job *first = CONTAINER_OF(store->reserved.first, job, by_urgency);
         /* Used pages never pass the cap, so there are at least this many spare ones. */
-        uint64_t short_bytes = allocator_shortfall(&store->allocator, first->asset->extent);
+        uint64_t short_bytes = allocator_shortfall(&store->allocator, first->blob->extent);
         uint64_t goal_bytes = store->allocator.committed_bytes - short_bytes;
         while (store->allocator.committed_bytes > goal_bytes) {
             if (store->now_ns >= stop_ns)
@@ -71,7 +75,7 @@ static uint64_t make_room(store *store, uint64_t stop_ns) {
                 return tick_budget_next_tick_ns(&store->room_budget);
         }
         heap_remove(&store->reserved, &first->by_urgency);
-        grant(store, first->asset);
+        grant(store, first->blob);
     }
     return NEVER_NS;
 }

@@ -147,14 +147,11 @@ static bool plan(const queue *queue, tick_budget *tick_budget, uint64_t now_ns, 
         return false;
     bool budgeted = !unbudgeted && !chosen->urgency.waited;
     uint64_t size_bytes = MAX(job->target.size_bytes - job->done_bytes, 1);
-    bool whole = job->done_bytes == 0 && job->kind != WORK_COPY && size_bytes <= WHOLE_BYTES &&
-                 (!budgeted || size_bytes <= tick_budget_room_bytes(tick_budget, now_ns,
-                                                                    work_for(job, size_bytes)));
-    if (!whole)
+    if (job->done_bytes > 0 || job->kind == WORK_COPY || size_bytes > WHOLE_BYTES)
         size_bytes = MIN(size_bytes, SLICE_BYTES);
+    if (budgeted)
+        size_bytes = tick_budget_slice(tick_budget, now_ns, work_for(job, size_bytes), size_bytes);
     *slice = (struct slice){job, work_for(job, size_bytes), size_bytes, budgeted};
-    if (budgeted && !whole)
-        slice->size_bytes = tick_budget_slice(tick_budget, now_ns, slice->work, size_bytes);
     return slice->size_bytes > 0;
 }
 

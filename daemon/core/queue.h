@@ -33,11 +33,12 @@ typedef enum job_state {
     JOB_BLOCKED /* it waits for a thread to fetch its input from the disk */
 } job_state;
 
-/* The load of one asset. */
+/* The load of one blob. */
 typedef struct job {
-    struct asset *asset;
+    struct blob *blob;
     work_kind kind;
     range target, fresh;
+    bool compares; /* the bytes are there already, and the job checks that its own are the same */
     uint64_t serial, arrived_ns;
 
     /* Once it is granted, these are under the lock. */

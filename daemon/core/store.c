@@ -5,12 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A twin that nobody leases saves the next lease a comparison. Each reload of a pack makes new
+ * ones, so their number is bounded: this many for each blob, and some more. */
+enum { IDLE_TWINS_A_BLOB = 8, SPARE_IDLE_TWINS = 4096 };
+enum { MOST_CONTESTED = 65536 };
+
 bool store_init(store *store, const store_host *host, uint64_t cap_bytes, uint64_t page_bytes) {
     *store = (struct store){.host = *host, .reserved.before = job_before};
-    list_init(&store->cache);
-    list_init(&store->events);
-    list_init(&store->parked);
-    list_init(&store->prefetch);
+    list *lists[] = {&store->cache,     &store->idle_twins, &store->events,   &store->admitting,
+                     &store->reranking, &store->parked,     &store->retrying, &store->prefetch};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        list_init(lists[i]);
     tick_budget_init(&store->room_budget);
     tick_budget_init(&store->unload_budget);
     return allocator_init(&store->allocator, cap_bytes, page_bytes);
@@ -22,41 +27,67 @@ void store_configure(store *store, const store_settings *settings) {
     tick_budget_configure(&store->unload_budget, settings->tick_hz, settings->unload_ns);
 }
 
-static void retire(store *store, asset *asset) {
-    if (asset->current)
-        table_remove(&store->assets, asset->path_hash, asset);
-    asset->current = false;
+static uint64_t hash_key(const blob_key *key) {
+    return hash_bytes(key, sizeof *key);
 }
 
-static void drop_job(store *store, asset *asset) {
-    store->host.free_job(store->host.user, asset->job);
-    asset->job = NULL;
-    store->counts.loading_assets--;
-    store->counts.loading_bytes -= asset->size_bytes;
+static bool has_key(const void *item, const void *key) {
+    return memcmp(&((const blob *)item)->key, key, sizeof(blob_key)) == 0;
 }
 
-static void leave_cache(store *store, asset *asset) {
-    if (list_linked(&asset->in_cache))
-        store->counts.cached_bytes -= asset->size_bytes;
-    list_remove(&asset->in_cache);
+static blob *family_leader(const store *store, uint64_t family) {
+    return table_find(&store->by_family, family, NULL, NULL);
 }
 
-static void destroy(store *store, asset *asset) {
-    retire(store, asset);
-    leave_cache(store, asset);
-    if (asset->job)
-        drop_job(store, asset);
-    if (asset->extent)
-        allocator_give_back(&store->allocator, asset->extent, store->now_ns);
-    store->counts.assets--;
-    free(asset);
+static void leave_family(store *store, blob *blob) {
+    if (blob->leads_family)
+        table_remove(&store->by_family, blob->family, blob);
+    blob->leads_family = false;
+}
+
+static void retire(store *store, blob *blob) {
+    if (blob->findable)
+        table_remove(&store->by_key, hash_key(&blob->key), blob);
+    blob->findable = false;
+    leave_family(store, blob);
+    list_remove(&blob->in_original);
+}
+
+static void drop_job(store *store, blob *blob) {
+    store->host.free_job(store->host.user, blob->job);
+    blob->job = NULL;
+    store->counts.loading_blobs--;
+    store->counts.loading_bytes -= blob->size_bytes;
+}
+
+static void leave_cache(store *store, blob *blob) {
+    if (!list_linked(&blob->in_cache))
+        return;
+    if (blob->original)
+        store->idle_twin_count--;
+    else
+        store->counts.cached_bytes -= blob->size_bytes;
+    list_remove(&blob->in_cache);
+}
+
+static void destroy(store *store, blob *gone) {
+    for (list *link; (link = list_take(&gone->twins));)
+        destroy(store, CONTAINER_OF(link, blob, in_original));
+    retire(store, gone);
+    leave_cache(store, gone);
+    if (gone->job)
+        drop_job(store, gone);
+    if (gone->extent)
+        allocator_give_back(&store->allocator, gone->extent, store->now_ns);
+    --*(gone->original ? &store->counts.twins : &store->counts.blobs);
+    free(gone);
 }
 
 static bool evict(store *store) {
     list *link = list_take(&store->cache);
     if (!link)
         return false;
-    asset *oldest = CONTAINER_OF(link, asset, in_cache);
+    blob *oldest = CONTAINER_OF(link, blob, in_cache);
     store->counts.cached_bytes -= oldest->size_bytes;
     destroy(store, oldest);
     store->counts.evictions++;
@@ -66,86 +97,135 @@ static bool evict(store *store) {
 void store_free(store *store) {
     while (evict(store))
         continue;
-    table_free(&store->assets);
+    table_free(&store->by_key);
+    table_free(&store->by_family);
+    table_free(&store->contested);
     allocator_free(&store->allocator);
 }
 
-static bool has_path(const void *item, const void *path) {
-    return strcmp(((const asset *)item)->path, path) == 0;
+static void narrow_family(blob *blob) {
+    blob->family = hash_number(blob->family ^ blob->path_hash);
+    blob->family_is_own = true;
 }
 
-asset *store_find(const store *store, const char *path) {
-    return table_find(&store->assets, hash_text(path), has_path, path);
+/* Makes a new blob the twin of its family's leader, or else the leader. */
+static bool join_family(store *store, blob *made, family_kind kind) {
+    if (kind == FAMILY_NONE)
+        return true;
+    if (kind == FAMILY_CHECKSUM && table_find(&store->contested, made->family, NULL, NULL))
+        narrow_family(made);
+    blob *leader = family_leader(store, made->family);
+    if (leader && kind == FAMILY_CHECKSUM && leader->size_bytes == made->size_bytes) {
+        made->original = leader;
+        list_append(&leader->twins, &made->in_original);
+        return true;
+    }
+    if (leader)
+        (leader->ref_count > 0 ? retire : destroy)(store, leader);
+    return made->leads_family = table_add(&store->by_family, made->family, made);
 }
 
-static asset *create(store *store, const wanted *wanted) {
-    size_t path_bytes = strlen(wanted->path) + 1;
-    asset *made = malloc(sizeof *made + path_bytes);
-    if (!made)
-        return NULL;
-    *made = (asset){.size_bytes = wanted->size_bytes,
-                    .version = wanted->version,
-                    .path_hash = hash_text(wanted->path),
-                    .job = store->host.make_job(store->host.user, wanted->source)};
-    if (!made->job) {
+/* Equal checksums hid different bytes. From now on only a file of the same path is compared with
+ * this blob, or none if even that one differed. So no request meets the same surprise twice. */
+static void contest_family(store *store, blob *original) {
+    bool narrows = original->leads_family && !original->family_is_own;
+    leave_family(store, original);
+    if (!narrows || store->contested.count == MOST_CONTESTED ||
+        !table_count_up(&store->contested, original->family))
+        return;
+    narrow_family(original);
+    original->leads_family = table_add(&store->by_family, original->family, original);
+}
+
+static blob *create(store *store, const wanted *wanted) {
+    blob *made = malloc(sizeof *made);
+    job *job = made ? store->host.make_job(store->host.user, wanted->source) : NULL;
+    if (!job) {
         free(made);
         return NULL;
     }
-    memcpy(made->path, wanted->path, path_bytes);
+    *made = (blob){.key = wanted->key,
+                   .size_bytes = wanted->size_bytes,
+                   .version = wanted->version,
+                   .serial = ++store->serial,
+                   .family = wanted->family,
+                   .path_hash = wanted->path_hash,
+                   .job = job};
     list_init(&made->waiters);
-    made->job->asset = made;
-    store->counts.assets++;
-    store->counts.loading_assets++;
+    list_init(&made->twins);
+    job->blob = made;
+    made->findable = join_family(store, made, wanted->family_kind) &&
+                     table_add(&store->by_key, hash_key(&made->key), made);
+    ++*(made->original ? &store->counts.twins : &store->counts.blobs);
+    store->counts.loading_blobs++;
     store->counts.loading_bytes += made->size_bytes;
-    made->current = table_add(&store->assets, made->path_hash, made);
-    if (made->current)
+    if (made->findable)
         return made;
     destroy(store, made);
     return NULL;
 }
 
-static bool serves(const store *store, const asset *asset, const wanted *wanted) {
-    if (asset->version == wanted->version && asset->size_bytes == wanted->size_bytes)
-        return true;
-    return wanted->keep_version && asset->refs > 0 && asset->state == ASSET_RESIDENT &&
-           asset->generation == store->generation;
+blob *store_find(const store *store, const wanted *wanted) {
+    blob *pinned =
+        wanted->family_kind == FAMILY_PINNED_PATH ? family_leader(store, wanted->family) : NULL;
+    if (pinned && pinned->ref_count > 0 && pinned->state == BLOB_RESIDENT &&
+        pinned->generation == wanted->generation)
+        return pinned;
+    return table_find(&store->by_key, hash_key(&wanted->key), has_key, &wanted->key);
 }
 
-asset *store_ref(store *store, const wanted *wanted) {
-    asset *found = store_find(store, wanted->path);
-    if (found && !serves(store, found, wanted)) {
-        (found->refs > 0 ? retire : destroy)(store, found);
-        found = NULL;
-    }
+void store_ref_again(store *store, blob *blob) {
+    leave_cache(store, blob);
+    if (blob->original)
+        store_ref_again(store, blob->original);
+    else if (blob->ref_count == 0)
+        store->counts.leased_bytes += blob->size_bytes;
+    blob->ref_count++;
+}
+
+blob *store_ref(store *store, const wanted *wanted) {
+    blob *found = store_find(store, wanted);
     store->counts.hits += found != NULL;
     if (!found && !(found = create(store, wanted)))
         return NULL;
-    found->generation = store->generation;
-    leave_cache(store, found);
-    if (found->refs++ == 0)
-        store->counts.leased_bytes += found->size_bytes;
+    found->generation = MAX(found->generation, wanted->generation);
+    store_ref_again(store, found);
     return found;
 }
 
-void store_unref(store *store, asset *asset) {
-    if (--asset->refs > 0)
-        return;
-    store->counts.leased_bytes -= asset->size_bytes;
-    if (asset->state == ASSET_RESIDENT && asset->current) {
-        list_append(&store->cache, &asset->in_cache);
-        store->counts.cached_bytes += asset->size_bytes;
-    } else if (asset->state == ASSET_GRANTED && !store->host.revoke(store->host.user, asset->job)) {
-        retire(store, asset);
+static void enter_cache(store *store, blob *idle) {
+    list_append(idle->original ? &store->idle_twins : &store->cache, &idle->in_cache);
+    if (!idle->original)
+        store->counts.cached_bytes += idle->size_bytes;
+    else if (++store->idle_twin_count > store->counts.blobs * IDLE_TWINS_A_BLOB + SPARE_IDLE_TWINS)
+        destroy(store, CONTAINER_OF(store->idle_twins.next, blob, in_cache));
+}
+
+static void drop_last_ref(store *store, blob *blob) {
+    if (!blob->original)
+        store->counts.leased_bytes -= blob->size_bytes;
+    if (blob->state == BLOB_RESIDENT && blob->findable) {
+        enter_cache(store, blob);
+    } else if (blob->state == BLOB_GRANTED && !store->host.revoke(store->host.user, blob->job)) {
+        retire(store, blob);
         store->revoked++;
     } else {
-        if (asset->state == ASSET_RESERVED)
-            heap_remove(&store->reserved, &asset->job->by_urgency);
-        destroy(store, asset);
+        if (blob->state == BLOB_RESERVED)
+            heap_remove(&store->reserved, &blob->job->by_urgency);
+        destroy(store, blob);
     }
 }
 
+void store_unref(store *store, blob *unused) {
+    blob *original = unused->original;
+    if (--unused->ref_count == 0)
+        drop_last_ref(store, unused);
+    if (original)
+        store_unref(store, original);
+}
+
 /* Fresh pages at the cap mean punching others, and both are slow. So evict a little more than the
- * asset needs, in the hope that neighbours leave and open a warm gap. */
+ * blob needs, in the hope that neighbours leave and open a warm gap. */
 static bool worth_evicting(const store *store, uint64_t size_bytes) {
     const allocator *allocator = &store->allocator;
     uint64_t unclaimed_bytes = allocator->cap_bytes - allocator->used_bytes;
@@ -165,28 +245,30 @@ static bool place(store *store, extent *extent) {
     return allocator_take(&store->allocator, extent, REACH_ANYWHERE);
 }
 
-assetd_status store_reserve(store *store, asset *asset) {
+assetd_status store_reserve(store *store, blob *blob) {
     extent *extent = malloc(sizeof *extent);
     if (!extent)
         return ASSETD_NO_MEMORY;
-    extent->size_bytes = asset->size_bytes + 1; /* for the zero byte that follows every asset */
+    extent->size_bytes = blob->size_bytes + 1; /* for the zero byte that follows every asset */
     if (!place(store, extent)) {
         free(extent);
         return ASSETD_NO_ROOM;
     }
-    asset->extent = extent;
-    asset->job->target = (range){extent->offset, asset->size_bytes};
+    blob->extent = extent;
     return ASSETD_OK;
 }
 
-void store_end_job(store *store, asset *asset, bool loaded) {
-    drop_job(store, asset);
-    asset->state = loaded ? ASSET_RESIDENT : ASSET_FAILED;
-    if (!loaded)
-        retire(store, asset);
-    if (asset->refs == 0) {
+void store_end_job(store *store, blob *blob, job_outcome outcome) {
+    drop_job(store, blob);
+    if (blob->ref_count == 0) {
         store->revoked--;
         store->counts.releases++;
-        destroy(store, asset);
+        destroy(store, blob);
+        return;
     }
+    blob->state = outcome == JOB_DONE ? BLOB_RESIDENT : BLOB_FAILED;
+    if (outcome != JOB_DONE)
+        retire(store, blob);
+    if (outcome == JOB_DIFFERS)
+        contest_family(store, blob->original);
 }

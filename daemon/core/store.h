@@ -1,11 +1,15 @@
-/* The assets in the arena: which are loading, which are leased, and which are only cached.
+/* The blobs in the arena: which are loading, which are leased, and which are only cached.
+ *
+ * A blob is some content in some form. The store knows a blob by its key, and never by a path. Two
+ * keys can have the same bytes, as two copies of a zip do. The second is then a twin of the first,
+ * its original: it takes no place in the arena, and its job compares where a load would write.
  *
  * Nothing in core/ makes a system call or reads a clock. The host passes the time in and does what
  * is decided, so the same code runs in the daemon and, under a virtual clock, in the simulator.
  *
- * A request goes: lease_acquire (lease.c) gathers its assets and reserves their places (store.c);
- * store_step (paging.c) commits the pages and grants the jobs; workers take slices (queue.c); and
- * leases_finish_job makes the lease ready. */
+ * A request goes: admission.c gathers its blobs and reserves their places (store.c); store_step
+ * (paging.c) commits the pages and grants the jobs; workers take slices (queue.c); and
+ * leases_finish_job (lease.c) makes the lease ready. */
 #ifndef CORE_STORE_H
 #define CORE_STORE_H
 
@@ -15,55 +19,92 @@
 
 struct lease;
 
-typedef enum asset_state {
-    ASSET_NEW,      /* it has no place yet */
-    ASSET_RESERVED, /* it has a place, and waits for other pages to be punched */
-    ASSET_GRANTED,  /* the workers have its job */
-    ASSET_RESIDENT,
-    ASSET_FAILED
-} asset_state;
+/* Equal keys are sure to have equal bytes. The core only compares them. */
+typedef struct blob_key {
+    uint64_t device, inode, file_version; /* the file on disk */
+    uint64_t offset, entry_version;       /* the entry within that file */
+    uint64_t form, range_offset, range_bytes;
+} blob_key;
 
-typedef struct asset {
-    asset_state state;
+/* What it means for two blobs to be of one family. */
+typedef enum family_kind {
+    FAMILY_NONE,
+    FAMILY_CHECKSUM, /* they probably have the same bytes */
+    FAMILY_PATH,     /* they are versions of one file, so the older is no longer worth caching */
+    /* As FAMILY_PATH, but a version that is leased keeps serving until the generation moves on. */
+    FAMILY_PINNED_PATH
+} family_kind;
+
+/* One member of what a lease asks for. */
+typedef struct wanted {
+    blob_key key;
     uint64_t size_bytes, version;
+    family_kind family_kind;
+    uint64_t family;
+    uint64_t generation; /* of the names that led to this key */
+    const char *path;    /* for errors */
     uint64_t path_hash;
-    uint64_t generation; /* the store's, when its version was last seen to be current */
-    bool current;        /* new leases get this one, and it is worth caching */
-    size_t refs;
+    const void *source; /* for the host's make_job */
+} wanted;
+
+typedef enum blob_state {
+    BLOB_NEW,      /* its job has not been scheduled */
+    BLOB_RESERVED, /* it has a place, and waits for other pages to be punched */
+    BLOB_GRANTED,  /* the workers have its job */
+    BLOB_RESIDENT, /* for a twin: it was compared, and is the same */
+    BLOB_FAILED
+} blob_state;
+
+typedef struct blob {
+    blob_key key;
+    blob_state state;
+    bool findable;      /* new leases get this one, and it is worth caching */
+    bool leads_family;  /* it is the one that the family's next member is related to */
+    bool family_is_own; /* its checksum is contested, so its family is only its own path */
+    uint64_t size_bytes, version, serial;
+    uint64_t family, path_hash, generation;
+    uint64_t last_admission; /* so that a lease counts it once */
+    size_t ref_count;        /* an original's includes those through its twins */
     extent *extent;
     list in_cache;
+
+    struct blob *original; /* a twin's */
+    list twins, in_original;
 
     job *job; /* until it is resident */
     uint64_t done_bytes;
     list waiters;
     const struct lease *driver; /* the waiter whose urgency the job has */
-    char path[];
-} asset;
+} blob;
+
+/* The blob that has the bytes. */
+static inline blob *blob_with_bytes(blob *blob) {
+    return blob->original ? blob->original : blob;
+}
 
 typedef struct store_host {
     void *user;
-    /* Calls lease_add for all that the lease needs. */
-    bool (*fill)(void *user, struct lease *lease, error *error);
-    /* Gives a zeroed job, with its kind set, that loads what lease_add was given. */
+    /* Returns a zeroed job, with its kind set, that makes the bytes of a wanted's `source`. */
     job *(*make_job)(void *user, const void *source);
     void (*free_job)(void *user, job *job);
     void (*grant)(void *user, job *job);
     void (*rerank)(void *user, job *job, lane *lane, urgency urgency);
     /* False if a thread has the job now. It then comes back soon, to leases_finish_job. */
     bool (*revoke)(void *user, job *job);
-    /* Gives the pages back to the system, and tells how long that took. */
+    /* Gives the pages back to the system, and returns how long that took. */
     uint64_t (*punch)(void *user, range range, bool for_load);
 } store_host;
 
 typedef struct store_settings {
     uint64_t tick_hz, load_ns, unload_ns, spare_ns;
     uint64_t most_refs; /* for one client */
+    size_t step_items;  /* how many members or cells make one step of a long piece of work */
 } store_settings;
 
 typedef struct store_counts {
     uint64_t hits, evictions, refusals;
     uint64_t leased_bytes, cached_bytes;
-    uint64_t assets, loading_assets, loading_bytes;
+    uint64_t blobs, twins, loading_blobs, loading_bytes;
     uint64_t releases; /* rises whenever memory may have come free */
 } store_counts;
 
@@ -72,20 +113,28 @@ typedef struct store {
     store_settings settings;
     uint64_t now_ns; /* the host keeps this current */
     bool unbudgeted; /* a client is in burst mode */
-    uint64_t generation;
     store_counts counts;
 
     allocator allocator;
-    table assets;
-    list cache;     /* least recently used first */
+    table by_key, by_family;
+    table contested; /* families in which equal checksums were found to hide different bytes */
+    list cache;      /* least recently used first */
+    list idle_twins; /* likewise */
+    size_t idle_twin_count;
     heap reserved;  /* jobs that wait for pages */
     size_t revoked; /* jobs that nobody wants, whose places a worker may still write to */
     uint64_t serial;
     tick_budget room_budget, unload_budget;
 
-    list events; /* leases that have moved on, for the host to read */
-    list parked; /* leases that may fit once the revoked jobs are back */
+    /* Lists of leases. */
+    list events;    /* have moved on, for the host to read */
+    list admitting; /* are too large to admit in one step; only the first has begun */
+    list reranking; /* are too large to reschedule in one step */
+    list parked;    /* lack room, which may be about to come free */
+    list retrying;  /* are to be acquired again */
     list prefetch;
+    uint64_t admission_steps;
+    size_t draining; /* accounts whose leases the host is ending in steps */
 } store;
 
 /* Free the store after a failure too. Every lease must have ended, and every job be back. */
@@ -93,35 +142,34 @@ bool store_init(store *store, const store_host *host, uint64_t cap_bytes, uint64
 void store_free(store *store);
 void store_configure(store *store, const store_settings *settings);
 
-/* What a lease asks for. */
-typedef struct wanted {
-    const char *path;
-    uint64_t size_bytes, version;
-    /* While the path is leased, keep to that version, until the store's generation moves on. */
-    bool keep_version;
-    const void *source;
-} wanted;
+/* The blob that a lease would get, or NULL if it would have to be made. */
+blob *store_find(const store *store, const wanted *wanted);
 
-/* The current version of a path, or NULL. */
-asset *store_find(const store *store, const char *path);
+/* Finds or makes the blob, and counts a reference to it. Returns NULL when out of memory. */
+blob *store_ref(store *store, const wanted *wanted);
+void store_ref_again(store *store, blob *blob);
 
-/* Finds or makes the asset, and counts a hold on it. Gives NULL when out of memory. */
-asset *store_ref(store *store, const wanted *wanted);
+/* After its last reference a blob is cached if it is resident, and otherwise its job is cancelled.
+ */
+void store_unref(store *store, blob *blob);
 
-/* After its last hold an asset is cached if it is resident, and otherwise its load is cancelled. */
-void store_unref(store *store, asset *asset);
+/* Finds a new blob its place, evicting if it must. Returns OK, NO_ROOM or NO_MEMORY. */
+assetd_status store_reserve(store *store, blob *blob);
 
-/* Finds a new asset its place, evicting if it must. Gives OK, NO_ROOM or NO_MEMORY. */
-assetd_status store_reserve(store *store, asset *asset);
+typedef enum job_outcome {
+    JOB_DONE,
+    JOB_FAILED,
+    JOB_DIFFERS /* a twin's bytes were sound, and not those of its original */
+} job_outcome;
 
-/* Takes back a granted job. An asset that nothing holds is gone after this. */
-void store_end_job(store *store, asset *asset, bool loaded);
+/* Takes back a granted job. A blob with no reference is gone after this. */
+void store_end_job(store *store, blob *blob, job_outcome outcome);
 
-/* Gives a load its urgency, and sets it going if it is new. */
-void store_schedule(store *store, asset *asset, lane *lane, urgency urgency);
+/* Gives a job its urgency, and sets it going if it is new. A twin's original must be resident. */
+void store_schedule(store *store, blob *blob, lane *lane, urgency urgency);
 
 /* Punches pages, within the budgets: for loads that wait, and spare ones that have stayed unused.
- * Gives the time when it has more to do, or NEVER_NS. */
+ * Returns the time when it has more to do, or NEVER_NS. */
 uint64_t store_step(store *store);
 
 #endif

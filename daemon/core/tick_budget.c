@@ -59,7 +59,8 @@ static void enter_tick(tick_budget *tick_budget, uint64_t tick) {
     tick_budget->tick = tick;
 }
 
-uint64_t tick_budget_room_bytes(tick_budget *tick_budget, uint64_t now_ns, work work) {
+/* How many bytes of that work are predicted to fit in what is left of the tick. */
+static uint64_t room_bytes(tick_budget *tick_budget, uint64_t now_ns, work work) {
     if (tick_budget->limit_ns == 0)
         return UINT64_MAX;
     enter_tick(tick_budget, tick_at(tick_budget->tick_hz, now_ns));
@@ -71,14 +72,13 @@ uint64_t tick_budget_room_bytes(tick_budget *tick_budget, uint64_t now_ns, work 
 
 uint64_t tick_budget_slice(tick_budget *tick_budget, uint64_t now_ns, work work,
                            uint64_t wanted_bytes) {
-    wanted_bytes = MIN(wanted_bytes, SLICE_BYTES);
-    uint64_t fits_bytes = tick_budget_room_bytes(tick_budget, now_ns, work);
+    uint64_t fits_bytes = room_bytes(tick_budget, now_ns, work);
     if (fits_bytes >= wanted_bytes)
         return wanted_bytes;
     uint64_t step_bytes = kinds[work.kind].step_bytes;
     if (fits_bytes < step_bytes && tick_budget->spent_ns == 0)
         return MIN(wanted_bytes, step_bytes);
-    return fits_bytes / step_bytes * step_bytes;
+    return MIN(fits_bytes, SLICE_BYTES) / step_bytes * step_bytes;
 }
 
 uint64_t tick_budget_next_tick_ns(const tick_budget *tick_budget) {

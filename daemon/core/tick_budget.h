@@ -34,11 +34,9 @@ uint64_t tick_start_ns(uint64_t tick_hz, uint64_t tick);
 void tick_budget_init(tick_budget *tick_budget);
 void tick_budget_configure(tick_budget *tick_budget, uint64_t tick_hz, uint64_t limit_ns);
 
-/* How many bytes of that work are predicted to fit in what is left of the tick. */
-uint64_t tick_budget_room_bytes(tick_budget *tick_budget, uint64_t now_ns, work work);
-
-/* How many of `wanted_bytes`, which is not 0, to do now. With 0, wait for the next tick. A tick
- * that owes nothing allows the smallest slice, so work advances under any budget. */
+/* How many of `wanted_bytes`, which is not 0, to do now: all of them if they fit, and otherwise at
+ * most SLICE_BYTES. With 0, wait for the next tick. A tick that owes nothing allows the smallest
+ * slice, so work advances under any budget. */
 uint64_t tick_budget_slice(tick_budget *tick_budget, uint64_t now_ns, work work,
                            uint64_t wanted_bytes);
 uint64_t tick_budget_next_tick_ns(const tick_budget *tick_budget);

@@ -1,6 +1,6 @@
 /* Which cells each game wants, from its focus points and levels, and each cell's way in and out.
  *
- * world.c works out the interest in each cell, and cell_state.c acts on it:
+ * A review (review.c) works out the interest in each cell, and cell_state.c acts on it:
  *
  *     NEW -> AHEAD -> LOADING -> ACTIVE -> LEAVING -> (confirmed) NEW, or forgotten
  *                      |   ^
@@ -40,7 +40,7 @@ typedef enum cell_phase {
 /* One cell in one world. It goes by name, so that it outlives a reload of the manifest. */
 typedef struct cell_state {
     struct world *world;
-    cell_phase state;
+    cell_phase phase;
     interest interest;
     bool ahead;     /* whatever its interest */
     bool is_level;  /* wanted by name */
@@ -48,13 +48,35 @@ typedef struct cell_state {
     bool refusal_sent;
     double nearness; /* its distance, as a share of the radius */
     lease *lease;
-    uint64_t since_ns;      /* when it was first refused, or asked to leave */
+    lease *replaced;        /* its prefetch lease, until `lease` has been admitted */
+    uint64_t refused_ns;    /* when it was first refused, or 0 */
+    uint64_t leaving_ns;    /* when it was asked to leave */
     uint64_t grace_end_ns;  /* or NEVER_NS */
-    uint64_t seen_releases; /* the store's, when it last asked for memory */
+    uint64_t seen_releases; /* the store's, when it was last refused */
     uint64_t refused_bytes;
     list in_world, in_grace, in_leaving;
     char name[];
 } cell_state;
+
+/* A look at all of a world's cells, which takes many steps if they are many. Only review.c reads
+ * more than `pass`. */
+typedef struct review {
+    size_t pass; /* counts from 1, and is 0 between reviews */
+    bool moved, retries_failed, retries_refused, complete;
+    bool settled, has_refused;
+    uint64_t serial, due_ns;
+    list *next_cell;
+
+    focus *focus_points; /* as they were when it began */
+    size_t focus_count, focus_capacity, next_focus;
+    int step_ahead; /* 0 is the focus itself */
+    size_t search_cursor;
+
+    cell_state **asking; /* a heap of the cells that need a lease */
+    size_t asking_count, asking_capacity;
+    cell_state *asked;
+    uint64_t ahead_bytes;
+} review;
 
 typedef struct world {
     struct worlds *worlds;
@@ -63,83 +85,74 @@ typedef struct world {
     focus *focus_points;
     size_t focus_count, focus_capacity, level_count;
     table by_name;
-    list cell_states;
-    bool moved; /* its interests must be worked out again */
-    bool dirty; /* a cell state has something to do */
+    list cells;
+
+    uint64_t serial,
+        reviewed_serial;  /* of the last world_apply, and the last that has had effect */
+    bool moved;           /* its interests must be worked out again */
+    bool dirty;           /* a cell has something to do */
+    bool content_changed; /* so a cell that failed may load now */
     bool settled;
     bool has_refused;
     bool incomplete; /* an allocation failed during its last review */
     uint64_t seen_releases, due_ns;
     uint64_t retry_ns; /* refused cells wait until then */
+    review review;
     list in_worlds;
 } world;
 
 typedef struct worlds_host {
     void *user;
-    /* Gives an idle lease for a cell, or NULL. */
+    /* Returns an idle lease for a cell, or NULL. */
     lease *(*open)(void *user, world *world, const char *cell, urgency urgency);
     void (*close)(void *user, lease *lease);
-    /* The client must hear of this lease: it is ready, or its cell state is leaving, or it has
-     * failed. A failed one has no cell state any more, and is the host's to close. */
+    /* The client must hear of this lease: it is ready, or its cell is leaving, or it has failed. A
+     * failed lease has no cell any more, and is the host's to close. */
     void (*tell)(void *user, lease *lease);
-    /* The world has been looked at, and `settled` is current. */
+    /* A review has ended, so `settled` and `reviewed_serial` are current. */
     void (*reviewed)(void *user, world *world);
 } worlds_host;
 
 typedef struct worlds {
     worlds_host host;
     store *store;
-    const cell_index *cell_index;
+    const cell_index *index;
     list all;
     list in_grace; /* oldest first */
     list leaving;  /* those whose memory is expected soon, oldest first */
     uint64_t leaving_bytes, refused_bytes;
 } worlds;
 
-void worlds_init(worlds *worlds, const worlds_host *host, store *store,
-                 const cell_index *cell_index);
+void worlds_init(worlds *worlds, const worlds_host *host, store *store);
 
-/* Cells or their content have changed: look at every world again, and retry what failed. */
-void worlds_refresh(worlds *worlds);
+/* Gives the worlds their cells. Each world is reviewed again, and retries what failed. The index
+ * must last until the next call. */
+void worlds_use_index(worlds *worlds, const cell_index *index);
 
-/* Does what is due. Gives the time when more is, or NEVER_NS. */
+/* Does a bounded part of what is due. Returns the time when more is, or NEVER_NS. */
 uint64_t worlds_step(worlds *worlds);
 
 void world_open(world *world, worlds *worlds, account *account);
-void world_close(world *world);
 
-/* These take effect at the next step after `moved` is set. False is out of memory. */
+/* Closes a step's worth of its cells. Returns true once the world is closed. */
+bool world_close_step(world *world);
+
+/* These take effect after the next world_apply. False is out of memory. */
 bool world_set_focus(world *world, const focus *focus);
 void world_remove_focus(world *world, uint32_t id);
-bool world_set_level(world *world, const char *cell, bool on);
+bool world_set_level(world *world, const char *name, bool on);
+void world_apply(world *world, uint64_t serial);
 
-/* Adopts a cell that the client has from an earlier daemon. False if it has one of that name, or
- * when out of memory. */
-bool world_restore(world *world, const char *cell, lease *lease, bool leaving);
+/* Adopts a cell that the client has from an earlier daemon. It must have none of that name. False
+ * is out of memory. */
+bool world_restore(world *world, const char *name, lease *lease, bool leaving);
 
-/* For a lease in the events that has a cell state. */
-void cell_state_notice(cell_state *cell_state);
+cell_state *cell_state_find(const world *world, const char *name);
+
+/* For a lease in the events that has a cell. */
+void cell_state_notice(cell_state *cell);
 
 /* The client has let go of the cell, asked or not. */
-void cell_state_confirm(cell_state *cell_state);
-
-/* Between world.c and cell_state.c. */
-cell_state *cell_state_find(const world *world, const char *cell);
-cell_state *cell_state_create(world *world, const char *cell);
-void cell_state_destroy(cell_state *cell_state);
-void cell_state_ask_to_leave(cell_state *cell_state);
-
-/* Stops counting on cells that were asked to leave long ago. Gives the time when that next matters,
- * or NEVER_NS. */
-uint64_t cell_states_give_up_waiting(worlds *worlds);
-
-/* Brings a cell state that is not wanted into line. It may destroy the cell state. */
-void cell_state_review_unwanted(cell_state *cell_state);
-void cell_state_review_wanted(cell_state *cell_state);
-
-/* Starts the prefetch lease of a new cell state. */
-void cell_state_prefetch(cell_state *cell_state);
-bool cell_state_is_settled(const cell_state *cell_state);
-uint64_t cell_state_due_ns(const cell_state *cell_state);
+void cell_state_confirm(cell_state *cell);
 
 #endif

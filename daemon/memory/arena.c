@@ -1,12 +1,17 @@
 #include "memory/arena.h"
 
+#include "base/array.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
+
+enum { COMPARED_BYTES = 65536 };
 
 static bool fail_at(const char *step, const arena *arena, error *error) {
     return FAIL(error, ASSETD_IO,
@@ -88,6 +93,18 @@ bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_by
     }
     return done || fill_by_mapping(arena, offset, bytes, size_bytes) ||
            FAIL(error, ASSETD_NO_MEMORY, "the system has no memory left; lower memory.cap");
+}
+
+bool arena_has(const arena *arena, uint64_t offset, const char *bytes, size_t size_bytes) {
+    char piece[COMPARED_BYTES];
+    for (size_t at = 0; at < size_bytes; at += sizeof piece) {
+        size_t piece_bytes = MIN(sizeof piece, size_bytes - at);
+        struct iovec into = {piece, piece_bytes};
+        if (preadv(arena->file, &into, 1, (off_t)(offset + at)) != (ssize_t)piece_bytes ||
+            memcmp(piece, bytes + at, piece_bytes) != 0)
+            return false;
+    }
+    return true;
 }
 
 void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes) {

@@ -26,6 +26,9 @@ char *arena_reach(const arena *arena, uint64_t offset, size_t size_bytes);
 /* Copies into fresh pages. Several threads may do so at once. */
 bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_bytes, error *error);
 
+/* Whether the range holds these bytes. It commits no page, even if the range has been punched. */
+bool arena_has(const arena *arena, uint64_t offset, const char *bytes, size_t size_bytes);
+
 void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes);
 
 /* As the system counts them. */

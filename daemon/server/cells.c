@@ -1,82 +1,99 @@
-/* Joins the core's worlds to sessions: world messages in, and a request for each cell. */
-#include "server/session.h"
+#include "server/cells.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+typedef struct game_world {
+    world world;
+    cells *owner;
+    uint32_t number;
+    uint64_t sent_serial;
+    bool sent_settled, is_closing;
+} game_world;
+
 static game_world *game_of(world *world) {
     return CONTAINER_OF(world, game_world, world);
 }
 
-static lease *open_cell(void *server, world *world, const char *cell, urgency urgency) {
-    (void)server;
-    session *session = game_of(world)->session;
-    request *request = request_create(session, PROTOCOL_DAEMON_ID | ++session->next_cell_id,
-                                      LEASE_CELL, cell, urgency);
+static lease *open_cell(void *user, world *world, const char *name, urgency urgency) {
+    (void)user;
+    cells *cells = game_of(world)->owner;
+    request *request = request_create(cells->client, PROTOCOL_DAEMON_ID | ++cells->last_id,
+                                      &(request_spec){.kind = LEASE_CELL, .name = name}, urgency);
     if (!request)
         return NULL;
     request->world = game_of(world)->number;
     return &request->lease;
 }
 
-static void close_cell(void *server, lease *lease) {
-    (void)server;
+static void close_cell(void *user, lease *lease) {
+    (void)user;
     request_destroy(request_of(lease));
 }
 
-static void tell_cell(void *server, lease *lease) {
-    (void)server;
+static void tell_cell(void *user, lease *lease) {
+    (void)user;
     request_tell(request_of(lease));
 }
 
-static void note_reviewed(void *server, world *world) {
-    (void)server;
-    game_world *game = game_of(world);
-    game->reviewed_serial = game->serial;
-    game->session->worlds_unsent = true;
-    session_mark_dirty(game->session);
+static void note_reviewed(void *user, world *world) {
+    (void)user;
+    cells *cells = game_of(world)->owner;
+    cells->has_unsent = true;
+    cells->client->wake(cells->client);
 }
 
-void cells_init(server *server) {
-    worlds_host host = {server, open_cell, close_cell, tell_cell, note_reviewed};
-    worlds_init(&server->worlds, &host, &server->store, &server->content.cell_index);
+void cells_init_worlds(worlds *worlds, store *store) {
+    worlds_init(worlds, &(worlds_host){NULL, open_cell, close_cell, tell_cell, note_reviewed},
+                store);
 }
 
-static game_world *find_world(const session *session, uint32_t number, error *error) {
-    game_world *game = number < PROTOCOL_WORLDS ? session->worlds[number] : NULL;
+static game_world *find_world(const cells *cells, uint32_t number, error *error) {
+    game_world *game = number < PROTOCOL_WORLDS ? cells->open[number] : NULL;
     if (!game)
         error_set(error, ASSETD_PROTOCOL, "world %" PRIu32 " is not open", number);
     return game;
 }
 
-static bool open_world(session *session, const message *message, error *error) {
+static bool open_world(cells *cells, const message *message, error *error) {
     uint32_t number = message->world.world;
-    if (number >= PROTOCOL_WORLDS || session->worlds[number])
+    if (number >= PROTOCOL_WORLDS || cells->open[number])
         return FAIL(error, ASSETD_PROTOCOL, "world %" PRIu32 ": that number is not free", number);
     game_world *game = calloc(1, sizeof *game);
     if (!game)
         return fail_no_memory(error);
-    world_open(&game->world, &session->server->worlds, &session->account);
+    world_open(&game->world, cells->all_worlds, &cells->client->account);
     game->world.grace_ns = message->world.grace_ms * NS_PER_MS;
     game->world.lookahead_ns = message->world.lookahead_ms * NS_PER_MS;
-    game->session = session;
+    game->owner = cells;
     game->number = number;
-    session->worlds[number] = game;
+    cells->open[number] = game;
     return true;
 }
 
-static void close_world(game_world *game) {
-    game->session->worlds[game->number] = NULL;
-    world_close(&game->world);
-    free(game);
+static void begin_closing(cells *cells, game_world *game) {
+    cells->closing_count += !game->is_closing;
+    game->is_closing = true;
 }
 
-void cells_close(session *session) {
+void cells_close_all(cells *cells) {
     for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
-        if (session->worlds[i])
-            close_world(session->worlds[i]);
+        if (cells->open[i])
+            begin_closing(cells, cells->open[i]);
+}
+
+bool cells_close_step(cells *cells) {
+    for (size_t i = 0; cells->closing_count > 0 && i < PROTOCOL_WORLDS; i++) {
+        game_world *game = cells->open[i];
+        if (!game || !game->is_closing || !world_close_step(&game->world))
+            continue;
+        free(game);
+        cells->open[i] = NULL;
+        cells->closing_count--;
+    }
+    return cells->closing_count == 0;
 }
 
 static bool set_focus(world *world, const message *message, error *error) {
@@ -107,34 +124,51 @@ static bool set_level(world *world, const message *message, error *error) {
     return world_set_level(world, message->text, message->toggle.on) || fail_no_memory(error);
 }
 
-bool cells_handle(session *session, const message *message, error *error) {
+bool cells_handle(cells *cells, const message *message, error *error) {
     if (message->type == MESSAGE_WORLD_OPEN)
-        return open_world(session, message, error);
+        return open_world(cells, message, error);
     uint32_t number = message->type == MESSAGE_LEVEL ? message->toggle.world : message->world.world;
-    game_world *game = find_world(session, number, error);
+    game_world *game = find_world(cells, number, error);
     if (!game)
         return false;
     if (message->type == MESSAGE_FOCUS)
         return set_focus(&game->world, message, error);
     if (message->type == MESSAGE_LEVEL)
         return set_level(&game->world, message, error);
-    if (message->type == MESSAGE_WORLD_CLOSE) {
-        close_world(game);
-    } else {
-        game->serial = message->settle.serial;
-        game->world.moved = true;
-    }
+    if (message->type == MESSAGE_WORLD_CLOSE)
+        begin_closing(cells, game);
+    else
+        world_apply(&game->world, message->settle.serial);
     return true;
 }
 
-bool cells_restore(request *request, const message *message, error *error) {
-    game_world *game = find_world(request->session, message->acquire.world, error);
+bool cells_restore(cells *cells, request *request, const message *message, error *error) {
+    game_world *game = find_world(cells, message->acquire.world, error);
     if (!game)
         return false;
-    if (cell_state_find(&game->world, request->name))
-        return FAIL(error, ASSETD_PROTOCOL, "the cell %s is restored twice", request->name);
+    if (cell_state_find(&game->world, request_text(request)))
+        return FAIL(error, ASSETD_PROTOCOL, "the cell %s is restored twice", request_text(request));
     request->world = game->number;
     request->sent.leave = message->acquire.flags & ACQUIRE_LEAVING;
-    return world_restore(&game->world, request->name, &request->lease, request->sent.leave) ||
+    return world_restore(&game->world, request_text(request), &request->lease,
+                         request->sent.leave) ||
            fail_no_memory(error);
+}
+
+bool cells_write(cells *cells, connection *connection) {
+    for (size_t i = 0; cells->has_unsent && i < PROTOCOL_WORLDS; i++) {
+        game_world *game = cells->open[i];
+        const world *world = game ? &game->world : NULL;
+        if (!game ||
+            (game->sent_serial == world->reviewed_serial && game->sent_settled == world->settled))
+            continue;
+        message settle = {.type = MESSAGE_SETTLE,
+                          .settle = {game->number, world->settled, world->reviewed_serial}};
+        if (!connection_put(connection, settle, NULL))
+            return false;
+        game->sent_serial = world->reviewed_serial;
+        game->sent_settled = world->settled;
+    }
+    cells->has_unsent = false;
+    return true;
 }

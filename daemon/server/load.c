@@ -60,6 +60,12 @@ void workbench_clear(workbench *bench) {
     *bench = (workbench){0};
 }
 
+static reader_result read_slice(load *load, char *out, size_t room_bytes, size_t *made_bytes,
+                                error *error) {
+    bool may_block = load->fruitless_fetches >= MOST_FRUITLESS_FETCHES;
+    return reader_slice(load->reader, out, room_bytes, may_block, made_bytes, error);
+}
+
 /* Pages that were used before take the bytes directly. Fresh ones are cheaper to fill by a copy. */
 static reader_result read_into_arena(const slice *slice, arena *arena, workbench *bench,
                                      size_t *made_bytes, error *error) {
@@ -69,9 +75,7 @@ static reader_result read_into_arena(const slice *slice, arena *arena, workbench
     bool staged = slice->work.fresh &&
                   array_reserve(&bench->staging, &bench->staging_bytes, room_bytes + 1, 1);
     char *out = staged ? bench->staging : arena_reach(arena, offset, room_bytes);
-    reader_result result =
-        reader_slice(load->reader, out, room_bytes,
-                     load->fruitless_fetches >= MOST_FRUITLESS_FETCHES, made_bytes, error);
+    reader_result result = read_slice(load, out, room_bytes, made_bytes, error);
     size_t size_bytes = *made_bytes;
     if (result == READER_DONE)
         out[size_bytes++] = '\0';
@@ -80,13 +84,30 @@ static reader_result read_into_arena(const slice *slice, arena *arena, workbench
     return result;
 }
 
+/* It goes on to the end after a difference, since that may be damage, which the CRC then shows. */
+static reader_result compare_with_arena(const slice *slice, const arena *arena, workbench *bench,
+                                        size_t *made_bytes, error *error) {
+    load *load = load_of(slice->job);
+    size_t room_bytes = (size_t)slice->size_bytes;
+    if (!array_reserve(&bench->staging, &bench->staging_bytes, room_bytes, 1)) {
+        fail_no_memory(error);
+        return READER_FAILED;
+    }
+    reader_result result = read_slice(load, bench->staging, room_bytes, made_bytes, error);
+    load->differs =
+        load->differs || !arena_has(arena, load->job.target.offset + load->job.done_bytes,
+                                    bench->staging, *made_bytes);
+    return result;
+}
+
 reader_result load_slice(const slice *slice, arena *arena, workbench *bench, size_t *made_bytes) {
     load *load = load_of(slice->job);
     error error;
     *made_bytes = 0;
-    reader_result result = take_reader(load, &bench->spare, &error)
-                               ? read_into_arena(slice, arena, bench, made_bytes, &error)
-                               : READER_FAILED;
+    reader_result result = !take_reader(load, &bench->spare, &error) ? READER_FAILED
+                           : load->job.compares
+                               ? compare_with_arena(slice, arena, bench, made_bytes, &error)
+                               : read_into_arena(slice, arena, bench, made_bytes, &error);
     if (*made_bytes > 0)
         load->fruitless_fetches = 0;
     if (result == READER_FAILED) {

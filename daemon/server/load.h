@@ -12,6 +12,7 @@ typedef struct load {
     reader *reader; /* from its first slice to its last */
     unsigned fruitless_fetches;
     bool failed;
+    bool differs; /* from the bytes that its job compares it with */
     error *failure;
     list in_begun, in_finished;
     char path[];

@@ -1,3 +1,4 @@
+#include "protocol/protocol.h"
 #include "server/log.h"
 #include "server/server.h"
 
@@ -27,34 +28,35 @@ static void allow_many_clients(void) {
     }
 }
 
-static int serve(server *server) {
+static int serve(settings *settings, int argc, char **argv) {
     allow_many_clients();
     buffer problems = {0};
-    bool opened = server_open(server, &problems);
-    if (opened)
-        server_run(server);
-    else if (problems.size_bytes == 0)
-        report(&server->settings, "out of memory");
+    server *server = server_open(settings, argc, argv, &problems);
+    if (!server && problems.size_bytes == 0)
+        report(settings, "out of memory");
     for (char *line, *rest = problems.data; (line = strsep(&rest, "\n")) && *line;)
-        report(&server->settings, line);
+        report(settings, line);
     buffer_free(&problems);
+    if (!server)
+        return EXIT_FAILURE;
+    server_run(server);
     server_close(server);
-    return opened ? EXIT_SUCCESS : EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
-    server server = {.argc = argc, .argv = argv};
+    settings settings;
     error error;
     int status;
-    if (!settings_load(&server.settings, argc, argv, &error)) {
-        report(&server.settings, error.text);
-        status = server.settings.wrong_usage ? EXIT_USAGE : EXIT_FAILURE;
-    } else if (server.settings.answer) {
-        status = fputs(server.settings.answer, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (!settings_load(&settings, argc, argv, &error)) {
+        report(&settings, error.text);
+        status = settings.wrong_usage ? EXIT_USAGE : EXIT_FAILURE;
+    } else if (settings.answer) {
+        status = fputs(settings.answer, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     } else {
-        status = serve(&server);
+        status = serve(&settings, argc, argv);
     }
-    settings_free(&server.settings);
+    settings_free(&settings);
     return status;
 }

@@ -1,232 +1,412 @@
 #include "server/session.h"
 
-#include "base/array.h"
 #include "base/text.h"
-#include "memory/discard.h"
+#include "server/answers.h"
+#include "server/cells.h"
+#include "server/listener.h"
 #include "server/log.h"
 #include "server/notify.h"
+#include "server/query.h"
 
 #include <errno.h>
-#include <poll.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-/* A session's share of one step. */
-enum { MESSAGES_A_STEP = 32, SERVE_NS = 100000, PACKETS_A_STEP = 4 };
-
-/* While other clients are asking too, one gets an eighth of the loop's time, and can save up 50 ms
- * of it. A flood would otherwise keep a core busy, and the others would wait for the scheduler. */
-enum { LOOP_SHARE = 8, SAVED_NS = 50000000, COMPANY_NS = 100000000 };
+enum { FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW };
 
 /* A client that held this many leaves enough free heap to be worth returning. */
 enum { MANY_REQUESTS = 4096 };
 
-/* libuv needs some event to watch for. This one never comes, and a hang-up always does. */
-enum { ONLY_HANG_UP = UV_PRIORITIZED };
+typedef struct session {
+    const services *services;
+    client client;
+    cells cells;
+    queries queries;
+    index_waiter index;
+    bool is_greeted, is_closed, has_reload_unsent;
 
-void session_mark_dirty(session *session) {
-    if (!list_linked(&session->in_busy))
-        list_append(&session->server->busy_sessions, &session->in_busy);
+    /* What the next message waits for, beside a query and a request that is starting. */
+    chore ending;
+    request *released;
+    mount_waiter mount_waiter;
+    request *mounting;
+
+    connection connection; /* last, since most of it stays untouched */
+} session;
+
+static session *session_of(const connection *connection) {
+    return CONTAINER_OF(connection, session, connection);
 }
 
-static void break_off(session *session, const error *error) {
-    session->error = *error;
-    session->error_unsent = true;
-    session->in_bytes = session->in_cursor = 0;
-    log_line("client %s (pid %d): %s", session->name, session->pid, error->text);
+static void wake(client *client) {
+    connection_mark_dirty(&CONTAINER_OF(client, session, client)->connection);
 }
 
-static bool has_input(const session *session) {
-    return session->in_cursor < session->in_bytes;
+static bool greet(session *session, const message *hello, error *error) {
+    const services *services = session->services;
+    if (hello->type != MESSAGE_HELLO || hello->hello.magic != PROTOCOL_MAGIC)
+        return FAIL(error, ASSETD_PROTOCOL, "malformed packet: the first message is no greeting");
+    if (hello->hello.version != PROTOCOL_VERSION)
+        return FAIL(error, ASSETD_UNSUPPORTED,
+                    "the client speaks protocol %" PRIu32 " and the daemon %d; upgrade the daemon",
+                    hello->hello.version, PROTOCOL_VERSION);
+    if (hello->text_bytes > 0)
+        text_printable(session->client.name, sizeof session->client.name, hello->text);
+    const arena *arena = &services->loader->arena;
+    message welcome = {.type = MESSAGE_WELCOME,
+                       .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, arena->size_bytes, FEATURES}};
+    bool sent = connection_send_descriptor(&session->connection, &welcome, arena->read_only) &&
+                (!(hello->hello.features & FEATURE_LOCAL_ANSWERS) ||
+                 local_answers_send_counters(services->local_answers, &session->connection));
+    if (!sent && errno != EPIPE)
+        return FAIL(error, ASSETD_IO, "cannot send the arena: %s", strerror(errno));
+    session->is_greeted = true;
+    return true;
 }
 
-static bool hung_up(const session *session) {
-    struct pollfd state = {.fd = session->socket};
-    return poll(&state, 1, 0) == 1;
+static urgency urgency_of(const store *store, const message *message) {
+    uint64_t deadline_ns = message->acquire.deadline_ms * NS_PER_MS;
+    return (urgency){.waited = message->acquire.flags & ACQUIRE_WAITED,
+                     .priority = message->acquire.priority,
+                     .deadline_ns = deadline_ns ? store->now_ns + deadline_ns : NEVER_NS};
 }
 
-/* False once the client has gone. */
-static bool receive(session *session) {
-    int passed;
-    ssize_t size = packet_receive(session->socket, session->in, &passed);
-    int code = errno;
-    if (passed >= 0)
-        discard_later(passed);
-    if (size > 0) {
-        session->in_bytes = (size_t)size;
-        session->in_cursor = 0;
-    } else if (hung_up(session)) {
+static void take_mounted(mount_waiter *waiter, const error *failure) {
+    session *session = CONTAINER_OF(waiter, struct session, mount_waiter);
+    store *store = session->services->store;
+    request *mounted = session->mounting;
+    session->mounting = NULL;
+    connection_mark_dirty(&session->connection);
+    if (mounted && failure) {
+        mounted->mount = NULL;
+        lease_fail(store, &mounted->lease, failure->status, failure->text);
+    } else if (mounted && !mounted->restored) {
+        lease_acquire(store, &mounted->lease);
+    }
+}
+
+static bool begin_mount(session *session, request *request, bool below, error *error) {
+    const services *services = session->services;
+    if (!services->settings->is_private)
+        return FAIL(error, ASSETD_DENIED,
+                    "%s: a shared daemon's mounts belong to its operator; add it to content.mount",
+                    request_text(request));
+    request->mount =
+        reloader_mount(services->reloader, request_text(request), below, &session->mount_waiter);
+    session->mounting = request->mount ? request : NULL;
+    return request->mount || fail_no_memory(error);
+}
+
+static bool allow(session *session, request *request, const message *message, error *error) {
+    size_t count = session->client.by_id.count;
+    if (count > session->services->settings->max_leases)
+        return FAIL(error, ASSETD_LIMIT,
+                    "%s: this client already has %zu leases; release some, or raise limits.leases",
+                    request_text(request), count - 1);
+    if (request_kind(request) > LEASE_MOUNT)
+        return FAIL(error, ASSETD_UNSUPPORTED, "%s: the daemon is too old for this kind of request",
+                    request_text(request));
+    return request_kind(request) != LEASE_MOUNT ||
+           begin_mount(session, request, message->acquire.flags & ACQUIRE_BELOW, error);
+}
+
+static bool check_id(const session *session, uint64_t id, error *error) {
+    return (id != 0 && !(id & PROTOCOL_DAEMON_ID) && !request_find(&session->client, id)) ||
+           FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": that id is not free", id);
+}
+
+static bool acquire(session *session, const message *message, error *error) {
+    store *store = session->services->store;
+    uint64_t id = message->acquire.id;
+    request_spec spec = {.kind = message->acquire.kind, .name = message->text};
+    bool restored = message->acquire.flags & ACQUIRE_RESTORED;
+    if (!check_id(session, id, error))
         return false;
-    } else if (size == 0 || code == EMSGSIZE) {
-        error error;
-        error_set(&error, ASSETD_PROTOCOL, "malformed packet: it must hold from 1 to %d bytes",
-                  PROTOCOL_PACKET_BYTES);
-        break_off(session, &error);
+    if (spec.kind == LEASE_CELL && !restored)
+        return FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": a cell comes by a world", id);
+    request *request = request_create(&session->client, id, &spec, urgency_of(store, message));
+    if (!request)
+        return fail_no_memory(error);
+    if (!allow(session, request, message, error)) {
+        lease_fail(store, &request->lease, error->status, error->text);
+    } else if (restored) {
+        request_restore(request, spec.kind == LEASE_MOUNT ? 0 : message->acquire.version);
+        return spec.kind != LEASE_CELL || cells_restore(&session->cells, request, message, error);
+    } else if (spec.kind != LEASE_MOUNT) {
+        lease_acquire(store, &request->lease);
     }
     return true;
 }
 
-static void on_socket(uv_poll_t *poll, int status, int events) {
-    session *session = poll->data;
-    bool alive = status == 0;
-    if (alive && session->polled != UV_READABLE)
-        alive = !hung_up(session);
-    else if (alive && !has_input(session))
-        alive = receive(session);
-    if (!alive) {
-        session_close(session);
+/* The client reads these bytes already, so a copy cannot be refused as a request can. A failure
+ * breaks the client off, which keeps the lease that it copied from. */
+static bool copy(session *session, const message *message, error *error) {
+    client *client = &session->client;
+    uint64_t id = message->copy.id;
+    const request *from = request_find(client, message->copy.from);
+    if (!check_id(session, id, error))
+        return false;
+    if (!from || from->lease.state != LEASE_READY)
+        return FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": it copies no ready lease", id);
+    lease_kind kind = request_kind(from);
+    bool whole = message->copy.member == COPY_WHOLE;
+    uint64_t index = (uint64_t)message->copy.member + (kind != LEASE_GROUP);
+    if (whole ? kind >= LEASE_CELL || from->lease.ref_count > PROTOCOL_COPIED_ASSETS
+              : index >= from->lease.ref_count)
+        return FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": that cannot be copied", id);
+    /* Twice the limit, since the client cannot count what it has yet to hear of. */
+    uint64_t most_leases = 2 * session->services->settings->max_leases;
+    if (client->account.ref_count >= most_leases || client->by_id.count >= most_leases)
+        return FAIL(error, ASSETD_LIMIT, "request %" PRIu64 ": it is past limits.leases", id);
+    request_spec spec =
+        whole ? from->name->spec : (request_spec){.kind = LEASE_ASSET, .name = message->text};
+    request *made = request_create(client, id, &spec, from->lease.urgency);
+    if (made && (whole ? request_copy(made, from) : request_copy_member(made, from, (size_t)index)))
+        return true;
+    if (made)
+        request_destroy(made);
+    return fail_no_memory(error);
+}
+
+static void unmount(session *session, request *request, mount_waiter *waiter) {
+    if (request->mount)
+        reloader_unmount(session->services->reloader, request->mount, waiter);
+    request->mount = NULL;
+}
+
+static void free_session(session *session) {
+    const services *services = session->services;
+    bool was_large = session->client.by_id.capacity >= MANY_REQUESTS;
+    client_free(&session->client);
+    free(session);
+    leases_end_draining(services->store);
+    if (was_large)
+        background_trim_heap(services->background);
+}
+
+/* Ends a released request, the worlds that are closing, and after a hang-up everything. */
+static chore_result end_step(chore *chore) {
+    session *session = CONTAINER_OF(chore, struct session, ending);
+    if (session->released && !request_destroy_step(session->released))
+        return CHORE_MORE;
+    session->released = NULL;
+    if (!cells_close_step(&session->cells))
+        return CHORE_MORE;
+    if (!session->is_closed) {
+        connection_mark_dirty(&session->connection);
+        return CHORE_DONE;
+    }
+    size_t work = 0;
+    LIST_EACH (link, &session->client.requests) {
+        request *each = CONTAINER_OF(link, request, in_client);
+        unmount(session, each, NULL);
+        work += 1 + each->lease.ref_count;
+        if (!request_destroy_step(each) || work >= session->services->store->settings.step_items)
+            return CHORE_MORE;
+    }
+    free_session(session);
+    return CHORE_DONE;
+}
+
+/* Most things end in their first step, and never become a chore. */
+static void begin_ending(session *session) {
+    list_remove(&session->ending.in_loop);
+    loop *loop = session->services->loop;
+    if (end_step(&session->ending) != CHORE_DONE)
+        loop_add_chore(loop, &session->ending);
+}
+
+static void release(session *session, request *request) {
+    if (request->lease.cell) {
+        cell_state_confirm(request->lease.cell);
         return;
     }
-    if (events & UV_WRITABLE)
-        session->out_blocked = false;
-    session_mark_dirty(session);
+    unmount(session, request, &session->mount_waiter);
+    session->released = request;
+    begin_ending(session);
 }
 
-static void note_count(server *server) {
+static void set_burst(session *session, bool on) {
+    if (on != session->client.burst)
+        loader_count_burst(session->services->loader, on);
+    session->client.burst = on;
+}
+
+/* A message about a request may cross the news that it has ended, so an unknown id is no error. */
+static void handle_for_request(session *session, const message *message) {
+    store *store = session->services->store;
+    request *request = request_find(&session->client, message->lease.id);
+    if (!request)
+        return;
+    if (message->type == MESSAGE_RELEASE) {
+        release(session, request);
+    } else if (message->type == MESSAGE_RESCHEDULE) {
+        lease_reschedule(store, &request->lease, urgency_of(store, message));
+    } else {
+        request->pool.reported = true;
+        request->pool.live = message->pool.live;
+        request->pool.idle = message->pool.idle;
+        request->pool.misses = message->pool.misses;
+    }
+}
+
+static bool handle(connection *connection, const message *message, error *error) {
+    session *session = session_of(connection);
+    if (!session->is_greeted)
+        return greet(session, message, error);
+    if (message->text_bytes > PROTOCOL_NAME_BYTES)
+        return FAIL(error, ASSETD_LIMIT, "a name of %zu bytes is past the limit of %d",
+                    message->text_bytes, PROTOCOL_NAME_BYTES);
+    switch (message->type) {
+    case MESSAGE_ACQUIRE:
+        return acquire(session, message, error);
+    case MESSAGE_COPY:
+        return copy(session, message, error);
+    case MESSAGE_RELEASE:
+    case MESSAGE_RESCHEDULE:
+    case MESSAGE_POOL:
+        handle_for_request(session, message);
+        return true;
+    case MESSAGE_DISCARD: /* its descriptor was taken with the packet */
+        return true;
+    case MESSAGE_BURST:
+        set_burst(session, message->toggle.on);
+        return true;
+    case MESSAGE_QUERY:
+        return queries_begin(&session->queries, message) || fail_no_memory(error);
+    case MESSAGE_WANT_INDEX:
+        session->index.is_waiting = true;
+        return true;
+    case MESSAGE_WORLD_OPEN:
+    case MESSAGE_WORLD_CLOSE:
+    case MESSAGE_FOCUS:
+    case MESSAGE_LEVEL:
+    case MESSAGE_WORLD_APPLY:
+        if (!cells_handle(&session->cells, message, error))
+            return false;
+        if (message->type == MESSAGE_WORLD_CLOSE)
+            begin_ending(session);
+        return true;
+    default:
+        return FAIL(error, ASSETD_PROTOCOL, "malformed packet: no request has the type %u",
+                    (unsigned)message->type);
+    }
+}
+
+static bool is_ready(const connection *connection) {
+    const session *session = session_of(connection);
+    return session->client.account.starting_count == 0 && !session->queries.current &&
+           !session->mount_waiter.mount && !list_linked(&session->ending.in_loop);
+}
+
+static bool write_reload_failure(session *session) {
+    const error *error = reloader_error(session->services->reloader);
+    message failed = {.type = MESSAGE_RELOAD_FAILED, .outcome.status = error->status};
+    if (session->has_reload_unsent)
+        session->has_reload_unsent = !connection_put(&session->connection, failed, error->text);
+    return !session->has_reload_unsent;
+}
+
+static bool write_answers(connection *connection) {
+    session *session = session_of(connection);
+    return answers_write(connection, &session->client) &&
+           cells_write(&session->cells, connection) &&
+           queries_write(&session->queries, connection) && write_reload_failure(session) &&
+           local_answers_write(session->services->local_answers, &session->index);
+}
+
+static void note_broken_off(connection *connection, const error *error) {
+    client *client = &session_of(connection)->client;
+    client->error = error->text;
+    log_line("client %s (pid %d): %s", client->name, client->pid, error->text);
+}
+
+static void note_count(sessions *sessions) {
     char text[64];
-    snprintf(text, sizeof text, "Serving %zu clients", server->session_count);
+    snprintf(text, sizeof text, "Serving %zu clients", sessions->services->clients->count);
     notify_status(text);
-    server->last_client_ns = stopwatch_now_ns();
+    sessions->last_change_ns = stopwatch_now_ns();
 }
 
-void session_open(server *server, int socket) {
+static void close_session(connection *connection) {
+    session *session = session_of(connection);
+    store *store = session->services->store;
+    store->now_ns = stopwatch_now_ns();
+    connection_close(connection);
+    client_leave(&session->client);
+    note_count(CONTAINER_OF(connection->all, sessions, connections));
+    queries_close(&session->queries);
+    reloader_stop_waiting(&session->mount_waiter);
+    list_remove(&session->index.in_waiters);
+    set_burst(session, false);
+    cells_close_all(&session->cells);
+    session->is_closed = true;
+    leases_begin_draining(store);
+    begin_ending(session);
+}
+
+void sessions_init(sessions *sessions, const services *services) {
+    static const connection_host host = {is_ready, handle, write_answers, note_broken_off,
+                                         close_session};
+    *sessions = (struct sessions){.services = services, .last_change_ns = stopwatch_now_ns()};
+    connections_init(&sessions->connections, &host, services->loop);
+}
+
+static void init_session(session *made, const services *services, int socket) {
+    memset(made, 0, offsetof(session, connection));
+    made->services = services;
+    made->cells = (cells){.all_worlds = services->worlds, .client = &made->client};
+    made->queries = (queries){.services = services, .client = &made->client};
+    made->index.connection = &made->connection;
+    made->ending.step = end_step;
+    made->mount_waiter.done = take_mounted;
+    client_init(&made->client, services->clients, wake);
+    struct ucred peer = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    made->client.pid = peer.pid;
+    text_printable(made->client.name, sizeof made->client.name, "unnamed");
+    client_join(&made->client);
+}
+
+void sessions_open(sessions *sessions, int socket) {
+    const services *services = sessions->services;
     error error;
-    if (server->session_count >= server->settings.max_clients) {
+    if (services->clients->count >= services->settings->max_clients) {
         error_set(&error, ASSETD_LIMIT, "the daemon already has %zu clients; raise limits.clients",
-                  server->session_count);
+                  services->clients->count);
         listener_refuse(socket, &error);
         return;
     }
     session *made = malloc(sizeof *made);
-    uv_poll_t *poll = made ? server_poll(server, socket, UV_READABLE, on_socket, made) : NULL;
-    if (!poll) {
+    if (!made || !connection_open(&made->connection, &sessions->connections, socket)) {
         free(made);
         fail_no_memory(&error);
         listener_refuse(socket, &error);
         return;
     }
-    /* The packets stay untouched, so a quiet client costs few pages. */
-    memset(made, 0, offsetof(session, in));
-    struct ucred peer = {0};
-    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    made->server = server;
-    made->id = ++server->next_session_id;
-    made->pid = peer.pid;
-    made->socket = socket;
-    made->poll = poll;
-    made->polled = UV_READABLE;
-    text_printable(made->name, sizeof made->name, "unnamed");
-    account_init(&made->account);
-    list_init(&made->unsent);
-    list_append(&server->sessions, &made->in_server);
-    server->session_count++;
-    note_count(server);
+    init_session(made, services, socket);
+    note_count(sessions);
 }
 
-void session_close(session *session) {
-    server *server = session->server;
-    bool was_large = session->requests.capacity >= MANY_REQUESTS;
-    server->store.now_ns = stopwatch_now_ns();
-    cells_close(session);
-    LIST_EACH (link, &session->account.leases)
-        request_destroy(request_of(CONTAINER_OF(link, lease, in_account)));
-    table_free(&session->requests);
-    buffer_free(&session->reply.bytes);
-    if (session->tracing)
-        trace_leave(&server->trace);
-    if (session->burst) {
-        server->bursting_count--;
-        server_configure(server);
+static session *session_at(list *in_clients) {
+    return CONTAINER_OF(CONTAINER_OF(in_clients, client, in_clients), session, client);
+}
+
+void sessions_close_all(sessions *sessions) {
+    LIST_EACH (link, &sessions->services->clients->all)
+        close_session(&session_at(link)->connection);
+}
+
+void sessions_note_reload(sessions *sessions) {
+    const services *services = sessions->services;
+    bool failed = reloader_error(services->reloader)->status != ASSETD_OK;
+    LIST_EACH (link, &services->clients->all) {
+        session *each = session_at(link);
+        each->has_reload_unsent = failed && each->is_greeted;
+        if (failed)
+            connection_mark_dirty(&each->connection);
     }
-    server_unpoll(session->poll);
-    close(session->socket);
-    list_remove(&session->in_server);
-    list_remove(&session->in_busy);
-    list_remove(&session->in_resting);
-    free(session);
-    server->session_count--;
-    note_count(server);
-    if (was_large)
-        own_heap_trim();
-}
-
-static bool may_serve(const session *session) {
-    return has_input(session) && !session->out_blocked && !session->reply.pending &&
-           session->out_bytes == 0 && !list_linked(&session->in_resting);
-}
-
-static void charge(session *session, uint64_t start_ns, uint64_t end_ns) {
-    server *server = session->server;
-    if (server->served_id != session->id)
-        server->other_served_ns = server->served_ns;
-    server->served_id = session->id;
-    server->served_ns = end_ns;
-    if (end_ns >= server->other_served_ns + COMPANY_NS)
-        return;
-    uint64_t saved_ns = MIN(start_ns, (uint64_t)SAVED_NS * LOOP_SHARE);
-    session->earned_ns = MAX(session->earned_ns, start_ns - saved_ns) +
-                         MIN(end_ns - start_ns, SAVED_NS) * LOOP_SHARE;
-    if (session->earned_ns > end_ns)
-        list_append(&server->resting_sessions, &session->in_resting);
-}
-
-static void serve(session *session) {
-    if (!may_serve(session))
-        return;
-    uint64_t start_ns = stopwatch_now_ns(), stop_ns = start_ns + SERVE_NS;
-    for (int count = 0; count < MESSAGES_A_STEP && may_serve(session); count++) {
-        message message;
-        error error;
-        if (!message_read(session->in, session->in_bytes, &session->in_cursor, &message, &error) ||
-            !message_handle(session, &message, &error))
-            break_off(session, &error);
-        if ((session->server->store.now_ns = stopwatch_now_ns()) >= stop_ns)
-            break;
-    }
-    charge(session, start_ns, session->server->store.now_ns);
-}
-
-void sessions_serve(server *server) {
-    LIST_EACH (link, &server->resting_sessions) {
-        session *each = CONTAINER_OF(link, session, in_resting);
-        if (each->earned_ns <= server->store.now_ns) {
-            list_remove(link);
-            session_mark_dirty(each);
-        }
-    }
-    LIST_EACH (link, &server->busy_sessions)
-        serve(CONTAINER_OF(link, session, in_busy));
-}
-
-/* Leaves a packet in hand if there is more to say. */
-static void flush(session *session) {
-    for (int count = 0; !session->out_blocked; count++) {
-        answers_write(session);
-        if (session->out_bytes == 0 || count == PACKETS_A_STEP)
-            return;
-        if (packet_send(session->socket, session->out, session->out_bytes, -1))
-            session->out_bytes = 0;
-        else
-            session->out_blocked = true; /* if it has gone, the poll says so next */
-    }
-}
-
-uint64_t sessions_flush(server *server) {
-    LIST_EACH (link, &server->busy_sessions) {
-        session *each = CONTAINER_OF(link, session, in_busy);
-        flush(each);
-        bool unheard = each->error.status || list_linked(&each->in_resting);
-        int events = each->out_blocked ? UV_WRITABLE : unheard ? ONLY_HANG_UP : UV_READABLE;
-        if (events != each->polled)
-            uv_poll_start(each->poll, each->polled = events, on_socket);
-        if (each->out_blocked || (each->out_bytes == 0 && (unheard || !has_input(each))))
-            list_remove(link);
-    }
-    uint64_t due_ns = NEVER_NS;
-    LIST_EACH (link, &server->resting_sessions)
-        due_ns = MIN(due_ns, CONTAINER_OF(link, session, in_resting)->earned_ns);
-    return due_ns;
 }

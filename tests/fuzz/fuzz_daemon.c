@@ -7,6 +7,7 @@
 #include "support/loading.h"
 #include "support/raw.h"
 
+#include <pthread.h>
 #include <signal.h>
 
 static void *run(void *server) {
@@ -24,12 +25,13 @@ static void start(void) {
                " \"d\": {\"min\": [0, 0, 0], \"max\": [9, 9, 9], \"needs\": [\"2\", \"3\"]}}}");
     static char *arguments[] = {"assetd",     "--socket",      "socket", "--mount",       "content",
                                 "--manifest", "manifest.json", "--set",  "memory.cap=64K"};
-    static server server = {.argc = COUNT_OF(arguments), .argv = arguments};
+    static settings settings;
     error error;
     pthread_t thread;
     signal(SIGPIPE, SIG_IGN);
-    REQUIRE(settings_load(&server.settings, server.argc, server.argv, &error));
-    REQUIRE(server_open(&server, &(buffer){0}) && pthread_create(&thread, NULL, run, &server) == 0);
+    REQUIRE(settings_load(&settings, COUNT_OF(arguments), arguments, &error));
+    server *server = server_open(&settings, COUNT_OF(arguments), arguments, &(buffer){0});
+    REQUIRE(server && pthread_create(&thread, NULL, run, server) == 0);
 }
 
 static size_t frame(const uint8_t *data, size_t size, char *packet) {
@@ -37,7 +39,7 @@ static size_t frame(const uint8_t *data, size_t size, char *packet) {
                                         "p", "c", "d", "**", "../0", "start"};
     size_t packet_bytes = 0;
     for (size_t at = 0; size - at >= 3 && packet_bytes < PROTOCOL_PACKET_BYTES - 256;) {
-        message message = {.type = data[at] % (MESSAGE_DISCARD + 2),
+        message message = {.type = data[at] % (MESSAGE_WANT_INDEX + 2),
                            .text = texts[data[at + 1] % COUNT_OF(texts)]};
         size_t body_bytes = MIN(data[at + 2] % sizeof message.focus + 1, size - at - 3);
         memcpy(&message.focus, data + at + 3, body_bytes);

@@ -102,10 +102,11 @@ TEST(a_hundred_requests_for_one_asset_are_one_read) {
 TEST(a_cycle_of_needs_loads_as_a_unit_and_so_does_a_chain_of_ten_thousand) {
     enter_scratch();
     write_numbered(0, 1, 10);
+    const char *first_bytes = read_file("content/0", NULL);
     FILE *manifest = fopen("manifest.json", "w");
     fputs("{\"version\": 1, \"assets\": {", manifest);
     for (int i = 1; i <= 10000; i++) {
-        REQUIRE(link("content/0", format("content/%d", i)) == 0);
+        write_file(format("content/%d", i), first_bytes, 10);
         fprintf(manifest, "\"%d\": {\"needs\": [\"%d\"]},", i - 1, i);
     }
     fputs("\"10000\": {\"needs\": [\"9999\"]}}}", manifest);

@@ -61,12 +61,12 @@ static void tell(void *user, lease *lease) {
     sim *sim = user;
     request *sent = CONTAINER_OF(lease, request, lease);
     known_cell *known = &sent->client->cells[sent->cell];
-    if (lease->cell_state && lease->cell_state->state == CELL_LEAVING) {
+    if (lease->cell && lease->cell->phase == CELL_LEAVING) {
         hear_leaving(sim, sent->client, sent);
         return;
     }
     EXPECT(!known->request, "cell %zu is ready, or fails, before it is gone", sent->cell);
-    EXPECT(lease->cell_state ? sent->ready : sent->failed, "cell %zu is told too soon", sent->cell);
+    EXPECT(lease->cell ? sent->ready : sent->failed, "cell %zu is told too soon", sent->cell);
     known->failure = sent->ready ? ASSETD_OK : lease->status;
     sim->counts.cells_ready += sent->ready;
     if (sent->ready)
@@ -77,7 +77,7 @@ static void tell(void *user, lease *lease) {
 
 static void reviewed(void *sim, world *world) {
     (void)sim;
-    CONTAINER_OF(world, client, world)->unreviewed = false;
+    CONTAINER_OF(world, client, world)->unreviewed = world->moved;
 }
 
 void cells_init(sim *sim) {
@@ -89,7 +89,8 @@ void cells_init(sim *sim) {
     }
     EXPECT(cell_index_build(&sim->cell_index, cells, CELLS), "no atlas");
     worlds_host host = {sim, open_cell, close_cell, tell, reviewed};
-    worlds_init(&sim->worlds, &host, &sim->store, &sim->cell_index);
+    worlds_init(&sim->worlds, &host, &sim->store);
+    worlds_use_index(&sim->worlds, &sim->cell_index);
 }
 
 /* The client has this cell from an earlier daemon, in that daemon's memory. */
@@ -124,8 +125,8 @@ void cells_close(client *client) {
         client->cells[i] = (known_cell){0};
     for (size_t i = 0; i < FOCUS_POINTS; i++)
         client->has_focus[i] = false;
-    if (client->has_world)
-        world_close(&client->world);
+    while (client->has_world && !world_close_step(&client->world))
+        continue;
     client->has_world = false;
 }
 
@@ -156,10 +157,10 @@ void cells_set_level(sim *sim, client *client, size_t cell, bool on) {
 }
 
 static void confirm(known_cell *known) {
-    cell_state *cell_state = known->request->lease.cell_state;
+    cell_state *cell = known->request->lease.cell;
     known->request = NULL;
     known->leaving = false;
-    cell_state_confirm(cell_state);
+    cell_state_confirm(cell);
 }
 
 void cells_play(sim *sim, client *client) {

@@ -7,7 +7,7 @@
 
 request *request_create(sim *sim, client *client, file_set set, urgency urgency) {
     request *made = sim_allocate(sizeof *made);
-    *made = (request){.client = client, .set = set, .asked_ns = sim->now_ns};
+    *made = (request){.sim = sim, .client = client, .set = set, .asked_ns = sim->now_ns};
     lease_init(&made->lease, &client->account, urgency);
     sim->live_requests++;
     return made;
@@ -16,6 +16,9 @@ request *request_create(sim *sim, client *client, file_set set, urgency urgency)
 void request_destroy(sim *sim, request *request) {
     for (size_t i = 0; request->ready && i < request->set.count; i++)
         request->read[i]->readers--;
+    list_remove(&request->in_resolving);
+    while (!lease_shrink(&sim->store, &request->lease))
+        continue;
     lease_end(&sim->store, &request->lease);
     sim->live_requests--;
     free(request);
@@ -26,12 +29,13 @@ static void read_all(sim *sim, request *request) {
     EXPECT(lease->ref_count == request->set.count, "a set is ready with assets missing");
     uint64_t total_bytes = 0;
     for (size_t i = 0; i < request->set.count; i++) {
-        copy *found = request->read[i] = memory_read(sim, lease->refs[i].asset->extent->offset);
-        EXPECT(found->file == request->set.files[i] &&
-                   found->size_bytes == lease->refs[i].asset->size_bytes,
-               "a client is handed another asset's bytes");
-        EXPECT(found->version == request->versions[i] || sim->setup.keep_version,
-               "a client is handed an old version of %s", found->file->path);
+        range place = lease_place(lease, i);
+        const member *member = &request->members[i];
+        copy *found = request->read[i] = memory_read(sim, place.offset);
+        bool pinned = sim->setup.keep_version && !member->file->kin && found->file == member->file;
+        EXPECT(found->size_bytes == place.size_bytes &&
+                   (pinned || found->bytes_id == bytes_id(member->file, member->version)),
+               "a client is handed other bytes than those of %s", member->file->path);
         total_bytes += found->size_bytes;
     }
     EXPECT(lease->done_bytes == total_bytes && lease->total_bytes == total_bytes,
@@ -57,7 +61,7 @@ void request_notice(sim *sim, request *request) {
     EXPECT(!request->ready && !request->failed, "a request is answered twice");
     if (lease->state == LEASE_FAILED) {
         note_failure(sim, request);
-    } else {
+    } else if (lease->state == LEASE_LOADING) {
         EXPECT(lease->done_bytes >= request->done_bytes && lease->done_bytes <= lease->total_bytes,
                "progress goes back, or past its total");
         request->done_bytes = lease->done_bytes;
@@ -65,8 +69,8 @@ void request_notice(sim *sim, request *request) {
     /* No game hears of what is only fetched ahead. */
     if (lease->state == LEASE_READY && !lease->prefetch)
         read_all(sim, request);
-    if (lease->cell_state)
-        cell_state_notice(lease->cell_state);
+    if (lease->cell)
+        cell_state_notice(lease->cell);
 }
 
 void client_release(sim *sim, client *client, size_t slot) {
@@ -79,6 +83,24 @@ void client_ask(sim *sim, client *client, size_t slot, file_set set, urgency urg
     client_release(sim, client, slot);
     client->requests[slot] = request_create(sim, client, set, urgency);
     lease_acquire(&sim->store, &client->requests[slot]->lease);
+}
+
+/* The client answers from what it holds: all of a request, or one member. */
+static void copy_request(sim *sim, client *client, const request *from) {
+    size_t slot = below(sim, REQUESTS), index = below(sim, from->set.count + 1);
+    if (client->requests[slot])
+        return;
+    bool whole = index == from->set.count;
+    file_set set = whole ? from->set : (file_set){{from->set.files[index]}, 1};
+    request *made = client->requests[slot] = request_create(sim, client, set, from->lease.urgency);
+    for (size_t i = 0; i < set.count; i++)
+        made->members[i] = from->members[whole ? i : index];
+    if (whole ? lease_copy(&sim->store, &made->lease, &from->lease)
+              : lease_copy_member(&sim->store, &made->lease, &from->lease, index, 0))
+        read_all(sim, made);
+    else
+        client_release(sim, client, slot);
+    sim->counts.copies++;
 }
 
 static void set_burst(sim *sim, client *client, bool on) {
@@ -95,10 +117,13 @@ void client_kill(sim *sim, client *client) {
         client_release(sim, client, slot);
     set_burst(sim, client, false);
     const account *account = &client->account;
-    EXPECT(list_empty(&account->leases) && account->refs + account->held_bytes == 0 &&
+    EXPECT(account->starting_count + account->ref_count + account->charges.count +
+                       account->held_bytes ==
+                   0 &&
                !list_linked(&account->lane.in_queue),
            "a client that is gone has leases or queued work");
-    account_init(&client->account);
+    account_free(&client->account);
+    account_init(&client->account, &loop_resolver);
 }
 
 static urgency random_urgency(sim *sim) {
@@ -115,8 +140,8 @@ static void change_content(sim *sim) {
     changed->damaged = sim->setup.read_fault_odds && one_in(sim, 8);
     if (sim->setup.keep_version && one_in(sim, 2))
         return;
-    sim->store.generation++;
-    worlds_refresh(&sim->worlds);
+    sim->generation++;
+    worlds_use_index(&sim->worlds, &sim->cell_index);
 }
 
 static void act(sim *sim, client *client) {
@@ -128,6 +153,8 @@ static void act(sim *sim, client *client) {
         client_ask(sim, client, slot, set, random_urgency(sim));
     } else if (choice < 28 && held) {
         client_ask(sim, client, slot, held->set, random_urgency(sim));
+    } else if (choice < 32 && held && held->ready) {
+        copy_request(sim, client, held);
     } else if (choice < 58) {
         client_release(sim, client, slot);
     } else if (choice < 66 && held) {
@@ -153,12 +180,29 @@ void clients_play(sim *sim) {
     sim->play_ns = sim->now_ns + 1 + below(sim, (200 * NS_PER_MS) >> below(sim, 14));
 }
 
+/* A world also holds what it has prefetched, which no client reads. */
+static void expect_charged_once(const client *client) {
+    table seen = {0};
+    uint64_t read_bytes = 0;
+    faults_disarm(FAULT_ALLOCATION);
+    for (size_t slot = 0; slot < REQUESTS; slot++) {
+        const request *held = client->requests[slot];
+        for (size_t i = 0; held && held->ready && i < held->set.count; i++)
+            if (table_count_up(&seen, hash_number(held->read[i]->offset)) == 1)
+                read_bytes += held->read[i]->size_bytes;
+    }
+    table_free(&seen);
+    EXPECT(client->has_world || client->account.held_bytes == read_bytes,
+           "a client is not charged once for each blob");
+}
+
 void clients_expect_answered(const sim *sim) {
     for (const client *each = sim->clients; each < sim->clients + CLIENTS; each++) {
         for (size_t slot = 0; slot < REQUESTS; slot++) {
             const request *asked = each->requests[slot];
             EXPECT(!asked || asked->ready || asked->failed, "a request is never answered");
         }
+        expect_charged_once(each);
         if (each->has_world)
             cells_expect_settled(sim, each);
     }

@@ -3,32 +3,60 @@
 
 #include <stdlib.h>
 
-enum { MOST_SPINS = 1000, AUDIT_EVERY = 128, MOST_SETTLING_STEPS = 2000000 };
+enum { STEP_NS = 50000, MOST_SPINS = 1000, AUDIT_EVERY = 128, MOST_SETTLING_STEPS = 2000000 };
 
 static load *load_of(job *job) {
     return CONTAINER_OF(job, load, job);
 }
 
-static bool fill(void *user, lease *lease, error *error) {
-    sim *sim = user;
-    request *asked = CONTAINER_OF(lease, request, lease);
-    for (size_t i = 0; i < asked->set.count; i++) {
-        const file *file = asked->set.files[i];
-        asked->versions[i] = file->version;
-        wanted wanted = {file->path, file_bytes(file, file->version), file->version,
-                         sim->setup.keep_version, file};
-        if (!lease_add(&sim->store, lease, &wanted, error))
-            return false;
-    }
-    return true;
+static void admit(sim *sim, request *asked) {
+    list_remove(&asked->in_resolving);
+    lease_admit(&sim->store, &asked->lease, asked->set.count);
+    sim->counts.stepped += asked->lease.state == LEASE_ADMITTING;
 }
 
+static void resolve(lease *lease) {
+    request *asked = CONTAINER_OF(lease, request, lease);
+    sim *sim = asked->sim;
+    for (size_t i = 0; i < asked->set.count; i++)
+        asked->members[i] = (member){asked->set.files[i], asked->set.files[i]->version};
+    asked->generation = sim->generation;
+    asked->done_bytes = 0;
+    if (!one_in(sim, sim->setup.slow_resolve_odds)) {
+        admit(sim, asked);
+        return;
+    }
+    asked->resolve_ns = sim->now_ns + 1 + below(sim, 20 * NS_PER_MS);
+    list_append(&sim->resolving, &asked->in_resolving);
+}
+
+static void describe(lease *lease, size_t index, wanted *wanted) {
+    const request *asked = CONTAINER_OF(lease, request, lease);
+    const member *member = &asked->members[index];
+    const file *file = member->file;
+    uint64_t path_hash = hash_text(file->path);
+    family_kind of_path = asked->sim->setup.keep_version ? FAMILY_PINNED_PATH : FAMILY_PATH;
+    *wanted = (struct wanted){.key = {.inode = path_hash, .file_version = member->version},
+                              .size_bytes = file_bytes(file, member->version),
+                              .version = member->version,
+                              .family_kind = file->kin ? FAMILY_CHECKSUM : of_path,
+                              .family = file->kin ? hash_number(file->kin * 3 + member->version % 3)
+                                                  : path_hash,
+                              .generation = asked->generation,
+                              .path = file->path,
+                              .path_hash = path_hash,
+                              .source = member};
+}
+
+const lease_resolver loop_resolver = {resolve, describe};
+
 static job *make_job(void *user, const void *source) {
-    const file *file = source;
+    const member *member = source;
     load *made = malloc(sizeof *made);
     if (!made)
         return NULL;
-    *made = (load){.job.kind = file->kind, .file = file, .version = file->version};
+    *made =
+        (load){.job.kind = member->file->kind, .file = member->file, .version = member->version};
     ((sim *)user)->live_loads++;
     return &made->job;
 }
@@ -45,7 +73,10 @@ static void free_job(void *user, job *job) {
 
 static void grant(void *user, job *job) {
     sim *sim = user;
-    load_of(job)->copy = memory_place(sim, load_of(job));
+    if (job->compares)
+        load_of(job)->differs = memory_differs(sim, load_of(job));
+    else
+        load_of(job)->copy = memory_place(sim, load_of(job));
     queue_add(&sim->queue, job, JOB_RUNNABLE);
     threads_wake(sim, sim->store.now_ns);
 }
@@ -88,7 +119,7 @@ static uint64_t punch(void *user, range range, bool for_load) {
 }
 
 store_host loop_host(sim *sim) {
-    return (store_host){sim, fill, make_job, free_job, grant, rerank, revoke_job, punch};
+    return (store_host){sim, make_job, free_job, grant, rerank, revoke_job, punch};
 }
 
 static void collect(sim *sim) {
@@ -100,8 +131,17 @@ static void collect(sim *sim) {
     for (list *link; (link = list_take(&sim->finished));) {
         load *done = CONTAINER_OF(link, load, in_finished);
         done->with_thread = false;
-        leases_finish_job(&sim->store, &done->job, done->failed ? &damaged : NULL);
+        job_outcome outcome = done->failed ? JOB_FAILED : done->differs ? JOB_DIFFERS : JOB_DONE;
+        sim->counts.comparisons += done->job.compares;
+        sim->counts.collisions += outcome == JOB_DIFFERS;
+        leases_finish_job(&sim->store, &done->job, outcome, &damaged);
     }
+    LIST_EACH (link, &sim->resolving) {
+        request *each = CONTAINER_OF(link, request, in_resolving);
+        if (each->resolve_ns <= sim->now_ns)
+            admit(sim, each);
+    }
+    leases_step(&sim->store);
 }
 
 static bool take_events(sim *sim) {
@@ -130,6 +170,9 @@ static void loop_step(sim *sim) {
     uint64_t store_due_ns = store_step(&sim->store);
     sim->loop_wake_ns = MIN(worlds_due_ns, store_due_ns);
     loop_wake(sim, cells_next_confirm_ns(sim));
+    loop_wake(sim, leases_have_steps(&sim->store) ? sim->now_ns + STEP_NS : NEVER_NS);
+    LIST_EACH (link, &sim->resolving)
+        loop_wake(sim, CONTAINER_OF(link, request, in_resolving)->resolve_ns);
     sim->loop_free_ns = sim->store.now_ns;
     memory_check(sim);
 }
@@ -167,6 +210,7 @@ void sim_settle(sim *sim) {
     for (size_t steps = 0; step(sim, NEVER_NS); steps++)
         EXPECT(steps < MOST_SETTLING_STEPS, "the daemon goes on waking with nothing asked of it");
     memory_audit(sim);
+    memory_expect_shared(sim);
     clients_expect_answered(sim);
     EXPECT(sim->store.allocator.spare_bytes == 0, "an idle daemon keeps spare pages");
 }

@@ -29,7 +29,7 @@ static void overwrite(sim *sim, uint64_t offset, uint64_t end, const char *how) 
 copy *memory_place(sim *sim, const load *load) {
     copy *made = sim_allocate(sizeof *made);
     *made = (copy){.file = load->file,
-                   .version = load->version,
+                   .bytes_id = bytes_id(load->file, load->version),
                    .offset = load->job.target.offset,
                    .size_bytes = file_bytes(load->file, load->version),
                    .loading = true};
@@ -78,6 +78,26 @@ copy *memory_read(sim *sim, uint64_t offset) {
         return each;
     }
     sim_fail("a client is handed bytes that were overwritten or punched");
+}
+
+bool memory_differs(sim *sim, const load *load) {
+    copy *original = memory_read(sim, load->job.target.offset);
+    original->readers--;
+    return original->bytes_id != bytes_id(load->file, load->version);
+}
+
+/* Where checksums collide, the store may stop looking for twins. */
+void memory_expect_shared(const sim *sim) {
+    LIST_EACH (outer, &sim->copies) {
+        const copy *a = CONTAINER_OF(outer, copy, in_memory);
+        if (!a->readers || !a->file->kin || sim->setup.collision_odds)
+            continue;
+        LIST_EACH (inner, &sim->copies) {
+            const copy *b = CONTAINER_OF(inner, copy, in_memory);
+            EXPECT(a == b || !b->readers || a->bytes_id != b->bytes_id,
+                   "the bytes of %s are held twice", a->file->path);
+        }
+    }
 }
 
 uint64_t memory_most_read_bytes(const sim *sim) {

@@ -24,6 +24,10 @@ static setup random_setup(uint64_t *random) {
     made.settings.unload_ns = PICK(random, 0, 5, 100, 1000) * NS_PER_US;
     made.settings.spare_ns = PICK(random, 0, 30, 1000, 60000) * NS_PER_MS;
     made.settings.most_refs = PICK(random, 24, 1000, 1000, 1000);
+    made.settings.step_items = PICK(random, 1, 3, 256);
+    made.twin_odds = PICK(random, 0, 2, 2, 8);
+    made.collision_odds = PICK(random, 0, 0, 3);
+    made.slow_resolve_odds = PICK(random, 0, 1, 5);
     made.workers = PICK(random, 1, 2, 3, MOST_WORKERS);
     made.keep_version = PICK(random, false, false, true);
     made.block_odds = PICK(random, 0, 2, 20);
@@ -39,7 +43,7 @@ static setup calm_setup(uint64_t start_ns, uint64_t load_ns) {
                    .cap_bytes = 64 * MIB,
                    .page_bytes = 4 * KIB,
                    .largest_bytes = 4 * MIB,
-                   .settings = {60, load_ns, NS_PER_MS, NS_PER_S, 1000},
+                   .settings = {60, load_ns, NS_PER_MS, NS_PER_S, 1000, 256},
                    .workers = 2};
 }
 

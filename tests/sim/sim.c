@@ -69,6 +69,12 @@ uint64_t file_bytes(const file *file, uint64_t version) {
     return file->most_bytes - file->most_bytes * (version % 3) / 16;
 }
 
+uint64_t bytes_id(const file *file, uint64_t version) {
+    if (file->kin && !file->collides)
+        return hash_number(file->kin * 3 + version % 3);
+    return hash_number(hash_text(file->path) + version);
+}
+
 file_set random_set(sim *sim, size_t count) {
     file_set set = {.count = count};
     size_t first = below(sim, FILES), stride = 1 + below(sim, FILES / MOST_SET);
@@ -96,9 +102,16 @@ sim *sim_create(const setup *setup, uint64_t seed) {
     made->unload_budget.limit_ns = setup->settings.unload_ns;
     made->pages = sim_allocate(ALLOCATOR_SPAN_FACTOR * setup->cap_bytes / setup->page_bytes);
     list_init(&made->copies);
+    list_init(&made->resolving);
     for (size_t i = 0; i < FILES; i++) {
         made->files[i].most_bytes = random_size(made);
         made->files[i].kind = (work_kind)below(made, WORK_PUNCH);
+        if (i > 0 && one_in(made, setup->twin_odds)) {
+            size_t other = i - 1 - below(made, MIN(i, MOST_SET));
+            made->files[other].kin = made->files[other].kin ? made->files[other].kin : other + 1;
+            made->files[i] = made->files[other];
+            made->files[i].collides = one_in(made, setup->collision_odds);
+        }
         snprintf(made->files[i].path, sizeof made->files[i].path, "f%zu", i);
     }
     store_host host = loop_host(made);
@@ -108,7 +121,7 @@ sim *sim_create(const setup *setup, uint64_t seed) {
     threads_init(made);
     cells_init(made);
     for (size_t i = 0; i < CLIENTS; i++)
-        account_init(&made->clients[i].account);
+        account_init(&made->clients[i].account, &loop_resolver);
     return made;
 }
 
@@ -131,10 +144,11 @@ static void expect_nothing_left(const sim *sim) {
     EXPECT(sim->committed_bytes == 0 && store->allocator.committed_bytes == 0 &&
                store->allocator.used_bytes == 0,
            "pages are left at the end");
-    EXPECT(counts->assets + counts->leased_bytes + counts->cached_bytes + counts->loading_assets +
-                   counts->loading_bytes + store->revoked + store->assets.count ==
+    EXPECT(counts->blobs + counts->twins + counts->leased_bytes + counts->cached_bytes +
+                   counts->loading_blobs + counts->loading_bytes + store->revoked +
+                   store->by_key.count + store->by_family.count ==
                0,
-           "the store counts assets at the end");
+           "the store counts blobs at the end");
     EXPECT(sim->worlds.refused_bytes + sim->worlds.leaving_bytes == 0 &&
                list_empty(&sim->worlds.leaving) && list_empty(&sim->worlds.in_grace),
            "cells are left at the end");

@@ -27,7 +27,17 @@ typedef struct file {
     uint64_t most_bytes, version;
     work_kind kind;
     bool damaged;
+    /* Files of one kin, which is not 0, are copies in zips. Every third version has the same size
+     * and checksum, and the same bytes too unless the file collides. */
+    uint64_t kin;
+    bool collides;
 } file;
+
+/* A file as it was when a name led to it. */
+typedef struct member {
+    const file *file;
+    uint64_t version;
+} member;
 
 typedef struct file_set {
     file *files[MOST_SET];
@@ -37,7 +47,7 @@ typedef struct file_set {
 /* One version of one file, at the place where the model saw it written. */
 typedef struct copy {
     const file *file;
-    uint64_t version, offset, size_bytes, written_bytes;
+    uint64_t bytes_id, offset, size_bytes, written_bytes;
     bool loading;
     size_t readers;
     list in_memory;
@@ -48,7 +58,7 @@ typedef struct load {
     const file *file;
     uint64_t version;
     copy *copy;
-    bool with_thread, failed, fetched;
+    bool with_thread, failed, differs, fetched;
     list in_begun, in_finished;
 } load;
 
@@ -69,10 +79,14 @@ typedef struct thread {
 
 typedef struct request {
     lease lease;
+    struct sim *sim;
     struct client *client;
     file_set set;
-    uint64_t versions[MOST_SET]; /* on disk when it was filled */
-    copy *read[MOST_SET];        /* what the client reads, from ready until it lets go */
+    member members[MOST_SET]; /* on disk when it was resolved */
+    uint64_t generation;
+    uint64_t resolve_ns; /* when another thread will have resolved it */
+    list in_resolving;
+    copy *read[MOST_SET]; /* what the client reads, from ready until it lets go */
     bool ready, failed;
     uint64_t asked_ns, done_bytes;
     size_t cell;
@@ -106,12 +120,14 @@ typedef struct setup {
     size_t workers;
     bool keep_version;
     /* Each is one chance in so many, or 0 for never. */
+    uint64_t twin_odds, collision_odds, slow_resolve_odds;
     uint64_t block_odds, stall_odds, read_fault_odds, allocation_fault_odds;
 } setup;
 
 typedef struct sim_counts {
     uint64_t steps, slices, loaded_bytes, punches, blocked_reads, revoked_in_flight;
     uint64_t ready, refused, unreadable, out_of_memory, cells_ready, cells_left, kills, evictions;
+    uint64_t comparisons, collisions, copies, stepped;
     uint64_t work_hash; /* of each slice's size, and its tick from the start */
 } sim_counts;
 
@@ -125,6 +141,8 @@ typedef struct sim {
     char cell_names[CELLS][8];
     client clients[CLIENTS];
     size_t live_requests, live_loads;
+    uint64_t generation;
+    list resolving;
 
     store store;
     cell_index cell_index;
@@ -159,9 +177,12 @@ void *sim_allocate(size_t size_bytes); /* zeroed, and out of the reach of inject
 uint64_t below(sim *sim, uint64_t limit);
 bool one_in(sim *sim, uint64_t odds);
 uint64_t file_bytes(const file *file, uint64_t version);
+/* Equal for equal bytes. */
+uint64_t bytes_id(const file *file, uint64_t version);
 file_set random_set(sim *sim, size_t count);
 
 /* loop.c */
+extern const lease_resolver loop_resolver;
 store_host loop_host(sim *sim);
 void loop_wake(sim *sim, uint64_t when_ns);
 void sim_run_until(sim *sim, uint64_t end_ns);
@@ -187,9 +208,11 @@ copy *memory_place(sim *sim, const load *load);
 void memory_write(sim *sim, copy *copy, uint64_t size_bytes, bool last);
 void memory_end_load(copy *copy);
 void memory_punch(sim *sim, range range);
+bool memory_differs(sim *sim, const load *load);
 copy *memory_read(sim *sim, uint64_t offset);
 uint64_t memory_most_read_bytes(const sim *sim);
 void memory_check(const sim *sim);
+void memory_expect_shared(const sim *sim);
 void memory_audit(const sim *sim);
 
 /* clients.c */

@@ -6,6 +6,7 @@ TEST(seeded_clients_meet_every_kind_of_trouble_and_break_no_promise) {
     ck_assert(met.ready && met.refused && met.unreadable && met.out_of_memory);
     ck_assert(met.punches && met.evictions && met.blocked_reads && met.revoked_in_flight);
     ck_assert(met.cells_ready && met.cells_left && met.kills);
+    ck_assert(met.comparisons && met.collisions && met.copies && met.stepped);
 }
 
 TEST(a_seed_repeats_its_run) {
@@ -24,7 +25,7 @@ static sim *start_crowded(void) {
                    .cap_bytes = 4 * MIB,
                    .page_bytes = 4 * KIB,
                    .largest_bytes = MIB,
-                   .settings = {60, NS_PER_MS / 10, NS_PER_MS, NS_PER_S, 1000},
+                   .settings = {60, NS_PER_MS / 10, NS_PER_MS, NS_PER_S, 1000, 256},
                    .workers = 1};
     sim *sim = sim_create(&setup, 1);
     for (size_t i = 0; i < 2; i++) {

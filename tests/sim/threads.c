@@ -80,8 +80,10 @@ static void end_slice(sim *sim, thread *self, load *load) {
     bool whole =
         !blocked && !load->failed && job->done_bytes + made_bytes == job->target.size_bytes;
     load->fetched = false;
-    EXPECT(job->done_bytes == load->copy->written_bytes, "a load lost its place");
-    memory_write(sim, load->copy, made_bytes, whole);
+    if (load->copy) {
+        EXPECT(job->done_bytes == load->copy->written_bytes, "a load lost its place");
+        memory_write(sim, load->copy, made_bytes, whole);
+    }
     queue_end_slice(&sim->queue, &self->tick_budget, &self->slice, made_bytes, self->cost_ns);
     sim->counts.blocked_reads += blocked;
     sim->counts.loaded_bytes += made_bytes;

@@ -1,0 +1,23 @@
+/* What lease.c does for admission.c: a lease's references, and the jobs that they wait for. */
+#ifndef CORE_LEASE_REFS_H
+#define CORE_LEASE_REFS_H
+
+#include "core/lease.h"
+
+void lease_set_state(lease *lease, lease_state state);
+void lease_announce(store *store, lease *lease);
+
+/* Makes the lease idle, with room for that many references. False is out of memory. */
+bool lease_reset(store *store, lease *lease, size_t member_count);
+
+/* Takes over one reference to the blob, and charges the account. False is out of memory. */
+bool lease_add_ref(store *store, lease *lease, blob *blob, uint64_t path_hash);
+
+/* Gives the lease's urgency to the job that a member waits for, and starts that job if it is new.
+ */
+void lease_drive(store *store, const asset_ref *ref);
+
+/* Drops every reference, and makes the lease idle. */
+void lease_let_go(store *store, lease *lease);
+
+#endif

@@ -1,0 +1,33 @@
+/* Joins the core's worlds to clients: world messages in, a request for each cell, and SETTLE out.
+ */
+#ifndef SERVER_CELLS_H
+#define SERVER_CELLS_H
+
+#include "core/world.h"
+#include "server/connection.h"
+#include "server/request.h"
+
+/* One client's worlds. Fill in the first two fields, and zero the rest. */
+typedef struct cells {
+    worlds *all_worlds;
+    client *client;
+    struct game_world *open[PROTOCOL_WORLDS];
+    uint64_t last_id;
+    size_t closing_count;
+    bool has_unsent;
+} cells;
+
+void cells_init_worlds(worlds *worlds, store *store);
+
+/* A failure of these is a protocol error. */
+bool cells_handle(cells *cells, const message *message, error *error);
+bool cells_restore(cells *cells, request *request, const message *message, error *error);
+
+/* Returns false when the packet is full. */
+bool cells_write(cells *cells, connection *connection);
+
+/* A world closes in steps. Do those before the next message, until this returns true. */
+bool cells_close_step(cells *cells);
+void cells_close_all(cells *cells);
+
+#endif

@@ -1,0 +1,65 @@
+/* From a name to the keys of the blobs that it stands for, in one snapshot. Nothing here touches
+ * the store, so any thread may resolve. */
+#ifndef SERVER_RESOLUTION_H
+#define SERVER_RESOLUTION_H
+
+#include "core/store.h"
+#include "server/snapshot.h"
+
+/* What a request asks for. */
+typedef struct request_spec {
+    lease_kind kind;
+    const char *name;
+} request_spec;
+
+uint64_t request_spec_hash(const request_spec *spec);
+bool request_specs_are_equal(const request_spec *a, const request_spec *b);
+
+/* The paths of a set's members, in order. All who hold the same set share this. */
+typedef struct path_list {
+    size_t ref_count;     /* the loop's alone */
+    uint64_t searched_in; /* the report that last searched it, and what that found */
+    bool was_found;
+    size_t size_bytes;
+    char records[]; /* for each member: 1 if it needs other assets or else 0, its path, a zero */
+} path_list;
+
+/* Returns NULL when out of memory. */
+path_list *path_list_of_one(const char *path);
+path_list *path_list_retain(path_list *paths);
+void path_list_release(path_list *paths);
+
+/* Returns the path at `*cursor`, which starts at 0, and moves past it. `has_needs` may be NULL. */
+const char *path_list_next(const path_list *paths, size_t *cursor, bool *has_needs);
+
+/* Enough to tell whether a set has changed. */
+typedef struct set_summary {
+    bool exists;
+    uint64_t version;   /* as a lease's. Size and CRC-32 stand for the bytes of a zip's entry */
+    uint64_t keys_hash; /* if this is the same too, the bytes are sure to be */
+} set_summary;
+
+/* May wait for the disk. */
+set_summary resolve_summary(const snapshot *snapshot, const request_spec *spec);
+
+typedef struct resolution {
+    set_summary summary;
+    bool repeats; /* the name has these members for as long as the snapshot is current */
+    size_t count;
+    buffer entries; /* their origins are the snapshot's */
+    path_list *paths;
+    assetd_status status; /* if the set does not exist */
+    char *cause;          /* NULL when out of memory */
+} resolution;
+
+/* Fills a zeroed resolution. With `quick` it waits for no disk and does little work, or else
+ * returns false and leaves the resolution zeroed. */
+bool resolve(resolution *resolution, const snapshot *snapshot, const request_spec *spec,
+             bool quick);
+void resolution_free(resolution *resolution, background *background);
+
+void resolution_describe(const resolution *resolution, const snapshot *snapshot, size_t index,
+                         wanted *wanted);
+void entry_describe(const entry *entry, const snapshot *snapshot, wanted *wanted);
+
+#endif
