@@ -15,6 +15,22 @@ typedef struct walk {
     error *error;
 } walk;
 
+static bool is_name(const char *at, const char *name) {
+    return strncmp(at, name, strlen(name)) == 0 && (!at[strlen(name)] || at[strlen(name)] == '/');
+}
+
+static bool is_finder_name(const char *at) {
+    return at[0] == '.' ? at[1] == '_' || is_name(at, ".DS_Store")
+                        : at[0] == '_' && is_name(at, "__MACOSX");
+}
+
+static bool names_finder_file(const char *pattern) {
+    for (const char *at = pattern; *at; at++)
+        if ((at == pattern || at[-1] == '/' || at[-1] == '*') && is_finder_name(at))
+            return true;
+    return false;
+}
+
 bool listing_start(listing *listing, const char *pattern, bool ignore_case, bool with_folders,
                    error *error) {
     memset(listing, 0, offsetof(struct listing, folder));
@@ -23,6 +39,7 @@ bool listing_start(listing *listing, const char *pattern, bool ignore_case, bool
     char *text = listing->folder;
     if (!asset_path_clean(text, pattern, error))
         return false;
+    listing->names_finder_file = names_finder_file(text);
     char *slash = memrchr(text, '/', strcspn(text, "*"));
     const char *rest = slash ? slash + 1 : text;
     size_t literal_bytes = strcspn(rest, "*"), stars = strspn(rest, "*");
@@ -72,7 +89,8 @@ static bool gather_below(const walk *walk, const tree_node *folder, size_t depth
         if ((listing->work_ns += NAME_NS) > listing->most_work_ns)
             return FAIL(walk->error, ASSETD_LIMIT, "the pattern takes too long");
         const tree_node *node = tree_child(&children, i);
-        if (!tree_is_live(node) || node <= folder)
+        if (!tree_is_live(node) || node <= folder ||
+            (!listing->names_finder_file && is_finder_name(node->path + children.name_offset)))
             continue;
         pattern_verdict verdict = test(walk, node);
         if (verdict.matches && (node->is_file || listing->with_folders) && !add_hit(walk, node))
@@ -109,7 +127,8 @@ static int compare_hits(const void *left, const void *right, void *by) {
     return order ? order : strcmp(a->node->path, b->node->path);
 }
 
-static void merge_by(listing *listing, path_order *order) {
+/* With `keep_own_twins`, a hit is hidden only by a hit from another tree. */
+static void merge_by(listing *listing, path_order *order, bool keep_own_twins) {
     listing_hit *hits = listing->hits;
     size_t sorted = 1;
     while (sorted < listing->count &&
@@ -120,13 +139,29 @@ static void merge_by(listing *listing, path_order *order) {
     qsort_r(hits, listing->count, sizeof *hits, compare_hits, &order);
     size_t kept = 1;
     for (size_t i = 1; i < listing->count; i++)
-        if (order(hits[kept - 1].node->path, hits[i].node->path) != 0)
+        if ((keep_own_twins && hits[kept - 1].layer == hits[i].layer) ||
+            order(hits[kept - 1].node->path, hits[i].node->path) != 0)
             hits[kept++] = hits[i];
     listing->count = kept;
 }
 
+static int compare_composed(const char *a, const char *b) {
+    return asset_path_compare(a, b, false);
+}
+
+static bool may_spell_accents_two_ways(const listing *listing) {
+    if (listing->count == 0 || listing->hits[0].layer == listing->hits[listing->count - 1].layer)
+        return false;
+    for (size_t i = 0; i < listing->count; i++)
+        if (!asset_path_is_ascii(listing->hits[i].node->path))
+            return true;
+    return false;
+}
+
 void listing_merge(listing *listing) {
     if (listing->pattern.fold)
-        merge_by(listing, asset_path_compare_folded);
-    merge_by(listing, strcmp);
+        merge_by(listing, asset_path_compare_folded, false);
+    else if (may_spell_accents_two_ways(listing))
+        merge_by(listing, compare_composed, true);
+    merge_by(listing, strcmp, false);
 }

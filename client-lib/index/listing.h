@@ -1,5 +1,7 @@
 /* Finds what a pattern matches in a stack of trees. Start, gather from each tree, merge, read the
- * hits, and free. Only the folders below the pattern's literal beginning are walked. */
+ * hits, and free. Only the folders below the pattern's literal beginning are walked.
+ *
+ * The files that the Finder of macOS leaves behind match only a pattern that names one. */
 #ifndef INDEX_LISTING_H
 #define INDEX_LISTING_H
 
@@ -27,6 +29,7 @@ typedef struct listing {
     asset_path beginning; /* the rest of the literal beginning */
     bool takes_all;       /* the rest of the pattern is only stars */
     bool goes_below;
+    bool names_finder_file;
     path_pattern pattern; /* what follows `folder` */
 } listing;
 

@@ -3,6 +3,7 @@
 #include "base/stopwatch.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "index/compose.h"
 
 #include <locale.h>
 #include <pthread.h>
@@ -67,25 +68,52 @@ bool asset_path_clean(asset_path out, const char *path, error *error) {
     return !cause || FAIL(error, status, "the path \"%.300s\" %s", path, cause);
 }
 
-static uint32_t next_wide(const char **at, bool fold) {
+static uint32_t decode(const char **at) {
     const unsigned char *bytes = (const unsigned char *)*at;
     size_t length = text_character_bytes(*at);
     *at += length ? length : 1;
-    if (length == 0)
-        return (uint32_t)RAW_BYTES_FROM + bytes[0];
+    if (length <= 1)
+        return length ? bytes[0] : (uint32_t)RAW_BYTES_FROM + bytes[0];
     uint32_t code = bytes[0] & (0x7fU >> length);
     for (size_t i = 1; i < length; i++)
         code = code << 6 | (bytes[i] & 0x3fU);
+    return code;
+}
+
+static inline bool may_be_mark(const char *at) {
+    return (unsigned char)*at >= COMPOSE_LEAST_BYTE;
+}
+
+/* An ASCII character with no mark after it. */
+static inline bool is_plain(const char *at) {
+    return (signed char)*at > 0 && !may_be_mark(at + 1);
+}
+
+static uint32_t next_wide(const char **at, bool fold) {
+    uint32_t code = decode(at);
+    for (const char *after = *at; may_be_mark(after); *at = after) {
+        uint32_t composed = compose(code, decode(&after));
+        if (!composed)
+            break;
+        code = composed;
+    }
     pthread_once(&prepared, prepare);
-    return fold && unicode ? towlower_l(code, unicode) : code;
+    if (code < 0x80)
+        return fold && code - 'A' < 26 ? code + ('a' - 'A') : code;
+    return fold && unicode && code < RAW_BYTES_FROM ? towlower_l(code, unicode) : code;
 }
 
 static inline uint32_t next(const char **at, bool fold) {
-    uint32_t code = (unsigned char)**at;
-    if (code >= 0x80)
-        return next_wide(at, fold);
-    *at += code != 0;
+    if (!is_plain(*at))
+        return **at ? next_wide(at, fold) : 0;
+    uint32_t code = (unsigned char)*(*at)++;
     return fold && code - 'A' < 26 ? code + ('a' - 'A') : code;
+}
+
+bool asset_path_is_ascii(const char *path) {
+    while ((signed char)*path > 0)
+        path++;
+    return !*path;
 }
 
 uint32_t asset_path_next(const char **at, bool fold) {
@@ -93,7 +121,7 @@ uint32_t asset_path_next(const char **at, bool fold) {
 }
 
 int asset_path_compare(const char *a, const char *b, bool fold) {
-    for (; *a == *b && *a && (unsigned char)*a < 0x80; b++)
+    for (; *a == *b && is_plain(a) && is_plain(b); b++)
         a++;
     for (;;) {
         uint32_t left = next(&a, fold);
@@ -124,7 +152,7 @@ uint64_t asset_path_seed(void) {
 uint64_t asset_path_hash_with(uint64_t seed, const char *path, bool fold) {
     uint64_t hash = seed + fold;
     while (*path) {
-        hash = (hash ^ next(&path, fold)) * 0x9e3779b97f4a7c15U;
+        hash = (hash ^ (fold ? next(&path, true) : (unsigned char)*path++)) * 0x9e3779b97f4a7c15U;
         hash ^= hash >> 32;
     }
     return hash_number(hash);

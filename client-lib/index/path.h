@@ -16,8 +16,11 @@ const char *asset_path_append(asset_path path, const char *name, assetd_status *
 /* Cleans a path that a user gave. The root is "". */
 bool asset_path_clean(asset_path out, const char *path, error *error);
 
+/* Such a path has no other spelling, except in another case. */
+bool asset_path_is_ascii(const char *path);
+
 /* Steps over one character, and returns its number, in lower case if `fold`. The end is 0. A byte
- * that is not UTF-8 has a number of its own. */
+ * that is not UTF-8 has a number of its own. A letter with its marks is one character. */
 uint32_t asset_path_next(const char **at, bool fold);
 
 /* Orders by character, with case set aside if `fold`. */
@@ -33,7 +36,8 @@ bool asset_path_folds_accents(void);
 /* Whether one path is the other, or lies in it, with case set aside. */
 bool asset_path_overlaps(const char *a, const char *b);
 
-/* Differs from process to process, so that no archive can be built to collide. */
+/* Differs from process to process, so that no archive can be built to collide. Without `fold`
+ * it is a hash of the very bytes. */
 uint64_t asset_path_seed(void);
 uint64_t asset_path_hash_with(uint64_t seed, const char *path, bool fold);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { MOST_TWINS = 1024 }; /* that one lookup tries, when none is spelled exactly */
+
 _Static_assert(sizeof(tree_node) == 48, "clients read nodes in the shared index");
 
 /* The node, if at least `path_bytes` of its path lie in the tree too. */
@@ -52,8 +54,11 @@ const tree_node *tree_resolve(const tree *tree, tree_key key) {
     if (tree_is_live(exact))
         return exact;
     const tree_node *folder = NULL;
-    for (const tree_node *node = first; node && tree->ignore_case;
+    size_t looks = 0;
+    for (const tree_node *node = first; node && looks++ < MOST_TWINS;
          node = tree_next_twin(tree, node)) {
+        if (!tree->ignore_case && asset_path_compare(node->path, key.path, false) != 0)
+            continue;
         if (node->is_file)
             return node;
         if (node->is_folder && !folder)

@@ -2,9 +2,9 @@
  * with or without regard to case. A tree has no pointers in it, so the daemon and its clients read
  * the same bytes with the same code. Every reference is checked before it is followed.
  *
- * Paths that differ only in case are twins. The first twin is in the table under its folded hash,
- * and the others under their exact hashes. So one table answers both questions, and a million
- * spellings of one name do not pile up in one place. */
+ * Paths that differ only in case, or in how their accents are written, are twins. The first twin is
+ * in the table under its folded hash, and the others under their exact hashes. So one table answers
+ * both questions, and a million spellings of one name do not pile up in one place. */
 #ifndef INDEX_TREE_H
 #define INDEX_TREE_H
 
@@ -85,7 +85,7 @@ static inline const tree_node *tree_find(const tree *tree, tree_key key) {
     return tree_among_twins(tree, tree_first_twin(tree, key), key.path);
 }
 
-/* The live node that a path means: the exact spelling, or else a twin if case is ignored. Of
+/* The live node that a path means: the exact spelling, or else a twin that means the same. Of
  * several twins, a file comes before a folder. */
 const tree_node *tree_resolve(const tree *tree, tree_key key);
 

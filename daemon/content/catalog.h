@@ -18,6 +18,7 @@ typedef struct catalog_options {
     /* A watch keeps the index of loose files current, so a known file is as it was when last
      * finished. Otherwise each lookup asks the file system. */
     bool watched;
+    char code_page[32]; /* of the names in a zip that are not UTF-8. "" is code page 437 */
 } catalog_options;
 
 /* These return NULL when there is no memory. A copy shares the mounts, and keeps their ids. */

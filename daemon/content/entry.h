@@ -16,7 +16,7 @@ typedef enum entry_flaw {
     FLAW_NONE,
     FLAW_ENCRYPTED,
     FLAW_METHOD,
-    FLAW_LINK,
+    FLAW_LINK,     /* a symbolic link that leads to nothing in its zip */
     FLAW_PLACE,    /* its bytes lie outside the archive */
     FLAW_EXPANSION /* its bytes cannot make the size that it declares */
 } entry_flaw;

@@ -1,15 +1,23 @@
 #include "support/mounts.h"
 
 #include "base/array.h"
+#include "base/stopwatch.h"
 #include "support/files.h"
 #include "support/test.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 void must_run(const char *commands) {
     shell_result result = shell("set -e; %s", commands);
     if (result.status != 0)
         test_fail(__FILE__, __LINE__, "%s: %s%s", commands, result.out, result.err);
+}
+
+void wait_for_clock_step(void) {
+    for (uint64_t now_ns = stopwatch_read(CLOCK_REALTIME);
+         stopwatch_read(CLOCK_REALTIME_COARSE) <= now_ns;)
+        usleep(500);
 }
 
 catalog *keep_catalog(catalog *catalog) {

@@ -12,6 +12,9 @@
 /* Runs shell commands that arrange files, and fails the test if one of them fails. */
 void must_run(const char *commands);
 
+/* Returns once a change to a file would give it a later time than any change so far. */
+void wait_for_clock_step(void);
+
 /* Lets a catalog last until the process ends, and returns it. */
 catalog *keep_catalog(catalog *catalog);
 

@@ -1,6 +1,7 @@
 /* Overlays, paths, patterns, the near match, and loose files with their links. */
 #include "base/array.h"
 #include "content/mount/stack.h"
+#include "content/text_file.h"
 #include "index/pattern.h"
 #include "support/files.h"
 #include "support/mounts.h"
@@ -9,7 +10,10 @@
 #include "support/zips.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -309,4 +313,92 @@ TEST(bytes_in_memory_read_like_a_file_and_have_their_content_as_version) {
     origin_release(a.origin);
     origin_release(b.origin);
     origin_release(c.origin);
+}
+
+TEST_CASES(wildcards_skip_the_finders_files, PLACES) {
+    catalog *catalog =
+        holding(_i, false, "gfx/a.png gfx/._a.png gfx/.DS_Store gfx/.keep __MACOSX/gfx/._a.png");
+    ck_assert_str_eq(listed(catalog, "**", true), "gfx/ gfx/.keep gfx/a.png ");
+    ck_assert_str_eq(listed(catalog, "**/*.png", false), "gfx/a.png ");
+    ck_assert_str_eq(listed(catalog, "__MACOSX/**", false), "__MACOSX/gfx/._a.png ");
+    ck_assert_str_eq(listed(catalog, "gfx/._*", false), "gfx/._a.png ");
+    ck_assert_str_eq(served(catalog, "gfx/.DS_Store"), "gfx/.DS_Store");
+}
+
+/* Composed, then as macOS writes it. */
+static const char *const accented[][2] = {{"caf\u00e9/a", "cafe\u0301/a"},
+                                          {"\u30ac/Vi\u1ec7t", "\u30ab\u3099/Vie\u0323\u0302t"},
+                                          {"\ud55c/\u0439", "\u1112\u1161\u11ab/\u0438\u0306"}};
+
+TEST_CASES(an_accent_is_found_however_it_is_written, PLACES * 2 * COUNT_OF(accented)) {
+    const char *stored = accented[_i / PLACES / 2][_i / PLACES % 2];
+    const char *asked = accented[_i / PLACES / 2][1 - _i / PLACES % 2];
+    catalog *catalog = holding(_i % PLACES, false, stored);
+    ck_assert_str_eq(served(catalog, asked), stored);
+    ck_assert_str_eq(listed(catalog, format("%s*", asked), false), format("%s ", stored));
+    ck_assert_str_eq(listed(catalog, format("*%s", strchr(asked, '/')), false),
+                     format("%s ", stored));
+    write_text(format("mod/%s", asked), "modded");
+    error error;
+    ck_assert(catalog_mount(catalog, "mod", NULL, NULL, &error));
+    ck_assert_str_eq(served(catalog, stored), "modded");
+    ck_assert_str_eq(listed(catalog, "**", false), format("%s ", asked));
+}
+
+TEST_CASES(the_exact_spelling_of_an_accent_wins, PLACES) {
+    catalog *catalog = holding(_i, false, "\u00e9 e\u0301");
+    ck_assert_str_eq(served(catalog, "\u00e9"), "\u00e9");
+    ck_assert_str_eq(served(catalog, "e\u0301"), "e\u0301");
+    ck_assert_str_eq(listed(catalog, "*", false), "e\u0301 \u00e9 ");
+    REQUIRE_TEXT(served(catalog, "E\u0301"), "did you mean");
+    REQUIRE_TEXT(served(catalog, "e"), "no asset");
+}
+
+TEST_CASES(an_unwatched_directory_can_be_replaced_whole, 4) {
+    enter_scratch();
+    write_text("v1/sub/a", "old");
+    must_run("ln -s v1 current");
+    catalog *catalog = mounted(plain, "current");
+    must_run(_i % 2 ? "mkdir v2; ln -sfn v2 current; rm -r v1" : "rm -r v1; mkdir v1");
+    write_text("current/sub/b", "new");
+    must_run("ln -s $(realpath current/sub/b) current/absolute");
+    if (_i / 2)
+        ck_assert_str_eq(listed(catalog, "**", false), "absolute sub/b ");
+    ck_assert_str_eq(served(catalog, "sub/b"), "new");
+    ck_assert_str_eq(served(catalog, "absolute"), "new");
+    must_run("rm -rf v1 v2");
+    REQUIRE_TEXT(served(catalog, "sub/b"), "the mounted folder current has been removed");
+}
+
+/* Another process takes a write lease on the file, and lets go only when it is told to. */
+static void lease_until_opened(const char *path) {
+    int ready[2];
+    REQUIRE(pipe(ready) == 0);
+    if (fork() == 0) {
+        sigset_t told;
+        sigemptyset(&told);
+        sigaddset(&told, SIGIO);
+        sigprocmask(SIG_BLOCK, &told, NULL);
+        bool leased = fcntl(open(path, O_RDWR), F_SETLEASE, F_WRLCK) == 0;
+        if (write(ready[1], &leased, 1) == 1 && leased)
+            sigtimedwait(&told, NULL, &(struct timespec){.tv_sec = 30});
+        usleep(20000);
+        _exit(0);
+    }
+    bool leased = false;
+    REQUIRE(read(ready[0], &leased, 1) == 1 && leased);
+}
+
+TEST(a_file_that_another_process_has_leased_is_waited_for) {
+    catalog *catalog = holding(IN_DIRECTORY, false, "a");
+    lease_until_opened("d/a");
+    ck_assert_str_eq(served(catalog, "a"), "a");
+    lease_until_opened("a.pk3");
+    ck_assert_str_eq(served(mounted(plain, "a.pk3"), "a"), "a");
+    write_text("world.json", "{}");
+    lease_until_opened("world.json");
+    text_file file;
+    error error;
+    ck_assert(text_file_read(&file, "world.json", 1, &error));
+    free(file.bytes);
 }

@@ -304,3 +304,52 @@ TEST(a_published_catalog_stays_as_it_was) {
     ck_assert_str_eq(served(before, "packed"), "old");
     ck_assert_uint_eq(catalog_mount_info(before, 1).id, catalog_mount_info(content, 1).id);
 }
+
+TEST(a_backup_made_of_hard_links_is_noticed_at_the_first_use) {
+    prepare();
+    write_text("d/b", "other");
+    begin("d");
+    wait_for_clock_step();
+    must_run("cp -al d backup");
+    ck_assert(is_asleep());
+    served(content, "sub/a");
+    ck_assert(!is_asleep());
+    ck_assert_str_eq(settle(), "C");
+    ck_assert_str_eq(served(content, "sub/a"), "old");
+    ck_assert_str_eq(served(content, "b"), "other");
+    ck_assert(is_asleep());
+}
+
+TEST(a_write_through_another_link_is_noticed_by_a_lookup) {
+    prepare();
+    must_run("ln d/sub/a spare/link");
+    begin("d");
+    must_run("printf newer >spare/link");
+    entry entry;
+    ck_assert(catalog_find(LOOKUP(content), "sub/a", &entry, &failure));
+    ck_assert_str_eq(settle(), "C");
+    ck_assert_str_eq(served(content, "sub/a"), "newer");
+}
+
+TEST_CASES(a_folder_far_above_can_be_swapped, 3) {
+    prepare();
+    write_text("spare/new", "new");
+    must_run("mkdir -p top/game; mv d packs conf top/game; cp -r top next; ln -s top/game/conf .");
+    begin("top/game/packs/a.zip top/game/d");
+    must_run(format("cp %s next/game/%s", targets[_i].new_version, targets[_i].file));
+    must_run("mv top before; mv next top");
+    ck_assert_str_eq(settle(), "CF");
+    if (targets[_i].asset)
+        ck_assert_str_eq(served(content, targets[_i].asset), "new");
+}
+
+TEST_CASES(a_map_that_is_an_asset_too_changes_once, COUNT_OF(saves) - 2) {
+    prepare();
+    write_text("spare/new", "the new one");
+    begin("conf");
+    setenv("FILE", "conf/world.json", 1);
+    setenv("NEW", "spare/new", 1);
+    must_run(format("%s; %s", saves[_i][0], saves[_i][1]));
+    ck_assert_str_eq(pass_ms(200), "CF");
+    ck_assert_str_eq(settle(), "");
+}

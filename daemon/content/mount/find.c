@@ -42,7 +42,9 @@ static bool take_from_disk(search *search, const mount *mount, const char *path)
 static bool take_twin(search *search, const mount *mount, const tree *tree) {
     for (const tree_node *node = tree_first_twin(tree, search->key); node && !search->entry.origin;
          node = tree_next_twin(tree, node))
-        if (tree_is_live(node) && !take_from_disk(search, mount, node->path))
+        if (tree_is_live(node) &&
+            asset_path_compare(node->path, search->key.path, tree->ignore_case) == 0 &&
+            !take_from_disk(search, mount, node->path))
             return false;
     return true;
 }
@@ -51,7 +53,8 @@ static bool search_unwatched(search *search, mount *mount) {
     search->lookup->unwatched = true;
     if (!take_from_disk(search, mount, search->key.path))
         return false;
-    if (search->entry.path || !mount->options.ignore_case)
+    if (search->entry.path ||
+        (!mount->options.ignore_case && asset_path_is_ascii(search->key.path)))
         return true;
     fresh_tree fresh = fresh_begin(mount, search->lookup);
     bool done = take_twin(search, mount, &fresh.held->view);

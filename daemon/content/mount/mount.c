@@ -120,8 +120,9 @@ bool mount_is_same_zip(const mount *mount, const char *spec, const catalog_optio
     return mount_is_zip(mount) && strcmp(mount->spec, spec) == 0 &&
            mount->options.ignore_case == options->ignore_case &&
            mount->options.follow_links == options->follow_links &&
-           mount->options.watched == options->watched && stat(mount->location, &now) == 0 &&
-           is_same_file(&now, &mount->origin->opened) &&
+           mount->options.watched == options->watched &&
+           strcmp(mount->options.code_page, options->code_page) == 0 &&
+           stat(mount->location, &now) == 0 && is_same_file(&now, &mount->origin->opened) &&
            version_of_file(&now) == mount->origin->opened_version;
 }
 

@@ -7,11 +7,11 @@
 
 enum { FIRST_CHILDREN = 2, FIRST_SLOTS = 8, COMPACT_FROM = 1024 };
 
-static tree_node *node_at(const owned_tree *owned, tree_ref ref) {
+tree_node *owned_tree_node(const owned_tree *owned, tree_ref ref) {
     return (tree_node *)tree_node_at(&owned->view, ref);
 }
 
-static tree_ref ref_of(const owned_tree *owned, const tree_node *node) {
+tree_ref owned_tree_ref(const owned_tree *owned, const tree_node *node) {
     return node ? (tree_ref)((size_t)((const char *)node - owned->view.nodes) / TREE_UNIT_BYTES)
                 : 0;
 }
@@ -75,7 +75,7 @@ bool owned_tree_reserve(owned_tree *owned, size_t count, size_t path_bytes) {
 
 /* A folder's array is full at each power of two, and then moves to one twice the size. */
 static bool make_room_for_child(owned_tree *owned, tree_ref parent) {
-    uint32_t count = node_at(owned, parent)->child_count;
+    uint32_t count = owned_tree_node(owned, parent)->child_count;
     if (!array_reserve(&owned->unsorted, &owned->unsorted_capacity, owned->unsorted_count + 1,
                        sizeof(tree_ref)))
         return false;
@@ -84,7 +84,7 @@ static bool make_room_for_child(owned_tree *owned, tree_ref parent) {
     tree_ref array = allocate(owned, MAX((size_t)count * 2, FIRST_CHILDREN) * sizeof(tree_ref));
     if (!array)
         return false;
-    tree_node *folder = node_at(owned, parent);
+    tree_node *folder = owned_tree_node(owned, parent);
     const tree_ref *old = children_of(owned, folder);
     folder->children = array;
     memcpy(children_of(owned, folder), old, count * sizeof *old);
@@ -100,7 +100,7 @@ static int compare_children(const void *a, const void *b, void *user) {
 }
 
 static void add_child(owned_tree *owned, tree_ref parent, tree_ref child) {
-    tree_node *folder = node_at(owned, parent);
+    tree_node *folder = owned_tree_node(owned, parent);
     tree_ref *last = &children_of(owned, folder)[folder->child_count++];
     *last = child;
     if (folder->child_count == 1 || folder->is_unsorted)
@@ -118,14 +118,14 @@ static tree_ref insert(owned_tree *owned, tree_ref parent, tree_ref first_twin, 
     tree_ref ref = allocate(owned, sizeof(tree_node) + path_bytes);
     if (!ref || (parent && !make_room_for_child(owned, parent)))
         return 0;
-    tree_node *node = node_at(owned, ref);
+    tree_node *node = owned_tree_node(owned, ref);
     memcpy(node->path, key.path, path_bytes);
     uint32_t hash = key.folded_hash;
     if (first_twin) {
         hash = (uint32_t)asset_path_hash_with(owned->view.seed, key.path, false);
         node->is_later_twin = true;
-        node->twin = node_at(owned, first_twin)->twin;
-        node_at(owned, first_twin)->twin = ref;
+        node->twin = owned_tree_node(owned, first_twin)->twin;
+        owned_tree_node(owned, first_twin)->twin = ref;
     }
     place(&owned->view, (tree_slot){hash, ref});
     owned->node_count++;
@@ -142,7 +142,7 @@ static tree_ref add_parent(owned_tree *owned, char *path) {
     if (!slash)
         return TREE_ROOT;
     *slash = '\0';
-    const tree_node *last = node_at(owned, owned->last_parent);
+    const tree_node *last = owned_tree_node(owned, owned->last_parent);
     if (!last || !last->is_folder || strcmp(last->path, path) != 0)
         owned->last_parent = add(owned, path, true);
     *slash = '/';
@@ -153,7 +153,7 @@ static tree_ref add(owned_tree *owned, char *path, bool is_folder) {
     tree_key key = tree_key_of(&owned->view, path);
     const tree_node *first = tree_first_twin(&owned->view, key);
     const tree_node *known = tree_among_twins(&owned->view, first, path);
-    tree_ref first_twin = ref_of(owned, first), ref = ref_of(owned, known);
+    tree_ref first_twin = owned_tree_ref(owned, first), ref = owned_tree_ref(owned, known);
     if (known && (is_folder ? known->is_folder : known->is_file))
         return ref;
     tree_ref parent = *path ? add_parent(owned, path) : 0;
@@ -161,7 +161,7 @@ static tree_ref add(owned_tree *owned, char *path, bool is_folder) {
         return 0;
     if (!ref && !(ref = insert(owned, parent, first_twin, key)))
         return 0;
-    tree_node *node = node_at(owned, ref);
+    tree_node *node = owned_tree_node(owned, ref);
     node->is_folder |= is_folder;
     node->is_file |= !is_folder;
     *(is_folder ? &owned->folder_count : &owned->file_count) += 1;
@@ -172,7 +172,7 @@ static tree_ref add(owned_tree *owned, char *path, bool is_folder) {
 tree_node *owned_tree_add(owned_tree *owned, const char *path, bool is_folder) {
     asset_path copy;
     memcpy(copy, path, strlen(path) + 1);
-    return node_at(owned, add(owned, copy, is_folder));
+    return owned_tree_node(owned, add(owned, copy, is_folder));
 }
 
 owned_tree *owned_tree_retain(owned_tree *owned) {
@@ -233,7 +233,7 @@ tree_node *owned_tree_find(owned_tree *owned, const char *path) {
 }
 
 tree_node *owned_tree_child(owned_tree *owned, const tree_node *folder, size_t index) {
-    return node_at(owned, children_of(owned, folder)[index]);
+    return owned_tree_node(owned, children_of(owned, folder)[index]);
 }
 
 void owned_tree_drop_file(owned_tree *owned, tree_node *node) {
@@ -275,7 +275,7 @@ static bool copy_live(owned_tree *to, owned_tree *owned, const tree_node *from) 
 /* The copy is made in sorted order, so it needs no sorting. */
 static void compact(owned_tree *owned) {
     owned_tree *fresh = owned_tree_create(owned->view.ignore_case);
-    if (fresh && copy_live(fresh, owned, node_at(owned, TREE_ROOT))) {
+    if (fresh && copy_live(fresh, owned, owned_tree_node(owned, TREE_ROOT))) {
         tree old = owned->view;
         owned->view = fresh->view;
         owned->capacity_bytes = fresh->capacity_bytes;
@@ -288,7 +288,7 @@ static void compact(owned_tree *owned) {
 
 void owned_tree_seal(owned_tree *owned) {
     for (size_t i = 0; i < owned->unsorted_count; i++) {
-        tree_node *folder = node_at(owned, owned->unsorted[i]);
+        tree_node *folder = owned_tree_node(owned, owned->unsorted[i]);
         tree_children children = tree_children_of(&owned->view, folder);
         qsort_r(children_of(owned, folder), children.count, sizeof(tree_ref), compare_children,
                 &children);

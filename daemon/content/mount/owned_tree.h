@@ -31,6 +31,10 @@ bool owned_tree_reserve(owned_tree *owned, size_t count, size_t path_bytes);
 /* Makes a clean path a file or a folder, and all above it folders. Every node may move. */
 tree_node *owned_tree_add(owned_tree *owned, const char *path, bool is_folder);
 
+/* A reference stays true while nodes move. NULL and 0 stand for each other. */
+tree_ref owned_tree_ref(const owned_tree *owned, const tree_node *node);
+tree_node *owned_tree_node(const owned_tree *owned, tree_ref ref);
+
 /* A node to change, or NULL. */
 tree_node *owned_tree_find(owned_tree *owned, const char *path);
 tree_node *owned_tree_child(owned_tree *owned, const tree_node *folder, size_t index);

@@ -27,7 +27,8 @@ enum {
     ZIP_FLAG_UTF8 = 0x800,
     ZIP_EXTRA_ZIP64 = 1,
     ZIP_EXTRA_UNICODE_PATH = 0x7075,
-    ZIP_HOST_UNIX = 3
+    ZIP_HOST_UNIX = 3,
+    ZIP_HOST_MACOS = 19
 };
 
 static inline uint16_t zip_16(const uint8_t *at) {

@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "content/stored_pixels.h"
 #include "content/zip/format.h"
+#include "content/zip/links.h"
 #include "content/zip/record.h"
 
 #include <inttypes.h>
@@ -27,6 +28,8 @@ typedef struct known_hour {
 typedef struct indexer {
     mount *mount;
     zip_directory directory;
+    code_page page;
+    zip_links links;
     uint64_t done_bytes, count, stored_bytes;
     uint64_t window_from, window_end; /* counted from the directory's start */
     uint64_t most_folders, file_count;
@@ -92,8 +95,6 @@ static uint32_t modified_s(indexer *indexer, uint32_t dos) {
 
 static bool add_record(indexer *indexer, const zip_record *record, error *error) {
     mount *mount = indexer->mount;
-    if (record->is_folder && strcmp(record->name, "/") == 0)
-        return true;
     if (stored_pixels_own_name(record->name))
         return stored_pixels_add(mount->origin, record, error);
     asset_path path;
@@ -114,7 +115,14 @@ static bool add_record(indexer *indexer, const zip_record *record, error *error)
         node->method = record->method;
         node->flaw = (uint8_t)record->flaw;
     }
-    return node != NULL;
+    return node && (record->is_folder || record->flaw != FLAW_LINK ||
+                    zip_links_add(&indexer->links, mount, node) || fail_no_memory(error));
+}
+
+static uint64_t most_node_bytes(const indexer *indexer) {
+    uint64_t named_bytes =
+        indexer->done_bytes + indexer->count * indexer->mount->origin->prefix_bytes;
+    return INDEX_ALLOWANCE_BYTES + INDEX_GROWTH * named_bytes;
 }
 
 static bool within_limits(const indexer *indexer, error *error) {
@@ -123,8 +131,7 @@ static bool within_limits(const indexer *indexer, error *error) {
         return FAIL(error, ASSETD_LIMIT,
                     "%s: its entries overlap more than the limit of %d times, as a zip bomb's do",
                     mount->location, CONTENT_OVERLAP);
-    uint64_t named_bytes = indexer->done_bytes + indexer->count * mount->origin->prefix_bytes;
-    if (mount->tree->view.node_bytes > INDEX_ALLOWANCE_BYTES + INDEX_GROWTH * named_bytes)
+    if (mount->tree->view.node_bytes > most_node_bytes(indexer))
         return FAIL(error, ASSETD_LIMIT,
                     "%s: its names imply folders that take more than the limit of %d times the "
                     "room of the names themselves",
@@ -133,7 +140,7 @@ static bool within_limits(const indexer *indexer, error *error) {
 }
 
 static bool index_record(indexer *indexer, const uint8_t *bytes, error *error) {
-    zip_record_parse(&indexer->record, bytes, &indexer->directory);
+    zip_record_parse(&indexer->record, bytes, &indexer->directory, &indexer->page);
     indexer->stored_bytes += indexer->record.stored_bytes;
     return add_record(indexer, &indexer->record, error) && within_limits(indexer, error);
 }
@@ -154,7 +161,7 @@ static bool estimate_folders(indexer *indexer, const uint8_t *bytes, error *erro
 }
 
 static bool count_entries(indexer *indexer, const uint8_t *bytes, error *error) {
-    zip_record_parse(&indexer->record, bytes, &indexer->directory);
+    zip_record_parse(&indexer->record, bytes, &indexer->directory, &indexer->page);
     asset_path path;
     if (path_of(indexer->mount, &indexer->record, path))
         return true;
@@ -225,7 +232,8 @@ static bool read_directory(indexer *indexer, error *error) {
     if (indexer->directory.count > CONTENT_ENTRIES)
         return mount_fail_entries(indexer->mount, error);
     return check_count(indexer, error) && reserve(indexer, error) &&
-           read_records(indexer, index_record, error);
+           read_records(indexer, index_record, error) &&
+           zip_links_resolve(&indexer->links, indexer->mount, most_node_bytes(indexer), error);
 }
 
 bool zip_index(mount *mount, error *error) {
@@ -233,8 +241,11 @@ bool zip_index(mount *mount, error *error) {
     if (!indexer)
         return fail_no_memory(error);
     indexer->mount = mount;
-    bool done = read_directory(indexer, error);
+    bool done = code_page_open(&indexer->page, mount->options.code_page, error) &&
+                read_directory(indexer, error);
     stored_pixels_sort(mount->origin);
+    code_page_close(&indexer->page);
+    zip_links_free(&indexer->links);
     free(indexer);
     return done;
 }

@@ -4,6 +4,7 @@
 #define ZIP_RECORD_H
 
 #include "content/asset_path.h"
+#include "content/zip/code_page.h"
 #include "content/zip/end.h"
 
 typedef struct zip_record {
@@ -21,6 +22,7 @@ typedef struct zip_record {
 /* The whole record's size, from its fixed part. */
 size_t zip_record_bytes(const uint8_t *bytes);
 
-void zip_record_parse(zip_record *record, const uint8_t *bytes, const zip_directory *directory);
+void zip_record_parse(zip_record *record, const uint8_t *bytes, const zip_directory *directory,
+                      const code_page *page);
 
 #endif
