@@ -62,7 +62,7 @@ void disk_fetch(const entry *entry, uint64_t offset, uint64_t size_bytes) {
     origin *origin = entry->origin;
     bool is_zip = origin->kind == ORIGIN_ZIP;
     int file = is_zip ? origin->descriptor
-                      : loose_open(origin, entry->path + origin->prefix_bytes, O_RDONLY);
+                      : loose_open_waiting(origin, entry->path + origin->prefix_bytes);
     if (file < 0)
         return;
     uint64_t end = offset + MIN(size_bytes, MOST_AHEAD_BYTES);

@@ -57,8 +57,9 @@ static int open_without_links(int root, const char *name, int flags) {
 }
 
 const char *loose_name_of(const origin *origin, const char *real_path) {
-    size_t length = strcmp(origin->real_path, "/") == 0 ? 0 : strlen(origin->real_path);
-    if (strncmp(real_path, origin->real_path, length) != 0)
+    const char *top = origin->real_path->text;
+    size_t length = strcmp(top, "/") == 0 ? 0 : strlen(top);
+    if (strncmp(real_path, top, length) != 0)
         return NULL;
     const char *rest = real_path + length;
     return *rest == '/' ? rest + 1 : *rest == '\0' ? rest : NULL;
@@ -69,7 +70,7 @@ static int open_resolved(const origin *origin, const char *name, int flags) {
     char joined[PATH_MAX];
     char real[PATH_MAX];
     errno = ENAMETOOLONG;
-    if (snprintf(joined, sizeof joined, "%s/%s", origin->real_path, name) >= PATH_MAX ||
+    if (snprintf(joined, sizeof joined, "%s/%s", origin->real_path->text, name) >= PATH_MAX ||
         !realpath(joined, real))
         return -1;
     const char *inside = loose_name_of(origin, real);
@@ -97,6 +98,15 @@ int loose_open(const origin *origin, const char *name, int flags) {
     }
     /* RESOLVE_BENEATH also refuses an absolute link that stays inside. */
     return open_resolved(origin, name, flags);
+}
+
+int loose_open_waiting(const origin *origin, const char *name) {
+    int file;
+    unsigned tries = 0;
+    do
+        file = loose_open(origin, name, O_RDONLY);
+    while (file < 0 && wait_for_lease(&tries));
+    return file;
 }
 
 static bool stat_and_close(int file, struct stat *status) {

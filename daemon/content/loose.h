@@ -10,6 +10,10 @@
 int loose_open(const origin *origin, const char *name, int flags);
 bool loose_stat(const origin *origin, const char *name, struct stat *status);
 
+/* Opens for reading. Where another process has a lease on the file, loose_open fails with
+ * EWOULDBLOCK, and this waits. */
+int loose_open_waiting(const origin *origin, const char *name);
+
 /* As loose_stat, from the kernel's caches alone. errno is EAGAIN if they cannot tell. */
 bool loose_stat_cached(const origin *origin, const char *name, struct stat *status);
 

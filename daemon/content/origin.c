@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +23,7 @@ static origin *create(const char *name) {
     if (!origin)
         return NULL;
     origin->ref_count = 1;
-    origin->descriptor = -1;
+    origin->descriptor = origin->doubts = -1;
     origin->name = strdup(name);
     if (origin->name)
         return origin;
@@ -45,7 +46,12 @@ void origin_release(origin *origin) {
     else if (origin->descriptor >= 0)
         close(origin->descriptor);
     free(origin->name);
-    free(origin->real_path);
+    if (origin->doubts >= 0)
+        close(origin->doubts);
+    for (real_path *older, *at = origin->real_path; at; at = older) {
+        older = at->older;
+        free(at);
+    }
     free(origin->bytes);
     free(origin->pixels);
     free(origin);
@@ -82,13 +88,63 @@ static bool is_local(int descriptor) {
     return false;
 }
 
+static bool note_real_path(origin *origin) {
+    char text[PATH_MAX];
+    real_path *newest = origin->real_path;
+    if (!realpath(origin->name, text))
+        return false;
+    if (newest && strcmp(newest->text, text) == 0)
+        return true;
+    real_path *added = malloc(sizeof *added + strlen(text) + 1);
+    if (!added)
+        return false;
+    memcpy(added->text, text, strlen(text) + 1);
+    do
+        added->older = newest;
+    while (!atomic_compare_exchange_weak(&origin->real_path, &newest, added));
+    return true;
+}
+
+bool origin_is_removed(const origin *origin) {
+    struct stat status;
+    return fstat(origin->descriptor, &status) == 0 ? status.st_nlink == 0 : errno == ESTALE;
+}
+
+/* dup3 changes what the descriptor means in one step. */
+bool origin_reopen_directory(origin *origin) {
+    int directory = open(origin->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0)
+        return false;
+    origin->is_local = origin->is_local && is_local(directory);
+    bool done = note_real_path(origin) && dup3(directory, origin->descriptor, O_CLOEXEC) >= 0;
+    close(directory);
+    return done;
+}
+
+bool wait_for_lease(unsigned *tries) {
+    enum { PAUSE_US = 2000, MOST_TRIES = 50 * 1000000 / PAUSE_US };
+    if (errno != EWOULDBLOCK || ++*tries > MOST_TRIES)
+        return false;
+    usleep(PAUSE_US);
+    return true;
+}
+
+int open_waiting(const char *path) {
+    int file;
+    unsigned tries = 0;
+    do
+        file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    while (file < 0 && wait_for_lease(&tries));
+    return file;
+}
+
 static bool open_path(origin *origin, const char *path, error *error) {
     struct stat *status = &origin->opened;
     if (stat(path, status) != 0)
         return fail_to_open(path, error);
     if (!S_ISDIR(status->st_mode) && !S_ISREG(status->st_mode))
         return FAIL(error, ASSETD_INVALID, "%s: is neither a directory nor a zip file", path);
-    origin->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    origin->descriptor = open_waiting(path);
     if (origin->descriptor < 0 || fstat(origin->descriptor, status) != 0)
         return fail_to_open(path, error);
     origin->kind = S_ISDIR(status->st_mode) ? ORIGIN_DIRECTORY : ORIGIN_ZIP;
@@ -96,8 +152,7 @@ static bool open_path(origin *origin, const char *path, error *error) {
     if (origin->kind == ORIGIN_ZIP)
         return true;
     origin->is_local = is_local(origin->descriptor);
-    origin->real_path = realpath(path, NULL);
-    return origin->real_path || fail_to_open(path, error);
+    return note_real_path(origin) || fail_to_open(path, error);
 }
 
 origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, error *error) {

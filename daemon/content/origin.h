@@ -10,18 +10,27 @@
 
 typedef enum origin_kind { ORIGIN_ZIP, ORIGIN_DIRECTORY, ORIGIN_MEMORY } origin_kind;
 
+/* Older ones are kept, because another thread may be reading one. */
+typedef struct real_path {
+    struct real_path *older;
+    char text[];
+} real_path;
+
 struct origin {
     atomic_size_t ref_count;
     origin_kind kind;
     int descriptor;
-    char *name;          /* as the user gave it */
-    char *real_path;     /* of a directory */
-    size_t prefix_bytes; /* what to drop from an entry's path, the slash too */
+    char *name;                   /* as the user gave it */
+    real_path *_Atomic real_path; /* of a directory */
+    size_t prefix_bytes;          /* what to drop from an entry's path, the slash too */
     bool follow_links;
-    bool is_local; /* its file system answers from the kernel's caches, with no server to ask */
+    atomic_bool
+        is_local; /* its file system answers from the kernel's caches, with no server to ask */
     struct stat opened;
     uint64_t opened_version;
     void *bytes;
+    atomic_int doubts; /* these two are for watch/doubts.h */
+    _Atomic uint32_t mount_id;
     struct stored_pixels *pixels; /* of a zip; see stored_pixels.h */
     size_t pixels_count, pixels_capacity;
 
@@ -33,6 +42,20 @@ struct origin {
 
 /* Opens a directory, or a regular file as a zip. */
 origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, error *error);
+
+/* Whether a directory has been removed since it was opened. */
+bool origin_is_removed(const origin *origin);
+
+/* Makes a directory stand for the directory that has its name now, if there is one. Other threads
+ * may be using it meanwhile. */
+bool origin_reopen_directory(origin *origin);
+
+/* Call it when an open with O_NONBLOCK has failed. If the cause is another process's lease on the
+ * file, it pauses and returns true, to try again. The kernel ends such a lease within 45 s. */
+bool wait_for_lease(unsigned *tries);
+
+/* Opens for reading. It waits for a lease, but never for a FIFO or a device. */
+int open_waiting(const char *path);
 
 /* The same in every process, and different after any write, rename-over or change of mode. */
 uint64_t version_of_file(const struct stat *status);

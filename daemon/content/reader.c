@@ -7,6 +7,7 @@
 #include "content/decoder.h"
 #include "content/disk.h"
 #include "content/loose.h"
+#include "content/watch/doubts.h"
 #include "content/zip/format.h"
 
 #include <errno.h>
@@ -249,7 +250,8 @@ static reader_result fail_flawed(const slice *slice) {
     if (entry->flaw == FLAW_ENCRYPTED)
         return fail(slice, ASSETD_UNSUPPORTED, "is encrypted; zip it again without a password");
     if (entry->flaw == FLAW_LINK)
-        return fail(slice, ASSETD_UNSUPPORTED, "is a symbolic link; zip the file itself");
+        return fail(slice, ASSETD_UNSUPPORTED,
+                    "is a symbolic link that leads to nothing in its zip; zip the file itself");
     if (entry->flaw == FLAW_PLACE)
         return fail(slice, ASSETD_DAMAGED, "is damaged: its bytes lie outside the archive");
     if (entry->flaw == FLAW_EXPANSION)
@@ -296,7 +298,11 @@ static reader_result slice_zip(slice *slice) {
 
 static reader_result slice_loose(slice *slice) {
     const entry *entry = slice->reader->entry;
-    slice->file = loose_open(entry->origin, entry->path + entry->origin->prefix_bytes, O_RDONLY);
+    const char *name = entry->path + entry->origin->prefix_bytes;
+    slice->file = slice->may_block ? loose_open_waiting(entry->origin, name)
+                                   : loose_open(entry->origin, name, O_RDONLY);
+    if (slice->file < 0 && errno == EWOULDBLOCK && !slice->may_block)
+        return READER_BLOCKED;
     if (slice->file < 0) {
         error_set(slice->error, ASSETD_IO, "cannot be opened: %s",
                   errno == EXDEV ? "a symbolic link leads out of the mount" : strerror(errno));
@@ -305,8 +311,10 @@ static reader_result slice_loose(slice *slice) {
     reader_result result = copy_stored(slice);
     /* A write moves the file's times before its bytes, so one look after the read is enough. */
     struct stat status;
-    if (fstat(slice->file, &status) != 0 || version_of_file(&status) != entry->version)
+    if (fstat(slice->file, &status) != 0 || version_of_file(&status) != entry->version) {
+        doubts_send(entry->origin, entry->path);
         result = fail(slice, ASSETD_IO, "changed while it was being loaded; ask for it again");
+    }
     close(slice->file);
     return result;
 }

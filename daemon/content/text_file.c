@@ -3,7 +3,6 @@
 #include "content/origin.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -100,7 +99,7 @@ bool text_file_read(text_file *file, const char *path, int most_mib, error *erro
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return FAIL(error, ASSETD_IO, "it is not a regular file%s",
                     S_ISDIR(status.st_mode) ? ", but a directory" : "");
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    int descriptor = open_waiting(path);
     if (descriptor < 0)
         return fail_errno(error);
     bool done = read_all(file, descriptor, most_mib, error) && decode(file, error);

@@ -6,20 +6,23 @@
  * for writing waits for its close. A plain loose file is a subject only until that look. */
 #include "content/watch.h"
 
-#include "base/array.h"
 #include "base/heap.h"
 #include "base/stopwatch.h"
 #include "content/loose.h"
 #include "content/mount/directory.h"
-#include "content/mount/stack.h"
+#include "content/watch/doubts.h"
+#include "content/watch/drafts.h"
 #include "content/watch/subscriptions.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/inotify.h>
+#include <unistd.h>
 
 #define QUIET_NS (100 * NS_PER_MS)
 #define GONE_NS (500 * NS_PER_MS) /* for a file that was removed to be made again */
@@ -27,6 +30,8 @@
     (10 * NS_PER_S) /* for a close, where the kernel will not say if one is to come */
 #define BATCH_NS                                                                                   \
     (25 * NS_PER_MS) /* looks fall on multiples of this, so a checkout is few reloads */
+
+enum { DOUBTS_AT_ONCE = 1024 };
 
 typedef enum subject_kind { SUBJECT_MOUNT, SUBJECT_FILE, SUBJECT_LOOSE } subject_kind;
 
@@ -44,20 +49,15 @@ typedef struct subject {
     uint64_t due_ns;  /* NEVER_NS when it is not in the queue */
     uint64_t version; /* of a pack or an extra file, when it was last taken */
     bool unclosed;    /* written to, with no close since */
+    bool doubted;     /* its look is for a doubt, and inotify has said nothing of it */
     bool wanted;
     char path[];
 } subject;
 
-/* The copy of a mount that one call is changing. */
-typedef struct draft {
-    uint32_t id;
-    mount *mount;
-} draft;
-
 struct watch {
-    catalog *catalog; /* these last for one call */
-    draft *drafts;
-    size_t draft_count, draft_capacity;
+    drafts drafts;  /* during one call */
+    int descriptor; /* an epoll of the next two */
+    doubts doubts;
     subscriptions subscriptions;
     list subjects;
     table by_key;
@@ -147,17 +147,31 @@ static bool resubscribe(watch *watch, subject *subject, const char *file, bool a
     return done;
 }
 
+static bool listen_to(const watch *watch, int descriptor) {
+    return epoll_ctl(watch->descriptor, EPOLL_CTL_ADD, descriptor,
+                     &(struct epoll_event){.events = EPOLLIN}) == 0;
+}
+
+static bool open_descriptor(watch *watch, error *error) {
+    watch->descriptor = epoll_create1(EPOLL_CLOEXEC);
+    return (watch->descriptor >= 0 && listen_to(watch, watch->subscriptions.descriptor) &&
+            listen_to(watch, watch->doubts.in)) ||
+           FAIL(error, ASSETD_IO, "cannot watch for changes: %s", strerror(errno));
+}
+
 watch *watch_create(error *error) {
     watch *watch = malloc(sizeof *watch);
     if (!watch) {
         fail_no_memory(error);
         return NULL;
     }
-    *watch = (struct watch){.queue.before = is_sooner, .rescan_ns = NEVER_NS};
+    *watch = (struct watch){
+        .descriptor = -1, .doubts.in = -1, .queue.before = is_sooner, .rescan_ns = NEVER_NS};
     list_init(&watch->subjects);
-    if (subscriptions_open(&watch->subscriptions, error))
+    if (subscriptions_open(&watch->subscriptions, error) && doubts_open(&watch->doubts, error) &&
+        open_descriptor(watch, error))
         return watch;
-    free(watch);
+    watch_destroy(watch);
     return NULL;
 }
 
@@ -167,13 +181,15 @@ void watch_destroy(watch *watch) {
     LIST_EACH (link, &watch->subjects)
         remove_subject(watch, CONTAINER_OF(link, subject, in_watch));
     table_free(&watch->by_key);
-    free(watch->drafts);
+    doubts_close(&watch->doubts);
+    if (watch->descriptor >= 0)
+        close(watch->descriptor);
     subscriptions_close(&watch->subscriptions);
     free(watch);
 }
 
 int watch_descriptor(const watch *watch) {
-    return watch->subscriptions.descriptor;
+    return watch->descriptor;
 }
 
 uint64_t watch_due_ns(const watch *watch) {
@@ -195,72 +211,30 @@ static void hear(void *user, void *owner, const char *child, uint32_t mask) {
         watch->rescan_ns = after(watch, QUIET_NS);
         return;
     }
+    subject->doubted = false;
     if (!(mask & IN_ATTRIB))
         subject->unclosed = (mask & (IN_CREATE | IN_MODIFY)) && !(mask & IN_ISDIR);
     bool gone = mask & (IN_DELETE | IN_MOVED_FROM | IN_DELETE_SELF | IN_MOVE_SELF | IN_IGNORED);
     schedule(watch, subject, after(watch, gone ? GONE_NS : QUIET_NS));
 }
 
+static void read_doubts(watch *watch) {
+    asset_path path;
+    uint32_t id;
+    for (int i = 0; i < DOUBTS_AT_ONCE && doubts_take(&watch->doubts, &id, path); i++) {
+        subject *subject = need_subject(watch, (subject_key){SUBJECT_LOOSE, id, path});
+        if (!subject || subject->due_ns != NEVER_NS)
+            continue;
+        subject->doubted = true;
+        schedule(watch, subject, after(watch, BATCH_NS));
+    }
+}
+
 void watch_read(watch *watch, uint64_t now_ns) {
     watch->now_ns = now_ns;
     if (!subscriptions_read(&watch->subscriptions, hear, watch))
         watch->rescan_ns = after(watch, QUIET_NS);
-}
-
-static draft *find_draft(const watch *watch, uint32_t id) {
-    for (size_t i = 0; i < watch->draft_count; i++)
-        if (watch->drafts[i].id == id)
-            return &watch->drafts[i];
-    return NULL;
-}
-
-/* The mount with the changes so far, or NULL once it is unmounted. */
-static mount *newest_mount(const watch *watch, uint32_t id) {
-    const draft *draft = find_draft(watch, id);
-    const layer *layer = catalog_layer_by_id(watch->catalog, id);
-    return draft ? draft->mount : layer ? layer->mount : NULL;
-}
-
-/* A mount that may be changed. On failure the changes so far stay. */
-static mount *edit_mount(watch *watch, uint32_t id, bool reopen, error *error) {
-    if (!array_reserve(&watch->drafts, &watch->draft_capacity, watch->draft_count + 1,
-                       sizeof(draft))) {
-        fail_no_memory(error);
-        return NULL;
-    }
-    draft *draft = find_draft(watch, id);
-    if (draft && !reopen)
-        return draft->mount;
-    if (draft)
-        owned_tree_seal(draft->mount->tree);
-    mount *copy = mount_copy(newest_mount(watch, id), reopen, error);
-    if (copy && draft) {
-        copy->tree->changed |= draft->mount->tree->changed;
-        mount_release(draft->mount);
-        draft->mount = copy;
-    } else if (copy) {
-        watch->drafts[watch->draft_count++] = (struct draft){id, copy};
-    }
-    return copy;
-}
-
-/* Puts the drafts that differ in the catalog, and returns whether there were any. */
-static bool commit_drafts(watch *watch) {
-    bool changed = false;
-    for (size_t i = 0; i < watch->draft_count; i++) {
-        mount *spare = watch->drafts[i].mount;
-        if (spare->tree->changed) {
-            layer *layer = catalog_layer_by_id(watch->catalog, watch->drafts[i].id);
-            owned_tree_seal(spare->tree);
-            spare = layer->mount;
-            layer->mount = watch->drafts[i].mount;
-            changed = true;
-        }
-        mount_release(spare);
-    }
-    watch->draft_count = 0;
-    watch->catalog = NULL;
-    return changed;
+    read_doubts(watch);
 }
 
 typedef struct update {
@@ -276,7 +250,8 @@ static bool follow_loose(void *user, const char *path, bool is_link, error *erro
     if (!subject)
         return fail_no_memory(error);
     char file[PATH_MAX + sizeof(asset_path)];
-    snprintf(file, sizeof file, "%s/%s", mount->origin->real_path, directory_name(mount, path));
+    snprintf(file, sizeof file, "%s/%s", mount->origin->real_path->text,
+             directory_name(mount, path));
     return resubscribe(update->watch, subject, file, !is_link, error);
 }
 
@@ -288,11 +263,12 @@ static bool is_unsettled(void *user, const char *path) {
 }
 
 static bool update_path(watch *watch, uint32_t id, const char *path, error *error) {
-    if (mount_is_zip(newest_mount(watch, id)))
+    if (mount_is_zip(drafts_newest(&watch->drafts, id)))
         return true;
-    mount *mount = edit_mount(watch, id, false, error);
+    mount *mount = drafts_edit(&watch->drafts, id, false, error);
     const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, id, mount}};
-    return mount && directory_update(mount, path, &observer, error);
+    return mount && doubts_attach(&watch->doubts, mount->origin, id, error) &&
+           directory_update(mount, path, &observer, error);
 }
 
 static bool is_indexed_folder(const mount *mount, const char *path, size_t length) {
@@ -310,7 +286,7 @@ static void sweep(watch *watch) {
         subject *subject = CONTAINER_OF(link, struct subject, in_watch);
         if (subject->key.kind != SUBJECT_LOOSE || subject->due_ns != NEVER_NS)
             continue;
-        const mount *mount = newest_mount(watch, subject->key.mount_id);
+        const mount *mount = drafts_newest(&watch->drafts, subject->key.mount_id);
         const char *slash = strrchr(subject->path, '/');
         size_t length = list_empty(&subject->path_subscriptions) ? strlen(subject->path)
                         : slash                                  ? (size_t)(slash - subject->path)
@@ -331,6 +307,20 @@ static writers wait_for_writers(watch *watch, subject *subject, int file) {
     return answer == WRITERS_UNKNOWN && !in_doubt ? WRITERS_NONE : answer;
 }
 
+static uint64_t indexed_version(const mount *mount, const char *path) {
+    const tree *tree = &mount->tree->view;
+    const tree_node *node = tree_find(tree, tree_key_of(tree, path));
+    return node && node->is_file ? node->version : 0;
+}
+
+/* What changed one file unheard, such as a backup, may have changed them all. */
+static void look_at_mount_too(watch *watch, uint32_t id) {
+    const char *location = drafts_newest(&watch->drafts, id)->location;
+    subject *subject = find_subject(watch, (subject_key){SUBJECT_MOUNT, id, location});
+    if (subject && subject->due_ns == NEVER_NS)
+        schedule(watch, subject, watch->now_ns);
+}
+
 static bool look_at_loose(watch *watch, subject *subject, mount *mount, error *error) {
     const char *name = directory_name(mount, subject->path);
     struct stat status;
@@ -338,7 +328,13 @@ static bool look_at_loose(watch *watch, subject *subject, mount *mount, error *e
         wait_for_writers(watch, subject, loose_open(mount->origin, name, O_RDONLY));
     watch->needs_sweep |= !list_empty(&subject->folder_subscriptions);
     subscriptions_drop(&watch->subscriptions, &subject->path_subscriptions);
-    bool done = update_path(watch, subject->key.mount_id, subject->path, error);
+    uint32_t id = subject->key.mount_id;
+    uint64_t version = indexed_version(mount, subject->path);
+    bool done = update_path(watch, id, subject->path, error);
+    if (subject->doubted &&
+        version != indexed_version(drafts_newest(&watch->drafts, id), subject->path))
+        look_at_mount_too(watch, id);
+    subject->doubted = false;
     if (subject->due_ns == NEVER_NS && list_empty(&subject->path_subscriptions) &&
         list_empty(&subject->folder_subscriptions))
         remove_subject(watch, subject);
@@ -363,7 +359,7 @@ static bool has_changed(watch *watch, subject *subject) {
 static bool look(watch *watch, subject *subject, watch_changes *changes, error *error) {
     subject_kind kind = subject->key.kind;
     uint32_t id = subject->key.mount_id;
-    mount *mount = newest_mount(watch, id);
+    mount *mount = kind == SUBJECT_FILE ? NULL : drafts_newest(&watch->drafts, id);
     if (kind != SUBJECT_FILE && (!mount || (kind == SUBJECT_LOOSE && mount_is_zip(mount)))) {
         remove_subject(watch, subject);
         return true;
@@ -378,7 +374,7 @@ static bool look(watch *watch, subject *subject, watch_changes *changes, error *
         return subscribed;
     }
     watch->needs_sweep = true;
-    return (mount = edit_mount(watch, id, true, error)) &&
+    return (mount = drafts_edit(&watch->drafts, id, true, error)) &&
            update_path(watch, id, mount->prefix, error) && subscribed;
 }
 
@@ -391,9 +387,36 @@ static void schedule_everything(watch *watch) {
     }
 }
 
+/* Whether a mount already serves the file as it is on disk. */
+static bool is_served(const catalog *catalog, const char *file) {
+    lookup lookup = {.catalog = catalog};
+    asset_path path;
+    entry entry;
+    error ignored;
+    struct stat status;
+    return catalog_path_of_file(catalog, file, path, sizeof path) &&
+           catalog_find(&lookup, path, &entry, &ignored) && !lookup.unwatched &&
+           stat(file, &status) == 0 && entry.file_version == version_of_file(&status);
+}
+
+/* A map is a file to follow and an asset too. Its two changes must come as one. */
+static bool look_at_served_files(watch *watch, const catalog *catalog, watch_changes *changes,
+                                 error *error) {
+    bool done = true;
+    LIST_EACH (link, &watch->subjects) {
+        subject *subject = CONTAINER_OF(link, struct subject, in_watch);
+        if (subject->key.kind != SUBJECT_FILE || subject->due_ns == NEVER_NS ||
+            !is_served(catalog, subject->path))
+            continue;
+        schedule(watch, subject, NEVER_NS);
+        done &= look(watch, subject, changes, error);
+    }
+    return done;
+}
+
 bool watch_apply(watch *watch, catalog *unpublished, uint64_t now_ns, watch_changes *changes,
                  error *error) {
-    watch->catalog = unpublished;
+    watch->drafts.catalog = unpublished;
     *changes = (watch_changes){0};
     /* A save that has only just begun must put its look off. */
     watch_read(watch, now_ns);
@@ -408,7 +431,9 @@ bool watch_apply(watch *watch, catalog *unpublished, uint64_t now_ns, watch_chan
     }
     if (watch->needs_sweep)
         sweep(watch);
-    changes->content = commit_drafts(watch);
+    changes->content = drafts_commit(&watch->drafts);
+    if (changes->content)
+        done &= look_at_served_files(watch, unpublished, changes, done ? error : &later);
     return done;
 }
 
@@ -441,7 +466,7 @@ static bool begin(watch *watch, subject_key key, const mount *mount, error *erro
 static void forget_others(watch *watch, const char *const *files, size_t file_count) {
     LIST_EACH (link, &watch->subjects) {
         subject *subject = CONTAINER_OF(link, struct subject, in_watch);
-        subject->wanted = newest_mount(watch, subject->key.mount_id) != NULL;
+        subject->wanted = drafts_newest(&watch->drafts, subject->key.mount_id) != NULL;
     }
     for (size_t i = 0; i < file_count; i++) {
         subject *subject = find_subject(watch, (subject_key){SUBJECT_FILE, 0, files[i]});
@@ -457,7 +482,7 @@ static void forget_others(watch *watch, const char *const *files, size_t file_co
 
 bool watch_follow(watch *watch, catalog *unpublished, const char *const *files, size_t file_count,
                   error *error) {
-    watch->catalog = unpublished;
+    watch->drafts.catalog = unpublished;
     forget_others(watch, files, file_count);
     bool done = true;
     for (size_t i = 0; done && i < file_count; i++)
@@ -467,6 +492,6 @@ bool watch_follow(watch *watch, catalog *unpublished, const char *const *files, 
         done = begin(watch, (subject_key){SUBJECT_MOUNT, layer->id, layer->mount->location},
                      layer->mount, error);
     }
-    commit_drafts(watch);
+    drafts_commit(&watch->drafts);
     return done;
 }

@@ -31,9 +31,9 @@ static size_t deflate_bytes(void *out, size_t room_bytes, const void *bytes, siz
 
 static void put_facts(buffer *to, const zip_item *item, facts facts, size_t extra_bytes) {
     put(to, 20, 2);
-    put(to, item->encrypted | item->descriptor << 3, 2);
+    put(to, item->encrypted | item->descriptor << 3 | item->says_utf8 << 11, 2);
     put(to, item->method, 2);
-    put(to, 0x210000, 4);
+    put(to, 0x210000 + item->dos_time, 4);
     put(to, facts.crc, 4);
     put(to, facts.stored_bytes, 4);
     put(to, facts.size_bytes, 4);
@@ -58,7 +58,7 @@ static void add_central(zip_builder *zip, const zip_item *item, facts said, uint
     buffer *to = &zip->directory;
     size_t unicode_bytes = item->unicode_name ? 9 + strlen(item->unicode_name) : 0;
     put(to, 0x02014b50, 4);
-    put(to, 3 << 8 | 20, 2);
+    put(to, (item->host == FROM_UNIX ? 3 : item->host == FROM_MACOS ? 19 : 0) << 8 | 20, 2);
     put_facts(to, item, zip->zip64 ? (facts){said.crc, UINT32_MAX, UINT32_MAX} : said,
               unicode_bytes + (zip->zip64 ? 28 : 0));
     put(to, 0, 6);

@@ -24,6 +24,9 @@ typedef struct zip_item {
     bool descriptor;          /* the sizes follow the data, as when written to a pipe */
     bool encrypted;
     unsigned mode;
+    enum { FROM_UNIX, FROM_WINDOWS, FROM_MACOS } host;
+    bool says_utf8;
+    uint32_t dos_time; /* added to the start of 1980 */
 
     /* Added to what the central directory says. */
     int64_t size_error, stored_error, offset_error, crc_error;

@@ -140,7 +140,7 @@ TEST(a_name_that_leaves_the_mount_or_passes_a_limit_is_left_out) {
     const char *names[] = {"../up",
                            "a/../../up",
                            "..\\up",
-                           "/etc/up",
+                           "/../up",
                            "C:\\up",
                            "",
                            ".",

@@ -81,9 +81,11 @@ static bool search_mount(search *search, mount *mount) {
     if (!mount_is_zip(mount) && (!node || strcmp(node->path, search->key.path) != 0) &&
         !take_from_disk(search, mount, search->key.path))
         return false;
-    if (!search->entry.path)
-        take_node(search, mount, node);
-    return true;
+    if (search->entry.path || !node)
+        return true;
+    take_node(search, mount, node);
+    return mount_is_zip(mount) || !node->is_file ||
+           fresh_doubt(mount, search->lookup, node, search->error);
 }
 
 static bool start(search *search, asset_path clean, const char *asked) {
@@ -100,6 +102,20 @@ static owned_tree *hold_for_hint(mount *mount, lookup *lookup, const char *path,
     if (mount_is_unwatched(mount))
         fresh_commit(&fresh, fresh_check_along(&fresh, path, NEAR_FOLDER_CHILDREN, error));
     return fresh.held;
+}
+
+/* A quick lookup has given up before this, and any other has tried to open the directory again. */
+static bool none_is_removed(const lookup *lookup, const char *path, error *error) {
+    for (size_t i = 0; i < lookup->catalog->count && !lookup->quick; i++) {
+        const mount *mount = lookup->catalog->layers[i].mount;
+        if (mount_is_unwatched(mount) && asset_path_overlaps(mount->prefix, path) &&
+            origin_is_removed(mount->origin))
+            return FAIL(error, ASSETD_NOT_FOUND,
+                        "no asset \"%.900s\": the mounted folder %.900s has been removed; put it "
+                        "back, or change the mounts and reload",
+                        path, mount->location);
+    }
+    return true;
 }
 
 static bool fail_missing(lookup *lookup, const char *path, bool with_folders, error *error) {
@@ -141,7 +157,8 @@ static bool find(lookup *lookup, const char *asked, bool with_folders, entry *en
             entry->path = memcpy(lookup->path, spelling, strlen(spelling) + 1);
     }
     if (!found)
-        return fail_missing(lookup, path, with_folders, error);
+        return none_is_removed(lookup, path, error) &&
+               fail_missing(lookup, path, with_folders, error);
     return entry->origin || with_folders ||
            FAIL(error, ASSETD_NOT_FOUND, "no asset \"%.900s\": that is a folder", path);
 }

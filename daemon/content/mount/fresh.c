@@ -2,21 +2,44 @@
 
 #include "content/loose.h"
 #include "content/mount/directory.h"
+#include "content/watch/doubts.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 enum { STAT_NS = 2000 };
+
+static int stat_code(const mount *mount, const lookup *lookup, const char *name,
+                     struct stat *status) {
+    return (lookup->quick ? loose_stat_cached : loose_stat)(mount->origin, name, status) ? 0
+                                                                                         : errno;
+}
 
 /* Sets `code` to 0 or an errno. Returns false only when a quick lookup gives up. */
 static bool ask_disk(const mount *mount, lookup *lookup, const char *name, struct stat *status,
                      int *code, error *error) {
     if (!lookup_spend(lookup, STAT_NS, error))
         return false;
-    bool exists = (lookup->quick ? loose_stat_cached : loose_stat)(mount->origin, name, status);
-    *code = exists ? 0 : errno;
-    return !lookup->quick || *code != EAGAIN || lookup_give_up(lookup, error);
+    *code = stat_code(mount, lookup, name, status);
+    if (lookup->quick && *code == EAGAIN)
+        return lookup_give_up(lookup, error);
+    /* With no watch to notice, the whole directory may have been removed and made again. */
+    bool is_gone = *code == ENOENT || *code == ESTALE || (*code == 0 && status->st_nlink == 0);
+    if (!is_gone || mount->options.watched || !origin_is_removed(mount->origin))
+        return true;
+    if (lookup->quick)
+        return lookup_give_up(lookup, error);
+    if (origin_reopen_directory(mount->origin))
+        *code = stat_code(mount, lookup, name, status);
+    return true;
+}
+
+bool fresh_doubt(const mount *mount, lookup *lookup, const tree_node *file, error *error) {
+    struct stat status;
+    if (loose_stat_cached(mount->origin, directory_name(mount, file->path), &status) &&
+        version_of_file(&status) != file->version)
+        doubts_send(mount->origin, file->path);
+    return lookup_spend(lookup, STAT_NS, error);
 }
 
 bool fresh_stat(const mount *mount, lookup *lookup, const char *path, tree_node *node,
@@ -35,7 +58,7 @@ bool fresh_stat(const mount *mount, lookup *lookup, const char *path, tree_node 
     if (mount->options.watched && S_ISREG(status.st_mode)) {
         if (lookup->quick)
             return lookup_give_up(lookup, error);
-        if (writers_of(loose_open(mount->origin, name, O_RDONLY)) != WRITERS_NONE)
+        if (writers_of(loose_open_waiting(mount->origin, name)) != WRITERS_NONE)
             return true;
     }
     node->is_file = S_ISREG(status.st_mode);

@@ -96,7 +96,7 @@ static bool copy_content(mount *to, mount *from, error *error) {
                       !buffer_add(&to->left_out, from->left_out.data, from->left_out.size_bytes)))
         return fail_no_memory(error);
     to->tree->changed = !is_same_file(&to->origin->opened, &from->origin->opened) ||
-                        strcmp(to->origin->real_path, from->origin->real_path) != 0;
+                        strcmp(to->origin->real_path->text, from->origin->real_path->text) != 0;
     return true;
 }
 

@@ -20,7 +20,8 @@ enum {
 typedef enum subscription_kind {
     SUBSCRIPTION_FOLDER,
     SUBSCRIPTION_NAME,
-    SUBSCRIPTION_FILE
+    SUBSCRIPTION_FILE,
+    SUBSCRIPTION_ON_THE_WAY /* a folder above, which may be moved */
 } subscription_kind;
 
 typedef struct inode {
@@ -46,7 +47,8 @@ bool subscriptions_open(subscriptions *subscriptions, error *error) {
 }
 
 void subscriptions_close(subscriptions *subscriptions) {
-    close(subscriptions->descriptor);
+    if (subscriptions->descriptor >= 0)
+        close(subscriptions->descriptor);
     table_free(&subscriptions->inodes);
 }
 
@@ -90,7 +92,8 @@ static bool add(const request *request, subscription_kind kind, const char *path
     static const uint32_t masks[] = {
         [SUBSCRIPTION_FOLDER] = NAME_EVENTS | WRITE_EVENTS | IN_ONLYDIR,
         [SUBSCRIPTION_NAME] = NAME_EVENTS | IN_CLOSE_WRITE | IN_ONLYDIR,
-        [SUBSCRIPTION_FILE] = WRITE_EVENTS};
+        [SUBSCRIPTION_FILE] = WRITE_EVENTS,
+        [SUBSCRIPTION_ON_THE_WAY] = IN_MOVE_SELF | IN_ONLYDIR};
     int number = inotify_add_watch(request->subscriptions->descriptor, *path ? path : "/",
                                    masks[kind] | IN_MASK_ADD | IN_EXCL_UNLINK);
     if (number < 0 && errno == ENOSPC)
@@ -195,6 +198,9 @@ bool subscriptions_add_path(subscriptions *subscriptions, list *owned, void *own
             if (lstat(reached, &status) != 0)
                 return true;
         }
+        if (S_ISDIR(status.st_mode) && *rest &&
+            !add(&request, SUBSCRIPTION_ON_THE_WAY, reached, ""))
+            return false;
         if (!S_ISLNK(status.st_mode))
             continue;
         if (!add_name(&request, reached))
@@ -215,6 +221,12 @@ void subscriptions_drop(subscriptions *subscriptions, list *owned) {
     }
 }
 
+/* For an event with no name. When a file goes, its folder tells whether another took its place. */
+static bool is_about_owner(const subscription *subscription, uint32_t mask) {
+    return subscription->kind == SUBSCRIPTION_FILE ? (mask & (WRITE_EVENTS | IN_UNMOUNT)) != 0
+                                                   : !(mask & IN_ATTRIB);
+}
+
 static void deliver(const subscriptions *subscriptions, const struct inotify_event *event,
                     subscription_listener *listen, void *user) {
     inode *inode = find_inode(subscriptions, event->wd);
@@ -222,7 +234,7 @@ static void deliver(const subscriptions *subscriptions, const struct inotify_eve
         return;
     LIST_EACH (link, &inode->subscriptions) {
         const subscription *subscription = CONTAINER_OF(link, struct subscription, in_inode);
-        if (event->len == 0 ? subscription->kind == SUBSCRIPTION_FILE || !(event->mask & IN_ATTRIB)
+        if (event->len == 0 ? is_about_owner(subscription, event->mask)
                             : strcmp(subscription->name, event->name) == 0)
             listen(user, subscription->owner, NULL, event->mask);
         else if (event->len > 0 && subscription->kind == SUBSCRIPTION_FOLDER)

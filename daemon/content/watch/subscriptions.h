@@ -20,7 +20,8 @@ void subscriptions_close(subscriptions *subscriptions);
 
 /* These add subscriptions to the list `owned`, whose events go to `owner`. The first hears of
  * everything in a folder. The second hears of whatever changes what a path leads to: a write, a
- * rename over it, its making, or a change to a symbolic link on the way. The path need not exist.
+ * rename over it, its making, or a change to a folder or a link on the way. The path need not
+ * exist.
  */
 bool subscriptions_add_folder(subscriptions *subscriptions, list *owned, void *owner,
                               const char *folder, error *error);
