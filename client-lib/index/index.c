@@ -10,7 +10,7 @@ static bool holds(size_t size_bytes, uint64_t offset, uint64_t count, size_t ite
            count <= (size_bytes - 1 - offset) / item_bytes;
 }
 
-static bool open_tree(shared_index *index, size_t size_bytes, size_t at) {
+static bool open_tree(index_reader *index, size_t size_bytes, size_t at) {
     const index_header *header = (const void *)index->bytes;
     const index_mount *mount = &index->mounts[at];
     if (mount->kind > INDEX_UNWATCHED || mount->spec_offset >= size_bytes ||
@@ -28,15 +28,15 @@ static bool open_tree(shared_index *index, size_t size_bytes, size_t at) {
     return true;
 }
 
-bool index_open(shared_index *index, const void *bytes, size_t size_bytes) {
+bool index_open(index_reader *index, const void *bytes, size_t size_bytes) {
     const index_header *header = bytes;
-    *index = (shared_index){0};
+    *index = (index_reader){0};
     if (size_bytes <= sizeof *header || ((const char *)bytes)[size_bytes - 1] != '\0' ||
         header->format != INDEX_FORMAT || header->mount_count == 0 ||
         header->folds_accents != asset_path_folds_accents() ||
         !holds(size_bytes, sizeof *header, header->mount_count, sizeof(index_mount)))
         return false;
-    *index = (shared_index){.bytes = bytes,
+    *index = (index_reader){.bytes = bytes,
                             .mounts = (const void *)(header + 1),
                             .trees = calloc(header->mount_count, sizeof(tree)),
                             .count = header->mount_count};
@@ -48,19 +48,19 @@ bool index_open(shared_index *index, const void *bytes, size_t size_bytes) {
     return usable;
 }
 
-void index_close(shared_index *index) {
+void index_close(index_reader *index) {
     free(index->trees);
-    *index = (shared_index){0};
+    *index = (index_reader){0};
 }
 
-static bool is_directory_over(const shared_index *index, size_t at, const char *path) {
+static bool is_directory_over(const index_reader *index, size_t at, const char *path) {
     const index_mount *mount = &index->mounts[at];
     return mount->kind != INDEX_ZIP &&
            asset_path_overlaps(index->bytes + mount->prefix_offset, path);
 }
 
 /* A folder hides no file, so the search goes on below one. */
-index_answer index_stat(const shared_index *index, const char *asked, index_entry *entry) {
+index_answer index_stat(const index_reader *index, const char *asked, index_entry *entry) {
     asset_path path;
     path[0] = '\0';
     if (index->count == 0 || asset_path_append(path, asked, NULL))
@@ -82,7 +82,7 @@ index_answer index_stat(const shared_index *index, const char *asked, index_entr
     return answer == INDEX_MISSING && index->has_unwatched ? INDEX_ASK_DAEMON : answer;
 }
 
-void index_describe_miss(const shared_index *index, const char *asked, error *error) {
+void index_describe_miss(const index_reader *index, const char *asked, error *error) {
     asset_path path;
     miss miss = {path, true, index->trees, index->count,
                  index->count == 1 && index->mounts[0].kind != INDEX_ZIP};
@@ -90,7 +90,7 @@ void index_describe_miss(const shared_index *index, const char *asked, error *er
         near_describe_miss(&miss, SIZE_MAX, error);
 }
 
-bool index_list(const shared_index *index, const char *pattern, listing *listing) {
+bool index_list(const index_reader *index, const char *pattern, listing *listing) {
     error ignored;
     if (index->count == 0 ||
         !listing_start(listing, pattern, index->trees[0].ignore_case, true, &ignored))

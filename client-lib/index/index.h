@@ -7,18 +7,18 @@
 #include "index/format.h"
 #include "index/listing.h"
 
-typedef struct shared_index {
+typedef struct index_reader {
     const char *bytes;
     const index_mount *mounts;
     tree *trees;
     size_t count;
     bool has_unwatched;
-} shared_index;
+} index_reader;
 
 /* The bytes are borrowed until index_close. Returns false for an index that cannot be used, or if
  * there is no memory, and leaves `index` zeroed. */
-bool index_open(shared_index *index, const void *bytes, size_t size_bytes);
-void index_close(shared_index *index);
+bool index_open(index_reader *index, const void *bytes, size_t size_bytes);
+void index_close(index_reader *index);
 
 typedef enum index_answer { INDEX_ASK_DAEMON, INDEX_FOUND, INDEX_MISSING } index_answer;
 
@@ -28,12 +28,12 @@ typedef struct index_entry {
     const char *mount;
 } index_entry;
 
-index_answer index_stat(const shared_index *index, const char *path, index_entry *entry);
+index_answer index_stat(const index_reader *index, const char *path, index_entry *entry);
 
 /* The daemon's error for a path that was INDEX_MISSING. It costs far more than the stat. */
-void index_describe_miss(const shared_index *index, const char *path, error *error);
+void index_describe_miss(const index_reader *index, const char *path, error *error);
 
 /* Lists files and folders. On true the caller frees the listing, and on false asks the daemon. */
-bool index_list(const shared_index *index, const char *pattern, listing *listing);
+bool index_list(const index_reader *index, const char *pattern, listing *listing);
 
 #endif

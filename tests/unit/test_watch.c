@@ -311,7 +311,7 @@ TEST(a_backup_made_of_hard_links_is_noticed_at_the_first_use) {
     begin("d");
     wait_for_clock_step();
     must_run("cp -al d backup");
-    ck_assert(is_asleep());
+    ck_assert_str_eq(settle(), "");
     served(content, "sub/a");
     ck_assert(!is_asleep());
     ck_assert_str_eq(settle(), "C");

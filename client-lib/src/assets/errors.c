@@ -12,7 +12,7 @@ assetd_status client_fail(assetd_client *client, assetd_status status, const cha
     va_start(arguments, format);
     error_vset(&client->error, status, format, arguments);
     va_end(arguments);
-    client->error_gave_zero = false;
+    client->error_gave_zero = client->index.has_miss = false;
     return status;
 }
 
@@ -25,6 +25,8 @@ assetd_status client_no_memory(assetd_client *client) {
 }
 
 const char *assetd_last_error(const assetd_client *client) {
+    if (client)
+        shared_index_describe_miss((assetd_client *)client);
     return client ? client->error.text : "out of memory: there is no client";
 }
 

@@ -68,20 +68,55 @@ static assetd_status read_listing(assetd_client *client, query_kind kind, size_t
     return ASSETD_OK;
 }
 
-static const void *current_index(assetd_client *client, size_t *size_bytes) {
+static const index_reader *current_index(assetd_client *client) {
     uint64_t now_ns = stopwatch_now_ns();
     if (now_ns - client->looked_ns > LOOK_UNPUMPED_NS) {
         client->looked_ns = now_ns;
         client_pump_briefly(client);
     }
-    return shared_index_get(client, size_bytes);
+    return shared_index_get(client);
+}
+
+/* Writes the records that the daemon would send. */
+static bool add_node(buffer *records, const tree_node *node) {
+    listed_entry record = {node->is_file ? node->size_bytes : 0, !node->is_file,
+                           (uint32_t)strlen(node->path)};
+    return buffer_add(records, &record, sizeof record) &&
+           buffer_add(records, node->path, record.path_bytes + (size_t)1);
+}
+
+/* These two return ASSETD_PENDING if the daemon must be asked. */
+static assetd_status stat_locally(assetd_client *client, const index_reader *index,
+                                  const char *path, buffer *records) {
+    index_entry found;
+    index_answer answer = index_stat(index, path, &found);
+    if (answer != INDEX_FOUND)
+        return answer == INDEX_MISSING ? shared_index_miss(client, path) : ASSETD_PENDING;
+    stat_details details = {found.node->modified_s, strlen(found.mount)};
+    bool added = add_node(records, found.node) && buffer_add(records, &details, sizeof details) &&
+                 buffer_add(records, found.mount, (size_t)details.mount_bytes + 1);
+    return added ? ASSETD_OK : client_no_memory(client);
+}
+
+static assetd_status list_locally(assetd_client *client, const index_reader *index,
+                                  const char *pattern, buffer *records) {
+    listing listing;
+    if (!index_list(index, pattern, &listing))
+        return ASSETD_PENDING;
+    for (size_t i = 0; i < listing.count; i++)
+        add_node(records, listing.hits[i].node);
+    listing_free(&listing);
+    return records->failed ? client_no_memory(client) : ASSETD_OK;
 }
 
 static assetd_status answer(assetd_client *client, query_kind kind, const char *argument,
                             buffer *records) {
-    size_t index_bytes;
-    if (kind != QUERY_PREFABS)
-        current_index(client, &index_bytes);
+    const index_reader *index = kind == QUERY_PREFABS ? NULL : current_index(client);
+    assetd_status status = !index               ? ASSETD_PENDING
+                           : kind == QUERY_STAT ? stat_locally(client, index, argument, records)
+                                                : list_locally(client, index, argument, records);
+    if (status != ASSETD_PENDING)
+        return status;
     return client_query(client, kind, kind == QUERY_STAT ? QUERY_DETAILS : 0, argument, records);
 }
 

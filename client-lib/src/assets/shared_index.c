@@ -4,6 +4,7 @@
 #include "src/assets/mapping.h"
 #include "src/assets/pump.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,20 +16,32 @@ static void write_want(assetd_client *client, outbox_mark *unsent) {
     outbox_put(client, &(message){.type = MESSAGE_WANT_INDEX});
 }
 
-const void *shared_index_get(assetd_client *client, size_t *size_bytes) {
+const index_reader *shared_index_get(assetd_client *client) {
     shared_index *index = &client->index;
     uint64_t generation = local_generation(client);
     if (generation == 0)
         return NULL;
-    *size_bytes = index->size_bytes;
     if (index->generation == generation)
-        return index->bytes;
+        return index->reader.count > 0 ? &index->reader : NULL;
     if (!index->asked && !index->bytes) {
         index->asked = true;
         index->want.write = write_want;
         outbox_enqueue(client, &index->want);
     }
     return NULL;
+}
+
+assetd_status shared_index_miss(assetd_client *client, const char *path) {
+    memcpy(client->index.missed, path, strlen(path) + 1);
+    client->index.has_miss = true;
+    client->error_gave_zero = false;
+    return client->error.status = ASSETD_NOT_FOUND;
+}
+
+void shared_index_describe_miss(assetd_client *client) {
+    if (client->index.has_miss && client->error.status == ASSETD_NOT_FOUND)
+        index_describe_miss(&client->index.reader, client->index.missed, &client->error);
+    client->index.has_miss = false;
 }
 
 void shared_index_take(assetd_client *client, const message *message, int descriptor) {
@@ -40,6 +53,7 @@ void shared_index_take(assetd_client *client, const message *message, int descri
         index->bytes = map_shared(descriptor, message->index.size_bytes);
         index->size_bytes = index->bytes ? (size_t)message->index.size_bytes : 0;
         index->descriptor = descriptor;
+        index_open(&index->reader, index->bytes, index->size_bytes);
     }
     if (descriptor >= 0 && !(wanted && index->bytes))
         close(descriptor);
@@ -60,6 +74,8 @@ void shared_index_drop(assetd_client *client, uint64_t deadline_ns) {
     if (!is_out_of_date(client))
         return;
     index->generation = 0;
+    shared_index_describe_miss(client);
+    index_close(&index->reader);
     while (index->size_bytes > 0) {
         size_t kept_bytes = (index->size_bytes - 1) / STEP_BYTES * STEP_BYTES;
         munmap((void *)(index->bytes + kept_bytes), index->size_bytes - kept_bytes);

@@ -3,6 +3,7 @@
 #ifndef ASSETS_SHARED_INDEX_H
 #define ASSETS_SHARED_INDEX_H
 
+#include "index/index.h"
 #include "src/assets/outbox.h"
 
 typedef struct shared_index {
@@ -12,10 +13,18 @@ typedef struct shared_index {
     const char *bytes;   /* NULL if that generation has no index */
     size_t size_bytes;   /* that are still mapped */
     int descriptor;      /* open while `bytes` is set */
+    index_reader reader; /* zeroed if the index cannot be used */
+    bool has_miss;       /* the client's last error is `missed`, and its text is not made yet */
+    asset_path missed;
 } shared_index;
 
 /* Returns the index, or NULL if the daemon must be asked. It lasts until the next pump. */
-const void *shared_index_get(assetd_client *client, size_t *size_bytes);
+const index_reader *shared_index_get(assetd_client *client);
+
+/* Games probe many paths that are missing, and seldom read why. So the first call makes a miss the
+ * last error, and the second finds the near match once the text is wanted. */
+assetd_status shared_index_miss(assetd_client *client, const char *path);
+void shared_index_describe_miss(assetd_client *client);
 
 /* Takes the descriptor over, which may be -1. */
 void shared_index_take(assetd_client *client, const message *message, int descriptor);
