@@ -333,6 +333,11 @@ static reader_result slice_memory(slice *slice) {
     return copy_stored(slice);
 }
 
+void entry_place_error(const entry *entry, error *error) {
+    error_set(error, error->status, "%s: \"%.900s\": %s", entry->origin->name,
+              entry->path + entry->origin->prefix_bytes, error->text);
+}
+
 reader_result reader_slice(reader *reader, void *out, size_t room_bytes, bool may_block,
                            size_t *made_bytes, error *error) {
     const entry *entry = reader->entry;
@@ -348,8 +353,7 @@ reader_result reader_slice(reader *reader, void *out, size_t room_bytes, bool ma
                                                               : slice_memory(&slice);
     *made_bytes = (size_t)(reader->made_bytes - before_bytes);
     if (result == READER_FAILED)
-        error_set(error, error->status, "%s: \"%.900s\": %s", origin->name,
-                  entry->path + origin->prefix_bytes, error->text);
+        entry_place_error(entry, error);
     return result;
 }
 

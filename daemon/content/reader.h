@@ -37,4 +37,7 @@ void reader_fetch(reader *reader);
  * the disk fails, so do not repeat it for ever. */
 void entry_fetch(const entry *entry);
 
+/* Puts the mount and the path before an error's cause. */
+void entry_place_error(const entry *entry, error *error);
+
 #endif
