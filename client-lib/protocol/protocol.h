@@ -36,7 +36,8 @@ enum {
     FEATURE_MOUNT_BELOW = 2,   /* ACQUIRE_BELOW */
     FEATURE_RANGES = 4,        /* ACQUIRE_RANGE */
     FEATURE_IMAGES = 8,        /* FORM_IMAGE */
-    FEATURE_SOUNDS = 16        /* FORM_SOUND */
+    FEATURE_SOUNDS = 16,       /* FORM_SOUND */
+    FEATURE_TILEMAPS = 32      /* `tilemaps` in a delivery */
 };
 
 /* What the descriptor of COUNTERS holds. The daemon keeps it current, and clients map it. */
@@ -130,7 +131,8 @@ typedef union asset_shape {
 /* How the members that are images or sounds arrive. Each is an assetd_delivery, and any but bytes
  * needs the feature of that form. */
 typedef struct delivery {
-    uint16_t images, sounds;
+    uint8_t images, sounds;
+    uint8_t tilemaps, unused; /* a cell that is a map has one more member: see tilemap.h */
 } delivery;
 
 static inline uint64_t delivery_features(delivery delivery) {

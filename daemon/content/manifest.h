@@ -27,6 +27,10 @@ manifest *manifest_check(const char *const *files, size_t file_count, const cata
 bool manifest_expand(const manifest *manifest, lookup *lookup, lease_kind kind, const char *name,
                      entry_visitor *visit, void *user, error *error);
 
+/* The same for a cell. If it is a map, its tilemap comes second, and what that needs comes too. */
+bool manifest_expand_with_tilemap(const manifest *manifest, lookup *lookup, const char *cell,
+                                  entry_visitor *visit, void *user, error *error);
+
 /* Prefabs are sorted by name. */
 size_t manifest_prefab_count(const manifest *manifest);
 const char *manifest_prefab_name(const manifest *manifest, size_t index);

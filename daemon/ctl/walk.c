@@ -1,6 +1,7 @@
-/* `assetctl walk`: plays a game that moves one focus, using only assetd_world.h. */
+/* `assetctl walk`: plays a game that moves one focus, using only the public headers. */
 #include "ctl/show.h"
 #include "ctl/walk_node.h"
+#include "ctl/walk_tilemap.h"
 
 #include <poll.h>
 #include <string.h>
@@ -11,7 +12,7 @@ typedef struct walker {
     command *command;
     assetd_world *world;
     assetd_focus focus;
-    bool as_json, a_cell_failed;
+    bool as_json, with_tilemaps, a_cell_failed;
 } walker;
 
 static bool read_point(const char *text, double at[3]) {
@@ -37,6 +38,8 @@ static bool read_arguments(walker *walker) {
             radius = value;
         else if (strcmp(word, "--events") == 0)
             walker->as_json = true;
+        else if (strcmp(word, "--tilemaps") == 0)
+            walker->as_json = walker->with_tilemaps = true;
         else if (read_point(word, walker->focus.at))
             command->argv[points++] = word;
         else if (strcmp(word, "--") != 0)
@@ -55,9 +58,13 @@ static bool read_arguments(walker *walker) {
 static bool print_json(const walker *walker, const assetd_world_event *event, const char *word,
                        const assetd_node *node) {
     bool spawns = event->kind == ASSETD_WORLD_SPAWN;
+    bool has_map = walker->with_tilemaps && event->kind == ASSETD_WORLD_CELL_READY;
+    assetd_client *client = walker->command->client;
     json_t *line = json_pack("{ssso}", "event", word, "cell", show_string(event->name));
     if ((node && json_object_set_new(line, "id", show_string(node->id)) != 0) ||
-        (spawns && !walk_node_describe(line, walker->command->client, event->cell, event->node))) {
+        (has_map &&
+         json_object_set_new(line, "tilemap", walk_tilemap_describe(client, event->cell)) != 0) ||
+        (spawns && !walk_node_describe(line, client, event->cell, event->node))) {
         json_decref(line);
         line = NULL;
     }
@@ -155,6 +162,7 @@ int command_walk(command *command) {
         return COMMAND_MISUSED;
     assetd_world_options options = {.grace_ms = -1, .lookahead_ms = -1};
     if (!command_connect(command) ||
+        !command_check(command, assetd_set_tilemaps(command->client, walker.with_tilemaps)) ||
         !command_check(command, assetd_world_create(command->client, &options, &walker.world)))
         return COMMAND_FAILED;
     bool walked = walk(&walker);

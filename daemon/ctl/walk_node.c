@@ -20,7 +20,7 @@ static json_t *number(double value) {
                                                        : json_real(value);
 }
 
-static json_t *numbers(const double *values, size_t count) {
+json_t *walk_numbers(const double *values, size_t count) {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
         append_item(&array, number(values[i]));
@@ -36,7 +36,7 @@ static json_t *value_json(const assetd_value *value) {
     case ASSETD_VALUE_BOOL:
         return json_boolean(value->integer);
     case ASSETD_VALUE_VECTOR:
-        return numbers(value->numbers, MIN(value->count, COUNT_OF(value->numbers)));
+        return walk_numbers(value->numbers, MIN(value->count, COUNT_OF(value->numbers)));
     case ASSETD_VALUE_TEXT:
         return show_string(value->text);
     case ASSETD_VALUE_ASSET:
@@ -56,7 +56,7 @@ static json_t *section(json_t *object, const char *key) {
     return json_object_get(object, key);
 }
 
-static bool put_value(json_t *object, const assetd_value *value) {
+bool walk_put_value(json_t *object, const assetd_value *value) {
     if (value->kind == ASSETD_VALUE_COMPONENT && !*value->component)
         return true;
     json_t *fields = *value->component ? section(section(object, "components"), value->component)
@@ -68,7 +68,7 @@ static bool put_value(json_t *object, const assetd_value *value) {
 static json_t *points(const assetd_node *node) {
     json_t *array = json_array();
     for (size_t i = 0; i < node->point_count; i++)
-        append_item(&array, numbers(node->points + 2 * i, 2));
+        append_item(&array, walk_numbers(node->points + 2 * i, 2));
     return array;
 }
 
@@ -85,7 +85,7 @@ static bool put_editor_data(json_t *object, const assetd_node *node) {
            put_any_text(object, "class", node->class_name) &&
            put_any_text(object, "layer", node->layer) &&
            put_any_text(object, "shape", shape_word(node->shape)) &&
-           (!has_size || put(object, "size", numbers(node->size, 2))) &&
+           (!has_size || put(object, "size", walk_numbers(node->size, 2))) &&
            (node->rotation_degrees == 0 ||
             put(object, "rotation", number(node->rotation_degrees))) &&
            (!node->point_count || put(object, "points", points(node))) &&
@@ -115,13 +115,13 @@ bool walk_node_describe(json_t *object, assetd_client *client, assetd_asset cell
     if (assetd_blueprint_node(client, cell, index, &node) != ASSETD_OK ||
         !put(object, "id", show_string(node.id)) ||
         !put(object, "prefab", show_string(node.prefab)) ||
-        !put(object, "at", numbers(node.at, node.dimensions ? MIN(node.dimensions, 3) : 2)) ||
+        !put(object, "at", walk_numbers(node.at, node.dimensions ? MIN(node.dimensions, 3) : 2)) ||
         !section(object, "components"))
         return false;
     for (uint32_t i = 0; i < node.value_count; i++) {
         assetd_value value = {0};
         if (assetd_blueprint_value(client, cell, index, i, &value) != ASSETD_OK ||
-            !put_value(object, &value))
+            !walk_put_value(object, &value))
             return false;
     }
     return put_editor_data(object, &node) &&

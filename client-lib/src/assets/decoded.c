@@ -75,7 +75,7 @@ assetd_status assetd_set_delivery(assetd_client *client, assetd_delivery images,
     if ((unsigned)images > ASSETD_DELIVER_NOTHING || (unsigned)sounds > ASSETD_DELIVER_NOTHING)
         return client_fail(client, ASSETD_INVALID, "assetd_set_delivery: %d, %d is not a choice",
                            (int)images, (int)sounds);
-    delivery chosen = {(uint16_t)images, (uint16_t)sounds};
+    delivery chosen = {(uint8_t)images, (uint8_t)sounds, client->delivery.tilemaps, 0};
     if (delivery_features(chosen) & ~client->features)
         return client_fail(client, ASSETD_UNSUPPORTED,
                            "the daemon is older than this library, and only delivers bytes: update "

@@ -15,6 +15,7 @@ typedef struct walk {
     uint64_t work_ns;
     entry_visitor *visit;
     void *user;
+    bool with_tilemap;
     table paths;     /* those visited */
     region memory;   /* for the paths */
     table addresses; /* of the prefabs and patterns taken */
@@ -104,14 +105,20 @@ static bool take_queue(walk *walk, error *error) {
     return true;
 }
 
+static bool take_node(walk *walk, const manifest_node *manifest_node, error *error) {
+    return (!manifest_node->blueprint.origin ||
+            walk->visit(walk->user, &manifest_node->blueprint, error)) &&
+           enqueue(walk, manifest_node, error) &&
+           (!walk->with_tilemap || !manifest_node->tilemap ||
+            take_node(walk, manifest_node->tilemap, error));
+}
+
 static bool take_named(walk *walk, lease_kind kind, const char *name, error *error) {
     if ((unsigned)kind >= MANIFEST_NODE_KINDS)
         return FAIL(error, ASSETD_INVALID, "a manifest has nothing of kind %u", (unsigned)kind);
     const manifest_node *manifest_node = manifest_nodes_find(walk->manifest, kind, name);
     if (manifest_node)
-        return (!manifest_node->blueprint.origin ||
-                walk->visit(walk->user, &manifest_node->blueprint, error)) &&
-               enqueue(walk, manifest_node, error);
+        return take_node(walk, manifest_node, error);
     if (!spend(walk, walk->manifest->manifest_nodes[kind].count * NEAR_NAME_NS, error))
         return false;
     const char *what = manifest_node_kind_name(kind),
@@ -123,16 +130,15 @@ static bool take_named(walk *walk, lease_kind kind, const char *name, error *err
                 what, name, what);
 }
 
-bool manifest_expand(const manifest *manifest, lookup *lookup, lease_kind kind, const char *name,
-                     entry_visitor *visit, void *user, error *error) {
-    walk walk = {.manifest = manifest, .lookup = lookup, .visit = visit, .user = user};
+static bool expand(walk walk, lease_kind kind, const char *name, error *error) {
+    lookup *lookup = walk.lookup;
     lookup->work_ns = 0;
     entry entry;
     if (kind == LEASE_ASSET && !catalog_find(lookup, name, &entry, error))
         return false;
     /* Most assets need nothing, and then nothing is allocated. */
     bool ok = kind != LEASE_ASSET ? take_named(&walk, kind, name, error)
-              : manifest_nodes_find_asset(manifest, lookup, entry.path)
+              : manifest_nodes_find_asset(walk.manifest, lookup, entry.path)
                   ? take_entry(&walk, &entry, error)
                   : take_asset(&walk, &entry, NULL, error);
     ok = ok && take_queue(&walk, error);
@@ -141,4 +147,17 @@ bool manifest_expand(const manifest *manifest, lookup *lookup, lease_kind kind, 
     table_free(&walk.addresses);
     free(walk.queue);
     return ok;
+}
+
+bool manifest_expand(const manifest *manifest, lookup *lookup, lease_kind kind, const char *name,
+                     entry_visitor *visit, void *user, error *error) {
+    walk walk = {.manifest = manifest, .lookup = lookup, .visit = visit, .user = user};
+    return expand(walk, kind, name, error);
+}
+
+bool manifest_expand_with_tilemap(const manifest *manifest, lookup *lookup, const char *cell,
+                                  entry_visitor *visit, void *user, error *error) {
+    walk walk = {
+        .manifest = manifest, .lookup = lookup, .visit = visit, .user = user, .with_tilemap = true};
+    return expand(walk, LEASE_CELL, cell, error);
 }

@@ -54,7 +54,8 @@ static int compare_tiles(const void *a, const void *b) {
 }
 
 /* They are compiled in order, so that the bytes do not depend on the file's. */
-static tilemap_array add_tiles(tilemap_writer *writer, const tileset *set, const place *place) {
+static void add_tiles(tilemap_writer *writer, const tileset *set, tilemap_tileset *out,
+                      const place *place) {
     json_t *tiles = json_object_get(set->json, "tiles"), *json;
     numbered_tile *order =
         region_take(&writer->map->scratch, json_object_size(tiles) * sizeof *order);
@@ -72,7 +73,9 @@ static tilemap_array add_tiles(tilemap_writer *writer, const tileset *set, const
         tile.index = order[i].index;
         buffer_add(&records, &tile, sizeof tile);
     }
-    return writer_add_array(writer, &records, sizeof(tilemap_tile));
+    out->tiles = writer_add_array(writer, &records, sizeof(tilemap_tile));
+    if (out->image.path_at == 0)
+        out->tile_count = count > 0 ? order[count - 1].index + 1 : 0;
 }
 
 static uint32_t tiles_along(const tilemap_tileset *out, int axis) {
@@ -115,7 +118,7 @@ static bool write_tileset(tilemap_writer *writer, const tileset *set) {
     out.class_at = intern_text(&writer->data, class_name);
     out.image = writer_add_image(writer, set->json, set->file, place);
     read_geometry(map->problems, set, &out, place);
-    out.tiles = add_tiles(writer, set, place);
+    add_tiles(writer, set, &out, place);
     property_owner owner = {.place = place,
                             .sources = {{set->json, set->file}},
                             .class = classes_find(map->classes, class_name, "tileset"),
