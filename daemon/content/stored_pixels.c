@@ -22,9 +22,12 @@ struct stored_pixels {
     uint16_t method;
 };
 
-void pixels_key_add(pixels_key *key, const void *bytes, size_t size_bytes) {
-    key->crc64 = crc64_ecma_refl(key->crc64, bytes, size_bytes);
-    key->crc32 = crc32_gzip_refl(key->crc32, bytes, size_bytes);
+uint64_t pixels_crc64(uint64_t crc64, const void *bytes, size_t size_bytes) {
+    return crc64_ecma_refl(crc64, bytes, size_bytes);
+}
+
+pixels_key pixels_key_of(const void *file, size_t size_bytes) {
+    return (pixels_key){pixels_crc64(0, file, size_bytes), crc32_gzip_refl(0, file, size_bytes)};
 }
 
 void pixels_key_to_name(pixels_key key, pixels_name name) {

@@ -7,14 +7,16 @@
 #include "content/entry.h"
 
 typedef struct pixels_key {
-    uint64_t crc64; /* see pixels_key_add */
+    uint64_t crc64;
     uint32_t crc32;
 } pixels_key;
 
 typedef char pixels_name[48];
 
-/* Takes in the next bytes of an image's file. A key starts as zeros. */
-void pixels_key_add(pixels_key *key, const void *bytes, size_t size_bytes);
+pixels_key pixels_key_of(const void *file, size_t size_bytes);
+
+/* The same `crc64`, a piece at a time. It starts as 0. */
+uint64_t pixels_crc64(uint64_t crc64, const void *bytes, size_t size_bytes);
 
 void pixels_key_to_name(pixels_key key, pixels_name name);
 

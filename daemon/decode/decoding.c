@@ -2,7 +2,10 @@
 
 #include "base/array.h"
 #include "base/stopwatch.h"
+#include "content/stored_pixels.h"
+#include "decode/image/formats.h"
 #include "decode/quarantine.h"
+#include "decode/sound/sound.h"
 
 #include <stdlib.h>
 
@@ -29,6 +32,45 @@ static bool leave(const entry_input *input, bool succeeded, error *error) {
     return succeeded && !input->input.failed;
 }
 
+/* The reader has checked the CRC-32 by the end, so that half of the key is the entry's own. */
+static void find_file_crc64(entry_input *input, media_info *info) {
+    input->input.position = 0;
+    input->allowed_bytes = UINT64_MAX;
+    const uint8_t *bytes;
+    for (size_t size_bytes; (size_bytes = media_borrow(&input->input, SIZE_MAX, &bytes));)
+        info->file_crc64 = pixels_crc64(info->file_crc64, bytes, size_bytes);
+    while (!input->input.failed && entry_input_drain(input, MOST_READ_BYTES, true) == READER_MORE)
+        continue;
+}
+
+static void try_stored_pixels(decoding *decoding) {
+    const entry *image = &decoding->input->entry;
+    const media_info *info = &decoding->task.info;
+    entry found;
+    if (info->file_crc64 &&
+        stored_pixels_find(image, (pixels_key){info->file_crc64, image->crc}, &found) &&
+        found.size_bytes == info->size_bytes) {
+        decoding->stored = found;
+        reader_start(decoding->input->reader, &decoding->stored);
+    }
+}
+
+/* If they are damaged, the image is decoded after all. */
+static reader_result read_stored_pixels(decoding *decoding, uint64_t size_bytes, bool may_block,
+                                        error *error) {
+    size_t made_bytes;
+    reader_result result =
+        reader_slice(decoding->input->reader, decoding->task.out + decoding->stored_done_bytes,
+                     (size_t)size_bytes, may_block, &made_bytes, error);
+    if (result != READER_FAILED) {
+        decoding->stored_done_bytes += made_bytes;
+        return result;
+    }
+    decoding->stored.origin = NULL;
+    entry_input_restart(decoding->input);
+    return READER_MORE;
+}
+
 bool decoding_probe(const entry *entry, media_kind kind, media_info *info, error *error) {
     if (!quarantine_check(entry, error)) {
         entry_place_error(entry, error);
@@ -38,9 +80,12 @@ bool decoding_probe(const entry *entry, media_kind kind, media_info *info, error
     if (!input)
         return fail_no_memory(error);
     enter(input, kind);
-    bool sound = leave(input, media_probe(kind, &input->input, info, error), error);
+    bool probed = media_probe(kind, &input->input, info, error);
+    if (probed && info->format == &png_format && stored_pixels_count(entry->origin) > 0)
+        find_file_crc64(input, info);
+    probed = leave(input, probed, error);
     entry_input_destroy(input);
-    return sound;
+    return probed;
 }
 
 decoding *decoding_create(const entry *entry, const media_info *info, void *out) {
@@ -54,7 +99,22 @@ decoding *decoding_create(const entry *entry, const media_info *info, void *out)
         .input = input,
         .task = {
             .input = &input->input, .info = *info, .out = out, .size_bytes = info->size_bytes}};
+    try_stored_pixels(made);
     return made;
+}
+
+void decoding_set_range(decoding *decoding, uint64_t offset_bytes, uint64_t size_bytes, void *out) {
+    media_task *task = &decoding->task;
+    task->offset_bytes = offset_bytes;
+    task->size_bytes = size_bytes;
+    task->done_bytes = 0;
+    task->out = out;
+    decoding->decoded = false;
+    decoding->is_range = true;
+}
+
+uint64_t decoding_done_bytes(const decoding *decoding) {
+    return MAX(decoding->task.done_bytes, decoding->stored_done_bytes);
 }
 
 bool decoding_is_heavy(const decoding *decoding) {
@@ -84,12 +144,38 @@ static reader_result step_decoder(decoding *decoding, error *error) {
     return result == MEDIA_FAILED ? READER_FAILED : READER_MORE;
 }
 
+/* A seek searches the file, so it is left to decoding_fetch. */
+static bool is_far(const decoding *decoding) {
+    const media_task *task = &decoding->task;
+    return decoding->is_range && decoding->decoder && task->done_bytes == 0 &&
+           task->size_bytes > 0 &&
+           sound_distance_to(decoding->decoder, task->offset_bytes) == SOUND_FAR;
+}
+
+void decoding_fetch(decoding *decoding) {
+    entry_input *input = decoding->input;
+    if (!is_far(decoding)) {
+        reader_fetch(input->reader);
+        return;
+    }
+    error error;
+    enter(input, MEDIA_SOUND);
+    if (!leave(input, sound_jump(decoding->decoder, &error), &error)) {
+        input->input.failed = true;
+        input->error = error;
+    }
+}
+
 /* Reading ahead is a step of its own, since it may have to inflate. */
 static reader_result step(decoding *decoding, bool may_block, error *error) {
     entry_input *input = decoding->input;
     size_t read_bytes = MIN(MAX(decoding->task.step_bytes, LEAST_READ_BYTES), MOST_READ_BYTES);
+    if (input->input.failed)
+        return READER_FAILED;
     if (decoding->decoded)
-        return entry_input_drain(input, read_bytes, may_block);
+        return decoding->is_range ? READER_DONE : entry_input_drain(input, read_bytes, may_block);
+    if (is_far(decoding) && !may_block)
+        return READER_BLOCKED;
     if (!entry_input_is_low(input))
         return step_decoder(decoding, error);
     reader_result result = entry_input_read_ahead(input, read_bytes, may_block);
@@ -98,6 +184,8 @@ static reader_result step(decoding *decoding, bool may_block, error *error) {
 
 reader_result decoding_slice(decoding *decoding, uint64_t size_bytes, uint64_t most_ns,
                              bool may_block, error *error) {
+    if (decoding->stored.origin)
+        return read_stored_pixels(decoding, size_bytes, may_block, error);
     media_task *task = &decoding->task;
     /* The last slice goes on to the end of the file. */
     uint64_t goal_bytes = task->done_bytes + size_bytes;

@@ -48,7 +48,7 @@ bool entry_input_is_low(const entry_input *self) {
            input->position + LOW_BYTES > window_end(input);
 }
 
-static void restart(entry_input *self) {
+void entry_input_restart(entry_input *self) {
     reader_start(self->reader, &self->entry);
     self->input.window_offset = self->input.window_bytes = 0;
     self->read_to_end = false;
@@ -58,7 +58,7 @@ static void restart(entry_input *self) {
 static bool move_window(media_input *input) {
     entry_input *self = CONTAINER_OF(input, entry_input, input);
     if (input->position < input->window_offset)
-        restart(self);
+        entry_input_restart(self);
     while (input->position >= window_end(input)) {
         if (self->allowed_bytes < self->pull_bytes) {
             error_set(&self->error, ASSETD_DAMAGED, "is damaged: it goes on and on with no pixels");
@@ -88,7 +88,7 @@ entry_input *entry_input_create(const entry *entry) {
     made->entry.path = memcpy(made->path, entry->path, path_bytes);
     made->allowed_bytes = UINT64_MAX;
     origin_retain(entry->origin);
-    restart(made);
+    entry_input_restart(made);
     return made;
 }
 

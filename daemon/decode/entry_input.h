@@ -23,6 +23,9 @@ typedef struct entry_input {
 entry_input *entry_input_create(const entry *entry);
 void entry_input_destroy(entry_input *input);
 
+/* Starts again at the entry's first byte. */
+void entry_input_restart(entry_input *input);
+
 /* Whether the next step could run out of the window, and so wait for the disk. */
 bool entry_input_is_low(const entry_input *input);
 

@@ -28,6 +28,7 @@ typedef struct media_info {
     uint32_t width, height;
     uint64_t frames;
     uint32_t channels, rate_hz;
+    uint64_t file_crc64; /* from decoding_probe, if the pack may hold the pixels; or else 0 */
 } media_info;
 
 /* It stays in place, with its input and its room, until the decoder is closed. */

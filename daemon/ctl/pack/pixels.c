@@ -38,10 +38,8 @@ static bool decode(const uint8_t *bytes, size_t size_bytes, entry *pixels, error
         free(task.out);
         return false;
     }
-    pixels_key key = {0};
     pixels_name name;
-    pixels_key_add(&key, bytes, size_bytes);
-    pixels_key_to_name(key, name);
+    pixels_key_to_name(pixels_key_of(bytes, size_bytes), name);
     return entry_from_memory(pixels, name, task.out, (size_t)task.size_bytes, error);
 }
 

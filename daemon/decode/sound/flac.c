@@ -13,6 +13,9 @@
 /* clang-format on */
 LIBRARY(flac, "libFLAC.so.12", FUNCTIONS);
 
+/* Eight channels in the longest blocks, or the largest seek table. */
+enum { HEAP_BYTES = 24 << 20 };
+
 typedef struct flac_state {
     sound_file *file;
     FLAC__StreamDecoder *stream;
@@ -147,6 +150,7 @@ static bool open_flac(void *opened, sound_file *file, media_info *info, error *e
         return false;
     if (state->declared.channels == 0)
         return FAIL(error, ASSETD_DAMAGED, "is damaged: its FLAC header is missing or cut short");
+    info->heap_bytes = HEAP_BYTES;
     info->channels = state->declared.channels;
     info->rate_hz = state->declared.sample_rate;
     if (!file->may_seek || info->frames > 0)

@@ -19,7 +19,6 @@ enum {
     READ_BYTES = 16 << 10,
     TAIL_BYTES = 132 << 10,       /* holds a whole page, wherever it begins */
     MOST_HEADER_BYTES = 16 << 20, /* of all links; cover art makes them large */
-    MOST_SEEK_BYTES = 64 << 20,
     MOST_LINKS = 256,
     MOST_CODEBOOK_VALUES = 1 << 20, /* of one link; libvorbis writes up to a fifth of that */
     CODEBOOK_VALUE_BYTES = 24
@@ -232,13 +231,13 @@ bool ogg_check(sound_file *file, const sound_codec **codec, uint64_t *heap_bytes
         (!walk.ended && walk.page_end != sound_file_size_bytes(file)))
         return FAIL(error, ASSETD_DAMAGED, "is damaged: it is cut short, or its last page is bad");
     *codec = walk.codec;
-    *heap_bytes += 2 * walk.header_bytes + MIN(sound_file_size_bytes(file), MOST_SEEK_BYTES) +
+    *heap_bytes += 2 * walk.header_bytes + MIN(sound_file_size_bytes(file), MOST_HEADER_BYTES) +
                    walk.most_values * (uint64_t)(CODEBOOK_VALUE_BYTES + walk.links);
     return true;
 }
 
-void ogg_source_allow(ogg_source *source, bool seeking) {
-    source->allowed_bytes = seeking ? MOST_SEEK_BYTES : MOST_HEADER_BYTES + TAIL_BYTES;
+void ogg_source_allow(ogg_source *source) {
+    source->allowed_bytes = MOST_HEADER_BYTES + TAIL_BYTES;
 }
 
 size_t ogg_source_read(ogg_source *source, void *out, size_t size_bytes) {
@@ -248,5 +247,6 @@ size_t ogg_source_read(ogg_source *source, void *out, size_t size_bytes) {
 }
 
 int ogg_source_seek(void *source, int64_t offset, int whence) {
+    ogg_source_allow(source);
     return sound_file_seek(((ogg_source *)source)->file, offset, whence) < 0 ? -1 : 0;
 }

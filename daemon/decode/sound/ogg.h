@@ -10,14 +10,14 @@
 bool ogg_check(sound_file *file, const sound_codec **codec, uint64_t *heap_bytes, error *error);
 
 /* A file for a library's callbacks. The libraries collect a packet of any size, and search any
- * amount of rubbish for a page. So each call to them may read only so much. */
+ * amount of rubbish for a page. So each call to them may read only so much in a row. */
 typedef struct ogg_source {
     sound_file *file;
     size_t allowed_bytes;
 } ogg_source;
 
 /* Before each call to the library. */
-void ogg_source_allow(ogg_source *source, bool seeking);
+void ogg_source_allow(ogg_source *source);
 
 size_t ogg_source_read(ogg_source *source, void *out, size_t size_bytes);
 int ogg_source_seek(void *source, int64_t offset, int whence);

@@ -59,7 +59,7 @@ static bool open_opus(void *opened, sound_file *file, media_info *info, error *e
     if (!library_load(&opus_library, error))
         return false;
     state->source.file = file;
-    ogg_source_allow(&state->source, file->may_seek);
+    ogg_source_allow(&state->source);
     OpusFileCallbacks callbacks = {read_source, file->may_seek ? seek_source : NULL, tell_source,
                                    NULL};
     int code;
@@ -80,7 +80,7 @@ static bool open_opus(void *opened, sound_file *file, media_info *info, error *e
 
 static bool read_opus(void *opened, sound_block *block, error *error) {
     opus_state *state = opened;
-    ogg_source_allow(&state->source, false);
+    ogg_source_allow(&state->source);
     int frames = opus.op_read(state->stream, state->samples, COUNT_OF(state->samples), NULL);
     if (frames < 0)
         return fail_opus(state, frames, error);
@@ -90,7 +90,7 @@ static bool read_opus(void *opened, sound_block *block, error *error) {
 
 static bool seek_opus(void *opened, uint64_t *frame, error *error) {
     opus_state *state = opened;
-    ogg_source_allow(&state->source, true);
+    ogg_source_allow(&state->source);
     int code = opus.op_pcm_seek(state->stream, (ogg_int64_t)*frame);
     return code == 0 || fail_opus(state, code, error);
 }

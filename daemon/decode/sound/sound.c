@@ -19,17 +19,18 @@ enum {
     MOST_CHANNELS = 32,
     MOST_FRAMES_PER_BYTE = 8192, /* silence in FLAC's longest blocks comes near it */
     NEAR_FRAMES = 32768,         /* decoding this far costs no more than a seek */
-    CODEC_HEAP_BYTES = 8 << 20
+    CODEC_HEAP_BYTES = 2 << 20
 };
 
 typedef struct sound_decoder {
     media_task *task;
     const sound_codec *codec;
     sound_file file;
-    void *state;            /* the codec's, once it is open */
-    const uint8_t *pending; /* decoded, and not yet used */
-    size_t pending_bytes;
-    uint64_t position; /* of `pending` in the sound */
+    void *state; /* the codec's, once it is open */
+    const uint8_t *block;
+    size_t block_bytes, pending_bytes; /* the block's last `pending_bytes` are not yet used */
+    uint64_t position;                 /* of those in the sound */
+    uint64_t jump_target; /* a jump may land far before it, and steps then do the rest */
 } sound_decoder;
 
 static bool is_mpeg_frame(const uint8_t *head) {
@@ -178,24 +179,35 @@ static bool decode_block(sound_decoder *decoder, error *error) {
         return FAIL(error, ASSETD_DAMAGED,
                     "is damaged: it ends after %" PRIu64 " of its %" PRIu64 " frames",
                     decoder->position / frame_bytes(decoder), decoder->task->info.frames);
-    decoder->pending = (const uint8_t *)block.samples;
-    decoder->pending_bytes = (size_t)(block.frames * frame_bytes(decoder));
+    decoder->block = (const uint8_t *)block.samples;
+    decoder->block_bytes = decoder->pending_bytes = (size_t)(block.frames * frame_bytes(decoder));
     return true;
 }
 
-static void use_pending(sound_decoder *decoder, size_t size_bytes) {
-    decoder->pending += size_bytes;
-    decoder->pending_bytes -= size_bytes;
+static void use_pending(sound_decoder *decoder, uint64_t size_bytes) {
+    decoder->pending_bytes -= (size_t)size_bytes;
     decoder->position += size_bytes;
 }
 
-/* Goes to `frame`, or a little before it. */
-static bool jump(sound_decoder *decoder, uint64_t frame, error *error) {
-    if (frame <= NEAR_FRAMES)
-        return reopen_codec(decoder, false, error);
-    if (!(decoder->state && decoder->file.may_seek) && !reopen_codec(decoder, true, error))
+sound_distance sound_distance_to(const void *opened, uint64_t offset_bytes) {
+    const sound_decoder *decoder = opened;
+    uint64_t near_bytes = NEAR_FRAMES * frame_bytes(decoder);
+    if (decoder->state && offset_bytes >= decoder->position &&
+        offset_bytes <= MAX(decoder->position + near_bytes, decoder->jump_target))
+        return SOUND_NEAR;
+    return offset_bytes <= near_bytes ? SOUND_NEAR_START : SOUND_FAR;
+}
+
+bool sound_jump(void *opened, error *error) {
+    sound_decoder *decoder = opened;
+    uint64_t frame = decoder->task->offset_bytes / frame_bytes(decoder);
+    bool far = sound_distance_to(decoder, decoder->task->offset_bytes) == SOUND_FAR;
+    if (!(far && decoder->state && decoder->file.may_seek) && !reopen_codec(decoder, far, error))
         return false;
-    frame -= decoder->codec->preroll_frames;
+    decoder->jump_target = decoder->task->offset_bytes;
+    if (!far)
+        return true;
+    frame -= MIN(frame, decoder->codec->preroll_frames);
     if (!decoder->codec->seek(decoder->state, &frame, error))
         return false;
     decoder->position = frame * frame_bytes(decoder);
@@ -203,37 +215,23 @@ static bool jump(sound_decoder *decoder, uint64_t frame, error *error) {
     return true;
 }
 
-bool sound_seek(void *opened, error *error) {
-    sound_decoder *decoder = opened;
-    uint64_t target = decoder->task->offset_bytes;
-    bool near = decoder->state && target >= decoder->position &&
-                target - decoder->position <= NEAR_FRAMES * frame_bytes(decoder);
-    if (!near && !jump(decoder, target / frame_bytes(decoder), error))
-        return false;
-    while (decoder->position < target) {
-        if (decoder->pending_bytes > 0)
-            use_pending(decoder, (size_t)MIN(decoder->pending_bytes, target - decoder->position));
-        else if (!decode_block(decoder, error))
-            return false;
-    }
-    return true;
-}
-
 media_result sound_step(void *opened, error *error) {
     sound_decoder *decoder = opened;
     media_task *task = decoder->task;
+    uint64_t next_bytes = task->offset_bytes + task->done_bytes;
     if (task->done_bytes == task->size_bytes)
         return MEDIA_DONE;
-    if (!decoder->state || decoder->position != task->offset_bytes + task->done_bytes)
-        return sound_seek(decoder, error) ? MEDIA_MORE : MEDIA_FAILED;
+    if (sound_distance_to(decoder, next_bytes) != SOUND_NEAR)
+        return sound_jump(decoder, error) ? MEDIA_MORE : MEDIA_FAILED;
     if (decoder->pending_bytes == 0 && !decode_block(decoder, error))
         return MEDIA_FAILED;
+    use_pending(decoder, MIN(decoder->pending_bytes, next_bytes - decoder->position));
     size_t size_bytes = (size_t)MIN(MIN(decoder->pending_bytes, MEDIA_STEP_BYTES),
                                     task->size_bytes - task->done_bytes);
-    if (size_bytes > 0) {
-        memcpy(task->out + task->done_bytes, decoder->pending, size_bytes);
-        use_pending(decoder, size_bytes);
-        task->done_bytes += size_bytes;
-    }
+    if (size_bytes > 0)
+        memcpy(task->out + task->done_bytes,
+               decoder->block + decoder->block_bytes - decoder->pending_bytes, size_bytes);
+    use_pending(decoder, size_bytes);
+    task->done_bytes += size_bytes;
     return task->done_bytes == task->size_bytes ? MEDIA_DONE : MEDIA_MORE;
 }

@@ -11,8 +11,16 @@ extern const media_format sound_format;
 /* A sound's decoder may be used again after MEDIA_DONE, for another range: change its task's
  * `offset_bytes`, `out` and `size_bytes`, and zero `done_bytes`. */
 
-/* Brings the decoder to where its task begins. That costs nothing where its last range ended, and
- * elsewhere may take as long as a probe. The first step does it, if the caller has not. */
-bool sound_seek(void *decoder, error *error);
+typedef enum sound_distance {
+    SOUND_NEAR, /* steps get there from where the decoder is */
+    SOUND_NEAR_START,
+    SOUND_FAR
+} sound_distance;
+
+sound_distance sound_distance_to(const void *decoder, uint64_t offset_bytes);
+
+/* Brings the decoder near to where its task begins, which may take as long as a probe. The first
+ * step does it, if the caller has not. */
+bool sound_jump(void *decoder, error *error);
 
 #endif

@@ -39,7 +39,7 @@ static bool open_vorbis(void *opened, sound_file *file, media_info *info, error 
     if (!library_load(&vorbis_library, error))
         return false;
     state->source.file = file;
-    ogg_source_allow(&state->source, file->may_seek);
+    ogg_source_allow(&state->source);
     ov_callbacks callbacks = {read_source, file->may_seek ? ogg_source_seek : NULL, NULL,
                               tell_source};
     if (vorbis.ov_open_callbacks(&state->source, &state->stream, NULL, 0, callbacks) != 0)
@@ -60,7 +60,7 @@ static bool open_vorbis(void *opened, sound_file *file, media_info *info, error 
 
 static bool read_vorbis(void *opened, sound_block *block, error *error) {
     vorbis_state *state = opened;
-    ogg_source_allow(&state->source, false);
+    ogg_source_allow(&state->source);
     int link = state->stream.current_link;
     long got_bytes = vorbis.ov_read(&state->stream, (char *)state->samples, sizeof state->samples,
                                     BYTE_ORDER == BIG_ENDIAN, sizeof(int16_t), true, NULL);
@@ -77,7 +77,7 @@ static bool read_vorbis(void *opened, sound_block *block, error *error) {
 
 static bool seek_vorbis(void *opened, uint64_t *frame, error *error) {
     vorbis_state *state = opened;
-    ogg_source_allow(&state->source, true);
+    ogg_source_allow(&state->source);
     return vorbis.ov_pcm_seek(&state->stream, (ogg_int64_t)*frame) == 0 ||
            fail_lost_page(state->source.file, error);
 }
