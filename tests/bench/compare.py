@@ -13,6 +13,7 @@ from pathlib import Path
 
 MARGIN = 0.05
 PAIR_SHARE = 0.9
+FEWEST_PASSES = 3
 
 
 def share_content(old_tree):
@@ -47,7 +48,7 @@ def verdict(old, new, lower):
     if abs(loss) <= MARGIN * abs(statistics.median(old)):
         return "same"
     agreeing = sum(sign * (ours - theirs) * loss > 0 for ours in new for theirs in old)
-    if agreeing < PAIR_SHARE * len(old) * len(new):
+    if len(old) < FEWEST_PASSES or agreeing < PAIR_SHARE * len(old) * len(new):
         return "noise"
     return "WORSE" if loss > 0 else "better"
 

@@ -9,8 +9,11 @@ enum { ASSET_BYTES = 5000 };
 
 static assetd_client *connect_to_old_daemon(void) {
     enter_scratch();
-    zip_write_one("game.zip", (zip_item){.name = "gfx/a", .seed = 1, .size_bytes = ASSET_BYTES});
+    zip_write_one("game.zip",
+                  (zip_item){.name = "gfx/a.png", .seed = 1, .size_bytes = ASSET_BYTES});
+    write_text("manifest.json", "{\"version\": 1, \"groups\": {\"all\": [\"gfx/*\"]}}");
     assetd_options options = {.mounts = (const char *[]){"game.zip", NULL},
+                              .manifests = (const char *[]){"manifest.json", NULL},
                               .daemon = format("%s/assetd", getenv("OLD_DIR"))};
     assetd_client *client;
     if (assetd_connect(&options, &client) != ASSETD_OK)
@@ -20,7 +23,8 @@ static assetd_client *connect_to_old_daemon(void) {
 
 TEST(the_daemon_answers_what_the_library_would_answer_by_itself) {
     assetd_client *client = connect_to_old_daemon();
-    assetd_asset first = load_asset(client, "gfx/a"), again = assetd_acquire(client, "gfx/a", NULL);
+    assetd_asset first = load_asset(client, "gfx/a.png"),
+                 again = assetd_acquire(client, "gfx/a.png", NULL);
     ck_assert_int_eq(assetd_view(client, again, NULL, NULL), ASSETD_PENDING);
     assetd_release(client, first);
     ck_assert_int_eq(assetd_wait(client, again, -1), ASSETD_OK);
@@ -30,5 +34,49 @@ TEST(the_daemon_answers_what_the_library_would_answer_by_itself) {
     size_t count;
     ck_assert_int_eq(assetd_list(client, "gfx/*", &entries, &count), ASSETD_OK);
     ck_assert(count == 1 && entries[0].size_bytes == ASSET_BYTES);
+    assetd_disconnect(client);
+}
+
+TEST(a_stat_has_no_time_and_no_mount) {
+    assetd_client *client = connect_to_old_daemon();
+    assetd_entry entry;
+    memset(&entry, 0xff, sizeof entry);
+    ck_assert_int_eq(assetd_stat(client, "gfx/a.png", &entry), ASSETD_OK);
+    ck_assert(entry.size_bytes == ASSET_BYTES && entry.modified_s == 0 && !entry.mount);
+    assetd_disconnect(client);
+}
+
+static void require_unsupported(assetd_client *client, assetd_asset asset) {
+    REQUIRE_FAILURE(client, assetd_wait(client, asset, -1), ASSETD_UNSUPPORTED, "daemon");
+}
+
+/* The daemon would skip what it does not know, and send the whole file as it is. */
+TEST(a_decoded_form_is_unsupported_even_if_the_file_is_held) {
+    assetd_client *client = connect_to_old_daemon();
+    load_asset(client, "gfx/a.png");
+    require_unsupported(client, assetd_acquire_image(client, "gfx/a.png", NULL));
+    require_unsupported(client, assetd_acquire_sound(client, "gfx/a.png", NULL));
+    assetd_disconnect(client);
+}
+
+TEST(only_bytes_can_be_chosen_for_members) {
+    assetd_client *client = connect_to_old_daemon();
+    REQUIRE_FAILURE(client, assetd_set_delivery(client, ASSETD_DELIVER_DECODED, 0),
+                    ASSETD_UNSUPPORTED, "daemon");
+    REQUIRE_FAILURE(client, assetd_set_delivery(client, 0, ASSETD_DELIVER_NOTHING),
+                    ASSETD_UNSUPPORTED, "daemon");
+    assetd_asset group = assetd_acquire_group(client, "all", NULL), member;
+    ck_assert_int_eq(assetd_wait(client, group, -1), ASSETD_OK);
+    ck_assert_int_eq(assetd_member_find(client, group, "gfx/a.png", &member), ASSETD_OK);
+    ck_assert(views_pattern(client, member, 1, ASSET_BYTES));
+    assetd_disconnect(client);
+}
+
+/* The daemon would put it on top. */
+TEST(a_mount_below_is_unsupported_and_hides_nothing) {
+    assetd_client *client = connect_to_old_daemon();
+    write_pattern("base/gfx/a.png", 2, ASSET_BYTES);
+    require_unsupported(client, assetd_mount_below(client, "base"));
+    ck_assert(views_pattern(client, load_asset(client, "gfx/a.png"), 1, ASSET_BYTES));
     assetd_disconnect(client);
 }
