@@ -1,14 +1,19 @@
-/* Decoded images: that they are right, how fast they come, how they keep to the budget, and how
- * they are shared. A wrong pixel ends the run. */
+/* Decoded images and sounds: that they are right, how fast they come, how they keep to the budget,
+ * and how they are shared. A wrong pixel or sample ends the run. */
 #include "base/array.h"
 #include "bench/contest.h"
 #include "bench/sharing.h"
 #include "bench/ticks.h"
 #include "support/files.h"
 #include "support/images.h"
+#include "support/sounds.h"
+#include "support/test.h"
+
+#include <sys/stat.h>
 
 #define CAP_BYTES (128 * MIB)
 #define ANY_IMAGE "*.@(png|jpg|jpeg|tga|bmp)"
+#define ANY_SOUND "*.@(ogg|opus|flac|mp3|wav)"
 
 enum { LARGE_SIDE = 4096, TICKED_BYTES = 160 << 20, LONGEST_SLICE_MS = 2 };
 
@@ -18,18 +23,28 @@ static void *decode_image(const corpus_file *source, size_t *size_bytes) {
     return picture.pixels;
 }
 
+static void *decode_sound(const corpus_file *source, size_t *size_bytes) {
+    reference_sound sound = {0};
+    bool decoded = decode_reference_sound(source->bytes, source->size_bytes, &sound);
+    *size_bytes = sound.samples.size_bytes;
+    return decoded && buffer_add(&sound.samples, "", 0) ? sound.samples.data : NULL;
+}
+
 static const corpus_decoder images = {assetd_acquire_image, decode_image};
+static const corpus_decoder sounds = {assetd_acquire_sound, decode_sound};
 
 typedef struct game {
     const char *name;
     form form;                        /* as the game ships */
     const char *row, *pattern, *peer; /* its main kind of image */
     double at_least;
+    size_t vorbis_stride; /* the timed rows take one file in so many */
 } game;
 
-static const game games[] = {{"supertux", FORM_TREE, "png", "*.png", "libpng", 2},
-                             {"warzone", FORM_ARCHIVES, "png", "*.png", "libpng", 2},
-                             {"openarena", FORM_ARCHIVES, "jpeg", "*.jpg", "libjpeg-turbo", 0.9}};
+static const game games[] = {
+    {"supertux", FORM_TREE, "png", "*.png", "libpng", 2, 8},
+    {"warzone", FORM_ARCHIVES, "png", "*.png", "libpng", 2, 1},
+    {"openarena", FORM_ARCHIVES, "jpeg", "*.jpg", "libjpeg-turbo", 0.9, 1}};
 
 static void check_all(const char *name, const corpus *decoded, form form) {
     race(&with_assetd, &(course){.corpus = decoded,
@@ -70,7 +85,7 @@ static void measure_ticks(const char *prefix, const corpus *decoded, form form) 
         figure(format("%s: load time per tick, p99", name), series_at(&ticks.wall_ms, 0.99), "ms",
                AT_MOST, budgets_ms[i], "%s", ticks_text(&ticks));
         figure(format("%s: CPU time of the longest slice", name), longest_ms, "ms", AT_MOST,
-               LONGEST_SLICE_MS, "%zu images, %zu bytes", decoded->count, decoded->size_bytes);
+               LONGEST_SLICE_MS, "%zu files, %zu bytes", decoded->count, decoded->size_bytes);
     }
 }
 
@@ -97,6 +112,43 @@ static void measure_game(const game *game) {
                "%zu images", all->count);
 }
 
+static void measure_stored_pixels(const game *game) {
+    const char *name = format("pixels-%s", game->name);
+    if (strcmp(game->row, "png") != 0 || !bench_wants(name))
+        return;
+    corpus *pngs = corpus_decode(corpus_open(game->name), game->pattern, &images);
+    const char *pack = format("%s/pixels.zip", enter_scratch());
+    REQUIRE(shell("assetctl pack --decode pixels.zip '%s'", pngs->mounts[FORM_TREE][0]).status ==
+            0);
+    struct stat plain, decoded;
+    REQUIRE(stat(pngs->mounts[FORM_PACK][0], &plain) == 0 && stat(pack, &decoded) == 0);
+    pngs->mounts[FORM_PACK] = (const char *const[]){pack, NULL};
+    corpus_pin(pngs);
+    measure_speed(name, pngs, FORM_PACK, game->peer, 4.5);
+    figure(format("%s: size of the pack, against a plain one", name),
+           (double)decoded.st_size / (double)plain.st_size, "x", NO_TARGET, 0,
+           "%lld and %lld bytes", (long long)decoded.st_size, (long long)plain.st_size);
+}
+
+/* SuperTux's music takes long to decode, so the timed rows take a part of it. */
+static void measure_sounds(const game *game) {
+    const char *exact = format("sounds-%s", game->name), *speed = format("vorbis-%s", game->name);
+    if (!bench_wants(exact) && !bench_wants(speed))
+        return;
+    const corpus *files = corpus_open(game->name);
+    corpus_pin(files);
+    if (bench_wants(exact))
+        check_all(exact, corpus_decode(files, ANY_SOUND, &sounds), game->form);
+    if (!bench_wants(speed))
+        return;
+    const corpus *vorbis =
+        corpus_decode(corpus_sample(files, game->vorbis_stride), "*.ogg", &sounds);
+    if (vorbis->count > 0) {
+        measure_speed(speed, vorbis, game->form, "libvorbisfile", 0.9);
+        measure_ticks(speed, corpus_sample(vorbis, 4), game->form);
+    }
+}
+
 static void measure_large(void) {
     static const char *const kinds[] = {"png", "interlaced", "jpeg", "progressive"};
     enter_scratch();
@@ -115,8 +167,11 @@ static void measure_large(void) {
 }
 
 int main(void) {
-    for (size_t i = 0; i < COUNT_OF(games); i++)
+    for (size_t i = 0; i < COUNT_OF(games); i++) {
         measure_game(&games[i]);
+        measure_stored_pixels(&games[i]);
+        measure_sounds(&games[i]);
+    }
     measure_large();
     return 0;
 }
