@@ -85,6 +85,14 @@ static bool feed_zstd(decoder *decoder, byte_run *in, size_t in_bytes, byte_run 
     return true;
 }
 
+/* All of the next frame if it is there and its bytes fit, and otherwise only its first byte. */
+static size_t first_feed_bytes(const byte_run *in, const byte_run *out) {
+    if (ZSTD_getFrameContentSize(in->at, in->size_bytes) > out->size_bytes)
+        return 1;
+    size_t frame_bytes = ZSTD_findFrameCompressedSize(in->at, in->size_bytes);
+    return ZSTD_isError(frame_bytes) ? 1 : frame_bytes;
+}
+
 /* Given a whole frame and room for it, libzstd itself decodes straight into the output. Otherwise
  * it gets one block at a time: with more it decodes ahead, and a slice could cost twice its size.
  */
@@ -100,13 +108,18 @@ static bool run_zstd(decoder *decoder, byte_run *in, byte_run *out, bool whole, 
     if (!decoder->begun || decoder->at_end) {
         if (!starts_a_frame(in->at[0]))
             return FAIL(error, ASSETD_DAMAGED, "is damaged: its data is not a zstd frame");
-        return feed_zstd(decoder, in, whole ? in->size_bytes : 1, out, error);
+        return feed_zstd(decoder, in, whole ? in->size_bytes : first_feed_bytes(in, out), out,
+                         error);
     }
     size_t room_bytes = out->size_bytes;
     if (decoder->may_hold_output && !feed_zstd(decoder, in, 0, out, error))
         return false;
     return out->size_bytes < room_bytes || decoder->at_end ||
            feed_zstd(decoder, in, MIN(in->size_bytes, decoder->next_bytes), out, error);
+}
+
+size_t decoder_heap_bytes(const decoder *decoder) {
+    return ZSTD_sizeof_DCtx(decoder->zstd) + (decoder->inflater ? sizeof *decoder->inflater : 0);
 }
 
 bool decoder_run(decoder *decoder, byte_run *in, byte_run *out, bool whole, error *error) {

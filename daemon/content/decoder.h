@@ -28,6 +28,8 @@ static inline void byte_run_skip(byte_run *run, size_t size_bytes) {
 void decoder_free(decoder *decoder);
 void decoder_start(decoder *decoder, codec codec);
 
+size_t decoder_heap_bytes(const decoder *decoder);
+
 /* Gives back the memory of a large window. */
 void decoder_trim(decoder *decoder);
 

@@ -37,7 +37,8 @@ typedef struct entry {
     codec codec;
     entry_flaw flaw;
     uint16_t method; /* as the zip numbers it */
-    bool has_needs;  /* the manifest names other assets that it needs. Set by manifest_expand */
+    bool is_part; /* some of an entry: `offset` is that of the stored bytes, and `crc` is unused */
+    bool has_needs; /* the manifest names other assets that it needs. Set by manifest_expand */
 } entry;
 
 origin *origin_retain(origin *origin);

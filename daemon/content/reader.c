@@ -64,9 +64,18 @@ void reader_destroy(reader *reader) {
     free(reader);
 }
 
+size_t reader_heap_bytes(const reader *reader) {
+    return sizeof *reader + reader->buffer_bytes + decoder_heap_bytes(&reader->decoder);
+}
+
+/* Only then is there a header before it, and a CRC for it. */
+static bool is_whole_in_zip(const entry *entry) {
+    return entry->origin->kind == ORIGIN_ZIP && !entry->is_part;
+}
+
 void reader_start(reader *reader, const entry *entry) {
     *reader = (struct reader){.entry = entry,
-                              .past_header = entry->origin->kind != ORIGIN_ZIP,
+                              .past_header = !is_whole_in_zip(entry),
                               .position = entry->offset,
                               .unread_bytes = entry->stored_bytes,
                               .decoder = reader->decoder,
@@ -153,7 +162,7 @@ static reader_result read_header(slice *slice) {
     const uint8_t *header = reader->buffer;
     if (got_bytes < ZIP_LOCAL_BYTES || zip_32(header) != ZIP_LOCAL_MARK)
         return fail(slice, ASSETD_DAMAGED, "is damaged: its header is missing");
-    size_t header_bytes = (size_t)ZIP_LOCAL_BYTES + zip_16(header + 26) + zip_16(header + 28);
+    size_t header_bytes = zip_local_header_bytes(header);
     reader->past_header = true;
     reader->position += header_bytes;
     if (got_bytes > header_bytes) {
@@ -166,7 +175,7 @@ static reader_result read_header(slice *slice) {
 
 static void count_made(slice *slice, size_t size_bytes) {
     reader *reader = slice->reader;
-    if (reader->entry->origin->kind == ORIGIN_ZIP)
+    if (is_whole_in_zip(reader->entry))
         reader->crc = crc32_gzip_refl(reader->crc, slice->out.at, size_bytes);
     reader->made_bytes += size_bytes;
     byte_run_skip(&slice->out, size_bytes);
@@ -284,7 +293,7 @@ static reader_result slice_zip(slice *slice) {
     reader_result result = reader->past_header ? READER_MORE : read_header(slice);
     if (result == READER_MORE)
         result = entry->codec == CODEC_STORED ? copy_stored(slice) : decode(slice);
-    if (result == READER_DONE && reader->crc != entry->crc) {
+    if (result == READER_DONE && !entry->is_part && reader->crc != entry->crc) {
         error_set(slice->error, ASSETD_DAMAGED, "is damaged: its CRC is %08x, and should be %08x",
                   reader->crc, entry->crc);
         result = READER_FAILED;
@@ -328,7 +337,8 @@ static reader_result slice_memory(slice *slice) {
         return decode(slice);
     }
     if (slice->out.size_bytes > 0)
-        reader->input = (byte_run){(uint8_t *)reader->entry->origin->bytes + reader->made_bytes,
+        reader->input = (byte_run){(uint8_t *)reader->entry->origin->bytes + reader->entry->offset +
+                                       reader->made_bytes,
                                    slice->out.size_bytes};
     return copy_stored(slice);
 }

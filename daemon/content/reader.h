@@ -16,6 +16,7 @@ typedef enum reader_result {
 
 reader *reader_create(void);
 void reader_destroy(reader *reader);
+size_t reader_heap_bytes(const reader *reader);
 
 /* The entry must last until the reader stops. This does no I/O. */
 void reader_start(reader *reader, const entry *entry);

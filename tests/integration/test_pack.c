@@ -69,11 +69,20 @@ TEST(bsdtar_and_the_daemon_give_back_what_was_packed) {
     catalog *catalog = mounted((catalog_options){0}, "a.pack");
     ck_assert(codec_of(catalog, "odd") == CODEC_ZSTD && codec_of(catalog, "zeros") == CODEC_ZSTD);
     ck_assert(codec_of(catalog, "noise") == CODEC_STORED &&
-              codec_of(catalog, "large noise") == CODEC_STORED);
+              codec_of(catalog, "large noise") == CODEC_ZSTD);
 
     test_daemon daemon = daemon_start("--mount a.pack");
     must_run("for name in empty blocks zeros noise; do assetctl get $name | cmp - d/$name; done");
     daemon_stop(&daemon);
+}
+
+/* Were they all of one size, one of the 32 frames would end with a block of bsdtar's input. */
+TEST(bsdtar_reads_past_every_frame_wherever_the_entry_starts) {
+    enter_scratch();
+    write_noise("noise", 4 << 20);
+    must_run("for name in a ab abc abcd abcde abcdef abcdefg abcdefgh; do rm -rf d; mkdir d;"
+             "ln noise d/$name; assetctl pack --level=1 a.zip d;"
+             "cat a.zip | bsdtar -b 1 -xOf - | cmp - noise || exit 1; done");
 }
 
 TEST(the_same_content_gives_the_same_bytes) {

@@ -62,6 +62,28 @@ bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffe
     return result == READER_DONE;
 }
 
+bool read_range_in_slices(range_pool *pool, const entry *entry, uint64_t offset, size_t size_bytes,
+                          size_t room_bytes, buffer *bytes, size_t *work_bytes, error *error) {
+    range_reader *reader = range_reader_open(pool, entry, offset, size_bytes);
+    char *room = malloc(room_bytes);
+    reader_result result = READER_MORE;
+    fail_no_memory(error);
+    for (*work_bytes = 0; reader && room && result != READER_DONE && result != READER_FAILED;) {
+        size_t made_bytes, worked_bytes;
+        result =
+            range_reader_slice(reader, room, room_bytes, false, &made_bytes, &worked_bytes, error);
+        *work_bytes += worked_bytes;
+        if (!buffer_add(bytes, room, made_bytes))
+            result = READER_FAILED;
+        if (result == READER_BLOCKED)
+            range_reader_fetch(reader);
+    }
+    free(room);
+    range_reader_close(reader);
+    REQUIRE(result != READER_DONE || bytes->size_bytes == size_bytes);
+    return result == READER_DONE;
+}
+
 static const char *finish(buffer *text, bool done, const error *error) {
     const char *result = done ? format("%s", text->data ? text->data : "")
                               : format("%d: %s", error->status, error->text);

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "content/catalog.h"
-#include "content/reader.h"
+#include "content/range_reader.h"
 
 /* A lookup that lasts to the end of the block. */
 #define LOOKUP(in) (&(lookup){.catalog = (in)})
@@ -25,6 +25,10 @@ catalog *mounted(catalog_options options, const char *specs);
  * Each slice has an allocation of its own, so that the sanitizer sees a step outside it. */
 bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffer *bytes,
                     error *error);
+
+/* The same for a range. `work_bytes` is the sum over its slices. */
+bool read_range_in_slices(range_pool *pool, const entry *entry, uint64_t offset, size_t size_bytes,
+                          size_t room_bytes, buffer *bytes, size_t *work_bytes, error *error);
 
 /* An asset's text, or "STATUS: MESSAGE" for a failure. */
 const char *served(catalog *catalog, const char *path);

@@ -43,6 +43,11 @@ static inline uint64_t zip_64(const uint8_t *at) {
     return zip_32(at) | (uint64_t)zip_32(at + 4) << 32;
 }
 
+/* With its name and its extra fields. */
+static inline size_t zip_local_header_bytes(const uint8_t *header) {
+    return (size_t)ZIP_LOCAL_BYTES + zip_16(header + 26) + zip_16(header + 28);
+}
+
 /* A method that we lack counts as stored: its entry has a flaw, and is never decoded. */
 static inline codec zip_codec(uint16_t method) {
     if (method == ZIP_ZSTD || method == ZIP_OLD_ZSTD)

@@ -1,9 +1,13 @@
 #include "ctl/pack/compress.h"
 
+#include "base/array.h"
 #include "content/reader.h"
+#include "content/zip/seek_table.h"
 
 #include <isa-l/crc.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for a parameter's name, and no function */
 #include <zstd.h>
 
@@ -16,46 +20,69 @@ enum {
      * these are chosen for size alone. */
     QUICK_MATCH_BYTES = 6,
     LAST_QUICK_LEVEL = 12,
-    JOB_BYTES = 4 << 20,
+    FRAME_ROOM_BYTES = ZSTD_COMPRESSBOUND(SEEK_FRAME_BYTES),
+    MOST_PIECES = 16,
     LEAST_SAVING = 32 /* one part in so many; below that, stored is better, as it loads faster */
 };
 
-struct compressor {
+/* What one thread compresses at a time. */
+typedef struct piece {
     ZSTD_CCtx *zstd;
+    size_t size_bytes, frame_count;
+    size_t frame_bytes[PIECE_BYTES / SEEK_FRAME_BYTES]; /* each is a size in `out`, or an error */
+    uint8_t in[PIECE_BYTES], out[PIECE_BYTES / SEEK_FRAME_BYTES][FRAME_ROOM_BYTES];
+} piece;
+
+struct compressor {
     reader *reader;
-    uint8_t in[PIECE_BYTES], out[PIECE_BYTES];
+    bool favours_speed;
+    size_t piece_count;
+    piece pieces[];
 };
 
+static ZSTD_CCtx *create_zstd(int level) {
+    ZSTD_CCtx *zstd = ZSTD_createCCtx();
+    if (!zstd)
+        return NULL;
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_windowLog, WINDOW_LOG);
+    if (level <= LAST_QUICK_LEVEL)
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, QUICK_MATCH_BYTES);
+    return zstd;
+}
+
+static void start_zstd(ZSTD_CCtx *zstd, bool checksums) {
+    ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, checksums);
+}
+
 compressor *compressor_create(int level, int threads) {
-    compressor *compressor = malloc(sizeof *compressor);
+    size_t count = (size_t)MIN(threads, MOST_PIECES);
+    compressor *compressor = calloc(1, sizeof *compressor + count * sizeof(piece));
     if (!compressor)
         return NULL;
-    compressor->zstd = ZSTD_createCCtx();
-    compressor->reader = reader_create();
-    if (!compressor->zstd || !compressor->reader) {
-        compressor_destroy(compressor);
-        return NULL;
-    }
-    ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_compressionLevel, level);
-    ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_windowLog, WINDOW_LOG);
-    if (level <= LAST_QUICK_LEVEL)
-        ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_minMatch, QUICK_MATCH_BYTES);
-    /* A libzstd built without threads refuses these two, and works alone. */
-    ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_nbWorkers, threads);
-    ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_jobSize, JOB_BYTES);
-    return compressor;
+    compressor->piece_count = count;
+    bool made = (compressor->reader = reader_create()) != NULL;
+    for (size_t i = 0; made && i < count; i++)
+        made = (compressor->pieces[i].zstd = create_zstd(level)) != NULL;
+    if (made)
+        return compressor;
+    compressor_destroy(compressor);
+    return NULL;
 }
 
 void compressor_destroy(compressor *compressor) {
     if (!compressor)
         return;
-    ZSTD_freeCCtx(compressor->zstd);
+    for (size_t i = 0; i < compressor->piece_count; i++)
+        ZSTD_freeCCtx(compressor->pieces[i].zstd);
     reader_destroy(compressor->reader);
     free(compressor);
 }
 
 void compressor_favour_speed(compressor *compressor, bool on) {
-    ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_literalCompressionMode,
+    compressor->favours_speed = on;
+    ZSTD_CCtx_setParameter(compressor->pieces[0].zstd, ZSTD_c_literalCompressionMode,
                            on ? ZSTD_ps_disable : ZSTD_ps_auto);
 }
 
@@ -65,6 +92,7 @@ typedef struct pass {
     const compress_sink *sink;
     packed_file *file;
     uint64_t read_bytes;
+    buffer seek_table;
     error *error;
 } pass;
 
@@ -73,56 +101,132 @@ static bool emit(pass *pass, const void *bytes, size_t size_bytes) {
     return pass->sink->write(pass->sink->user, bytes, size_bytes, pass->read_bytes, pass->error);
 }
 
-static bool compress_piece(pass *pass, size_t size_bytes, bool last) {
-    compressor *compressor = pass->compressor;
-    ZSTD_inBuffer in = {compressor->in, size_bytes, 0};
+static bool check_zstd(pass *pass, size_t result) {
+    return !ZSTD_isError(result) ||
+           FAIL(pass->error, ASSETD_NO_MEMORY, "cannot compress \"%s\": %s", pass->file->path,
+                ZSTD_getErrorName(result));
+}
+
+/* The three ways to write the pieces that were read. */
+typedef bool piece_writer(pass *pass, size_t count, bool last);
+
+static bool write_stored(pass *pass, size_t count, bool last) {
+    (void)count;
+    (void)last;
+    return emit(pass, pass->compressor->pieces[0].in, pass->compressor->pieces[0].size_bytes);
+}
+
+static bool write_one_frame(pass *pass, size_t count, bool last) {
+    (void)count;
+    piece *piece = pass->compressor->pieces;
+    ZSTD_inBuffer in = {piece->in, piece->size_bytes, 0};
     size_t unflushed;
     do {
-        ZSTD_outBuffer out = {compressor->out, sizeof compressor->out, 0};
+        ZSTD_outBuffer out = {piece->out, sizeof piece->out, 0};
         unflushed =
-            ZSTD_compressStream2(compressor->zstd, &out, &in, last ? ZSTD_e_end : ZSTD_e_continue);
-        if (ZSTD_isError(unflushed))
-            return FAIL(pass->error, ASSETD_NO_MEMORY, "cannot compress \"%s\": %s",
-                        pass->file->path, ZSTD_getErrorName(unflushed));
-        if (!emit(pass, compressor->out, out.pos))
+            ZSTD_compressStream2(piece->zstd, &out, &in, last ? ZSTD_e_end : ZSTD_e_continue);
+        if (!check_zstd(pass, unflushed) || !emit(pass, piece->out, out.pos))
             return false;
     } while (last ? unflushed > 0 : in.pos < in.size);
     return true;
 }
 
+static size_t frame_size_bytes(const piece *piece, size_t frame) {
+    return MIN(piece->size_bytes - frame * SEEK_FRAME_BYTES, SEEK_FRAME_BYTES);
+}
+
+static void *compress_frames(void *user) {
+    piece *piece = user;
+    piece->frame_count = howmany(piece->size_bytes, SEEK_FRAME_BYTES);
+    start_zstd(piece->zstd, true);
+    for (size_t i = 0; i < piece->frame_count; i++)
+        piece->frame_bytes[i] =
+            ZSTD_compress2(piece->zstd, piece->out[i], sizeof piece->out[i],
+                           piece->in + i * SEEK_FRAME_BYTES, frame_size_bytes(piece, i));
+    return NULL;
+}
+
+/* The caller takes the first piece, and any whose thread cannot start. */
+static void compress_in_parallel(piece *pieces, size_t count) {
+    pthread_t threads[MOST_PIECES];
+    size_t started = 0;
+    for (size_t i = count; i-- > 0;)
+        if (i > 0 && pthread_create(&threads[started], NULL, compress_frames, &pieces[i]) == 0)
+            started++;
+        else
+            compress_frames(&pieces[i]);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+}
+
+/* bsdtar 3.6 takes the end of a frame for the end of the entry if a block of its input ends there
+ * too. So each frame ends at an odd offset. The writer starts the entry at an even one, and a frame
+ * grows by a byte when it names dictionary 0, which means none. */
+static bool emit_frame(pass *pass, const uint8_t *frame, size_t size_bytes) {
+    enum { FLAGS_AT = 4, FLAG_SHORT_DICTIONARY = 0x01, FLAG_NO_WINDOW_BYTE = 0x20 };
+    if ((pass->file->stored_bytes + size_bytes) % 2 == 1)
+        return emit(pass, frame, size_bytes);
+    uint8_t head[FLAGS_AT + 3] = {0};
+    size_t head_bytes = FLAGS_AT + (frame[FLAGS_AT] & FLAG_NO_WINDOW_BYTE ? 1 : 2);
+    memcpy(head, frame, head_bytes);
+    head[FLAGS_AT] |= FLAG_SHORT_DICTIONARY;
+    return emit(pass, head, head_bytes + 1) &&
+           emit(pass, frame + head_bytes, size_bytes - head_bytes);
+}
+
+static bool write_frames(pass *pass, size_t count, bool last) {
+    piece *pieces = pass->compressor->pieces;
+    buffer *table = &pass->seek_table;
+    compress_in_parallel(pieces, count);
+    for (const piece *piece = pieces; piece < pieces + count; piece++) {
+        for (size_t i = 0; i < piece->frame_count; i++) {
+            uint64_t before_bytes = pass->file->stored_bytes;
+            if (!check_zstd(pass, piece->frame_bytes[i]) ||
+                !emit_frame(pass, piece->out[i], piece->frame_bytes[i]))
+                return false;
+            seek_table_add(table, (uint32_t)(pass->file->stored_bytes - before_bytes),
+                           (uint32_t)frame_size_bytes(piece, i));
+        }
+    }
+    if (last)
+        seek_table_finish(table);
+    if (table->failed)
+        return fail_no_memory(pass->error);
+    return !last || emit(pass, table->data, table->size_bytes);
+}
+
 /* Pieces are always full, so that how a source happens to be stored cannot show in the pack. */
-static reader_result read_piece(pass *pass, size_t *size_bytes) {
+static reader_result read_piece(pass *pass, piece *piece) {
     reader_result result = READER_MORE;
-    for (*size_bytes = 0; result == READER_MORE;) {
-        if (*size_bytes == PIECE_BYTES && pass->read_bytes < pass->file->size_bytes)
+    for (piece->size_bytes = 0; result == READER_MORE;) {
+        if (piece->size_bytes == PIECE_BYTES && pass->read_bytes < pass->file->size_bytes)
             break;
         size_t made_bytes;
-        result = reader_slice(pass->compressor->reader, pass->compressor->in + *size_bytes,
-                              PIECE_BYTES - *size_bytes, true, &made_bytes, pass->error);
-        *size_bytes += made_bytes;
+        result = reader_slice(pass->compressor->reader, piece->in + piece->size_bytes,
+                              PIECE_BYTES - piece->size_bytes, true, &made_bytes, pass->error);
+        piece->size_bytes += made_bytes;
         pass->read_bytes += made_bytes;
     }
+    pass->file->crc = crc32_gzip_refl(pass->file->crc, piece->in, piece->size_bytes);
     return result;
 }
 
-static bool run(pass *pass, const entry *entry, bool compressed) {
+static bool run(pass *pass, const entry *entry, piece_writer *write) {
     compressor *compressor = pass->compressor;
-    packed_file *file = pass->file;
-    file->compressed = compressed;
-    file->stored_bytes = pass->read_bytes = file->crc = 0;
+    size_t most_pieces = write == write_frames ? compressor->piece_count : 1;
+    pass->file->compressed = write != write_stored;
+    pass->file->stored_bytes = pass->read_bytes = pass->file->crc = 0;
     reader_start(compressor->reader, entry);
     reader_result result = READER_MORE;
     while (result == READER_MORE) {
-        size_t size_bytes;
-        result = read_piece(pass, &size_bytes);
-        if (result == READER_FAILED)
-            break;
-        file->crc = crc32_gzip_refl(file->crc, compressor->in, size_bytes);
-        if (compressed ? !compress_piece(pass, size_bytes, result == READER_DONE)
-                       : !emit(pass, compressor->in, size_bytes))
+        size_t count = 0;
+        while (result == READER_MORE && count < most_pieces)
+            result = read_piece(pass, &compressor->pieces[count++]);
+        if (result != READER_FAILED && !write(pass, count, result == READER_DONE))
             result = READER_FAILED;
     }
     reader_stop(compressor->reader);
+    buffer_free(&pass->seek_table);
     return result == READER_DONE;
 }
 
@@ -131,12 +235,15 @@ bool compress(compressor *compressor, const entry *entry, const compress_sink *s
     /* bsdtar 3.6 rejects an entry whose frame ends just as its 128 KiB buffer fills. */
     static const uint8_t empty_frame[] = {0x28, 0xb5, 0x2f, 0xfd, 0x20, 0x00, 0x01, 0x00, 0x00};
     pass pass = {.compressor = compressor, .sink = sink, .file = file, .error = error};
-    ZSTD_CCtx_reset(compressor->zstd, ZSTD_reset_session_only);
-    ZSTD_CCtx_setPledgedSrcSize(compressor->zstd, entry->size_bytes);
-    if (!run(&pass, entry, true) || (entry->size_bytes % ZSTD_BLOCKSIZE_MAX == 0 &&
-                                     !emit(&pass, empty_frame, sizeof empty_frame)))
+    /* Even bytes that do not compress: a range of a stored entry could not be checked. */
+    if (entry->size_bytes > SEEK_UNSPLIT_BYTES && !compressor->favours_speed)
+        return run(&pass, entry, write_frames);
+    start_zstd(compressor->pieces[0].zstd, false);
+    ZSTD_CCtx_setPledgedSrcSize(compressor->pieces[0].zstd, entry->size_bytes);
+    if (!run(&pass, entry, write_one_frame) || (entry->size_bytes % ZSTD_BLOCKSIZE_MAX == 0 &&
+                                                !emit(&pass, empty_frame, sizeof empty_frame)))
         return false;
     if (file->stored_bytes < entry->size_bytes - entry->size_bytes / LEAST_SAVING)
         return true;
-    return sink->rewind(sink->user, error) && run(&pass, entry, false);
+    return sink->rewind(sink->user, error) && run(&pass, entry, write_stored);
 }

@@ -12,18 +12,18 @@ typedef struct compress_sink {
     /* `read_bytes` is how far into the entry this has come. */
     bool (*write)(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
                   error *error);
-    /* The entry did not compress: forget what was written, because it follows again as it is. */
+    /* The entry did not compress: forget what was written, because it follows again as it is.
+     * Never called for an entry that is split into frames. */
     bool (*rewind)(void *user, error *error);
     void *user;
 } compress_sink;
 
-/* With `threads` above 0, libzstd shares each entry out among so many of its own. The bytes are the
- * same for any such number, and differ from those for 0. */
+/* A large entry is shared out among `threads`, the caller included, which changes no byte. */
 compressor *compressor_create(int level, int threads);
 void compressor_destroy(compressor *compressor);
 
 /* For pixels: leaves the bytes between matches as they are. That takes an eighth more room, and
- * decodes half as fast again. */
+ * decodes half as fast again. Nobody reads a range of them, so they are not split into frames. */
 void compressor_favour_speed(compressor *compressor, bool on);
 
 /* Fills in the file's CRC, stored size and method. */

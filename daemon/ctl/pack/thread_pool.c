@@ -1,5 +1,5 @@
 /* Threads compress small files into memory, ahead of the caller, who writes them out. The caller
- * streams a large file straight to the output, with libzstd's own threads. */
+ * streams a large file straight to the output, with threads of its own. */
 #include "ctl/pack/thread_pool.h"
 
 #include "base/array.h"
@@ -17,8 +17,7 @@ enum {
     SMALL_BYTES = 8 << 20,
     AHEAD_BYTES = 96 << 20, /* of small files, taken and not yet written */
     AHEAD_FILES = 1024,
-    MOST_THREADS = 64,
-    MOST_STREAM_THREADS = 16
+    MOST_THREADS = 64
 };
 
 typedef struct slot {
@@ -40,7 +39,7 @@ typedef struct thread_pool {
 
     /* The caller's own. */
     compressor *streamer;
-    uint64_t done_bytes, data_position;
+    uint64_t done_bytes;
     table extra_paths; /* equal images share their pixels */
 } thread_pool;
 
@@ -136,7 +135,7 @@ static void *work(void *user) {
     thread_pool *thread_pool = user;
     const thread_pool_task *task = thread_pool->task;
     error error;
-    compressor *compressor = compressor_create(task->level, 0);
+    compressor *compressor = compressor_create(task->level, 1);
     bool sound = compressor || fail_no_memory(&error);
     for (size_t i; sound && take(thread_pool, &i);) {
         sound = compress_ahead(task, i, compressor, &thread_pool->slots[i % AHEAD_FILES], &error);
@@ -157,22 +156,17 @@ static bool write_to_output(void *user, const void *bytes, size_t size_bytes, ui
     return output_write(thread_pool->task->output, bytes, size_bytes, error);
 }
 
-static bool rewind_output(void *user, error *error) {
-    const thread_pool *thread_pool = user;
-    return output_seek(thread_pool->task->output, thread_pool->data_position, error);
-}
-
 /* The header comes first, and is mended once the data is known. */
 static bool stream(thread_pool *thread_pool, const entry *entry, packed_file *file, error *error) {
     output *output = thread_pool->task->output;
     file->offset = output->position;
     if (!writer_local_header(output, file, error))
         return false;
-    thread_pool->data_position = output->position;
-    compress_sink sink = {write_to_output, rewind_output, thread_pool};
+    uint64_t data_position = output->position;
+    compress_sink sink = {write_to_output, NULL, thread_pool};
     return compress(thread_pool->streamer, entry, &sink, file, error) &&
            output_seek(output, file->offset, error) && writer_local_header(output, file, error) &&
-           output_seek(output, thread_pool->data_position + file->stored_bytes, error);
+           output_seek(output, data_position + file->stored_bytes, error);
 }
 
 static bool wait_for_next(thread_pool *thread_pool) {
@@ -238,8 +232,7 @@ bool thread_pool_pack(thread_pool_task *task, error *error) {
                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                .became_ready = PTHREAD_COND_INITIALIZER,
                                .made_room = PTHREAD_COND_INITIALIZER,
-                               .streamer =
-                                   compressor_create(task->level, MIN(cores, MOST_STREAM_THREADS))};
+                               .streamer = compressor_create(task->level, cores)};
     if (!thread_pool.streamer)
         return fail_no_memory(error);
     pthread_t threads[MOST_THREADS];

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "content/bounds.h"
 #include "content/zip/format.h"
+#include "content/zip/seek_table.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +14,8 @@ enum {
     NEEDS_ZIP64 = 45,
     NEEDS_ZSTD = 63,
     MADE_BY = ZIP_HOST_UNIX << 8 | NEEDS_ZSTD,
+    EXTRA_ALIGNMENT = 0xd935, /* the field that Android's zipalign pads with */
+    PADDING_BYTES = 7,
     FIRST_DATE = 1 << 5 | 1 /* 1 January 1980 */
 };
 
@@ -31,8 +34,9 @@ static void begin(record *record, uint32_t mark) {
     put(record, mark, 4);
 }
 
+/* With room for what frames can add. */
 static bool is_large(const packed_file *file) {
-    return file->size_bytes >= UINT32_MAX;
+    return file->size_bytes >= UINT32_MAX - (2U << 20);
 }
 
 static size_t extra_bytes(const packed_file *file, bool far) {
@@ -41,7 +45,7 @@ static size_t extra_bytes(const packed_file *file, bool far) {
 }
 
 /* The fields that a local header and a central record share. */
-static void put_facts(record *record, const packed_file *file, bool far) {
+static void put_facts(record *record, const packed_file *file, bool far, size_t padding_bytes) {
     bool zip64 = is_large(file) || file->offset >= UINT32_MAX;
     put(record, file->compressed ? NEEDS_ZSTD : zip64 ? NEEDS_ZIP64 : NEEDS_PLAIN, 2);
     put(record, ZIP_FLAG_UTF8, 2);
@@ -52,7 +56,7 @@ static void put_facts(record *record, const packed_file *file, bool far) {
     put(record, is_large(file) ? UINT32_MAX : file->stored_bytes, 4);
     put(record, is_large(file) ? UINT32_MAX : file->size_bytes, 4);
     put(record, strlen(file->path) + file->is_folder, 2);
-    put(record, extra_bytes(file, far), 2);
+    put(record, extra_bytes(file, far) + padding_bytes, 2);
 }
 
 static void put_name_and_extra(record *record, const packed_file *file, bool far) {
@@ -73,11 +77,24 @@ static void put_name_and_extra(record *record, const packed_file *file, bool far
         put(record, file->offset, 8);
 }
 
+/* An entry in frames starts at an even offset: see emit_frame in compress.c. */
+static bool needs_padding(const packed_file *file) {
+    uint64_t data_at =
+        file->offset + ZIP_LOCAL_BYTES + strlen(file->path) + extra_bytes(file, false);
+    return file->size_bytes > SEEK_UNSPLIT_BYTES && data_at % 2 == 1;
+}
+
 bool writer_local_header(output *output, const packed_file *file, error *error) {
     record record;
     begin(&record, ZIP_LOCAL_MARK);
-    put_facts(&record, file, false);
+    bool padded = needs_padding(file);
+    put_facts(&record, file, false, padded ? PADDING_BYTES : 0);
     put_name_and_extra(&record, file, false);
+    if (padded) {
+        put(&record, EXTRA_ALIGNMENT, 2);
+        put(&record, PADDING_BYTES - 4, 2);
+        put(&record, 2, PADDING_BYTES - 4); /* the alignment, and a zero byte */
+    }
     return output_write(output, record.bytes, record.size_bytes, error);
 }
 
@@ -86,7 +103,7 @@ static bool write_central(output *output, const packed_file *file, error *error)
     record record;
     begin(&record, ZIP_CENTRAL_MARK);
     put(&record, MADE_BY, 2);
-    put_facts(&record, file, far);
+    put_facts(&record, file, far, 0);
     put(&record, 0, 6); /* the comment's length, the disk, and the internal attributes */
     put(&record, (uint64_t)(file->is_folder ? S_IFDIR | 0755 : S_IFREG | 0644) << 16, 4);
     put(&record, MIN(file->offset, UINT32_MAX), 4);

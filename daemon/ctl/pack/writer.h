@@ -6,13 +6,14 @@
 
 typedef struct packed_file {
     const char *path;
-    uint64_t size_bytes, stored_bytes; /* stored_bytes is never the larger */
+    uint64_t size_bytes, stored_bytes; /* frames can make stored_bytes the larger, by 0.03% */
     uint64_t offset;                   /* of its local header */
     uint32_t crc;
     bool compressed, is_folder;
 } packed_file;
 
-/* Its size depends only on the path and `size_bytes`, so it can be written again in place. */
+/* Its size depends only on the path, `offset` and `size_bytes`, so it can be written again in
+ * place. */
 bool writer_local_header(output *output, const packed_file *file, error *error);
 
 /* Ends the zip. */

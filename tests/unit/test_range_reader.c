@@ -1,0 +1,188 @@
+/* Ranges of every kind of entry, with no daemon around them. */
+#include "base/array.h"
+#include "content/range_reader.h"
+#include "content/zip/seek_table.h"
+#include "support/faults.h"
+#include "support/files.h"
+#include "support/mounts.h"
+#include "support/test.h"
+#include "support/zips.h"
+
+#include <stdlib.h>
+#include <zstd.h>
+
+enum { SMALL_BYTES = 300000, LARGE_BYTES = SEEK_UNSPLIT_BYTES + 300001, SEED = 5 };
+
+static range_pool pool;
+static uint8_t pattern[LARGE_BYTES];
+static error failure;
+static size_t work_bytes;
+
+/* Frames of 100,000 bytes, which is not the size of ours, and a table. */
+static buffer make_frames(void) {
+    enum { FRAME_BYTES = 100000 };
+    static char frame[ZSTD_COMPRESSBOUND(FRAME_BYTES)];
+    buffer packed = {0}, table = {0};
+    ZSTD_CCtx *zstd = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
+    for (size_t at = 0; at < LARGE_BYTES; at += FRAME_BYTES) {
+        size_t size_bytes = MIN(FRAME_BYTES, LARGE_BYTES - at);
+        size_t stored_bytes = ZSTD_compress2(zstd, frame, sizeof frame, pattern + at, size_bytes);
+        buffer_add(&packed, frame, stored_bytes);
+        seek_table_add(&table, (uint32_t)stored_bytes, (uint32_t)size_bytes);
+    }
+    seek_table_finish(&table);
+    REQUIRE(buffer_add(&packed, table.data, table.size_bytes));
+    buffer_free(&table);
+    ZSTD_freeCCtx(zstd);
+    return packed;
+}
+
+static entry find(const char *mount) {
+    entry found;
+    REQUIRE(catalog_find(LOOKUP(mounted((catalog_options){0}, mount)), "a", &found, &failure));
+    found.path = "a";
+    return found;
+}
+
+static entry zipped(zip_item item) {
+    item.name = "a";
+    item.bytes = pattern;
+    item.local_extra_bytes = 200;
+    zip_write_one("a.zip", item);
+    return find("a.zip");
+}
+
+/* `flipped` counts back from the end of the stored bytes, or is 0. */
+static entry framed(size_t flipped) {
+    buffer packed = make_frames();
+    if (flipped)
+        packed.data[packed.size_bytes - flipped] ^= 1;
+    entry made = zipped((zip_item){.size_bytes = LARGE_BYTES,
+                                   .method = AS_ZSTD,
+                                   .packed = packed.data,
+                                   .packed_bytes = packed.size_bytes});
+    buffer_free(&packed);
+    return made;
+}
+
+static void begin(void) {
+    enter_scratch();
+    fill_pattern(pattern, SEED, sizeof pattern);
+}
+
+enum { LOOSE, FRAMES, STORED, DEFLATED, ONE_FRAME, SMALL_STORED, SMALL_DEFLATED, KINDS };
+
+static entry entry_of_kind(int kind) {
+    static const unsigned methods[KINDS] = {
+        [DEFLATED] = AS_DEFLATE, [ONE_FRAME] = AS_ZSTD, [SMALL_DEFLATED] = AS_DEFLATE};
+    if (kind == LOOSE) {
+        write_file("folder/a", pattern, LARGE_BYTES);
+        return find("folder");
+    }
+    return kind == FRAMES
+               ? framed(0)
+               : zipped((zip_item){.size_bytes = kind < SMALL_STORED ? LARGE_BYTES : SMALL_BYTES,
+                                   .method = methods[kind]});
+}
+
+/* A range that is read must be right. */
+static bool read_range(const entry *entry, size_t offset, size_t size_bytes, size_t room_bytes) {
+    buffer bytes = {0};
+    bool done = read_range_in_slices(&pool, entry, offset, size_bytes, room_bytes, &bytes,
+                                     &work_bytes, &failure);
+    REQUIRE(!done || size_bytes == 0 || memcmp(bytes.data, pattern + offset, size_bytes) == 0);
+    buffer_free(&bytes);
+    return done;
+}
+
+TEST_CASES(any_range_in_any_slices_has_the_files_bytes, KINDS) {
+    begin();
+    entry entry = entry_of_kind(_i);
+    size_t whole = entry.size_bytes;
+    uint64_t state = 1;
+    for (int round = 0; round < 40; round++) {
+        size_t edges[] = {0,
+                          1,
+                          99999,
+                          100000,
+                          131072,
+                          200000,
+                          whole - 1,
+                          whole,
+                          random_next(&state) % whole,
+                          random_next(&state) % whole};
+        size_t a = edges[random_next(&state) % COUNT_OF(edges)],
+               b = edges[random_next(&state) % COUNT_OF(edges)];
+        REQUIRE(read_range(&entry, MIN(a, b), MAX(a, b) - MIN(a, b),
+                           1000 + random_next(&state) % 300000));
+    }
+    range_pool_clear(&pool);
+}
+
+TEST_CASES(a_short_range_reads_little_where_the_entry_allows_that, 3) {
+    begin();
+    entry entry = entry_of_kind(_i);
+    ck_assert(read_range(&entry, LARGE_BYTES - 140000, 4096, 4096));
+    ck_assert_uint_le(work_bytes, _i == FRAMES ? 101000 : 4200);
+    range_pool_clear(&pool);
+}
+
+TEST_CASES(two_streams_in_an_entry_that_only_goes_forward_each_read_it_once, 2) {
+    begin();
+    entry entry = entry_of_kind(DEFLATED + _i);
+    size_t total_bytes = 0, chunk_bytes = 50000, lead_bytes = 10 * chunk_bytes;
+    for (size_t at = 0; at + lead_bytes + chunk_bytes <= LARGE_BYTES; at += chunk_bytes) {
+        for (size_t stream = 0; stream < 2; stream++, total_bytes += work_bytes)
+            REQUIRE(read_range(&entry, at + (1 - stream) * lead_bytes, chunk_bytes, chunk_bytes));
+    }
+    ck_assert_uint_le(total_bytes, 2 * LARGE_BYTES);
+    range_pool_clear(&pool);
+}
+
+TEST(a_damaged_frame_fails_its_own_ranges_and_no_others) {
+    begin();
+    entry entry = framed(1000);
+    ck_assert(read_range(&entry, 600000, 10, 4096));
+    ck_assert(!read_range(&entry, 1300000, 10, 4096) && failure.status == ASSETD_DAMAGED);
+    REQUIRE_TEXT(failure.text, "a.zip: \"a\": is damaged");
+    range_pool_clear(&pool);
+}
+
+TEST(a_damaged_table_never_gives_other_bytes) {
+    begin();
+    static const size_t places[] = {1, 5, 9, 12, 13, 17, 61, 65};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        entry entry = framed(places[i]);
+        REQUIRE(read_range(&entry, 1250000, 70000, 65536));
+    }
+    range_pool_clear(&pool);
+}
+
+TEST(a_wrong_crc_shows_in_a_small_entry_and_at_the_end_of_a_large_one) {
+    begin();
+    entry entry = zipped((zip_item){.size_bytes = SMALL_BYTES, .crc_error = 1});
+    ck_assert(!read_range(&entry, 5, 5, 4096) && strstr(failure.text, "CRC"));
+    entry = zipped((zip_item){.size_bytes = LARGE_BYTES, .method = AS_DEFLATE, .crc_error = 1});
+    ck_assert(read_range(&entry, 5, 5, 4096));
+    ck_assert(!read_range(&entry, LARGE_BYTES - 5, 5, 4096) && strstr(failure.text, "CRC"));
+    entry = zipped((zip_item){.size_bytes = LARGE_BYTES, .encrypted = true});
+    ck_assert(!read_range(&entry, 5, 0, 4096) && failure.status == ASSETD_UNSUPPORTED);
+    range_pool_clear(&pool);
+}
+
+TEST_CASES(any_allocation_or_read_may_fail, FAULT_KINDS) {
+    begin();
+    entry entry = framed(0);
+    for (uint64_t nth = 1;; nth++) {
+        faults_arm(_i, nth);
+        bool done = read_range(&entry, 199000, 2000, 4096);
+        bool came = faults_disarm(_i);
+        REQUIRE(done ||
+                (came && (failure.status == ASSETD_NO_MEMORY || failure.status == ASSETD_IO)));
+        range_pool_clear(&pool);
+        if (!came)
+            break;
+    }
+}
