@@ -37,7 +37,9 @@ enum {
     FEATURE_RANGES = 4,        /* ACQUIRE_RANGE */
     FEATURE_IMAGES = 8,        /* FORM_IMAGE */
     FEATURE_SOUNDS = 16,       /* FORM_SOUND */
-    FEATURE_TILEMAPS = 32      /* `tilemaps` in a delivery */
+    FEATURE_TILEMAPS = 32,     /* `tilemaps` in a delivery */
+    /* ACQUIRE_FAILED. Only a daemon that watches its content lists it. */
+    FEATURE_FOLLOWS_FAILURES = 64
 };
 
 /* What the descriptor of COUNTERS holds. The daemon keeps it current, and clients map it. */
@@ -112,7 +114,10 @@ enum {
     ACQUIRE_BELOW = 8,   /* a mount that goes under the others */
     /* Only `size_bytes` from `offset_bytes` of the asset in its form, cut short at its end, and
      * none of its needs. All ranges of one file's content have one version. */
-    ACQUIRE_RANGE = 16
+    ACQUIRE_RANGE = 16,
+    /* With ACQUIRE_RESTORED: the request has failed, and `version` is the `content` of its FAILED.
+     * CHANGED comes once the name exists with other content. */
+    ACQUIRE_FAILED = 32
 };
 
 /* What the daemon makes of a file. */
@@ -235,7 +240,8 @@ typedef struct message {
         } settle;
         struct {
             uint64_t id;
-            uint32_t status, unused;
+            uint32_t status;
+            uint32_t content; /* in FAILED: a hash of what the name stood for, or 0 for nothing */
         } outcome;
         struct {
             uint64_t id, done_bytes, total_bytes;

@@ -48,7 +48,9 @@ static bool put_failure(connection *connection, request *request) {
     else if (!lease->cause)
         error_set(&worded, lease->status, "%s: the daemon is out of memory", request_text(request));
     message failed = {.type = MESSAGE_FAILED,
-                      .outcome = {.id = request->id, .status = lease->status}};
+                      .outcome = {.id = request->id,
+                                  .status = lease->status,
+                                  .content = set_summary_content(&request->resolved)}};
     if (!connection_put(connection, failed, lease->cause ? lease->cause : worded.text))
         return false;
     request_destroy(request);

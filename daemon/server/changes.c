@@ -13,7 +13,8 @@ static bool is_to_compare(const changes *changes, const request *request, uint64
 /* Returns whether the request has changed. A restored request has no bytes here to compare. */
 static bool compare(comparison *with, request *request) {
     const set_summary *now = &with->summary;
-    if (!now->exists || now->version != request->lease.version)
+    if (request->has_failed ? now->exists && set_summary_content(now) != request->lease.version
+                            : !now->exists || now->version != request->lease.version)
         return true;
     if (!request->restored && now->keys_hash != request->resolved.keys_hash) {
         with->needs_blobs = !with->has_blobs;

@@ -49,7 +49,8 @@ typedef struct request {
     uint64_t generation;         /* of the snapshot in which it was resolved */
     set_summary resolved;
     bool repeats;
-    bool restored; /* the client has the bytes from an earlier daemon, so it holds none here */
+    bool restored;   /* the client has the bytes from an earlier daemon, so it holds none here */
+    bool has_failed; /* it is restored only to hear when asking again could succeed */
     bool changed;
     bool ending;
     uint64_t compared_generation; /* the newest in which it is known not to have changed */

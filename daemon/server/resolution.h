@@ -39,6 +39,11 @@ typedef struct set_summary {
     uint64_t keys_hash; /* if this is the same too, the bytes are sure to be */
 } set_summary;
 
+/* The `content` of a FAILED message. */
+static inline uint32_t set_summary_content(const set_summary *summary) {
+    return summary->exists ? (uint32_t)(summary->version + summary->keys_hash) | 1 : 0;
+}
+
 /* May wait for the disk. */
 set_summary resolve_summary(const snapshot *snapshot, const request_spec *spec);
 

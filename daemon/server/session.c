@@ -56,8 +56,9 @@ static bool greet(session *session, const message *hello, error *error) {
     if (hello->text_bytes > 0)
         text_printable(session->client.name, sizeof session->client.name, hello->text);
     const arena *arena = &services->loader->arena;
+    uint64_t features = FEATURES | (services->settings->watch ? FEATURE_FOLLOWS_FAILURES : 0U);
     message welcome = {.type = MESSAGE_WELCOME,
-                       .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, arena->size_bytes, FEATURES}};
+                       .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, arena->size_bytes, features}};
     bool sent = connection_send_descriptor(&session->connection, &welcome, arena->read_only) &&
                 (!(hello->hello.features & FEATURE_LOCAL_ANSWERS) ||
                  local_answers_send_counters(services->local_answers, &session->connection));
@@ -133,6 +134,7 @@ static bool acquire(session *session, const message *message, error *error) {
     if (!allow(session, request, message, error)) {
         lease_fail(store, &request->lease, error->status, error->text);
     } else if (restored) {
+        request->has_failed = message->acquire.flags & ACQUIRE_FAILED;
         request_restore(request, spec.kind == LEASE_MOUNT ? 0 : message->acquire.version);
         return spec.kind != LEASE_CELL || cells_restore(&session->cells, request, message, error);
     } else if (spec.kind != LEASE_MOUNT) {

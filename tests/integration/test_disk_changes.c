@@ -85,9 +85,9 @@ TEST(a_failed_request_is_followed_by_the_next_daemon) {
     must_run("mkdir content");
     start("--set content.watch=on --mount content");
     assetd_asset failed = fail_to_hold("a", ASSETD_NOT_FOUND);
-    daemon_stop(&running);
+    daemon_kill(&running);
     write_pattern("content/a", 1, 100);
-    running = daemon_start("--set content.watch=on --mount content");
+    daemon_restart(&running);
     require_changed(failed);
     stop();
 }

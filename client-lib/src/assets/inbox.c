@@ -87,7 +87,7 @@ static bool take_ready(assetd_client *client, client_request *request, const mes
 }
 
 static bool take_changed(assetd_client *client, client_request *request, error *error) {
-    if (request->status != ASSETD_OK || request->changed)
+    if ((request->status != ASSETD_OK && !request->follows_failure) || request->changed)
         return true;
     request->changed = true;
     return client_request_announce(client, request, ASSETD_EVENT_CHANGED, error);
@@ -100,12 +100,17 @@ static bool take_failed(assetd_client *client, client_request *request, const me
     /* A view is the game's until it lets go, even if a new daemon will not hear of it. */
     if (request->status == ASSETD_OK && request->spec.kind != LEASE_MOUNT)
         return take_changed(client, request, error);
+    if (request->follows_failure) {
+        request->leased = false;
+        return true;
+    }
     request->failure = strdup(error->text);
     if (!request->failure)
         return fail_no_memory(error);
     request->status = error->status;
     request->leased = false;
     list_remove(&request->unsent.in_queue);
+    client_request_follow_failure(client, request, message->outcome.content);
     return client_request_announce(client, request, ASSETD_EVENT_FAILED, error);
 }
 

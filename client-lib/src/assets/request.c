@@ -38,6 +38,8 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
     bool may_be_set = request->spec.kind != LEASE_MOUNT && request->spec.kind != LEASE_CELL;
     uint64_t features =
         request->spec.features | (may_be_set ? delivery_features(request->delivery) : 0);
+    if (request->follows_failure && ((features | FEATURE_FOLLOWS_FAILURES) & ~client->features))
+        return;
     if (features & ~client->features) {
         refuse(client, request);
         return;
@@ -55,7 +57,7 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
         acquire.acquire.flags |= request->waited ? ACQUIRE_WAITED : 0;
         acquire.acquire.deadline_ms = remaining_ms(request->deadline_ns);
     } else if (request->spec.kind != LEASE_MOUNT) {
-        acquire.acquire.flags |= ACQUIRE_RESTORED;
+        acquire.acquire.flags |= ACQUIRE_RESTORED | (request->follows_failure ? ACQUIRE_FAILED : 0);
         acquire.acquire.version = request->own.version;
     }
     if (owner_of(request)->describe)
@@ -224,6 +226,18 @@ const char *client_request_failure(const assetd_client *client, const client_req
     return request->failure ? request->failure : client->connection_error.text;
 }
 
+void client_request_follow_failure(assetd_client *client, client_request *request,
+                                   uint32_t content) {
+    assetd_status status = request->status;
+    request->follows_failure =
+        !request->spec.owner && request->spec.kind != LEASE_MOUNT &&
+        (status == ASSETD_NOT_FOUND || status == ASSETD_IO || status == ASSETD_DAMAGED ||
+         status == ASSETD_DENIED || status == ASSETD_UNSUPPORTED);
+    request->own.version = content;
+    if (request->follows_failure && (client->features & FEATURE_FOLLOWS_FAILURES))
+        client_request_queue(client, request);
+}
+
 bool client_request_announce(assetd_client *client, client_request *request, assetd_event_kind kind,
                              error *error) {
     if (owner_of(request)->notify)
@@ -267,6 +281,11 @@ void client_requests_restore(assetd_client *client) {
             if (owner_of(request)->requeued)
                 owner_of(request)->requeued(client, request);
         }
+    }
+    LIST_EACH (at, &client->requests) {
+        client_request *request = CONTAINER_OF(at, client_request, in_client);
+        if (request->follows_failure && !request->changed)
+            client_request_queue(client, request);
     }
 }
 

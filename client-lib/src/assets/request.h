@@ -57,6 +57,7 @@ struct client_request {
     assetd_status status;
     char *failure; /* or NULL: see client_request_failure */
     bool unsupported;
+    bool follows_failure; /* the daemon is to say when its content changes */
     list in_client;
 
     outbox_mark unsent;
@@ -121,6 +122,10 @@ bool client_request_copy(assetd_client *client, client_request *request, client_
 client_request *client_request_find(const assetd_client *client, uint64_t id);
 
 const char *client_request_failure(const assetd_client *client, const client_request *request);
+
+/* For a request that has just failed. If other content could mend that, it asks to hear of some. */
+void client_request_follow_failure(assetd_client *client, client_request *request,
+                                   uint32_t content);
 
 /* Tells the game, or its owner, that it has loaded, failed or changed. */
 bool client_request_announce(assetd_client *client, client_request *request, assetd_event_kind kind,
