@@ -31,6 +31,12 @@ $(COMPAT)/obj/%.o: $(OLD)/Makefile
 	@mkdir -p $(@D)
 	@$(COMPILE_OLD) -c $(wildcard $(OLD)/tests/integration/$*.c $(OLD)/tests/support/$*.c) -o $@
 
+# One test counts the loads of 10,001 hard links, which are now one load. It gets copies instead.
+$(COMPAT)/obj/test_loading.o: $(OLD)/Makefile
+	@mkdir -p $(@D)
+	@sed 's|REQUIRE(link("content/0", \(.*\)) == 0)|write_pattern(\1, 0, 10)|' \
+		$(OLD)/tests/integration/test_loading.c | $(COMPILE_OLD) -x c -c - -o $@
+
 $(COMPAT)/obj/restarts.o: tests/compat/restarts.c $(OLD)/Makefile
 	@mkdir -p $(@D)
 	@$(COMPILE_OLD) -c $< -o $@
