@@ -3,10 +3,21 @@
 #include "base/array.h"
 #include "content/loose.h"
 #include "content/mount/stack.h"
+#include "content/zip/code_page.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+bool catalog_choose_code_page(catalog_options *options, const char *name, error *error) {
+    code_page page;
+    snprintf(options->code_page, sizeof options->code_page, "%s", name);
+    if (!code_page_open(&page, options->code_page, error))
+        return false;
+    code_page_close(&page);
+    return true;
+}
 
 catalog *catalog_create(const catalog_options *options) {
     catalog *catalog = calloc(1, sizeof *catalog);

@@ -21,6 +21,9 @@ typedef struct catalog_options {
     char code_page[32]; /* of the names in a zip that are not UTF-8. "" is code page 437 */
 } catalog_options;
 
+/* Fails for a name that is no code page. */
+bool catalog_choose_code_page(catalog_options *options, const char *name, error *error);
+
 /* These return NULL when there is no memory. A copy shares the mounts, and keeps their ids. */
 catalog *catalog_create(const catalog_options *options);
 catalog *catalog_copy(const catalog *from);

@@ -38,8 +38,8 @@ static void check_mount(check *check, catalog *stack, const catalog_options *opt
 }
 
 static void check_content(check *check, const settings *settings) {
-    catalog_options options = {.ignore_case = settings->ignore_case,
-                               .follow_links = settings->follow_links};
+    catalog_options options = settings_catalog_options(settings);
+    options.watched = false;
     catalog *catalog = catalog_create(&options);
     if (!catalog) {
         add_problem(check, "out of memory");

@@ -37,7 +37,9 @@ static const verb verbs[] = {
      "moves a focus, and prints what comes and goes", command_walk},
     {"metrics", "", "the status as Prometheus text", command_metrics},
     {"trace", "[--seconds N]", "a Chrome trace of the next 5 seconds, on stdout", command_trace},
-    {"pack", "[--level N] [--follow-links] [--decode] OUT SOURCE...",
+    {"pack",
+     "[--level N] [--follow-links] [--decode] [--ignore-case | --keep-case] [--code-page NAME] OUT "
+     "SOURCE...",
      "makes a zstd zip of directories and zips; later ones win", run_pack},
     {"verify", "PATH...", "checks every entry of packs", run_verify},
     {"check", "[--strict] OPTION...", "checks all that assetd would open with these options",

@@ -7,6 +7,7 @@
 #include "content/catalog.h"
 #include "content/origin.h"
 #include "content/stored_pixels.h"
+#include "ctl/pack/spellings.h"
 #include "ctl/pack/thread_pool.h"
 #include "ctl/show.h"
 
@@ -25,6 +26,7 @@ typedef struct packing {
     int level;
     bool decode;
     catalog_options options;
+    case_rule case_rule;
 
     uint64_t own_version; /* of the pack that this one replaces */
     entry *entries;
@@ -50,13 +52,19 @@ static bool parse_arguments(packing *packing, int argc, char **argv, error *erro
     bool literal = false;
     for (int i = 0; i < argc; i++) {
         const char *level = literal ? NULL : command_option(argc, argv, &i, "--level");
-        if (level) {
-            if (!parse_level(packing, level, error))
+        const char *page = literal || level ? NULL : command_option(argc, argv, &i, "--code-page");
+        if (level || page) {
+            if (level ? !parse_level(packing, level, error)
+                      : !catalog_choose_code_page(&packing->options, page, error))
                 return false;
         } else if (literal || argv[i][0] != '-') {
             argv[count++] = argv[i];
         } else if (strcmp(argv[i], "--follow-links") == 0) {
             packing->options.follow_links = true;
+        } else if (strcmp(argv[i], "--ignore-case") == 0) {
+            packing->case_rule = CASE_IGNORED;
+        } else if (strcmp(argv[i], "--keep-case") == 0) {
+            packing->case_rule = CASE_KEPT;
         } else if (strcmp(argv[i], "--decode") == 0) {
             packing->decode = true;
         } else if (strcmp(argv[i], "--") == 0) {
@@ -111,8 +119,6 @@ static bool collect(void *user, const entry *entry, error *error) {
         return fail_no_memory(error);
     packing->entries[packing->count] = *entry;
     packing->entries[packing->count++].path = kept;
-    packing->file_count += origin != NULL;
-    packing->size_bytes += entry->size_bytes;
     return true;
 }
 
@@ -138,6 +144,13 @@ static void drop_implied_folders(packing *packing) {
     packing->count = kept;
 }
 
+static bool choose_entries(packing *packing, const catalog *catalog, error *error) {
+    if (!catalog_match(&(lookup){.catalog = catalog}, "**", true, collect, packing, error))
+        return false;
+    drop_implied_folders(packing);
+    return spellings_settle(catalog, packing->case_rule, packing->entries, &packing->count, error);
+}
+
 static void show_progress(void *user, size_t done_files, uint64_t done_bytes) {
     packing *packing = user;
     if (!packing->on_terminal || stopwatch_now_ns() - packing->shown_ns < PROGRESS_NS)
@@ -150,14 +163,16 @@ static void show_progress(void *user, size_t done_files, uint64_t done_bytes) {
 }
 
 static bool write_pack(packing *packing, output *output, error *error) {
-    drop_implied_folders(packing);
     packed_file *files = calloc(packing->count * (packing->decode ? 2 : 1) + 1, sizeof *files);
     if (!files)
         return fail_no_memory(error);
-    for (size_t i = 0; i < packing->count; i++)
+    for (size_t i = 0; i < packing->count; i++) {
+        packing->file_count += packing->entries[i].origin != NULL;
+        packing->size_bytes += packing->entries[i].size_bytes;
         files[i] = (packed_file){.path = packing->entries[i].path,
                                  .size_bytes = packing->entries[i].size_bytes,
                                  .is_folder = !packing->entries[i].origin};
+    }
     thread_pool_task task = {.entries = packing->entries,
                              .files = files,
                              .count = packing->count,
@@ -217,8 +232,7 @@ static bool pack(packing *packing, error *error) {
     if (!catalog)
         return fail_no_memory(error);
     output output = {0};
-    bool done = mount_sources(packing, catalog, error) &&
-                catalog_match(&(lookup){.catalog = catalog}, "**", true, collect, packing, error) &&
+    bool done = mount_sources(packing, catalog, error) && choose_entries(packing, catalog, error) &&
                 output_open(&output, packing->out, error) && write_pack(packing, &output, error);
     output_close(&output);
     for (size_t i = 0; i < packing->count; i++)

@@ -1,4 +1,4 @@
-/* assetctl pack [--level N] [--follow-links] [--decode] OUT SOURCE... */
+/* assetctl pack [OPTION...] OUT SOURCE... */
 #ifndef CTL_PACK_H
 #define CTL_PACK_H
 

@@ -214,11 +214,20 @@ static void free_list(settings_list *list) {
 void settings_free(settings *settings) {
     free_list(&settings->mounts);
     free_list(&settings->manifests);
+    free(settings->code_page);
     free(settings->socket);
     free(settings->group);
     free((void *)settings->answer);
     *settings =
         (struct settings){.is_private = settings->is_private, .wrong_usage = settings->wrong_usage};
+}
+
+catalog_options settings_catalog_options(const settings *settings) {
+    catalog_options options = {.ignore_case = settings->ignore_case,
+                               .follow_links = settings->follow_links,
+                               .watched = settings->watch};
+    snprintf(options.code_page, sizeof options.code_page, "%s", settings->code_page);
+    return options;
 }
 
 const char *settings_needing_restart(const settings *running, const settings *wanted) {

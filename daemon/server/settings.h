@@ -2,7 +2,7 @@
 #ifndef SERVER_SETTINGS_H
 #define SERVER_SETTINGS_H
 
-#include "base/error.h"
+#include "content/catalog.h"
 
 typedef struct settings_list {
     char **items;
@@ -17,6 +17,7 @@ typedef struct settings {
     uint64_t workers;                /* budget.workers, never 0 */
     settings_list mounts, manifests; /* content.mount and content.manifest */
     bool watch, ignore_case, follow_links; /* content.* */
+    char *code_page;                       /* content.code_page */
     char *socket;                          /* server.socket, or NULL */
     char *group;                           /* server.group, or NULL */
     uint64_t idle_exit_ns;                 /* server.idle_exit_s; 0 is off */
@@ -32,6 +33,8 @@ typedef struct settings {
  * after a failure too. `is_private` is right even then. */
 bool settings_load(settings *settings, int argc, char *const *argv, error *error);
 void settings_free(settings *settings);
+
+catalog_options settings_catalog_options(const settings *settings);
 
 /* The name of a setting that differs and only takes effect at a start, or NULL. */
 const char *settings_needing_restart(const settings *running, const settings *wanted);

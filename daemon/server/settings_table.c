@@ -34,6 +34,8 @@ const setting setting_table[SETTING_TOTAL] = {
      .summary = "Finds assets whatever the case of their paths, for content made on Windows."},
     {"content.follow_links", SETTING_SWITCH, AT(follow_links), "off", .needs_restart = true,
      .summary = "Lets a symbolic link lead out of its mount."},
+    {"content.code_page", SETTING_CODE_PAGE, AT(code_page), "cp437", .needs_restart = true,
+     .summary = "How to read the names in a zip that are not UTF-8."},
     {"server.socket", SETTING_PATH, AT(socket), .needs_restart = true,
      .summary = "Where to listen, unless systemd hands over a socket."},
     {"server.group", SETTING_NAME, AT(group), .needs_restart = true,
@@ -172,6 +174,10 @@ bool setting_apply(const setting *setting, settings *settings, const char *value
     switch (setting->kind) {
     case SETTING_SWITCH:
         return store_switch(value, field) || refuse(setting, value, error);
+    case SETTING_CODE_PAGE:
+        if (!catalog_choose_code_page(&(catalog_options){0}, value, error))
+            return FAIL(error, error->status, "%s: %s", setting->name, error->text);
+        __attribute__((fallthrough));
     case SETTING_NAME:
         return store_text(value, "", field) || fail_no_memory(error);
     case SETTING_PATH:
@@ -191,6 +197,7 @@ const char *setting_range(const setting *setting, char out[SETTING_RANGE_BYTES])
         [SETTING_SECONDS] = "seconds",
         [SETTING_SWITCH] = "on or off",
         [SETTING_NAME] = "a name or a number",
+        [SETTING_CODE_PAGE] = "a code page, such as shift-jis, gbk or cp866",
         [SETTING_PATH] = "a path",
         [SETTING_PATHS] = "a path, and may be repeated",
     };
@@ -210,7 +217,8 @@ static bool texts_differ(char *const *a, char *const *b) {
 bool setting_differs(const setting *setting, const settings *a, const settings *b) {
     const void *left = (const char *)a + setting->offset;
     const void *right = (const char *)b + setting->offset;
-    if (setting->kind == SETTING_NAME || setting->kind == SETTING_PATH)
+    if (setting->kind == SETTING_NAME || setting->kind == SETTING_CODE_PAGE ||
+        setting->kind == SETTING_PATH)
         return texts_differ(left, right);
     size_t size_bytes = setting->kind == SETTING_SWITCH ? sizeof(bool) : sizeof(uint64_t);
     return memcmp(left, right, size_bytes) != 0;

@@ -11,6 +11,7 @@ typedef enum setting_kind {
     SETTING_SECONDS,
     SETTING_SWITCH,
     SETTING_NAME,
+    SETTING_CODE_PAGE,
     SETTING_PATH,
     SETTING_PATHS /* each use adds one */
 } setting_kind;
@@ -26,7 +27,7 @@ typedef struct setting {
     const char *summary;
 } setting;
 
-enum { SETTING_TOTAL = 16, SETTING_RANGE_BYTES = 128 };
+enum { SETTING_TOTAL = 17, SETTING_RANGE_BYTES = 128 };
 extern const setting setting_table[SETTING_TOTAL];
 
 /* A miss names the near match. */

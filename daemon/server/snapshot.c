@@ -35,9 +35,7 @@ static snapshot *create(catalog *catalog, bool watched) {
 }
 
 snapshot *snapshot_create(const settings *settings) {
-    catalog_options options = {.ignore_case = settings->ignore_case,
-                               .follow_links = settings->follow_links,
-                               .watched = settings->watch};
+    catalog_options options = settings_catalog_options(settings);
     return create(catalog_create(&options), settings->watch);
 }
 

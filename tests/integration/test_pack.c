@@ -231,3 +231,34 @@ TEST(verify_reports_every_bad_entry_of_every_pack) {
     ck_assert(!all && first && files == 1 && json_array_size(problems) == 3);
     json_decref(answer);
 }
+
+TEST(an_override_in_another_case_is_never_lost_silently) {
+    enter_scratch();
+    write_text("base/meshes/a.nif", "base");
+    write_text("base/own", "lower");
+    write_text("base/OWN", "upper");
+    write_text("mod/MESHES/A.nif", "mod");
+    shell_result result = shell("assetctl pack a.pack base mod");
+    ck_assert_int_eq(result.status, 1);
+    REQUIRE_TEXT(result.err, "\"meshes/a.nif\" in base and \"MESHES/A.nif\" in mod");
+    REQUIRE_TEXT(result.err, "--ignore-case");
+    REQUIRE_TEXT(shell("assetctl pack --ignore-case a.pack base mod").out, "3 files");
+    catalog *catalog = mounted((catalog_options){.ignore_case = true}, "a.pack");
+    ck_assert_str_eq(served(catalog, "meshes/a.nif"), "mod");
+    ck_assert_str_eq(served(catalog, "own"), "lower");
+    ck_assert_str_eq(served(catalog, "OWN"), "upper");
+    REQUIRE_TEXT(shell("assetctl pack --keep-case b.pack base mod").out, "4 files");
+}
+
+TEST(names_in_a_code_page_are_served_and_packed_as_utf8) {
+    enter_scratch();
+    zip_write_one("old.zip",
+                  (zip_item){"\x95\\", .bytes = "A", .size_bytes = 1, .host = FROM_WINDOWS});
+    must_run("assetctl pack --code-page shift-jis a.pack old.zip");
+    ck_assert_str_eq(served(mounted((catalog_options){0}, "a.pack"), "表"), "A");
+    test_daemon daemon = daemon_start("--set content.code_page=shift-jis --mount old.zip");
+    ck_assert_str_eq(shell("assetctl get 表").out, "A");
+    daemon_stop(&daemon);
+    REQUIRE_TEXT(shell("assetd --set content.code_page=klingon").err,
+                 "content.code_page: \"klingon\" is not a code page");
+}
