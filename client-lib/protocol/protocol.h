@@ -131,6 +131,7 @@ typedef union asset_shape {
     struct {
         uint32_t channels, rate_hz;
     } sound;
+    uint64_t packed;
 } asset_shape;
 
 /* How the members that are images or sounds arrive. Each is an assetd_delivery, and any but bytes

@@ -147,11 +147,14 @@ static bool plan(const queue *queue, tick_budget *tick_budget, uint64_t now_ns, 
         return false;
     bool budgeted = !unbudgeted && !chosen->urgency.waited;
     uint64_t size_bytes = MAX(job->target.size_bytes - job->done_bytes, 1);
-    if (job->done_bytes > 0 || job->kind == WORK_COPY || size_bytes > WHOLE_BYTES)
+    bool decodes = job->kind == WORK_IMAGE || job->kind == WORK_SOUND;
+    if (job->done_bytes > 0 || job->kind == WORK_COPY || size_bytes > WHOLE_BYTES ||
+        (decodes && budgeted && tick_budget->limit_ns != 0))
         size_bytes = MIN(size_bytes, SLICE_BYTES);
     if (budgeted)
         size_bytes = tick_budget_slice(tick_budget, now_ns, work_for(job, size_bytes), size_bytes);
-    *slice = (struct slice){job, work_for(job, size_bytes), size_bytes, budgeted};
+    *slice = (struct slice){job, work_for(job, size_bytes), size_bytes, budgeted,
+                            budgeted ? tick_budget_left_ns(tick_budget) : NEVER_NS};
     return slice->size_bytes > 0;
 }
 

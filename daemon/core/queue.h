@@ -79,6 +79,7 @@ typedef struct slice {
     work work;
     uint64_t size_bytes;
     bool budgeted;
+    uint64_t left_ns; /* of the budget, for work that can stop by the clock */
 } slice;
 
 /* Takes the job that a worker should go on with. With none, `wake_ns` says when to ask again if

@@ -147,6 +147,7 @@ static blob *create(store *store, const wanted *wanted) {
     *made = (blob){.key = wanted->key,
                    .size_bytes = wanted->size_bytes,
                    .version = wanted->version,
+                   .shape = wanted->shape,
                    .serial = ++store->serial,
                    .family = wanted->family,
                    .path_hash = wanted->path_hash,

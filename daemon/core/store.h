@@ -39,6 +39,7 @@ typedef enum family_kind {
 typedef struct wanted {
     blob_key key;
     uint64_t size_bytes, version;
+    uint64_t shape; /* what the host knows of the bytes, beside their size */
     family_kind family_kind;
     uint64_t family;
     uint64_t generation; /* of the names that led to this key */
@@ -61,7 +62,7 @@ typedef struct blob {
     bool findable;      /* new leases get this one, and it is worth caching */
     bool leads_family;  /* it is the one that the family's next member is related to */
     bool family_is_own; /* its checksum is contested, so its family is only its own path */
-    uint64_t size_bytes, version, serial;
+    uint64_t size_bytes, version, shape, serial;
     uint64_t family, path_hash, generation;
     uint64_t last_admission; /* so that a lease counts it once */
     size_t ref_count;        /* an original's includes those through its twins */

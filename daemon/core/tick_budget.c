@@ -20,10 +20,9 @@ enum {
 static const struct {
     uint64_t step_bytes, ns_per_mib;
 } kinds[WORK_KINDS] = {
-    [WORK_COPY] = {16 * KIB, 600000},
-    [WORK_INFLATE] = {16 * KIB, 4000000},
-    [WORK_ZSTD] = {128 * KIB, 2000000},
-    [WORK_PUNCH] = {64 * KIB, 500000},
+    [WORK_COPY] = {16 * KIB, 600000},   [WORK_INFLATE] = {16 * KIB, 4000000},
+    [WORK_ZSTD] = {128 * KIB, 2000000}, [WORK_IMAGE] = {32 * KIB, 4000000},
+    [WORK_SOUND] = {16 * KIB, 8000000}, [WORK_PUNCH] = {64 * KIB, 500000},
 };
 enum { FRESH_NS_PER_MIB = 1500000, LEAST_NS_PER_MIB = 20000, MOST_NS_PER_MIB = 50000000 };
 
@@ -50,6 +49,12 @@ void tick_budget_configure(tick_budget *tick_budget, uint64_t tick_hz, uint64_t 
     tick_budget->limit_ns = limit_ns;
 }
 
+uint64_t tick_budget_left_ns(const tick_budget *tick_budget) {
+    uint64_t limit_ns = tick_budget->limit_ns;
+    uint64_t margin_ns = MAX(limit_ns / MARGIN_SHARE, LEAST_MARGIN_NS);
+    return limit_ns == 0 ? NEVER_NS : limit_ns - MIN(limit_ns, tick_budget->spent_ns + margin_ns);
+}
+
 static void enter_tick(tick_budget *tick_budget, uint64_t tick) {
     if (tick <= tick_budget->tick)
         return;
@@ -64,9 +69,7 @@ static uint64_t room_bytes(tick_budget *tick_budget, uint64_t now_ns, work work)
     if (tick_budget->limit_ns == 0)
         return UINT64_MAX;
     enter_tick(tick_budget, tick_at(tick_budget->tick_hz, now_ns));
-    uint64_t margin_ns = MAX(tick_budget->limit_ns / MARGIN_SHARE, LEAST_MARGIN_NS);
-    uint64_t left_ns =
-        tick_budget->limit_ns - MIN(tick_budget->limit_ns, tick_budget->spent_ns + margin_ns);
+    uint64_t left_ns = tick_budget_left_ns(tick_budget);
     return MIN(left_ns, NS_PER_S) * MIB / tick_budget->ns_per_mib[work.kind][work.fresh];
 }
 

@@ -13,7 +13,15 @@
 enum { SLICE_BYTES = 256 * 1024 };
 
 /* Kinds of work whose costs are learned apart. */
-typedef enum work_kind { WORK_COPY, WORK_INFLATE, WORK_ZSTD, WORK_PUNCH, WORK_KINDS } work_kind;
+typedef enum work_kind {
+    WORK_COPY,
+    WORK_INFLATE,
+    WORK_ZSTD,
+    WORK_IMAGE,
+    WORK_SOUND,
+    WORK_PUNCH,
+    WORK_KINDS
+} work_kind;
 
 typedef struct work {
     work_kind kind;
@@ -40,6 +48,9 @@ void tick_budget_configure(tick_budget *tick_budget, uint64_t tick_hz, uint64_t 
 uint64_t tick_budget_slice(tick_budget *tick_budget, uint64_t now_ns, work work,
                            uint64_t wanted_bytes);
 uint64_t tick_budget_next_tick_ns(const tick_budget *tick_budget);
+
+/* What can be planned of the tick of the last tick_budget_slice, or NEVER_NS with no limit. */
+uint64_t tick_budget_left_ns(const tick_budget *tick_budget);
 
 /* Charges the tick of the last tick_budget_slice. An overrun is paid back from the next ones. */
 void tick_budget_charge(tick_budget *tick_budget, uint64_t cost_ns);

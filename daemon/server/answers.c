@@ -82,12 +82,14 @@ static bool put_members(connection *connection, request *request) {
         const char *path = path_list_next(request->paths, &cursor, &has_needs);
         if (index > 0 || request_kind(request) == LEASE_GROUP) {
             range place = lease_place(lease, index);
+            const blob *blob = lease->refs[index].blob;
             message member = {.type = MESSAGE_MEMBER,
                               .place = {.id = request->id,
                                         .offset = place.offset,
                                         .size_bytes = place.size_bytes,
-                                        .version = member_version(hash_text(path),
-                                                                  lease->refs[index].blob->version),
+                                        .version = member_version(hash_text(path), blob->version),
+                                        .form = (uint32_t)blob->key.form,
+                                        .shape.packed = blob->shape,
                                         .flags = has_needs ? 0 : ANSWER_REPEATS}};
             if (!connection_put(connection, member, path))
                 return false;
@@ -100,7 +102,8 @@ static bool put_members(connection *connection, request *request) {
 static bool put_ready(connection *connection, request *request) {
     const lease *lease = &request->lease;
     lease_kind kind = request_kind(request);
-    range own = kind != LEASE_GROUP && lease->ref_count > 0 ? lease_place(lease, 0) : (range){0};
+    bool has_own = kind != LEASE_GROUP && lease->ref_count > 0;
+    range own = has_own ? lease_place(lease, 0) : (range){0};
     bool repeats = request->repeats && kind != LEASE_CELL && kind != LEASE_MOUNT;
     message ready = {.type = MESSAGE_READY,
                      .ready = {.id = request->id,
@@ -109,6 +112,8 @@ static bool put_ready(connection *connection, request *request) {
                                .total_bytes = lease->total_bytes,
                                .version = lease->version,
                                .generation = request->generation,
+                               .form = request->name->spec.form,
+                               .shape.packed = has_own ? lease->refs[0].blob->shape : 0,
                                .flags = repeats ? ANSWER_REPEATS : 0}};
     return request->sent.ready || (put_members(connection, request) &&
                                    put_once(connection, &request->sent.ready, ready, NULL));

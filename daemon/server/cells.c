@@ -9,6 +9,7 @@ typedef struct game_world {
     world world;
     cells *owner;
     uint32_t number;
+    delivery delivery;
     uint64_t sent_serial;
     bool sent_settled, is_closing;
 } game_world;
@@ -20,8 +21,9 @@ static game_world *game_of(world *world) {
 static lease *open_cell(void *user, world *world, const char *name, urgency urgency) {
     (void)user;
     cells *cells = game_of(world)->owner;
-    request *request = request_create(cells->client, PROTOCOL_DAEMON_ID | ++cells->last_id,
-                                      &(request_spec){.kind = LEASE_CELL, .name = name}, urgency);
+    request_spec spec = {.kind = LEASE_CELL, .delivery = game_of(world)->delivery, .name = name};
+    request *request =
+        request_create(cells->client, PROTOCOL_DAEMON_ID | ++cells->last_id, &spec, urgency);
     if (!request)
         return NULL;
     request->world = game_of(world)->number;
@@ -69,6 +71,7 @@ static bool open_world(cells *cells, const message *message, error *error) {
     game->world.lookahead_ns = message->world.lookahead_ms * NS_PER_MS;
     game->owner = cells;
     game->number = number;
+    game->delivery = message->world.delivery;
     cells->open[number] = game;
     return true;
 }
@@ -140,6 +143,11 @@ bool cells_handle(cells *cells, const message *message, error *error) {
     else
         world_apply(&game->world, message->settle.serial);
     return true;
+}
+
+delivery cells_delivery(const cells *cells, uint32_t world) {
+    return world < PROTOCOL_WORLDS && cells->open[world] ? cells->open[world]->delivery
+                                                         : (delivery){0};
 }
 
 bool cells_restore(cells *cells, request *request, const message *message, error *error) {

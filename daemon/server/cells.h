@@ -30,4 +30,7 @@ bool cells_write(cells *cells, connection *connection);
 bool cells_close_step(cells *cells);
 void cells_close_all(cells *cells);
 
+/* How the members of that world's cells arrive. */
+delivery cells_delivery(const cells *cells, uint32_t world);
+
 #endif

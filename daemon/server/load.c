@@ -1,30 +1,34 @@
 #include "server/load.h"
 
 #include "base/array.h"
+#include "server/decoded_load.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A system that drops what was fetched before it is used must not stop the load for good. */
-enum { MOST_FRUITLESS_FETCHES = 2 };
-
-load *load_create(const entry *entry) {
+static work_kind kind_of(const blob_source *source) {
     static const work_kind kinds[CODEC_COUNT] = {
         [CODEC_STORED] = WORK_COPY, [CODEC_DEFLATE] = WORK_INFLATE, [CODEC_ZSTD] = WORK_ZSTD};
-    size_t path_bytes = strlen(entry->path) + 1;
+    if (source->form != FORM_BYTES)
+        return source->form == FORM_IMAGE ? WORK_IMAGE : WORK_SOUND;
+    return source->entry.codec < CODEC_COUNT ? kinds[source->entry.codec] : WORK_COPY;
+}
+
+load *load_create(const blob_source *source, background *background) {
+    size_t path_bytes = strlen(source->entry.path) + 1;
     load *made = malloc(sizeof *made + path_bytes);
     if (!made)
         return NULL;
-    *made = (load){.job.kind = entry->codec < CODEC_COUNT ? kinds[entry->codec] : WORK_COPY,
-                   .entry = *entry};
-    made->entry.path = memcpy(made->path, entry->path, path_bytes);
-    origin_retain(entry->origin);
+    *made = (load){.job.kind = kind_of(source), .source = *source, .background = background};
+    made->source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
+    origin_retain(source->entry.origin);
     return made;
 }
 
 void load_destroy(load *load) {
     reader_destroy(load->reader);
-    origin_release(load->entry.origin);
+    decoded_load_end(load);
+    origin_release(load->source.entry.origin);
     free(load->failure);
     free(load);
 }
@@ -41,7 +45,7 @@ static bool take_reader(load *load, reader **spare, error *error) {
     *spare = NULL;
     if (!load->reader)
         return fail_no_memory(error);
-    reader_start(load->reader, &load->entry);
+    reader_start(load->reader, &load->source.entry);
     return true;
 }
 
@@ -62,8 +66,7 @@ void workbench_clear(workbench *bench) {
 
 static reader_result read_slice(load *load, char *out, size_t room_bytes, size_t *made_bytes,
                                 error *error) {
-    bool may_block = load->fruitless_fetches >= MOST_FRUITLESS_FETCHES;
-    return reader_slice(load->reader, out, room_bytes, may_block, made_bytes, error);
+    return reader_slice(load->reader, out, room_bytes, load_may_block(load), made_bytes, error);
 }
 
 /* Pages that were used before take the bytes directly. Fresh ones are cheaper to fill by a copy. */
@@ -100,14 +103,22 @@ static reader_result compare_with_arena(const slice *slice, const arena *arena, 
     return result;
 }
 
+static reader_result run_slice(const slice *slice, arena *arena, workbench *bench,
+                               size_t *made_bytes, error *error) {
+    load *load = load_of(slice->job);
+    if (load->source.form != FORM_BYTES)
+        return decoded_load_slice(slice, arena, made_bytes, error);
+    if (!take_reader(load, &bench->spare, error))
+        return READER_FAILED;
+    return load->job.compares ? compare_with_arena(slice, arena, bench, made_bytes, error)
+                              : read_into_arena(slice, arena, bench, made_bytes, error);
+}
+
 reader_result load_slice(const slice *slice, arena *arena, workbench *bench, size_t *made_bytes) {
     load *load = load_of(slice->job);
     error error;
     *made_bytes = 0;
-    reader_result result = !take_reader(load, &bench->spare, &error) ? READER_FAILED
-                           : load->job.compares
-                               ? compare_with_arena(slice, arena, bench, made_bytes, &error)
-                               : read_into_arena(slice, arena, bench, made_bytes, &error);
+    reader_result result = run_slice(slice, arena, bench, made_bytes, &error);
     if (*made_bytes > 0)
         load->fruitless_fetches = 0;
     if (result == READER_FAILED) {
@@ -119,13 +130,17 @@ reader_result load_slice(const slice *slice, arena *arena, workbench *bench, siz
     bool begun = load->job.done_bytes + *made_bytes > 0;
     if (result != READER_MORE && !(result == READER_BLOCKED && begun))
         return_reader(load, &bench->spare);
+    if (result == READER_DONE || result == READER_FAILED)
+        decoded_load_end(load);
     return result;
 }
 
 void load_fetch(load *load) {
     load->fruitless_fetches++;
-    if (load->reader)
+    if (load->decoder)
+        decoded_load_fetch(load);
+    else if (load->reader)
         reader_fetch(load->reader);
     else
-        entry_fetch(&load->entry);
+        entry_fetch(&load->source.entry);
 }

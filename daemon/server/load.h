@@ -5,11 +5,16 @@
 #include "content/reader.h"
 #include "core/queue.h"
 #include "memory/arena.h"
+#include "server/background.h"
+#include "server/forms.h"
 
 typedef struct load {
     job job;
-    entry entry;
-    reader *reader; /* from its first slice to its last */
+    blob_source source;
+    background *background;
+    /* From its first slice to its last it has a reader, or for a decoded form a decoder. */
+    reader *reader;
+    struct decoder_state *decoder;
     unsigned fruitless_fetches;
     bool failed;
     bool differs; /* from the bytes that its job compares it with */
@@ -22,7 +27,13 @@ static inline load *load_of(job *job) {
     return CONTAINER_OF(job, load, job);
 }
 
-load *load_create(const entry *entry);
+/* A system that drops what was fetched before it is used must not stop the load for good. */
+static inline bool load_may_block(const load *load) {
+    enum { MOST_FRUITLESS_FETCHES = 2 };
+    return load->fruitless_fetches >= MOST_FRUITLESS_FETCHES;
+}
+
+load *load_create(const blob_source *source, background *background);
 void load_destroy(load *load);
 
 /* Why it failed, or NULL. */

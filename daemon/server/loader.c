@@ -5,9 +5,8 @@
 /* About a tenth of a millisecond of the loop's time. */
 enum { STEP_ITEMS = 256 };
 
-static job *make_job(void *user, const void *entry) {
-    (void)user;
-    load *load = load_create(entry);
+static job *make_job(void *user, const void *source) {
+    load *load = load_create(source, ((loader *)user)->background);
     return load ? &load->job : NULL;
 }
 
@@ -43,7 +42,7 @@ static uint64_t punch(void *user, range range, bool for_load) {
 static void finish(loader *loader, load *done) {
     job_outcome outcome = done->failed ? JOB_FAILED : done->differs ? JOB_DIFFERS : JOB_DONE;
     bool whole = !done->failed && done->job.done_bytes == done->job.target.size_bytes;
-    if (whole && done->entry.origin->kind != ORIGIN_MEMORY) {
+    if (whole && done->source.entry.origin->kind != ORIGIN_MEMORY) {
         loader->counts.loads++;
         loader->counts.loaded_bytes += done->job.done_bytes;
     }
@@ -65,8 +64,10 @@ static void collect(uv_async_t *async) {
         finish(loader, CONTAINER_OF(link, load, in_finished));
 }
 
-bool loader_open(loader *loader, const settings *settings, loop *loop, trace *trace, error *error) {
-    *loader = (struct loader){.settings = settings, .trace = trace, .has_arena = true};
+bool loader_open(loader *loader, const settings *settings, loop *loop, background *background,
+                 trace *trace, error *error) {
+    *loader = (struct loader){
+        .settings = settings, .background = background, .trace = trace, .has_arena = true};
     store_host host = {loader, make_job, free_job, grant, rerank, revoke_job, punch};
     if (!arena_open(&loader->arena, settings->cap_bytes * ALLOCATOR_SPAN_FACTOR, error) ||
         !loop_add_async(loop, &loader->finished, collect, loader, error))

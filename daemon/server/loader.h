@@ -12,6 +12,7 @@ typedef struct loader_counts {
 
 typedef struct loader {
     const settings *settings;
+    background *background;
     trace *trace;
     arena arena;
     store store;
@@ -24,7 +25,8 @@ typedef struct loader {
 } loader;
 
 /* Close the loader after a failure too. A zeroed one can be stopped and closed. */
-bool loader_open(loader *loader, const settings *settings, loop *loop, trace *trace, error *error);
+bool loader_open(loader *loader, const settings *settings, loop *loop, background *background,
+                 trace *trace, error *error);
 
 /* Stop before the leases end, and close after. Nothing is punched: games go on reading. */
 void loader_stop(loader *loader);

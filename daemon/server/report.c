@@ -88,7 +88,7 @@ static const char *state_name(blob *blob) {
 json_t *report_why(const services *services, const snapshot *snapshot, const entry *entry,
                    json_t *where) {
     wanted wanted;
-    entry_describe(entry, snapshot, &wanted);
+    source_describe(&(blob_source){.entry = *entry}, snapshot, &wanted);
     json_t *why = json_pack("{so sI ss}", "path", printable_string(entry->path), "size_bytes",
                             whole(entry->size_bytes), "state",
                             state_name(store_find(services->store, &wanted)));

@@ -50,7 +50,7 @@ static void admit(store *store, request *request, const resolution *resolution) 
     request->repeats = resolution->repeats;
     if (request->retry.is_pointless) {
         lease_fail(store, &request->lease, ASSETD_IO, last_cause);
-    } else if (!found->exists) {
+    } else if (resolution->status != ASSETD_OK) {
         lease_fail(store, &request->lease, resolution->status, resolution->cause);
     } else {
         path_list_release(request->paths);

@@ -7,11 +7,14 @@
 #include <string.h>
 
 uint64_t request_spec_hash(const request_spec *spec) {
-    return hash_text(spec->name) + spec->kind;
+    return hash_text(spec->name) + spec->kind + ((uint64_t)spec->form << 8) +
+           ((uint64_t)spec->delivery.images << 16) + ((uint64_t)spec->delivery.sounds << 24);
 }
 
 bool request_specs_are_equal(const request_spec *a, const request_spec *b) {
-    return a->kind == b->kind && strcmp(a->name, b->name) == 0;
+    return a->kind == b->kind && a->form == b->form &&
+           memcmp(&a->delivery, &b->delivery, sizeof a->delivery) == 0 &&
+           strcmp(a->name, b->name) == 0;
 }
 
 static path_list *create_path_list(size_t size_bytes) {
@@ -48,51 +51,69 @@ const char *path_list_next(const path_list *paths, size_t *cursor, bool *has_nee
     return record + 1;
 }
 
-static blob_key key_of(const entry *entry) {
-    return (blob_key){.device = entry->device,
-                      .inode = entry->inode,
-                      .file_version = entry->file_version,
-                      .offset = entry->offset,
-                      .entry_version = entry->version + entry->method};
-}
-
 /* A loose file has no checksum. A blueprint's version is a hash of its bytes, which serves as one.
  * With no watch to announce a change, those who hold a loose file at one time share one version. */
-void entry_describe(const entry *entry, const snapshot *snapshot, wanted *wanted) {
+void source_describe(const blob_source *source, const snapshot *snapshot, wanted *wanted) {
+    const entry *entry = &source->entry;
     uint64_t path_hash = hash_text(entry->path);
     bool is_loose = entry->origin->kind == ORIGIN_DIRECTORY;
     family_kind of_path = snapshot->watched ? FAMILY_PATH : FAMILY_PINNED_PATH;
-    *wanted =
-        (struct wanted){.key = key_of(entry),
-                        .size_bytes = entry->size_bytes,
-                        .version = entry->version,
-                        .family_kind = is_loose      ? of_path
-                                       : entry->flaw ? FAMILY_NONE
-                                                     : FAMILY_CHECKSUM,
-                        .family = is_loose ? asset_path_hash(entry->path, false) : entry->version,
-                        .generation = snapshot->generation,
-                        .path = entry->path,
-                        .path_hash = path_hash,
-                        .source = entry};
+    *wanted = (struct wanted){
+        .key = source_key(source),
+        .size_bytes = source_size_bytes(source),
+        .shape = source_shape(source).packed,
+        .version = entry->version,
+        .family_kind = is_loose      ? of_path
+                       : entry->flaw ? FAMILY_NONE
+                                     : FAMILY_CHECKSUM,
+        .family = source->form + (is_loose ? asset_path_hash(entry->path, false) : entry->version),
+        .generation = snapshot->generation,
+        .path = entry->path,
+        .path_hash = path_hash,
+        .source = source};
 }
 
-static entry *entries_of(const resolution *resolution) {
-    return (entry *)(void *)resolution->entries.data;
+static blob_source *sources_of(const resolution *resolution) {
+    return (blob_source *)(void *)resolution->sources.data;
 }
 
 void resolution_describe(const resolution *resolution, const snapshot *snapshot, size_t index,
                          wanted *wanted) {
-    entry_describe(&entries_of(resolution)[index], snapshot, wanted);
+    source_describe(&sources_of(resolution)[index], snapshot, wanted);
 }
 
-static bool add_to_summary(void *user, const entry *entry, error *error) {
-    (void)error;
-    set_summary *summary = user;
-    uint64_t path_hash = hash_text(entry->path);
-    blob_key key = key_of(entry);
-    summary->version += member_version(path_hash, entry->version);
+/* One walk over a set's members. */
+typedef struct gathering {
+    const request_spec *spec;
+    size_t seen_count;
+    set_summary summary;
+    resolution *resolution; /* or NULL, for only the summary */
+    buffer records;
+} gathering;
+
+static void add_to_summary(set_summary *summary, const blob_source *source) {
+    uint64_t path_hash = hash_text(source->entry.path);
+    blob_key key = source_key(source);
+    summary->version += member_version(path_hash, source->entry.version);
     summary->keys_hash += member_version(path_hash, hash_bytes(&key, sizeof key));
-    return true;
+}
+
+static bool add_member(void *user, const entry *entry, error *error) {
+    gathering *gathering = user;
+    const request_spec *spec = gathering->spec;
+    blob_source source = {.entry = *entry, .form = spec->form};
+    bool is_named = gathering->seen_count++ == 0 && spec->kind == LEASE_ASSET;
+    if (!is_named && !form_of_member(entry, spec->delivery, &source.form))
+        return true;
+    add_to_summary(&gathering->summary, &source);
+    resolution *resolution = gathering->resolution;
+    if (!resolution)
+        return true;
+    resolution->count++;
+    buffer_add(&gathering->records, &(char){entry->has_needs ? 1 : 0}, 1);
+    return (buffer_add(&gathering->records, entry->path, strlen(entry->path) + 1) &&
+            buffer_add(&resolution->sources, &source, sizeof source)) ||
+           fail_no_memory(error);
 }
 
 static bool expand(const snapshot *snapshot, const request_spec *spec, lookup *lookup,
@@ -104,28 +125,12 @@ static bool expand(const snapshot *snapshot, const request_spec *spec, lookup *l
 }
 
 set_summary resolve_summary(const snapshot *snapshot, const request_spec *spec) {
-    set_summary summary = {0};
+    gathering gathering = {.spec = spec};
     lookup lookup;
     error error;
     lookup.quick = false;
-    summary.exists = expand(snapshot, spec, &lookup, add_to_summary, &summary, &error);
-    return summary;
-}
-
-typedef struct gathering {
-    resolution *resolution;
-    buffer records;
-} gathering;
-
-static bool add_member(void *user, const entry *entry, error *error) {
-    gathering *gathering = user;
-    resolution *resolution = gathering->resolution;
-    resolution->count++;
-    add_to_summary(&resolution->summary, entry, error);
-    buffer_add(&gathering->records, &(char){entry->has_needs ? 1 : 0}, 1);
-    return (buffer_add(&gathering->records, entry->path, strlen(entry->path) + 1) &&
-            buffer_add(&resolution->entries, entry, sizeof *entry)) ||
-           fail_no_memory(error);
+    gathering.summary.exists = expand(snapshot, spec, &lookup, add_member, &gathering, &error);
+    return gathering.summary;
 }
 
 /* The entries' paths were only borrowed, so they are pointed at the list. */
@@ -136,35 +141,46 @@ static bool keep_paths(resolution *resolution, const buffer *records, error *err
     if (records->size_bytes > 0)
         memcpy(resolution->paths->records, records->data, records->size_bytes);
     for (size_t i = 0, cursor = 0; i < resolution->count; i++)
-        entries_of(resolution)[i].path = path_list_next(resolution->paths, &cursor, NULL);
+        sources_of(resolution)[i].entry.path = path_list_next(resolution->paths, &cursor, NULL);
+    return true;
+}
+
+static bool probe_members(resolution *resolution, lookup *lookup, error *error) {
+    for (size_t i = 0; i < resolution->count; i++)
+        if (!source_probe(&sources_of(resolution)[i], lookup->quick, error))
+            return lookup->quick && lookup_give_up(lookup, error);
     return true;
 }
 
 bool resolve(resolution *resolution, const snapshot *snapshot, const request_spec *spec,
              bool quick) {
-    gathering gathering = {.resolution = resolution};
+    gathering gathering = {.spec = spec, .resolution = resolution};
     lookup lookup;
     error error;
     lookup.quick = quick;
     bool exists = expand(snapshot, spec, &lookup, add_member, &gathering, &error) &&
                   keep_paths(resolution, &gathering.records, &error);
     buffer_free(&gathering.records);
-    if (exists) {
-        resolution->summary.exists = true;
+    gathering.summary.exists = exists;
+    if (exists && probe_members(resolution, &lookup, &error)) {
+        resolution->summary = gathering.summary;
         resolution->repeats = !lookup.unwatched_pattern;
         return true;
     }
-    buffer_free(&resolution->entries);
+    buffer_free(&resolution->sources);
+    path_list_release(resolution->paths);
     *resolution = (struct resolution){0};
     if (lookup.gave_up)
         return false;
+    if (exists)
+        resolution->summary = gathering.summary;
     resolution->cause = strdup(error.text);
     resolution->status = resolution->cause ? error.status : ASSETD_NO_MEMORY;
     return true;
 }
 
 void resolution_free(resolution *resolution, background *background) {
-    background_free(background, resolution->entries.data, resolution->entries.size_bytes);
+    background_free(background, resolution->sources.data, resolution->sources.size_bytes);
     path_list_release(resolution->paths);
     free(resolution->cause);
 }

@@ -3,12 +3,14 @@
 #ifndef SERVER_RESOLUTION_H
 #define SERVER_RESOLUTION_H
 
-#include "core/store.h"
+#include "server/forms.h"
 #include "server/snapshot.h"
 
 /* What a request asks for. */
 typedef struct request_spec {
     lease_kind kind;
+    asset_form form;   /* of an asset itself */
+    delivery delivery; /* of the other members */
     const char *name;
 } request_spec;
 
@@ -51,9 +53,9 @@ typedef struct resolution {
     set_summary summary;
     bool repeats; /* the name has these members for as long as the snapshot is current */
     size_t count;
-    buffer entries; /* their origins are the snapshot's */
+    buffer sources; /* their origins are the snapshot's */
     path_list *paths;
-    assetd_status status; /* if the set does not exist */
+    assetd_status status; /* if the set does not exist, or a probe fails */
     char *cause;          /* NULL when out of memory */
 } resolution;
 
@@ -65,6 +67,6 @@ void resolution_free(resolution *resolution, background *background);
 
 void resolution_describe(const resolution *resolution, const snapshot *snapshot, size_t index,
                          wanted *wanted);
-void entry_describe(const entry *entry, const snapshot *snapshot, wanted *wanted);
+void source_describe(const blob_source *source, const snapshot *snapshot, wanted *wanted);
 
 #endif

@@ -212,7 +212,8 @@ static bool open_parts(server *server, const settings *settings, error *error) {
     services->census_taker = census_taker_create(&server->clients, &server->loop);
     return (services->census_taker || fail_no_memory(error)) && handle_signals(server, error) &&
            local_answers_open(&server->local_answers, services->background, error) &&
-           loader_open(&server->loader, settings, &server->loop, &server->trace, error);
+           loader_open(&server->loader, settings, &server->loop, services->background,
+                       &server->trace, error);
 }
 
 server *server_open(settings *settings, int argc, char *const *argv, buffer *problems) {

@@ -15,7 +15,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW };
+enum { FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW | FEATURE_IMAGES | FEATURE_SOUNDS };
 
 /* A client that held this many leaves enough free heap to be worth returning. */
 enum { MANY_REQUESTS = 4096 };
@@ -107,7 +107,7 @@ static bool allow(session *session, request *request, const message *message, er
         return FAIL(error, ASSETD_LIMIT,
                     "%s: this client already has %zu leases; release some, or raise limits.leases",
                     request_text(request), count - 1);
-    if (request_kind(request) > LEASE_MOUNT)
+    if (request_kind(request) > LEASE_MOUNT || request->name->spec.form > FORM_SOUND)
         return FAIL(error, ASSETD_UNSUPPORTED, "%s: the daemon is too old for this kind of request",
                     request_text(request));
     return request_kind(request) != LEASE_MOUNT ||
@@ -122,7 +122,13 @@ static bool check_id(const session *session, uint64_t id, error *error) {
 static bool acquire(session *session, const message *message, error *error) {
     store *store = session->services->store;
     uint64_t id = message->acquire.id;
-    request_spec spec = {.kind = message->acquire.kind, .name = message->text};
+    request_spec spec = {.kind = message->acquire.kind,
+                         .delivery = message->acquire.delivery,
+                         .name = message->text};
+    if (spec.kind == LEASE_ASSET)
+        spec.form = message->acquire.form;
+    if (spec.kind == LEASE_CELL)
+        spec.delivery = cells_delivery(&session->cells, message->acquire.world);
     bool restored = message->acquire.flags & ACQUIRE_RESTORED;
     if (!check_id(session, id, error))
         return false;
@@ -163,8 +169,11 @@ static bool copy(session *session, const message *message, error *error) {
     uint64_t most_leases = 2 * session->services->settings->max_leases;
     if (client->account.ref_count >= most_leases || client->by_id.count >= most_leases)
         return FAIL(error, ASSETD_LIMIT, "request %" PRIu64 ": it is past limits.leases", id);
-    request_spec spec =
-        whole ? from->name->spec : (request_spec){.kind = LEASE_ASSET, .name = message->text};
+    request_spec spec = from->name->spec;
+    if (!whole)
+        spec = (request_spec){.kind = LEASE_ASSET,
+                              .form = (asset_form)from->lease.refs[index].blob->key.form,
+                              .name = message->text};
     request *made = request_create(client, id, &spec, from->lease.urgency);
     if (made && (whole ? request_copy(made, from) : request_copy_member(made, from, (size_t)index)))
         return true;

@@ -1,0 +1,15 @@
+/* The part of a load that decodes an image or a sound into the arena. */
+#ifndef SERVER_DECODED_LOAD_H
+#define SERVER_DECODED_LOAD_H
+
+#include "server/load.h"
+
+/* As load_slice. */
+reader_result decoded_load_slice(const slice *slice, arena *arena, size_t *made_bytes,
+                                 error *error);
+void decoded_load_fetch(load *load);
+
+/* Frees the decoder, if the load has one. A large one is freed in the background. */
+void decoded_load_end(load *load);
+
+#endif

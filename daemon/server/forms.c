@@ -1,0 +1,130 @@
+#include "server/forms.h"
+
+#include "base/array.h"
+#include "content/origin.h"
+#include "decode/decoding.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MOST_KEPT_PROBES = 65536 };
+
+typedef struct kept_probe {
+    blob_key key;
+    media_info info;
+    list in_order;
+} kept_probe;
+
+/* Equal keys have equal bytes, so an answer never goes stale. The oldest makes way for a new one.
+ */
+static struct {
+    pthread_mutex_t lock;
+    table by_key;
+    list order;
+} kept = {.lock = PTHREAD_MUTEX_INITIALIZER, .order = {&kept.order, &kept.order}};
+
+blob_key source_key(const blob_source *source) {
+    const entry *entry = &source->entry;
+    return (blob_key){.device = entry->device,
+                      .inode = entry->inode,
+                      .file_version = entry->file_version,
+                      .offset = entry->offset,
+                      .entry_version = entry->version + entry->method,
+                      .form = source->form};
+}
+
+uint64_t source_size_bytes(const blob_source *source) {
+    return source->form == FORM_BYTES ? source->entry.size_bytes : source->info.size_bytes;
+}
+
+asset_shape source_shape(const blob_source *source) {
+    const media_info *info = &source->info;
+    return source->form == FORM_SOUND ? (asset_shape){.sound = {info->channels, info->rate_hz}}
+                                      : (asset_shape){.image = {info->width, info->height}};
+}
+
+static uint64_t hash_key(const blob_key *key) {
+    return hash_bytes(key, sizeof *key);
+}
+
+static bool has_key(const void *probe, const void *key) {
+    return memcmp(&((const kept_probe *)probe)->key, key, sizeof(blob_key)) == 0;
+}
+
+static bool recall(const blob_key *key, media_info *info) {
+    pthread_mutex_lock(&kept.lock);
+    const kept_probe *found = table_find(&kept.by_key, hash_key(key), has_key, key);
+    if (found)
+        *info = found->info;
+    pthread_mutex_unlock(&kept.lock);
+    return found != NULL;
+}
+
+static void keep(const blob_key *key, const media_info *info) {
+    kept_probe *made = malloc(sizeof *made), *unused = made;
+    if (!made)
+        return;
+    *made = (kept_probe){.key = *key, .info = *info};
+    pthread_mutex_lock(&kept.lock);
+    if (!table_find(&kept.by_key, hash_key(key), has_key, key) &&
+        table_add(&kept.by_key, hash_key(key), made)) {
+        list_append(&kept.order, &made->in_order);
+        unused = NULL;
+    }
+    if (kept.by_key.count > MOST_KEPT_PROBES) {
+        unused = CONTAINER_OF(list_take(&kept.order), kept_probe, in_order);
+        table_remove(&kept.by_key, hash_key(&unused->key), unused);
+    }
+    pthread_mutex_unlock(&kept.lock);
+    free(unused);
+}
+
+bool source_probe(blob_source *source, bool quick, error *error) {
+    if (source->form == FORM_BYTES)
+        return true;
+    blob_key key = source_key(source);
+    if (recall(&key, &source->info))
+        return true;
+    if (quick)
+        return FAIL(error, ASSETD_PENDING, "the file has not been probed");
+    media_kind kind = source->form == FORM_IMAGE ? MEDIA_IMAGE : MEDIA_SOUND;
+    if (!decoding_probe(&source->entry, kind, &source->info, error))
+        return false;
+    keep(&key, &source->info);
+    return true;
+}
+
+static asset_form form_of_extension(const char *path) {
+    static const struct {
+        const char *extension;
+        asset_form form;
+    } known[] = {{".png", FORM_IMAGE}, {".jpg", FORM_IMAGE},  {".jpeg", FORM_IMAGE},
+                 {".tga", FORM_IMAGE}, {".bmp", FORM_IMAGE},  {".ogg", FORM_SOUND},
+                 {".oga", FORM_SOUND}, {".opus", FORM_SOUND}, {".flac", FORM_SOUND},
+                 {".mp3", FORM_SOUND}, {".wav", FORM_SOUND}};
+    const char *dot = strrchr(path, '.');
+    for (size_t i = 0; dot && i < COUNT_OF(known); i++)
+        if (strcasecmp(dot, known[i].extension) == 0)
+            return known[i].form;
+    return FORM_BYTES;
+}
+
+/* A blueprint has the name of its prefab or cell, which may look like a file's. */
+bool form_of_member(const entry *entry, delivery delivery, asset_form *form) {
+    *form = FORM_BYTES;
+    if (!delivery_features(delivery) || entry->origin->kind == ORIGIN_MEMORY)
+        return true;
+    asset_form decoded = form_of_extension(entry->path);
+    unsigned choice = decoded == FORM_IMAGE   ? delivery.images
+                      : decoded == FORM_SOUND ? delivery.sounds
+                                              : ASSETD_DELIVER_BYTES;
+    if (choice == ASSETD_DELIVER_DECODED)
+        *form = decoded;
+    return choice != ASSETD_DELIVER_NOTHING;
+}
+
+const char *form_name(asset_form form) {
+    return form == FORM_IMAGE ? "image" : form == FORM_SOUND ? "sound" : "bytes";
+}

@@ -1,0 +1,31 @@
+/* The forms in which a file can be delivered, and what is known of a blob before it is made. */
+#ifndef SERVER_FORMS_H
+#define SERVER_FORMS_H
+
+#include "content/entry.h"
+#include "core/store.h"
+#include "decode/media.h"
+#include "protocol/protocol.h"
+
+/* What a blob is made from. */
+typedef struct blob_source {
+    entry entry;
+    asset_form form;
+    media_info info; /* of a decoded form, once it is probed */
+} blob_source;
+
+blob_key source_key(const blob_source *source);
+uint64_t source_size_bytes(const blob_source *source);
+asset_shape source_shape(const blob_source *source);
+
+/* Fills the info. The answers of recent probes are kept, for any thread. With `quick` it only looks
+ * among those, and fails with ASSETD_PENDING if the file would have to be read. */
+bool source_probe(blob_source *source, bool quick, error *error);
+
+/* Chooses a member's form by its extension. Returns false if the member is left out. */
+bool form_of_member(const entry *entry, delivery delivery, asset_form *form);
+
+/* "bytes", "image" or "sound". */
+const char *form_name(asset_form form);
+
+#endif
