@@ -21,10 +21,12 @@ static const char *ask(assetd_client *client, const char *text, bool is_pattern)
     assetd_entry one;
     const assetd_entry *entries = &one;
     size_t count = 1;
-    assetd_status status = is_pattern ? assetd_list(client, text, &entries, &count) : assetd_stat(client, text, &one);
+    assetd_status status =
+        is_pattern ? assetd_list(client, text, &entries, &count) : assetd_stat(client, text, &one);
     const char *answer = format("%s: %d %s", text, status, status ? assetd_last_error(client) : "");
     for (const assetd_entry *at = entries; status == ASSETD_OK && at < entries + count; at++)
-        answer = format("%s %s %d %d %d %s", answer, at->path, at->is_folder, (int)at->size_bytes, (int)at->modified_s, at->mount ? at->mount : "-");
+        answer = format("%s %s %d %d %d %s", answer, at->path, at->is_folder, (int)at->size_bytes,
+                        (int)at->modified_s, at->mount ? at->mount : "-");
     return answer;
 }
 
@@ -40,7 +42,8 @@ static const char *ask_daemon(const test_daemon *daemon, const char *text, bool 
 TEST_CASES(local_answers_equal_the_daemons, 4) {
     enter_scratch();
     uint64_t state = (uint64_t)_i + 11;
-    const char *arguments = format("--set content.watch=on --set content.ignore_case=%s", _i / 2 ? "on" : "off");
+    const char *arguments =
+        format("--set content.watch=on --set content.ignore_case=%s", _i / 2 ? "on" : "off");
     for (char *spec, *rest = format("%s", random_mounts(&state, _i)); (spec = strsep(&rest, " "));)
         arguments = format("%s --mount %s", arguments, spec);
     test_daemon daemon = daemon_start("%s", arguments);
