@@ -79,6 +79,7 @@ bool decoding_probe(const entry *entry, media_kind kind, media_info *info, error
     entry_input *input = entry_input_create(entry);
     if (!input)
         return fail_no_memory(error);
+    input->may_jump = kind == MEDIA_SOUND;
     enter(input, kind);
     bool probed = media_probe(kind, &input->input, info, error);
     if (probed && info->format == &png_format && stored_pixels_count(entry->origin) > 0)
@@ -110,7 +111,7 @@ void decoding_set_range(decoding *decoding, uint64_t offset_bytes, uint64_t size
     task->done_bytes = 0;
     task->out = out;
     decoding->decoded = false;
-    decoding->is_range = true;
+    decoding->is_range = decoding->input->may_jump = true;
 }
 
 uint64_t decoding_done_bytes(const decoding *decoding) {
@@ -155,7 +156,7 @@ static bool is_far(const decoding *decoding) {
 void decoding_fetch(decoding *decoding) {
     entry_input *input = decoding->input;
     if (!is_far(decoding)) {
-        reader_fetch(input->reader);
+        entry_input_fetch(input);
         return;
     }
     error error;

@@ -25,11 +25,15 @@ reader_result entry_input_read_ahead(entry_input *self, size_t size_bytes, bool 
     media_input *input = &self->input;
     if (input->window_bytes + size_bytes > sizeof self->window)
         drop_used(self);
-    size_t made_bytes;
+    uint8_t *out = self->window + input->window_bytes;
+    size_t room_bytes = MIN(size_bytes, sizeof self->window - input->window_bytes);
+    size_t made_bytes, work_bytes;
     quarantine_set_reading(true);
-    reader_result result = reader_slice(self->reader, self->window + input->window_bytes,
-                                        MIN(size_bytes, sizeof self->window - input->window_bytes),
-                                        may_block, &made_bytes, &self->error);
+    reader_result result =
+        self->jumped
+            ? range_reader_slice(self->jumped, out, room_bytes, may_block, &made_bytes, &work_bytes,
+                                 &self->error)
+            : reader_slice(self->reader, out, room_bytes, may_block, &made_bytes, &self->error);
     quarantine_set_reading(false);
     input->window_bytes += made_bytes;
     input->failed = result == READER_FAILED;
@@ -48,15 +52,43 @@ bool entry_input_is_low(const entry_input *self) {
            input->position + LOW_BYTES > window_end(input);
 }
 
+void entry_input_fetch(entry_input *self) {
+    if (self->jumped)
+        range_reader_fetch(self->jumped);
+    else
+        reader_fetch(self->reader);
+}
+
 void entry_input_restart(entry_input *self) {
+    range_reader_close(self->jumped);
+    self->jumped = NULL;
     reader_start(self->reader, &self->entry);
     self->input.window_offset = self->input.window_bytes = 0;
     self->read_to_end = false;
     self->pull_bytes = FIRST_PULL_BYTES;
 }
 
+/* Deflate only goes forward, and a small file is as quickly read from its start. */
+static bool should_jump(const entry_input *self) {
+    const media_input *input = &self->input;
+    return self->may_jump && self->entry.codec != CODEC_DEFLATE && input->position > LOW_BYTES &&
+           (input->position < input->window_offset ||
+            input->position > window_end(input) + LOW_BYTES);
+}
+
+static bool jump(entry_input *self) {
+    media_input *input = &self->input;
+    entry_input_restart(self);
+    input->window_offset = input->position;
+    self->jumped = range_reader_open(&self->pool, &self->entry, input->position,
+                                     input->size_bytes - input->position);
+    return self->jumped || fail_no_memory(&self->error);
+}
+
 static bool move_window(media_input *input) {
     entry_input *self = CONTAINER_OF(input, entry_input, input);
+    if (should_jump(self) && !jump(self))
+        return false;
     if (input->position < input->window_offset)
         entry_input_restart(self);
     while (input->position >= window_end(input)) {
@@ -88,6 +120,9 @@ entry_input *entry_input_create(const entry *entry) {
     made->entry.path = memcpy(made->path, entry->path, path_bytes);
     made->allowed_bytes = UINT64_MAX;
     origin_retain(entry->origin);
+    made->may_jump = false;
+    made->jumped = NULL;
+    made->pool = (range_pool){0};
     entry_input_restart(made);
     return made;
 }
@@ -95,6 +130,8 @@ entry_input *entry_input_create(const entry *entry) {
 void entry_input_destroy(entry_input *input) {
     if (!input)
         return;
+    range_reader_close(input->jumped);
+    range_pool_clear(&input->pool);
     reader_destroy(input->reader);
     origin_release(input->entry.origin);
     free(input);

@@ -2,7 +2,7 @@
 #ifndef DECODE_ENTRY_INPUT_H
 #define DECODE_ENTRY_INPUT_H
 
-#include "content/reader.h"
+#include "content/range_reader.h"
 #include "decode/input.h"
 
 enum { ENTRY_WINDOW_BYTES = 384 << 10 };
@@ -11,6 +11,10 @@ typedef struct entry_input {
     media_input input;
     entry entry;
     reader *reader; /* its next byte is the one after the window */
+    /* A sound's decoder may skip part of the file, which is then neither read nor checked. */
+    bool may_jump;
+    range_reader *jumped; /* in place of `reader`, after a jump */
+    range_pool pool;
     bool read_to_end;
     size_t pull_bytes;      /* what the next read takes, if a decoder runs out within a step */
     uint64_t allowed_bytes; /* how much more a decoder may take that way */
@@ -25,6 +29,9 @@ void entry_input_destroy(entry_input *input);
 
 /* Starts again at the entry's first byte. */
 void entry_input_restart(entry_input *input);
+
+/* As reader_fetch. */
+void entry_input_fetch(entry_input *input);
 
 /* Whether the next step could run out of the window, and so wait for the disk. */
 bool entry_input_is_low(const entry_input *input);

@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-#define MOST_HEAP_BYTES ((uint64_t)1 << 30) /* at each file's worst; usual files take 2 MiB each   \
-                                             */
+#define MOST_HEAP_BYTES                                                                            \
+    ((uint64_t)1 << 30) /* at each file's worst; usual files take 2 MiB each                       \
+                         */
 
 /* The path counts, because it goes into errors and opens a loose file. */
 static bool reads(const decoding *decoding, const entry *entry) {
@@ -47,24 +48,6 @@ bool sound_pool_expire(sound_pool *pool, uint64_t before_ns) {
             return any;
         decoding_destroy(old);
     }
-}
-
-bool sound_pool_probe(sound_pool *pool, const entry *entry, media_info *info, error *error) {
-    bool known = false;
-    pthread_mutex_lock(&pool->lock);
-    for (size_t i = 0; i < pool->count && !known; i++)
-        if ((known = reads(pool->kept[i].decoding, entry)))
-            *info = pool->kept[i].decoding->task.info;
-    pthread_mutex_unlock(&pool->lock);
-    if (known)
-        return true;
-    if (!decoding_probe(entry, MEDIA_SOUND, info, error))
-        return false;
-    /* The range may be in the cache, and then no load follows that would leave a decoder here. */
-    decoding *unopened = decoding_create(entry, info, NULL);
-    if (unopened)
-        sound_pool_keep(pool, unopened);
-    return true;
 }
 
 /* 0 is a decoder in the middle of the sound, which another stream is likely to come back for. */

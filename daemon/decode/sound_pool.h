@@ -1,5 +1,5 @@
 /* Sound decoders, kept between ranges. A stream asks for one range after another, and each goes on
- * where the last one ended, with no new probe and no seek. Threads may share a pool. */
+ * where the last one ended, with no seek. Threads may share a pool. */
 #ifndef DECODE_SOUND_POOL_H
 #define DECODE_SOUND_POOL_H
 
@@ -19,9 +19,6 @@ typedef struct sound_pool {
     size_t count;
     uint64_t heap_bytes;
 } sound_pool;
-
-/* As decoding_probe, but the pool remembers the answer. */
-bool sound_pool_probe(sound_pool *pool, const entry *entry, media_info *info, error *error);
 
 /* As decoding_create, for a range within the samples. */
 decoding *sound_pool_take(sound_pool *pool, const entry *entry, const media_info *info,
