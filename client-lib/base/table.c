@@ -26,13 +26,25 @@ uint64_t hash_text(const char *text) {
     return hash_bytes(text, strlen(text));
 }
 
+/* A large table is split into shards by the top bits of the hash, and each shard grows by itself.
+ * Doubling 100,000 slots at once would take a frame, or the daemon's loop, many milliseconds. */
+enum { SHARD_BITS = 8, SHARDS = 1 << SHARD_BITS, SPLIT_CAPACITY = 8192 };
+
+static table *shard_of(const table *whole, uint64_t hash) {
+    return whole->shards ? &whole->shards[hash >> (64 - SHARD_BITS)] : (table *)whole;
+}
+
 void table_free(table *table) {
+    for (size_t i = 0; table->shards && i < SHARDS; i++)
+        free(table->shards[i].slots);
+    free(table->shards);
     free(table->slots);
     *table = (struct table){0};
 }
 
-static table_slot *find_slot(const table *table, uint64_t hash, table_match *match,
+static table_slot *find_slot(const table *whole, uint64_t hash, table_match *match,
                              const void *key) {
+    const table *table = shard_of(whole, hash);
     if (table->count == 0)
         return NULL;
     size_t mask = table->capacity - 1;
@@ -70,12 +82,34 @@ static bool grow(table *table) {
     return true;
 }
 
-static bool add_slot(table *table, table_slot slot) {
-    if (table->count >= table->capacity / 4 * 3 && !grow(table))
+static bool is_full(const table *table) {
+    return table->count >= table->capacity / 4 * 3;
+}
+
+static bool add_to_shard(table *whole, table_slot slot) {
+    table *shard = shard_of(whole, slot.hash);
+    if (is_full(shard) && !grow(shard))
         return false;
-    place(table->slots, table->capacity - 1, slot);
-    table->count++;
+    place(shard->slots, shard->capacity - 1, slot);
+    shard->count += shard != whole;
+    whole->count++;
     return true;
+}
+
+static bool split(table *whole) {
+    table parts = {.capacity = whole->capacity, .shards = calloc(SHARDS, sizeof parts)};
+    bool done = parts.shards != NULL;
+    for (size_t i = 0; done && i < whole->capacity; i++)
+        done = !whole->slots[i].item || add_to_shard(&parts, whole->slots[i]);
+    table_free(done ? whole : &parts);
+    if (done)
+        *whole = parts;
+    return done;
+}
+
+static bool add_slot(table *table, table_slot slot) {
+    bool splits = !table->shards && table->capacity >= SPLIT_CAPACITY && is_full(table);
+    return (!splits || split(table)) && add_to_shard(table, slot);
 }
 
 bool table_add(table *table, uint64_t hash, void *item) {
@@ -83,7 +117,8 @@ bool table_add(table *table, uint64_t hash, void *item) {
 }
 
 /* Later items close the hole, so years of churn leave no tombstones to slow a search. */
-static void remove_slot(table *table, const table_slot *removed) {
+static void remove_slot(table *whole, const table_slot *removed) {
+    table *table = shard_of(whole, removed->hash);
     table_slot *slots = table->slots;
     size_t mask = table->capacity - 1, hole = (size_t)(removed - slots);
     for (size_t at = (hole + 1) & mask; slots[at].item; at = (at + 1) & mask) {
@@ -93,7 +128,8 @@ static void remove_slot(table *table, const table_slot *removed) {
         }
     }
     slots[hole].item = NULL;
-    table->count--;
+    table->count -= table != whole;
+    whole->count--;
 }
 
 static bool is_item(const void *item, const void *wanted) {
@@ -119,11 +155,17 @@ size_t table_count_down(table *table, uint64_t hash) {
     return 0;
 }
 
-void *table_next(const table *table, size_t *cursor) {
-    while (*cursor < table->capacity) {
-        void *item = table->slots[(*cursor)++].item;
-        if (item)
-            return item;
+/* The cursor is a slot times SHARDS, plus a shard. */
+void *table_next(const table *whole, size_t *cursor) {
+    for (size_t shard = *cursor % SHARDS;; *cursor = ++shard) {
+        const table *table = whole->shards ? &whole->shards[shard] : whole;
+        while (*cursor / SHARDS < table->capacity) {
+            void *item = table->slots[*cursor / SHARDS].item;
+            *cursor += SHARDS;
+            if (item)
+                return item;
+        }
+        if (!whole->shards || shard == SHARDS - 1)
+            return NULL;
     }
-    return NULL;
 }

@@ -17,6 +17,7 @@ typedef struct table_slot {
 typedef struct table {
     table_slot *slots;
     size_t capacity, count;
+    struct table *shards; /* in place of the slots, once it is large */
 } table;
 
 typedef bool table_match(const void *item, const void *key);

@@ -112,14 +112,13 @@ static void load(cell_state *cell, cell_phase phase) {
     opened->cell = cell;
     opened->prefetch = phase == CELL_AHEAD;
     lease_acquire(worlds->store, opened);
-    lease *replaced = NULL;
     if (cell->phase == CELL_AHEAD && lease_is_starting(opened)) {
-        replaced = cell->lease;
-        replaced->cell = NULL;
-        cell->lease = NULL;
+        close_replaced(cell);
+        cell->replaced = cell->lease;
+        cell->replaced->cell = NULL;
+    } else {
+        reset(cell);
     }
-    reset(cell);
-    cell->replaced = replaced;
     cell->lease = opened;
     cell->phase = phase;
 }

@@ -88,8 +88,7 @@ static bool provide_thread(task_queue *queue, task_class class_of_task) {
     return queue->thread_count > 0;
 }
 
-/* Where the system refuses a thread, a stall is better than a failure. */
-void background_post(background *background, task_class class_of_task, task *task) {
+static bool enqueue(background *background, task_class class_of_task, task *task) {
     task_queue *queue = &background->queues[class_of_task];
     pthread_mutex_lock(&background->lock);
     bool queued = !background->stopping && provide_thread(queue, class_of_task);
@@ -100,7 +99,12 @@ void background_post(background *background, task_class class_of_task, task *tas
     pthread_mutex_unlock(&background->lock);
     if (queued)
         pthread_cond_signal(&queue->posted);
-    else if (run(task))
+    return queued;
+}
+
+/* Where the system refuses a thread, a stall is better than a failure. */
+void background_post(background *background, task_class class_of_task, task *task) {
+    if (!enqueue(background, class_of_task, task) && run(task))
         finish(background, task);
 }
 
@@ -183,7 +187,8 @@ static void dispose(background *background, void *memory, int descriptor) {
         return;
     }
     *made = (disposal){.task.run = run_disposal, .memory = memory, .descriptor = descriptor};
-    background_post(background, TASK_CONTENT, &made->task);
+    if (!enqueue(background, TASK_CONTENT, &made->task))
+        run_disposal(&made->task);
 }
 
 void background_free(background *background, void *memory, size_t size_bytes) {

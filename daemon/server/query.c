@@ -62,6 +62,13 @@ static bool add_details(buffer *out, const entry *entry, error *error) {
            add_bytes(out, mount, strlen(mount) + 1, error);
 }
 
+static bool add_stat(query *query) {
+    entry entry;
+    return catalog_stat(&query->lookup, query->text, &entry, &query->error) &&
+           add_entry(&query->out, &entry, &query->error) &&
+           (!(query->flags & QUERY_DETAILS) || add_details(&query->out, &entry, &query->error));
+}
+
 static bool add_prefabs(query *query, const manifest *manifest) {
     if (query->lookup.quick && manifest_prefab_count(manifest) > QUICK_PREFABS)
         return lookup_give_up(&query->lookup, &query->error);
@@ -91,9 +98,7 @@ static bool look_up(query *query) {
     entry *entry = &query->entry;
     switch (query->kind) {
     case QUERY_STAT:
-        return catalog_stat(lookup, query->text, entry, error) &&
-               add_entry(&query->out, entry, error) &&
-               (!(query->flags & QUERY_DETAILS) || add_details(&query->out, entry, error));
+        return add_stat(query);
     case QUERY_LIST:
         return catalog_match(lookup, query->text, true, add_entry, &query->out, error);
     case QUERY_PREFABS:

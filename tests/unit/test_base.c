@@ -71,3 +71,28 @@ TEST(the_near_match_is_the_closest_name_or_none) {
         ck_assert_pstr_eq(match.best, cases[i][1]);
     }
 }
+
+TEST(a_large_table_finds_walks_and_counts_as_a_small_one_does) {
+    enum { MANY = 20000 };
+    static char items[MANY];
+    table walked = {0}, counted = {0};
+    for (size_t i = 0; i < MANY; i++) {
+        REQUIRE(table_add(&walked, hash_number(i), &items[i]));
+        REQUIRE(table_count_up(&counted, hash_number(i / 2)) == 1 + i % 2);
+    }
+    for (size_t i = 0; i < MANY; i += 2) {
+        table_remove(&walked, hash_number(i), &items[i]);
+        REQUIRE(table_count_down(&counted, hash_number(i / 2)) == 1);
+    }
+    size_t cursor = 0;
+    for (char *item; (item = table_next(&walked, &cursor));)
+        ++*item;
+    for (size_t i = 0; i < MANY; i++) {
+        REQUIRE(items[i] == (char)(i % 2));
+        REQUIRE(table_find(&walked, hash_number(i), NULL, NULL) == (i % 2 ? &items[i] : NULL));
+        REQUIRE(i % 2 || table_count_down(&counted, hash_number(i / 2)) == 0);
+    }
+    ck_assert(walked.count == MANY / 2 && counted.count == 0);
+    table_free(&walked);
+    table_free(&counted);
+}
