@@ -116,6 +116,11 @@ typedef struct assetd_request {
  * What the client holds already is usually ready at once. */
 assetd_asset assetd_acquire(assetd_client *client, const char *path, const assetd_request *request);
 
+/* Asks for part of a file, which may be larger than the daemon's cap, and for none of its needs. A
+ * range that passes the file's end is cut short there, as in pread. */
+assetd_asset assetd_acquire_range(assetd_client *client, const char *path, uint64_t offset_bytes,
+                                  uint64_t size_bytes, const assetd_request *request);
+
 /* Asks for a manifest's group as one request. Its own view is empty: see assetd_member. */
 assetd_asset assetd_acquire_group(assetd_client *client, const char *name,
                                   const assetd_request *request);

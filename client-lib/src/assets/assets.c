@@ -80,6 +80,15 @@ assetd_asset assetd_acquire(assetd_client *client, const char *path,
     return client_acquire(client, &(request_spec){.kind = LEASE_ASSET}, path, options);
 }
 
+assetd_asset assetd_acquire_range(assetd_client *client, const char *path, uint64_t offset_bytes,
+                                  uint64_t size_bytes, const assetd_request *options) {
+    request_spec spec = {.flags = ACQUIRE_RANGE,
+                         .offset_bytes = offset_bytes,
+                         .size_bytes = size_bytes,
+                         .features = FEATURE_RANGES};
+    return client_acquire(client, &spec, path, options);
+}
+
 assetd_asset assetd_acquire_group(assetd_client *client, const char *name,
                                   const assetd_request *options) {
     return client_acquire(client, &(request_spec){.kind = LEASE_GROUP}, name, options);

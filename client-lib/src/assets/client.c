@@ -29,6 +29,7 @@ static assetd_client *create(const char *name) {
     list_init(&client->requests);
     list_init(&client->released);
     list_init(&client->events);
+    list_init(&client->tasks);
     list_init(&client->queue);
     list_init(&client->batch);
     return client;
@@ -126,6 +127,10 @@ void assetd_disconnect(assetd_client *client) {
     /* First, since a forked child shares the epoll set and the timer with its parent. */
     waker_close(client);
     hang_up(client);
+    LIST_EACH (at, &client->tasks) {
+        pump_task *task = CONTAINER_OF(at, pump_task, in_client);
+        task->end(task);
+    }
     if (client->layer)
         client->layer->end(client);
     client_requests_free(client);

@@ -103,6 +103,7 @@ struct assetd_client {
         uint64_t armed_ns;
     } waker;
 
+    list tasks; /* of pump.h */
     const client_layer *layer;
     void *layer_state;
 

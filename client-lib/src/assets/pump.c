@@ -26,6 +26,16 @@ static bool exchange(assetd_client *client, uint64_t deadline_ns) {
     }
 }
 
+/* What they ask for goes out at once, and not a frame later. */
+static void run_tasks(assetd_client *client, uint64_t deadline_ns) {
+    LIST_EACH (at, &client->tasks) {
+        pump_task *task = CONTAINER_OF(at, pump_task, in_client);
+        task->due_ns = task->run(task, deadline_ns);
+    }
+    if (!list_empty(&client->queue))
+        outbox_send(client, deadline_ns);
+}
+
 assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
     if (!client)
         return ASSETD_NO_MEMORY;
@@ -34,6 +44,8 @@ assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
         !connection_advance(client))
         client_fail_with(client, &client->connection_error);
     bool had_memory = client->state != CONNECTION_OPEN || exchange(client, deadline_ns);
+    if (!list_empty(&client->tasks))
+        run_tasks(client, deadline_ns);
     if (client->old_mappings_busy)
         client_mappings_compact(client, deadline_ns);
     if (client->index.bytes)
@@ -52,7 +64,7 @@ assetd_status client_pump_briefly(assetd_client *client) {
     return assetd_pump(client, 1000);
 }
 
-uint64_t client_due_ns(const assetd_client *client) {
+static uint64_t connection_due_ns(const assetd_client *client) {
     if (client->old_mappings_busy || shared_index_is_due(client))
         return 0;
     if (client->state == CONNECTION_WAITING)
@@ -63,6 +75,13 @@ uint64_t client_due_ns(const assetd_client *client) {
         (!client->out_blocked && !list_empty(&client->queue)))
         return 0;
     return list_empty(&client->batch) ? NEVER_NS : client->batch_due_ns;
+}
+
+uint64_t client_due_ns(const assetd_client *client) {
+    uint64_t due_ns = connection_due_ns(client);
+    LIST_EACH (at, &client->tasks)
+        due_ns = MIN(due_ns, CONTAINER_OF(at, pump_task, in_client)->due_ns);
+    return due_ns;
 }
 
 /* Always for input too: the daemon stops reading a client that does not read. */

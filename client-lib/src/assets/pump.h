@@ -3,6 +3,17 @@
 #define ASSETS_PUMP_H
 
 #include "assetd.h"
+#include "base/list.h"
+
+/* Work of a higher layer that every pump does, once the daemon's answers are in. */
+typedef struct pump_task {
+    list in_client;
+    uint64_t due_ns;
+    /* Takes one small step, then more until the deadline. Returns the next `due_ns`: when it needs
+     * a pump even if the daemon says nothing. */
+    uint64_t (*run)(struct pump_task *task, uint64_t deadline_ns);
+    void (*end)(struct pump_task *task); /* the client ends. It must leave the list */
+} pump_task;
 
 bool deadline_passed(uint64_t deadline_ns);
 
