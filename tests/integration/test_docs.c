@@ -33,11 +33,11 @@ static char *next_program(const char *page, const char *text, const char **at) {
 
 static void build(const char *program) {
     write_text("program.c", program);
-    shell_result cc = shell(
-        "cc -Wall -Wextra -Werror " SANITIZER " program.c -o program -I'%s' -L'%s' -Wl,-rpath,'%s' "
-        "-lassetd %s",
-        in_source("client-lib/include"), built(""), built(""),
-        strstr(program, "<SDL.h>") ? "$(pkg-config --cflags --libs sdl2 libpng)" : "");
+    shell_result cc = shell("cc -Wall -Wextra -Werror " SANITIZER
+                            " program.c -o program -I'%s' -L'%s' -Wl,-rpath,'%s' "
+                            "-lassetd %s",
+                            in_source("client-lib/include"), built(""), built(""),
+                            strstr(program, "<SDL.h>") ? "$(pkg-config --cflags --libs sdl2)" : "");
     ck_assert_msg(cc.status == 0, "%.3000s", cc.err);
 }
 

@@ -5,9 +5,9 @@
 #include "support/images.h"
 #include "support/mounts.h"
 
+#include <isa-l/crc.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static picture small, large;
@@ -79,6 +79,67 @@ TEST(verify_checks_the_pixels) {
     shell_result result = shell("assetctl verify a.pack::in");
     ck_assert_int_eq(result.status, 1);
     REQUIRE_TEXT(result.err, "a.pack: \".assetd-pixels/");
+}
+
+static void require_image(const char *arguments, const char *path, picture expected) {
+    test_daemon daemon = daemon_start("%s", arguments);
+    assetd_client *client = daemon_connect(&daemon);
+    assetd_asset asset = assetd_acquire_image(client, path, NULL);
+    assetd_image image;
+    PUMP_UNTIL(client, assetd_view_image(client, asset, &image) != ASSETD_PENDING);
+    ck_assert_msg(assetd_view_image(client, asset, &image) == ASSETD_OK, "%s",
+                  assetd_last_error(client));
+    ck_assert(image.width == expected.width && image.height == expected.height);
+    ck_assert(memcmp(image.pixels, expected.pixels, picture_bytes(expected)) == 0);
+    assetd_disconnect(client);
+    daemon_stop(&daemon);
+}
+
+/* Only pixels that differ from the image's own can show where they came from. */
+TEST(the_daemon_reads_stored_pixels_of_the_right_size) {
+    write_sources();
+    require_image("--mount a.pack::in", "in/large.bin", large);
+    must_run("mkdir x && bsdtar -xf a.pack -C x");
+    char *stored = shell("ls -S x/.assetd-pixels/* | tail -1 | tr -d '\\n'").out;
+    small.pixels[0] ^= 1;
+    write_file(stored, small.pixels, picture_bytes(small));
+    must_run("cd x && zip -qr ../marked.zip .");
+    require_image("--mount marked.zip", "gfx/small.png", small);
+
+    write_file(stored, small.pixels, picture_bytes(small) - 4);
+    small.pixels[0] ^= 1;
+    must_run("cd x && zip -qr ../short.zip .");
+    require_image("--mount short.zip", "gfx/small.png", small);
+}
+
+TEST(damaged_pixels_are_passed_over) {
+    write_sources();
+    damage_pixels();
+    require_image("--mount a.pack", "large.bin", large);
+    require_image("--mount a.pack --set budget.load_ms=off", "large.bin", large);
+}
+
+/* A file that ends with its own CRC-32 always has the same CRC-32. */
+static picture save_twin(const char *path, uint64_t seed) {
+    buffer file = make_png((png_plan){seed, 20, 20, .depth = 8, .colour = 6});
+    while (file.size_bytes < 4000)
+        buffer_add(&file, "", 1);
+    uint32_t crc = htole32(crc32_gzip_refl(0, (uint8_t *)file.data, file.size_bytes));
+    buffer_add(&file, &crc, sizeof crc);
+    return save_image(path, file);
+}
+
+TEST(an_image_that_was_replaced_does_not_get_the_old_pixels_even_with_the_same_crc) {
+    enter_scratch();
+    large = save_twin("d/a.png", 1);
+    small = save_twin("mod/a.png", 2);
+    ck_assert_str_eq(shell("gzip <d/a.png | tail -c 8 | od").out,
+                     shell("gzip <mod/a.png | tail -c 8 | od").out);
+    must_run("assetctl pack --decode a.pack d && mkdir x && bsdtar -xf a.pack -C x && "
+             "cp mod/a.png x && cd x && zip -qr ../edited.zip .");
+    require_image("--mount edited.zip", "a.png", small);
+    require_image("--mount a.pack --mount mod", "a.png", small);
+    require_image("--mount mod --mount a.pack", "a.png", large);
 }
 
 TEST(any_allocation_may_fail_while_packing_pixels) {

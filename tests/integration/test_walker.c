@@ -115,5 +115,5 @@ TEST(a_damaged_image_is_named) {
     write_file("world/maps/0.png", read_file("world/maps/0.png", NULL), 100);
     shell_result run = run_walker("world/row.world", 0, 0);
     ck_assert_int_ne(run.status, 0);
-    REQUIRE_TEXT(run.err, "maps/0.png: the file is cut short");
+    REQUIRE_TEXT(run.err, "\"maps/0.png\": is damaged");
 }

@@ -152,6 +152,7 @@ static void open_world(walker *walker, const char *file) {
     assetd_options options = {.mounts = mounts, .manifests = manifests, .settings = settings};
     assetd_client *client;
     if (assetd_connect(&options, &client) != ASSETD_OK ||
+        assetd_set_delivery(client, ASSETD_DELIVER_DECODED, ASSETD_DELIVER_NOTHING) != ASSETD_OK ||
         assetd_world_create(client, &(assetd_world_options){.grace_ms = 200},
                             &walker->land.world) != ASSETD_OK)
         errx(1, "%s", assetd_last_error(client));

@@ -1,4 +1,5 @@
-/* Turns PNG assets into textures, a few rows at a time, so that no image stalls a frame. */
+/* Turns the daemon's decoded images into textures, a few rows at a time, so that no image stalls a
+ * frame. */
 #ifndef WALKER_TEXTURES_H
 #define WALKER_TEXTURES_H
 
@@ -21,7 +22,7 @@ void texture_drop(textures *textures, texture *texture);
 /* NULL until all of it has been uploaded. */
 SDL_Texture *texture_ready(const texture *texture);
 
-/* Decodes and uploads up to `budget_bytes` of pixels, and at least one row. Gives true once no
+/* Uploads up to `budget_bytes` of pixels, and at least one row. Gives true once no
  * texture is waiting. */
 bool textures_upload(textures *textures, size_t budget_bytes);
 
