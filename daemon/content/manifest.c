@@ -68,14 +68,9 @@ manifest *manifest_check(const char *const *files, size_t file_count, const cata
 bool manifest_is_stale(const manifest *manifest, const catalog *catalog) {
     for (const manifest_input *at = manifest->inputs; at; at = at->next) {
         file_tree tree = {.catalog = catalog, .in_mounts = at->in_mounts};
-        if ((catalog || !at->in_mounts) &&
-            at->version != (at->is_folder ? tiled_folder_version(&tree, at->path)
+        if (at->version != (at->is_folder ? tiled_folder_version(&tree, at->path)
                                           : file_tree_version(&tree, at->path)))
             return true;
     }
     return false;
-}
-
-bool manifest_maps_changed(const manifest *manifest) {
-    return manifest_is_stale(manifest, NULL);
 }

@@ -51,7 +51,4 @@ const char *const *manifest_files(const manifest *manifest, size_t *count);
  * the folder of a world that finds its maps by a pattern. It may wait for the disk. */
 bool manifest_is_stale(const manifest *manifest, const catalog *catalog);
 
-/* The same, for the folders on disk alone. */
-bool manifest_maps_changed(const manifest *manifest);
-
 #endif

@@ -120,6 +120,9 @@ static bool expand(const snapshot *snapshot, const request_spec *spec, lookup *l
                    entry_visitor *visit, void *user, error *error) {
     lookup->catalog = snapshot->catalog;
     lookup->gave_up = lookup->unwatched = lookup->unwatched_pattern = false;
+    if (spec->kind == LEASE_CELL && spec->delivery.tilemaps)
+        return manifest_expand_with_tilemap(snapshot->manifest, lookup, spec->name, visit, user,
+                                            error);
     return spec->kind == LEASE_MOUNT ||
            manifest_expand(snapshot->manifest, lookup, spec->kind, spec->name, visit, user, error);
 }

@@ -15,7 +15,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW | FEATURE_IMAGES | FEATURE_SOUNDS };
+enum {
+    FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW | FEATURE_IMAGES | FEATURE_SOUNDS |
+               FEATURE_TILEMAPS
+};
 
 /* A client that held this many leaves enough free heap to be worth returning. */
 enum { MANY_REQUESTS = 4096 };

@@ -57,6 +57,7 @@ static const struct {
      SEVEN " .a=0 .k=2\n", "object 7: properties.k: warning: it is set twice"},
     {NULL, JSON_OBJECTS("{'id': 7, 'x': 5, 'x': 0, 'name': null, 'properties': null}"), SEVEN "\n",
      "warning: line 1, column 118: duplicate key: \"x\""},
+    {NULL, JSON_OBJECTS("{'id': 7, 'x': null}"), SEVEN "\n", "object 7: x: warning: it is null"},
     {PROPERTIES("<property name='a.b' type='object' value='9'/>"),
      JSON_PROPERTIES("{'name': 'a.b', 'type': 'object', 'value': 9}"), SEVEN " | a b=none\n",
      "properties[\"a.b\"]: warning: it refers to object 9, which the map does not have"},

@@ -12,6 +12,14 @@ static json_t *member(const json_t *json, const char *key) {
     return json_is_null(found) ? NULL : found;
 }
 
+/* Tiled writes null for a number that is not finite, and reads it as the default. */
+static json_t *numeric_member(problems *problems, const json_t *json, const char *key,
+                              const place *in) {
+    if (json_is_null(json_object_get(json, key)))
+        problems_warn(problems, PLACE_KEY(in, key), "it is null, so its default is used");
+    return member(json, key);
+}
+
 const char *member_text(problems *problems, const json_t *json, const char *key, const place *in) {
     const char *text = expect_text(problems, member(json, key), PLACE_KEY(in, key));
     return text ? text : "";
@@ -19,7 +27,7 @@ const char *member_text(problems *problems, const json_t *json, const char *key,
 
 double member_number(problems *problems, const json_t *json, const char *key, double otherwise,
                      const place *in) {
-    const json_t *found = member(json, key);
+    const json_t *found = numeric_member(problems, json, key, in);
     if (json_is_number(found) && fabs(json_number_value(found)) < 1e15)
         return json_number_value(found);
     if (found)
@@ -30,13 +38,14 @@ double member_number(problems *problems, const json_t *json, const char *key, do
 
 uint32_t member_whole(problems *problems, const json_t *json, const char *key, const place *in) {
     uint32_t number = 0;
-    expect_whole(problems, member(json, key), PLACE_KEY(in, key), UINT32_MAX, &number);
+    expect_whole(problems, numeric_member(problems, json, key, in), PLACE_KEY(in, key), UINT32_MAX,
+                 &number);
     return number;
 }
 
 bool member_flag(problems *problems, const json_t *json, const char *key, bool otherwise,
                  const place *in) {
-    const json_t *found = member(json, key);
+    const json_t *found = numeric_member(problems, json, key, in);
     if (json_is_boolean(found) || json_is_integer(found))
         return json_is_true(found) || json_integer_value(found) != 0;
     if (found)

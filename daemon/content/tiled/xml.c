@@ -301,6 +301,7 @@ static void on_end(void *user, const char *element) {
         !json_object_get(closed->json, closed->body_key))
         json_object_set_new(closed->json, closed->body_key,
                             json_stringn_nocheck(reader->body.data, reader->body.size_bytes));
+    reader->body.size_bytes = 0;
 }
 
 /* Entities and default attributes could make a small file a huge tree, and Tiled writes neither. */
