@@ -121,8 +121,14 @@ uint32_t asset_path_next(const char **at, bool fold) {
 }
 
 int asset_path_compare(const char *a, const char *b, bool fold) {
-    for (; *a == *b && is_plain(a) && is_plain(b); b++)
-        a++;
+    size_t same = 0;
+    while (a[same] == b[same] && a[same])
+        same++;
+    /* A character, with its marks, is sure to begin at an ASCII byte. */
+    while (same > 0 && (a[same] | b[same]) & 0x80)
+        same--;
+    a += same;
+    b += same;
     for (;;) {
         uint32_t left = next(&a, fold);
         uint32_t right = next(&b, fold);

@@ -220,7 +220,8 @@ static bool check_count(indexer *indexer, error *error) {
 /* The directory's figures may be false, and then the tree grows, or gives the room back. */
 static bool reserve(const indexer *indexer, error *error) {
     const zip_directory *directory = &indexer->directory;
-    uint64_t count = MIN(directory->count, directory->size_bytes / ZIP_CENTRAL_BYTES);
+    uint64_t count =
+        MIN(MAX(directory->count, indexer->count), directory->size_bytes / ZIP_CENTRAL_BYTES);
     uint64_t name_bytes = MIN(directory->size_bytes - count * ZIP_CENTRAL_BYTES, count * 128);
     return owned_tree_reserve(indexer->mount->tree, (size_t)count, (size_t)name_bytes) ||
            fail_no_memory(error);
