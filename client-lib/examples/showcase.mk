@@ -39,7 +39,7 @@ $(SHOW)/demo-world/prefabs.json: config/demo/prefabs.json
 
 $(SHOW)/walker: $(call objects,$(WALKER_SOURCES)) $(B)/libassetd.so
 	@mkdir -p $(@D)
-	@$(SHOW_LINK) -lSDL2 -lpng -ljansson
+	@$(SHOW_LINK) -lSDL2 -lpng
 
 $(SHOW)/walker-world/island.world: client-lib/examples/walker/make_island.py
 	@python3 $< $(@D)

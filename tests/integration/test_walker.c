@@ -117,3 +117,64 @@ TEST(a_damaged_image_is_named) {
     ck_assert_int_ne(run.status, 0);
     REQUIRE_TEXT(run.err, "\"maps/0.png\": is damaged");
 }
+
+/* Two tiles of 16 by 16, with a margin of 1 and a spacing of 2. A pixel's red is 9, and its green
+ * and blue are its place in the image. The colour of pixel 20,2 is the transparent one. */
+static void write_sheet(void) {
+    static uint8_t pixels[18][36][3];
+    for (int y = 0; y < 18; y++)
+        for (int x = 0; x < 36; x++)
+            memcpy(pixels[y][x], (uint8_t[]){9, x, y}, 3);
+    write_text("world/art/sheet.tsx",
+               "<tileset tilewidth='16' tileheight='16' margin='1' spacing='2'>"
+               "<image source='sheet.png' trans='091402'/></tileset>");
+    png_image image = {
+        .version = PNG_IMAGE_VERSION, .width = 36, .height = 18, .format = PNG_FORMAT_RGB};
+    REQUIRE(png_image_write_to_file(&image, "world/art/sheet.png", 0, pixels, 0, NULL));
+}
+
+/* The second tile, with its top left at a point of the world, after Tiled's three flips. */
+static void require_tile(int left, int top, unsigned flips) {
+    for (int i = 0; i < 16 * 16; i++) {
+        int x = i % 16, y = i / 16;
+        int across = flips & 4 ? 15 - x : x, down = flips & 2 ? 15 - y : y;
+        int expected =
+            0x090000 | (19 + (flips & 1 ? down : across)) << 8 | (1 + (flips & 1 ? across : down));
+        int found = pixel(WIDTH / 2 + left + x, HEIGHT / 2 + top + y);
+        if (found != (expected == 0x091402 ? 0 : expected))
+            ck_abort_msg("flips %u: %d,%d is %06x, not %06x", flips, x, y, found, expected);
+    }
+}
+
+TEST(an_infinite_xml_map_is_drawn_with_its_flips_offsets_images_and_roofs) {
+    enter_scratch();
+    write_sheet();
+    const char *ids = "2";
+    for (unsigned flips = 1; flips < 8; flips++)
+        ids = format("%s,%u", ids, 2 | flips << 29);
+    write_text(
+        "world/m.tmx",
+        format(
+            "<map infinite='1' tilewidth='16' tileheight='16'>"
+            "<tileset firstgid='1' source='art/sheet.tsx'/>"
+            "<tileset firstgid='3'><tile id='5' x='19' y='1' width='16' height='16'>"
+            "<image source='art/sheet.png' trans='091402'/></tile></tileset>"
+            "<group offsetx='3' offsety='5'><layer><data encoding='csv'>"
+            "<chunk x='-4' y='2' width='8' height='1'>%s</chunk>"
+            "<chunk x='-9' y='5' width='1' height='1'>8</chunk></data></layer></group>"
+            "<layer visible='0'><data encoding='csv'>"
+            "<chunk x='-4' y='2' width='2' height='1'>1,1</chunk></data></layer>"
+            "<imagelayer offsetx='100' offsety='-60'><image source='art/sheet.png'/></imagelayer>"
+            "<objectgroup><object gid='2147483650' x='-80' y='-40' rotation='90'/>"
+            "<object gid='2' x='64' y='96'/></objectgroup>"
+            "<layer><data encoding='csv'><chunk x='4' y='5' width='1' height='1'>1</chunk>"
+            "</data></layer></map>",
+            ids));
+    walk("world/m.tmx", 0, 0);
+    for (unsigned flips = 0; flips < 8; flips++)
+        require_tile(3 + (-4 + (int)flips) * 16, 5 + 2 * 16, flips);
+    require_tile(3 - 9 * 16, 5 + 5 * 16, 0);
+    require_tile(-80, -40, 7);
+    ck_assert_int_eq(pixel(WIDTH / 2 + 100 + 20, HEIGHT / 2 - 60 + 2), 0x091402);
+    ck_assert_int_eq(pixel(WIDTH / 2 + 64, HEIGHT / 2 + 80), 0x090101);
+}

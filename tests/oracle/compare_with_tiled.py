@@ -1,8 +1,9 @@
-"""Usage: compare_with_tiled.py ASSETCTL FOLDER
+"""Usage: compare_with_tiled.py BUILD FOLDER
 
 Fetches the example maps of Debian's tiled package into FOLDER. Tiled exports each with templates,
 types and properties resolved, and every object must agree with `assetctl import`. So must the
-import of Tiled's own JSON copy of the map, and the size of the map as Tiled draws it.
+import of Tiled's own JSON copy of the map, and the size of the map as Tiled draws it. compare_tiles.py
+does the same for tile layers, and for where tile objects are drawn.
 """
 
 import json
@@ -10,18 +11,13 @@ import math
 import os
 import shutil
 import struct
-import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
+from compare_tiles import compare_drawn_objects, compare_layers, encode_tiles, run, unproject
+
 FLAGS = ["flip_x", "flip_y", "flip_diagonal", "rotate_120"]
-
-
-def run(*command, **options):
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, **options)
-    if done.returncode != 0:
-        raise RuntimeError(f"{command[0]} failed: {done.stderr.strip()}")
-    return done.stdout
 
 
 def fetch_examples(folder):
@@ -46,26 +42,35 @@ def point_tiled_at(examples, folder):
 
 
 def write_own_maps(examples):
-    """The examples have few groups, chunks, or changes to a template."""
-    tiles = ",".join(["1"] * 256)
-    chunks = "".join(f'<chunk x="{x}" y="{y}" width="16" height="16">{tiles}</chunk>'
-                     for x, y in [(-16, 0), (16, -32)])
+    """The examples have few groups, chunks, offsets, encodings, or changes to a template."""
+    ids = [(1 + i * 7 % 48) | (i % 8) << 29 for i in range(256)]
     template = 'template="sticker-knight/map/templates/block.tx"'
-    for kind, axis in [("orthogonal", "y"), ("staggered", "x"), ("staggered", "y"),
-                       ("hexagonal", "x"), ("hexagonal", "y")]:
+    for kind, axis, encoding in [("orthogonal", "y", "zstd"), ("isometric", "y", "gzip"),
+                                 ("staggered", "x", "zlib"), ("staggered", "y", "base64"),
+                                 ("hexagonal", "x", "csv"), ("hexagonal", "y", "xml")]:
+        attributes, tiles = encode_tiles(ids, encoding)
+        chunks = "".join(f'<chunk x="{x}" y="{y}" width="16" height="16">{tiles}</chunk>'
+                         for x, y in [(-16, 0), (16, -32)])
         file = examples / f"own-{kind}-{axis}.tmx"
         file.write_text(f"""
             <map orientation="{kind}" staggeraxis="{axis}" staggerindex="odd" hexsidelength="8"
-                 infinite="1" width="5" height="5" tilewidth="32" tileheight="20">
+                 infinite="1" width="15" height="15" tilewidth="32" tileheight="20">
              <tileset firstgid="1" source="desert.tsx"/>
-             <layer name="ground"><data encoding="csv">{chunks}</data></layer>
-             <group name="g" visible="0"><objectgroup name="o">
-              <object id="1" {template} x="1" y="2"/>
-              <object id="2" {template} name="n" type="Fixture" width="5" height="6" rotation="7"/>
-              <object id="3" gid="1073741827"/>
+             <tileset firstgid="49" name="t" tilewidth="24" tileheight="16" tilecount="132"
+                      objectalignment="right">
+              <tileoffset x="20" y="-10"/><image source="tmw_desert_spacing.png"/></tileset>
+             <layer name="ground"><data {attributes}>{chunks}</data></layer>
+             <group name="g" visible="0"><objectgroup name="o" offsetx="32" offsety="6">
+              <object id="1" {template} x="100" y="120" width="10"/>
+              <object id="2" {template} name="n" type="Fixture" x="90" y="80" width="5" height="6"
+                      rotation="7"/>
+              <object id="3" gid="1073741827" x="70" y="90"/>
               <object id="4" width="9" height="9"><text>a\nb</text><properties>
                <property name="door.to" type="object" value="1"/>
+               <property name="k" value="1"/><property name="k" value="2"/>
                <property name="map" type="file" value="desert.tmx"/></properties></object>
+              <object id="5" gid="50" x="110" y="100"/>
+              <object id="6" gid="2147483698" x="130" y="100" width="48" height="8" rotation="30"/>
              </objectgroup></group>
             </map>""")
         yield file
@@ -102,13 +107,13 @@ def expected_object(item, layer, offset, hidden):
     }
 
 
-def expected_objects(group, offset=(0, 0), hidden=False):
+def expected_objects(root, group, offset=(0, 0), hidden=False):
     for layer in group.get("layers", []):
         inner = (offset[0] + layer.get("offsetx", 0), offset[1] + layer.get("offsety", 0))
         inner_hidden = hidden or not layer["visible"]
         for item in layer.get("objects", []):
-            yield item, expected_object(item, layer, inner, inner_hidden)
-        yield from expected_objects(layer, inner, inner_hidden)
+            yield item, expected_object(item, layer, unproject(root, inner), inner_hidden)
+        yield from expected_objects(root, layer, inner, inner_hidden)
 
 
 def same(ours, theirs):
@@ -124,7 +129,7 @@ def compare_object(ours, expected, properties):
               "tile": 0, "tile_flags": [], "text": "", "hidden": False}
     ours = {**absent, **ours}
     if ours["shape"] == "tile":
-        ours["points"] = []  # Tiled does not export where a tile's corner is.
+        ours["points"] = []  # Tiled does not export it, so it is compared as it is drawn.
     wrong = [f"{key} is {ours[key]}, not {value}"
              for key, value in expected.items() if not same(ours[key], value)]
     found = dict(ours.get("properties", {}))
@@ -136,13 +141,19 @@ def compare_object(ours, expected, properties):
 
 
 def drawn_size(map_file, folder):
+    """The rasterizer adds a margin for an object layer's offset too, so those layers go first."""
+    def prune(group):
+        group["layers"] = [prune(layer) for layer in group.get("layers", []) if "objects" not in layer]
+        return group
+
+    map_file.write_text(json.dumps(prune(json.loads(map_file.read_text()))))
     run("tmxrasterizer", map_file, folder / "drawn.png")
     return list(struct.unpack(">II", (folder / "drawn.png").read_bytes()[16:24]))
 
 
-def compare_map(assetctl, map_file, root, folder, counts):
+def compare_map(build, map_file, root, folder, counts):
     def imported(file):
-        cells = json.loads(run(assetctl, "import", "--root", root, file))["cells"]
+        cells = json.loads(run(build / "assetctl", "import", "--root", root, file))["cells"]
         return next(iter(cells.values()))
 
     cell = imported(map_file)
@@ -152,7 +163,7 @@ def compare_map(assetctl, map_file, root, folder, counts):
     run("tiled", "--export-map", "--detach-templates", "--resolve-types-and-properties", "json",
         map_file, copy)
     exported = json.loads(copy.read_text())
-    theirs = list(expected_objects(exported))
+    theirs = list(expected_objects(exported, exported))
     if [str(item["id"]) for item, _ in theirs] != [ours["id"] for ours in cell["objects"]]:
         return wrong + ["the ids differ"]
     for ours, (item, expected) in zip(cell["objects"], theirs):
@@ -160,20 +171,22 @@ def compare_map(assetctl, map_file, root, folder, counts):
         wrong += [f"object {ours['id']}: {line}" for line in compare_object(ours, expected, properties)]
         counts["objects"] += 1
         counts["properties"] += len(properties)
-    # The rasterizer adds a margin for layers that are offset.
-    if not any(layer.get("offsetx") or layer.get("offsety") for layer in exported["layers"]):
-        size, drawn = [b - a for a, b in zip(cell["min"], cell["max"])], drawn_size(map_file, folder)
+    # An isometric map's bounds also hold the axes along which its objects are placed.
+    if not (exported["infinite"] and exported["orientation"] == "isometric"):
+        size, drawn = [b - a for a, b in zip(cell["min"], cell["max"])], drawn_size(copy, folder)
         wrong += [] if size == drawn else [f"its size is {size}, not {drawn}"]
         counts["sizes"] += 1
-    return wrong
+    run("tiled", "--export-map", "--detach-templates", "--embed-tilesets", "json", map_file, copy)
+    return (wrong + compare_layers(build, map_file, copy, root, folder, counts) +
+            compare_drawn_objects(cell["objects"], copy, folder, counts))
 
 
-def compare_maps(title, maps, assetctl, examples, folder):
-    counts = {"objects": 0, "properties": 0, "sizes": 0}
+def compare_maps(title, maps, build, examples, folder):
+    counts = Counter()
     agreed = 0
     for map_file in maps:
         try:
-            wrong = compare_map(assetctl, map_file, examples, folder, counts)
+            wrong = compare_map(build, map_file, examples, folder, counts)
         except RuntimeError as error:
             wrong = [str(error)]
         for line in wrong:
@@ -184,12 +197,12 @@ def compare_maps(title, maps, assetctl, examples, folder):
     return 0 < agreed == len(maps)
 
 
-def main(assetctl, folder):
+def main(build, folder):
     examples = fetch_examples(folder)
     point_tiled_at(examples, folder)
     maps = sorted(file for file in examples.rglob("*") if file.suffix in (".tmx", ".tmj", ".json"))
-    results = [compare_maps("example maps", maps, assetctl, examples, folder),
-               compare_maps("own maps", list(write_own_maps(examples)), assetctl, examples, folder)]
+    results = [compare_maps("example maps", maps, build, examples, folder),
+               compare_maps("own maps", list(write_own_maps(examples)), build, examples, folder)]
     return 0 if all(results) else 1
 
 

@@ -118,6 +118,18 @@ TEST(a_template_brings_a_tileset_that_the_map_does_not_list) {
     manifests_free(&map);
 }
 
+TEST(such_a_tileset_takes_no_ids_from_an_image_whose_tiles_are_not_counted) {
+    enter_scratch();
+    write_maps();
+    loaded map = load_map(
+        "content/m.tmx",
+        MAP("<tileset firstgid='1' tilewidth='5' tileheight='5'><image source='art/tree.png'/>"
+            "</tileset><objectgroup><object id='1' template='art/grunt.tj'/>"
+            "<object id='2' gid='4'/></objectgroup>"));
+    REQUIRE_TEXT(manifests_describe(&map, LEASE_CELL, "m"), "#2 at=0,0 shape=6 size=5,5 ");
+    manifests_free(&map);
+}
+
 TEST(json_from_before_tiled_1_2_keeps_its_properties) {
     enter_scratch();
     write_json("content/objecttypes.json",

@@ -9,12 +9,12 @@ static map **find_map(land *land, assetd_asset cell) {
     return at;
 }
 
-static void close_map(land *land, map **at) {
+static void close_map(map **at) {
     map *map = *at;
     if (!map)
         return;
     *at = map->next;
-    map_close(land->textures, map);
+    map_close(map);
 }
 
 static void add_prop(land *land, const map *map, uint32_t index) {
@@ -26,7 +26,7 @@ static void add_prop(land *land, const map *map, uint32_t index) {
     land->props = realloc(land->props, (land->prop_count + 1) * sizeof(prop));
     if (!land->props)
         err(1, "object %s", node.id);
-    prop added = {map, index, (int)node.tile, (int)node.at[0], (int)node.at[1]};
+    prop added = {map, index, (int)node.at[1]};
     size_t at = land->prop_count++;
     for (; at > 0 && land->props[at - 1].bottom > added.bottom; at--)
         land->props[at] = land->props[at - 1];
@@ -56,7 +56,7 @@ void land_take_events(land *land) {
             remove_prop(land, *map, event.node);
             break;
         case ASSETD_WORLD_CELL_LEAVING:
-            close_map(land, map);
+            close_map(map);
             assetd_cell_confirm(land->world, event.cell);
             land->maps_left++;
             break;
@@ -70,21 +70,20 @@ void land_take_events(land *land) {
 
 void land_close(land *land) {
     while (land->maps)
-        close_map(land, &land->maps);
+        close_map(&land->maps);
     free(land->props);
     assetd_world_destroy(land->world);
 }
 
-void land_draw_ground(const land *land, SDL_Rect camera) {
+void land_draw_layers(const land *land, bool roofs, SDL_Rect camera) {
     for (const map *map = land->maps; map; map = map->next)
-        map_draw_layers(map, land->textures->renderer, camera);
+        map_draw_layers(map, roofs, camera);
 }
 
 void land_draw_props(const land *land, SDL_Rect camera, int top, int bottom) {
     for (size_t i = 0; i < land->prop_count; i++) {
         const prop *prop = &land->props[i];
         if (prop->bottom >= top && prop->bottom < bottom)
-            map_draw_tile(prop->map, land->textures->renderer, prop->tile, prop->left - camera.x,
-                          prop->bottom - camera.y);
+            map_draw_object(prop->map, prop->node, camera);
     }
 }

@@ -8,7 +8,7 @@
 typedef struct prop {
     const map *map;
     uint32_t node;
-    int tile, left, bottom;
+    int bottom;
 } prop;
 
 typedef struct land {
@@ -24,7 +24,8 @@ typedef struct land {
 void land_take_events(land *land);
 void land_close(land *land);
 
-void land_draw_ground(const land *land, SDL_Rect camera);
+/* Draws the layers under the props, or those over them. */
+void land_draw_layers(const land *land, bool roofs, SDL_Rect camera);
 
 /* Draws the props that stand from `top` down to just above `bottom`. */
 void land_draw_props(const land *land, SDL_Rect camera, int top, int bottom);

@@ -69,10 +69,11 @@ static void draw(const walker *walker) {
                        SCREEN_WIDTH, SCREEN_HEIGHT};
     SDL_SetRenderDrawColor(walker->textures.renderer, 0, 0, 0, 255);
     SDL_RenderClear(walker->textures.renderer);
-    land_draw_ground(&walker->land, camera);
+    land_draw_layers(&walker->land, false, camera);
     land_draw_props(&walker->land, camera, INT_MIN, walker->hero.y);
     draw_hero(walker);
     land_draw_props(&walker->land, camera, walker->hero.y, INT_MAX);
+    land_draw_layers(&walker->land, true, camera);
     draw_chart(walker, camera);
 }
 
@@ -153,13 +154,14 @@ static void open_world(walker *walker, const char *file) {
     assetd_client *client;
     if (assetd_connect(&options, &client) != ASSETD_OK ||
         assetd_set_delivery(client, ASSETD_DELIVER_DECODED, ASSETD_DELIVER_NOTHING) != ASSETD_OK ||
+        assetd_set_tilemaps(client, true) != ASSETD_OK ||
         assetd_world_create(client, &(assetd_world_options){.grace_ms = 200},
                             &walker->land.world) != ASSETD_OK)
         errx(1, "%s", assetd_last_error(client));
     walker->textures.client = client;
     walker->land.textures = &walker->textures;
     if (assetd_stat(client, "hero.png", &(assetd_entry){0}) == ASSETD_OK)
-        walker->hero_image = texture_take(&walker->textures, "hero.png");
+        walker->hero_image = texture_take(&walker->textures, "hero.png", 0);
 }
 
 static SDL_Window *open_window(walker *walker) {

@@ -1,37 +1,36 @@
-/* A Tiled map that has streamed in. assetd places it, loads its files and announces its objects;
- * the tile layers are the game's to read.
- *
- * This reader takes orthogonal JSON maps (.tmj) with CSV layers and embedded tilesets, whose images
- * lie in the map's folder or below it. It does not flip tiles. */
+/* An orthogonal Tiled map that has streamed in. assetd has read it, whatever its format, so all
+ * that is left is to draw it. */
 #ifndef WALKER_MAP_H
 #define WALKER_MAP_H
 
 #include "textures.h"
 
-#include <assetd_world.h>
-#include <jansson.h>
+#include <assetd_tilemap.h>
 
-enum { MOST_TILESETS = 16 };
-
-typedef struct tileset {
+typedef struct map_image {
+    assetd_tile_image source;
     texture *texture;
-    int first_tile, columns, tile_width, tile_height;
-} tileset;
+} map_image;
 
 typedef struct map {
     struct map *next;
+    textures *textures;
     assetd_asset cell;
     SDL_Rect bounds; /* in the world's pixels */
-    json_t *file;
-    tileset tilesets[MOST_TILESETS];
-    int tileset_count;
+    assetd_tilemap tilemap;
+    assetd_tileset *tilesets;
+    assetd_layer *layers;
+    uint32_t first_roof; /* the layers from here up are above every object that has a tile */
+    map_image *images;
+    size_t image_count;
+    double overhang; /* how far a tile may reach past its place in the grid, in pixels */
 } map;
 
 map *map_open(textures *textures, assetd_asset cell);
-void map_close(textures *textures, map *map);
+void map_close(map *map);
 
-/* Draws a tile with its bottom left corner at a point of the screen, once its texture is up. */
-void map_draw_tile(const map *map, SDL_Renderer *renderer, int tile, int left, int bottom);
-void map_draw_layers(const map *map, SDL_Renderer *renderer, SDL_Rect camera);
+/* These draw only what has its texture up. */
+void map_draw_layers(const map *map, bool roofs, SDL_Rect camera);
+void map_draw_object(const map *map, uint32_t node, SDL_Rect camera);
 
 #endif

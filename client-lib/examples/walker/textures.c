@@ -5,6 +5,7 @@
 struct texture {
     texture *next;
     char *path;
+    uint32_t transparent_color;
     int users;
     SDL_Texture *image;
     size_t rows_done;
@@ -14,14 +15,15 @@ struct texture {
     assetd_image source;
 };
 
-texture *texture_take(textures *textures, const char *path) {
+texture *texture_take(textures *textures, const char *path, uint32_t transparent_color) {
     texture **at = &textures->first;
-    while (*at && strcmp((*at)->path, path) != 0)
+    while (*at && (strcmp((*at)->path, path) != 0 || (*at)->transparent_color != transparent_color))
         at = &(*at)->next;
     if (!*at) {
         *at = calloc(1, sizeof **at);
         if (!*at || !((*at)->path = strdup(path)))
             err(1, "%s", path);
+        (*at)->transparent_color = transparent_color;
         (*at)->asset = assetd_acquire_image(textures->client, path, NULL);
     }
     (*at)->users++;
@@ -68,12 +70,28 @@ static bool start_upload(textures *textures, texture *texture) {
     return true;
 }
 
+/* The daemon's pixels are read-only, so a colour is made transparent in a copy. */
+static uint8_t *copy_without(uint32_t color, const uint8_t *pixels, size_t size_bytes) {
+    const uint8_t key[3] = {(uint8_t)(color >> 16), (uint8_t)(color >> 8), (uint8_t)color};
+    uint8_t *copy = malloc(size_bytes);
+    if (!copy)
+        err(1, "a texture");
+    memcpy(copy, pixels, size_bytes);
+    for (size_t at = 0; at + 4 <= size_bytes; at += 4)
+        if (memcmp(pixels + at, key, sizeof key) == 0)
+            copy[at + 3] = 0;
+    return copy;
+}
+
 static void upload_rows(texture *texture, size_t rows, size_t row_bytes) {
     SDL_Rect strip = {0, (int)texture->rows_done, (int)texture->source.width, (int)rows};
     const uint8_t *pixels = texture->source.pixels + texture->rows_done * row_bytes;
-    if (SDL_UpdateTexture(texture->image, &strip, pixels, (int)row_bytes) != 0)
+    uint32_t color = texture->transparent_color;
+    uint8_t *copy = color ? copy_without(color, pixels, rows * row_bytes) : NULL;
+    if (SDL_UpdateTexture(texture->image, &strip, copy ? copy : pixels, (int)row_bytes) != 0)
         errx(1, "%s: %s", texture->path, SDL_GetError());
     texture->rows_done += rows;
+    free(copy);
 }
 
 bool textures_upload(textures *textures, size_t budget_bytes) {

@@ -15,8 +15,9 @@ typedef struct textures {
     size_t uploaded_bytes, most_bytes_in_a_frame;
 } textures;
 
-/* All who take the same path share one texture, which goes when the last of them drops it. */
-texture *texture_take(textures *textures, const char *path);
+/* All who take the same path and colour share one texture, which goes when the last of them drops
+ * it. Pixels of `transparent_color`, as 0xffRRGGBB, are not drawn; 0 is none. */
+texture *texture_take(textures *textures, const char *path, uint32_t transparent_color);
 void texture_drop(textures *textures, texture *texture);
 
 /* NULL until all of it has been uploaded. */

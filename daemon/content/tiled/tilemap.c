@@ -127,8 +127,8 @@ static tilemap_array add_layers(compiler *compiler) {
     for (size_t i = 0; i < map->layer_count && !records.failed; i++) {
         const map_layer *layer = &map->layers[i];
         const tilemap_layer *done = (const void *)records.data;
-        tilemap_layer out =
-            compile_layer(compiler, layer, layer->parent < 0 ? &top : &done[layer->parent]);
+        tilemap_layer out = compile_layer(compiler, layer,
+                                          done && layer->parent >= 0 ? &done[layer->parent] : &top);
         buffer_add(&records, &out, sizeof out);
     }
     return writer_add_array(&compiler->writer, &records, sizeof(tilemap_layer));

@@ -12,6 +12,9 @@
 
 enum { ID_BYTES = 16 };
 
+/* The ids to set aside for an image whose tileset does not say how many tiles it has. */
+enum { UNCOUNTED_TILES = 1 << 20 };
+
 /* Makes "tiles" an object keyed by id, as it was before Tiled 1.2, when the properties were kept
  * apart. `memory` is the region that the tileset is in. */
 static void index_tiles(problems *problems, region *memory, json_t *set, const place *place) {
@@ -50,6 +53,8 @@ static void read_tiles(tiled_map *map, tileset *set) {
                 place);
     map_need(map, set->file, member_text(problems, set->json, "image", place), place);
     uint64_t count = member_whole(problems, set->json, "tilecount", place);
+    if (count == 0 && json_object_get(set->json, "image"))
+        count = UNCOUNTED_TILES;
     const char *id;
     json_t *tile;
     json_object_foreach(json_object_get(set->json, "tiles"), id, tile) {
