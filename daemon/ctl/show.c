@@ -60,6 +60,15 @@ shown_name show_name(const json_t *object, const char *path) {
     return show_text(json_string_value(answer_at(object, path)));
 }
 
+const char *show_form(const json_t *hold) {
+    const char *form = json_string_value(answer_at(hold, "form"));
+    if (!form || strcmp(form, "bytes") == 0)
+        return "";
+    return strcmp(form, "image") == 0   ? ", as pixels"
+           : strcmp(form, "sound") == 0 ? ", as samples"
+                                        : ", as pixels and samples";
+}
+
 json_t *show_string(const char *text) {
     const char *at = text;
     while (text_character_bytes(at))

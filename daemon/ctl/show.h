@@ -24,6 +24,9 @@ shown show_count(long long count, const char *noun);
 shown_name show_text(const char *text);
 shown_name show_name(const json_t *object, const char *path);
 
+/* What follows a hold's name: its decoded form, as in ", as pixels", or nothing. */
+const char *show_form(const json_t *hold);
+
 /* A JSON string of any bytes, or NULL when out of memory. */
 json_t *show_string(const char *text);
 

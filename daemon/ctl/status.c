@@ -65,8 +65,8 @@ static void add_mount(buffer *text, const json_t *mount) {
 }
 
 static void add_hold(buffer *text, const json_t *hold) {
-    buffer_printf(text, "  %10s  %-6s %s (%s, oldest %s)\n", bytes_at(hold, "bytes").text,
-                  show_name(hold, "kind").text, show_name(hold, "name").text,
+    buffer_printf(text, "  %10s  %-6s %s%s (%s, oldest %s)\n", bytes_at(hold, "bytes").text,
+                  show_name(hold, "kind").text, show_name(hold, "name").text, show_form(hold),
                   count_at(hold, "count", "hold").text,
                   show_duration(answer_number(hold, "oldest_ms")).text);
 }

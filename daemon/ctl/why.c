@@ -10,9 +10,21 @@ static void add_holder(buffer *text, const json_t *holder, const json_t *why) {
         !json_equal(answer_at(holder, "name"), answer_at(why, "path")))
         buffer_printf(text, ", through %s %s", show_name(holder, "kind").text,
                       show_name(holder, "name").text);
-    buffer_printf(text, " (%s, oldest %s)\n",
+    buffer_printf(text, "%s (%s, oldest %s)\n", show_form(holder),
                   show_count(answer_number(holder, "count"), "hold").text,
                   show_duration(answer_number(holder, "oldest_ms")).text);
+}
+
+static void add_form(buffer *text, const json_t *form) {
+    if (answer_at(form, "width"))
+        buffer_printf(text, "  as an image of %lld by %lld", answer_number(form, "width"),
+                      answer_number(form, "height"));
+    else
+        buffer_printf(text, "  as a sound of %s at %lld Hz",
+                      show_count(answer_number(form, "channels"), "channel").text,
+                      answer_number(form, "rate_hz"));
+    buffer_printf(text, ": %s, %s\n", show_bytes(answer_number(form, "size_bytes")).text,
+                  show_name(form, "state").text);
 }
 
 static void describe(buffer *text, const json_t *why) {
@@ -23,6 +35,8 @@ static void describe(buffer *text, const json_t *why) {
     for (size_t i = 0; i < json_array_size(hidden); i++)
         buffer_printf(text, "  hides the one in %s\n",
                       show_text(json_string_value(json_array_get(hidden, i))).text);
+    for (size_t i = 0; i < json_array_size(answer_at(why, "forms")); i++)
+        add_form(text, json_array_get(answer_at(why, "forms"), i));
     for (size_t i = 0; i < json_array_size(holders); i++)
         add_holder(text, json_array_get(holders, i), why);
     if (json_array_size(holders) == 0)

@@ -71,16 +71,13 @@ char *arena_reach(const arena *arena, uint64_t offset, size_t size_bytes) {
     return arena->base + offset;
 }
 
-static bool fill_by_mapping(const arena *arena, uint64_t offset, const char *bytes,
-                            size_t size_bytes) {
+bool arena_populate(const arena *arena, uint64_t offset, size_t size_bytes, error *error) {
     uint64_t start = offset / arena->page_bytes * arena->page_bytes;
     /* Kernels before 5.14 lack this, and the pages then come by faults. */
-    if (madvise(arena->base + start, (size_t)(offset + size_bytes - start), MADV_POPULATE_WRITE) !=
-            0 &&
-        (errno == ENOMEM || errno == EFAULT))
-        return false;
-    memcpy(arena->base + offset, bytes, size_bytes);
-    return true;
+    int failed =
+        madvise(arena->base + start, (size_t)(offset + size_bytes - start), MADV_POPULATE_WRITE);
+    return !failed || (errno != ENOMEM && errno != EFAULT) ||
+           FAIL(error, ASSETD_NO_MEMORY, "the system has no memory left; lower memory.cap");
 }
 
 /* A write neither zeroes the pages nor maps them, so it takes 60% of the time. It holds the file's
@@ -91,8 +88,12 @@ bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_by
         done = pwrite(arena->file, bytes, size_bytes, (off_t)offset) == (ssize_t)size_bytes;
         arena->writing = false;
     }
-    return done || fill_by_mapping(arena, offset, bytes, size_bytes) ||
-           FAIL(error, ASSETD_NO_MEMORY, "the system has no memory left; lower memory.cap");
+    if (done)
+        return true;
+    if (!arena_populate(arena, offset, size_bytes, error))
+        return false;
+    memcpy(arena->base + offset, bytes, size_bytes);
+    return true;
 }
 
 bool arena_has(const arena *arena, uint64_t offset, const char *bytes, size_t size_bytes) {

@@ -23,6 +23,9 @@ void arena_close(arena *arena);
 /* The address of a range whose pages are committed, made ready for writing. */
 char *arena_reach(const arena *arena, uint64_t offset, size_t size_bytes);
 
+/* Makes fresh pages ready for writing, in less time than their faults would take. */
+bool arena_populate(const arena *arena, uint64_t offset, size_t size_bytes, error *error);
+
 /* Copies into fresh pages. Several threads may do so at once. */
 bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_bytes, error *error);
 

@@ -130,11 +130,24 @@ static void look_at(census_taker *taker, const census *census, const request *re
         tally(taker, request, MOST_HOLDERS);
 }
 
+/* Of an asset itself, or of a set's members. */
+static const char *name_forms(const request_spec *spec) {
+    bool images = spec->delivery.images == ASSETD_DELIVER_DECODED;
+    bool sounds = spec->delivery.sounds == ASSETD_DELIVER_DECODED;
+    if (spec->kind == LEASE_ASSET || spec->kind == LEASE_MOUNT)
+        return form_name(spec->form);
+    return images && sounds ? "image+sound"
+                            : form_name(images   ? FORM_IMAGE
+                                        : sounds ? FORM_SOUND
+                                                 : FORM_BYTES);
+}
+
 static json_t *describe_tally(const census_taker *taker, const request_name *name) {
     static const char *const kind_names[] = {"asset", "group", "prefab", "cell", "mount"};
-    return json_pack("{ss so sI sI sI}", "kind", kind_names[name->spec.kind], "name",
-                     printable_string(name->text), "count", whole(name->tally.count), "bytes",
-                     whole(name->tally.bytes), "oldest_ms", age_ms(taker, name->tally.oldest_ns));
+    return json_pack("{ss ss so sI sI sI}", "kind", kind_names[name->spec.kind], "form",
+                     name_forms(&name->spec), "name", printable_string(name->text), "count",
+                     whole(name->tally.count), "bytes", whole(name->tally.bytes), "oldest_ms",
+                     age_ms(taker, name->tally.oldest_ns));
 }
 
 static json_t *describe_holder(const census_taker *taker, const client *client,

@@ -70,8 +70,11 @@ static reader_result decode(const slice *slice, arena *arena, error *error) {
     load *load = load_of(slice->job);
     decoder_state *state = load->decoder;
     range target = load->job.target;
+    uint64_t offset = target.offset + load->job.done_bytes;
+    if (slice->work.fresh && !arena_populate(arena, offset, (size_t)slice->size_bytes, error))
+        return READER_FAILED;
     if (!state->aside)
-        arena_reach(arena, target.offset + load->job.done_bytes, (size_t)slice->size_bytes);
+        arena_reach(arena, offset, (size_t)slice->size_bytes);
     reader_result result =
         decoding_slice(state->decoding, slice->size_bytes, MIN(slice->left_ns, LONGEST_SLICE_NS),
                        load_may_block(load), error);

@@ -85,13 +85,39 @@ static const char *state_name(blob *blob) {
                                                   : "cached";
 }
 
+static blob *find_blob(const store *store, const snapshot *snapshot, const entry *entry,
+                       asset_form form) {
+    wanted wanted;
+    source_describe(&(blob_source){.entry = *entry, .form = form}, snapshot, &wanted);
+    return store_find(store, &wanted);
+}
+
+/* The decoded forms that are in memory. */
+static json_t *describe_forms(const store *store, const snapshot *snapshot, const entry *entry) {
+    json_t *forms = json_array();
+    for (asset_form form = FORM_IMAGE; form <= FORM_SOUND; form++) {
+        blob *found = find_blob(store, snapshot, entry, form);
+        if (!found)
+            continue;
+        asset_shape shape = {.packed = found->shape};
+        bool image = form == FORM_IMAGE;
+        append_item(&forms, json_pack("{ss ss sI sI sI}", "form", form_name(form), "state",
+                                      state_name(found), "size_bytes", whole(found->size_bytes),
+                                      image ? "width" : "channels",
+                                      whole(image ? shape.image.width : shape.sound.channels),
+                                      image ? "height" : "rate_hz",
+                                      whole(image ? shape.image.height : shape.sound.rate_hz)));
+    }
+    return forms;
+}
+
 json_t *report_why(const services *services, const snapshot *snapshot, const entry *entry,
                    json_t *where) {
-    wanted wanted;
-    source_describe(&(blob_source){.entry = *entry}, snapshot, &wanted);
-    json_t *why = json_pack("{so sI ss}", "path", printable_string(entry->path), "size_bytes",
+    const store *store = services->store;
+    json_t *why = json_pack("{so sI ss so}", "path", printable_string(entry->path), "size_bytes",
                             whole(entry->size_bytes), "state",
-                            state_name(store_find(services->store, &wanted)));
+                            state_name(find_blob(store, snapshot, entry, FORM_BYTES)), "forms",
+                            describe_forms(store, snapshot, entry));
     if (json_object_update(why, where) == 0)
         return why;
     json_decref(why);
