@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NAME_NS = 20, CHARACTER_NS = 8, HIT_NS = 250 };
+enum { NAME_NS = 40, CHARACTER_NS = 16, HIT_NS = 250 };
 
 typedef struct walk {
     listing *listing;
@@ -61,7 +61,11 @@ static pattern_verdict test(const walk *walk, const tree_node *node) {
     if (listing->takes_all)
         return (pattern_verdict){.matches = true, .may_match_below = listing->goes_below};
     const char *rest = node->path + walk->skipped_bytes;
-    listing->work_ns += strlen(rest) * (CHARACTER_NS + listing->pattern.count / 4);
+    size_t length = strlen(rest);
+    if (!node->is_folder && length > 0 &&
+        !pattern_may_end_with(&listing->pattern, rest[length - 1]))
+        return (pattern_verdict){0};
+    listing->work_ns += length * (CHARACTER_NS + listing->pattern.count / 4);
     return pattern_test(&listing->pattern, rest);
 }
 

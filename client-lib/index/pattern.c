@@ -90,3 +90,9 @@ pattern_verdict pattern_test(const path_pattern *pattern, const char *path) {
     return (pattern_verdict){.matches = sets[now].end > pattern->count,
                              .may_match_below = sets[now ^ 1].end > 0};
 }
+
+bool pattern_may_end_with(const path_pattern *pattern, char last) {
+    uint32_t step = pattern->count > 0 ? pattern->steps[pattern->count - 1] : 0;
+    const char text[] = {last, '\0'}, *at = text;
+    return step >= ANY_NAME || (last & 0x80) || step == asset_path_next(&at, pattern->fold);
+}

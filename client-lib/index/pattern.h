@@ -23,4 +23,7 @@ typedef struct pattern_verdict {
 void pattern_compile(path_pattern *pattern, const char *text, bool fold);
 pattern_verdict pattern_test(const path_pattern *pattern, const char *path);
 
+/* A cheap first test, by a path's last byte. */
+bool pattern_may_end_with(const path_pattern *pattern, char last);
+
 #endif

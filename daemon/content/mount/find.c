@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOUNT_NS = 60, NEAR_LOOK_NS = 120, NEAR_FOLDER_CHILDREN = 1024 };
+enum { MOUNT_NS = 60, NEAR_LOOK_NS = 200, NEAR_FOLDER_CHILDREN = 1024 };
 
 /* One mount's answer. `entry.path` is NULL if the mount has nothing. */
 typedef struct search {

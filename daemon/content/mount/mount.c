@@ -53,24 +53,8 @@ static mount *create(const catalog_options *options, error *error) {
     return mount;
 }
 
-mount *mount_open(const char *spec, const catalog_options *options, error *error) {
-    mount *mount = create(options, error);
-    if (mount && split_spec(mount, spec, error) && open_origin(mount, error) &&
-        build_tree(mount, error)) {
-        owned_tree_seal(mount->tree);
-        return mount;
-    }
-    mount_release(mount);
-    return NULL;
-}
-
-mount *mount_retain(mount *mount) {
-    mount->ref_count++;
-    return mount;
-}
-
-void mount_release(mount *mount) {
-    if (!mount || --mount->ref_count > 0)
+static void destroy(mount *mount) {
+    if (!mount)
         return;
     origin_release(mount->origin);
     owned_tree_release(mount->tree);
@@ -80,6 +64,27 @@ void mount_release(mount *mount) {
     free(mount->location);
     free(mount->prefix);
     free(mount);
+}
+
+mount *mount_open(const char *spec, const catalog_options *options, error *error) {
+    mount *mount = create(options, error);
+    if (mount && split_spec(mount, spec, error) && open_origin(mount, error) &&
+        build_tree(mount, error)) {
+        owned_tree_seal(mount->tree);
+        return mount;
+    }
+    destroy(mount);
+    return NULL;
+}
+
+mount *mount_retain(mount *mount) {
+    mount->ref_count++;
+    return mount;
+}
+
+void mount_release(mount *mount) {
+    if (mount && --mount->ref_count == 0)
+        destroy(mount);
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b) {
@@ -111,7 +116,7 @@ mount *mount_copy(mount *from, bool reopen, error *error) {
     if (((to->spec && to->location && to->prefix) || fail_no_memory(error)) &&
         (!reopen || open_origin(to, error)) && copy_content(to, from, error))
         return to;
-    mount_release(to);
+    destroy(to);
     return NULL;
 }
 

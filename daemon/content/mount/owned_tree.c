@@ -180,13 +180,16 @@ owned_tree *owned_tree_retain(owned_tree *owned) {
     return owned;
 }
 
-void owned_tree_release(owned_tree *owned) {
-    if (!owned || --owned->ref_count > 0)
-        return;
+static void destroy(owned_tree *owned) {
     free((void *)owned->view.nodes);
     free((void *)owned->view.slots);
     free(owned->unsorted);
     free(owned);
+}
+
+void owned_tree_release(owned_tree *owned) {
+    if (owned && --owned->ref_count == 0)
+        destroy(owned);
 }
 
 owned_tree *owned_tree_create(bool ignore_case) {
@@ -199,7 +202,7 @@ owned_tree *owned_tree_create(bool ignore_case) {
     allocate(owned, (size_t)TREE_UNIT_BYTES);
     if (owned->view.nodes && owned_tree_add(owned, "", true))
         return owned;
-    owned_tree_release(owned);
+    destroy(owned);
     return NULL;
 }
 
@@ -224,7 +227,7 @@ owned_tree *owned_tree_copy(const owned_tree *from) {
     owned->view.slots = duplicate(view->slots, slot_bytes, slot_bytes);
     if (owned->view.nodes && owned->view.slots)
         return owned;
-    owned_tree_release(owned);
+    destroy(owned);
     return NULL;
 }
 
