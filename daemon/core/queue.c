@@ -151,6 +151,7 @@ static bool plan(const queue *queue, tick_budget *tick_budget, uint64_t now_ns, 
     if (job->done_bytes > 0 || job->kind == WORK_COPY || size_bytes > WHOLE_BYTES ||
         (decodes && budgeted && tick_budget->limit_ns != 0))
         size_bytes = MIN(size_bytes, SLICE_BYTES);
+    size_bytes = MAX(size_bytes, job->least_slice_bytes);
     if (budgeted)
         size_bytes = tick_budget_slice(tick_budget, now_ns, work_for(job, size_bytes), size_bytes);
     *slice = (struct slice){job, work_for(job, size_bytes), size_bytes, budgeted,
@@ -208,13 +209,14 @@ bool queue_next_slice(queue *queue, tick_budget *tick_budget, uint64_t now_ns, b
 void queue_end_slice(queue *queue, tick_budget *tick_budget, const slice *slice,
                      uint64_t made_bytes, uint64_t cost_ns) {
     job *job = slice->job;
-    tick_budget_learn(tick_budget, slice->work, made_bytes, cost_ns);
+    uint64_t work_bytes = made_bytes + job->unmade_bytes;
+    tick_budget_learn(tick_budget, slice->work, work_bytes, cost_ns);
     if (slice->budgeted)
         tick_budget_charge(tick_budget, cost_ns + job->debt_ns);
     job->debt_ns = 0;
     job->done_bytes += made_bytes;
     if (job->lane)
-        job->lane->served_bytes = MIN(job->lane->served_bytes + made_bytes + SLICE_WEIGHT_BYTES,
+        job->lane->served_bytes = MIN(job->lane->served_bytes + work_bytes + SLICE_WEIGHT_BYTES,
                                       queue->least_served_bytes + 2 * (uint64_t)LEAD_BYTES);
 }
 

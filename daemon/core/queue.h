@@ -40,6 +40,9 @@ typedef struct job {
     range target, fresh;
     bool compares; /* the bytes are there already, and the job checks that its own are the same */
     uint64_t serial, arrived_ns;
+    /* For a job that works through more bytes than it makes, as a range of a compressed file does:
+     * how many any slice may take, and how many more than it made the last slice took. */
+    uint64_t least_slice_bytes, unmade_bytes;
 
     /* Once it is granted, these are under the lock. */
     job_state state;

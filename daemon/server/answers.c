@@ -114,6 +114,7 @@ static bool put_ready(connection *connection, request *request) {
                                .generation = request->generation,
                                .form = request->name->spec.form,
                                .shape.packed = has_own ? lease->refs[0].blob->shape : 0,
+                               .whole_bytes = request->whole_bytes,
                                .flags = repeats ? ANSWER_REPEATS : 0}};
     return request->sent.ready || (put_members(connection, request) &&
                                    put_once(connection, &request->sent.ready, ready, NULL));

@@ -25,7 +25,7 @@ static struct {
     list order;
 } kept = {.lock = PTHREAD_MUTEX_INITIALIZER, .order = {&kept.order, &kept.order}};
 
-blob_key source_key(const blob_source *source) {
+static blob_key whole_key(const blob_source *source) {
     const entry *entry = &source->entry;
     return (blob_key){.device = entry->device,
                       .inode = entry->inode,
@@ -35,8 +35,27 @@ blob_key source_key(const blob_source *source) {
                       .form = source->form};
 }
 
-uint64_t source_size_bytes(const blob_source *source) {
+/* One more than the size, so that an empty range is not the whole. */
+blob_key source_key(const blob_source *source) {
+    blob_key key = whole_key(source);
+    if (source->range.is_set) {
+        key.range_offset = source->range.offset_bytes;
+        key.range_bytes = MIN(source->range.size_bytes, UINT64_MAX - 1) + 1;
+    }
+    return key;
+}
+
+uint64_t source_whole_bytes(const blob_source *source) {
     return source->form == FORM_BYTES ? source->entry.size_bytes : source->info.size_bytes;
+}
+
+uint64_t source_offset_bytes(const blob_source *source) {
+    return MIN(source->range.offset_bytes, source_whole_bytes(source));
+}
+
+uint64_t source_size_bytes(const blob_source *source) {
+    uint64_t rest_bytes = source_whole_bytes(source) - source_offset_bytes(source);
+    return source->range.is_set ? MIN(source->range.size_bytes, rest_bytes) : rest_bytes;
 }
 
 asset_shape source_shape(const blob_source *source) {
@@ -84,7 +103,7 @@ static void keep(const blob_key *key, const media_info *info) {
 bool source_probe(blob_source *source, bool quick, error *error) {
     if (source->form == FORM_BYTES)
         return true;
-    blob_key key = source_key(source);
+    blob_key key = whole_key(source);
     if (recall(&key, &source->info))
         return true;
     if (quick)

@@ -7,14 +7,26 @@
 #include "decode/media.h"
 #include "protocol/protocol.h"
 
+/* Part of an asset in its form, as it was asked for: it may pass the end. Zeroed, it is the whole.
+ */
+typedef struct asked_range {
+    bool is_set;
+    uint64_t offset_bytes, size_bytes;
+} asked_range;
+
 /* What a blob is made from. */
 typedef struct blob_source {
     entry entry;
     asset_form form;
+    asked_range range;
     media_info info; /* of a decoded form, once it is probed */
 } blob_source;
 
 blob_key source_key(const blob_source *source);
+uint64_t source_whole_bytes(const blob_source *source);
+
+/* Where the blob lies in the whole. */
+uint64_t source_offset_bytes(const blob_source *source);
 uint64_t source_size_bytes(const blob_source *source);
 asset_shape source_shape(const blob_source *source);
 

@@ -1,10 +1,13 @@
 #include "server/load.h"
 
 #include "base/array.h"
+#include "content/zip/seek_table.h"
 #include "server/decoded_load.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+static range_pool idle_range_readers = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static work_kind kind_of(const blob_source *source) {
     static const work_kind kinds[CODEC_COUNT] = {
@@ -20,6 +23,8 @@ load *load_create(const blob_source *source, background *background) {
     if (!made)
         return NULL;
     *made = (load){.job.kind = kind_of(source), .source = *source, .background = background};
+    if (source->range.is_set && source->form == FORM_BYTES && source->entry.codec != CODEC_STORED)
+        made->job.least_slice_bytes = SEEK_FRAME_BYTES;
     made->source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
     origin_retain(source->entry.origin);
     return made;
@@ -27,6 +32,7 @@ load *load_create(const blob_source *source, background *background) {
 
 void load_destroy(load *load) {
     reader_destroy(load->reader);
+    range_reader_close(load->range_reader);
     decoded_load_end(load);
     origin_release(load->source.entry.origin);
     free(load->failure);
@@ -66,20 +72,28 @@ void workbench_clear(workbench *bench) {
 
 static reader_result read_slice(load *load, char *out, size_t room_bytes, size_t *made_bytes,
                                 error *error) {
-    return reader_slice(load->reader, out, room_bytes, load_may_block(load), made_bytes, error);
+    if (load->reader)
+        return reader_slice(load->reader, out, room_bytes, load_may_block(load), made_bytes, error);
+    size_t work_bytes;
+    reader_result result = range_reader_slice(load->range_reader, out, room_bytes,
+                                              load_may_block(load), made_bytes, &work_bytes, error);
+    load->job.unmade_bytes = work_bytes - MIN(work_bytes, *made_bytes);
+    return result;
 }
 
 /* Pages that were used before take the bytes directly. Fresh ones are cheaper to fill by a copy. */
 static reader_result read_into_arena(const slice *slice, arena *arena, workbench *bench,
                                      size_t *made_bytes, error *error) {
     load *load = load_of(slice->job);
-    uint64_t offset = load->job.target.offset + load->job.done_bytes;
-    size_t room_bytes = (size_t)slice->size_bytes;
+    uint64_t offset = load->job.target.offset + load->written_bytes;
+    uint64_t end_bytes = MIN(load->job.done_bytes + slice->size_bytes, load->job.target.size_bytes);
+    size_t room_bytes = (size_t)(end_bytes - load->written_bytes);
     bool staged = slice->work.fresh &&
                   array_reserve(&bench->staging, &bench->staging_bytes, room_bytes + 1, 1);
     char *out = staged ? bench->staging : arena_reach(arena, offset, room_bytes);
     reader_result result = read_slice(load, out, room_bytes, made_bytes, error);
     size_t size_bytes = *made_bytes;
+    load->written_bytes += size_bytes;
     if (result == READER_DONE)
         out[size_bytes++] = '\0';
     if (staged && result != READER_FAILED && !arena_fill(arena, offset, out, size_bytes, error))
@@ -103,11 +117,37 @@ static reader_result compare_with_arena(const slice *slice, const arena *arena, 
     return result;
 }
 
+/* A range may hold its reader for many slices before it makes a byte. The queue limits the loads
+ * that hold one, and knows them by their first byte, so that byte is counted early. */
+static reader_result read_range(const slice *slice, arena *arena, workbench *bench,
+                                size_t *made_bytes, error *error) {
+    load *load = load_of(slice->job);
+    const blob_source *source = &load->source;
+    if (!load->range_reader)
+        load->range_reader =
+            range_reader_open(&idle_range_readers, &source->entry, source_offset_bytes(source),
+                              source_size_bytes(source));
+    if (!load->range_reader) {
+        fail_no_memory(error);
+        return READER_FAILED;
+    }
+    reader_result result = read_into_arena(slice, arena, bench, made_bytes, error);
+    uint64_t done_bytes = MIN(MAX(load->written_bytes, 1), load->job.target.size_bytes);
+    *made_bytes = (size_t)(done_bytes - load->job.done_bytes);
+    if (result == READER_DONE || result == READER_FAILED) {
+        range_reader_close(load->range_reader);
+        load->range_reader = NULL;
+    }
+    return result;
+}
+
 static reader_result run_slice(const slice *slice, arena *arena, workbench *bench,
                                size_t *made_bytes, error *error) {
     load *load = load_of(slice->job);
     if (load->source.form != FORM_BYTES)
         return decoded_load_slice(slice, arena, made_bytes, error);
+    if (load->source.range.is_set)
+        return read_range(slice, arena, bench, made_bytes, error);
     if (!take_reader(load, &bench->spare, error))
         return READER_FAILED;
     return load->job.compares ? compare_with_arena(slice, arena, bench, made_bytes, error)
@@ -119,7 +159,7 @@ reader_result load_slice(const slice *slice, arena *arena, workbench *bench, siz
     error error;
     *made_bytes = 0;
     reader_result result = run_slice(slice, arena, bench, made_bytes, &error);
-    if (*made_bytes > 0)
+    if (*made_bytes > 0 || load->job.unmade_bytes > 0)
         load->fruitless_fetches = 0;
     if (result == READER_FAILED) {
         load->failed = true;
@@ -139,6 +179,8 @@ void load_fetch(load *load) {
     load->fruitless_fetches++;
     if (load->decoder)
         decoded_load_fetch(load);
+    else if (load->range_reader)
+        range_reader_fetch(load->range_reader);
     else if (load->reader)
         reader_fetch(load->reader);
     else

@@ -2,7 +2,7 @@
 #ifndef SERVER_LOAD_H
 #define SERVER_LOAD_H
 
-#include "content/reader.h"
+#include "content/range_reader.h"
 #include "core/queue.h"
 #include "memory/arena.h"
 #include "server/background.h"
@@ -12,9 +12,11 @@ typedef struct load {
     job job;
     blob_source source;
     background *background;
-    /* From its first slice to its last it has a reader, or for a decoded form a decoder. */
+    /* From its first slice to its last it has one of these three. */
     reader *reader;
+    range_reader *range_reader;
     struct decoder_state *decoder;
+    uint64_t written_bytes; /* by a reader. The job can count one more: see read_range */
     unsigned fruitless_fetches;
     bool failed;
     bool differs; /* from the bytes that its job compares it with */

@@ -48,6 +48,7 @@ static void admit(store *store, request *request, const resolution *resolution) 
     request->retry.count += last_cause && !request->retry.is_pointless;
     request->resolved = *found;
     request->repeats = resolution->repeats;
+    request->whole_bytes = resolution->whole_bytes;
     if (request->retry.is_pointless) {
         lease_fail(store, &request->lease, ASSETD_IO, last_cause);
     } else if (resolution->status != ASSETD_OK) {

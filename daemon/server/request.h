@@ -48,6 +48,7 @@ typedef struct request {
     path_list *paths;            /* from then on */
     uint64_t generation;         /* of the snapshot in which it was resolved */
     set_summary resolved;
+    uint64_t whole_bytes; /* of the asset that a range is a part of */
     bool repeats;
     bool restored;   /* the client has the bytes from an earlier daemon, so it holds none here */
     bool has_failed; /* it is restored only to hear when asking again could succeed */

@@ -8,11 +8,14 @@
 
 uint64_t request_spec_hash(const request_spec *spec) {
     return hash_text(spec->name) + spec->kind + ((uint64_t)spec->form << 8) +
-           ((uint64_t)spec->delivery.images << 16) + ((uint64_t)spec->delivery.sounds << 24);
+           ((uint64_t)spec->delivery.images << 16) + ((uint64_t)spec->delivery.sounds << 24) +
+           hash_number(hash_number(spec->range.offset_bytes) + spec->range.size_bytes);
 }
 
 bool request_specs_are_equal(const request_spec *a, const request_spec *b) {
-    return a->kind == b->kind && a->form == b->form &&
+    return a->kind == b->kind && a->form == b->form && a->range.is_set == b->range.is_set &&
+           a->range.offset_bytes == b->range.offset_bytes &&
+           a->range.size_bytes == b->range.size_bytes &&
            memcmp(&a->delivery, &b->delivery, sizeof a->delivery) == 0 &&
            strcmp(a->name, b->name) == 0;
 }
@@ -63,9 +66,9 @@ void source_describe(const blob_source *source, const snapshot *snapshot, wanted
         .size_bytes = source_size_bytes(source),
         .shape = source_shape(source).packed,
         .version = entry->version,
-        .family_kind = is_loose      ? of_path
-                       : entry->flaw ? FAMILY_NONE
-                                     : FAMILY_CHECKSUM,
+        .family_kind = source->range.is_set || entry->flaw ? FAMILY_NONE
+                       : is_loose                          ? of_path
+                                                           : FAMILY_CHECKSUM,
         .family = source->form + (is_loose ? asset_path_hash(entry->path, false) : entry->version),
         .generation = snapshot->generation,
         .path = entry->path,
@@ -101,7 +104,7 @@ static void add_to_summary(set_summary *summary, const blob_source *source) {
 static bool add_member(void *user, const entry *entry, error *error) {
     gathering *gathering = user;
     const request_spec *spec = gathering->spec;
-    blob_source source = {.entry = *entry, .form = spec->form};
+    blob_source source = {.entry = *entry, .form = spec->form, .range = spec->range};
     bool is_named = gathering->seen_count++ == 0 && spec->kind == LEASE_ASSET;
     if (!is_named && !form_of_member(entry, spec->delivery, &source.form))
         return true;
@@ -120,6 +123,10 @@ static bool expand(const snapshot *snapshot, const request_spec *spec, lookup *l
                    entry_visitor *visit, void *user, error *error) {
     lookup->catalog = snapshot->catalog;
     lookup->gave_up = lookup->unwatched = lookup->unwatched_pattern = false;
+    if (spec->range.is_set) {
+        entry entry;
+        return catalog_find(lookup, spec->name, &entry, error) && visit(user, &entry, error);
+    }
     if (spec->kind == LEASE_CELL && spec->delivery.tilemaps)
         return manifest_expand_with_tilemap(snapshot->manifest, lookup, spec->name, visit, user,
                                             error);
@@ -167,7 +174,10 @@ bool resolve(resolution *resolution, const snapshot *snapshot, const request_spe
     gathering.summary.exists = exists;
     if (exists && probe_members(resolution, &lookup, &error)) {
         resolution->summary = gathering.summary;
-        resolution->repeats = !lookup.unwatched_pattern;
+        /* A range is of no family, so nothing pins its version. */
+        resolution->repeats = !(spec->range.is_set ? lookup.unwatched : lookup.unwatched_pattern);
+        if (spec->range.is_set)
+            resolution->whole_bytes = source_whole_bytes(sources_of(resolution));
         return true;
     }
     buffer_free(&resolution->sources);

@@ -10,6 +10,7 @@
 typedef struct request_spec {
     lease_kind kind;
     asset_form form;   /* of an asset itself */
+    asked_range range; /* of an asset, which then comes without its needs */
     delivery delivery; /* of the other members */
     const char *name;
 } request_spec;
@@ -53,7 +54,8 @@ typedef struct resolution {
     set_summary summary;
     bool repeats; /* the name has these members for as long as the snapshot is current */
     size_t count;
-    buffer sources; /* their origins are the snapshot's */
+    uint64_t whole_bytes; /* of the asset that a range is a part of */
+    buffer sources;       /* their origins are the snapshot's */
     path_list *paths;
     assetd_status status; /* if the set does not exist, or a probe fails */
     char *cause;          /* NULL when out of memory */

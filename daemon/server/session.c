@@ -16,8 +16,8 @@
 #include <sys/socket.h>
 
 enum {
-    FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW | FEATURE_IMAGES | FEATURE_SOUNDS |
-               FEATURE_TILEMAPS
+    FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW | FEATURE_RANGES | FEATURE_IMAGES |
+               FEATURE_SOUNDS | FEATURE_TILEMAPS
 };
 
 /* A client that held this many leaves enough free heap to be worth returning. */
@@ -110,7 +110,9 @@ static bool allow(session *session, request *request, const message *message, er
         return FAIL(error, ASSETD_LIMIT,
                     "%s: this client already has %zu leases; release some, or raise limits.leases",
                     request_text(request), count - 1);
-    if (request_kind(request) > LEASE_MOUNT || request->name->spec.form > FORM_SOUND)
+    const request_spec *spec = &request->name->spec;
+    if (spec->kind > LEASE_MOUNT || spec->form > FORM_SOUND ||
+        (spec->range.is_set && spec->form != FORM_BYTES))
         return FAIL(error, ASSETD_UNSUPPORTED, "%s: the daemon is too old for this kind of request",
                     request_text(request));
     return request_kind(request) != LEASE_MOUNT ||
@@ -130,6 +132,9 @@ static bool acquire(session *session, const message *message, error *error) {
                          .name = message->text};
     if (spec.kind == LEASE_ASSET)
         spec.form = message->acquire.form;
+    if (spec.kind == LEASE_ASSET && (message->acquire.flags & ACQUIRE_RANGE))
+        spec.range =
+            (asked_range){true, message->acquire.offset_bytes, message->acquire.size_bytes};
     if (spec.kind == LEASE_CELL)
         spec.delivery = cells_delivery(&session->cells, message->acquire.world);
     bool restored = message->acquire.flags & ACQUIRE_RESTORED;
