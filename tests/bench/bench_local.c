@@ -91,10 +91,20 @@ static void find_folders(void) {
                 (folder){format("%s", entries[i].path), format("%s/*", entries[i].path)};
 }
 
-static uint64_t time_lap(lap_function *lap, size_t calls, series *call_ns) {
-    uint64_t start_ns = stopwatch_now_ns(), sum = lap();
-    series_add(call_ns, (double)(stopwatch_now_ns() - start_ns) / (double)calls);
+typedef struct call_times {
+    series wall_ns, cpu_ns;
+} call_times;
+
+static uint64_t time_lap(lap_function *lap, size_t calls, call_times *times) {
+    uint64_t cpu_ns = process_cpu_ns(0), start_ns = stopwatch_now_ns(), sum = lap();
+    series_add(&times->wall_ns, (double)(stopwatch_now_ns() - start_ns) / (double)calls);
+    series_add(&times->cpu_ns, (double)(process_cpu_ns(0) - cpu_ns) / (double)calls);
     return sum;
+}
+
+static const char *times_text(call_times *times) {
+    return format("%s ns a call, CPU %.4g ns", series_text(&times->wall_ns),
+                  series_median(&times->cpu_ns));
 }
 
 /* The pump sends whatever the calls have only queued. */
@@ -110,16 +120,16 @@ static void compare(const char *name, lap_function *ours, lap_function *peer, si
         return;
     REQUIRE(ours() == peer());
     take_packet_count();
-    series ours_ns = {0}, peer_ns = {0};
+    call_times ours_times = {0}, peer_times = {0};
     for (size_t round = 0; round < bench_rounds(ROUNDS); round++) {
-        uint64_t sum = time_lap(ours, calls, &ours_ns);
-        REQUIRE(time_lap(peer, calls, &peer_ns) == sum);
+        uint64_t sum = time_lap(ours, calls, &ours_times);
+        REQUIRE(time_lap(peer, calls, &peer_times) == sum);
     }
     figure(format("%s: in the original archives, against PhysicsFS", name),
-           series_median(&peer_ns) / series_median(&ours_ns), "x", AT_LEAST, 1,
-           "assetd %s ns a call; PhysicsFS %s ns", series_text(&ours_ns), series_text(&peer_ns));
+           series_median(&peer_times.wall_ns) / series_median(&ours_times.wall_ns), "x", AT_LEAST,
+           1, "assetd %s; PhysicsFS %s", times_text(&ours_times), times_text(&peer_times));
     figure(format("%s: packets sent", name), (double)take_packet_count(), "", AT_MOST, 0,
-           "in %zu calls, after a first lap", calls * ours_ns.count);
+           "in %zu calls, after a first lap", calls * ours_times.wall_ns.count);
 }
 
 static void measure_lookups(const char *title) {
@@ -186,10 +196,8 @@ static void measure_held(const held_row *row) {
     series ready_ns = {0};
     for (size_t i = 0; i < count; i++)
         round_trips += !acquire_again(row, i, &ready_ns);
-    /* An unwatched file can change unseen, so the daemon must look at it again. */
     figure(format("%s: round trips to acquire again %s", row->name, row->what), (double)round_trips,
-           "", row->loose && !row->watched ? NO_TARGET : AT_MOST, 0,
-           "in %zu acquires, ready after %s ns", count, series_text(&ready_ns));
+           "", AT_MOST, 0, "in %zu acquires, ready after %s ns", count, series_text(&ready_ns));
     host_stop(&host);
 }
 

@@ -1,5 +1,7 @@
 /* What the library has gained since release 1.0, with a daemon of that release. Each call takes the
  * old path, or gives ASSETD_UNSUPPORTED. */
+#include "assetd_stream.h"
+#include "assetd_tilemap.h"
 #include "support/client_checks.h"
 #include "support/zips.h"
 
@@ -11,7 +13,8 @@ static assetd_client *connect_to_old_daemon(void) {
     enter_scratch();
     zip_write_one("game.zip",
                   (zip_item){.name = "gfx/a.png", .seed = 1, .size_bytes = ASSET_BYTES});
-    write_text("manifest.json", "{\"version\": 1, \"groups\": {\"all\": [\"gfx/*\"]}}");
+    write_text("manifest.json", "{\"version\": 1, \"groups\": {\"all\": [\"gfx/*\"]},"
+                                " \"cells\": {\"town\": {}}}");
     assetd_options options = {.mounts = (const char *[]){"game.zip", NULL},
                               .manifests = (const char *[]){"manifest.json", NULL},
                               .daemon = format("%s/assetd", getenv("OLD_DIR"))};
@@ -79,4 +82,54 @@ TEST(a_mount_below_is_unsupported_and_hides_nothing) {
     require_unsupported(client, assetd_mount_below(client, "base"));
     ck_assert(views_pattern(client, load_asset(client, "gfx/a.png"), 1, ASSET_BYTES));
     assetd_disconnect(client);
+}
+
+TEST(tilemaps_are_unsupported_and_a_cell_comes_without_one) {
+    assetd_client *client = connect_to_old_daemon();
+    REQUIRE_FAILURE(client, assetd_set_tilemaps(client, true), ASSETD_UNSUPPORTED, "daemon");
+    assetd_world *world;
+    assetd_tilemap map;
+    ck_assert_int_eq(assetd_world_create(client, NULL, &world), ASSETD_OK);
+    ck_assert_int_eq(assetd_level_load(world, "town"), ASSETD_OK);
+    REQUIRE_TEXT(settle_world(client, world), "ready:town");
+    ck_assert_int_eq(assetd_tilemap_read(client, cell_named("town"), &map), ASSETD_NOT_FOUND);
+    assetd_world_destroy(world);
+    assetd_disconnect(client);
+}
+
+TEST(a_range_is_unsupported_even_if_the_file_is_held) {
+    assetd_client *client = connect_to_old_daemon();
+    load_asset(client, "gfx/a.png");
+    require_unsupported(client, assetd_acquire_range(client, "gfx/a.png", 8, 100, NULL));
+    assetd_disconnect(client);
+}
+
+TEST_CASES(a_stream_of_bytes_or_samples_is_unsupported, 2) {
+    assetd_client *client = connect_to_old_daemon();
+    assetd_stream *stream;
+    assetd_stream_options options = {.samples = _i};
+    ck_assert_int_eq(assetd_stream_open(client, "gfx/a.png", &options, &stream), ASSETD_OK);
+    PUMP_UNTIL(client, assetd_stream_status(stream, NULL) != ASSETD_PENDING);
+    REQUIRE_FAILURE(client, assetd_stream_status(stream, NULL), ASSETD_UNSUPPORTED, "daemon");
+    assetd_disconnect(client);
+}
+
+TEST(a_held_range_keeps_its_bytes_when_an_old_daemon_takes_over) {
+    enter_scratch();
+    write_pattern("content/a", 1, ASSET_BYTES);
+    test_daemon served = daemon_start("--mount content");
+    assetd_client *client = daemon_connect(&served);
+    assetd_asset range = assetd_acquire_range(client, "a", 0, 100, NULL);
+    ck_assert_int_eq(assetd_wait(client, range, -1), ASSETD_OK);
+    daemon_stop(&served);
+    served.command =
+        format("exec '%s/assetd' %s", getenv("OLD_DIR"), strstr(served.command, "--socket"));
+    daemon_restart(&served);
+    ck_assert(views_pattern(client, load_asset(client, "a"), 1, ASSET_BYTES));
+    for (assetd_event event; assetd_next_event(client, &event);)
+        ck_assert_int_ne(event.kind, ASSETD_EVENT_CHANGED);
+    ck_assert(views_pattern(client, range, 1, 100));
+    require_unsupported(client, assetd_acquire_range(client, "a", 8, 100, NULL));
+    assetd_disconnect(client);
+    daemon_stop(&served);
 }

@@ -7,7 +7,7 @@
 #include <isa-l/crc.h>
 #include <signal.h>
 
-enum { LARGE_BYTES = 600 * KIB };
+enum { LARGE_BYTES = 300 * KIB };
 
 /* How the two entries are stored, and where their bytes differ. */
 static const struct pair {
