@@ -11,6 +11,8 @@
 enum { MOST_RETRIES = 8 };
 #define SAVE_NS (2 * NS_PER_S)
 
+enum { MOST_PROBES = 32 };
+
 /* A request's name on its way to a lease. In the background, it outlives a request that ends. */
 typedef struct resolving {
     task task;
@@ -20,6 +22,8 @@ typedef struct resolving {
     request_name *name;
     snapshot *snapshot;
     resolution resolution;
+    client *client;
+    list in_probes;
 } resolving;
 
 static void free_resolving(resolving *resolving) {
@@ -33,7 +37,10 @@ static void free_resolving(resolving *resolving) {
 static void end_resolving(request *request) {
     resolving *resolving = request->resolving;
     request->resolving = NULL;
-    if (resolving && resolving->is_in_background)
+    bool is_probe = resolving && list_linked(&resolving->in_probes);
+    if (is_probe)
+        resolving->client->probes.wanted_count--;
+    if (is_probe || (resolving && resolving->is_in_background))
         resolving->task.cancelled = true;
     else if (resolving)
         free_resolving(resolving);
@@ -66,15 +73,46 @@ static void resolve_slowly(task *task) {
     resolve(&own->resolution, own->snapshot, &own->name->spec, false);
 }
 
+static void use_resolved(resolving *resolved) {
+    if (resolved->task.cancelled)
+        free_resolving(resolved);
+    else
+        admit(resolved->clients->store, resolved->request, &resolved->resolution);
+}
+
+static void add_probe(client *client, resolving *probe) {
+    probe->client = client;
+    list_append(&client->probes.all, &probe->in_probes);
+    client->probes.count++;
+    client->probes.wanted_count++;
+}
+
+static void use_probes_in_order(client *client) {
+    while (!list_empty(&client->probes.all)) {
+        resolving *first = CONTAINER_OF(client->probes.all.next, resolving, in_probes);
+        if (first->is_in_background)
+            break;
+        list_remove(&first->in_probes);
+        client->probes.count--;
+        client->probes.wanted_count -= !first->task.cancelled;
+        use_resolved(first);
+        client->wake(client);
+    }
+}
+
+bool client_is_settled(const client *client) {
+    return client->account.starting_count == client->probes.wanted_count &&
+           client->probes.count < MOST_PROBES;
+}
+
 static void take_resolved(task *task) {
     resolving *own = CONTAINER_OF(task, resolving, task);
-    store *store = own->clients->store;
     own->is_in_background = false;
-    store->now_ns = stopwatch_now_ns();
-    if (task->cancelled)
-        free_resolving(own);
+    own->clients->store->now_ns = stopwatch_now_ns();
+    if (list_linked(&own->in_probes))
+        use_probes_in_order(own->client);
     else
-        admit(store, own->request, &own->resolution);
+        use_resolved(own);
 }
 
 static void resolve_lease(lease *lease) {
@@ -94,6 +132,8 @@ static void resolve_lease(lease *lease) {
     request->generation = request->compared_generation = made->snapshot->generation;
     request->changed = false;
     made->is_in_background = !resolve(&made->resolution, made->snapshot, &made->name->spec, true);
+    if (made->is_in_background && made->name->spec.form != FORM_BYTES)
+        add_probe(request_client(request), made);
     if (made->is_in_background)
         background_post(clients->background,
                         request_kind(request) == LEASE_ASSET ? TASK_LOOKUP : TASK_SET, &made->task);
@@ -124,6 +164,7 @@ void client_init(client *client, clients *clients, void (*wake)(struct client *c
     account_init(&client->account, &resolver);
     list_init(&client->requests);
     list_init(&client->unsent);
+    list_init(&client->probes.all);
 }
 
 void client_join(client *client) {
@@ -140,6 +181,9 @@ void client_leave(client *client) {
 }
 
 void client_free(client *client) {
+    for (list *link; (link = list_take(&client->probes.all));)
+        if (!CONTAINER_OF(link, resolving, in_probes)->is_in_background)
+            free_resolving(CONTAINER_OF(link, resolving, in_probes));
     table_free(&client->by_id);
     account_free(&client->account);
 }
@@ -286,6 +330,7 @@ static void trace_request(clients *clients, const request *request) {
                              MAX(clients->store->now_ns, request->created_ns) - request->created_ns,
                          .lane = request_client(request)->id,
                          .bytes = lease->total_bytes,
+                         .form = form_name(request->name->spec.form),
                          .status = lease->state == LEASE_READY ? ASSETD_OK : lease->status};
     trace_add(clients->trace, &event, request_text(request));
 }

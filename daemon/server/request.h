@@ -32,6 +32,11 @@ typedef struct client {
     list requests, *cursor; /* the cursor is for the report under way */
     list unsent;
     list in_clients;
+    /* Requests for a decoded form whose files are being probed. They are admitted in order. */
+    struct {
+        list all;
+        size_t count, wanted_count;
+    } probes;
 
     uint64_t id;
     pid_t pid;
@@ -110,6 +115,10 @@ void client_init(client *client, clients *clients, void (*wake)(struct client *c
 void client_join(client *client);
 void client_leave(client *client);
 void client_free(client *client);
+
+/* Whether the client's next message may take effect. It waits for the requests that are starting,
+ * except for a few probes: a game asks for its images by the thousand. */
+bool client_is_settled(const client *client);
 
 /* The request is idle: acquire its lease, restore it, or make it a copy. NULL is out of memory. */
 request *request_create(client *client, uint64_t id, const request_spec *spec, urgency urgency);

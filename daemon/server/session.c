@@ -317,7 +317,7 @@ static bool handle(connection *connection, const message *message, error *error)
 
 static bool is_ready(const connection *connection) {
     const session *session = session_of(connection);
-    return session->client.account.starting_count == 0 && !session->queries.current &&
+    return client_is_settled(&session->client) && !session->queries.current &&
            !session->mount_waiter.mount && !list_linked(&session->ending.in_loop);
 }
 

@@ -56,11 +56,11 @@ uint64_t trace_cpu_ns(const trace *trace) {
 
 static json_t *describe(const trace_slot *slot) {
     const trace_event *event = &slot->event;
-    return json_pack("{ss sI sI sI sI so sI si}", "kind", event->kind, "start_ns",
+    return json_pack("{ss sI sI sI sI so sI si ss*}", "kind", event->kind, "start_ns",
                      whole(event->start_ns), "duration_ns", whole(event->duration_ns), "cpu_ns",
                      whole(event->cpu_ns), "lane", whole(event->lane), "name",
                      printable_string(slot->name), "bytes", whole(event->bytes), "status",
-                     (int)event->status);
+                     (int)event->status, "form", event->form);
 }
 
 /* The lock is held for one event at a time, so that reading does not hold up the workers. */

@@ -10,6 +10,7 @@
 
 typedef struct trace_event {
     const char *kind; /* a literal */
+    const char *form; /* a literal too, for a slice or a request */
     uint64_t start_ns, duration_ns, cpu_ns;
     uint64_t lane, bytes;
     assetd_status status;

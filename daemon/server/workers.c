@@ -143,7 +143,8 @@ static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
                          .duration_ns = stopwatch_now_ns() - start_ns,
                          .cpu_ns = end_cpu_ns ? end_cpu_ns - cpu_ns : 0,
                          .lane = self->index,
-                         .bytes = made_bytes};
+                         .bytes = made_bytes,
+                         .form = form_name(load->source.form)};
     trace_add(workers->trace, &event, load->path);
 
     pthread_mutex_lock(&workers->lock);

@@ -6,7 +6,11 @@
 #include "support/sounds.h"
 #include "support/zips.h"
 
+#include <endian.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <zlib.h>
 
 static test_daemon served;
 static assetd_client *client;
@@ -305,4 +309,138 @@ TEST(a_new_daemon_restores_them_and_tells_only_of_real_changes) {
         REQUIRE(event.kind != ASSETD_EVENT_CHANGED);
     require_image(client, kept, &pictures[1]);
     stop();
+}
+
+/* More than are probed at once. Some are released in the middle, and the last client leaves so. */
+TEST(a_burst_of_images_arrives_in_order) {
+    enum { COUNT = 100 };
+    enter_scratch();
+    for (int i = 0; i < COUNT; i++)
+        write_square(0, format("content/%d", i), 4);
+    start("--mount content --set budget.workers=1");
+    assetd_client *leaver = daemon_connect(&served);
+    for (int i = 0; i < COUNT; i++) {
+        assetd_asset asset = image_at(format("%d", i));
+        assetd_acquire_sound(leaver, format("%d", i), NULL);
+        if (i % 3 != 1)
+            continue;
+        assetd_pump(client, 0);
+        assetd_release(client, asset);
+    }
+    assetd_pump(leaver, 0);
+    assetd_disconnect(leaver);
+    for (int i = 0; i < COUNT; i += i % 3 == 0 ? 2 : 1) {
+        assetd_event event = await_event(client, ASSETD_EVENT_READY);
+        ck_assert_str_eq(event.name, format("%d", i));
+        require_image(client, event.asset, &pictures[0]);
+    }
+    stop();
+}
+
+/* Sets the last four bytes so that the file has that CRC-32. */
+static void forge_crc(uint8_t *bytes, size_t size_bytes, uint32_t wanted) {
+    uint32_t state = ~wanted;
+    for (int bit = 0; bit < 32; bit++)
+        state = state >> 31 ? (state ^ 0xedb88320) << 1 | 1 : state << 1;
+    state = htole32(state ^ ~(uint32_t)crc32_z(0, bytes, size_bytes - 4));
+    memcpy(bytes + size_bytes - 4, &state, 4);
+    REQUIRE(crc32_z(0, bytes, size_bytes) == wanted);
+}
+
+TEST(equal_files_share_their_pixels_and_a_forged_checksum_does_not) {
+    enter_scratch();
+    picture *right = write_square(0, "content/a", 300);
+    shell("cp content/a content/copy");
+    uint8_t tga[2][18 + 3 + 4] = {{[2] = 2, [12] = 1, [14] = 1, [16] = 24}};
+    memcpy(tga[1], tga[0], sizeof *tga);
+    tga[1][18] = 200;
+    for (size_t i = 0; i < 2; i++) {
+        forge_crc(tga[i], sizeof *tga, 7);
+        write_file(i ? "content/blue" : "content/black", tga[i], sizeof *tga);
+    }
+    static const char *const names[] = {"a", "copy", "black", "blue"};
+    zip_files("game.zip", AS_STORED, names, 4);
+    start("--mount game.zip");
+    REQUIRE(require_image(client, image_at("a"), right) ==
+            require_image(client, image_at("copy"), right));
+    require_image(client, image_at("black"), &(picture){(uint8_t[]){0, 0, 0, 255}, 1, 1});
+    require_image(client, image_at("blue"), &(picture){(uint8_t[]){0, 0, 200, 255}, 1, 1});
+    stop();
+}
+
+TEST(a_new_pack_changes_only_the_images_that_differ) {
+    static const char *const names[] = {"kept", "changed"};
+    enter_scratch();
+    write_square(0, "content/kept", 300);
+    write_square(1, "content/changed", 10);
+    zip_files("game.zip", AS_STORED, names, 2);
+    start("--mount game.zip");
+    assetd_asset kept = image_at("kept"), changed = image_at("changed");
+    const uint8_t *pixels = require_image(client, kept, &pictures[0]);
+    require_image(client, changed, &pictures[1]);
+    write_square(1, "content/changed", 11);
+    zip_files("new.zip", AS_DEFLATE, names, 2);
+    shell("mv new.zip game.zip && kill -HUP %d", served.pid);
+    REQUIRE(await_event(client, ASSETD_EVENT_CHANGED).asset.id == changed.id);
+    require_image(client, image_at("changed"), &pictures[1]);
+    REQUIRE(require_image(client, image_at("kept"), &pictures[0]) == pixels);
+    catch_up(client);
+    for (assetd_event event; assetd_next_event(client, &event);)
+        REQUIRE(event.kind != ASSETD_EVENT_CHANGED);
+    stop();
+}
+
+TEST(status_why_and_trace_show_each_form) {
+    write_set();
+    start("--mount content --manifest game.json");
+    FILE *tracer =
+        popen(format("echo $$; exec '%s' trace --seconds 0 >trace", built("assetctl")), "r");
+    pid_t tracer_pid;
+    REQUIRE(tracer && fscanf(tracer, "%d", &tracer_pid) == 1);
+    PUMP_UNTIL(client, shell("test -s trace").status == 0);
+    require_image(client, image_at("a.png"), &pictures[0]);
+    assetd_set_delivery(client, ASSETD_DELIVER_BYTES, ASSETD_DELIVER_DECODED);
+    require_delivered(assetd_acquire_group(client, "all", NULL), "step.wav",
+                      ASSETD_DELIVER_DECODED);
+    REQUIRE(kill(tracer_pid, SIGINT) == 0 && pclose(tracer) == 0);
+
+    const char *status = shell("assetctl status").out, *why = shell("assetctl why a.png").out;
+    REQUIRE_TEXT(status, "a.png, as pixels (1 hold");
+    REQUIRE_TEXT(status, "all, as samples (1 hold");
+    REQUIRE_TEXT(why, "as an image of 20 by 20: 1.6 KiB, leased");
+    REQUIRE_TEXT(shell("assetctl why step.wav").out, "as a sound of 1 channel at 8000 Hz: 1000 B");
+    shell_result forms =
+        shell("grep a.png trace | grep slice | grep -oE 'bytes\"}|image' | sort -u");
+    ck_assert_str_eq(forms.out, "bytes\"}\nimage\n");
+    stop();
+}
+
+/* The daemon's own allocations, and its reads. */
+TEST_CASES(a_failure_anywhere_gives_an_error_or_the_right_pixels, 2) {
+    const char *variable = _i ? "ASSETD_FAIL_READ" : "ASSETD_FAIL_ALLOCATION";
+    enter_scratch();
+    write_square(0, "content/a", 8);
+    zip_files("game.zip", AS_DEFLATE, (const char *[]){"a"}, 1);
+    assetd_options options = {.mounts = (const char *[]){"game.zip", NULL},
+                              .settings = (const char *[]){"budget.workers=1", NULL},
+                              .daemon = built("tests/assetd-faulty")};
+    int failures = 0;
+    for (int nth = 1, quiet = 0; quiet < 2; nth++) {
+        setenv(variable, format("%d", nth), 1);
+        REQUIRE(freopen("log", "w", stderr));
+        if (assetd_connect(&options, &client) == ASSETD_OK) {
+            assetd_asset asset = image_at("a");
+            assetd_status status = assetd_wait(client, asset, -1);
+            failures += status != ASSETD_OK;
+            if (status == ASSETD_OK)
+                require_image(client, asset, &pictures[0]);
+            else
+                REQUIRE(status == ASSETD_NO_MEMORY || status == ASSETD_IO);
+        }
+        assetd_disconnect(client);
+        const char *log = read_file("log", NULL);
+        ck_assert_msg(!strstr(log, "Sanitizer"), "%s", log);
+        quiet += !strstr(log, "injected fault");
+    }
+    ck_assert_int_gt(failures, 0);
 }
