@@ -47,7 +47,8 @@ typedef struct assetd_blueprint {
     uint32_t pool_count; /* a cell's: prefabs whose pools live as long as it does */
     uint32_t dimensions; /* a cell's: 2 or 3, or 0 for a level with no bounds */
     double min[3], max[3];
-    uint64_t reserved[4];
+    bool changed; /* the content differs now from what this hold has */
+    uint64_t reserved[3];
 } assetd_blueprint;
 
 typedef enum assetd_shape {
@@ -122,6 +123,10 @@ assetd_status assetd_blueprint_pool(assetd_client *client, assetd_asset asset, u
 /* The manifest's prefabs, by name in `path`. It blocks, and the array lasts, as in assetd_list. */
 assetd_status assetd_list_prefabs(assetd_client *client, const assetd_entry **entries,
                                   size_t *count);
+
+/* ASSETD_OK if the manifest has the cell, else ASSETD_NOT_FOUND. It loads nothing, and blocks for
+ * one answer. A daemon of release 1.0 gives ASSETD_UNSUPPORTED. */
+assetd_status assetd_find_cell(assetd_client *client, const char *name);
 
 /* Worlds */
 

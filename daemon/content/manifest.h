@@ -41,6 +41,7 @@ typedef struct manifest_cell {
     double min[3], max[3];
 } manifest_cell;
 
+bool manifest_has_cell(const manifest *manifest, const char *name);
 size_t manifest_cell_count(const manifest *manifest);
 const manifest_cell *manifest_cell_at(const manifest *manifest, size_t index);
 

@@ -103,6 +103,9 @@ static bool look_up(query *query) {
         return catalog_match(lookup, query->text, true, add_entry, &query->out, error);
     case QUERY_PREFABS:
         return add_prefabs(query, query->snapshot->manifest);
+    case QUERY_CELL:
+        return manifest_has_cell(query->snapshot->manifest, query->text) ||
+               FAIL(error, ASSETD_NOT_FOUND, "the manifest has no cell \"%s\"", query->text);
     case QUERY_STATUS:
         return true;
     case QUERY_WHY:

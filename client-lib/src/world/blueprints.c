@@ -126,7 +126,8 @@ assetd_status assetd_blueprint_read(assetd_client *client, assetd_asset asset,
                                     .pool_warm = header->pool_warm,
                                     .pool_max = header->pool_max,
                                     .pool_count = header->pool_count,
-                                    .dimensions = header->dimensions};
+                                    .dimensions = header->dimensions,
+                                    .changed = reader.request->changed};
     memcpy(blueprint->min, header->min, sizeof header->min);
     memcpy(blueprint->max, header->max, sizeof header->max);
     reader.sound &= header->dimensions <= COUNT_OF(header->min);

@@ -1,7 +1,8 @@
-/* Asking for prefabs, and reporting on their pools. */
+/* Asking about prefabs and cells, and reporting on pools. */
 #include "assetd_world.h"
 #include "src/assets/assets.h"
 #include "src/assets/listing.h"
+#include "src/assets/query.h"
 
 typedef struct pool_figures {
     const client_request *request; /* NULL until the first report */
@@ -39,6 +40,15 @@ assetd_asset assetd_acquire_blueprint(assetd_client *client, const char *prefab,
 assetd_status assetd_list_prefabs(assetd_client *client, const assetd_entry **entries,
                                   size_t *count) {
     return client_list(client, QUERY_PREFABS, "", entries, count);
+}
+
+assetd_status assetd_find_cell(assetd_client *client, const char *name) {
+    buffer answer = {0};
+    assetd_status status = client_check_given(client, name, "the cell's name");
+    if (status == ASSETD_OK)
+        status = client_query(client, QUERY_CELL, 0, name, &answer);
+    buffer_free(&answer);
+    return status;
 }
 
 assetd_status assetd_report_pool(assetd_client *client, assetd_asset blueprint,

@@ -101,6 +101,10 @@ const char *manifest_prefab_name(const manifest *manifest, size_t index) {
     return manifest->prefab_names[index];
 }
 
+bool manifest_has_cell(const manifest *manifest, const char *name) {
+    return manifest_nodes_find(manifest, LEASE_CELL, name) != NULL;
+}
+
 size_t manifest_cell_count(const manifest *manifest) {
     return manifest->cell_count;
 }
