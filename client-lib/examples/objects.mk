@@ -1,5 +1,5 @@
 # The small examples of assetd_scene.h, built from the public headers against the static library.
-OBJECT_EXAMPLES := $(addprefix $(B)/examples/,duel bullets ghost)
+OBJECT_EXAMPLES := $(addprefix $(B)/examples/,duel bullets ghost journey)
 OBJECT_EXAMPLE_PARTS := $(B)/obj/client-lib/examples/objects
 
 $(OBJECT_EXAMPLE_PARTS)/%.o: LANGUAGE := -std=gnu99 -Iclient-lib/include

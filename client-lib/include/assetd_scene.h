@@ -85,9 +85,15 @@ typedef struct assetd_call {
     size_t count;
     void *const *selves;
     const assetd_object *objects;
+
+    /* For spawn hooks in a persistent scene: the object returns with its state, from a cell that
+     * left or from a record. A mapped object that nothing has ever changed has no state. */
+    bool restored;
 } assetd_call;
 
-/* Any hook may spawn or despawn. Calls that it may not make give ASSETD_IN_HOOK. */
+/* Any hook may spawn, despawn or move. Calls that it may not make give ASSETD_IN_HOOK. A hook must
+ * return: it must not throw a C++ exception or call longjmp, or the scene refuses every later
+ * frame. */
 typedef void (*assetd_hook)(const assetd_call *call);
 
 /* Scenes */
@@ -99,11 +105,13 @@ typedef enum assetd_role {
 } assetd_role;
 
 typedef enum assetd_scene_event_kind {
-    ASSETD_SCENE_CELL_ACTIVE = 1,   /* after its spawn hooks, before its `start` hooks */
-    ASSETD_SCENE_CELL_FAILED = 2,   /* it cannot load, or its values do not fit the types */
-    ASSETD_SCENE_CELL_CHANGED = 3,  /* it stays as it is until you call assetd_cell_reload */
-    ASSETD_SCENE_CELL_GONE = 4,     /* a cell that was active has no object left */
-    ASSETD_SCENE_RECORD_PROBLEM = 5 /* an object of the record cannot spawn, or lost a value */
+    ASSETD_SCENE_CELL_ACTIVE = 1,  /* after its spawn hooks, before its `start` hooks */
+    ASSETD_SCENE_CELL_FAILED = 2,  /* it cannot load, or its values or new values do not fit */
+    ASSETD_SCENE_CELL_CHANGED = 3, /* it stays as it is until you call assetd_cell_reload */
+    ASSETD_SCENE_CELL_GONE = 4,    /* a cell that was active has no object left */
+    ASSETD_SCENE_RECORD_PROBLEM =
+        5,                          /* the record has a cell, object or value that no longer fits */
+    ASSETD_SCENE_PREFAB_CHANGED = 6 /* acquire it again for a pool with its new values */
 } assetd_scene_event_kind;
 
 /* It lasts for the call, which counts as a hook. Skip kinds that you do not know. */
@@ -113,7 +121,7 @@ typedef struct assetd_scene_event {
     assetd_scene_event_kind kind;
     assetd_status status;
     assetd_asset cell;
-    const char *name;    /* the cell's, or for a problem the prefab's */
+    const char *name;    /* the cell's or the prefab's */
     const char *message; /* the cause of a failure, or "" */
 } assetd_scene_event;
 
@@ -129,7 +137,12 @@ typedef struct assetd_scene_options {
     int32_t grace_ms, lookahead_ms; /* as in assetd_world_options */
     void (*on_event)(const assetd_scene_event *event);
     void *user; /* for `on_event` */
-    uint64_t reserved[8];
+    /* Objects keep their state when their cell leaves, and mapped objects can move. Set it alike on
+     * a server and its clients. */
+    bool persistent;
+    /* Skips the components that are not registered, as a headless server may want to. */
+    bool ignore_unknown_components;
+    uint64_t reserved[7];
 } assetd_scene_options;
 
 /* Destroy a scene before its client, and never from a hook. */
@@ -179,14 +192,32 @@ typedef enum assetd_field_kind {
     ASSETD_FIELD_OBJECT = 17 /* an assetd_object */
 } assetd_field_kind;
 
+typedef enum assetd_field_flag {
+    ASSETD_FIELD_NOT_SAVED =
+        1, /* it has its authored value after a load, and when its cell returns */
+    ASSETD_FIELD_SERVER_ONLY = 2, /* clients have its authored value */
+    ASSETD_FIELD_SYNCED = 4       /* it follows the server in the record's changes */
+} assetd_field_flag;
+
 /* A field with no authored value is zero, or "". */
 typedef struct assetd_field {
     const char *name;
     assetd_field_kind kind;
     size_t offset;
-    size_t size; /* only for a text that the component holds in place */
-    uint64_t reserved[2];
+    size_t size;    /* only for a text that the component holds in place */
+    uint64_t flags; /* of assetd_field_flag */
+    uint64_t reserved[1];
 } assetd_field;
+
+/* Declares a member of a struct as a field of the same name, and has its size checked:
+ * ASSETD_FIELD(health, points, I32, ASSETD_FIELD_SYNCED). */
+/* clang-format off */
+#define ASSETD_FIELD(type, member, kind, flags)                                                    \
+    {#member, ASSETD_FIELD_##kind, offsetof(type, member),                                         \
+     (ASSETD_FIELD_##kind != ASSETD_FIELD_TEXT ||                                                  \
+      __alignof__(__typeof__(((type *)0)->member)) == 1) * sizeof(((type *)0)->member),            \
+     (flags), {0}}
+/* clang-format on */
 
 /* Every spawn sets the declared fields. The other bytes start as zeros and survive in the pool. */
 typedef struct assetd_component_desc {
@@ -256,7 +287,7 @@ assetd_status assetd_spawn(assetd_scene *scene, assetd_prefab prefab,
 assetd_status assetd_spawn_batch(assetd_scene *scene, assetd_prefab prefab, size_t count,
                                  const assetd_spawn_options *options, assetd_object *objects);
 
-/* Spawns the prefab of `original`, with its declared fields and those of its authored children.
+/* Spawns a copy of `original` and its authored children, with their components and declared fields.
  * With no options the clone has the same position, parent and cell. The prefab must be acquired. */
 assetd_status assetd_clone(assetd_scene *scene, assetd_object original,
                            const assetd_spawn_options *options, assetd_object *clone);
@@ -271,7 +302,8 @@ assetd_status assetd_despawn(assetd_scene *scene, assetd_object object);
 /* False from the moment that a despawn is asked for. */
 bool assetd_alive(assetd_scene *scene, assetd_object object);
 
-/* NULL if there is none. It still answers in the object's last hooks. A component never moves. */
+/* NULL if there is none, or if the handle is zero or dead. That is no failure, and sets no error.
+ * It still answers in the object's last hooks. A component never moves. */
 void *assetd_component(assetd_scene *scene, assetd_object object, assetd_type type);
 
 /* Turn an object with its children, or one component, on or off. The hooks run at once. */
@@ -279,11 +311,24 @@ assetd_status assetd_enable(assetd_scene *scene, assetd_object object, bool on);
 assetd_status assetd_enable_component(assetd_scene *scene, assetd_object object, assetd_type type,
                                       bool on);
 
+/* Sets an object's position, which for a child is from its parent. An object with a cell and no
+ * parent passes to the active cell that lies there, and keeps its cell if none does. */
+assetd_status assetd_move(assetd_scene *scene, assetd_object object, const double at[3]);
+
+/* Makes an object go with `parent`, at the parent's own position. A zero parent puts it down where
+ * its old root is, in the active cell that lies there, or else in that root's cell.
+ *
+ * Both calls keep the object's handle and its fields. Only a server moves shared objects. Moving a
+ * mapped object, or taking a shared prefab's child from its parent, needs `persistent`. */
+assetd_status assetd_set_parent(assetd_scene *scene, assetd_object object, assetd_object parent);
+
 typedef struct assetd_object_info {
-    double at[3]; /* where it was spawned or placed */
+    double at[3]; /* where it was spawned, placed or last moved */
     assetd_object parent;
     assetd_asset cell;
-    /* What was authored for it, for assetd_blueprint_node and assetd_blueprint_value. */
+    /* What was authored for it, for assetd_blueprint_node and assetd_blueprint_value. A mapped
+     * object that has left its home cell has its prefab's blueprint, or none, while that cell is
+     * away. */
     assetd_asset blueprint;
     uint32_t node;
     assetd_spawn_kind kind;
@@ -300,8 +345,8 @@ assetd_status assetd_object_read(assetd_scene *scene, assetd_object object,
  */
 assetd_status assetd_visit(assetd_scene *scene, assetd_type type, assetd_hook hook, void *user);
 
-/* Find a mapped object by its cell and id, a prefab's child by its id, and a shared object by its
- * number. */
+/* Find a mapped object by its home cell and id wherever it has moved, a prefab's child by its id,
+ * and a shared object by its number. */
 assetd_status assetd_find(assetd_scene *scene, const char *cell, const char *id,
                           assetd_object *object);
 assetd_status assetd_find_child(assetd_scene *scene, assetd_object parent, const char *id,
@@ -313,7 +358,8 @@ assetd_status assetd_find_shared(assetd_scene *scene, uint64_t shared_id, assetd
 typedef enum assetd_when {
     ASSETD_WHEN_DELAY = 0,      /* after `update`, once `delay_ns` of scene time has passed */
     ASSETD_WHEN_FIXED_STEP = 1, /* at the end of the next fixed step to begin */
-    ASSETD_WHEN_END_OF_FRAME = 2
+    ASSETD_WHEN_END_OF_FRAME = 2,
+    ASSETD_WHEN_NEXT_FRAME = 3 /* after `update` in the next frame to begin */
 } assetd_when;
 
 typedef struct assetd_deferred {
@@ -327,6 +373,10 @@ typedef struct assetd_deferred {
 
 /* The call waits while the object's cell activates, and is dropped if the object despawns. */
 assetd_status assetd_defer(assetd_scene *scene, assetd_object object, const assetd_deferred *call);
+
+/* Drops the object's deferred calls that have this hook and this `user`. NULL matches any. */
+assetd_status assetd_cancel_deferred(assetd_scene *scene, assetd_object object, assetd_hook hook,
+                                     const void *user);
 
 typedef enum assetd_phase_place {
     ASSETD_PHASE_BEFORE_FIXED_STEPS = 1,  /* once a frame: input */
@@ -367,7 +417,11 @@ assetd_world *assetd_scene_world(assetd_scene *scene);
  * stays until the daemon next answers for that cell. `cell` may be NULL. */
 assetd_status assetd_cell_status(assetd_scene *scene, const char *name, assetd_asset *cell);
 
-/* The record: which mapped objects were destroyed, and which shared ones are alive */
+/* The active cell whose bounds hold the point, or ASSETD_NOT_FOUND. Of several, it is the smallest.
+ */
+assetd_status assetd_cell_at(assetd_scene *scene, const double at[3], assetd_asset *cell);
+
+/* The record: how the shared objects differ from the maps */
 
 typedef enum assetd_record_kind {
     ASSETD_RECORD_SAVE = 0,   /* all of it */
@@ -381,10 +435,12 @@ assetd_status assetd_record_export(assetd_scene *scene, assetd_record_kind kind,
 
 /* A whole record replaces the scene's: that loads a game, or joins one. Changes with a gap before
  * them, or seen already, give ASSETD_OUT_OF_ORDER. Bad bytes change nothing. The objects spawn in
- * later frames, once their prefabs and cells are in. */
+ * later frames, once their prefabs and cells are in. A large record is also read in later frames.
+ */
 assetd_status assetd_record_apply(assetd_scene *scene, const void *bytes, size_t size);
 
-/* For a new match: despawns the shared objects, and starts again each cell that lost an object. */
+/* For a new match: despawns the shared objects, and starts again each cell that lost an object.
+ * A persistent scene starts every cell again. */
 assetd_status assetd_record_reset(assetd_scene *scene);
 
 #pragma GCC visibility pop

@@ -326,3 +326,105 @@ TEST(a_changed_cell_stays_until_the_game_reloads_it_and_a_failed_one_is_tried_ag
     REQUIRE_TRACE("failed:cave active:cave changed:cave gone:cave active:cave");
     stage_stop();
 }
+
+static bool has_event(const char *name) {
+    return strcmp(stage_take_trace(), name) == 0;
+}
+
+TEST(a_cell_whose_new_values_do_not_fit_stays_as_it_was_until_they_do) {
+    stage_start_daemon(cave_with("1"), "--set content.watch=on");
+    stage_open(NULL);
+    stage_trace_only("gone changed failed");
+    stage_load("cave");
+    assetd_object z = stage_find("cave", "z");
+    stage_write_manifest(cave_with("'many'"));
+    FRAMES_UNTIL(has_event("failed:cave"));
+    REQUIRE_TEXT(stage.last_message,
+                 "object \"z\": component \"a\", field \"points\": the value is a text");
+    stage_settle();
+    assetd_asset cave;
+    REQUIRE_OK(assetd_cell_status(stage.scene, "cave", &cave));
+    REQUIRE(stage_probe(z)->points == 1);
+    stage_write_manifest(cave_with("3"));
+    FRAMES_UNTIL(has_event("changed:cave"));
+    REQUIRE_OK(assetd_cell_reload(world(), cave));
+    stage_settle();
+    REQUIRE(stage_probe(stage_find("cave", "z"))->points == 3);
+    FRAMES_UNTIL(daemon_number(&stage.daemon, "leases") == 1);
+    stage_stop();
+}
+
+static const char *arrows_with(int points) {
+    return format("'prefabs': {'arrow': {'components': {'a': {'points': %d}}}}, 'cells': {'camp': "
+                  "{'pools': ['arrow']}}",
+                  points);
+}
+
+TEST(the_game_hears_of_an_edited_prefab_and_takes_it_up_while_a_cell_holds_the_old_one) {
+    stage_start_daemon(arrows_with(1), "--set content.watch=on");
+    stage_open(NULL);
+    stage_trace_only("prefab");
+    stage_load("camp");
+    assetd_prefab old = stage_prefab("arrow");
+    stage_write_manifest(arrows_with(2));
+    FRAMES_UNTIL(has_event("prefab:arrow"));
+    REQUIRE(stage_probe(stage_spawn(stage_prefab("arrow"), "new"))->points == 2);
+    REQUIRE(stage_probe(stage_spawn(old, "old"))->points == 1);
+    REQUIRE_TRACE("");
+    stage_stop();
+}
+
+static void require_true_copy(assetd_object clone) {
+    const void *skin;
+    REQUIRE_OK(assetd_view(stage.client, stage_probe(clone)->skin, &skin, NULL));
+    const probe *added = assetd_component(stage.scene, clone, stage.b);
+    REQUIRE(strcmp(skin, "hills") == 0 && stage_probe(clone)->points == 3);
+    REQUIRE(added && strcmp(added->motto, "extra") == 0);
+}
+
+TEST_CASES(a_clone_has_what_a_map_or_a_parent_prefab_added_to_its_original, 4) {
+    static const char item[] = "{'id': 'item', 'prefab': 'orc', 'components': {'b': {'motto': "
+                               "'extra'}, 'a': {'skin': {'asset': 'map'}}}}";
+    stage_start(format("'prefabs': {'orc': {'components': {'a': {'skin': {'asset': 'skin'}}}}, "
+                       "'bag': {'children': [%s]}},"
+                       "'cells': {'cave': {'objects': [%s]}}",
+                       item, item),
+                &(assetd_scene_options){.persistent = _i / 2});
+    stage_trace_only("problem");
+    stage_prefab("orc");
+    stage_load("cave");
+    assetd_object original = stage_find("cave", "item"), clone;
+    if (_i % 2) {
+        assetd_spawn_options local = {.local = true};
+        REQUIRE_OK(assetd_spawn(stage.scene, stage_prefab("bag"), &local, &original));
+        REQUIRE_OK(assetd_find_child(stage.scene, original, "item", &original));
+    }
+    stage_probe(original)->points = 3;
+    REQUIRE_OK(assetd_clone(stage.scene, original, &(assetd_spawn_options){0}, &clone));
+    require_true_copy(clone);
+    stage_unload("cave");
+    require_true_copy(clone);
+    const void *bytes;
+    size_t size;
+    REQUIRE_OK(assetd_record_export(stage.scene, ASSETD_RECORD_SAVE, &bytes, &size));
+    REQUIRE_OK(assetd_record_apply(stage.scene, bytes, size));
+    stage_settle();
+    REQUIRE_OK(assetd_find_shared(stage.scene, 1, &clone));
+    require_true_copy(clone);
+    REQUIRE_TRACE("");
+    stage_stop();
+}
+
+TEST(a_scene_may_ignore_the_components_that_it_has_not_registered) {
+    stage_start("'prefabs': {'orc': {'components': {'a': {'points': 1}, 'sprite': {'frame': 2}}}},"
+                "'cells': {'cave': {'objects': [{'id': 'z', 'prefab': 'orc'}]},"
+                " 'ruin': {'objects': [{'id': 'z', 'components': {'a': {'piunts': 1}}}]}}",
+                &(assetd_scene_options){.ignore_unknown_components = true});
+    stage_load("cave");
+    REQUIRE(stage_probe(stage_find("cave", "z"))->points == 1);
+    REQUIRE(stage_probe(stage_spawn(stage_prefab("orc"), "x"))->points == 1);
+    REQUIRE_OK(assetd_level_load(world(), "ruin"));
+    stage_settle();
+    REQUIRE_ERROR(assetd_cell_status(stage.scene, "ruin", NULL), ASSETD_MISMATCH, "piunts");
+    stage_stop();
+}

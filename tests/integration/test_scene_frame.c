@@ -226,7 +226,7 @@ TEST(a_type_takes_a_phase_as_one_call_over_its_active_components) {
     stage_stop();
 }
 
-TEST_CASES(each_example_does_what_it_says, 3) {
+TEST_CASES(each_example_does_what_it_says, 4) {
     static const char *const examples[][2] = {
         {"duel", "fresh against fresh: 0 left standing\nfresh against pooled: 0 left standing\n"
                  "fresh against mapped: 0 left standing\npooled against fresh: 0 left standing\n"
@@ -234,7 +234,13 @@ TEST_CASES(each_example_does_what_it_says, 3) {
                  "mapped against fresh: 0 left standing\nmapped against pooled: 0 left standing\n"},
         {"bullets", "9 in flight, 7 idle, 0 misses; the last hit 103, 202\n"},
         {"ghost", "the player is a human at 3, 4\nthe player is a ghost at 3, 4\n"
-                  "the player is back after 150 frames, with 25 health\n"}};
+                  "the player is back after 150 frames, with 25 health\n"},
+        {"journey",
+         "after the chase, on 3 sides: the chest has 0 gold; the hero has 50 gold and 1 torch; the "
+         "sword lies at 150 in east; the orc is at 140 in east, after the hero\n"
+         "far away, each side has 2 objects\n"
+         "in a new process, on 4 sides: the chest has 0 gold; the hero has 50 gold and 1 torch; "
+         "the sword lies at 150 in east; the orc is at 140 in east, after the hero\n"}};
     enter_scratch();
     shell_result result = shell("'%s/%s' '%s'", built("examples"), examples[_i][0],
                                 in_source("client-lib/examples/objects"));
@@ -285,5 +291,34 @@ TEST(replacing_hooks_drops_the_calls_of_a_cell_that_is_half_awake) {
     REQUIRE_OK(assetd_replace_hooks(stage.scene, stage.a, &desc));
     finish_the_slow_cell();
     REQUIRE_TRACE("start:a:x start:a:y y");
+    stage_stop();
+}
+
+static void defer_to_next_frame(const char *hook, const assetd_call *call) {
+    assetd_deferred next = {.hook = note_user, .user = "next", .when = ASSETD_WHEN_NEXT_FRAME};
+    if (strcmp(hook, "start") == 0)
+        REQUIRE_OK(assetd_defer(stage.scene, call->object, &next));
+}
+
+TEST(a_deferred_call_can_wait_for_the_next_frame_and_can_be_cancelled) {
+    stage_start("'prefabs': {'one': {'components': {'a': {}}}}", NULL);
+    assetd_object x = stage_spawn(stage_prefab("one"), "x");
+    stage.react = defer_to_next_frame;
+    stage_trace_only("update late_update");
+    stage_frame();
+    stage_frame();
+    REQUIRE_TRACE("update:a:x late_update:a:x update:a:x next late_update:a:x");
+    stage_trace_only("");
+    char *users[] = {"kept", "cancelled"};
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < 2; i++)
+            REQUIRE_OK(assetd_defer(stage.scene, x,
+                                    &(assetd_deferred){.hook = note_user, .user = users[i]}));
+        REQUIRE_OK(assetd_cancel_deferred(stage.scene, x, note_deferred, NULL));
+        REQUIRE_OK(assetd_cancel_deferred(stage.scene, x, round ? NULL : note_user,
+                                          round ? NULL : users[1]));
+        stage_frame();
+    }
+    REQUIRE_TRACE("kept");
     stage_stop();
 }

@@ -18,7 +18,7 @@ static const char manifest[] =
     " 'family': {'pool': {'warm': 2}, 'components': {'a': {'target': {'object': 'kid'}}},"
     "            'children': [{'id': 'kid', 'components': {'a': {'motto': 'hi'}}}]}},"
     "'cells': {'camp': {'pools': ['family'], 'objects': ["
-    " {'id': 'x', 'prefab': 'family'}, {'id': 'y', 'components': {'b': {}}}]}}";
+    " {'id': 'x', 'prefab': 'family'}, {'id': 'y', 'components': {'b': {}}}, {'id': 'z'}]}}";
 
 /* From here on, any system call but the exit ends the process with SIGSYS. The thread sanitizer
  * maps memory for itself as it goes. */
@@ -100,9 +100,10 @@ static void settle(assetd_scene *scene) {
                works(assetd_frame(scene, 0)) && assetd_scene_status(scene) == ASSETD_OK);
 }
 
-static assetd_scene *open_scene(assetd_role role) {
+static assetd_scene *open_scene(assetd_role role, bool persistent) {
     assetd_scene *scene;
-    TWICE(assetd_scene_create(stage.client, &(assetd_scene_options){.role = role}, &scene));
+    TWICE(assetd_scene_create(
+        stage.client, &(assetd_scene_options){.role = role, .persistent = persistent}, &scene));
     for (int i = 0; i < 2; i++) {
         assetd_component_desc desc = stage_desc(i == 0 ? "a" : "b");
         desc.awake = count_awake;
@@ -124,7 +125,23 @@ static uint64_t objects_in(assetd_scene *scene) {
     return info.objects;
 }
 
-static void play(assetd_scene *server, assetd_scene *client) {
+/* A mapped object and its child go with `carrier`, and their home leaves. */
+static void travel(assetd_scene *server, assetd_object carrier) {
+    assetd_object x, kid;
+    REQUIRE_OK(assetd_find(server, "camp", "x", &x));
+    REQUIRE_OK(assetd_find(server, "camp", "x/kid", &kid));
+    TWICE(assetd_set_parent(server, x, carrier));
+    TWICE(assetd_set_parent(server, kid, carrier));
+    assetd_asset camp;
+    REQUIRE_OK(assetd_cell_status(server, "camp", &camp));
+    REQUIRE_OK(assetd_find(server, "camp", "z", &x));
+    TWICE(assetd_set_parent(server, carrier, x));
+    REQUIRE_OK(assetd_enable(server, x, false));
+    REQUIRE_OK(assetd_cell_reload(assetd_scene_world(server), camp));
+    settle(server);
+}
+
+static void play(assetd_scene *server, assetd_scene *client, bool persistent) {
     assetd_prefab family = assetd_prefab_acquire(server, "family");
     if (family.id == 0 && !works(assetd_last_status(stage.client)))
         family = assetd_prefab_acquire(server, "family");
@@ -138,7 +155,7 @@ static void play(assetd_scene *server, assetd_scene *client) {
     TWICE(assetd_record_apply(client, bytes, size));
     assetd_object objects[4], found;
     if (!works(assetd_spawn_batch(server, family, 4, NULL, objects))) {
-        REQUIRE(objects_in(server) == 3 && objects[0].id == 0);
+        REQUIRE(objects_in(server) == 4 && objects[0].id == 0);
         return;
     }
     TWICE(assetd_defer(server, objects[0], &(assetd_deferred){.hook = nothing}));
@@ -147,7 +164,11 @@ static void play(assetd_scene *server, assetd_scene *client) {
     TWICE(assetd_despawn(server, found));
     REQUIRE_OK(assetd_find(server, "camp", "y", &found));
     TWICE(assetd_despawn(server, found));
-    TWICE(assetd_record_export(server, ASSETD_RECORD_CHANGES, &bytes, &size));
+    if (persistent)
+        travel(server, objects[1]);
+    /* Changes that memory ran out for are lost, and the client joins again. */
+    if (assetd_record_export(server, ASSETD_RECORD_CHANGES, &bytes, &size) == ASSETD_NO_MEMORY)
+        REQUIRE_OK(assetd_record_export(server, ASSETD_RECORD_JOIN, &bytes, &size));
     TWICE(assetd_record_apply(client, bytes, size));
     settle(client);
     TWICE(assetd_record_export(server, ASSETD_RECORD_SAVE, &bytes, &size));
@@ -155,17 +176,17 @@ static void play(assetd_scene *server, assetd_scene *client) {
     settle(server);
 }
 
-TEST(any_allocation_may_fail_and_every_awake_still_gets_its_destroy) {
+TEST_CASES(any_allocation_may_fail_and_every_awake_still_gets_its_destroy, 2) {
     stage_start_daemon(manifest, "");
     stage_trace_only("");
     uint64_t nth = 0;
     for (bool came = true; came;) {
         faults_arm(FAULT_ALLOCATION, ++nth);
-        assetd_scene *server = open_scene(ASSETD_ROLE_SERVER);
-        assetd_scene *client = open_scene(ASSETD_ROLE_CLIENT);
-        play(server, client);
+        assetd_scene *server = open_scene(ASSETD_ROLE_SERVER, _i);
+        assetd_scene *client = open_scene(ASSETD_ROLE_CLIENT, _i);
+        play(server, client, _i);
         came = faults_disarm(FAULT_ALLOCATION);
-        REQUIRE(came || (objects_in(server) == 9 && objects_in(client) == 9));
+        REQUIRE(came || (objects_in(server) == 10 && objects_in(client) == 10));
         assetd_scene_destroy(server);
         assetd_scene_destroy(client);
         REQUIRE(awake_count == 0);

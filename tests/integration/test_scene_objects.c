@@ -1,6 +1,6 @@
 /* The hooks of a life, pools, and the values that a spawn sets. */
 #include "base/array.h"
-#include "src/scene/scene.h"
+#include "src/scene/instance.h"
 #include "support/stage.h"
 
 #include <stdlib.h>
@@ -422,5 +422,16 @@ TEST(replacing_hooks_keeps_the_fields_and_repeats_neither_awake_nor_start) {
     REQUIRE_TRACE("disable:a:x enable:new:x update:new:x");
     desc.field_count--;
     REQUIRE_ERROR(assetd_replace_hooks(stage.scene, stage.a, &desc), ASSETD_MISMATCH, "must stay");
+    stage_stop();
+}
+
+TEST(asking_a_zero_or_dead_handle_for_a_component_is_no_failure) {
+    start("");
+    assetd_object dead = stage_spawn(one, "x");
+    despawn(dead);
+    assetd_set_error(stage.client, ASSETD_LIMIT, "an earlier error");
+    REQUIRE(!assetd_component(stage.scene, dead, stage.a) &&
+            !assetd_component(stage.scene, (assetd_object){0}, stage.a));
+    ck_assert_str_eq(assetd_last_error(stage.client), "an earlier error");
     stage_stop();
 }

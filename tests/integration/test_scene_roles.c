@@ -1,5 +1,6 @@
 /* Roles and the record. A test's server runs in a process of its own, on a daemon of its own, and
  * its bytes come through a pipe. */
+#include "support/faults.h"
 #include "support/stage.h"
 
 #include <stdlib.h>
@@ -305,6 +306,29 @@ TEST(a_client_spawns_and_despawns_only_local_effects) {
     stage_stop();
 }
 
+static void disable_and_move(void) {
+    assetd_object rider = stage_spawn(stage_prefab("rider"), "r"), pet = stage_spawn(orc, "pet");
+    post(ASSETD_RECORD_JOIN);
+    REQUIRE_OK(assetd_enable(stage.scene, pet, false));
+    REQUIRE_OK(assetd_enable(stage.scene, child(rider, "hat"), false));
+    REQUIRE_OK(assetd_move(stage.scene, rider, (double[3]){4}));
+    post(ASSETD_RECORD_CHANGES);
+    post(ASSETD_RECORD_JOIN);
+}
+
+TEST(a_connected_client_and_a_late_joiner_agree_on_what_is_disabled) {
+    serve(disable_and_move, "");
+    catch_up();
+    for (int joined_late = 0; joined_late < 2; joined_late++) {
+        catch_up();
+        stage_trace_only("update");
+        stage_frame();
+        REQUIRE_TRACE("update:a:r update:a:axe");
+        REQUIRE(stage_object(shared(1)).at[0] == 4);
+    }
+    stage_stop();
+}
+
 /* Saved games */
 
 static void play_a_little(void) {
@@ -387,6 +411,79 @@ TEST(the_sample_of_version_1_loads_and_is_what_is_written_today) {
     stage_settle();
     stage_load("camp");
     require_that_little_play();
+    stage_stop();
+}
+
+TEST(the_sample_of_version_1_loads_whole_in_a_persistent_scene) {
+    stage_start(manifest, &(assetd_scene_options){.persistent = true});
+    stage_trace_only("problem");
+    size_t size;
+    const char *sample = read_file(in_source("tests/samples/record-1.bin"), &size);
+    REQUIRE_OK(assetd_record_apply(stage.scene, sample, size));
+    stage_load("camp");
+    require_that_little_play();
+    stage_unload("camp");
+    REQUIRE_OK(apply(export(ASSETD_RECORD_SAVE)));
+    stage_load("camp");
+    require_that_little_play();
+    REQUIRE_TRACE("");
+    stage_stop();
+}
+
+TEST(a_reference_into_a_cell_survives_a_save_before_the_visit_and_the_cells_return) {
+    play_a_little();
+    stage_probe(shared(1))->target = stage_find("camp", "y");
+    stage_unload("camp");
+    stage_load("camp");
+    REQUIRE(stage_probe(shared(1))->target.id == stage_find("camp", "y").id);
+    stage_unload("camp");
+    for (int i = 0; i < 2; i++) {
+        REQUIRE_OK(apply(export(ASSETD_RECORD_SAVE)));
+        stage_settle();
+        REQUIRE(stage_probe(shared(1))->target.id == 0);
+    }
+    stage_load("camp");
+    REQUIRE(stage_probe(shared(1))->target.id == stage_find("camp", "y").id);
+    stage_stop();
+}
+
+TEST(a_load_reports_a_cell_that_was_renamed_after_the_save) {
+    play_a_little();
+    packet saved = export(ASSETD_RECORD_SAVE);
+    stage_stop();
+    char *renamed = format("%s", manifest);
+    *strstr(renamed, "camp") = 'r';
+    stage_start(renamed, NULL);
+    stage_trace_only("problem");
+    REQUIRE_OK(apply(saved));
+    stage_settle();
+    REQUIRE_TRACE("problem:camp");
+    REQUIRE_TEXT(stage.last_message, "the saved game has cell \"camp\", and the manifest does not");
+    REQUIRE(export(ASSETD_RECORD_SAVE).size == saved.size);
+    stage_stop();
+}
+
+TEST(a_large_join_is_read_in_later_frames_and_changes_wait_behind_it) {
+    enum { COUNT = 2000 };
+    stage_start(manifest, NULL);
+    stage_trace_only("");
+    static assetd_object objects[COUNT];
+    REQUIRE_OK(assetd_spawn_batch(stage.scene, stage_prefab("orc"), COUNT, NULL, objects));
+    assetd_scene *server = stage.scene;
+    stage_open(&(assetd_scene_options){.role = ASSETD_ROLE_CLIENT, .activation_steps = 500});
+    uint64_t allocations = faults_calls(FAULT_ALLOCATION);
+    for (assetd_record_kind kind = ASSETD_RECORD_JOIN; kind <= ASSETD_RECORD_CHANGES; kind++) {
+        const void *bytes;
+        size_t size;
+        REQUIRE_OK(assetd_record_export(server, kind, &bytes, &size));
+        REQUIRE_OK(assetd_record_apply(stage.scene, bytes, size));
+        assetd_despawn(server, objects[COUNT - 1]);
+    }
+    REQUIRE(faults_calls(FAULT_ALLOCATION) - allocations < 50);
+    REQUIRE(assetd_find_shared(stage.scene, COUNT - 1, &(assetd_object){0}) == ASSETD_PENDING);
+    stage_settle();
+    REQUIRE(stage_info().objects == COUNT - 1 && assetd_alive(stage.scene, shared(COUNT - 1)));
+    assetd_scene_destroy(server);
     stage_stop();
 }
 

@@ -48,7 +48,8 @@ static void heard_hook(const char *hook, const assetd_call *call) {
 }
 
 static void heard_event(const assetd_scene_event *event) {
-    static const char *const names[] = {"", "active", "failed", "changed", "gone", "problem"};
+    static const char *const names[] = {"",     "active",  "failed", "changed",
+                                        "gone", "problem", "prefab"};
     snprintf(stage.last_message, sizeof stage.last_message, "%s", event->message);
     heard(names[event->kind], event->name, NULL);
 }

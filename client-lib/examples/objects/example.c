@@ -13,7 +13,15 @@ void check(assetd_status status) {
     }
 }
 
+assetd_client *example_client(void) {
+    return client;
+}
+
 assetd_scene *example_open(int argc, char **argv) {
+    return example_open_with(argc, argv, NULL);
+}
+
+assetd_scene *example_open_with(int argc, char **argv, const assetd_scene_options *options) {
     if (argc != 2) {
         fprintf(stderr, "usage: %s client-lib/examples/objects\n", argv[0]);
         exit(2);
@@ -23,7 +31,7 @@ assetd_scene *example_open(int argc, char **argv) {
     const char *mounts[] = {argv[1], NULL}, *manifests[] = {manifest, NULL};
     check(assetd_connect(&(assetd_options){.mounts = mounts, .manifests = manifests}, &client));
     assetd_scene *scene;
-    check(assetd_scene_create(client, NULL, &scene));
+    check(assetd_scene_create(client, options, &scene));
     return scene;
 }
 

@@ -1,4 +1,4 @@
-/* What the three examples share: a private daemon on the manifest beside them, and error checks. */
+/* What the examples share: a private daemon on the manifest beside them, and error checks. */
 #ifndef EXAMPLE_H
 #define EXAMPLE_H
 
@@ -9,6 +9,10 @@
 /* The program's one argument is this folder. */
 assetd_scene *example_open(int argc, char **argv);
 void example_close(assetd_scene *scene);
+
+/* The same with options. More scenes may share the client, and end before the first. */
+assetd_scene *example_open_with(int argc, char **argv, const assetd_scene_options *options);
+assetd_client *example_client(void);
 
 /* Ends the program with the library's message if a call failed. */
 void check(assetd_status status);

@@ -1,11 +1,33 @@
 #include "cell.h"
 
-#include "pool.h"
-
 #include <stdlib.h>
 
-/* What freeing the tables of a cell costs, at most, for each of its nodes. */
-enum { FREE_NS_PER_NODE = 15 };
+scene_cell *scene_cell_create(const char *name) {
+    size_t name_bytes = strlen(name) + 1;
+    scene_cell *cell = calloc(1, sizeof *cell + name_bytes);
+    if (!cell)
+        return NULL;
+    memcpy(cell->name, name, name_bytes);
+    list_init(&cell->roots);
+    list_init(&cell->states);
+    list_init(&cell->departed);
+    list_init(&cell->replicas);
+    list_init(&cell->waiting);
+    group_init(&cell->group, cell);
+    return cell;
+}
+
+void scene_cell_destroy(assetd_scene *scene, scene_cell *cell) {
+    if (!cell)
+        return;
+    list_remove(&cell->known);
+    group_free(&cell->group);
+    scene_cell_free_mapped(cell);
+    scene_cell_forget_states(scene, cell);
+    resolver_close(&cell->check.resolver);
+    free(cell->failure_text);
+    free(cell);
+}
 
 static bool has_name(const void *cell, const void *name) {
     return strcmp(((const scene_cell *)cell)->name, name) == 0;
@@ -19,244 +41,159 @@ scene_cell *scene_cell_ensure(assetd_scene *scene, const char *name) {
     scene_cell *cell = scene_cell_named(scene, name);
     if (cell)
         return cell;
-    size_t name_bytes = strlen(name) + 1;
-    cell = calloc(1, sizeof *cell + name_bytes);
+    cell = scene_cell_create(name);
     if (!cell || !table_add(&scene->cells_by_name, hash_text(name), cell)) {
         free(cell);
         return NULL;
     }
-    memcpy(cell->name, name, name_bytes);
-    list_init(&cell->roots);
-    list_init(&cell->replicas);
-    list_init(&cell->waiting);
-    activation_init(&cell->activation, cell);
     list_append(&scene->known_cells, &cell->known);
     return cell;
 }
 
-static void destroy(scene_cell *cell) {
-    list_remove(&cell->known);
-    activation_free(&cell->activation);
-    mapped_free(&cell->mapped);
-    text_set_free(&cell->destroyed);
-    free(cell->failure_text);
-    free(cell);
-}
-
 void scene_cell_tidy(assetd_scene *scene, scene_cell *cell) {
-    if (cell->state != SCENE_CELL_ABSENT || cell->failure != ASSETD_OK ||
-        cell->destroyed.count > 0 || !list_empty(&cell->replicas))
+    if (cell->state != SCENE_CELL_ABSENT || cell->failure != ASSETD_OK || cell->state_count > 0 ||
+        !list_empty(&cell->replicas))
         return;
     table_remove(&scene->cells_by_name, hash_text(cell->name), cell);
-    destroy(cell);
+    scene_cell_destroy(scene, cell);
 }
 
-void scene_cells_free(assetd_scene *scene) {
-    LIST_EACH (at, &scene->known_cells)
-        destroy(CONTAINER_OF(at, scene_cell, known));
-    table_free(&scene->cells_by_name);
-    table_free(&scene->cells_by_lease);
-    if (scene->world)
-        assetd_world_destroy(scene->world);
-}
-
-static scene_cell *with_lease(const assetd_scene *scene, assetd_asset lease) {
+scene_cell *scene_cell_with_lease(const assetd_scene *scene, assetd_asset lease) {
     return table_find(&scene->cells_by_lease, hash_number(lease.id), NULL, NULL);
 }
 
 scene_cell *scene_cell_present(const assetd_scene *scene, assetd_asset lease) {
-    scene_cell *cell = with_lease(scene, lease);
+    scene_cell *cell = scene_cell_with_lease(scene, lease);
     return cell && cell->state == SCENE_CELL_PRESENT ? cell : NULL;
 }
 
-bool scene_cell_is_active(const scene_cell *cell) {
-    return cell->state == SCENE_CELL_PRESENT && !activation_is_running(&cell->activation);
+bool scene_cell_is_open(const scene_cell *cell) {
+    return cell->state == SCENE_CELL_PRESENT && cell->group.open;
 }
 
-static void emit(assetd_scene *scene, const scene_cell *cell, assetd_scene_event_kind kind) {
+bool scene_cell_is_active(const scene_cell *cell) {
+    return cell->state == SCENE_CELL_PRESENT && !group_is_activating(&cell->group);
+}
+
+/* The area or volume of an open cell that holds the point, or 0. A border belongs to the cell that
+ * starts there. */
+static double size_around(const scene_cell *cell, const double at[3]) {
+    const assetd_blueprint *bounds = &cell->mapped.resolver.blueprint;
+    double size = scene_cell_is_open(cell) && bounds->dimensions > 0;
+    for (uint32_t i = 0; i < bounds->dimensions; i++)
+        size *=
+            at[i] >= bounds->min[i] && at[i] < bounds->max[i] ? bounds->max[i] - bounds->min[i] : 0;
+    return size;
+}
+
+scene_cell *scene_cell_at(const assetd_scene *scene, const double at[3], scene_cell *preferred) {
+    if (preferred && size_around(preferred, at) > 0)
+        return preferred;
+    scene_cell *best = NULL;
+    double best_size = 0;
+    LIST_EACH (link, &scene->held_cells) {
+        scene_cell *cell = CONTAINER_OF(link, scene_cell, link);
+        double size = size_around(cell, at);
+        if (size > 0 && (!best || size < best_size ||
+                         (size == best_size && strcmp(cell->name, best->name) < 0))) {
+            best = cell;
+            best_size = size;
+        }
+    }
+    return best;
+}
+
+void scene_cell_emit(assetd_scene *scene, const scene_cell *cell, assetd_scene_event_kind kind) {
     scene_emit(scene, (assetd_scene_event){.kind = kind, .cell = cell->lease, .name = cell->name});
 }
 
-void scene_cell_announce(assetd_scene *scene, scene_cell *cell) {
-    cell->announced = true;
-    emit(scene, cell, ASSETD_SCENE_CELL_ACTIVE);
+static bool has_id(const void *node, const void *id) {
+    return strcmp(((const mapped_node *)node)->id, id) == 0;
 }
 
-static void forget_failure(scene_cell *cell) {
-    free(cell->failure_text);
-    cell->failure_text = NULL;
-    cell->failure = ASSETD_OK;
+const mapped_node *scene_cell_node(const scene_cell *cell, const char *id) {
+    return cell ? table_find(&cell->mapped.nodes_by_id, hash_text(id), has_id, id) : NULL;
 }
 
-static void fail(assetd_scene *scene, scene_cell *cell, assetd_status status, const char *text) {
-    forget_failure(cell);
-    cell->failure = status;
-    cell->failure_text = strdup(text);
-    scene_emit(scene, (assetd_scene_event){.kind = ASSETD_SCENE_CELL_FAILED,
-                                           .status = status,
-                                           .cell = cell->lease,
-                                           .name = cell->name,
-                                           .message = text});
+instance *scene_cell_object(const assetd_scene *scene, const mapped_node *node) {
+    instance *object = node ? scene_live(scene, node->object) : NULL;
+    return object && !object->root ? object : NULL;
 }
 
-/* Transitions */
-
-static void begin(assetd_scene *scene, scene_cell *cell) {
-    forget_failure(cell);
-    cell->state = SCENE_CELL_PRESENT;
-    /* On each visit they spawn in the server's order, however they last left. */
-    LIST_EACH (at, &cell->replicas)
-        replica_wait_for_cell(scene, CONTAINER_OF(at, replica, in_cell));
-    activation_begin(&cell->activation, &cell->waiting);
-}
-
-static void start_clearing(assetd_scene *scene, scene_cell *cell) {
-    cell->state = SCENE_CELL_CLEARING;
-    activation_abandon(scene, &cell->activation);
-}
-
-void scene_cell_restart(assetd_scene *scene, scene_cell *cell) {
-    if (cell->state == SCENE_CELL_PRESENT)
-        start_clearing(scene, cell);
-}
-
-static void confirm(assetd_scene *scene, scene_cell *cell) {
-    assetd_cell_confirm(scene->world, cell->lease);
-    table_remove(&scene->cells_by_lease, hash_number(cell->lease.id), cell);
-    list_remove(&cell->link);
-    forget_failure(cell);
-    cell->state = SCENE_CELL_ABSENT;
-    cell->leaving = false;
-    cell->lease = (assetd_asset){0};
-    scene_cell_tidy(scene, cell);
-}
-
-/* Gives false when the frame's budget runs out first. */
-static bool clear(assetd_scene *scene, scene_cell *cell) {
+void scene_cell_free_mapped(scene_cell *cell) {
     mapped_cell *mapped = &cell->mapped;
-    while (!list_empty(&cell->roots)) {
-        if (!frame_budget_grant(&scene->tearing_down))
-            return false;
-        life_end(scene, CONTAINER_OF(cell->roots.next, instance, sibling),
-                 ASSETD_DESPAWN_CELL_UNLOADED);
-    }
-    while (mapped->pools_held > 0)
-        prefab_pool_unref(scene, mapped->pools[--mapped->pools_held]);
-    if (!prefab_pools_drain(scene) ||
-        !frame_budget_grant_for(&scene->tearing_down,
-                                (uint64_t)mapped->resolver.blueprint.node_count * FREE_NS_PER_NODE))
-        return false;
-    mapped_free(mapped);
-    if (cell->announced)
-        emit(scene, cell, ASSETD_SCENE_CELL_GONE);
-    cell->announced = false;
-    if (cell->leaving)
-        confirm(scene, cell);
-    else if (cell->failure != ASSETD_OK)
-        cell->state = SCENE_CELL_BROKEN;
-    else
-        begin(scene, cell);
-    return true;
+    resolver_close(&mapped->resolver);
+    table_free(&mapped->nodes_by_id);
+    free(mapped->nodes);
+    free(mapped->pools);
+    *mapped = (mapped_cell){0};
 }
 
-void scene_cells_tear_down(assetd_scene *scene) {
-    LIST_EACH (at, &scene->held_cells) {
-        scene_cell *cell = CONTAINER_OF(at, scene_cell, link);
-        if (cell->state == SCENE_CELL_CLEARING && !clear(scene, cell))
-            return;
-    }
+/* States */
+
+static uint64_t state_hash(const wire_reference *name) {
+    return hash_number((uintptr_t)name->cell) ^ hash_text(name->id);
 }
 
-void scene_cells_activate(assetd_scene *scene) {
-    LIST_EACH (at, &scene->held_cells) {
-        scene_cell *cell = CONTAINER_OF(at, scene_cell, link);
-        error error;
-        if (!activation_advance(scene, &cell->activation, &error)) {
-            start_clearing(scene, cell);
-            fail(scene, cell, error.status, error.text);
-        } else if (scene_cell_is_active(cell)) {
-            list_move_all(&scene->record.arriving, &cell->waiting);
-        }
-    }
+/* Each cell has one copy of its name, so the pointer stands for the cell. */
+static bool state_has_name(const void *item, const void *key) {
+    const wire_reference *name = &((const mapped_state *)item)->name, *wanted = key;
+    return name->cell == wanted->cell && strcmp(name->id, wanted->id) == 0;
 }
 
-bool scene_cells_are_busy(const assetd_scene *scene) {
-    LIST_EACH (at, &scene->held_cells) {
-        const scene_cell *cell = CONTAINER_OF(at, scene_cell, link);
-        if (cell->state != SCENE_CELL_BROKEN && !scene_cell_is_active(cell))
-            return true;
-    }
-    return scene->unread.kind != 0 ||
-           (scene->world && assetd_world_status(scene->world) == ASSETD_PENDING);
+mapped_state *scene_cell_find_state(const assetd_scene *scene, const scene_cell *cell,
+                                    const char *id) {
+    wire_reference name = {.cell = cell->name, .id = id};
+    return cell->state_count > 0
+               ? big_table_find(&scene->record.states, state_hash(&name), state_has_name, &name)
+               : NULL;
 }
 
-/* The world's events */
-
-static bool handle_answer(assetd_scene *scene, const assetd_world_event *event) {
-    scene_cell *cell = scene_cell_ensure(scene, event->name);
-    if (!cell)
-        return false;
-    if (event->kind == ASSETD_WORLD_CELL_FAILED) {
-        if (cell->state == SCENE_CELL_ABSENT)
-            fail(scene, cell, event->status, event->message);
-        return true;
-    }
-    if (!table_add(&scene->cells_by_lease, hash_number(event->cell.id), cell))
-        return false;
-    cell->lease = event->cell;
-    list_append(&scene->held_cells, &cell->link);
-    begin(scene, cell);
-    return true;
-}
-
-static bool handle_event(assetd_scene *scene, const assetd_world_event *event) {
-    if (event->kind == ASSETD_WORLD_CELL_READY || event->kind == ASSETD_WORLD_CELL_FAILED)
-        return handle_answer(scene, event);
-    scene_cell *cell = with_lease(scene, event->cell);
-    if (cell && event->kind == ASSETD_WORLD_CELL_LEAVING) {
-        cell->leaving = true;
-        start_clearing(scene, cell);
-    } else if (cell && event->kind == ASSETD_WORLD_CELL_CHANGED) {
-        /* A failed cell has no state to lose, and the change may be its cure. */
-        if (cell->failure != ASSETD_OK)
-            assetd_cell_reload(scene->world, cell->lease);
-        else
-            emit(scene, cell, ASSETD_SCENE_CELL_CHANGED);
-    }
-    return true;
-}
-
-assetd_status scene_cells_listen(assetd_scene *scene) {
-    assetd_world_event *event = &scene->unread;
-    while (event->kind != 0 || (scene->world && assetd_world_next_event(scene->world, event))) {
-        if (!handle_event(scene, event))
-            return ASSETD_NO_MEMORY;
-        *event = (assetd_world_event){0};
-    }
-    *event = (assetd_world_event){0};
-    return ASSETD_OK;
-}
-
-assetd_world *assetd_scene_world(assetd_scene *scene) {
-    if (!scene)
+mapped_state *scene_cell_ensure_state(assetd_scene *scene, scene_cell *cell, const char *id) {
+    mapped_state *state = scene_cell_find_state(scene, cell, id);
+    size_t id_bytes = strlen(id) + 1;
+    if (state || !(state = malloc(sizeof *state + id_bytes)))
+        return state;
+    *state = (mapped_state){.name = {.cell = cell->name, .id = state->id}};
+    memcpy(state->id, id, id_bytes);
+    if (!big_table_add(&scene->record.states, state_hash(&state->name), state)) {
+        free(state);
         return NULL;
-    assetd_world_options options = {.grace_ms = scene->options.grace_ms,
-                                    .lookahead_ms = scene->options.lookahead_ms,
-                                    .cells_only = true};
-    if (!scene->world && assetd_world_create(scene->client, &options, &scene->world) != ASSETD_OK)
-        scene->world = NULL;
-    return scene->world;
+    }
+    list_append(&cell->states, &state->in_cell);
+    cell->state_count++;
+    return state;
 }
 
-assetd_status assetd_cell_status(assetd_scene *scene, const char *name, assetd_asset *lease) {
-    if (!scene || !name)
-        return scene_fail(scene, ASSETD_INVALID, "%s: `name` is NULL", __func__);
-    const scene_cell *cell = scene_cell_named(scene, name);
-    if (lease)
-        *lease = cell ? cell->lease : (assetd_asset){0};
-    if (cell && cell->failure != ASSETD_OK)
-        return scene_fail(scene, cell->failure, "%s",
-                          cell->failure_text ? cell->failure_text : "the cell failed");
-    bool active = cell && cell->state == SCENE_CELL_PRESENT && cell->activation.open;
-    return active ? ASSETD_OK : ASSETD_PENDING;
+bool scene_cell_store_state(assetd_scene *scene, scene_cell *cell, const char *id,
+                            wire_reader entry) {
+    mapped_state *state = scene_cell_ensure_state(scene, cell, id);
+    size_t size_bytes = wire_left_bytes(&entry);
+    unsigned char *bytes = state ? realloc(state->entry, size_bytes) : NULL;
+    if (!bytes)
+        return false;
+    state->entry = memcpy(bytes, entry.at, size_bytes);
+    state->entry_bytes = size_bytes;
+    return true;
+}
+
+void mapped_state_drop_entry(mapped_state *state) {
+    free(state->entry);
+    state->entry = NULL;
+    state->entry_bytes = 0;
+}
+
+void mapped_state_destroy(mapped_state *state) {
+    state->destroyed = true;
+    mapped_state_drop_entry(state);
+}
+
+void scene_cell_forget_states(assetd_scene *scene, scene_cell *cell) {
+    for (list *at; (at = list_take(&cell->states));) {
+        mapped_state *state = CONTAINER_OF(at, mapped_state, in_cell);
+        big_table_remove(&scene->record.states, state_hash(&state->name), state);
+        free(state->entry);
+        free(state);
+    }
+    cell->state_count = 0;
 }

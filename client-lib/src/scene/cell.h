@@ -7,9 +7,9 @@
 #ifndef SCENE_CELL_H
 #define SCENE_CELL_H
 
-#include "activation.h"
-#include "base/table.h"
+#include "group.h"
 #include "resolver.h"
+#include "wire.h"
 
 typedef enum scene_cell_state {
     SCENE_CELL_ABSENT,
@@ -30,64 +30,97 @@ typedef struct mapped_cell {
     mapped_node *nodes;
     table nodes_by_id;
     bool has_references;
+    bool filled; /* its objects have their state */
+    bool lends;  /* an object that was split off or cloned may borrow from its lease */
     struct prefab_pool **pools;
     uint32_t pools_held;
 } mapped_cell;
 
+/* What the record says of a mapped object. The state of a live object is in the object. */
+typedef struct mapped_state {
+    wire_reference name;
+    list in_cell;
+    bool destroyed;       /* or split off */
+    bool checked;         /* it was found in the map, or reported */
+    unsigned char *entry; /* a STATE entry, or NULL */
+    size_t entry_bytes;
+    char id[];
+} mapped_state;
+
+/* The check of a cell's new content, which must pass before the game hears of the change. */
+typedef struct cell_check {
+    bool wanted, failed;
+    field_resolver resolver;
+    uint32_t next_node;
+} cell_check;
+
 typedef struct scene_cell {
     scene_cell_state state;
     bool leaving, announced;
+    bool discarding; /* its objects are from before a reset, and mean nothing to the record */
     assetd_asset lease;
     list link, known; /* in the scene's held cells, and among all of them */
     list roots;       /* its objects that have no parent */
-    activation activation;
+    object_group group;
     mapped_cell mapped;
+    component_sweep reference_sweep, borrower_sweep; /* while it is clearing */
+    list departed; /* names, until the fields that refer to them are linked */
+    cell_check check;
     assetd_status failure;
     char *failure_text; /* or NULL, if there was no memory for it */
 
-    table destroyed; /* a set of ids */
-    list replicas;   /* all that belong to it, in order of arrival */
-    list waiting;    /* those that wait for it to be active */
+    list states;
+    size_t state_count;
+    list replicas; /* all that belong to it, in order of arrival */
+    list waiting;  /* those that wait for it to be active */
     char name[];
 } scene_cell;
 
+/* A cell that is in no table, or NULL. Destroying accepts NULL. */
+scene_cell *scene_cell_create(const char *name);
+void scene_cell_destroy(assetd_scene *scene, scene_cell *cell);
+
 scene_cell *scene_cell_named(const assetd_scene *scene, const char *name);
 
-/* The same, made if need be. scene_cell_tidy frees one that is of no more use. */
+/* The same, made if need be. scene_cell_tidy frees a cell that is of no more use. */
 scene_cell *scene_cell_ensure(assetd_scene *scene, const char *name);
 void scene_cell_tidy(assetd_scene *scene, scene_cell *cell);
 
-/* The cell of a public handle, if it is present. */
+/* The cell of a public handle, in any state, or only if it is present. */
+scene_cell *scene_cell_with_lease(const assetd_scene *scene, assetd_asset lease);
 scene_cell *scene_cell_present(const assetd_scene *scene, assetd_asset lease);
 
-/* Whether shared objects can join it without waiting. */
+/* Whether its objects take part in phases, and whether its activation has also ended. */
+bool scene_cell_is_open(const scene_cell *cell);
 bool scene_cell_is_active(const scene_cell *cell);
 
-void scene_cell_announce(assetd_scene *scene, scene_cell *cell);
+/* The open cell that lies at a point, or NULL. Among several, `preferred` wins, then the smallest.
+ */
+scene_cell *scene_cell_at(const assetd_scene *scene, const double at[3], scene_cell *preferred);
 
-/* Has a cell that is present cleared, and then activated again. */
-void scene_cell_restart(assetd_scene *scene, scene_cell *cell);
+void scene_cell_emit(assetd_scene *scene, const scene_cell *cell, assetd_scene_event_kind kind);
 
-/* A frame's work on every cell. Listening fails only for lack of memory, and loses no event. */
-assetd_status scene_cells_listen(assetd_scene *scene);
-void scene_cells_tear_down(assetd_scene *scene);
-void scene_cells_activate(assetd_scene *scene);
-bool scene_cells_are_busy(const assetd_scene *scene);
-void scene_cells_free(assetd_scene *scene);
+/* The node with the id, or NULL. `cell` may be NULL. */
+const mapped_node *scene_cell_node(const scene_cell *cell, const char *id);
 
-/* Mapped objects */
+/* The live object of a node, unless it was split off. `node` may be NULL. */
+instance *scene_cell_object(const assetd_scene *scene, const mapped_node *node);
 
-bool mapped_open(assetd_scene *scene, scene_cell *cell, error *error);
-void mapped_free(mapped_cell *mapped);
-bool mapped_ref_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error);
+void scene_cell_free_mapped(scene_cell *cell);
 
-/* Makes a node's object, with no hook, unless it or its parent was destroyed. */
-bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t node, error *error);
+/* States */
 
-/* Sets its declared fields to what was authored, now that every reference has a target. */
-void mapped_refill(assetd_scene *scene, scene_cell *cell, uint32_t node);
+mapped_state *scene_cell_find_state(const assetd_scene *scene, const scene_cell *cell,
+                                    const char *id);
 
-/* A live mapped object, or NULL. `cell` may be NULL. */
-instance *mapped_find(const assetd_scene *scene, const scene_cell *cell, const char *id);
+/* The same, added if need be. NULL when out of memory. */
+mapped_state *scene_cell_ensure_state(assetd_scene *scene, scene_cell *cell, const char *id);
+
+/* Keeps a copy of a STATE entry in place of the last. */
+bool scene_cell_store_state(assetd_scene *scene, scene_cell *cell, const char *id,
+                            wire_reader entry);
+void mapped_state_destroy(mapped_state *state);
+void mapped_state_drop_entry(mapped_state *state);
+void scene_cell_forget_states(assetd_scene *scene, scene_cell *cell);
 
 #endif

@@ -1,5 +1,6 @@
 /* Spawns that start from an object: a clone, and a respawn. */
-#include "pool.h"
+#include "references.h"
+#include "spawn.h"
 
 static assetd_spawn_options options_like(const instance *model) {
     assetd_spawn_options options = {.kind = model->kind, .local = !instance_is_shared(model)};
@@ -11,64 +12,117 @@ static assetd_spawn_options options_like(const instance *model) {
     return options;
 }
 
-/* The member of the clone that stands for `at`, if `at` was authored as part of the original. */
-static instance *counterpart(instance **members, const instance *original, const instance *at) {
-    const prefab_pool *pool = members[0]->pool;
+/* The node that stands for `at` in a copy of `original` at `top`, or NO_NODE if `at` was not
+ * authored as a part of the original. */
+static uint32_t counterpart(const prefab_pool *pool, uint32_t top, const instance *original,
+                            const instance *at) {
+    uint32_t offset = at->node - original->node;
     if (at == original)
-        return members[0];
-    uint32_t node = at->node - original->node;
-    if (at->root != original->root || at->cell != original->cell || node >= pool->node_count)
-        return NULL;
+        return top;
+    if (at->root != original->root || at->cell != original->cell ||
+        offset >= pool->templates[top].end - top)
+        return NO_NODE;
     const char *below = instance_id_below(at, original);
-    return below && strcmp(below, pool->templates[node].id) == 0 ? members[node] : NULL;
+    return below && (top != 0 || strcmp(below, pool->templates[offset].id) == 0) ? top + offset
+                                                                                 : NO_NODE;
 }
 
-/* A clone may outlive the blueprint that its original borrows from. This gives false for a value
+/* A clone may outlive the blueprint that its original borrows from. This returns false for a value
  * that cannot be borrowed anew. */
-static bool borrow_anew(assetd_scene *scene, const instance *clone, const instance *original,
+static bool borrow_anew(assetd_scene *scene, prefab_pool *pool, const instance *original,
                         const assetd_field *field, assetd_value *value) {
-    assetd_asset from = instance_blueprint(original), to = instance_blueprint(clone);
-    if (from.id == to.id)
+    if (original->root && original->root->pool == pool && !pool->origin_cell)
         return true;
     if (field_borrows_text(field))
         return (value->text = text_set_add(&scene->texts, value->text)) != NULL;
     const char *path =
-        field->kind == ASSETD_FIELD_ASSET ? scene_asset_path(scene, from, value->asset) : NULL;
-    return !path || assetd_member_find(scene->client, to, path, &value->asset) == ASSETD_OK;
+        value->asset.id != 0 ? instance_asset_path(scene, original, value->asset) : NULL;
+    assetd_asset own;
+    error unused;
+    if (!path || !prefab_asset(scene, pool, path, &own, &unused))
+        return !path;
+    /* Until its own handle is ready it borrows from the cell, which then waits for it. */
+    if (assetd_view(scene->client, own, NULL, NULL) != ASSETD_PENDING)
+        value->asset = own;
+    return true;
+}
+
+static void copy_reference(assetd_scene *scene, const instance *original, const component *from,
+                           const component *to, const assetd_field *field) {
+    const instance *root = to->owner->root;
+    char *place = component_place(to, field);
+    const instance *target = scene_instance(scene, reference_at(place));
+    uint32_t node = target ? counterpart(root->pool, root->node, original, target) : NO_NODE;
+    wire_reference away = reference_name(scene, from->owner, component_place(from, field));
+    if (node != NO_NODE)
+        memcpy(place, &root->pool->members[node]->handle, sizeof(assetd_object));
+    else if (!target && wire_names_something(&away))
+        reference_link(scene, to->owner, place, &away);
 }
 
 static void copy_field(assetd_scene *scene, const instance *original, const component *from,
                        const component *to, const assetd_field *field) {
-    const char *source = (const char *)from->self + field->offset;
-    char *place = (char *)to->self + field->offset;
     if (field->kind == ASSETD_FIELD_ASSET || field_borrows_text(field)) {
         assetd_value value;
         error unused;
         field_load(field, from->self, &value);
-        if (borrow_anew(scene, to->owner, original, field, &value))
+        if (borrow_anew(scene, to->owner->root->pool, original, field, &value))
             field_store(field, &value, to->self, &unused);
         return;
     }
-    memcpy(place, source, field_size_bytes(field));
-    if (field->kind == ASSETD_FIELD_OBJECT) {
-        assetd_object referred;
-        memcpy(&referred, source, sizeof referred);
-        const instance *target = scene_instance(scene, referred);
-        if (target && (target = counterpart(to->owner->root->pool->members, original, target)))
-            memcpy(place, &target->handle, sizeof target->handle);
-    }
+    memcpy(component_place(to, field), component_place(from, field), field_size_bytes(field));
+    if (field->kind == ASSETD_FIELD_OBJECT)
+        copy_reference(scene, original, from, to, field);
 }
 
-void clone_copy_fields(assetd_scene *scene, instance *root, instance *original) {
+static void copy_fields(assetd_scene *scene, instance *root, instance *original) {
     instance **members = prefab_instance_members(root);
     for (const instance *at = original; at; at = instance_next(original, at)) {
-        const instance *member = counterpart(members, original, at);
-        for (const component *to = member ? member->components : NULL; to; to = to->next) {
+        uint32_t node = counterpart(root->pool, root->node, original, at);
+        for (const component *to = node != NO_NODE ? members[node]->components : NULL; to;
+             to = to->next) {
             const component *from = instance_component(at, to->type);
             for (size_t i = 0; from && i < to->type->field_count; i++)
                 copy_field(scene, original, from, to, &to->type->fields[i]);
         }
     }
+}
+
+static bool prefab_has_assets(assetd_scene *scene, const prefab_pool *pool, const component *own) {
+    for (const assetd_field *field = own->type->fields;
+         field < own->type->fields + own->type->field_count; field++) {
+        assetd_value value;
+        field_load(field, own->self, &value);
+        const char *path =
+            value.asset.id != 0 ? instance_asset_path(scene, own->owner, value.asset) : NULL;
+        if (path && assetd_member_find(scene->client, pool->lease, path, &value.asset) != ASSETD_OK)
+            return false;
+    }
+    return true;
+}
+
+/* Whether an instance of the prefab can be a true copy. A map or a parent prefab may have added to
+ * it. */
+static bool prefab_suffices(assetd_scene *scene, const prefab_pool *pool,
+                            const instance *original) {
+    for (const instance *at = original; at; at = instance_next(original, at)) {
+        uint32_t node = counterpart(pool, 0, original, at);
+        for (const component *own = at->components; node != NO_NODE && own; own = own->next)
+            if (!prefab_image(&pool->templates[node], own->type) ||
+                !prefab_has_assets(scene, pool, own))
+                return false;
+    }
+    return true;
+}
+
+static assetd_status spawn_clone(assetd_scene *scene, prefab_pool *pool, uint32_t top,
+                                 instance *original, const assetd_spawn_options *options,
+                                 assetd_object *clone) {
+    assetd_spawn_options chosen = options ? *options : options_like(original);
+    if (!options || chosen.kind == ASSETD_SPAWN_DEFAULT)
+        chosen.kind = ASSETD_SPAWN_CLONE;
+    return spawn_prefab_instances(scene, pool, 1, &chosen,
+                                  &(spawn_copy){original, top, copy_fields}, clone);
 }
 
 assetd_status assetd_clone(assetd_scene *scene, assetd_object object,
@@ -78,18 +132,25 @@ assetd_status assetd_clone(assetd_scene *scene, assetd_object object,
         *clone = (assetd_object){0};
     if (!original)
         return scene_stale_object(scene, object);
+    if (original->root == original)
+        return spawn_clone(scene, original->pool, original->node, original, options, clone);
     const char *name = instance_prefab(scene, original);
     if (!*name)
         return scene_fail(scene, ASSETD_INVALID, "\"%s\" has no prefab to clone",
                           instance_id(original));
-    prefab_pool *pool =
-        original->root == original ? original->pool : prefab_pool_named(scene, name);
+    prefab_pool *pool = prefab_pool_named(scene, name);
     if (!pool)
         return scene_fail(scene, ASSETD_NOT_FOUND, "acquire prefab \"%s\" before cloning it", name);
-    assetd_spawn_options chosen = options ? *options : options_like(original);
-    if (!options || chosen.kind == ASSETD_SPAWN_DEFAULT)
-        chosen.kind = ASSETD_SPAWN_CLONE;
-    return spawn_prefab_instances(scene, pool, 1, &chosen, original, clone);
+    if (pool->status != ASSETD_OK || prefab_suffices(scene, pool, original))
+        return spawn_clone(scene, pool, 0, original, options, clone);
+    if (original->root)
+        return spawn_clone(scene, original->root->pool, original->node, original, options, clone);
+    error error;
+    if (!(pool = prefab_pool_from_object(scene, original, &error)))
+        return scene_fail(scene, error.status, "%s", error.text);
+    assetd_status status = spawn_clone(scene, pool, 0, original, options, clone);
+    prefab_pool_unref(scene, pool);
+    return status;
 }
 
 assetd_status assetd_respawn(assetd_scene *scene, assetd_object object, assetd_object *again) {
@@ -101,7 +162,7 @@ assetd_status assetd_respawn(assetd_scene *scene, assetd_object object, assetd_o
     instance *root = scene_live(scene, object);
     if (!root)
         return scene_stale_object(scene, object);
-    if (root->root != root)
+    if (root->root != root || root->node != 0 || root->pool->origin_cell)
         return scene_fail(scene, ASSETD_INVALID,
                           "a mapped object, or a prefab's child, has no pool to go through");
     prefab_pool *pool = root->pool;

@@ -1,25 +1,94 @@
 #include "component.h"
 
+#include "base/array.h"
 #include "base/text.h"
-#include "life.h"
 
 #include <stdlib.h>
 
-enum {
-    MIN_COMPONENTS_PER_BLOCK = 32,
-    MAX_COMPONENTS_PER_BLOCK = 4096,
-    MAX_BLOCK_BYTES = 1 << 20,
-    MAX_COMPONENT_BYTES = 16 << 20
-};
+enum { MIN_COMPONENTS_PER_BLOCK = 32, MAX_COMPONENTS_PER_BLOCK = 4096, MAX_BLOCK_BYTES = 1 << 20 };
 
-typedef struct component_block {
-    struct component_block *next;
-    char *memory;
-    size_t used, count;
-    component components[];
-} component_block;
+static size_t stride_bytes(const component_type *type) {
+    return type->size_bytes > 0 ? type->size_bytes : 1;
+}
 
-void component_free(component_type *type) {
+static int compare_spans(const void *a, const void *b) {
+    size_t left = ((const byte_span *)a)->offset, right = ((const byte_span *)b)->offset;
+    return (left > right) - (left < right);
+}
+
+/* Joins the fields that have all of `flags` with their neighbours, in `type->spans`. */
+static void join_spans(component_type *type, uint64_t flags) {
+    size_t count = 0;
+    for (const assetd_field *field = type->fields; field < type->fields + type->field_count;
+         field++)
+        if ((field->flags & flags) == flags)
+            type->spans[count++] = (byte_span){field->offset, field_size_bytes(field)};
+    qsort(type->spans, count, sizeof *type->spans, compare_spans);
+    byte_span *last = NULL;
+    type->span_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (last && last->offset + last->size_bytes == type->spans[i].offset) {
+            last->size_bytes += type->spans[i].size_bytes;
+        } else {
+            last = &type->spans[type->span_count++];
+            *last = type->spans[i];
+        }
+    }
+}
+
+static bool list_synced_words(component_type *type) {
+    size_t capacity = 0;
+    join_spans(type, ASSETD_FIELD_SYNCED);
+    for (const byte_span *span = type->spans; span < type->spans + type->span_count; span++) {
+        for (size_t at = 0; at < span->size_bytes; at += sizeof(uint64_t)) {
+            if (!array_reserve(&type->synced_words, &capacity, type->synced_word_count + 1,
+                               sizeof(synced_word)))
+                return false;
+            synced_word *word = &type->synced_words[type->synced_word_count++];
+            *word = (synced_word){.offset = span->offset + at};
+            memset(&word->mask, 0xff, MIN(span->size_bytes - at, sizeof word->mask));
+        }
+    }
+    return true;
+}
+
+static bool copy_layout(component_type *type, const assetd_component_desc *desc) {
+    type->order = desc->order;
+    type->size_bytes = desc->size;
+    type->name = strdup(desc->name);
+    type->blank = calloc(1, stride_bytes(type));
+    type->scratch = calloc(1, stride_bytes(type));
+    type->fields = calloc(desc->field_count + 1, sizeof *type->fields);
+    type->spans = calloc(desc->field_count + 1, sizeof *type->spans);
+    if (!type->name || !type->blank || !type->scratch || !type->fields || !type->spans)
+        return false;
+    for (size_t i = 0; i < desc->field_count; i++) {
+        assetd_field *field = &type->fields[type->field_count++];
+        *field = desc->fields[i];
+        if (!(field->name = strdup(field->name)))
+            return false;
+        type->has_references |= field->kind == ASSETD_FIELD_OBJECT;
+        type->borrows |= field->kind == ASSETD_FIELD_ASSET || field_borrows_text(field);
+        error unused;
+        if (field->kind == ASSETD_FIELD_TEXT)
+            field_store(field, &(assetd_value){.kind = ASSETD_VALUE_TEXT, .text = ""}, type->blank,
+                        &unused);
+    }
+    if (!list_synced_words(type))
+        return false;
+    join_spans(type, 0);
+    return true;
+}
+
+component_type *component_create_type(const assetd_component_desc *desc) {
+    component_type *type = calloc(1, sizeof *type);
+    if (!type || copy_layout(type, desc))
+        return type;
+    component_free_type(type);
+    return NULL;
+}
+
+void component_free_type(component_type *type) {
     for (component_block *block; (block = type->blocks);) {
         type->blocks = block->next;
         free(block->memory);
@@ -30,7 +99,9 @@ void component_free(component_type *type) {
     update_list_free(&type->update_list);
     free(type->fields);
     free(type->spans);
+    free(type->synced_words);
     free(type->blank);
+    free(type->scratch);
     free(type->name);
     free(type);
 }
@@ -46,13 +117,16 @@ static void fail_unknown(error *error, const char *problem, const char *near) {
         error_set(error, ASSETD_MISMATCH, "%s", problem);
 }
 
-component_type *component_named(const assetd_scene *scene, const char *name, error *error) {
-    for (size_t i = 0; i < scene->type_count; i++)
-        if (strcmp(scene->types[i]->name, name) == 0)
-            return scene->types[i];
+component_type *component_type_among(component_type *const *types, size_t count, const char *name,
+                                     error *error) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(types[i]->name, name) == 0)
+            return types[i];
+    if (!error)
+        return NULL;
     near_match match = {.wanted = name};
-    for (size_t i = 0; i < scene->type_count; i++)
-        near_match_offer(&match, scene->types[i]->name);
+    for (size_t i = 0; i < count; i++)
+        near_match_offer(&match, types[i]->name);
     fail_unknown(error, "the component is not registered with assetd_register", match.best);
     return NULL;
 }
@@ -61,6 +135,8 @@ const assetd_field *component_field(const component_type *type, const char *name
     for (size_t i = 0; i < type->field_count; i++)
         if (strcmp(type->fields[i].name, name) == 0)
             return &type->fields[i];
+    if (!error)
+        return NULL;
     near_match match = {.wanted = name};
     for (size_t i = 0; i < type->field_count; i++)
         near_match_offer(&match, type->fields[i].name);
@@ -68,263 +144,101 @@ const assetd_field *component_field(const component_type *type, const char *name
     return NULL;
 }
 
-/* Components */
+/* Memory */
 
-static size_t stride_bytes(const component_type *type) {
-    return type->size_bytes > 0 ? type->size_bytes : 1;
+static size_t whole_lines(size_t size_bytes) {
+    return (size_bytes + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES * CACHE_LINE_BYTES;
 }
 
-static component_block *add_block(assetd_scene *scene, component_type *type) {
+static component_block *add_block(component_type *type, const gates *gates) {
     /* Blocks double: a rare type stays small, and a common one is read in long runs. */
     size_t count =
         MIN(MAX(type->update_list.room, MIN_COMPONENTS_PER_BLOCK), MAX_COMPONENTS_PER_BLOCK);
     count = MIN(count, MAX_BLOCK_BYTES / stride_bytes(type) + 1);
-    size_t lines = (count * stride_bytes(type) + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES;
+    /* The shadows come last, so a synced word may reach past the end of the last component. */
+    size_t memory_bytes = whole_lines(count * stride_bytes(type));
+    size_t shadow_bytes = whole_lines(count * type->synced_word_count * sizeof(uint64_t));
     component_block *block = malloc(sizeof *block + count * sizeof(component));
-    char *memory = aligned_alloc(CACHE_LINE_BYTES, lines * CACHE_LINE_BYTES);
+    char *memory = aligned_alloc(CACHE_LINE_BYTES, memory_bytes + shadow_bytes);
     if (!block || !memory ||
-        !update_list_reserve(&type->update_list, &scene->gates,
-                             type->update_list.room + (uint32_t)count)) {
+        !update_list_reserve(&type->update_list, gates, type->update_list.room + (uint32_t)count)) {
         free(block);
         free(memory);
         return NULL;
     }
-    *block = (component_block){.next = type->blocks, .memory = memory, .count = count};
+    *block = (component_block){type->blocks, memory, (void *)(memory + memory_bytes), 0, count};
     return type->blocks = block;
 }
 
-component *component_take(assetd_scene *scene, component_type *type) {
+component *component_take(component_type *type, const gates *gates) {
     component *taken = type->free_components;
     if (taken) {
         type->free_components = taken->next;
     } else {
         component_block *block = type->blocks;
-        if ((!block || block->used == block->count) && !(block = add_block(scene, type)))
+        if ((!block || block->used == block->count) && !(block = add_block(type, gates)))
             return NULL;
-        taken = &block->components[block->used];
-        taken->self = block->memory + block->used++ * stride_bytes(type);
+        size_t index = block->used++;
+        taken = &block->components[index];
+        taken->self = block->memory + index * stride_bytes(type);
+        taken->shadow_offset = (uint32_t)((char *)&block->shadows[index * type->synced_word_count] -
+                                          (char *)taken->self);
     }
-    *taken = (component){.type = type, .self = taken->self};
+    *taken = (component){.type = type, .self = taken->self, .shadow_offset = taken->shadow_offset};
     memcpy(taken->self, type->blank, type->size_bytes);
+    component_sync(taken);
     return taken;
 }
 
 void component_give(component *component) {
+    component->owner = NULL;
     component->next = component->type->free_components;
     component->type->free_components = component;
 }
 
-/* Registering */
+/* Shadows */
 
-static bool check_field(const assetd_component_desc *desc, size_t index, error *error) {
-    const assetd_field *field = &desc->fields[index];
-    size_t size_bytes = field_size_bytes(field);
-    if (!field->name || !*field->name || !RESERVED_IS_ZERO(field))
-        return FAIL(error, ASSETD_INVALID, "fields[%zu] needs a name, and zeros in `reserved`",
-                    index);
-    if (size_bytes == 0)
-        return FAIL(error, ASSETD_INVALID, "field \"%s\": %d is no assetd_field_kind", field->name,
-                    (int)field->kind);
-    if (field->size != 0 && field->size != size_bytes)
-        return FAIL(error, ASSETD_INVALID, "field \"%s\": its kind has %zu bytes, not %zu",
-                    field->name, size_bytes, field->size);
-    if (size_bytes > desc->size || field->offset > desc->size - size_bytes)
-        return FAIL(error, ASSETD_INVALID, "field \"%s\" ends past the component's %zu bytes",
-                    field->name, desc->size);
-    for (const assetd_field *other = desc->fields; other < field; other++) {
-        if (strcmp(other->name, field->name) == 0)
-            return FAIL(error, ASSETD_INVALID, "field \"%s\" is declared twice", field->name);
-        if (other->offset < field->offset + size_bytes &&
-            field->offset < other->offset + field_size_bytes(other))
-            return FAIL(error, ASSETD_INVALID, "fields \"%s\" and \"%s\" overlap", other->name,
-                        field->name);
+void component_sync(const component *component) {
+    const component_type *type = component->type;
+    char *self = component->self, *shadow = self + component->shadow_offset;
+    for (size_t i = 0; i < type->synced_word_count; i++)
+        memmove(shadow + i * sizeof(uint64_t), self + type->synced_words[i].offset,
+                sizeof(uint64_t));
+}
+
+/* The first component from `index` on that differs from its shadow, or `block->used`. */
+static inline __attribute__((always_inline)) size_t next_change(const component_type *type,
+                                                                const component_block *block,
+                                                                size_t index, size_t word_count) {
+    const char *self = block->memory + index * type->size_bytes;
+    const uint64_t *shadow = block->shadows + index * word_count;
+    for (; index < block->used; index++, self += type->size_bytes, shadow += word_count) {
+        uint64_t difference = 0, word;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < word_count; i++) {
+            memcpy(&word, self + type->synced_words[i].offset, sizeof word);
+            difference |= (word ^ shadow[i]) & type->synced_words[i].mask;
+        }
+        if (difference != 0)
+            break;
     }
-    return true;
+    return index;
 }
 
-static bool check_contents(const assetd_component_desc *desc, error *error) {
-    if (!RESERVED_IS_ZERO(desc))
-        return FAIL(error, ASSETD_INVALID, "`reserved` must be zero");
-    if (desc->size > MAX_COMPONENT_BYTES)
-        return FAIL(error, ASSETD_LIMIT, "it has %zu bytes, and the limit is %d", desc->size,
-                    MAX_COMPONENT_BYTES);
-    if (desc->field_count > 0 && !desc->fields)
-        return FAIL(error, ASSETD_INVALID, "it has a `field_count` and no `fields`");
-    if ((desc->fixed_update && desc->fixed_update_all) || (desc->update && desc->update_all) ||
-        (desc->late_update && desc->late_update_all))
-        return FAIL(error, ASSETD_INVALID, "give a phase its hook or its `_all` hook, not both");
-    for (size_t i = 0; i < desc->field_count; i++)
-        if (!check_field(desc, i, error))
-            return false;
-    return true;
-}
-
-static assetd_status check_desc(assetd_scene *scene, const assetd_component_desc *desc,
-                                const char *call) {
-    assetd_status status = scene_check_outside_hooks(scene, call);
-    if (status != ASSETD_OK)
-        return status;
-    if (!desc || !desc->name || !*desc->name)
-        return scene_fail(scene, ASSETD_INVALID, "%s: a component needs a name", call);
-    error error;
-    if (!check_contents(desc, &error))
-        return scene_fail(scene, error.status, "component \"%s\": %s", desc->name, error.text);
-    return ASSETD_OK;
-}
-
-static int compare_spans(const void *a, const void *b) {
-    size_t left = ((const byte_span *)a)->offset, right = ((const byte_span *)b)->offset;
-    return (left > right) - (left < right);
-}
-
-static void join_spans(component_type *type) {
-    qsort(type->spans, type->field_count, sizeof *type->spans, compare_spans);
-    byte_span *last = NULL;
-    for (size_t i = 0; i < type->field_count; i++) {
-        if (last && last->offset + last->size_bytes == type->spans[i].offset) {
-            last->size_bytes += type->spans[i].size_bytes;
-        } else {
-            last = &type->spans[type->span_count++];
-            *last = type->spans[i];
+void component_find_changes(const component_type *type,
+                            void (*changed)(component *component, void *user), void *user) {
+    size_t words = type->synced_word_count;
+    for (component_block *block = words > 0 ? type->blocks : NULL; block; block = block->next) {
+        for (size_t i = 0;; i++) {
+            /* With a constant count, the offsets and masks stay in registers. */
+            i = words == 1   ? next_change(type, block, i, 1)
+                : words == 2 ? next_change(type, block, i, 2)
+                : words == 3 ? next_change(type, block, i, 3)
+                             : next_change(type, block, i, words);
+            if (i == block->used)
+                break;
+            component_sync(&block->components[i]);
+            changed(&block->components[i], user);
         }
     }
-}
-
-static bool copy_layout(component_type *type, const assetd_component_desc *desc) {
-    type->order = desc->order;
-    type->size_bytes = desc->size;
-    type->name = strdup(desc->name);
-    type->blank = calloc(1, stride_bytes(type));
-    type->fields = calloc(desc->field_count + 1, sizeof *type->fields);
-    type->spans = calloc(desc->field_count + 1, sizeof *type->spans);
-    if (!type->name || !type->blank || !type->fields || !type->spans)
-        return false;
-    for (size_t i = 0; i < desc->field_count; i++) {
-        assetd_field *field = &type->fields[type->field_count++];
-        *field = desc->fields[i];
-        if (!(field->name = strdup(field->name)))
-            return false;
-        type->spans[i] = (byte_span){field->offset, field_size_bytes(field)};
-        error unused;
-        if (field->kind == ASSETD_FIELD_TEXT)
-            field_store(field, &(assetd_value){.kind = ASSETD_VALUE_TEXT, .text = ""}, type->blank,
-                        &unused);
-    }
-    join_spans(type);
-    return true;
-}
-
-static bool needs_view(const assetd_component_desc *desc) {
-    return desc->fixed_update_all || desc->update_all || desc->late_update_all;
-}
-
-static void take_hooks(const assetd_scene *scene, component_type *type,
-                       const assetd_component_desc *desc) {
-    bool server = scene->options.role != ASSETD_ROLE_CLIENT;
-    bool client = scene->options.role != ASSETD_ROLE_SERVER;
-    type->user = desc->user;
-    type->hooks[LIFE_AWAKE] = desc->awake;
-    type->hooks[LIFE_ENABLE] = desc->enable;
-    type->hooks[LIFE_SPAWN_SERVER] = server ? desc->spawn_server : NULL;
-    type->hooks[LIFE_SPAWN_CLIENT] = client ? desc->spawn_client : NULL;
-    type->hooks[LIFE_START] = desc->start;
-    type->hooks[LIFE_DESPAWN_SERVER] = server ? desc->despawn_server : NULL;
-    type->hooks[LIFE_DESPAWN_CLIENT] = client ? desc->despawn_client : NULL;
-    type->hooks[LIFE_DISABLE] = desc->disable;
-    type->hooks[LIFE_DESTROY] = desc->destroy;
-    phase_hook *phases = type->phase_hooks;
-    phases[OWN_PHASE_FIXED_UPDATE] = (phase_hook){type, desc->fixed_update, desc->fixed_update_all};
-    phases[OWN_PHASE_UPDATE] = (phase_hook){type, desc->update, desc->update_all};
-    phases[OWN_PHASE_LATE_UPDATE] = (phase_hook){type, desc->late_update, desc->late_update_all};
-}
-
-static bool add_type(assetd_scene *scene, component_type *type) {
-    size_t at = scene->type_count;
-    if (!array_reserve(&scene->types, &scene->type_capacity, at + 1, sizeof(component_type *)) ||
-        !array_reserve(&scene->ordered_types, &scene->ordered_capacity, at + 1,
-                       sizeof(component_type *)))
-        return false;
-    scene->types[scene->type_count++] = type;
-    for (; at > 0 && component_before(type, scene->ordered_types[at - 1]); at--)
-        scene->ordered_types[at] = scene->ordered_types[at - 1];
-    scene->ordered_types[at] = type;
-    return true;
-}
-
-assetd_status assetd_register(assetd_scene *scene, const assetd_component_desc *desc,
-                              assetd_type *handle) {
-    if (handle)
-        *handle = (assetd_type){0};
-    assetd_status status = check_desc(scene, desc, __func__);
-    if (status != ASSETD_OK)
-        return status;
-    error unknown;
-    if (component_named(scene, desc->name, &unknown))
-        return scene_fail(scene, ASSETD_INVALID,
-                          "component \"%s\" is registered already; for new code, call "
-                          "assetd_replace_hooks",
-                          desc->name);
-    component_type *type = calloc(1, sizeof *type);
-    if (!type)
-        return scene_no_memory(scene);
-    if (!copy_layout(type, desc) || !add_type(scene, type)) {
-        component_free(type);
-        return scene_no_memory(scene);
-    }
-    type->update_list.has_view = needs_view(desc);
-    take_hooks(scene, type, desc);
-    if (handle)
-        handle->id = scene->type_count;
-    return ASSETD_OK;
-}
-
-/* Code reload */
-
-static bool same_layout(const component_type *type, const assetd_component_desc *desc) {
-    if (strcmp(type->name, desc->name) != 0 || type->size_bytes != desc->size ||
-        type->order != desc->order || type->field_count != desc->field_count)
-        return false;
-    for (const assetd_field *field = desc->fields; field < desc->fields + desc->field_count;
-         field++) {
-        error unknown;
-        const assetd_field *old = component_field(type, field->name, &unknown);
-        if (!old || old->kind != field->kind || old->offset != field->offset ||
-            field_borrows_text(old) != field_borrows_text(field) ||
-            field_size_bytes(old) != field_size_bytes(field))
-            return false;
-    }
-    return true;
-}
-
-static void suspend(assetd_scene *scene, component_type *type, bool suspended) {
-    type->suspended = suspended;
-    for (uint32_t i = 0; i < type->update_list.count; i++) {
-        component *component = update_list_at(&type->update_list, i)->component;
-        if (component)
-            life_follow_switches(scene, component);
-    }
-}
-
-assetd_status assetd_replace_hooks(assetd_scene *scene, assetd_type handle,
-                                   const assetd_component_desc *desc) {
-    assetd_status status = check_desc(scene, desc, __func__);
-    if (status != ASSETD_OK)
-        return status;
-    component_type *type = scene_type(scene, handle);
-    if (!type)
-        return scene_stale_type(scene);
-    if (!same_layout(type, desc))
-        return scene_fail(scene, ASSETD_MISMATCH,
-                          "component \"%s\": its name, size, order and fields must stay as they "
-                          "were registered",
-                          type->name);
-    if (needs_view(desc) && !update_list_add_view(&type->update_list, &scene->gates))
-        return scene_no_memory(scene);
-    scene_enter(scene);
-    suspend(scene, type, true);
-    deferred_drop_type(scene, type);
-    take_hooks(scene, type, desc);
-    suspend(scene, type, false);
-    scene_leave(scene);
-    return ASSETD_OK;
 }

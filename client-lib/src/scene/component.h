@@ -1,7 +1,8 @@
-/* A registered type, and its components: a component is one component of one instance.
+/* A registered type, and the memory of its components.
  *
  * Components lie side by side in blocks that never move and last as long as the scene, so no frame
- * pays for a large copy or a large free. */
+ * pays for a large copy or a large free. A type with synced fields keeps a shadow of those fields
+ * for each component: what the clients were last told. */
 #ifndef SCENE_COMPONENT_H
 #define SCENE_COMPONENT_H
 
@@ -36,16 +37,31 @@ typedef struct byte_span {
     size_t offset, size_bytes;
 } byte_span;
 
+/* Up to eight bytes of synced fields. */
+typedef struct synced_word {
+    size_t offset;
+    uint64_t mask;
+} synced_word;
+
 typedef struct component {
     struct component *next; /* of its instance, in the order of types */
     struct component_type *type;
     void *self;
-    struct instance *owner;
-    uint32_t position; /* in the update list, while `listed` */
+    struct instance *owner; /* NULL while it is free */
+    uint32_t shadow_offset; /* from `self` */
+    uint32_t position;      /* in the update list, while `listed` */
     bool listed;
     bool awake, started, enabled, spawned_on_server, spawned_on_client; /* the hooks it has had */
     bool off, born_off; /* its own switch, and where `awake` left that */
 } component;
+
+typedef struct component_block {
+    struct component_block *next;
+    char *memory;
+    uint64_t *shadows;
+    size_t used, count;
+    component components[];
+} component_block;
 
 typedef struct component_type {
     assetd_hook hooks[LIFE_STAGES]; /* without those of a role that the scene lacks */
@@ -61,24 +77,43 @@ typedef struct component_type {
     size_t size_bytes;
     assetd_field *fields;
     size_t field_count;
-    void *blank; /* a component with nothing authored */
+    synced_word *synced_words;
+    size_t synced_word_count;
+    bool has_references, borrows; /* `borrows` is for a text or an asset */
+    void *blank;                  /* a component with nothing authored */
+    void *scratch;                /* room for a component, which lasts until a hook runs */
 
-    struct component_block *blocks;
+    component_block *blocks;
     component *free_components;
 } component_type;
 
-void component_free(component_type *type);
+/* A type with the layout of a checked description and no hooks, or NULL. */
+component_type *component_create_type(const assetd_component_desc *desc);
+void component_free_type(component_type *type);
 
 /* Whether `a` runs before `b`. */
 bool component_before(const component_type *a, const component_type *b);
 
-/* These give NULL, and an error that suggests a near name and names no place. */
-component_type *component_named(const assetd_scene *scene, const char *name, error *error);
+/* These return NULL, and an error that suggests a near name and names no place. `error` may be
+ * NULL. */
+component_type *component_type_among(component_type *const *types, size_t count, const char *name,
+                                     error *error);
 const assetd_field *component_field(const component_type *type, const char *name, error *error);
 
-/* A component whose component is blank, or NULL. */
-component *component_take(assetd_scene *scene, component_type *type);
+/* A blank component, or NULL. */
+component *component_take(component_type *type, const gates *gates);
 void component_give(component *component);
+
+/* Brings the shadow up to date. */
+void component_sync(const component *component);
+
+/* Calls `changed` for each component whose synced fields differ from its shadow, and syncs it. */
+void component_find_changes(const component_type *type,
+                            void (*changed)(component *component, void *user), void *user);
+
+static inline char *component_place(const component *component, const assetd_field *field) {
+    return (char *)component->self + field->offset;
+}
 
 /* Most spans are short, and a call to memcpy would cost more than the copy. */
 static inline void copy_span(char *to, const char *from, size_t size_bytes) {

@@ -1,6 +1,6 @@
 #include "deferred.h"
 
-#include "life.h"
+#include "replica.h"
 
 #include <stdlib.h>
 
@@ -63,6 +63,7 @@ void deferred_drop_type(assetd_scene *scene, const component_type *type) {
 static uint64_t clock_of(const assetd_scene *scene, assetd_when when) {
     return when == ASSETD_WHEN_DELAY        ? scene->info.time_ns
            : when == ASSETD_WHEN_FIXED_STEP ? scene->info.fixed_steps
+           : when == ASSETD_WHEN_NEXT_FRAME ? scene->frames
                                             : 0;
 }
 
@@ -81,7 +82,7 @@ void deferred_run(assetd_scene *scene, assetd_when when, uint64_t delta_ns) {
     for (deferred_call *due; (due = (deferred_call *)queue->first);) {
         if (due->due > now || due->number >= asked)
             break;
-        if (life_waits_for_activation(due->owner)) {
+        if (instance_waits_for_activation(due->owner)) {
             postpone(&scene->deferred, due, now);
             continue;
         }
@@ -102,7 +103,7 @@ static uint64_t due_of(const assetd_scene *scene, const assetd_deferred *asked) 
     uint64_t now = clock_of(scene, asked->when);
     if (asked->when == ASSETD_WHEN_DELAY)
         return now + MIN(asked->delay_ns, NEVER_NS - now);
-    return now + (asked->when == ASSETD_WHEN_FIXED_STEP);
+    return now + (asked->when != ASSETD_WHEN_END_OF_FRAME);
 }
 
 assetd_status assetd_defer(assetd_scene *scene, assetd_object object,
@@ -137,5 +138,18 @@ assetd_status assetd_defer(assetd_scene *scene, assetd_object object,
         call->next->place = &call->next;
     owner->calls = call;
     heap_add(call->queue, &call->node);
+    return ASSETD_OK;
+}
+
+assetd_status assetd_cancel_deferred(assetd_scene *scene, assetd_object object, assetd_hook hook,
+                                     const void *user) {
+    const instance *owner = scene_live(scene, object);
+    if (!owner)
+        return scene_stale_object(scene, object);
+    for (deferred_call *call = owner->calls, *next; call; call = next) {
+        next = call->next;
+        if ((!hook || call->hook == hook) && (!user || call->user == user))
+            drop(&scene->deferred, call);
+    }
     return ASSETD_OK;
 }

@@ -3,16 +3,7 @@
 #ifndef SCENE_DEFERRED_H
 #define SCENE_DEFERRED_H
 
-#include "base/heap.h"
 #include "instance.h"
-
-enum { DEFERRED_QUEUES = ASSETD_WHEN_END_OF_FRAME + 1 };
-
-typedef struct deferred_queues {
-    heap queues[DEFERRED_QUEUES]; /* by assetd_when */
-    struct deferred_call *free_calls;
-    uint64_t asked;
-} deferred_queues;
 
 void deferred_init(deferred_queues *deferred);
 void deferred_free(deferred_queues *deferred);

@@ -1,25 +1,8 @@
-/* The end of a life: each stage over the whole tree, then back to the pool or destroyed. */
-#include "life.h"
-#include "pool.h"
+#include "despawn.h"
 
-void life_doom(assetd_scene *scene, instance *top, assetd_despawn_reason reason) {
-    if (top->state != INSTANCE_LIVE)
-        return;
-    assetd_despawn_reason inherited =
-        reason == ASSETD_DESPAWN_ASKED ? ASSETD_DESPAWN_PARENT : reason;
-    for (instance *at = top; at;) {
-        bool live = at->state == INSTANCE_LIVE;
-        if (live) {
-            at->state = INSTANCE_DOOMED;
-            at->reason = (uint8_t)(at == top ? reason : inherited);
-        }
-        /* A tree that is doomed already is ahead in the queue, and is not walked twice. */
-        at = live ? instance_next(top, at) : instance_skip_children(top, at);
-    }
-    top->next_doomed = NULL;
-    *scene->doomed_tail = top;
-    scene->doomed_tail = &top->next_doomed;
-}
+#include "changes.h"
+#include "deferred.h"
+#include "names.h"
 
 static void advance_tree(assetd_scene *scene, instance *top, life_stage stage) {
     assetd_call call = {.scene = scene};
@@ -63,11 +46,12 @@ HOT void release(assetd_scene *scene, instance *ended) {
 }
 
 HOT void release_root(assetd_scene *scene, instance *root, bool pooling) {
-    list_remove(&root->in_scene);
     if (root->replica)
         replica_despawned(scene, root->replica);
     else if (root->shared_id)
-        record_forget_spawn(&scene->record, root);
+        spawned_forget(&scene->record, root);
+    else
+        list_remove(&root->in_scene);
     root->shared_id = 0;
     release(scene, root);
     if (!pooling)
@@ -93,7 +77,7 @@ static void release_tree(assetd_scene *scene, instance *top) {
 
 static void finish_tree(assetd_scene *scene, instance *top) {
     if (scene->record.keeps_changes)
-        record_note_despawn(scene, top);
+        changes_note_despawn(scene, top);
     for (life_stage stage = LIFE_DESPAWN_SERVER; stage <= LIFE_DISABLE; stage++)
         advance_tree(scene, top, stage);
     destroy_what_is_not_pooled(scene, top);
@@ -107,7 +91,7 @@ HOT bool is_leaf(const instance *top) {
 /* What finish_tree does, for the common case and without its walks. */
 HOT void finish_leaf(assetd_scene *scene, instance *root) {
     if (scene->record.keeps_changes)
-        record_note_despawn(scene, root);
+        changes_note_despawn(scene, root);
     assetd_call *call = &scene->despawn_call;
     life_describe(root, call);
     call->reason = root->reason;
@@ -136,10 +120,15 @@ void despawn_doomed(assetd_scene *scene) {
     }
 }
 
-void life_end(assetd_scene *scene, instance *top, assetd_despawn_reason reason) {
-    scene_enter(scene);
-    life_doom(scene, top, reason);
-    scene_leave(scene);
+static bool note_destroyed(assetd_scene *scene, const instance *mapped) {
+    if (mapped->cell->discarding)
+        return true;
+    mapped_state *state = scene_cell_ensure_state(scene, mapped->cell, instance_id(mapped));
+    if (!state)
+        return false;
+    mapped_state_destroy(state);
+    changes_note_gone(scene, &state->name);
+    return true;
 }
 
 assetd_status assetd_despawn(assetd_scene *scene, assetd_object object) {
@@ -156,7 +145,7 @@ assetd_status assetd_despawn(assetd_scene *scene, assetd_object object) {
         scene_leave(scene);
         return ASSETD_OK;
     }
-    if (!top->root && !record_note_destroyed(scene, top->cell, instance_id(top)))
+    if (!top->root && !note_destroyed(scene, top))
         return scene_no_memory(scene);
     life_end(scene, top, ASSETD_DESPAWN_ASKED);
     return ASSETD_OK;
@@ -179,7 +168,7 @@ static void doom_everything(assetd_scene *scene) {
             doom_if_root(scene, CONTAINER_OF(at, instance, sibling));
 }
 
-void life_quit(assetd_scene *scene) {
+void despawn_everything(assetd_scene *scene) {
     /* This scene_enter has no scene_leave: the queue is only a list of every root. */
     scene_enter(scene);
     scene->quitting = true;

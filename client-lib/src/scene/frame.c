@@ -1,5 +1,11 @@
-/* The order of a frame, and the phases in it. */
-#include "pool.h"
+#include "frame.h"
+
+#include "activation.h"
+#include "arrival.h"
+#include "deferred.h"
+#include "fetch.h"
+#include "record_apply.h"
+#include "streaming.h"
 
 #include <stdlib.h>
 
@@ -20,7 +26,7 @@ static void admit(assetd_scene *scene, update_list *update_list) {
         update_list_entry *entry = update_list_at(update_list, i);
         if (entry->gate != &scene->gates.joining || entry->component->owner->state != INSTANCE_LIVE)
             continue;
-        if (life_waits_for_activation(entry->component->owner)) {
+        if (instance_waits_for_activation(entry->component->owner)) {
             scene->gates.any_stalled = true;
             continue;
         }
@@ -122,14 +128,23 @@ static void run_fixed_steps(assetd_scene *scene, uint64_t delta_ns) {
 }
 
 static assetd_status stream(assetd_scene *scene) {
-    assetd_status status = scene_cells_listen(scene);
+    assetd_status status = streaming_listen(scene);
+    fetch_advance(scene);
     frame_budget_renew(&scene->tearing_down);
-    scene_cells_tear_down(scene);
+    streaming_tear_down(scene);
     prefab_pools_drain(scene);
     frame_budget_renew(&scene->activating);
-    replicas_arrive(scene);
+    if (!record_apply_inbox(scene, true))
+        status = ASSETD_NO_MEMORY;
+    /* Objects are made only from a record that is whole. */
+    bool whole = list_empty(&scene->record.inbox);
+    if (whole)
+        activation_advance_arrivals(scene);
     prefab_pools_warm(scene);
-    scene_cells_activate(scene);
+    if (whole)
+        streaming_activate(scene);
+    arrival_place_all(scene);
+    streaming_check_changes(scene);
     return status;
 }
 
@@ -140,12 +155,14 @@ assetd_status assetd_frame(assetd_scene *scene, uint64_t delta_ns) {
     if (delta_ns > INT64_MAX - scene->info.time_ns)
         return scene_fail(scene, ASSETD_INVALID,
                           "the delta takes scene time past 292 years; is it negative?");
+    scene->frames++;
     status = stream(scene);
     scene->info.time_ns += delta_ns;
     run_added_phases(scene, ASSETD_PHASE_BEFORE_FIXED_STEPS, delta_ns);
     run_fixed_steps(scene, delta_ns);
     run_added_phases(scene, ASSETD_PHASE_BEFORE_UPDATE, delta_ns);
     run_own_phase(scene, OWN_PHASE_UPDATE, delta_ns);
+    deferred_run(scene, ASSETD_WHEN_NEXT_FRAME, delta_ns);
     deferred_run(scene, ASSETD_WHEN_DELAY, delta_ns);
     run_added_phases(scene, ASSETD_PHASE_AFTER_UPDATE, delta_ns);
     run_own_phase(scene, OWN_PHASE_LATE_UPDATE, delta_ns);

@@ -1,14 +1,12 @@
-/* An instance is the body of an object, and lives many lives if it is pooled. A handle is its index
- * and, above that, the number of its life.
+/* An instance is the body of an object: its handle, its components and its place in a tree. A
+ * pooled instance lives many lives, each with a handle of its own.
  *
- * The instances of one prefab's nodes form a prefab instance, which is made, pooled and destroyed
- * whole. A member that despawns alone lies idle until its prefab instance's next life. A mapped
- * object has no prefab instance. */
+ * A spawned object is a member of a prefab instance, and has a `root`. A mapped object has no root
+ * until it is split off from its cell. */
 #ifndef SCENE_INSTANCE_H
 #define SCENE_INSTANCE_H
 
-#include "base/list.h"
-#include "component.h"
+#include "scene.h"
 
 enum { MAX_INSTANCES = 1 << 26 };
 
@@ -26,7 +24,10 @@ typedef struct instance {
     uint8_t reason; /* an assetd_despawn_reason, once it is doomed */
     bool active;    /* neither it nor a parent is off */
     bool off, born_off;
-    uint32_t node; /* in its prefab's or its cell's blueprint */
+    bool dirty;     /* it is in the record's `dirty` */
+    uint32_t node;  /* in its pool's templates, or its cell's blueprint */
+    bool restored;  /* a mapped object that came with a state */
+    bool has_state; /* a mapped object that the record lists even if nothing differs */
     component *components;
     struct instance *root, *next_member;
     struct instance *parent; /* while it has a life */
@@ -41,6 +42,7 @@ typedef struct instance {
     struct prefab_pool *pool;
     struct instance *next_root; /* in the pool, or in a batch */
     bool awake;                 /* every component has had `awake` */
+    bool partial;               /* it lacks some of its prefab's nodes, and cannot be pooled */
     bool pooling, respawning;
     uint64_t shared_id; /* or 0 for a local one */
     list in_scene; /* among the local prefab instances or the record's, unless it is a replica's */
@@ -60,18 +62,23 @@ component *instance_add_component(assetd_scene *scene, instance *instance, compo
 assetd_status instance_find_component(assetd_scene *scene, const instance *owner,
                                       assetd_type handle, component **found);
 
-/* The lease on the blueprint that it was made from, and its id there. */
-assetd_asset instance_blueprint(const instance *instance);
-const char *instance_id(const instance *instance);
-
-/* The id of `at` as it was authored under `above`, or NULL if it was not. */
-const char *instance_id_below(const instance *at, const instance *above);
-
-/* The name of the prefab that its node was authored from, or "". */
-const char *instance_prefab(const assetd_scene *scene, const instance *instance);
-
 /* Works out `active` again for a tree, and calls no hook. */
 void instance_spread_switch(instance *top);
+
+HOT instance *scene_slot(const assetd_scene *scene, uint32_t index) {
+    return handles_at(&scene->instances, sizeof(instance), index);
+}
+
+/* Any instance whose components may be reached: also one that is warming or on its way out. */
+HOT instance *scene_instance(const assetd_scene *scene, assetd_object object) {
+    instance *found = scene ? handles_item(&scene->instances, sizeof *found, object.id) : NULL;
+    return found && found->state != INSTANCE_IDLE ? found : NULL;
+}
+
+HOT instance *scene_live(const assetd_scene *scene, assetd_object object) {
+    instance *found = scene_instance(scene, object);
+    return found && found->state == INSTANCE_LIVE ? found : NULL;
+}
 
 static inline component *instance_component(const instance *instance, const component_type *type) {
     component *found = instance->components;
@@ -82,6 +89,13 @@ static inline component *instance_component(const instance *instance, const comp
 
 static inline bool instance_is_shared(const instance *instance) {
     return !instance->root || instance->root->shared_id != 0;
+}
+
+/* Whether `object` is `top` or lies under it. `object` may be NULL. */
+static inline bool instance_is_in_tree(const instance *top, const instance *object) {
+    while (object && object != top)
+        object = object->parent;
+    return object != NULL;
 }
 
 static inline instance *instance_first_child(const instance *parent) {

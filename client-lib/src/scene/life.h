@@ -4,7 +4,6 @@
 #define SCENE_LIFE_H
 
 #include "cell.h"
-#include "scene.h"
 
 HOT void life_call(const component *component, life_stage stage, assetd_call *call) {
     const component_type *type = component->type;
@@ -29,6 +28,7 @@ HOT void life_prepare(assetd_scene *scene, const instance *instance, assetd_call
     call->arguments = NULL;
     call->argument_bytes = call->count = 0;
     call->reason = ASSETD_DESPAWN_ASKED;
+    call->restored = false;
     call->selves = NULL;
     call->objects = NULL;
     life_describe(instance, call);
@@ -148,25 +148,10 @@ HOT void life_despawn_only_component(assetd_scene *scene, component *component, 
 }
 
 /* Calls `enable` or `disable` if the switches of a spawned component now ask for it. */
-static inline void life_follow_switches(assetd_scene *scene, component *component) {
-    bool enabled = life_should_run(component);
-    if (!component->listed || component->enabled == enabled)
-        return;
-    update_list *update_list = &component->type->update_list;
-    update_list_at(update_list, component->position)->gate =
-        enabled ? life_join(scene, component) : &scene->gates.off;
-    update_list->view_is_current = false;
-    component->enabled = enabled;
-    assetd_call call;
-    life_prepare(scene, component->owner, &call);
-    life_call(component, enabled ? LIFE_ENABLE : LIFE_DISABLE, &call);
-}
+void life_follow_switches(assetd_scene *scene, component *component);
 
-static inline bool life_waits_for_activation(const instance *owner) {
-    const replica *replica = owner->root ? owner->root->replica : NULL;
-    return (owner->cell && !owner->cell->activation.open) ||
-           (replica && replica->activation && !replica->activation->open);
-}
+/* The same for a whole tree, after a change to its switches or its parent. */
+void life_switch_tree(assetd_scene *scene, instance *top);
 
 /* Makes an idle instance alive, in its place. It calls no hook. */
 HOT void life_begin(assetd_scene *scene, instance *born, instance *parent, scene_cell *cell,
@@ -188,8 +173,5 @@ void life_doom(assetd_scene *scene, instance *top, assetd_despawn_reason reason)
 
 /* The same, between its own scene_enter and scene_leave. */
 void life_end(assetd_scene *scene, instance *top, assetd_despawn_reason reason);
-
-/* Runs the last hooks of every object, and frees nothing. */
-void life_quit(assetd_scene *scene);
 
 #endif

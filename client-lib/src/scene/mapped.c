@@ -1,6 +1,6 @@
-/* Makes a cell's objects from its blueprint. They have no templates: each may differ from the next.
- */
-#include "pool.h"
+#include "mapped.h"
+
+#include "references.h"
 
 #include <stdlib.h>
 
@@ -23,24 +23,24 @@ bool mapped_open(assetd_scene *scene, scene_cell *cell, error *error) {
     return true;
 }
 
-void mapped_free(mapped_cell *mapped) {
-    resolver_close(&mapped->resolver);
-    table_free(&mapped->nodes_by_id);
-    free(mapped->nodes);
-    free(mapped->pools);
-    *mapped = (mapped_cell){0};
-}
-
 bool mapped_ref_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error) {
     const char *name;
     assetd_status status =
         assetd_blueprint_pool(scene->client, mapped->resolver.lease, mapped->pools_held, &name);
     if (status != ASSETD_OK)
-        return FAIL(error, status, "%s", assetd_last_error(scene->client));
+        return scene_take_error(scene, error);
     prefab_pool *pool = prefab_pool_ref(scene, name, error);
     if (pool)
         mapped->pools[mapped->pools_held++] = pool;
     return pool != NULL;
+}
+
+static bool link_authored(assetd_scene *scene, const instance *object, char *place,
+                          const mapped_node *target) {
+    wire_reference name = {.cell = object->cell->name, .id = target->id};
+    memcpy(place, &target->object, sizeof target->object);
+    return scene_live(scene, target->object) || !replica_owning(&scene->record, &name) ||
+           reference_set(scene, object, place, &name);
 }
 
 /* Until every node is made, references are only noted. */
@@ -61,9 +61,10 @@ static bool store_values(assetd_scene *scene, instance *object, uint32_t value_c
         if (resolved.value.kind != ASSETD_VALUE_OBJECT || resolved.value.integer < 0)
             continue;
         mapped->has_references = mapped->nodes[object->node].has_references = true;
-        if (all_made)
-            memcpy((char *)component->self + resolved.key.field->offset,
-                   &mapped->nodes[resolved.value.integer].object, sizeof(assetd_object));
+        if (all_made &&
+            !link_authored(scene, object, component_place(component, resolved.key.field),
+                           &mapped->nodes[resolved.value.integer]))
+            return fail_no_memory(error);
     }
     return true;
 }
@@ -74,9 +75,14 @@ bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t index, error *e
     if (!resolver_node(&mapped->resolver, index, &node, error))
         return false;
     mapped->nodes[index] = (mapped_node){.id = node.id};
+    if (!table_add(&mapped->nodes_by_id, hash_text(node.id), &mapped->nodes[index]))
+        return fail_no_memory(error);
+    mapped_state *state = scene_cell_find_state(scene, cell, node.id);
+    if (state)
+        state->checked = true;
     instance *parent =
         node.parent < 0 ? NULL : scene_live(scene, mapped->nodes[node.parent].object);
-    if ((node.parent >= 0 && !parent) || text_set_find(&cell->destroyed, node.id))
+    if ((node.parent >= 0 && !parent) || (state && state->destroyed))
         return true;
     instance *object = instance_create(scene, error);
     if (!object)
@@ -86,46 +92,34 @@ bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t index, error *e
     mapped->nodes[index].object = object->handle;
     if (!store_values(scene, object, node.value_count, false, error))
         return false;
-    return (table_add(&mapped->nodes_by_id, hash_text(node.id), &mapped->nodes[index]) &&
-            activation_enroll(&cell->activation, object)) ||
-           fail_no_memory(error);
+    return group_enroll(&cell->group, object) || fail_no_memory(error);
 }
 
-void mapped_refill(assetd_scene *scene, scene_cell *cell, uint32_t index) {
-    instance *object = scene_live(scene, cell->mapped.nodes[index].object);
+bool mapped_refill(assetd_scene *scene, instance *object, error *error) {
     assetd_node node;
+    for (const component *at = object->components; at; at = at->next)
+        component_copy_fields(at->type, at->self, at->type->blank);
+    return resolver_node(&object->cell->mapped.resolver, object->node, &node, error) &&
+           store_values(scene, object, node.value_count, true, error);
+}
+
+void mapped_read_authored(const instance *object, double at[3]) {
+    field_resolver *resolver = &object->cell->mapped.resolver;
     error unused; /* the same values have been stored once */
-    if (!object || !resolver_node(&cell->mapped.resolver, index, &node, &unused))
-        return;
-    for (const component *component = object->components; component; component = component->next)
-        component_copy_fields(component->type, component->self, component->type->blank);
-    store_values(scene, object, node.value_count, true, &unused);
-}
-
-static bool has_id(const void *node, const void *id) {
-    return strcmp(((const mapped_node *)node)->id, id) == 0;
-}
-
-instance *mapped_find(const assetd_scene *scene, const scene_cell *cell, const char *id) {
-    const mapped_node *node =
-        cell ? table_find(&cell->mapped.nodes_by_id, hash_text(id), has_id, id) : NULL;
-    return node ? scene_live(scene, node->object) : NULL;
-}
-
-assetd_status assetd_find(assetd_scene *scene, const char *cell_name, const char *id,
-                          assetd_object *object) {
-    if (!scene || !cell_name || !id || !object)
-        return scene_fail(scene, ASSETD_INVALID, "%s: an argument is NULL", __func__);
-    const scene_cell *cell = scene_cell_named(scene, cell_name);
-    /* The game never meets an object that has not had `awake`, except from another's `awake`. */
-    bool shown = cell && cell->state == SCENE_CELL_PRESENT &&
-                 (cell->activation.open || cell->activation.stage > ACTIVATION_AWAKE ||
-                  (cell->activation.stage == ACTIVATION_AWAKE && cell->activation.stepping));
-    bool leaving = cell && cell->state == SCENE_CELL_CLEARING && cell->announced;
-    const instance *found = shown || leaving ? mapped_find(scene, cell, id) : NULL;
-    *object = found ? found->handle : (assetd_object){0};
-    if (found)
-        return ASSETD_OK;
-    return scene_fail(scene, ASSETD_NOT_FOUND, "cell \"%s\" %s \"%s\"", cell_name,
-                      shown ? "has no live object" : "is not active, so it has no object", id);
+    assetd_node node;
+    resolver_node(resolver, object->node, &node, &unused);
+    memcpy(at, node.at, sizeof node.at);
+    for (const component *own = object->components; own; own = own->next)
+        component_copy_fields(own->type, own->type->scratch, own->type->blank);
+    for (uint32_t i = 0; i < node.value_count; i++) {
+        resolved_value resolved;
+        if (!resolver_value(resolver, object->node, i, &resolved, &unused) || !resolved.key.field)
+            continue;
+        char *image = resolved.key.type->scratch;
+        if (resolved.value.kind == ASSETD_VALUE_OBJECT)
+            memcpy(image + resolved.key.field->offset, &(int64_t){resolved.value.integer + 1},
+                   sizeof(int64_t));
+        else
+            field_store(resolved.key.field, &resolved.value, image, &unused);
+    }
 }

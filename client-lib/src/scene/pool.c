@@ -1,5 +1,7 @@
 #include "pool.h"
 
+#include "fetch.h"
+
 #include <stdlib.h>
 
 static bool has_name(const void *pool, const void *name) {
@@ -22,11 +24,11 @@ static prefab_pool *create(assetd_scene *scene, const char *name, error *error) 
         fail_no_memory(error);
         return NULL;
     }
-    memcpy(pool->name, name, name_bytes);
+    pool->name = memcpy(pool + 1, name, name_bytes);
     pool->status = ASSETD_PENDING;
     pool->lease = assetd_acquire_blueprint(scene->client, name, NULL);
     if (pool->lease.id == 0) {
-        error_set(error, assetd_last_status(scene->client), "%s", assetd_last_error(scene->client));
+        scene_take_error(scene, error);
         stop_sharing(scene, pool);
         free(pool);
         return NULL;
@@ -42,21 +44,57 @@ prefab_pool *prefab_pool_ref(assetd_scene *scene, const char *name, error *error
     return pool;
 }
 
+static void move_to(prefab_pool *pool, list *pools) {
+    list_remove(&pool->link);
+    list_append(pools, &pool->link);
+}
+
 void prefab_pool_unref(assetd_scene *scene, prefab_pool *pool) {
     if (--pool->ref_count > 0)
         return;
     stop_sharing(scene, pool);
+    if (pool->origin_cell && pool->status != ASSETD_PENDING)
+        move_to(pool, &scene->pools);
     pool->max = pool->left_to_warm = 0;
 }
 
+prefab_pool *prefab_pool_from_origin(assetd_scene *scene, const wire_origin *origin, error *error) {
+    prefab_pool *pool = calloc(1, sizeof *pool);
+    if (!pool || !(pool->origin_cell = text_set_add(&scene->texts, origin->cell)) ||
+        !(pool->origin_id = text_set_add(&scene->texts, origin->id))) {
+        free(pool);
+        fail_no_memory(error);
+        return NULL;
+    }
+    pool->origin_node = origin->node;
+    pool->name = "";
+    pool->status = ASSETD_PENDING;
+    pool->ref_count = 1;
+    list_append(&scene->pools, &pool->link);
+    return pool;
+}
+
+prefab_pool *prefab_pool_from_object(assetd_scene *scene, const instance *mapped, error *error) {
+    scene_cell *cell = mapped->cell;
+    wire_origin origin = {
+        .cell = cell->name, .id = cell->mapped.nodes[mapped->node].id, .node = mapped->node};
+    prefab_pool *pool = prefab_pool_from_origin(scene, &origin, error);
+    if (pool && !prefab_build(scene, pool, cell->lease, error)) {
+        prefab_pool_unref(scene, pool);
+        return NULL;
+    }
+    cell->mapped.lends = true;
+    return pool;
+}
+
 static void destroy(assetd_scene *scene, prefab_pool *pool) {
-    assetd_release(scene->client, pool->lease);
     list_remove(&pool->link);
-    templates_free(pool);
+    prefab_free(scene, pool);
     free(pool);
 }
 
 void prefab_pools_free(assetd_scene *scene) {
+    list_move_all(&scene->pools, &scene->quiet_pools);
     LIST_EACH (at, &scene->pools)
         destroy(scene, CONTAINER_OF(at, prefab_pool, link));
     table_free(&scene->pools_by_name);
@@ -64,7 +102,7 @@ void prefab_pools_free(assetd_scene *scene) {
 }
 
 static bool warm_one(assetd_scene *scene, prefab_pool *pool) {
-    instance *root = prefab_instance_create(scene, pool, &pool->failure);
+    instance *root = prefab_instance_create(scene, pool, 0, &pool->failure);
     if (!root)
         return false;
     pool->left_to_warm--;
@@ -76,34 +114,73 @@ static bool warm_one(assetd_scene *scene, prefab_pool *pool) {
     return true;
 }
 
-/* Gives false on failure. */
-static bool warm(assetd_scene *scene, prefab_pool *pool) {
+/* The blueprint to build the templates from. A prefab that failed to load fails in the build. */
+static assetd_status find_blueprint(assetd_scene *scene, prefab_pool *pool, assetd_asset *lease) {
+    if (!pool->origin_cell) {
+        *lease = pool->lease;
+        return prefab_load_status(scene, pool) == ASSETD_PENDING ? ASSETD_PENDING : ASSETD_OK;
+    }
+    const scene_cell *home = scene_cell_named(scene, pool->origin_cell);
+    if (!home || home->state != SCENE_CELL_PRESENT)
+        return fetch_cell(scene, pool->origin_cell, false, lease, &pool->failure);
+    *lease = home->lease;
+    return ASSETD_OK;
+}
+
+/* Returns the pool's new status. */
+static assetd_status warm(assetd_scene *scene, prefab_pool *pool) {
+    assetd_status status = ASSETD_OK;
     if (!pool->templates) {
-        if (assetd_view(scene->client, pool->lease, NULL, NULL) == ASSETD_PENDING ||
-            !frame_budget_grant(&scene->activating))
-            return true;
-        /* This also gives the failure of the load. */
-        if (!templates_build(scene, pool, &pool->failure))
-            return false;
+        assetd_asset lease;
+        if ((status = find_blueprint(scene, pool, &lease)) != ASSETD_OK)
+            return status;
+        if (!frame_budget_grant(&scene->activating))
+            return ASSETD_PENDING;
+        if (!prefab_build(scene, pool, lease, &pool->failure))
+            return pool->failure.status;
+    }
+    if (pool->origin_cell && (status = prefab_load_status(scene, pool)) != ASSETD_OK) {
+        if (status != ASSETD_PENDING)
+            scene_take_error(scene, &pool->failure);
+        return status;
     }
     while (pool->left_to_warm > 0) {
         if (!frame_budget_grant(&scene->activating))
-            return true;
+            return ASSETD_PENDING;
         if (!warm_one(scene, pool))
-            return false;
+            return pool->failure.status;
     }
     if (pool->node_count == 1 && pool->templates->component_count == 1 &&
         pool->reference_count == 0)
         pool->only_component = pool->templates->components[0];
-    pool->status = ASSETD_OK;
-    return true;
+    return ASSETD_OK;
+}
+
+/* From now on, acquiring the prefab makes a new pool. */
+static void notice_change(assetd_scene *scene, prefab_pool *pool) {
+    assetd_blueprint blueprint;
+    if (pool->changed ||
+        assetd_blueprint_read(scene->client, pool->lease, &blueprint) != ASSETD_OK ||
+        !blueprint.changed)
+        return;
+    pool->changed = true;
+    stop_sharing(scene, pool);
+    scene_emit(scene,
+               (assetd_scene_event){.kind = ASSETD_SCENE_PREFAB_CHANGED, .name = pool->name});
 }
 
 void prefab_pools_warm(assetd_scene *scene) {
     LIST_EACH (at, &scene->pools) {
         prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
-        if (pool->status == ASSETD_PENDING && pool->ref_count > 0 && !warm(scene, pool)) {
-            pool->status = pool->failure.status;
+        if (pool->status == ASSETD_PENDING && pool->ref_count > 0)
+            pool->status = warm(scene, pool);
+        if (pool->status == ASSETD_PENDING || pool->ref_count == 0)
+            continue;
+        if (pool->origin_cell) {
+            move_to(pool, &scene->quiet_pools);
+        } else if (pool->status == ASSETD_OK) {
+            notice_change(scene, pool);
+        } else {
             pool->max = 0;
             stop_sharing(scene, pool);
         }
@@ -140,10 +217,20 @@ void prefab_pools_report(assetd_scene *scene) {
         assetd_pool_report now = {.live = pool->instance_count - pool->idle_count,
                                   .idle = pool->idle_count,
                                   .misses = pool->misses};
-        if (memcmp(&now, &pool->reported, sizeof now) != 0 &&
+        if (!pool->origin_cell && memcmp(&now, &pool->reported, sizeof now) != 0 &&
             assetd_report_pool(scene->client, pool->lease, &now) == ASSETD_OK)
             pool->reported = now;
     }
+}
+
+bool prefab_pools_are_busy(const assetd_scene *scene) {
+    LIST_EACH (at, &scene->pools) {
+        const prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
+        if (pool->idle_count > pool->max ||
+            (pool->ref_count > 0 ? pool->status == ASSETD_PENDING : pool->instance_count == 0))
+            return true;
+    }
+    return false;
 }
 
 assetd_status prefab_pool_explain(assetd_scene *scene, const prefab_pool *pool) {
@@ -154,7 +241,7 @@ assetd_status prefab_pool_explain(assetd_scene *scene, const prefab_pool *pool) 
     return scene_fail(scene, pool->status, "%s", pool->failure.text);
 }
 
-/* References. Each has a handle of its own, so that releasing one twice cannot end another. */
+/* Each reference has a handle of its own, so that releasing one twice cannot end another. */
 
 assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name) {
     error error;

@@ -1,12 +1,9 @@
 #include "resolver.h"
 
-#include "scene.h"
-
 #include <stdlib.h>
 
 static bool was_read(const field_resolver *resolver, assetd_status status, error *error) {
-    return status == ASSETD_OK ||
-           FAIL(error, status, "%s", assetd_last_error(resolver->scene->client));
+    return status == ASSETD_OK || scene_take_error(resolver->scene, error);
 }
 
 bool resolver_open(field_resolver *resolver, assetd_scene *scene, assetd_asset lease,
@@ -54,7 +51,11 @@ static bool fail_at(const field_resolver *resolver, uint32_t index, const assetd
 
 static bool resolve_key(const field_resolver *resolver, const assetd_value *value,
                         resolved_key *key, error *error) {
-    component_type *type = component_named(resolver->scene, value->component, error);
+    const assetd_scene *scene = resolver->scene;
+    if (!*value->component || (scene->options.ignore_unknown_components &&
+                               !scene_type_named(scene, value->component, NULL)))
+        return true;
+    component_type *type = scene_type_named(scene, value->component, error);
     if (!type || (value->kind != ASSETD_VALUE_COMPONENT &&
                   !(key->field = component_field(type, value->field, error))))
         return false;
@@ -71,8 +72,9 @@ bool resolver_value(field_resolver *resolver, uint32_t node, uint32_t index,
     if (!was_read(resolver, status, error))
         return false;
     resolved_key *key = &resolver->keys[value->key];
-    if (!key->type && *value->component && !resolve_key(resolver, value, key, error))
+    if (!key->known && !resolve_key(resolver, value, key, error))
         return fail_at(resolver, node, value, error);
+    key->known = true;
     resolved->key = *key;
     return true;
 }
@@ -82,4 +84,18 @@ bool resolver_store(const field_resolver *resolver, uint32_t node, const resolve
     return !resolved->key.field ||
            field_store(resolved->key.field, &resolved->value, self, error) ||
            fail_at(resolver, node, &resolved->value, error);
+}
+
+bool resolver_check(field_resolver *resolver, uint32_t node, error *error) {
+    assetd_node read;
+    if (!resolver_node(resolver, node, &read, error))
+        return false;
+    for (uint32_t i = 0; i < read.value_count; i++) {
+        resolved_value resolved;
+        if (!resolver_value(resolver, node, i, &resolved, error) ||
+            (resolved.key.type &&
+             !resolver_store(resolver, node, &resolved, resolved.key.type->scratch, error)))
+            return false;
+    }
+    return true;
 }

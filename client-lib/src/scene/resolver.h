@@ -2,10 +2,11 @@
 #ifndef SCENE_RESOLVER_H
 #define SCENE_RESOLVER_H
 
-#include "component.h"
+#include "scene.h"
 
 typedef struct resolved_key {
-    component_type *type;      /* NULL for an editor's property */
+    component_type *type;      /* NULL for an editor's property, or an ignored component */
+    bool known;                /* it has been looked up */
     const assetd_field *field; /* NULL for the value that opens a component */
 } resolved_key;
 
@@ -32,5 +33,8 @@ bool resolver_value(field_resolver *resolver, uint32_t node, uint32_t index,
                     resolved_value *resolved, error *error);
 bool resolver_store(const field_resolver *resolver, uint32_t node, const resolved_value *resolved,
                     void *self, error *error);
+
+/* Checks that every value of a node fits. */
+bool resolver_check(field_resolver *resolver, uint32_t node, error *error);
 
 #endif

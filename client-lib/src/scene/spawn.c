@@ -1,4 +1,6 @@
-/* The start of a life. All that can fail comes first, then the objects, and only then the hooks. */
+#include "spawn.h"
+
+#include "changes.h"
 #include "pool.h"
 
 static const assetd_spawn_options no_options;
@@ -13,7 +15,7 @@ typedef struct spawn_place {
 typedef struct spawn_batch {
     instance *first;
     const assetd_spawn_options *options; /* one for each prefab instance, or NULL */
-    instance *original;                  /* of a clone */
+    const spawn_copy *copy;              /* or NULL */
 } spawn_batch;
 
 static const assetd_spawn_options *options_at(const spawn_batch *batch, size_t index) {
@@ -27,7 +29,7 @@ static assetd_status find_owner(assetd_scene *scene, const assetd_spawn_options 
     if (!options->parent.id)
         return ASSETD_OK;
     instance *parent = scene_live(scene, options->parent);
-    if (!parent)
+    if (!parent || (parent->cell && parent->cell->discarding))
         return scene_fail(scene, ASSETD_STALE, "the parent to spawn under is not alive");
     if (place->cell && place->cell != parent->cell)
         return scene_fail(scene, ASSETD_INVALID, "a child belongs to the cell of its parent");
@@ -56,12 +58,9 @@ HOT assetd_status find_place(assetd_scene *scene, const assetd_spawn_options *op
 }
 
 /* The field that a spawn's value is for, if the value suits it. */
-static const assetd_field *field_for(const prefab_pool *pool, const component_type *type,
+static const assetd_field *field_for(const node_template *top, const component_type *type,
                                      const assetd_field_value *given, error *error) {
-    size_t at = 0;
-    while (at < pool->templates->component_count && pool->templates->components[at].type != type)
-        at++;
-    if (at == pool->templates->component_count) {
+    if (!prefab_image(top, type)) {
         error_set(error, ASSETD_MISMATCH, "the prefab has no such component");
         return NULL;
     }
@@ -74,7 +73,7 @@ static const assetd_field *field_for(const prefab_pool *pool, const component_ty
     return field;
 }
 
-static assetd_status check_values(assetd_scene *scene, const prefab_pool *pool,
+static assetd_status check_values(assetd_scene *scene, const prefab_pool *pool, uint32_t top,
                                   const assetd_spawn_options *options) {
     for (size_t i = 0; i < options->value_count; i++) {
         const assetd_field_value *given = options->values ? &options->values[i] : NULL;
@@ -85,7 +84,7 @@ static assetd_status check_values(assetd_scene *scene, const prefab_pool *pool,
         if (!type)
             return scene_stale_type(scene);
         error error;
-        if (!field_for(pool, type, given, &error))
+        if (!field_for(&pool->templates[top], type, given, &error))
             return scene_fail(scene, error.status,
                               "prefab \"%s\": component \"%s\", field \"%s\": %s", pool->name,
                               type->name, given->field, error.text);
@@ -121,7 +120,7 @@ HOT void register_spawn(assetd_scene *scene, instance *root, const spawn_place *
     root->shared_id = ++scene->record.last_id;
     list_append(&scene->record.spawned, &root->in_scene);
     if (scene->record.keeps_changes && options->arguments && options->argument_bytes > 0)
-        record_note_arguments(scene, root->shared_id, options->arguments, options->argument_bytes);
+        changes_note_arguments(scene, root->shared_id, options->arguments, options->argument_bytes);
 }
 
 static void advance_batch(assetd_scene *scene, const spawn_batch *batch, life_stage stage) {
@@ -159,8 +158,8 @@ static void bring_to_life(assetd_scene *scene, const spawn_batch *batch, assetd_
             prefab_instance_reset_fields(root);
         }
     }
-    if (batch->original)
-        clone_copy_fields(scene, batch->first, batch->original);
+    if (batch->copy)
+        batch->copy->copy_fields(scene, batch->first, batch->copy->original);
     index = 0;
     for (instance *root = batch->first; root; root = root->next_root)
         set_values(scene, root, options_at(batch, index++));
@@ -169,12 +168,13 @@ static void bring_to_life(assetd_scene *scene, const spawn_batch *batch, assetd_
     scene_leave(scene);
 }
 
-static assetd_status take_instances(assetd_scene *scene, prefab_pool *pool, size_t count,
-                                    instance **first) {
+static assetd_status take_instances(assetd_scene *scene, prefab_pool *pool, uint32_t top,
+                                    size_t count, instance **first) {
     /* They are taken in reverse, so that putting them back leaves the pool as it was. */
     instance *taken = NULL;
     error error;
-    for (instance *root; count > 0 && (root = prefab_instance_take(scene, pool, &error)); count--) {
+    for (instance *root; count > 0 && (root = prefab_instance_take(scene, pool, top, &error));
+         count--) {
         root->next_root = taken;
         taken = root;
     }
@@ -190,10 +190,12 @@ static assetd_status take_instances(assetd_scene *scene, prefab_pool *pool, size
 }
 
 assetd_status spawn_prefab_instances(assetd_scene *scene, prefab_pool *pool, size_t count,
-                                     const assetd_spawn_options *options, instance *original,
+                                     const assetd_spawn_options *options, const spawn_copy *copy,
                                      assetd_object *objects) {
-    spawn_batch batch = {.options = options, .original = original};
-    assetd_status status = prefab_pool_explain(scene, pool);
+    spawn_batch batch = {.options = options, .copy = copy};
+    uint32_t top = copy ? copy->top : 0;
+    /* A pool that was built from a live object can be copied while its own leases load. */
+    assetd_status status = copy && pool->origin_cell ? ASSETD_OK : prefab_pool_explain(scene, pool);
     if (status == ASSETD_PENDING)
         scene_fail(scene, status, "prefab \"%s\" is not ready yet", pool->name);
     if (count > MAX_INSTANCES)
@@ -202,10 +204,10 @@ assetd_status spawn_prefab_instances(assetd_scene *scene, prefab_pool *pool, siz
         spawn_place place;
         status = find_place(scene, options_at(&batch, i), &place);
         if (status == ASSETD_OK)
-            status = check_values(scene, pool, options_at(&batch, i));
+            status = check_values(scene, pool, top, options_at(&batch, i));
     }
     if (status == ASSETD_OK)
-        status = take_instances(scene, pool, count, &batch.first);
+        status = take_instances(scene, pool, top, count, &batch.first);
     if (status == ASSETD_OK)
         bring_to_life(scene, &batch, objects);
     else if (objects)
@@ -227,7 +229,7 @@ HOT assetd_status spawn_leaf(assetd_scene *scene, prefab_pool *pool,
     spawn_place place;
     assetd_status status = find_place(scene, options, &place);
     if (status == ASSETD_OK && options->value_count > 0)
-        status = check_values(scene, pool, options);
+        status = check_values(scene, pool, 0, options);
     if (object)
         object->id = status == ASSETD_OK ? pool->idle->handle.id : 0;
     if (status != ASSETD_OK)

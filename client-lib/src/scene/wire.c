@@ -2,24 +2,58 @@
 
 #include "base/table.h"
 
+#include <endian.h>
 #include <string.h>
 
 static const char magic[4] = {'A', 'S', 'D', 'R'};
 
-enum { SIZE_OFFSET = 8, HEADER_BYTES = 32, CHECK_BYTES = 8 };
+enum { SIZE_OFFSET = 8, HEADER_BYTES = 32, ENTRY_HEAD_BYTES = 5, CHECK_BYTES = 8 };
 enum { REFERS_TO_NONE, REFERS_TO_SHARED, REFERS_TO_MAPPED };
+
+/* Names */
+
+uint64_t wire_name_hash(const wire_reference *name, size_t id_bytes) {
+    return hash_number(name->cell ? hash_text(name->cell) : name->shared_id) ^
+           hash_bytes(name->id, id_bytes);
+}
+
+bool wire_same_name(const wire_reference *a, const wire_reference *b, size_t b_id_bytes) {
+    return a->shared_id == b->shared_id &&
+           (a->cell && b->cell ? strcmp(a->cell, b->cell) == 0 : a->cell == b->cell) &&
+           strncmp(a->id, b->id, b_id_bytes) == 0 && a->id[b_id_bytes] == 0;
+}
+
+size_t wire_name_bytes(const wire_reference *name) {
+    return strlen(name->id) + 1 + (name->cell ? strlen(name->cell) + 1 : 0);
+}
+
+wire_reference wire_copy_name(const wire_reference *name, char *texts) {
+    char *cell = stpcpy(texts, name->id) + 1;
+    if (name->cell)
+        stpcpy(cell, name->cell);
+    return (wire_reference){name->shared_id, name->cell ? cell : NULL, texts};
+}
 
 /* Writing */
 
-static void set_number(char *place, uint64_t number, size_t size_bytes) {
-    for (size_t i = 0; i < size_bytes; i++)
-        place[i] = (char)(number >> 8 * i);
+/* An entry is dozens of small pieces, and most of them fit without a call. */
+static inline void put_bytes(buffer *out, const void *bytes, size_t size_bytes) {
+    if (out->failed || out->size_bytes + size_bytes >= out->capacity_bytes) {
+        buffer_add(out, bytes, size_bytes);
+        return;
+    }
+    char *place = out->data + out->size_bytes;
+    out->size_bytes += size_bytes;
+    memcpy(place, bytes, size_bytes);
+    place[size_bytes] = 0;
 }
 
-void wire_put_number(buffer *out, uint64_t number, size_t size_bytes) {
-    char bytes[sizeof number];
-    set_number(bytes, number, size_bytes);
-    buffer_add(out, bytes, size_bytes);
+static void set_number(char *place, uint64_t number, size_t size_bytes) {
+    memcpy(place, &(uint64_t){htole64(number)}, size_bytes);
+}
+
+inline void wire_put_number(buffer *out, uint64_t number, size_t size_bytes) {
+    put_bytes(out, &(uint64_t){htole64(number)}, size_bytes);
 }
 
 static void put_doubles(buffer *out, const double *numbers, size_t count) {
@@ -31,7 +65,7 @@ static void put_doubles(buffer *out, const double *numbers, size_t count) {
 }
 
 static void put_text(buffer *out, const char *text) {
-    buffer_add(out, text, strlen(text) + 1);
+    put_bytes(out, text, strlen(text) + 1);
 }
 
 static void put_reference(buffer *out, const wire_reference *reference) {
@@ -50,7 +84,7 @@ static void put_reference(buffer *out, const wire_reference *reference) {
 
 void wire_put_header(buffer *out, const wire_header *header) {
     buffer_add(out, magic, sizeof magic);
-    wire_put_number(out, WIRE_VERSION, 2);
+    wire_put_number(out, header->persistent ? WIRE_PERSISTENT_VERSION : WIRE_PLAIN_VERSION, 2);
     wire_put_number(out, header->kind, 2);
     wire_put_number(out, 0, 4);
     wire_put_number(out, header->covered_bytes, 4);
@@ -80,11 +114,19 @@ void wire_put_reset(buffer *out) {
     begin_entry(out, WIRE_RESET);
 }
 
-void wire_put_destroyed(buffer *out, const char *cell, const char *id) {
-    size_t begun = begin_entry(out, WIRE_DESTROYED);
+static size_t begin_mapped(buffer *out, wire_entry_kind kind, const char *cell, const char *id) {
+    size_t begun = begin_entry(out, kind);
     put_text(out, cell);
     put_text(out, id);
-    wire_end_entry(out, begun);
+    return begun;
+}
+
+void wire_put_destroyed(buffer *out, const char *cell, const char *id) {
+    wire_end_entry(out, begin_mapped(out, WIRE_DESTROYED, cell, id));
+}
+
+size_t wire_begin_state(buffer *out, const char *cell, const char *id) {
+    return begin_mapped(out, WIRE_STATE, cell, id);
 }
 
 void wire_put_despawn(buffer *out, uint64_t shared_id, const char *id,
@@ -94,6 +136,13 @@ void wire_put_despawn(buffer *out, uint64_t shared_id, const char *id,
     put_text(out, id);
     wire_put_number(out, reason, 1);
     wire_end_entry(out, begun);
+}
+
+size_t wire_begin_copy(buffer *out, const wire_entry *entry) {
+    size_t begun = begin_entry(out, entry->kind);
+    const unsigned char *body = entry->whole.at + ENTRY_HEAD_BYTES;
+    buffer_add(out, body, (size_t)(entry->values.at - body));
+    return begun;
 }
 
 size_t wire_begin_spawn(buffer *out, const wire_spawn *spawn) {
@@ -130,9 +179,31 @@ void wire_put_value(buffer *out, const wire_value *written) {
     }
 }
 
+static void put_named(buffer *out, assetd_value_kind kind, const char *name, wire_value value) {
+    value.value.kind = kind;
+    value.value.field = name;
+    wire_put_value(out, &value);
+}
+
+void wire_put_origin(buffer *out, const wire_origin *origin) {
+    if (origin->cell) {
+        put_named(out, ASSETD_VALUE_OBJECT, "from",
+                  (wire_value){.reference = {0, origin->cell, origin->id}});
+        put_named(out, ASSETD_VALUE_INTEGER, "node", (wire_value){.value.integer = origin->node});
+    }
+    if (origin->member) {
+        put_named(out, ASSETD_VALUE_TEXT, "prefab", (wire_value){.value.text = origin->prefab});
+        put_named(out, ASSETD_VALUE_TEXT, "member", (wire_value){.value.text = origin->member});
+    }
+    if (wire_names_something(&origin->name))
+        put_named(out, ASSETD_VALUE_OBJECT, "name", (wire_value){.reference = origin->name});
+    if (origin->first)
+        put_named(out, ASSETD_VALUE_BOOL, "first", (wire_value){.value.integer = 1});
+}
+
 /* Reading */
 
-const void *wire_take_bytes(wire_reader *reader, size_t size_bytes) {
+inline const void *wire_take_bytes(wire_reader *reader, size_t size_bytes) {
     reader->bad |= size_bytes > (size_t)(reader->end - reader->at);
     if (reader->bad)
         return NULL;
@@ -140,12 +211,12 @@ const void *wire_take_bytes(wire_reader *reader, size_t size_bytes) {
     return reader->at - size_bytes;
 }
 
-uint64_t wire_take_number(wire_reader *reader, size_t size_bytes) {
-    const unsigned char *bytes = wire_take_bytes(reader, size_bytes);
+inline uint64_t wire_take_number(wire_reader *reader, size_t size_bytes) {
+    const void *bytes = wire_take_bytes(reader, size_bytes);
     uint64_t number = 0;
-    while (bytes && size_bytes > 0)
-        number = number << 8 | bytes[--size_bytes];
-    return number;
+    if (bytes)
+        memcpy(&number, bytes, size_bytes);
+    return le64toh(number);
 }
 
 static unsigned take_byte_up_to(wire_reader *reader, unsigned most) {
@@ -182,7 +253,10 @@ bool wire_take_value(wire_reader *reader, wire_value *taken) {
     if (reader->at == reader->end)
         return false;
     assetd_value *value = &taken->value;
-    *taken = (wire_value){.value.kind = take_byte_up_to(reader, VALUE_NODE)};
+    /* An initialiser would clear it with a slow string instruction. */
+    static const wire_value no_value;
+    memcpy(taken, &no_value, sizeof *taken);
+    value->kind = take_byte_up_to(reader, VALUE_NODE);
     value->field = take_text(reader);
     if (value->kind == ASSETD_VALUE_INTEGER || value->kind == VALUE_LARGE_INTEGER) {
         value->integer = (int64_t)wire_take_number(reader, 8);
@@ -201,6 +275,31 @@ bool wire_take_value(wire_reader *reader, wire_value *taken) {
     return !reader->bad;
 }
 
+static bool is_named(const wire_value *taken, assetd_value_kind kind, const char *name) {
+    return taken->value.kind == kind && strcmp(taken->value.field, name) == 0;
+}
+
+wire_origin wire_take_origin(wire_reader values) {
+    wire_origin origin = {.name.id = ""};
+    for (wire_value taken; wire_take_value(&values, &taken) && taken.value.kind != VALUE_NODE &&
+                           taken.value.kind != ASSETD_VALUE_COMPONENT;) {
+        if (is_named(&taken, ASSETD_VALUE_OBJECT, "from")) {
+            origin.cell = taken.reference.cell;
+            origin.id = taken.reference.id;
+        } else if (is_named(&taken, ASSETD_VALUE_INTEGER, "node")) {
+            origin.node = (uint32_t)taken.value.integer;
+        } else if (is_named(&taken, ASSETD_VALUE_TEXT, "prefab")) {
+            origin.prefab = taken.value.text;
+        } else if (is_named(&taken, ASSETD_VALUE_TEXT, "member")) {
+            origin.member = taken.value.text;
+        } else if (is_named(&taken, ASSETD_VALUE_OBJECT, "name")) {
+            origin.name = taken.reference;
+        }
+        origin.first |= is_named(&taken, ASSETD_VALUE_BOOL, "first");
+    }
+    return origin;
+}
+
 static void take_spawn(wire_reader *body, wire_spawn *spawn) {
     spawn->shared_id = wire_take_number(body, 8);
     spawn->kind = take_byte_up_to(body, ASSETD_SPAWN_CLONE);
@@ -211,22 +310,22 @@ static void take_spawn(wire_reader *body, wire_spawn *spawn) {
     spawn->parent = take_reference(body);
     spawn->argument_bytes = (uint32_t)wire_take_number(body, 4);
     spawn->arguments = wire_take_bytes(body, spawn->argument_bytes);
-    spawn->values = *body;
-    body->at = body->end;
-    body->bad |= spawn->shared_id == 0 || spawn->kind == ASSETD_SPAWN_MAPPED;
+    body->bad |= spawn->shared_id == 0;
 }
 
 bool wire_take_entry(wire_reader *reader, wire_entry *entry) {
     if (reader->at == reader->end)
         return false;
-    *entry = (wire_entry){.whole.at = reader->at};
-    entry->kind = take_byte_up_to(reader, WIRE_DESPAWN);
+    static const wire_entry no_entry;
+    memcpy(entry, &no_entry, sizeof *entry);
+    entry->whole.at = reader->at;
+    entry->kind = take_byte_up_to(reader, WIRE_STATE);
     size_t size_bytes = (size_t)wire_take_number(reader, 4);
     wire_reader body = {.at = wire_take_bytes(reader, size_bytes)};
     if (!body.at)
         return false;
     body.end = entry->whole.end = reader->at;
-    if (entry->kind == WIRE_DESTROYED) {
+    if (entry->kind == WIRE_DESTROYED || entry->kind == WIRE_STATE) {
         entry->target.cell = take_text(&body);
         entry->target.id = take_text(&body);
     } else if (entry->kind == WIRE_DESPAWN) {
@@ -236,16 +335,24 @@ bool wire_take_entry(wire_reader *reader, wire_entry *entry) {
     } else if (entry->kind == WIRE_SPAWN) {
         take_spawn(&body, &entry->spawn);
     }
-    reader->bad = body.bad || body.at != body.end || entry->kind == 0;
+    entry->values = body;
+    bool has_values = entry->kind == WIRE_SPAWN || entry->kind == WIRE_STATE;
+    reader->bad = body.bad || (!has_values && body.at != body.end) || entry->kind == 0;
     return !reader->bad;
 }
 
 static bool entry_is_sound(wire_entry *entry, const wire_header *header) {
-    if (entry->kind != WIRE_SPAWN)
-        return true;
-    for (wire_value value; wire_take_value(&entry->spawn.values, &value);)
+    if (entry->kind == WIRE_STATE && !header->persistent)
+        return false;
+    if (entry->spawn.kind == ASSETD_SPAWN_MAPPED) {
+        wire_origin origin = wire_take_origin(entry->values);
+        if (!origin.cell || !origin.name.cell)
+            return false;
+    }
+    for (wire_value value; wire_take_value(&entry->values, &value);)
         continue;
-    return !entry->spawn.values.bad && entry->spawn.shared_id <= header->last_id;
+    return !entry->values.bad && entry->spawn.shared_id <= header->last_id &&
+           (header->persistent || entry->spawn.kind != ASSETD_SPAWN_MAPPED);
 }
 
 static bool take_header(wire_reader *reader, wire_header *header, error *error) {
@@ -255,10 +362,10 @@ static bool take_header(wire_reader *reader, wire_header *header, error *error) 
         memcmp(start, magic, sizeof magic) != 0)
         return FAIL(error, ASSETD_DAMAGED, "these %zu bytes are not a record", size_bytes);
     unsigned version = (unsigned)wire_take_number(reader, 2);
-    if (version != WIRE_VERSION)
+    header->persistent = version == WIRE_PERSISTENT_VERSION;
+    if (version != WIRE_PLAIN_VERSION && !header->persistent)
         return FAIL(error, ASSETD_UNSUPPORTED,
-                    "the record has version %u, and this library reads version %d", version,
-                    WIRE_VERSION);
+                    "the record has version %u, and this library reads versions 1 and 2", version);
     header->kind = (assetd_record_kind)wire_take_number(reader, 2);
     size_t declared_bytes = (size_t)wire_take_number(reader, 4);
     header->covered_bytes = (uint32_t)wire_take_number(reader, 4);

@@ -1,0 +1,18 @@
+/* Gives an object the state that an entry of the record has for it. A value that no longer fits, as
+ * in an old saved game, leaves the authored value in its place, and the game is told. */
+#ifndef SCENE_STATE_READ_H
+#define SCENE_STATE_READ_H
+
+#include "instance.h"
+#include "wire.h"
+
+typedef enum read_scope {
+    READ_REFERENCES, /* for `awake` */
+    READ_EVERYTHING, /* into an object whose fields have just been set to their authored values */
+    READ_SYNCED /* into an object in play: synced fields, switches, and positions but a root's */
+} read_scope;
+
+/* `top` is a mapped object or a root. This calls no `enable` or `disable`. */
+void state_read(assetd_scene *scene, instance *top, wire_reader values, read_scope scope);
+
+#endif
