@@ -21,8 +21,42 @@ static void drop_used(entry_input *self) {
     memmove(self->window, self->window + used_bytes, input->window_bytes);
 }
 
+void entry_input_restart(entry_input *self) {
+    range_reader_close(self->jumped);
+    self->jumped = NULL;
+    reader_start(self->reader, &self->entry);
+    self->input.window_offset = self->input.window_bytes = 0;
+    self->read_to_end = false;
+    self->pull_bytes = FIRST_PULL_BYTES;
+}
+
+/* Deflate only goes forward, and a small file is as quickly read from its start. */
+static bool should_jump(const entry_input *self) {
+    const media_input *input = &self->input;
+    return self->may_jump && self->entry.codec != CODEC_DEFLATE && input->position > LOW_BYTES &&
+           (input->position < input->window_offset ||
+            input->position > window_end(input) + LOW_BYTES);
+}
+
+/* Makes the next read come nearer to the position, if the decoder has moved that. */
+static bool follow_position(entry_input *self) {
+    media_input *input = &self->input;
+    bool jumps = should_jump(self);
+    if (jumps || input->position < input->window_offset)
+        entry_input_restart(self);
+    if (!jumps)
+        return true;
+    input->window_offset = MIN(input->position, input->size_bytes);
+    self->jumped = range_reader_open(&self->pool, &self->entry, input->window_offset,
+                                     input->size_bytes - input->window_offset);
+    input->failed = !self->jumped;
+    return self->jumped || fail_no_memory(&self->error);
+}
+
 reader_result entry_input_read_ahead(entry_input *self, size_t size_bytes, bool may_block) {
     media_input *input = &self->input;
+    if (!follow_position(self))
+        return READER_FAILED;
     if (input->window_bytes + size_bytes > sizeof self->window)
         drop_used(self);
     uint8_t *out = self->window + input->window_bytes;
@@ -48,8 +82,9 @@ reader_result entry_input_drain(entry_input *self, size_t size_bytes, bool may_b
 
 bool entry_input_is_low(const entry_input *self) {
     const media_input *input = &self->input;
-    return !self->read_to_end && !input->failed && input->position >= input->window_offset &&
-           input->position + LOW_BYTES > window_end(input);
+    return !input->failed &&
+           (input->position < input->window_offset ||
+            (!self->read_to_end && input->position + LOW_BYTES > window_end(input)));
 }
 
 void entry_input_fetch(entry_input *self) {
@@ -59,38 +94,10 @@ void entry_input_fetch(entry_input *self) {
         reader_fetch(self->reader);
 }
 
-void entry_input_restart(entry_input *self) {
-    range_reader_close(self->jumped);
-    self->jumped = NULL;
-    reader_start(self->reader, &self->entry);
-    self->input.window_offset = self->input.window_bytes = 0;
-    self->read_to_end = false;
-    self->pull_bytes = FIRST_PULL_BYTES;
-}
-
-/* Deflate only goes forward, and a small file is as quickly read from its start. */
-static bool should_jump(const entry_input *self) {
-    const media_input *input = &self->input;
-    return self->may_jump && self->entry.codec != CODEC_DEFLATE && input->position > LOW_BYTES &&
-           (input->position < input->window_offset ||
-            input->position > window_end(input) + LOW_BYTES);
-}
-
-static bool jump(entry_input *self) {
-    media_input *input = &self->input;
-    entry_input_restart(self);
-    input->window_offset = input->position;
-    self->jumped = range_reader_open(&self->pool, &self->entry, input->position,
-                                     input->size_bytes - input->position);
-    return self->jumped || fail_no_memory(&self->error);
-}
-
 static bool move_window(media_input *input) {
     entry_input *self = CONTAINER_OF(input, entry_input, input);
-    if (should_jump(self) && !jump(self))
+    if (!follow_position(self))
         return false;
-    if (input->position < input->window_offset)
-        entry_input_restart(self);
     while (input->position >= window_end(input)) {
         if (self->allowed_bytes < self->pull_bytes) {
             error_set(&self->error, ASSETD_DAMAGED, "is damaged: it goes on and on with no pixels");

@@ -24,30 +24,36 @@ static decoding *take_at(sound_pool *pool, size_t index) {
     return taken;
 }
 
+/* Lets go of the lock meanwhile. */
+static void destroy_oldest(sound_pool *pool) {
+    decoding *oldest = take_at(pool, 0);
+    pthread_mutex_unlock(&pool->lock);
+    decoding_destroy(oldest);
+    pthread_mutex_lock(&pool->lock);
+}
+
 void sound_pool_keep(sound_pool *pool, decoding *kept) {
     uint64_t heap_bytes = kept->task.info.heap_bytes;
     pthread_mutex_lock(&pool->lock);
-    while (pool->count == SOUND_POOL_DECODERS || pool->heap_bytes + heap_bytes > MOST_HEAP_BYTES) {
-        decoding *oldest = take_at(pool, 0);
-        pthread_mutex_unlock(&pool->lock);
-        decoding_destroy(oldest);
-        pthread_mutex_lock(&pool->lock);
-    }
+    while (pool->count == SOUND_POOL_DECODERS || pool->heap_bytes + heap_bytes > MOST_HEAP_BYTES)
+        destroy_oldest(pool);
     pool->kept[pool->count++] = (struct kept_sound){kept, stopwatch_now_ns()};
     pool->heap_bytes += heap_bytes;
     pthread_mutex_unlock(&pool->lock);
 }
 
-bool sound_pool_expire(sound_pool *pool, uint64_t before_ns) {
-    for (;;) {
-        pthread_mutex_lock(&pool->lock);
-        bool any = pool->count > 0;
-        decoding *old = any && pool->kept[0].used_ns < before_ns ? take_at(pool, 0) : NULL;
-        pthread_mutex_unlock(&pool->lock);
-        if (!old)
-            return any;
-        decoding_destroy(old);
-    }
+uint64_t sound_pool_oldest_ns(sound_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    uint64_t oldest_ns = pool->count > 0 ? pool->kept[0].used_ns : NEVER_NS;
+    pthread_mutex_unlock(&pool->lock);
+    return oldest_ns;
+}
+
+void sound_pool_expire(sound_pool *pool, uint64_t before_ns) {
+    pthread_mutex_lock(&pool->lock);
+    while (pool->count > 0 && pool->kept[0].used_ns <= before_ns)
+        destroy_oldest(pool);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 /* 0 is a decoder in the middle of the sound, which another stream is likely to come back for. */

@@ -27,8 +27,10 @@ decoding *sound_pool_take(sound_pool *pool, const entry *entry, const media_info
 /* Takes a decoding that has finished its range, and may destroy older ones. */
 void sound_pool_keep(sound_pool *pool, decoding *decoding);
 
-/* Destroys what was last used before that time, and so lets go of its zip or folder. Returns
- * whether the pool still keeps any. */
-bool sound_pool_expire(sound_pool *pool, uint64_t before_ns);
+/* When the oldest decoder was last used, or NEVER_NS. */
+uint64_t sound_pool_oldest_ns(sound_pool *pool);
+
+/* Destroys the decoders that were last used by that time, which lets go of their zips. */
+void sound_pool_expire(sound_pool *pool, uint64_t before_ns);
 
 #endif

@@ -1,7 +1,8 @@
 #include "server/decoded_load.h"
 
 #include "base/array.h"
-#include "decode/decoding.h"
+#include "base/stopwatch.h"
+#include "decode/sound_pool.h"
 
 #include <stdlib.h>
 
@@ -12,6 +13,32 @@
  * no room there counts as different, and gets a place of its own. */
 enum { MOST_ASIDE_BYTES = 256 << 20, LIGHT_ASIDE_BYTES = 4 << 20 };
 static _Atomic uint64_t all_aside_bytes;
+
+#define KEEP_DECODERS_NS (30 * NS_PER_S)
+static sound_pool stream_decoders = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static bool expiry_is_posted;
+
+static void expire_decoders(task *task) {
+    (void)task;
+    sound_pool_expire(&stream_decoders, stopwatch_now_ns() - KEEP_DECODERS_NS);
+}
+
+static void end_expiry(task *task) {
+    (void)task;
+    expiry_is_posted = false;
+}
+
+uint64_t decoded_loads_step(background *background, uint64_t now_ns) {
+    static task expiry = {.run = expire_decoders, .done = end_expiry};
+    uint64_t oldest_ns = sound_pool_oldest_ns(&stream_decoders);
+    if (oldest_ns == NEVER_NS || expiry_is_posted)
+        return NEVER_NS;
+    if (now_ns < oldest_ns + KEEP_DECODERS_NS)
+        return oldest_ns + KEEP_DECODERS_NS;
+    expiry_is_posted = true;
+    background_post(background, TASK_LOOKUP, &expiry);
+    return NEVER_NS;
+}
 
 typedef struct decoder_state {
     task disposal;
@@ -32,6 +59,10 @@ static void dispose(task *task) {
 void decoded_load_end(load *load) {
     decoder_state *state = load->decoder;
     load->decoder = NULL;
+    if (state && state->decoded && load->source.range.is_set) {
+        sound_pool_keep(&stream_decoders, state->decoding);
+        state->decoding = NULL;
+    }
     if (state && (decoding_is_heavy(state->decoding) || state->aside_bytes > LIGHT_ASIDE_BYTES))
         background_post(load->background, TASK_LOOKUP, &state->disposal);
     else if (state)
@@ -53,7 +84,12 @@ static bool begin(load *load, const arena *arena) {
     if (load->differs)
         return true;
     char *out = state->aside ? state->aside : arena->base + load->job.target.offset;
-    state->decoding = decoding_create(&load->source.entry, &load->source.info, out);
+    const blob_source *source = &load->source;
+    state->decoding =
+        source->range.is_set
+            ? sound_pool_take(&stream_decoders, &source->entry, &source->info,
+                              source_offset_bytes(source), source_size_bytes(source), out)
+            : decoding_create(&source->entry, &source->info, out);
     return state->decoding != NULL;
 }
 

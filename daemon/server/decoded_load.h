@@ -12,4 +12,7 @@ void decoded_load_fetch(load *load);
 /* Frees the decoder, if the load has one. A large one is freed in the background. */
 void decoded_load_end(load *load);
 
+/* For the loop. Frees the decoders of streams that have stopped, and returns when to call again. */
+uint64_t decoded_loads_step(background *background, uint64_t now_ns);
+
 #endif

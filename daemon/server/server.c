@@ -1,4 +1,5 @@
 #include "server/server.h"
+#include "server/decoded_load.h"
 
 #include "base/array.h"
 #include "server/cells.h"
@@ -101,6 +102,7 @@ static uint64_t step(void *user) {
                           connections_due_ns,
                           store_step(store),
                           leases_have_steps(store) ? 0 : NEVER_NS,
+                          decoded_loads_step(server->loader.background, now_ns),
                           step_watchdog(server, now_ns),
                           step_idle_exit(server, now_ns)};
     workers_wake(server->loader.workers);

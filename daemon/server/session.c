@@ -112,7 +112,7 @@ static bool allow(session *session, request *request, const message *message, er
                     request_text(request), count - 1);
     const request_spec *spec = &request->name->spec;
     if (spec->kind > LEASE_MOUNT || spec->form > FORM_SOUND ||
-        (spec->range.is_set && spec->form != FORM_BYTES))
+        (spec->range.is_set && spec->form == FORM_IMAGE))
         return FAIL(error, ASSETD_UNSUPPORTED, "%s: the daemon is too old for this kind of request",
                     request_text(request));
     return request_kind(request) != LEASE_MOUNT ||
