@@ -101,9 +101,12 @@ static void measure_game(const game *game) {
     const corpus *all = corpus_decode(files, ANY_IMAGE, &images);
     if (bench_wants(exact))
         check_all(exact, all, game->form);
-    if (bench_wants(speed))
-        measure_speed(speed, corpus_decode(files, game->pattern, &images), game->form, game->peer,
-                      game->at_least);
+    if (bench_wants(speed)) {
+        const corpus *timed = corpus_decode(files, game->pattern, &images);
+        measure_speed(speed, timed, game->form, game->peer, game->at_least);
+        if (strcmp(game->row, "jpeg") == 0) /* its archives are deflated */
+            measure_speed(format("%s-folder", speed), timed, FORM_TREE, game->peer, game->at_least);
+    }
     if (bench_wants(ticked))
         measure_ticks(ticked, corpus_sample(all, all->size_bytes / TICKED_BYTES + 1), game->form);
     if (game == games && bench_wants(shared))

@@ -81,6 +81,7 @@ TEST(the_package_holds_a_working_copy) {
     enter_game();
     make("deb");
     REQUIRE_TEXT(run("dpkg-deb -f build/*.deb Depends"), "libuv1");
+    REQUIRE_TEXT(run("dpkg-deb -f build/*.deb Depends"), "libpng16"); /* loaded, and not linked */
     ck_assert_str_eq(run("dpkg-deb -x build/*.deb root; rm -r build; lib=$(echo root/usr/lib/*-*)\n"
                          "cc game.c -Iroot/usr/include -L$lib -lassetd\n"
                          "env -i LD_LIBRARY_PATH=\"$PWD/$lib\" ./a.out"),
