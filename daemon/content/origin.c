@@ -23,7 +23,8 @@ static origin *create(const char *name) {
     if (!origin)
         return NULL;
     origin->ref_count = 1;
-    origin->descriptor = origin->doubts = -1;
+    origin->descriptor = -1;
+    origin->doubts = -1;
     origin->name = strdup(name);
     if (origin->name)
         return origin;
