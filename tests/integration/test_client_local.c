@@ -85,6 +85,12 @@ static void restart(uint64_t features) {
     mock_readmit(&mock, client);
 }
 
+TEST(a_new_client_has_read_the_counters_and_has_no_work) {
+    begin();
+    ck_assert(!is_readable(assetd_descriptor(client), 0));
+    end();
+}
+
 TEST(a_repeated_request_has_its_own_event_members_and_change) {
     begin();
     assetd_asset first = load_a(), member, own;

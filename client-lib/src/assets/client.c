@@ -1,5 +1,6 @@
 /* A client's birth and end. */
 #include "src/assets/discard.h"
+#include "src/assets/inbox.h"
 #include "src/assets/launcher.h"
 #include "src/assets/mapping.h"
 #include "src/assets/pump.h"
@@ -59,6 +60,17 @@ static assetd_status aim(assetd_client *client, const assetd_options *options) {
                                                                     : client->error.status;
 }
 
+/* They follow the welcome at once. Left unread, they would make a new client look as if it had
+ * work. */
+static void await_counters(assetd_client *client) {
+    uint64_t deadline_ns = stopwatch_now_ns() + client->patience_ns;
+    while (client->state == CONNECTION_OPEN && client->local.counters_due &&
+           !deadline_passed(deadline_ns)) {
+        client_sleep(client, deadline_ns);
+        inbox_receive(client, deadline_ns);
+    }
+}
+
 /* Until `retry_until_ns`, finding no daemon is taken to mean that it is between two lives. */
 static assetd_status open_connection(assetd_client *client, uint64_t retry_until_ns) {
     /* A private daemon cannot fail unseen, so it has all the time that its mounts need. */
@@ -69,8 +81,10 @@ static assetd_status open_connection(assetd_client *client, uint64_t retry_until
             (client->connection_error.status != ASSETD_NO_DAEMON ||
              deadline_passed(retry_until_ns)))
             return client_fail_with(client, &client->connection_error);
-        if (client->state == CONNECTION_OPEN)
+        if (client->state == CONNECTION_OPEN) {
+            await_counters(client);
             return ASSETD_OK;
+        }
         if (deadline_passed(deadline_ns))
             return client_fail(client, ASSETD_NO_DAEMON,
                                "the daemon at %s gave no answer in %d s; is it stopped?",
