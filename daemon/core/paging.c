@@ -26,7 +26,8 @@ void store_schedule(store *store, blob *blob, lane *lane, urgency urgency) {
     if (blob->state == BLOB_RESERVED) {
         heap_remove(&store->reserved, &job->by_urgency);
     } else {
-        job->serial = ++store->serial;
+        /* A twin has waited for its original, and keeps the place that it had when asked for. */
+        job->serial = blob->original ? blob->serial : ++store->serial;
         job->arrived_ns = store->now_ns;
     }
     job->lane = lane;

@@ -235,6 +235,30 @@ TEST_CASES(a_repack_with_the_same_bytes_is_no_change, 2 * WAYS) {
     stop();
 }
 
+/* A twin is compared only once its original has loaded. The plug uses up the budget. */
+TEST(a_twin_keeps_its_place_in_the_queue) {
+    forge(0);
+    zip_builder zip = {0};
+    zip_add(&zip, (zip_item){.name = "plug", .size_bytes = MIB});
+    zip_add_text(&zip, "original", "same");
+    zip_add_text(&zip, "twin", "same");
+    zip_add_text(&zip, "later", "other");
+    zip_write(&zip, "game.zip");
+    start("--mount game.zip " STALLED);
+    assetd_asset plug = ask("plug");
+    PUMP_UNTIL(client, daemon_number(&served, "budget.load.busy_ns") > 0);
+    assetd_asset original = ask("original");
+    ask("twin");
+    ask("later");
+    PUMP_UNTIL(client, daemon_number(&served, "leases") == 4);
+    ck_assert_int_eq(assetd_wait(client, original, -1), ASSETD_OK);
+    assetd_release(client, plug);
+    assetd_burst(client, true);
+    ck_assert_str_eq(await_event(client, ASSETD_EVENT_READY).name, "original");
+    ck_assert_str_eq(await_event(client, ASSETD_EVENT_READY).name, "twin");
+    stop();
+}
+
 /* Each serves the same bytes as 1/a, 2/a and 3/a. */
 static const struct {
     const char *commands, *mounts[3];
