@@ -15,7 +15,9 @@ static struct {
     {"content/art/grunt.tj", "content/maps/camp.tmx", NULL},
     {"content/game.tiled-project", "content/maps/camp.tmj", NULL},
     {"content/types.xml", "content/maps/camp.tmx", NULL},
-    {"content/all.world", "content/all.world", NULL},
+    {"content/all.world", "all.world", NULL},
+    {"content/tiles.tmx", "content/tiles.tmx", NULL},
+    {"content/maps/propertytypes.json", "content/maps/camp.tmx", NULL},
 };
 
 static loaded base;
@@ -34,6 +36,20 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     write_json("content/all.world",
                "{'maps': [{'fileName': 'maps/camp.tmx', 'x': 1, 'y': 2}],"
                "'patterns': [{'regexp': '(\\\\d+)_(\\\\d+)', 'multiplierX': 8, 'offsetY': 1}]}");
+    write_json(
+        "content/tiles.tmx",
+        "<map orientation='oblique' skewx='2' tilewidth='8' tileheight='8'><properties>"
+        "<property name='a' type='list'><item type='object' value='1'/></property></properties>"
+        "<tileset firstgid='1' tilewidth='2' tileheight='2'><image source='art/tree.png' "
+        "width='4' height='4'/><tile id='1'><animation><frame tileid='0' duration='9'/>"
+        "</animation></tile></tileset><group tintcolor='#102030'><layer width='1' height='1'>"
+        "<data encoding='base64' compression='zlib'>eJxjZGBgAAAACAAC</data></layer></group>"
+        "<layer width='1' height='1'><data encoding='base64' compression='zstd'>"
+        "KLUv/SAEIQAAAQAAAA==</data></layer><layer><data><chunk width='1' height='1'><tile "
+        "gid='2'/></chunk></data></layer></map>");
+    write_json(
+        "content/maps/propertytypes.json",
+        "[{'name': 'ghost', 'useAs': ['object'], 'members': [{'name': 'a', 'value': [1]}]}]");
     base = manifests_load("prefabs.json", false);
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         parts[i].original = read_file(parts[i].file, NULL);

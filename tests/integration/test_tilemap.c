@@ -1,8 +1,10 @@
 /* A map's layers and tilesets, as a game reads them through assetd_tilemap.h. */
 #include "assetd_tilemap.h"
 #include "base/array.h"
+#include "protocol/tilemap.h"
 #include "support/client_checks.h"
 #include "support/maps.h"
+#include "support/mock_daemon.h"
 
 static test_daemon server;
 static assetd_client *client;
@@ -179,7 +181,8 @@ static const char RICH_MAP[] =
            "parallaxx='0.5' repeatx='1' mode='add'><image source='art/sheet.bmp'/>"
            "<properties><property name='dusk' type='bool' value='true'/></properties></imagelayer>"
            "<objectgroup draworder='index'><object id='2'/><object "
-           "id='3'/></objectgroup></group></map>";
+           "id='3'/></objectgroup></group>"
+           "<layer width='2' height='1'><data encoding='csv'>5,23</data></layer></map>";
 
 static const char PROJECT[] =
     "{'propertyTypes': [{'name': 'Cave', 'useAs': ['map'], 'members': [{'name': 'dark', 'value': "
@@ -231,7 +234,7 @@ TEST(a_map_and_its_layers_have_their_geometry_and_their_properties) {
     REQUIRE(map.size[0] == 4 && map.size[1] == 3 && map.tile_size[0] == 16 &&
             map.tile_size[1] == 8);
     REQUIRE(map.draw_leftwards && !map.draw_upwards && map.background_color == 0xff102030);
-    REQUIRE(map.layer_count == 4 && map.tileset_count == 2 && !map.infinite);
+    REQUIRE(map.layer_count == 5 && map.tileset_count == 2 && !map.infinite);
     ck_assert_str_eq(properties_of(cell, map.properties),
                      ".boss=7:3,0,0,2, .dark=2:0,0.5,0,, .music=6:0,0,0,song.ogg,song "
                      "wind.=0:0,0,0,, wind.way=4:0,1,2,, ");
@@ -288,8 +291,8 @@ TEST(a_tile_id_leads_to_its_pixels_its_frames_and_its_properties) {
     assetd_tilemap map;
     REQUIRE_FAILURE(client, assetd_tilemap_tileset(client, cell, 2, &set), ASSETD_NOT_FOUND,
                     "no tileset 2: there are 2");
-    REQUIRE_FAILURE(client, assetd_tilemap_chunk(client, cell, 4, 0, &chunk), ASSETD_NOT_FOUND,
-                    "no layer 4");
+    REQUIRE_FAILURE(client, assetd_tilemap_chunk(client, cell, 5, 0, &chunk), ASSETD_NOT_FOUND,
+                    "no layer 5");
     REQUIRE_FAILURE(client, assetd_tilemap_chunk(client, cell, 0, 0, &chunk), ASSETD_NOT_FOUND,
                     "no chunk 0");
     REQUIRE(assetd_tilemap_read(client, cell, NULL) == ASSETD_INVALID);
@@ -352,4 +355,83 @@ TEST(a_watched_pack_that_is_replaced_brings_its_new_tiles) {
     ck_assert_str_eq(tiles_of(cell_named("0_0"), 0), "0,0 1x1 2;");
     ck_assert_str_eq(tiles_of(load_cell("1_0"), 0), "0,0 1x1 2;");
     end();
+}
+
+static const char *served;
+static size_t served_bytes, malformed_count;
+
+static bool answered(assetd_status status) {
+    REQUIRE(status == ASSETD_OK || status == ASSETD_NOT_FOUND || status == ASSETD_PROTOCOL);
+    malformed_count += status == ASSETD_PROTOCOL;
+    return status == ASSETD_OK;
+}
+
+static void require_inside(const void *start, uint64_t size_bytes) {
+    uintptr_t at = (uintptr_t)start - (uintptr_t)served;
+    REQUIRE(size_bytes == 0 || (at <= served_bytes && size_bytes <= served_bytes - at));
+}
+
+static void read_named(assetd_asset cell, const char *name, assetd_properties properties) {
+    require_inside(name, strlen(name));
+    assetd_value value;
+    for (uint32_t i = 0; i < MIN(properties.count, 6); i++)
+        if (answered(assetd_tilemap_value(client, cell, &properties, i, &value)))
+            require_inside(value.text, strlen(value.text));
+}
+
+static void read_everything(assetd_asset cell) {
+    assetd_tilemap map;
+    assetd_layer layer;
+    assetd_chunk chunk;
+    assetd_tileset set;
+    assetd_tile tile;
+    if (answered(assetd_tilemap_read(client, cell, &map)))
+        read_named(cell, map.class_name, map.properties);
+    for (uint32_t i = 0; i < 6; i++) {
+        if (answered(assetd_tilemap_layer(client, cell, i, &layer)))
+            read_named(cell, layer.name, layer.properties);
+        if (answered(assetd_tilemap_chunk(client, cell, i, 0, &chunk)))
+            require_inside(chunk.tiles, (uint64_t)chunk.size[0] * chunk.size[1] * 4);
+        if (answered(assetd_tilemap_tileset(client, cell, i, &set)))
+            read_named(cell, set.image.path, set.properties);
+        if (answered(assetd_tilemap_tile(client, cell, i % 2 ? i : 21 + i / 2, &tile))) {
+            read_named(cell, tile.image.path, tile.properties);
+            require_inside(tile.frames, tile.frame_count * sizeof *tile.frames);
+        }
+    }
+}
+
+TEST(a_malformed_tilemap_never_leads_outside_its_bytes_and_an_old_daemon_has_none) {
+    write_rich_map();
+    begin(RICH_OPTIONS);
+    assetd_asset member;
+    const void *bytes;
+    REQUIRE(assetd_member_find(client, load_cell("m"), TILEMAP_PATH, &member) == ASSETD_OK);
+    REQUIRE(assetd_view(client, member, &bytes, &served_bytes) == ASSETD_OK);
+    static mock_daemon mock;
+    mock_start(&mock, "mock.sock", 1 << 20);
+    memcpy(mock.arena, bytes, served_bytes);
+    end();
+
+    REQUIRE(mock_connect(&mock, &client) == ASSETD_OK);
+    REQUIRE_FAILURE(client, assetd_set_tilemaps(client, true), ASSETD_UNSUPPORTED, "update assetd");
+    assetd_asset cell = assetd_acquire_group(client, "stands for a cell", NULL);
+    uint64_t id = mock_next(&mock, client).acquire.id;
+    MOCK_SEND(&mock, .type = MESSAGE_MEMBER, .text = TILEMAP_PATH, .place = {id, 0, served_bytes});
+    MOCK_SEND(&mock, .type = MESSAGE_READY, .ready = {.id = id, .total_bytes = served_bytes});
+    REQUIRE(assetd_wait(client, cell, -1) == ASSETD_OK);
+    REQUIRE(assetd_member_find(client, cell, TILEMAP_PATH, &member) == ASSETD_OK);
+    REQUIRE(assetd_view(client, member, (const void **)&served, NULL) == ASSETD_OK);
+    read_everything(cell);
+    size_t sound_count = malformed_count; /* a group has no object to refer to */
+    uint32_t *words = (uint32_t *)mock.arena;
+    const uint32_t wrong[] = {UINT32_MAX - 3, (uint32_t)served_bytes - 4};
+    for (size_t i = 0; i < served_bytes / 4 * COUNT_OF(wrong); i++) {
+        uint32_t right = words[i / 2];
+        words[i / 2] = wrong[i % 2];
+        read_everything(cell);
+        words[i / 2] = right;
+    }
+    ck_assert_uint_gt(malformed_count, sound_count * (served_bytes / 2 + 1));
+    assetd_disconnect(client);
 }

@@ -235,10 +235,10 @@ TEST(a_failed_allocation_or_read_in_a_map_is_reported) {
     manifests_load_with_faults("content/maps/camp.tmx", "camp");
 }
 
-TEST(a_failed_allocation_or_read_in_a_world_is_reported) {
+TEST_CASES(a_failed_allocation_or_read_in_a_world_is_reported_on_disk_and_in_the_mounts, 2) {
     enter_scratch();
     write_world();
-    manifests_load_with_faults("content/w/all.world", "m_0_1");
+    manifests_load_with_faults(_i ? "w/all.world" : "content/w/all.world", "m_0_1");
 }
 
 static bool count_entry(void *count, const entry *entry, error *error) {

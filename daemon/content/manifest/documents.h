@@ -11,7 +11,7 @@ typedef struct document {
     place file;
     json_t *root;
     bool is_map; /* converted, so its places are told as the map's editor knows them */
-    /* A map's compiled layers, if it has an origin, and the assets that only they name. */
+    /* A map's compiled layers, if it has an origin, and as keys the assets in their values. */
     entry tilemap;
     json_t *tilemap_needs;
 } document;

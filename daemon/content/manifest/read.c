@@ -205,9 +205,9 @@ static void read_tilemap(draft *draft, const definition *cell) {
         return;
     origin_retain(tilemap.blueprint.origin);
     begin_needs(draft, user);
-    for (size_t i = 0; i < json_array_size(document->tilemap_needs); i++)
-        draft_need(draft, json_string_value(json_array_get(document->tilemap_needs, i)), false,
-                   &document->file);
+    json_t *paths = document->tilemap_needs;
+    for (void *at = json_object_iter(paths); at; at = json_object_iter_next(paths, at))
+        draft_need(draft, json_object_iter_key(at), false, &document->file);
     keep_needs(draft, owner->tilemap);
 }
 

@@ -31,13 +31,6 @@ static bool find_pattern(lookup *lookup, const char *pattern, error *error) {
     return matched;
 }
 
-static bool is_in_a_mount(const catalog *catalog, const char *path) {
-    for (size_t i = catalog_mount_count(catalog); i-- > 0;)
-        if (catalog_mount_has(catalog, i, path))
-            return true;
-    return false;
-}
-
 /* Gives the text to keep, or NULL. */
 static const char *ask_catalog(draft *draft, lookup *lookup, const need *written, error *error) {
     if (!draft->catalog)
@@ -45,7 +38,8 @@ static const char *ask_catalog(draft *draft, lookup *lookup, const need *written
     if (written->is_pattern)
         return find_pattern(lookup, written->text, error) ? written->text : NULL;
     /* A miss searches the whole catalog for a near name, which nobody would get to read. */
-    if (problems_full(draft->problems) && !is_in_a_mount(draft->catalog, written->text)) {
+    file_tree mounts = {.catalog = draft->catalog, .in_mounts = true};
+    if (problems_full(draft->problems) && !file_tree_has(&mounts, written->text)) {
         error_set(error, ASSETD_NOT_FOUND, "no such asset");
         return NULL;
     }

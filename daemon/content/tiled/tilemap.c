@@ -147,7 +147,7 @@ static tilemap_array add_tilesets(compiler *compiler) {
             intern_bytes(&compiler->writer.data, set->bytes, set->size_bytes, 8)};
         buffer_add(&sections, &section, sizeof section);
         region *before = source_use_region(&map->importer->memory);
-        json_array_extend(compiler->writer.needs, set->needs);
+        json_object_update(compiler->writer.needs, set->needs);
         source_use_region(before);
     }
     return writer_add_array(&compiler->writer, &sections, sizeof(tilemap_section));

@@ -14,7 +14,7 @@ bool tilemap_compile(tiled_map *map, document *document);
 typedef struct tilemap_writer {
     tiled_map *map;
     intern_pool data;
-    json_t *needs; /* the asset paths in its values, as a list in the importer's memory */
+    json_t *needs; /* its keys are the asset paths in the values; in the importer's memory */
 } tilemap_writer;
 
 typedef struct compiled_tileset {

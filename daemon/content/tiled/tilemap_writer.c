@@ -10,7 +10,7 @@
 
 tilemap_writer writer_open(tiled_map *map, size_t header_bytes) {
     region *before = source_use_region(&map->importer->memory);
-    tilemap_writer writer = {.map = map, .needs = json_array()};
+    tilemap_writer writer = {.map = map, .needs = json_object()};
     source_use_region(before);
     for (size_t i = 0; i < header_bytes; i += sizeof(uint64_t))
         buffer_add(&writer.data.bytes, &(uint64_t){0}, sizeof(uint64_t));
@@ -43,7 +43,7 @@ tilemap_array writer_add_array(tilemap_writer *writer, buffer *records, size_t i
 
 static blueprint_value asset_value(tilemap_writer *writer, const char *path) {
     region *before = source_use_region(&writer->map->importer->memory);
-    json_array_append_new(writer->needs, json_string_nocheck(path));
+    json_object_set_nocheck(writer->needs, path, json_true());
     source_use_region(before);
     return (blueprint_value){.kind = ASSETD_VALUE_ASSET,
                              .data_at = intern_text(&writer->data, path)};
@@ -133,6 +133,9 @@ static void measure_image(importer *importer, tiled_file *file) {
         file->image_size[1] = info.height;
     } else if (error.status == ASSETD_NO_MEMORY) {
         problems_no_memory(importer->problems);
+    } else if (!bytes) {
+        problems_warn(importer->problems, PLACE_FILE(file->path), "cannot measure it: %s",
+                      error.text);
     }
     free(bytes);
 }
