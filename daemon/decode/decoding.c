@@ -43,34 +43,6 @@ static void find_file_crc64(entry_input *input, media_info *info) {
         continue;
 }
 
-static void try_stored_pixels(decoding *decoding) {
-    const entry *image = &decoding->input->entry;
-    const media_info *info = &decoding->task.info;
-    entry found;
-    if (info->file_crc64 &&
-        stored_pixels_find(image, (pixels_key){info->file_crc64, image->crc}, &found) &&
-        found.size_bytes == info->size_bytes) {
-        decoding->stored = found;
-        reader_start(decoding->input->reader, &decoding->stored);
-    }
-}
-
-/* If they are damaged, the image is decoded after all. */
-static reader_result read_stored_pixels(decoding *decoding, uint64_t size_bytes, bool may_block,
-                                        error *error) {
-    size_t made_bytes;
-    reader_result result =
-        reader_slice(decoding->input->reader, decoding->task.out + decoding->stored_done_bytes,
-                     (size_t)size_bytes, may_block, &made_bytes, error);
-    if (result != READER_FAILED) {
-        decoding->stored_done_bytes += made_bytes;
-        return result;
-    }
-    decoding->stored.origin = NULL;
-    entry_input_restart(decoding->input);
-    return READER_MORE;
-}
-
 bool decoding_probe(const entry *entry, media_kind kind, media_info *info, error *error) {
     if (!quarantine_check(entry, error)) {
         entry_place_error(entry, error);
@@ -100,7 +72,6 @@ decoding *decoding_create(const entry *entry, const media_info *info, void *out)
         .input = input,
         .task = {
             .input = &input->input, .info = *info, .out = out, .size_bytes = info->size_bytes}};
-    try_stored_pixels(made);
     return made;
 }
 
@@ -112,10 +83,6 @@ void decoding_set_range(decoding *decoding, uint64_t offset_bytes, uint64_t size
     task->out = out;
     decoding->decoded = false;
     decoding->is_range = decoding->input->may_jump = true;
-}
-
-uint64_t decoding_done_bytes(const decoding *decoding) {
-    return MAX(decoding->task.done_bytes, decoding->stored_done_bytes);
 }
 
 bool decoding_is_heavy(const decoding *decoding) {
@@ -185,8 +152,6 @@ static reader_result step(decoding *decoding, bool may_block, error *error) {
 
 reader_result decoding_slice(decoding *decoding, uint64_t size_bytes, uint64_t most_ns,
                              bool may_block, error *error) {
-    if (decoding->stored.origin)
-        return read_stored_pixels(decoding, size_bytes, may_block, error);
     media_task *task = &decoding->task;
     /* The last slice goes on to the end of the file. */
     uint64_t goal_bytes = task->done_bytes + size_bytes;

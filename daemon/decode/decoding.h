@@ -15,10 +15,6 @@ typedef struct decoding {
     void *decoder; /* from the first step on */
     bool decoded;  /* all that is left is to check the rest of the file */
     bool is_range;
-
-    /* An image from `pack --decode` is read from this entry, for as long as it has an origin. */
-    entry stored;
-    uint64_t stored_done_bytes;
 } decoding;
 
 /* `out` has room for the info's size. This does no I/O. Returns NULL when out of memory. */
@@ -27,14 +23,12 @@ decoding *decoding_create(const entry *entry, const media_info *info, void *out)
 /* Makes it decode part of a sound, before its first slice or after READER_DONE. */
 void decoding_set_range(decoding *decoding, uint64_t offset_bytes, uint64_t size_bytes, void *out);
 
-/* Progress, which never goes back. */
-uint64_t decoding_done_bytes(const decoding *decoding);
-
 /* Whether decoding_destroy may take too long for a slice or for the loop. */
 bool decoding_is_heavy(const decoding *decoding);
 void decoding_destroy(decoding *decoding);
 
-/* Goes on until it has made `size_bytes` more, or another step might take it past `most_ns`. */
+/* Goes on until `task.done_bytes` has risen by `size_bytes`, or another step might take it past
+ * `most_ns`. */
 reader_result decoding_slice(decoding *decoding, uint64_t size_bytes, uint64_t most_ns,
                              bool may_block, error *error);
 

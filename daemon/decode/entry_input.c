@@ -21,7 +21,7 @@ static void drop_used(entry_input *self) {
     memmove(self->window, self->window + used_bytes, input->window_bytes);
 }
 
-void entry_input_restart(entry_input *self) {
+static void restart(entry_input *self) {
     range_reader_close(self->jumped);
     self->jumped = NULL;
     reader_start(self->reader, &self->entry);
@@ -43,7 +43,7 @@ static bool follow_position(entry_input *self) {
     media_input *input = &self->input;
     bool jumps = should_jump(self);
     if (jumps || input->position < input->window_offset)
-        entry_input_restart(self);
+        restart(self);
     if (!jumps)
         return true;
     input->window_offset = MIN(input->position, input->size_bytes);
@@ -130,7 +130,7 @@ entry_input *entry_input_create(const entry *entry) {
     made->may_jump = false;
     made->jumped = NULL;
     made->pool = (range_pool){0};
-    entry_input_restart(made);
+    restart(made);
     return made;
 }
 

@@ -27,9 +27,6 @@ typedef struct entry_input {
 entry_input *entry_input_create(const entry *entry);
 void entry_input_destroy(entry_input *input);
 
-/* Starts again at the entry's first byte. */
-void entry_input_restart(entry_input *input);
-
 /* As reader_fetch. */
 void entry_input_fetch(entry_input *input);
 

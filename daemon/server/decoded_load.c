@@ -128,7 +128,7 @@ static uint64_t progress_bytes(const load *load, reader_result result) {
     uint64_t size_bytes = load->job.target.size_bytes;
     if (result == READER_DONE || result == READER_FAILED)
         return result == READER_DONE ? size_bytes : 0;
-    uint64_t done_bytes = MAX(decoding_done_bytes(load->decoder->decoding), 1);
+    uint64_t done_bytes = MAX(load->decoder->decoding->task.done_bytes, 1);
     return MIN(done_bytes, MAX(size_bytes, 1) - 1);
 }
 

@@ -1,6 +1,7 @@
 #include "server/load.h"
 
 #include "base/array.h"
+#include "content/stored_pixels.h"
 #include "content/zip/seek_table.h"
 #include "server/decoded_load.h"
 
@@ -9,12 +10,34 @@
 
 static range_pool idle_range_readers = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static work_kind kind_of(const blob_source *source) {
+/* Returns NULL if there are none, or no memory. */
+static entry *find_stored_pixels(const blob_source *source) {
+    pixels_key key = {source->info.file_crc64, source->entry.crc};
+    entry found;
+    if (source->form != FORM_IMAGE || !stored_pixels_find(&source->entry, key, &found) ||
+        found.size_bytes != source->info.size_bytes)
+        return NULL;
+    entry *kept = malloc(sizeof found);
+    if (kept)
+        *kept = found;
+    return kept;
+}
+
+static const entry *entry_to_read(const load *load) {
+    return load->stored_pixels ? load->stored_pixels : &load->source.entry;
+}
+
+static bool decodes(const load *load) {
+    return load->source.form != FORM_BYTES && !load->stored_pixels;
+}
+
+static work_kind kind_of(const load *load) {
     static const work_kind kinds[CODEC_COUNT] = {
         [CODEC_STORED] = WORK_COPY, [CODEC_DEFLATE] = WORK_INFLATE, [CODEC_ZSTD] = WORK_ZSTD};
-    if (source->form != FORM_BYTES)
-        return source->form == FORM_IMAGE ? WORK_IMAGE : WORK_SOUND;
-    return source->entry.codec < CODEC_COUNT ? kinds[source->entry.codec] : WORK_COPY;
+    if (decodes(load))
+        return load->source.form == FORM_IMAGE ? WORK_IMAGE : WORK_SOUND;
+    codec codec = entry_to_read(load)->codec;
+    return codec < CODEC_COUNT ? kinds[codec] : WORK_COPY;
 }
 
 load *load_create(const blob_source *source, background *background) {
@@ -22,10 +45,12 @@ load *load_create(const blob_source *source, background *background) {
     load *made = malloc(sizeof *made + path_bytes);
     if (!made)
         return NULL;
-    *made = (load){.job.kind = kind_of(source), .source = *source, .background = background};
+    *made = (load){.source = *source, .background = background};
     if (source->range.is_set && source->form == FORM_BYTES && source->entry.codec != CODEC_STORED)
         made->job.least_slice_bytes = SEEK_FRAME_BYTES;
     made->source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
+    made->stored_pixels = find_stored_pixels(&made->source);
+    made->job.kind = kind_of(made);
     origin_retain(source->entry.origin);
     return made;
 }
@@ -35,6 +60,7 @@ void load_destroy(load *load) {
     range_reader_close(load->range_reader);
     decoded_load_end(load);
     origin_release(load->source.entry.origin);
+    free(load->stored_pixels);
     free(load->failure);
     free(load);
 }
@@ -51,7 +77,7 @@ static bool take_reader(load *load, reader **spare, error *error) {
     *spare = NULL;
     if (!load->reader)
         return fail_no_memory(error);
-    reader_start(load->reader, &load->source.entry);
+    reader_start(load->reader, entry_to_read(load));
     return true;
 }
 
@@ -144,7 +170,7 @@ static reader_result read_range(const slice *slice, arena *arena, workbench *ben
 static reader_result run_slice(const slice *slice, arena *arena, workbench *bench,
                                size_t *made_bytes, error *error) {
     load *load = load_of(slice->job);
-    if (load->source.form != FORM_BYTES)
+    if (decodes(load))
         return decoded_load_slice(slice, arena, made_bytes, error);
     if (load->source.range.is_set)
         return read_range(slice, arena, bench, made_bytes, error);
@@ -154,11 +180,23 @@ static reader_result run_slice(const slice *slice, arena *arena, workbench *benc
                               : read_into_arena(slice, arena, bench, made_bytes, error);
 }
 
+/* Stored pixels that cannot be read are no loss: the image is decoded after all. */
+static reader_result give_up_stored_pixels(load *load, workbench *bench, size_t *made_bytes) {
+    return_reader(load, &bench->spare);
+    free(load->stored_pixels);
+    load->stored_pixels = NULL;
+    load->differs = false;
+    *made_bytes = 0;
+    return READER_MORE;
+}
+
 reader_result load_slice(const slice *slice, arena *arena, workbench *bench, size_t *made_bytes) {
     load *load = load_of(slice->job);
     error error;
     *made_bytes = 0;
     reader_result result = run_slice(slice, arena, bench, made_bytes, &error);
+    if (result == READER_FAILED && load->stored_pixels)
+        result = give_up_stored_pixels(load, bench, made_bytes);
     if (*made_bytes > 0 || load->job.unmade_bytes > 0)
         load->fruitless_fetches = 0;
     if (result == READER_FAILED) {
@@ -184,5 +222,5 @@ void load_fetch(load *load) {
     else if (load->reader)
         reader_fetch(load->reader);
     else
-        entry_fetch(&load->source.entry);
+        entry_fetch(entry_to_read(load));
 }

@@ -11,6 +11,7 @@
 typedef struct load {
     job job;
     blob_source source;
+    entry *stored_pixels; /* of an image from `pack --decode`, which is read and not decoded */
     background *background;
     /* From its first slice to its last it has one of these three. */
     reader *reader;
