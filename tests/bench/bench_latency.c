@@ -11,22 +11,6 @@
 enum { ROUNDS = 5, URGENT_A_ROUND = 100, URGENT_BYTES = 65536, TICK_US = 16667 };
 enum { IDLE_CALLS = 200000, IDLE_WATCH_S = 3 };
 
-/* Keeps 64 MiB of requests waiting, round a corpus that is larger than the cap. */
-static void refill(conveyor *belt) {
-    while (conveyor_peek(belt, belt->released))
-        conveyor_release_oldest(belt);
-    conveyor_fill(belt, SIZE_MAX);
-    require_ok(belt->client, assetd_pump(belt->client, 0));
-}
-
-static size_t waiting_bytes(conveyor *belt) {
-    size_t bytes = 0;
-    for (size_t number = belt->released; number < belt->asked; number++)
-        if (!conveyor_peek(belt, number))
-            bytes += belt->corpus->files[number % belt->corpus->count].size_bytes;
-    return bytes;
-}
-
 /* It does not call assetd_wait, which would lift the budget. */
 static double time_urgent_ms(conveyor *belt, size_t number) {
     const char *path = format("%zu", number);
@@ -42,7 +26,7 @@ static double time_urgent_ms(conveyor *belt, size_t number) {
     double waited_ms = ms_since(start_ns);
     require_ok(belt->client, status);
     REQUIRE(size_bytes == URGENT_BYTES && is_pattern(bytes, number, size_bytes));
-    REQUIRE(waiting_bytes(belt) > 32 * MIB);
+    REQUIRE(conveyor_waiting_bytes(belt) > 32 * MIB);
     assetd_release(belt->client, asset);
     return waited_ms;
 }
@@ -59,7 +43,8 @@ static void measure_urgent(const corpus *game) {
     series waited_ms = {0};
     uint64_t seed = 1;
     for (size_t i = 0; i < count; i++) {
-        refill(&belt);
+        conveyor_refill(&belt);
+        require_ok(client, assetd_pump(client, 0));
         /* So that requests come at every moment of a tick. */
         usleep((useconds_t)(random_next(&seed) % TICK_US));
         series_add(&waited_ms, time_urgent_ms(&belt, i));

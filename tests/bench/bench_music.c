@@ -35,9 +35,7 @@ static void *play(void *unused) {
 }
 
 static void run_frame(conveyor *belt, uint64_t *frame_ns) {
-    while (conveyor_peek(belt, belt->released))
-        conveyor_release_oldest(belt);
-    conveyor_fill(belt, SIZE_MAX);
+    conveyor_refill(belt);
     require_ok(belt->client, assetd_pump(belt->client, 500));
     await_frame(frame_ns);
 }
@@ -90,7 +88,7 @@ int main(void) {
     series buffered_s = {0};
     for (uint64_t end_ns = frame_ns + seconds * NS_PER_S; frame_ns < end_ns;) {
         run_frame(&belt, &frame_ns);
-        REQUIRE(!conveyor_peek(&belt, belt.asked - 1));
+        REQUIRE(conveyor_waiting_bytes(&belt) > 16 * MIB);
         series_add(&buffered_s, least_buffered_s(client, &underruns));
     }
     playing = false;

@@ -55,3 +55,17 @@ void conveyor_release_oldest(conveyor *conveyor) {
     assetd_release(conveyor->client, conveyor->handles[index]);
     conveyor->held_bytes -= conveyor->corpus->files[index].size_bytes;
 }
+
+void conveyor_refill(conveyor *conveyor) {
+    while (conveyor_peek(conveyor, conveyor->released))
+        conveyor_release_oldest(conveyor);
+    conveyor_fill(conveyor, SIZE_MAX);
+}
+
+size_t conveyor_waiting_bytes(conveyor *conveyor) {
+    size_t bytes = 0;
+    for (size_t number = conveyor->released; number < conveyor->asked; number++)
+        if (!conveyor_peek(conveyor, number))
+            bytes += conveyor->corpus->files[number % conveyor->corpus->count].size_bytes;
+    return bytes;
+}

@@ -25,4 +25,8 @@ const void *conveyor_await(conveyor *conveyor, size_t number);
 
 void conveyor_release_oldest(conveyor *conveyor);
 
+/* Keeps the window full of waiting requests, round a corpus that is larger than the cap. */
+void conveyor_refill(conveyor *conveyor);
+size_t conveyor_waiting_bytes(conveyor *conveyor);
+
 #endif

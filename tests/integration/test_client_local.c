@@ -176,11 +176,11 @@ TEST(the_daemon_is_asked_in_a_new_generation_at_the_limit_and_for_another_kind) 
     assetd_asset group = assetd_acquire_group(client, "a", NULL);
     ck_assert_int_eq(assetd_view(client, group, NULL, NULL), ASSETD_PENDING);
     assetd_release(client, group);
-    mock.counters->most_leases = 1;
+    mock.counters->most_leases = 5; /* "a" and its two members, twice, are six */
     ck_assert(!is_ready_at_once("a"));
-    mock.counters->most_leases = 2;
+    mock.counters->most_leases = 6;
     ck_assert(is_ready_at_once("a"));
-    mock.counters->most_leases = 9;
+    mock.counters->most_leases = 99;
     mock.counters->generation++;
     ck_assert(!is_ready_at_once("a") && !is_ready_at_once("b"));
     load_a();

@@ -68,11 +68,11 @@ struct assetd_client {
     } discard;
 
     handle_table handles;
-    list requests;        /* oldest first */
-    list released;        /* requests that last only to send their RELEASE */
-    size_t request_count; /* in both lists */
-    table repeats;        /* of repeats.h */
-    table daemon_ids;     /* requests by the id that the daemon chose */
+    list requests;      /* oldest first */
+    list released;      /* requests that last only to send their RELEASE */
+    size_t lease_count; /* the requests in both lists, and their members */
+    table repeats;      /* of repeats.h */
+    table daemon_ids;   /* requests by the id that the daemon chose */
 
     list events;
     queued_event reconnected, reload_failed;

@@ -24,13 +24,12 @@ static bool asks_the_same(const void *listed, const void *view) {
 void repeats_add(assetd_client *client, client_view *view) {
     uint64_t hash = hash_of(view);
     client_view *older = table_find(&client->repeats, hash, asks_the_same, view);
-    if (older) {
+    view->repeat.listed = table_add(&client->repeats, hash, view);
+    if (view->repeat.listed && older) {
         table_remove(&client->repeats, hash, older);
         older->repeat.newer = view;
+        view->repeat.older = older;
     }
-    view->repeat.older = older;
-    /* After a removal there is room, so only a new name can fail. */
-    view->repeat.listed = table_add(&client->repeats, hash, view);
 }
 
 /* Behind its source, so that short-lived copies are not the source of more. */
@@ -61,7 +60,7 @@ void repeats_remove(assetd_client *client, client_view *view) {
 
 client_view *repeats_find(const assetd_client *client, const client_request *request) {
     uint64_t generation = local_generation(client);
-    if (generation == 0 || client->request_count > client->local.counters->most_leases)
+    if (generation == 0)
         return NULL;
     const client_view *wanted = &request->own;
     client_view *view = table_find(&client->repeats, hash_of(wanted), asks_the_same, wanted);
@@ -69,9 +68,11 @@ client_view *repeats_find(const assetd_client *client, const client_request *req
         const client_request *parent = view->parent;
         bool same_members = parent->member_count < PROTOCOL_COPIED_ASSETS &&
                             memcmp(&parent->delivery, &request->delivery, sizeof(delivery)) == 0;
-        if (parent->generation == generation && !parent->changed &&
-            (view_is_member(view) || same_members))
-            return view;
+        if (parent->generation != generation || parent->changed ||
+            !(view_is_member(view) || same_members))
+            continue;
+        size_t leases = client->lease_count + (view_is_member(view) ? 0 : parent->member_count);
+        return leases <= client->local.counters->most_leases ? view : NULL;
     }
     return NULL;
 }

@@ -72,7 +72,7 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
 }
 
 static void free_request(assetd_client *client, client_request *request) {
-    client->request_count--;
+    client->lease_count -= 1 + request->released_members;
     list_remove(&request->unsent.in_queue);
     list_remove(&request->in_client);
     free(request);
@@ -118,13 +118,15 @@ client_request *client_request_create(assetd_client *client, const request_spec 
     memcpy(request->name, name, name_bytes);
     request->owner_state = memset((char *)request + state_at, 0, state_bytes);
     list_append(&client->requests, &request->in_client);
-    client->request_count++;
+    client->lease_count++;
     return request;
 }
 
 void client_request_release(assetd_client *client, client_request *request) {
     client_mapping_detach(client, request);
+    request->released_members = request->member_count;
     members_drop(client, request);
+    client->lease_count += request->released_members;
     repeats_remove(client, &request->own);
     handles_remove(&client->handles, request->own.id);
     if (request->daemon_id)

@@ -79,6 +79,7 @@ struct client_request {
 
     client_member **members;
     size_t member_count, member_capacity;
+    size_t released_members; /* that the daemon holds until it has the RELEASE */
     uint32_t members_received;
     table members_by_path;
     struct member_block *member_blocks;
