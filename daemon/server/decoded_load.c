@@ -6,8 +6,10 @@
 
 #include <stdlib.h>
 
-/* A decoder's speed depends on its file, so a slice also ends by the clock. */
+/* A decoder's speed depends on its file, so a slice also ends by the clock. A PNG may make a
+ * whole slice in one step, so under a budget slices are small too. */
 #define LONGEST_SLICE_NS (NS_PER_MS * 3 / 4)
+enum { BUDGETED_SLICE_BYTES = SLICE_BYTES / 2 };
 
 /* A decoder writes in any order, so a twin is decoded aside and compared afterwards. One that finds
  * no room there counts as different, and gets a place of its own. */
@@ -71,7 +73,7 @@ void decoded_load_end(load *load) {
 
 static bool set_aside(decoder_state *state, uint64_t size_bytes) {
     state->aside_bytes = size_bytes;
-    return (all_aside_bytes += size_bytes) <= MOST_ASIDE_BYTES &&
+    return atomic_fetch_add(&all_aside_bytes, size_bytes) + size_bytes <= MOST_ASIDE_BYTES &&
            (state->aside = malloc((size_t)size_bytes + 1));
 }
 
@@ -107,13 +109,18 @@ static reader_result decode(const slice *slice, arena *arena, error *error) {
     decoder_state *state = load->decoder;
     range target = load->job.target;
     uint64_t offset = target.offset + load->job.done_bytes;
-    if (slice->work.fresh && !arena_populate(arena, offset, (size_t)slice->size_bytes, error))
+    uint64_t start_ns = stopwatch_now_ns();
+    size_t size_bytes = (size_t)slice->size_bytes;
+    if (slice->left_ns != NEVER_NS)
+        size_bytes = MIN(size_bytes, BUDGETED_SLICE_BYTES);
+    if (slice->work.fresh && !arena_populate(arena, offset, size_bytes, error))
         return READER_FAILED;
     if (!state->aside)
-        arena_reach(arena, offset, (size_t)slice->size_bytes);
+        arena_reach(arena, offset, size_bytes);
+    uint64_t spent_ns = stopwatch_now_ns() - start_ns;
+    uint64_t most_ns = MIN(slice->left_ns - MIN(slice->left_ns, spent_ns), LONGEST_SLICE_NS);
     reader_result result =
-        decoding_slice(state->decoding, slice->size_bytes, MIN(slice->left_ns, LONGEST_SLICE_NS),
-                       load_may_block(load), error);
+        decoding_slice(state->decoding, size_bytes, most_ns, load_may_block(load), error);
     state->decoded = result == READER_DONE;
     if (state->decoded && state->aside)
         return READER_MORE;

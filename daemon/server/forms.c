@@ -81,6 +81,12 @@ static bool recall(const blob_key *key, media_info *info) {
     return found != NULL;
 }
 
+static kept_probe *take_oldest(void) {
+    kept_probe *oldest = CONTAINER_OF(list_take(&kept.order), kept_probe, in_order);
+    table_remove(&kept.by_key, hash_key(&oldest->key), oldest);
+    return oldest;
+}
+
 static void keep(const blob_key *key, const media_info *info) {
     kept_probe *made = malloc(sizeof *made), *unused = made;
     if (!made)
@@ -90,11 +96,7 @@ static void keep(const blob_key *key, const media_info *info) {
     if (!table_find(&kept.by_key, hash_key(key), has_key, key) &&
         table_add(&kept.by_key, hash_key(key), made)) {
         list_append(&kept.order, &made->in_order);
-        unused = NULL;
-    }
-    if (kept.by_key.count > MOST_KEPT_PROBES) {
-        unused = CONTAINER_OF(list_take(&kept.order), kept_probe, in_order);
-        table_remove(&kept.by_key, hash_key(&unused->key), unused);
+        unused = kept.by_key.count > MOST_KEPT_PROBES ? take_oldest() : NULL;
     }
     pthread_mutex_unlock(&kept.lock);
     free(unused);

@@ -122,7 +122,7 @@ static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
     cpu_set_t taken;
     bool crowded = is_crowded(self, start_ns, &taken);
     self->slice_start_ns = start_ns;
-    if (slice->size_bytes > SLICE_BYTES)
+    if (slice->size_bytes > SLICE_BYTES || load->source.form != FORM_BYTES)
         self->tidy_ns = start_ns + TIDY_AFTER_NS;
     pthread_mutex_unlock(&workers->lock);
 

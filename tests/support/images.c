@@ -4,6 +4,7 @@
 #include "support/test.h"
 
 #include <endian.h>
+#include <math.h>
 #include <png.h>
 #include <stb/stb_image.h>
 #include <stdio.h>
@@ -89,7 +90,7 @@ static void by_libjpeg(source source, picture *picture) {
     jpeg_destroy_decompress(&state);
     for (size_t i = 0; cmyk && i < picture_bytes(*picture); i++)
         picture->pixels[i] =
-            i % 4 == 3 ? 255 : (uint8_t)(picture->pixels[i] * picture->pixels[i | 3] / 255.0 + 0.5);
+            i % 4 == 3 ? 255 : (uint8_t)lround(picture->pixels[i] * picture->pixels[i | 3] / 255.0);
 }
 
 picture reference_picture(const void *file, size_t size_bytes) {

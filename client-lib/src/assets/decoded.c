@@ -1,4 +1,5 @@
 /* The calls of assetd.h for images and sounds. */
+#include "base/array.h"
 #include "src/assets/assets.h"
 
 assetd_asset assetd_acquire_image(assetd_client *client, const char *path,
@@ -59,7 +60,7 @@ assetd_status assetd_view_sound(assetd_client *client, assetd_asset asset, asset
     assetd_status status = find_decoded(client, asset, FORM_SOUND, &view);
     if (sound && status == ASSETD_OK)
         *sound = (assetd_sound){.samples = (const void *)view->data,
-                                .frames = view->size_bytes / frame_bytes(view),
+                                .frames = view->size_bytes / MAX(frame_bytes(view), 1),
                                 .channels = view->shape.sound.channels,
                                 .rate_hz = view->shape.sound.rate_hz};
     else if (sound)
