@@ -28,7 +28,6 @@ enum {
 struct reader {
     const entry *entry;
     bool past_header;
-    bool fetched;          /* the next slice may block, so that it is sure to advance */
     uint64_t position;     /* of the next read in the file */
     uint64_t unread_bytes; /* of the stored ones */
     uint64_t made_bytes;
@@ -354,10 +353,9 @@ reader_result reader_slice(reader *reader, void *out, size_t room_bytes, bool ma
     const origin *origin = entry->origin;
     uint64_t before_bytes = reader->made_bytes;
     slice slice = {.reader = reader,
-                   .may_block = may_block || reader->fetched,
+                   .may_block = may_block,
                    .out = {out, (size_t)MIN(room_bytes, entry->size_bytes - before_bytes)},
                    .error = error};
-    reader->fetched = false;
     reader_result result = origin->kind == ORIGIN_ZIP         ? slice_zip(&slice)
                            : origin->kind == ORIGIN_DIRECTORY ? slice_loose(&slice)
                                                               : slice_memory(&slice);
@@ -376,7 +374,6 @@ void reader_fetch(reader *reader) {
     if (is_on_disk(entry))
         disk_fetch(entry, reader->position,
                    reader->unread_bytes + (reader->past_header ? 0 : header_guess_bytes(entry)));
-    reader->fetched = true;
 }
 
 void entry_fetch(const entry *entry) {

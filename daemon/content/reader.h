@@ -31,11 +31,11 @@ void reader_stop(reader *reader);
 reader_result reader_slice(reader *reader, void *out, size_t room_bytes, bool may_block,
                            size_t *made_bytes, error *error);
 
-/* Blocks until the next slice can go on, and reads ahead. Failures show in that slice. */
+/* Blocks until the next slice can go on, and reads ahead. The reader may still be blocked after it,
+ * as when the disk fails, so in the end let a slice block. Failures show in that slice. */
 void reader_fetch(reader *reader);
 
-/* The same for an entry that no reader has started. A reader may still be blocked after it, as when
- * the disk fails, so do not repeat it for ever. */
+/* The same for an entry that no reader has started. */
 void entry_fetch(const entry *entry);
 
 /* Puts the mount and the path before an error's cause. */

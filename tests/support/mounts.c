@@ -40,10 +40,11 @@ bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffe
                     error *error) {
     reader_start(reader, entry);
     reader_result result = READER_MORE;
+    bool fetched = false;
     for (uint64_t left_bytes = entry->size_bytes; result == READER_MORE;) {
         size_t size_bytes = MIN(room_bytes, left_bytes), made_bytes = 0;
         char *room = malloc(MAX(size_bytes, 1));
-        result = room ? reader_slice(reader, room, room_bytes, false, &made_bytes, error)
+        result = room ? reader_slice(reader, room, room_bytes, fetched, &made_bytes, error)
                       : READER_FAILED;
         REQUIRE(made_bytes <= size_bytes);
         left_bytes -= made_bytes;
@@ -53,7 +54,8 @@ bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffe
             result = READER_FAILED;
         }
         free(room);
-        if (result == READER_BLOCKED) {
+        fetched = result == READER_BLOCKED;
+        if (fetched) {
             reader_fetch(reader);
             result = READER_MORE;
         }
@@ -70,8 +72,8 @@ bool read_range_in_slices(range_pool *pool, const entry *entry, uint64_t offset,
     fail_no_memory(error);
     for (*work_bytes = 0; reader && room && result != READER_DONE && result != READER_FAILED;) {
         size_t made_bytes, worked_bytes;
-        result =
-            range_reader_slice(reader, room, room_bytes, false, &made_bytes, &worked_bytes, error);
+        result = range_reader_slice(reader, room, room_bytes, result == READER_BLOCKED, &made_bytes,
+                                    &worked_bytes, error);
         *work_bytes += worked_bytes;
         if (!buffer_add(bytes, room, made_bytes))
             result = READER_FAILED;
