@@ -5,6 +5,7 @@
 #include "support/sounds.h"
 #include "support/test.h"
 
+#include <math.h>
 #include <ogg/ogg.h>
 #include <stdlib.h>
 
@@ -353,10 +354,13 @@ TEST(a_wav_file_may_be_empty_or_hold_mp3) {
 }
 
 TEST(floats_past_full_scale_are_clipped) {
-    sample_file file = make(SF_FORMAT_WAV | SF_FORMAT_FLOAT, 1, 8000, 4);
-    memcpy(find(file, "data") + 8, (float[]){2, -1e30f, __builtin_nanf(""), 0.5f}, 16);
+    sample_file file = make(SF_FORMAT_WAV | SF_FORMAT_FLOAT, 1, 8000, 10);
+    memcpy(find(file, "data") + 8, (float[]){2, -1e30f, NAN, 0.5f, 1e30f, -2, 1, -1, 1e30f, NAN},
+           40);
     ck_assert(decode(file));
-    ck_assert_mem_eq(task.out, ((int16_t[]){32767, -32768, 0, 16384}), 8);
+    ck_assert_mem_eq(task.out,
+                     ((int16_t[]){32767, -32768, 0, 16384, 32767, -32768, 32767, -32768, 32767, 0}),
+                     20);
 }
 
 TEST(other_files_are_named_as_such) {

@@ -1,5 +1,6 @@
 #include "base/array.h"
 #include "decode/library.h"
+#include "decode/sound/floats.h"
 #include "decode/sound/ogg.h"
 
 #include <errno.h>
@@ -7,15 +8,17 @@
 #include <vorbis/vorbisfile.h>
 
 #define FUNCTIONS(F)                                                                               \
-    F(ov_open_callbacks) F(ov_clear) F(ov_info) F(ov_pcm_total) F(ov_pcm_seek) F(ov_read)
+    F(ov_open_callbacks) F(ov_clear) F(ov_info) F(ov_pcm_total) F(ov_pcm_seek) F(ov_read_float)
 LIBRARY(vorbis, "libvorbisfile.so.3", FUNCTIONS);
+
+enum { BLOCK_SAMPLES = 8192 };
 
 typedef struct vorbis_state {
     ogg_source source;
     OggVorbis_File stream;
     int channels;
     long rate_hz;
-    int16_t samples[8192];
+    int16_t samples[BLOCK_SAMPLES];
 } vorbis_state;
 
 static size_t read_source(void *out, size_t item_bytes, size_t count, void *source) {
@@ -62,17 +65,21 @@ static bool read_vorbis(void *opened, sound_block *block, error *error) {
     vorbis_state *state = opened;
     ogg_source_allow(&state->source);
     int link = state->stream.current_link;
-    long got_bytes = vorbis.ov_read(&state->stream, (char *)state->samples, sizeof state->samples,
-                                    BYTE_ORDER == BIG_ENDIAN, sizeof(int16_t), true, NULL);
+    float **planes;
+    long frames =
+        vorbis.ov_read_float(&state->stream, &planes, BLOCK_SAMPLES / state->channels, NULL);
     /* When it cannot seek, the library reports a hole at the start of each later link. */
-    if (got_bytes == OV_HOLE)
+    if (frames == OV_HOLE)
         return state->stream.current_link != link || fail_lost_page(state->source.file, error);
-    if (got_bytes < 0)
+    if (frames < 0)
         return sound_file_fail(state->source.file, "its Vorbis data is not valid", error);
-    *block =
-        (sound_block){state->samples, (size_t)got_bytes / sizeof(int16_t) / (size_t)state->channels,
-                      got_bytes == 0};
-    return block->at_end || check_link(state, -1, error);
+    *block = (sound_block){state->samples, (size_t)frames, frames == 0};
+    if (block->at_end)
+        return true;
+    if (!check_link(state, -1, error))
+        return false;
+    floats_interleave(state->samples, planes, (size_t)state->channels, block->frames);
+    return true;
 }
 
 static bool seek_vorbis(void *opened, uint64_t *frame, error *error) {

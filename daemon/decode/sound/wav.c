@@ -1,9 +1,9 @@
 #include "base/array.h"
 #include "decode/library.h"
 #include "decode/sound/codec.h"
+#include "decode/sound/floats.h"
 #include "decode/sound/riff.h"
 
-#include <math.h>
 #include <sndfile.h>
 
 #define FUNCTIONS(F) F(sf_open_virtual) F(sf_close) F(sf_readf_short) F(sf_readf_float) F(sf_seek)
@@ -75,10 +75,8 @@ static bool open_wav(void *opened, sound_file *file, media_info *info, error *er
 /* The library would round a float to -1, 0 or 1, or else scale by the loudest in the file. */
 static sf_count_t read_floats(wav_state *state, sf_count_t frames) {
     frames = sndfile.sf_readf_float(state->stream, state->floats, frames);
-    for (sf_count_t i = 0; i < frames * state->info.channels; i++) {
-        float value = isnan(state->floats[i]) ? 0 : state->floats[i] * 32768;
-        state->samples[i] = (int16_t)lrintf(MAX(MIN(value, INT16_MAX), INT16_MIN));
-    }
+    floats_interleave(state->samples, (float *[]){state->floats}, 1,
+                      (size_t)(MAX(frames, 0) * state->info.channels));
     return frames;
 }
 
