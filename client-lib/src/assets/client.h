@@ -20,6 +20,7 @@
 #include "src/assets/events.h"
 #include "src/assets/local.h"
 #include "src/assets/outbox.h"
+#include "src/assets/repeats.h"
 #include "src/assets/shared_index.h"
 #include "src/assets/waker.h"
 
@@ -71,8 +72,8 @@ struct assetd_client {
     list requests;      /* oldest first */
     list released;      /* requests that last only to send their RELEASE */
     size_t lease_count; /* the requests in both lists, and their members */
-    table repeats;      /* of repeats.h */
-    table daemon_ids;   /* requests by the id that the daemon chose */
+    repeat_table repeats;
+    table daemon_ids; /* requests by the id that the daemon chose */
 
     list events;
     queued_event reconnected, reload_failed;

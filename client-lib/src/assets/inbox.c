@@ -53,7 +53,7 @@ static bool take_member(assetd_client *client, client_request *request, const me
         if (!member)
             return fail_no_memory(error);
         if (message->place.flags & ANSWER_REPEATS)
-            repeats_add(client, member);
+            repeats_add(&client->repeats, member);
     }
     request->members_received++;
     return true;
@@ -82,7 +82,7 @@ static bool take_ready(assetd_client *client, client_request *request, const mes
     request->generation = message->ready.generation;
     lease_kind kind = request->spec.kind;
     if ((message->ready.flags & ANSWER_REPEATS) && kind != LEASE_MOUNT && kind != LEASE_CELL)
-        repeats_add(client, &request->own);
+        repeats_add(&client->repeats, &request->own);
     return true;
 }
 

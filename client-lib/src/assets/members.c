@@ -1,7 +1,6 @@
 #include "src/assets/members.h"
 
 #include "base/array.h"
-#include "src/assets/repeats.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +45,7 @@ client_view *members_add(assetd_client *client, client_request *request, const c
     block->used_bytes += member_bytes;
     member->view = (client_view){.parent = request,
                                  .id = id,
-                                 .name_hash = hash,
+                                 .hash = hash,
                                  .data = like->data,
                                  .size_bytes = like->size_bytes,
                                  .version = like->version,
@@ -69,7 +68,7 @@ const client_member *members_find(const client_request *request, const char *pat
 
 void members_drop(assetd_client *client, client_request *request) {
     for (size_t i = 0; i < request->member_count; i++) {
-        repeats_remove(client, &request->members[i]->view);
+        repeats_remove(&client->repeats, &request->members[i]->view);
         handles_remove(&client->handles, request->members[i]->view.id);
     }
     for (member_block *block; (block = request->member_blocks); free(block))

@@ -1,78 +1,113 @@
 #include "src/assets/repeats.h"
 
+#include "base/array.h"
+#include "src/assets/request.h"
+
+#include <stdlib.h>
 #include <string.h>
 
-/* Only the newest few can be of this generation and not ready yet. */
-enum { MOST_TRIED = 4 };
+enum { PAGE_BUCKETS = 512 };
 
-static request_spec spec_of(const client_view *view) {
-    return view_is_member(view) ? (request_spec){.form = view->form} : view->parent->spec;
+static client_view **bucket_at(const repeat_table *table, size_t index) {
+    return &table->pages[index / PAGE_BUCKETS][index % PAGE_BUCKETS];
 }
 
-static uint64_t hash_of(const client_view *view) {
-    return view->name_hash +
-           (view_is_member(view) ? 0 : hash_number(view->parent->spec.offset_bytes));
+static client_view **bucket_of(const repeat_table *table, const client_view *view) {
+    size_t index = (size_t)view->hash & table->mask;
+    return bucket_at(table, index < table->bucket_count ? index : index & table->mask / 2);
 }
 
-static bool asks_the_same(const void *listed, const void *view) {
-    request_spec a = spec_of(listed), b = spec_of(view);
-    return a.kind == b.kind && a.form == b.form && a.flags == b.flags &&
-           a.offset_bytes == b.offset_bytes && a.size_bytes == b.size_bytes &&
-           strcmp(view_name(listed), view_name(view)) == 0;
+static void insert(repeat_table *table, client_view **place, client_view *view) {
+    view->repeat = (repeat_link){*place, place};
+    if (*place)
+        (*place)->repeat.place = &view->repeat.next;
+    *place = view;
+    table->view_count++;
 }
 
-void repeats_add(assetd_client *client, client_view *view) {
-    uint64_t hash = hash_of(view);
-    client_view *older = table_find(&client->repeats, hash, asks_the_same, view);
-    view->repeat.listed = table_add(&client->repeats, hash, view);
-    if (view->repeat.listed && older) {
-        table_remove(&client->repeats, hash, older);
-        older->repeat.newer = view;
-        view->repeat.older = older;
+void repeats_remove(repeat_table *table, client_view *view) {
+    repeat_link link = view->repeat;
+    if (!link.place)
+        return;
+    *link.place = link.next;
+    if (link.next)
+        link.next->repeat.place = link.place;
+    view->repeat = (repeat_link){0};
+    table->view_count--;
+}
+
+static bool add_page(repeat_table *table) {
+    size_t page = table->bucket_count / PAGE_BUCKETS;
+    return array_reserve(&table->pages, &table->page_capacity, page + 1, sizeof *table->pages) &&
+           (table->pages[page] = calloc(PAGE_BUCKETS, sizeof(client_view *)));
+}
+
+/* The new bucket takes its views from the one that differs in the top bit of its index. */
+static void add_bucket(repeat_table *table) {
+    if (table->bucket_count % PAGE_BUCKETS == 0 && !add_page(table))
+        return;
+    size_t index = table->bucket_count++;
+    if (index > table->mask)
+        table->mask = 2 * table->mask + 1;
+    for (client_view *view = *bucket_at(table, index & table->mask / 2), *next; view; view = next) {
+        next = view->repeat.next;
+        if ((view->hash & table->mask) == index) {
+            repeats_remove(table, view);
+            insert(table, bucket_at(table, index), view);
+        }
     }
+}
+
+void repeats_add(repeat_table *table, client_view *view) {
+    if (table->view_count >= table->bucket_count)
+        add_bucket(table);
+    if (table->bucket_count > 0)
+        insert(table, bucket_of(table, view), view);
 }
 
 /* Behind its source, so that short-lived copies are not the source of more. */
-void repeats_add_copy(client_view *copy, client_view *source) {
-    if (!source->repeat.listed)
-        return;
-    copy->repeat = source->repeat;
-    copy->repeat.newer = source;
-    if (copy->repeat.older)
-        copy->repeat.older->repeat.newer = copy;
-    source->repeat.older = copy;
+void repeats_add_copy(repeat_table *table, client_view *copy, client_view *source) {
+    if (source->repeat.place)
+        insert(table, &source->repeat.next, copy);
 }
 
-void repeats_remove(assetd_client *client, client_view *view) {
-    if (!view->repeat.listed)
-        return;
-    client_view *newer = view->repeat.newer, *older = view->repeat.older;
-    if (older)
-        older->repeat.newer = newer;
-    if (newer) {
-        newer->repeat.older = older;
-        return;
-    }
-    table_remove(&client->repeats, hash_of(view), view);
-    if (older)
-        (void)table_add(&client->repeats, hash_of(older), older);
+void repeats_free(repeat_table *table) {
+    for (size_t i = 0; i < table->bucket_count; i += PAGE_BUCKETS)
+        free(table->pages[i / PAGE_BUCKETS]);
+    free(table->pages);
 }
 
-client_view *repeats_find(const assetd_client *client, const client_request *request) {
+static bool answers(const client_view *view, const client_request *request) {
+    const client_request *parent = view->parent;
+    request_spec a = view_is_member(view) ? (request_spec){.form = view->form} : parent->spec,
+                 b = request->spec;
+    bool same_members = view_is_member(view) ||
+                        (parent->member_count < PROTOCOL_COPIED_ASSETS &&
+                         memcmp(&parent->delivery, &request->delivery, sizeof(delivery)) == 0);
+    return same_members && a.kind == b.kind && a.form == b.form && a.flags == b.flags &&
+           a.offset_bytes == b.offset_bytes && a.size_bytes == b.size_bytes &&
+           strcmp(view_name(view), request->name) == 0;
+}
+
+static bool fits(const assetd_client *client, const client_view *view) {
+    size_t members = view_is_member(view) ? 0 : view->parent->member_count;
+    return client->lease_count + members <= client->local.counters->most_leases;
+}
+
+/* An answer counts only in its own generation. Those from before are removed as they are met. */
+client_view *repeats_find(assetd_client *client, const client_request *request) {
+    repeat_table *table = &client->repeats;
     uint64_t generation = local_generation(client);
-    if (generation == 0)
+    if (generation == 0 || table->view_count == 0)
         return NULL;
-    const client_view *wanted = &request->own;
-    client_view *view = table_find(&client->repeats, hash_of(wanted), asks_the_same, wanted);
-    for (int tried = 0; view && tried < MOST_TRIED; view = view->repeat.older, tried++) {
-        const client_request *parent = view->parent;
-        bool same_members = parent->member_count < PROTOCOL_COPIED_ASSETS &&
-                            memcmp(&parent->delivery, &request->delivery, sizeof(delivery)) == 0;
-        if (parent->generation != generation || parent->changed ||
-            !(view_is_member(view) || same_members))
+    for (client_view *view = *bucket_of(table, &request->own), *next; view; view = next) {
+        next = view->repeat.next;
+        if (view->hash != request->own.hash || view->parent->status == ASSETD_PENDING)
             continue;
-        size_t leases = client->lease_count + (view_is_member(view) ? 0 : parent->member_count);
-        return leases <= client->local.counters->most_leases ? view : NULL;
+        if (view->parent->generation != generation || view->parent->changed)
+            repeats_remove(table, view);
+        else if (answers(view, request))
+            return fits(client, view) ? view : NULL;
     }
     return NULL;
 }

@@ -1,22 +1,38 @@
 /* The views that can answer an acquire with no round trip, by what was asked for.
  *
- * The views of one name make a chain, and the table has the newest. An answer counts only in its
- * own generation, so nothing has to be removed when the generation moves. */
+ * Nearly every view is listed, and few are ever asked for again, so listing must cost next to
+ * nothing. That is why this is not a base/table.h: its chains run through the views, so adding and
+ * removing search nothing, and it grows by one bucket at a time (linear hashing). */
 #ifndef ASSETS_REPEATS_H
 #define ASSETS_REPEATS_H
 
-#include "src/assets/request.h"
+#include "assetd.h"
+
+struct client_request;
+struct client_view;
+
+/* Zeroed, it is empty. */
+typedef struct repeat_table {
+    struct client_view ***pages; /* of buckets, which never move */
+    size_t page_capacity, bucket_count, mask, view_count;
+} repeat_table;
+
+/* A view's place in a chain. Zeroed, it is not listed. */
+typedef struct repeat_link {
+    struct client_view *next, **place;
+} repeat_link;
 
 /* With no memory to list the view, a later acquire only goes to the daemon. */
-void repeats_add(assetd_client *client, client_view *view);
+void repeats_add(repeat_table *table, struct client_view *view);
 
-/* Lists a copy of `source`, if that is listed. Cannot fail. */
-void repeats_add_copy(client_view *copy, client_view *source);
+/* Lists a copy of `source`, if that is listed. */
+void repeats_add_copy(repeat_table *table, struct client_view *copy, struct client_view *source);
 
 /* Does nothing to a view that is not listed. */
-void repeats_remove(assetd_client *client, client_view *view);
+void repeats_remove(repeat_table *table, struct client_view *view);
+void repeats_free(repeat_table *table);
 
 /* Returns a ready view that is what the daemon would answer to a new request, or NULL. */
-client_view *repeats_find(const assetd_client *client, const client_request *request);
+struct client_view *repeats_find(assetd_client *client, const struct client_request *request);
 
 #endif

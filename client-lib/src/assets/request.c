@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "src/assets/mapping.h"
 #include "src/assets/members.h"
-#include "src/assets/repeats.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -99,15 +98,16 @@ client_request *client_request_create(assetd_client *client, const request_spec 
     client_request *request = malloc(state_at + state_bytes);
     if (!request)
         return NULL;
-    *request = (client_request){.own = {.parent = request,
-                                        .id = handles_add(&client->handles, request),
-                                        .name_hash = hash_bytes(name, name_bytes - 1)},
-                                .spec = *spec,
-                                .delivery = client->delivery,
-                                .status = ASSETD_PENDING,
-                                .unsent.write = write_request,
-                                .daemon_id = daemon_id,
-                                .leased = daemon_id != 0};
+    *request = (client_request){
+        .own = {.parent = request,
+                .id = handles_add(&client->handles, request),
+                .hash = hash_bytes(name, name_bytes - 1) + hash_number(spec->offset_bytes)},
+        .spec = *spec,
+        .delivery = client->delivery,
+        .status = ASSETD_PENDING,
+        .unsent.write = write_request,
+        .daemon_id = daemon_id,
+        .leased = daemon_id != 0};
     if (!request->own.id ||
         (daemon_id && !table_add(&client->daemon_ids, hash_number(daemon_id), request))) {
         if (request->own.id)
@@ -127,7 +127,7 @@ void client_request_release(assetd_client *client, client_request *request) {
     request->released_members = request->member_count;
     members_drop(client, request);
     client->lease_count += request->released_members;
-    repeats_remove(client, &request->own);
+    repeats_remove(&client->repeats, &request->own);
     handles_remove(&client->handles, request->own.id);
     if (request->daemon_id)
         table_remove(&client->daemon_ids, hash_number(request->daemon_id), request);
@@ -179,7 +179,7 @@ static bool copy_members(assetd_client *client, client_request *request,
             members_drop(client, request);
             return false;
         }
-        repeats_add_copy(copy, &member->view);
+        repeats_add_copy(&client->repeats, copy, &member->view);
     }
     return true;
 }
@@ -193,7 +193,7 @@ bool client_request_copy(assetd_client *client, client_request *request, client_
     request->own = *source;
     request->own.parent = request;
     request->own.id = id;
-    repeats_add_copy(&request->own, source);
+    repeats_add_copy(&client->repeats, &request->own, source);
     request->status = ASSETD_OK;
     request->generation = from->generation;
     request->whole_bytes = whole ? from->whole_bytes : source->size_bytes;
@@ -308,6 +308,6 @@ void client_requests_free(assetd_client *client) {
         client_request_release(client, CONTAINER_OF(at, client_request, in_client));
     free_released(client);
     table_free(&client->daemon_ids);
-    table_free(&client->repeats);
+    repeats_free(&client->repeats);
     handles_free(&client->handles);
 }

@@ -38,11 +38,8 @@ typedef struct client_view {
     asset_shape shape;
     asset_form form;
     uint32_t number; /* a member's place among the MEMBER messages */
-    uint64_t name_hash;
-    struct {
-        struct client_view *newer, *older;
-        bool listed;
-    } repeat;
+    uint64_t hash;   /* of its name, and of where its range starts */
+    repeat_link repeat;
 } client_view;
 
 typedef struct client_member {
