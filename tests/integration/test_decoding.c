@@ -436,6 +436,8 @@ TEST_CASES(a_failure_anywhere_gives_an_error_or_the_right_pixels, 2) {
                 require_image(client, asset, &pictures[0]);
             else
                 REQUIRE(status == ASSETD_NO_MEMORY || status == ASSETD_IO);
+        } else if (_i == 0) {
+            nth += 4; /* test_daemon_faults covers the start */
         }
         assetd_disconnect(client);
         const char *log = read_file("log", NULL);

@@ -162,9 +162,10 @@ static void *open_bmp(media_task *task, error *error) {
 /* `stride` is 0 to repeat one byte. What passes the row's end is dropped, as Windows does. */
 static void put_run(bmp *bmp, const uint8_t *bytes, size_t stride, size_t count) {
     for (size_t i = 0; i < count && bmp->run_column + i < bmp->header.width; i++)
-        bmp->stored[bmp->run_column + i] = bmp->header.method == RUNS_8
-                                               ? bytes[i * stride]
-                                               : bytes[i / 2 * stride] >> (i % 2 ? 0 : 4) & 0xf;
+        bmp->stored[bmp->run_column + i] =
+            (uint8_t)(bmp->header.method == RUNS_8
+                          ? bytes[i * stride]
+                          : bytes[i / 2 * stride] >> (i % 2 ? 0 : 4) & 0xf);
     bmp->run_column += count;
 }
 
