@@ -1,5 +1,6 @@
 /* The client against a daemon that says anything. The input is a script of packets, writes to the
  * arena, deaths and the game's own calls. */
+#include "assetd_stream.h"
 #include "assetd_world.h"
 #include "base/array.h"
 #include "protocol/blueprint.h"
@@ -17,6 +18,7 @@ typedef struct script {
     const uint8_t *at, *end;
     assetd_client *client;
     assetd_world *world;
+    assetd_stream *stream;
     assetd_asset requests[REQUESTS], cell;
     uint64_t ids[REQUESTS], serial; /* as the client last sent them */
     size_t acquires, deaths;
@@ -131,7 +133,9 @@ static void send_message(script *script) {
                                    .text = message.text,
                                    .ready = {.size_bytes = BLUEPRINT_BYTES,
                                              .generation = mock.counters->generation,
-                                             .flags = ANSWER_REPEATS}};
+                                             .flags = ANSWER_REPEATS,
+                                             .shape.sound = {which % 4, 100},
+                                             .whole_bytes = BLUEPRINT_BYTES}};
     else
         message.outcome.status = take(script);
     message.lease.id = which & 0x40   ? PROTOCOL_DAEMON_ID | which % 4
@@ -216,6 +220,27 @@ static void call_world(script *script) {
     }
 }
 
+static void call_stream(script *script) {
+    static int16_t out[100 * 255];
+    uint8_t choice = take(script);
+    size_t copied;
+    if (choice % 4 == 0) {
+        assetd_stream_close(script->stream);
+        assetd_stream_options options = {.samples = choice & 4,
+                                         .loop = choice & 8,
+                                         .loop_start = take(script),
+                                         .loop_end = take(script),
+                                         .buffer_bytes = 16384};
+        assetd_stream_open(script->client, "a", &options, &script->stream);
+    } else if (choice % 4 == 1) {
+        assetd_stream_seek(script->stream, choice * 8U);
+    }
+    assetd_stream_read(script->stream, out, 100, &copied);
+    assetd_stream_info info;
+    assetd_stream_status(script->stream, &info);
+    REQUIRE(copied <= 100 && (info.length == 0 || info.position <= info.length));
+}
+
 static void step(script *script) {
     uint8_t choice = take(script);
     assetd_asset *request = &script->requests[choice / 16 % REQUESTS];
@@ -250,6 +275,9 @@ static void step(script *script) {
     case 10:
         exchange(script);
         break;
+    case 11:
+        call_stream(script);
+        break;
     default:
         send_message(script);
     }
@@ -260,7 +288,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         enter_scratch();
         mock_start(&mock, "mock.sock", ARENA_BYTES);
     }
-    mock.features = size % 4 ? FEATURE_LOCAL_ANSWERS : 0;
+    mock.features = size % 4 ? FEATURE_LOCAL_ANSWERS | FEATURE_RANGES | FEATURE_SOUNDS : 0;
     mock.counters->generation = 1;
     script script = {.at = data, .end = data + size};
     write_blueprint();

@@ -6,6 +6,7 @@
 #include "support/mounts.h"
 #include "support/zips.h"
 
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -72,8 +73,16 @@ static assetd_status status_of_range(const char *path, uint64_t offset, uint64_t
     return assetd_wait(client, assetd_acquire_range(client, path, offset, size_bytes, NULL), -1);
 }
 
+/* Where the file system allows it, the next ranges have to wait for the disk. */
+static void leave_page_cache(const char *path) {
+    int file = open(path, O_RDONLY);
+    REQUIRE(fdatasync(file) == 0 && posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0);
+    close(file);
+}
+
 TEST_CASES(a_range_of_a_file_larger_than_the_cap_is_cut_short_as_in_pread, MOUNT_KINDS) {
     begin(_i);
+    leave_page_cache(_i == FOLDER ? "content/long" : "a.zip");
     require_range(2000001, 4096, 4096);
     require_range(2000001, 4095, 4095);
     require_range(0, 1, 1);

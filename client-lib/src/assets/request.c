@@ -158,11 +158,12 @@ void client_request_queue(assetd_client *client, client_request *request) {
  * released before its own COPY was sent keeps its place, and queues its RELEASE here. */
 static void write_copy(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, unsent);
-    outbox_put(client,
-               &(message){.type = MESSAGE_COPY,
-                          .text = request->name,
-                          .text_bytes = strlen(request->name),
-                          .copy = {request->own.id, request->copy.from, request->copy.member}});
+    outbox_put(client, &(message){.type = MESSAGE_COPY,
+                                  .text = request->name,
+                                  .text_bytes = strlen(request->name),
+                                  .copy = {.id = request->own.id,
+                                           .from = request->copy.from,
+                                           .member = request->copy.member}});
     request->leased = true;
     request->copy.is_source = false;
     request->unsent.write = write_request;

@@ -238,14 +238,14 @@ static assetd_stream *create(assetd_client *client, const char *path,
     assetd_stream *stream = malloc(sizeof *stream + path_bytes + buffer_bytes);
     if (!stream)
         return NULL;
-    *stream = (assetd_stream){.ring = {stream->path + path_bytes, buffer_bytes},
-                              .ends_at = NO_END,
-                              .status = ASSETD_PENDING,
-                              .client = client,
-                              .task = {.run = refill, .end = end},
-                              .options = *options,
-                              .bytes_per_s = options->bytes_per_s ? options->bytes_per_s
-                                                                  : DEFAULT_BYTES_PER_S};
+    *stream = (assetd_stream){
+        .ring = {.bytes = stream->path + path_bytes, .capacity_bytes = buffer_bytes},
+        .ends_at = NO_END,
+        .status = ASSETD_PENDING,
+        .client = client,
+        .task = {.run = refill, .end = end},
+        .options = *options,
+        .bytes_per_s = options->bytes_per_s ? options->bytes_per_s : DEFAULT_BYTES_PER_S};
     memcpy(stream->path, path, path_bytes);
     list_append(&client->tasks, &stream->task.in_client);
     ask_for_chunk(stream);
