@@ -128,7 +128,7 @@ static bool fill_mapped(assetd_scene *scene, const object_group *group, instance
     if (wire_take_entry(&stored, &entry)) {
         object->restored = object->has_state = true;
         state_read(scene, object, entry.values, READ_EVERYTHING);
-        instance_spread_switch(object);
+        life_switch_tree(scene, object);
     }
     changes_sync(object);
     references_arrive(scene, object);

@@ -128,7 +128,7 @@ void arrival_fill(assetd_scene *scene, replica *replica) {
     prefab_instance_reset_fields(root);
     root->off = entry.spawn.disabled;
     state_read(scene, root, entry.values, READ_EVERYTHING);
-    instance_spread_switch(root);
+    life_switch_tree(scene, root);
     changes_sync(root);
     replica->filled = true;
     for (const instance *member = root; member; member = member->next_member)
