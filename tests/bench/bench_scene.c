@@ -5,54 +5,20 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "bench/figures.h"
+#include "bench/scene_timing.h"
 #include "support/daemon.h"
 
 #include <stdlib.h>
 
-enum { ROUNDS = 31, POOLED = 100000, MAPPED = 50000, MAX_FRAMES = 1 << 16, BUDGET_ROUNDS = 25 };
+enum { POOLED = 100000, MAPPED = 50000 };
 
 typedef struct body {
     float at[4], velocity[4], colour[4], size[4];
 } body;
 
-typedef struct timing {
-    double cpu_ns, wall_ns;
-} timing;
-
 static assetd_client *client;
 static uint64_t hook_calls;
 static const body defaults = {.velocity = {1, 2, 3, 4}};
-
-static timing now(void) {
-    return (timing){(double)stopwatch_read(CLOCK_THREAD_CPUTIME_ID), (double)stopwatch_now_ns()};
-}
-
-static timing since(timing start, size_t items) {
-    timing end = now();
-    return (timing){(end.cpu_ns - start.cpu_ns) / (double)items,
-                    (end.wall_ns - start.wall_ns) / (double)items};
-}
-
-static timing percentile_of(const timing *samples, size_t count, double share) {
-    static double cpu_ns[MAX_FRAMES], wall_ns[MAX_FRAMES];
-    for (size_t i = 0; i < count; i++) {
-        cpu_ns[i] = samples[i].cpu_ns;
-        wall_ns[i] = samples[i].wall_ns;
-    }
-    return (timing){percentile(cpu_ns, count, share), percentile(wall_ns, count, share)};
-}
-
-typedef struct contest {
-    timing ours[ROUNDS], bare[ROUNDS];
-} contest;
-
-static void report(const char *measure, const contest *contest, double target) {
-    timing ours = percentile_of(contest->ours, ROUNDS, 0.5);
-    timing bare = percentile_of(contest->bare, ROUNDS, 0.5);
-    figure(measure, ours.cpu_ns / bare.cpu_ns, "x", target > 0 ? AT_MOST : NO_TARGET, target,
-           "%.2f ns against %.2f; wall %.2f against %.2f", ours.cpu_ns, bare.cpu_ns, ours.wall_ns,
-           bare.wall_ns);
-}
 
 static void hook(const assetd_call *call) {
     hook_calls++;
@@ -163,15 +129,15 @@ static void cycle_bare(rig *rig, size_t count) {
 static timing time_cycles(rig *rig, size_t count, void (*cycle)(struct rig *, size_t)) {
     size_t repeats = MAX(POOLED / count, 1);
     uint64_t calls = hook_calls;
-    timing start = now();
+    timing start = timing_now();
     for (size_t i = 0; i < repeats; i++)
         cycle(rig, count);
-    timing each = since(start, repeats * count);
+    timing each = timing_since(start, repeats * count);
     REQUIRE(hook_calls - calls == 6 * repeats * count);
     return each;
 }
 
-static void race_cycles(rig *rig, size_t count, contest *contest) {
+static void race_cycles(rig *rig, size_t count, timed_contest *contest) {
     for (int round = 0; round < ROUNDS; round++) {
         contest->ours[round] = time_cycles(rig, count, cycle_ours);
         contest->bare[round] = time_cycles(rig, count, cycle_bare);
@@ -179,34 +145,34 @@ static void race_cycles(rig *rig, size_t count, contest *contest) {
 }
 
 /* The first pass of each turn only warms the caches. */
-static void race_updates(rig *rig, size_t live, contest *contest) {
+static void race_updates(rig *rig, size_t live, timed_contest *contest) {
     size_t repeats = MAX(5 * POOLED / rig->count, 1);
     for (int round = 0; round < ROUNDS; round++) {
         REQUIRE(assetd_frame(rig->scene, 0) == ASSETD_OK);
-        timing start = now();
+        timing start = timing_now();
         for (size_t i = 0; i < repeats; i++)
             assetd_frame(rig->scene, 0);
-        contest->ours[round] = since(start, repeats * live);
+        contest->ours[round] = timing_since(start, repeats * live);
         move_plain(rig->bodies, rig->count);
-        start = now();
+        start = timing_now();
         for (size_t i = 0; i < repeats; i++)
             move_plain(rig->bodies, rig->count);
-        contest->bare[round] = since(start, repeats * rig->count);
+        contest->bare[round] = timing_since(start, repeats * rig->count);
     }
 }
 
 static void bench_against_bare_c(void) {
-    contest contest;
+    timed_contest contest;
     rig rig = open_rig(POOLED);
     race_cycles(&rig, 1, &contest);
-    report("Spawn plus despawn, one at a time, against a free list", &contest, 4);
+    report_contest("Spawn plus despawn, one at a time, against a free list", &contest, 4);
     race_cycles(&rig, 1000, &contest);
-    report("Spawn plus despawn, 1,000 at a time, against a free list", &contest, 4);
+    report_contest("Spawn plus despawn, 1,000 at a time, against a free list", &contest, 4);
     race_cycles(&rig, POOLED, &contest);
-    report("Spawn plus despawn, 100,000 at a time, against a free list", &contest, 4);
+    report_contest("Spawn plus despawn, 100,000 at a time, against a free list", &contest, 4);
     spawn_ours(&rig, POOLED);
     race_updates(&rig, POOLED, &contest);
-    report("Updating 100,000 objects in one call, against a plain loop", &contest, 1.5);
+    report_contest("Updating 100,000 objects in one call, against a plain loop", &contest, 1.5);
     uint64_t random = 1;
     for (size_t live = POOLED; live > POOLED / 2; live--) {
         assetd_object *chosen = &rig.objects[random_next(&random) % live];
@@ -214,11 +180,12 @@ static void bench_against_bare_c(void) {
         *chosen = rig.objects[live - 1];
     }
     race_updates(&rig, POOLED / 2, &contest);
-    report("The same per live object, after a random half despawn", &contest, 3);
+    report_contest("The same per live object, after a random half despawn", &contest, 3);
     close_rig(&rig);
 }
 
-static void report_growth(const char *measure, const contest *few, const contest *many) {
+static void report_growth(const char *measure, const timed_contest *few,
+                          const timed_contest *many) {
     double ns[4];
     const timing *rounds[4] = {few->ours, many->ours, few->bare, many->bare};
     for (int i = 0; i < 4; i++)
@@ -228,7 +195,7 @@ static void report_growth(const char *measure, const contest *few, const contest
 }
 
 static void bench_growth(void) {
-    contest cycles[2], updates[2];
+    timed_contest cycles[2], updates[2];
     for (int i = 0; i < 2; i++) {
         rig rig = open_rig(i == 0 ? 10000 : 1000000);
         race_cycles(&rig, rig.count, &cycles[i]);
@@ -239,30 +206,6 @@ static void bench_growth(void) {
     report_growth("Spawn plus despawn, growth from 10,000 to 1,000,000 objects", cycles,
                   cycles + 1);
     report_growth("Update, growth from 10,000 to 1,000,000 objects", updates, updates + 1);
-}
-
-typedef struct frame_log {
-    timing frames[MAX_FRAMES];
-    size_t count;
-} frame_log;
-
-/* Frames that only wait for the daemon are left out, since they would flatter the percentile. */
-static bool logged_frame_settles(assetd_scene *scene, frame_log *log) {
-    timing start = now();
-    REQUIRE(assetd_frame(scene, 0) == ASSETD_OK);
-    timing spent = since(start, 1);
-    if (spent.cpu_ns > 50 * NS_PER_US && log->count < MAX_FRAMES)
-        log->frames[log->count++] = spent;
-    return assetd_scene_status(scene) == ASSETD_OK;
-}
-
-static void report_frames(const char *measure, const frame_log *log, double budget_ms) {
-    timing p99 = percentile_of(log->frames, log->count, 0.99);
-    figure(measure, p99.cpu_ns / 1e6, "ms", AT_MOST, budget_ms,
-           "wall %.3f; median %.3f; longest %.3f; %.1f frames each time", p99.wall_ns / 1e6,
-           percentile_of(log->frames, log->count, 0.5).cpu_ns / 1e6,
-           percentile_of(log->frames, log->count, 1).cpu_ns / 1e6,
-           (double)log->count / BUDGET_ROUNDS);
 }
 
 /* Each round has a new scene, so it pays for its memory again. */

@@ -10,6 +10,8 @@
 /* What clearing the tables of a cell costs, at most, for each of its nodes. */
 enum { PREPARE_NS_PER_NODE = 30 };
 
+enum { GATHERED_PER_STEP = 64 };
+
 typedef enum step_result { STEP_DONE, STEP_STAGE_ENDED, STEP_NOT_NOW, STEP_FAILED } step_result;
 
 bool activation_must_finish(const assetd_scene *scene, const scene_cell *cell) {
@@ -19,6 +21,7 @@ bool activation_must_finish(const assetd_scene *scene, const scene_cell *cell) {
 }
 
 void activation_abandon(assetd_scene *scene, object_group *group) {
+    list_move_all(group->cell->replicas.next, &group->ungathered);
     list_move_all(&group->done, &group->to_do);
     for (list *link; (link = list_take(&group->done));) {
         replica *left = CONTAINER_OF(link, replica, link);
@@ -195,6 +198,24 @@ static step_result prepare_cell(assetd_scene *scene, scene_cell *cell, error *er
 
 /* Stages over replicas */
 
+/* On each visit they spawn in the server's order, however they last left. */
+static step_result gather(assetd_scene *scene, object_group *group) {
+    scene_cell *cell = group->cell;
+    if (list_empty(&group->ungathered)) {
+        list_move_all(&group->to_do, &cell->waiting);
+        return STEP_STAGE_ENDED;
+    }
+    if (!frame_budget_grant(&scene->activating))
+        return STEP_NOT_NOW;
+    for (int i = 0; i < GATHERED_PER_STEP && !list_empty(&group->ungathered); i++) {
+        replica *next = CONTAINER_OF(list_take(&group->ungathered), replica, in_cell);
+        list_append(&cell->replicas, &next->in_cell);
+        if (!next->object)
+            replica_wait(scene, next);
+    }
+    return STEP_DONE;
+}
+
 static step_result step_replicas(assetd_scene *scene, object_group *group) {
     if (list_empty(&group->to_do)) {
         list_move_all(&group->to_do, &group->done);
@@ -233,6 +254,8 @@ static void open_gate(assetd_scene *scene, object_group *group) {
 static step_result step(assetd_scene *scene, object_group *group, error *error) {
     scene_cell *cell = group->cell;
     switch (group->stage) {
+    case ACTIVATION_GATHER:
+        return gather(scene, group);
     case ACTIVATION_PREPARE_CELL:
         return cell ? prepare_cell(scene, cell, error) : STEP_STAGE_ENDED;
     case ACTIVATION_REF_POOLS:

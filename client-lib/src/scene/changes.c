@@ -96,8 +96,12 @@ static void write_all_due(assetd_scene *scene) {
     record->reparented = false;
 }
 
+static bool is_new(const scene_record *record, const instance *root) {
+    return !root->replica && root->shared_id > record->sent_id;
+}
+
 static void introduce(assetd_scene *scene, const instance *root) {
-    if (root && !root->replica && root->shared_id > scene->record.sent_id)
+    if (root && is_new(&scene->record, root))
         write_new_spawns(scene);
 }
 
@@ -166,14 +170,24 @@ void changes_note_reset(assetd_scene *scene) {
     check_room(record);
 }
 
-static void mark_owner(component *component, void *scene) {
-    if (component->owner && component->owner->state == INSTANCE_LIVE)
-        changes_mark_dirty(scene, component->owner);
+/* Version 1 has no entry for fields alone. */
+static void note_fields(component *component, void *user) {
+    assetd_scene *scene = user;
+    scene_record *record = &scene->record;
+    instance *owner = component->owner;
+    if (!owner || owner->state != INSTANCE_LIVE || !record->keeps_changes ||
+        !instance_is_shared(owner) || !instance_is_filled(owner))
+        return;
+    const instance *top = owner->root ? owner->root : owner;
+    if (!scene->options.persistent)
+        changes_mark_dirty(scene, owner);
+    else if (!top->dirty && !is_new(record, top))
+        state_write_synced(scene, &record->changes, component);
 }
 
 void changes_collect(assetd_scene *scene) {
     for (size_t i = 0; i < scene->type_count; i++)
-        component_find_changes(scene->types[i], mark_owner, scene);
+        component_find_changes(scene->types[i], note_fields, scene);
     if (!scene->record.keeps_changes)
         return;
     write_all_due(scene);

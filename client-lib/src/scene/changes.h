@@ -2,8 +2,7 @@
  * join.
  *
  * Despawns are written as they happen. New spawns and dirty objects are written as late as
- * possible, and each time with their whole state, so a client that lacks the cell only keeps the
- * last entry. */
+ * possible, with their whole state. A change to synced fields alone is written as those fields. */
 #ifndef SCENE_CHANGES_H
 #define SCENE_CHANGES_H
 

@@ -5,7 +5,12 @@
 
 #include <stdlib.h>
 
-enum { MIN_COMPONENTS_PER_BLOCK = 32, MAX_COMPONENTS_PER_BLOCK = 4096, MAX_BLOCK_BYTES = 1 << 20 };
+enum {
+    MIN_COMPONENTS_PER_BLOCK = 32,
+    MAX_COMPONENTS_PER_BLOCK = 4096,
+    MAX_BLOCK_BYTES = 1 << 20,
+    CHANGES_PER_BATCH = 16
+};
 
 static size_t stride_bytes(const component_type *type) {
     return type->size_bytes > 0 ? type->size_bytes : 1;
@@ -225,20 +230,38 @@ static inline __attribute__((always_inline)) size_t next_change(const component_
     return index;
 }
 
+/* Fills `found` from `*index` on. Each find is a cache miss, so a batch of them is fetched at once.
+ */
+static size_t find_batch(const component_type *type, component_block *block, size_t *index,
+                         component **found) {
+    size_t count = 0, words = type->synced_word_count, at = *index;
+    for (; count < CHANGES_PER_BATCH; at++) {
+        /* With a constant count, the offsets and masks stay in registers. */
+        at = words == 1   ? next_change(type, block, at, 1)
+             : words == 2 ? next_change(type, block, at, 2)
+             : words == 3 ? next_change(type, block, at, 3)
+                          : next_change(type, block, at, words);
+        if (at == block->used)
+            break;
+        found[count++] = &block->components[at];
+        __builtin_prefetch(&block->components[at].owner);
+    }
+    *index = at;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(found[i]->owner);
+    return count;
+}
+
 void component_find_changes(const component_type *type,
                             void (*changed)(component *component, void *user), void *user) {
-    size_t words = type->synced_word_count;
-    for (component_block *block = words > 0 ? type->blocks : NULL; block; block = block->next) {
-        for (size_t i = 0;; i++) {
-            /* With a constant count, the offsets and masks stay in registers. */
-            i = words == 1   ? next_change(type, block, i, 1)
-                : words == 2 ? next_change(type, block, i, 2)
-                : words == 3 ? next_change(type, block, i, 3)
-                             : next_change(type, block, i, words);
-            if (i == block->used)
-                break;
-            component_sync(&block->components[i]);
-            changed(&block->components[i], user);
+    for (component_block *block = type->synced_word_count > 0 ? type->blocks : NULL; block;
+         block = block->next) {
+        for (size_t index = 0; index < block->used;) {
+            component *found[CHANGES_PER_BATCH];
+            for (size_t i = 0, count = find_batch(type, block, &index, found); i < count; i++) {
+                component_sync(found[i]);
+                changed(found[i], user);
+            }
         }
     }
 }

@@ -185,7 +185,11 @@ static void load_floats(const char *place, size_t size_bytes, assetd_value *valu
 bool field_load(const assetd_field *field, const void *self, assetd_value *value) {
     const field_traits *held = &traits[field->kind];
     const char *place = (const char *)self + field->offset;
-    *value = (assetd_value){.kind = held->takes, .text = place};
+    /* An initialiser would clear it with a slow string instruction. */
+    static const assetd_value no_value;
+    memcpy(value, &no_value, sizeof *value);
+    value->kind = held->takes;
+    value->text = place;
     if (held->takes == ASSETD_VALUE_INTEGER)
         load_integer(held, place, value);
     else if (field->kind == ASSETD_FIELD_F64)

@@ -6,6 +6,7 @@ void group_init(object_group *group, struct scene_cell *cell) {
     *group = (object_group){.cell = cell};
     list_init(&group->to_do);
     list_init(&group->done);
+    list_init(&group->ungathered);
 }
 
 void group_free(object_group *group) {
@@ -18,8 +19,8 @@ void group_free(object_group *group) {
 
 void group_begin(object_group *group, list *replicas) {
     group_init(group, group->cell);
-    group->stage = ACTIVATION_ASK_FOR_PREFABS;
-    list_move_all(&group->to_do, replicas);
+    group->stage = group->cell ? ACTIVATION_GATHER : ACTIVATION_ASK_FOR_PREFABS;
+    list_move_all(group->cell ? &group->ungathered : &group->to_do, replicas);
 }
 
 static type_batch *batch_for(object_group *group, component_type *type) {

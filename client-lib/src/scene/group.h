@@ -10,6 +10,7 @@
 
 typedef enum activation_stage {
     ACTIVATION_IDLE,
+    ACTIVATION_GATHER,
     ACTIVATION_ASK_FOR_PREFABS,
     ACTIVATION_PREPARE_CELL,
     ACTIVATION_REF_POOLS,
@@ -51,12 +52,14 @@ typedef struct object_group {
     bool stepping;     /* game code that runs now is one of its hooks */
     bool lost_objects; /* some have moved to another cell, and still need their hooks */
     list to_do, done;  /* replicas, which move from one to the other in each of their stages */
+    list ungathered;   /* its cell's replicas, until the first stage has seen them */
 } object_group;
 
 void group_init(object_group *group, struct scene_cell *cell);
 void group_free(object_group *group);
 
-/* Starts the first stage, and takes the replicas out of `replicas`. */
+/* Starts a cell's group with the cell's list of replicas, or the other group with those that
+ * arrive. */
 void group_begin(object_group *group, list *replicas);
 
 /* Adds an instance that has all of its components. */

@@ -4,6 +4,7 @@
 #include "changes.h"
 #include "references.h"
 #include "state_read.h"
+#include "state_write.h"
 #include "streaming.h"
 
 #include <inttypes.h>
@@ -73,17 +74,67 @@ static bool apply_destroyed(assetd_scene *scene, const wire_reference *target, b
     return true;
 }
 
+/* An object that its cell's activation has yet to fill gets the stored state then. */
+static instance *filled_object(const assetd_scene *scene, const scene_cell *cell, const char *id) {
+    instance *object = mapped_object(scene, cell, id);
+    const object_group *group = &cell->group;
+    return object && (cell->mapped.filled || group->stage > ACTIVATION_FILL_MAPPED ||
+                      (group->stage == ACTIVATION_FILL_MAPPED && object->node < group->index))
+               ? object
+               : NULL;
+}
+
 static bool apply_state(assetd_scene *scene, const wire_entry *entry) {
     scene_cell *cell = scene_cell_ensure(scene, entry->target.cell);
     if (!cell || !scene_cell_store_state(scene, cell, entry->target.id, entry->whole))
         return false;
-    instance *object = mapped_object(scene, cell, entry->target.id);
-    const object_group *group = &cell->group;
-    if (object && (cell->mapped.filled || group->stage > ACTIVATION_FILL_MAPPED ||
-                   (group->stage == ACTIVATION_FILL_MAPPED && object->node < group->index))) {
+    instance *object = filled_object(scene, cell, entry->target.id);
+    if (object) {
         state_read(scene, object, entry->values, READ_SYNCED);
         life_switch_tree(scene, object);
     }
+    return true;
+}
+
+static bool apply_mapped_fields(assetd_scene *scene, const wire_entry *entry, buffer *merged) {
+    const char *id = entry->target.id;
+    scene_cell *cell = scene_cell_ensure(scene, entry->target.cell);
+    const mapped_state *state = cell ? scene_cell_find_state(scene, cell, id) : NULL;
+    wire_reader stored = state ? wire_read(state->entry, state->entry_bytes) : (wire_reader){0};
+    wire_entry old;
+    if (wire_take_entry(&stored, &old)) {
+        state_merge(merged, &old, entry->values);
+    } else {
+        size_t begun = wire_begin_state(merged, entry->target.cell, id);
+        buffer_add(merged, entry->values.at, wire_left_bytes(&entry->values));
+        wire_end_entry(merged, begun);
+    }
+    if (!cell || merged->failed ||
+        !scene_cell_store_state(scene, cell, id, wire_read(merged->data, merged->size_bytes)))
+        return false;
+    instance *object = filled_object(scene, cell, id);
+    if (object)
+        state_read(scene, object, entry->values, READ_FIELDS);
+    return true;
+}
+
+/* The stored entry takes the fields too, for when the object leaves or has not come yet. */
+static bool apply_fields(assetd_scene *scene, const wire_entry *entry) {
+    buffer *merged = &scene->record.scratch;
+    buffer_clear(merged);
+    if (entry->target.cell)
+        return apply_mapped_fields(scene, entry, merged);
+    replica *target = replica_with_id(&scene->record, entry->target.shared_id);
+    if (!target || target->ended)
+        return true;
+    wire_entry old;
+    wire_reader gone = replica_read(target, &old);
+    state_merge(merged, &old, entry->values);
+    if (!buffer_add(merged, gone.at, wire_left_bytes(&gone)) ||
+        !replica_store(scene, target, wire_read(merged->data, merged->size_bytes)))
+        return false;
+    if (target->filled)
+        state_read(scene, target->object, entry->values, READ_FIELDS);
     return true;
 }
 
@@ -93,6 +144,8 @@ static bool apply_entry(assetd_scene *scene, const wire_entry *entry, bool is_ch
         return apply_destroyed(scene, &entry->target, is_change);
     case WIRE_STATE:
         return apply_state(scene, entry);
+    case WIRE_FIELDS:
+        return apply_fields(scene, entry);
     case WIRE_SPAWN:
         return arrival_apply_spawn(scene, entry, is_change);
     case WIRE_DESPAWN:

@@ -73,7 +73,7 @@ static bool read_field(const state_reader *reader, wire_value *taken, error *err
     if (!own || (reader->scope == READ_REFERENCES && value->kind != ASSETD_VALUE_OBJECT))
         return true;
     const assetd_field *field = component_field(own->type, value->field, error);
-    if (field && reader->scope == READ_SYNCED && !(field->flags & ASSETD_FIELD_SYNCED))
+    if (field && reader->scope >= READ_SYNCED && !(field->flags & ASSETD_FIELD_SYNCED))
         return true;
     /* A save from before the field had its flag. A client takes whatever the server sent. */
     if (field && (field->flags & ASSETD_FIELD_NOT_SAVED) && scene_is_server(reader->scene))
@@ -112,7 +112,7 @@ static bool read_value(state_reader *reader, wire_value *taken, error *error) {
     const assetd_scene *scene = reader->scene;
     const char *name = taken->value.field;
     if (taken->value.kind == VALUE_NODE) {
-        instance *member = instance_member(reader->top->root, name);
+        instance *member = *name ? instance_member(reader->top->root, name) : reader->top;
         reader->member = member && member->state == INSTANCE_LIVE ? member : NULL;
         reader->in_component = false;
         return member || FAIL(error, ASSETD_MISMATCH, "it has no child \"%s\"", name);
@@ -149,7 +149,8 @@ void state_read(assetd_scene *scene, instance *top, wire_reader values, read_sco
     state_reader reader = {.scene = scene, .top = top, .scope = scope, .member = top};
     error error;
     /* A mapped object's references were set when it was filled from its map. */
-    for (instance *at = top->root || scope == READ_SYNCED ? top : NULL; at; at = at->next_member) {
+    bool resets = scope == READ_SYNCED || (top->root && scope != READ_FIELDS);
+    for (instance *at = resets ? top : NULL; at; at = at->next_member) {
         if (at->state == INSTANCE_LIVE && !reset_object(&reader, at)) {
             fail_no_memory(&error);
             report(&reader, &error);

@@ -9,7 +9,8 @@
 typedef enum read_scope {
     READ_REFERENCES, /* for `awake` */
     READ_EVERYTHING, /* into an object whose fields have just been set to their authored values */
-    READ_SYNCED /* into an object in play: synced fields, switches, and positions but a root's */
+    READ_SYNCED, /* into an object in play: synced fields, switches, and positions but a root's */
+    READ_FIELDS  /* the same from a FIELDS entry, which leaves the rest as it is */
 } read_scope;
 
 /* `top` is a mapped object or a root. This calls no `enable` or `disable`. */

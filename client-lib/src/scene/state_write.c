@@ -10,20 +10,12 @@ typedef struct state_writer {
     const char *node, *component; /* headings that wait for their first value, or NULL */
 } state_writer;
 
-static void put_heading(buffer *out, assetd_value_kind kind, const char **name) {
-    static const wire_value no_value;
-    if (!*name)
-        return;
-    wire_value heading = no_value;
-    heading.value.kind = kind;
-    heading.value.field = *name;
-    wire_put_value(out, &heading);
-    *name = NULL;
-}
-
 static void put_headings(state_writer *writer) {
-    put_heading(writer->out, VALUE_NODE, &writer->node);
-    put_heading(writer->out, ASSETD_VALUE_COMPONENT, &writer->component);
+    if (writer->node)
+        wire_put_heading(writer->out, VALUE_NODE, writer->node);
+    if (writer->component)
+        wire_put_heading(writer->out, ASSETD_VALUE_COMPONENT, writer->component);
+    writer->node = writer->component = NULL;
 }
 
 static void put(state_writer *writer, const wire_value *value) {
@@ -36,9 +28,7 @@ static void put_field(state_writer *writer, const component *component, const as
     assetd_scene *scene = writer->scene;
     wire_value written;
     assetd_value *value = &written.value;
-    if ((field->flags & writer->skip) ||
-        (scene->options.persistent && authored_is_current(scene, component, field)) ||
-        !field_load(field, component->self, value))
+    if (!field_load(field, component->self, value))
         return;
     value->field = field->name;
     if (value->kind == ASSETD_VALUE_OBJECT)
@@ -76,8 +66,11 @@ static void put_object(state_writer *writer, const instance *object) {
     put_place_and_switches(writer, object);
     for (const component *own = object->components; own; own = own->next) {
         writer->component = own->type->name;
-        for (size_t i = 0; i < own->type->field_count; i++)
-            put_field(writer, own, &own->type->fields[i]);
+        for (const assetd_field *field = own->type->fields;
+             field < own->type->fields + own->type->field_count; field++)
+            if (!(field->flags & writer->skip) && !(writer->scene->options.persistent &&
+                                                    authored_is_current(writer->scene, own, field)))
+                put_field(writer, own, field);
     }
     writer->component = NULL;
 }
@@ -142,20 +135,88 @@ void state_write_spawn(assetd_scene *scene, buffer *out, const instance *root, u
     put_gone_children(out, root);
 }
 
-static void copy_values(const assetd_scene *scene, buffer *out, wire_reader values, uint64_t skip) {
-    const component_type *type = NULL;
-    const unsigned char *start = values.at;
-    for (wire_value taken; wire_take_value(&values, &taken); start = values.at) {
-        const assetd_field *field = NULL;
-        if (taken.value.kind == VALUE_NODE)
-            type = NULL;
-        else if (taken.value.kind == ASSETD_VALUE_COMPONENT)
-            type = scene_type_named(scene, taken.value.field, NULL);
-        else if (type)
-            field = component_field(type, taken.value.field, NULL);
-        if (!field || !(field->flags & skip))
-            buffer_add(out, start, (size_t)(values.at - start));
+void state_write_synced(assetd_scene *scene, buffer *out, const component *component) {
+    instance *owner = component->owner;
+    const instance *root = owner->root;
+    const component_type *type = component->type;
+    wire_reference target =
+        root ? (wire_reference){.shared_id = root->shared_id, .id = ""} : name_of(owner);
+    state_writer writer = {scene, out, 0, root && root != owner ? instance_id(owner) : "",
+                           type->name};
+    size_t begun = wire_begin_fields(out, &target);
+    put_headings(&writer);
+    for (const assetd_field *field = type->fields; field < type->fields + type->field_count;
+         field++)
+        if (field->flags & ASSETD_FIELD_SYNCED)
+            put_field(&writer, component, field);
+    wire_end_entry(out, begun);
+    owner->has_state |= !root;
+}
+
+/* Where in an object's values a reader is. */
+typedef struct value_cursor {
+    wire_reader values;
+    const char *node, *component;
+} value_cursor;
+
+/* Takes the next value that is no heading. */
+static bool take_leaf(value_cursor *cursor, wire_value *taken) {
+    while (wire_take_value(&cursor->values, taken)) {
+        if (taken->value.kind == VALUE_NODE)
+            *cursor = (value_cursor){cursor->values, taken->value.field, NULL};
+        else if (taken->value.kind == ASSETD_VALUE_COMPONENT)
+            cursor->component = taken->value.field;
+        else
+            return true;
     }
+    return false;
+}
+
+static bool is_not_replaced(const value_cursor *old, const char *name, const void *fields) {
+    value_cursor cursor = {*(const wire_reader *)fields, "", NULL};
+    for (wire_value taken; old->component && take_leaf(&cursor, &taken);)
+        if (cursor.component && strcmp(taken.value.field, name) == 0 &&
+            strcmp(cursor.component, old->component) == 0 && strcmp(cursor.node, old->node) == 0)
+            return false;
+    return true;
+}
+
+/* Copies the values that `keeps` accepts, with only the headings that those need. */
+static void copy_values(buffer *out, wire_reader values,
+                        bool (*keeps)(const value_cursor *cursor, const char *name,
+                                      const void *user),
+                        const void *user) {
+    value_cursor cursor = {values, "", NULL}, written = cursor;
+    for (wire_value taken; take_leaf(&cursor, &taken);) {
+        if (!keeps(&cursor, taken.value.field, user))
+            continue;
+        if (cursor.node != written.node)
+            wire_put_heading(out, VALUE_NODE, cursor.node);
+        if (cursor.component && cursor.component != written.component)
+            wire_put_heading(out, ASSETD_VALUE_COMPONENT, cursor.component);
+        written = cursor;
+        wire_put_value(out, &taken);
+    }
+}
+
+void state_merge(buffer *out, const wire_entry *old, wire_reader fields) {
+    size_t begun = wire_begin_copy(out, old);
+    copy_values(out, old->values, is_not_replaced, &fields);
+    buffer_add(out, fields.at, wire_left_bytes(&fields));
+    wire_end_entry(out, begun);
+}
+
+typedef struct flag_filter {
+    const assetd_scene *scene;
+    uint64_t skip;
+} flag_filter;
+
+static bool lacks_flags(const value_cursor *cursor, const char *name, const void *user) {
+    const flag_filter *filter = user;
+    const component_type *type =
+        cursor->component ? scene_type_named(filter->scene, cursor->component, NULL) : NULL;
+    const assetd_field *field = type ? component_field(type, name, NULL) : NULL;
+    return !field || !(field->flags & filter->skip);
 }
 
 void state_copy(const assetd_scene *scene, buffer *out, wire_reader entries, uint64_t skip) {
@@ -165,7 +226,7 @@ void state_copy(const assetd_scene *scene, buffer *out, wire_reader entries, uin
     }
     for (wire_entry entry; wire_take_entry(&entries, &entry);) {
         size_t begun = wire_begin_copy(out, &entry);
-        copy_values(scene, out, entry.values, skip);
+        copy_values(out, entry.values, lacks_flags, &(flag_filter){scene, skip});
         wire_end_entry(out, begun);
     }
 }

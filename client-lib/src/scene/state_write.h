@@ -15,6 +15,12 @@ bool state_write_mapped(assetd_scene *scene, buffer *out, instance *object, uint
 void state_write_spawn(assetd_scene *scene, buffer *out, const instance *root, uint64_t skip,
                        const wire_reader *first);
 
+/* Writes a FIELDS entry with one component's synced fields. */
+void state_write_synced(assetd_scene *scene, buffer *out, const component *component);
+
+/* Writes a SPAWN or STATE entry again, with the values of a FIELDS entry in place of its own. */
+void state_merge(buffer *out, const wire_entry *old, wire_reader fields);
+
 /* Copies entries that were written earlier. */
 void state_copy(const assetd_scene *scene, buffer *out, wire_reader entries, uint64_t skip);
 

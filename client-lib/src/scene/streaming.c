@@ -76,15 +76,10 @@ void streaming_check_changes(assetd_scene *scene) {
 
 /* Transitions */
 
-static void begin(assetd_scene *scene, scene_cell *cell) {
+static void begin(scene_cell *cell) {
     forget_failure(cell);
-    cell->state = SCENE_CELL_CLEARING; /* not absent, so that nothing here frees it */
-    /* On each visit they spawn in the server's order, however they last left. */
-    LIST_EACH (at, &cell->replicas)
-        if (!CONTAINER_OF(at, replica, in_cell)->object)
-            replica_wait(scene, CONTAINER_OF(at, replica, in_cell));
     cell->state = SCENE_CELL_PRESENT;
-    group_begin(&cell->group, &cell->waiting);
+    group_begin(&cell->group, &cell->replicas);
 }
 
 static void start_clearing(assetd_scene *scene, scene_cell *cell) {
@@ -129,7 +124,7 @@ static bool clear(assetd_scene *scene, scene_cell *cell) {
     else if (cell->failure != ASSETD_OK)
         cell->state = SCENE_CELL_BROKEN;
     else
-        begin(scene, cell);
+        begin(cell);
     return true;
 }
 
@@ -198,7 +193,7 @@ static bool handle_answer(assetd_scene *scene, const assetd_world_event *event) 
         return false;
     cell->lease = event->cell;
     list_append(&scene->held_cells, &cell->link);
-    begin(scene, cell);
+    begin(cell);
     return true;
 }
 

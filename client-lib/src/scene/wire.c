@@ -56,12 +56,14 @@ inline void wire_put_number(buffer *out, uint64_t number, size_t size_bytes) {
     put_bytes(out, &(uint64_t){htole64(number)}, size_bytes);
 }
 
+/* At most four. */
 static void put_doubles(buffer *out, const double *numbers, size_t count) {
+    uint64_t bits[4];
     for (size_t i = 0; i < count; i++) {
-        uint64_t bits;
-        memcpy(&bits, &numbers[i], sizeof bits);
-        wire_put_number(out, bits, 8);
+        memcpy(&bits[i], &numbers[i], sizeof bits[i]);
+        bits[i] = htole64(bits[i]);
     }
+    put_bytes(out, bits, count * sizeof *bits);
 }
 
 static void put_text(buffer *out, const char *text) {
@@ -100,8 +102,7 @@ void wire_seal(buffer *out) {
 }
 
 static size_t begin_entry(buffer *out, wire_entry_kind kind) {
-    wire_put_number(out, kind, 1);
-    wire_put_number(out, 0, 4);
+    wire_put_number(out, kind, ENTRY_HEAD_BYTES); /* the size is zero until it ends */
     return out->size_bytes;
 }
 
@@ -138,6 +139,12 @@ void wire_put_despawn(buffer *out, uint64_t shared_id, const char *id,
     wire_end_entry(out, begun);
 }
 
+size_t wire_begin_fields(buffer *out, const wire_reference *target) {
+    size_t begun = begin_entry(out, WIRE_FIELDS);
+    put_reference(out, target);
+    return begun;
+}
+
 size_t wire_begin_copy(buffer *out, const wire_entry *entry) {
     size_t begun = begin_entry(out, entry->kind);
     const unsigned char *body = entry->whole.at + ENTRY_HEAD_BYTES;
@@ -159,10 +166,14 @@ size_t wire_begin_spawn(buffer *out, const wire_spawn *spawn) {
     return begun;
 }
 
+void wire_put_heading(buffer *out, assetd_value_kind kind, const char *name) {
+    wire_put_number(out, kind, 1);
+    put_text(out, name);
+}
+
 void wire_put_value(buffer *out, const wire_value *written) {
     const assetd_value *value = &written->value;
-    wire_put_number(out, value->kind, 1);
-    put_text(out, value->field);
+    wire_put_heading(out, value->kind, value->field);
     if (value->kind == ASSETD_VALUE_INTEGER || value->kind == VALUE_LARGE_INTEGER) {
         wire_put_number(out, (uint64_t)value->integer, 8);
     } else if (value->kind == ASSETD_VALUE_BOOL) {
@@ -319,7 +330,7 @@ bool wire_take_entry(wire_reader *reader, wire_entry *entry) {
     static const wire_entry no_entry;
     memcpy(entry, &no_entry, sizeof *entry);
     entry->whole.at = reader->at;
-    entry->kind = take_byte_up_to(reader, WIRE_STATE);
+    entry->kind = take_byte_up_to(reader, WIRE_FIELDS);
     size_t size_bytes = (size_t)wire_take_number(reader, 4);
     wire_reader body = {.at = wire_take_bytes(reader, size_bytes)};
     if (!body.at)
@@ -334,15 +345,22 @@ bool wire_take_entry(wire_reader *reader, wire_entry *entry) {
         entry->reason = take_byte_up_to(&body, ASSETD_DESPAWN_RESET);
     } else if (entry->kind == WIRE_SPAWN) {
         take_spawn(&body, &entry->spawn);
+    } else if (entry->kind == WIRE_FIELDS) {
+        entry->target = take_reference(&body);
     }
     entry->values = body;
-    bool has_values = entry->kind == WIRE_SPAWN || entry->kind == WIRE_STATE;
+    bool has_values = entry->kind == WIRE_SPAWN || entry->kind >= WIRE_STATE;
     reader->bad = body.bad || (!has_values && body.at != body.end) || entry->kind == 0;
     return !reader->bad;
 }
 
 static bool entry_is_sound(wire_entry *entry, const wire_header *header) {
-    if (entry->kind == WIRE_STATE && !header->persistent)
+    if (entry->kind >= WIRE_STATE && !header->persistent)
+        return false;
+    /* Fields come only as changes, and start with their node. */
+    if (entry->kind == WIRE_FIELDS &&
+        (header->kind != ASSETD_RECORD_CHANGES || entry->values.at == entry->values.end ||
+         *entry->values.at != VALUE_NODE))
         return false;
     if (entry->spawn.kind == ASSETD_SPAWN_MAPPED) {
         wire_origin origin = wire_take_origin(entry->values);

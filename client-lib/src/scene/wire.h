@@ -21,7 +21,8 @@ typedef enum wire_entry_kind {
     WIRE_DESTROYED = 2,
     WIRE_SPAWN = 3,
     WIRE_DESPAWN = 4,
-    WIRE_STATE = 5
+    WIRE_STATE = 5,
+    WIRE_FIELDS = 6
 } wire_entry_kind;
 
 typedef struct wire_reader {
@@ -50,10 +51,10 @@ typedef struct wire_spawn {
 typedef struct wire_entry {
     wire_entry_kind kind;
     wire_reader whole;     /* its own bytes */
-    wire_reference target; /* of DESTROYED, DESPAWN and STATE */
+    wire_reference target; /* of all but RESET and SPAWN */
     assetd_despawn_reason reason;
     wire_spawn spawn;
-    wire_reader values; /* of SPAWN and STATE */
+    wire_reader values; /* of SPAWN, STATE and FIELDS */
 } wire_entry;
 
 /* Beside the kinds of values: what follows belongs to the node with this id. */
@@ -99,11 +100,14 @@ void wire_put_destroyed(buffer *out, const char *cell, const char *id);
 void wire_put_despawn(buffer *out, uint64_t shared_id, const char *id,
                       assetd_despawn_reason reason);
 
-/* A spawn or a state is followed by its values, and then ended with what these return. */
+/* These entries are followed by their values, and then ended with what the call returns. */
 size_t wire_begin_state(buffer *out, const char *cell, const char *id);
+size_t wire_begin_fields(buffer *out, const wire_reference *target);
 size_t wire_begin_spawn(buffer *out, const wire_spawn *spawn);
 size_t wire_begin_copy(buffer *out, const wire_entry *entry); /* all but its values */
 void wire_put_origin(buffer *out, const wire_origin *origin);
+void wire_put_heading(buffer *out, assetd_value_kind kind,
+                      const char *name); /* a node or a component */
 void wire_put_value(buffer *out, const wire_value *value);
 void wire_end_entry(buffer *out, size_t begun);
 
