@@ -90,7 +90,8 @@ assetd_status assetd_record_export(assetd_scene *scene, assetd_record_kind kind,
                           __func__);
     *bytes = NULL;
     *size = 0;
-    if (kind != ASSETD_RECORD_CHANGES && !record_apply_inbox(scene, false))
+    /* Also for changes: a client would make objects from half of a loaded game. */
+    if (!record_apply_inbox(scene, false))
         return scene_no_memory(scene);
     if (kind != ASSETD_RECORD_SAVE && (status = prepare_changes(scene, kind)) != ASSETD_OK)
         return status;
