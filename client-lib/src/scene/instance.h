@@ -42,7 +42,8 @@ typedef struct instance {
     struct prefab_pool *pool;
     struct instance *next_root; /* in the pool, or in a batch */
     bool awake;                 /* every component has had `awake` */
-    bool partial;               /* it lacks some of its prefab's nodes, and cannot be pooled */
+    bool partial;               /* it lacks some of its prefab's nodes */
+    bool reusable;              /* it is awake and whole, so it can be pooled */
     bool pooling, respawning;
     uint64_t shared_id; /* or 0 for a local one */
     list in_scene; /* among the local prefab instances or the record's, unless it is a replica's */
@@ -105,7 +106,7 @@ static inline instance *instance_first_child(const instance *parent) {
 
 /* The walk of a tree: each instance before its children, with no recursion. NULL ends it. */
 static inline instance *instance_skip_children(const instance *top, const instance *at) {
-    for (; at != top; at = at->parent)
+    for (; at != top && at->parent; at = at->parent)
         if (at->sibling.next != &at->parent->children)
             return CONTAINER_OF(at->sibling.next, instance, sibling);
     return NULL;

@@ -134,4 +134,5 @@ void prefab_instance_note_awake(instance *root) {
             root->awake &= component->awake;
         }
     }
+    root->reusable = root->awake && !root->partial;
 }

@@ -46,10 +46,10 @@ HOT void template_reset_fields(const node_template *source, const instance *memb
 }
 
 HOT bool prefab_instance_can_live_again(const instance *root) {
-    bool worn = root->partial;
-    for (const instance *member = root; member; member = member->next_member)
-        worn |= handle_is_worn(member->handle.id);
-    return root->awake && !worn;
+    const instance *member = root;
+    while (member && !handle_is_worn(member->handle.id))
+        member = member->next_member;
+    return root->reusable && !member;
 }
 
 /* The caller counts it. */

@@ -67,7 +67,7 @@ void replica_report(assetd_scene *scene, const replica *replica, const error *ca
 /* Whether an object has been given its state, and so is the truth about itself. */
 static inline bool instance_is_filled(const instance *object) {
     if (!object->root)
-        return object->cell->mapped.filled && !object->cell->discarding;
+        return object->cell && object->cell->mapped.filled && !object->cell->discarding;
     return !object->root->replica || object->root->replica->filled;
 }
 

@@ -58,6 +58,7 @@ static void split_member(instance *object) {
         tail = &member->next_member;
     }
     old->partial = true;
+    old->reusable = false;
     become_root(object, old->pool);
 }
 

@@ -150,7 +150,7 @@ void state_read(assetd_scene *scene, instance *top, wire_reader values, read_sco
     error error;
     /* A mapped object's references were set when it was filled from its map. */
     bool resets = scope == READ_SYNCED || (top->root && scope != READ_FIELDS);
-    for (instance *at = resets ? top : NULL; at; at = at->next_member) {
+    for (instance *at = top; resets && at; at = at->next_member) {
         if (at->state == INSTANCE_LIVE && !reset_object(&reader, at)) {
             fail_no_memory(&error);
             report(&reader, &error);
