@@ -70,6 +70,10 @@ reader_result entry_input_read_ahead(entry_input *self, size_t size_bytes, bool 
             : reader_slice(self->reader, out, room_bytes, may_block, &made_bytes, &self->error);
     quarantine_set_reading(false);
     input->window_bytes += made_bytes;
+    if (window_end(input) > self->farthest_bytes) {
+        self->farthest_bytes = window_end(input);
+        quarantine_note_progress();
+    }
     input->failed = result == READER_FAILED;
     self->read_to_end = result == READER_DONE;
     return result;
@@ -127,6 +131,7 @@ entry_input *entry_input_create(const entry *entry) {
     made->entry.path = memcpy(made->path, entry->path, path_bytes);
     made->allowed_bytes = UINT64_MAX;
     origin_retain(entry->origin);
+    made->farthest_bytes = 0;
     made->may_jump = false;
     made->jumped = NULL;
     made->pool = (range_pool){0};

@@ -16,9 +16,10 @@ typedef struct entry_input {
     range_reader *jumped; /* in place of `reader`, after a jump */
     range_pool pool;
     bool read_to_end;
-    size_t pull_bytes;      /* what the next read takes, if a decoder runs out within a step */
-    uint64_t allowed_bytes; /* how much more a decoder may take that way */
-    error error;            /* why `input.failed` is set, with the place */
+    uint64_t farthest_bytes; /* that the window has reached */
+    size_t pull_bytes;       /* what the next read takes, if a decoder runs out within a step */
+    uint64_t allowed_bytes;  /* how much more a decoder may take that way */
+    error error;             /* why `input.failed` is set, with the place */
     uint8_t window[ENTRY_WINDOW_BYTES];
     char path[];
 } entry_input;

@@ -199,3 +199,8 @@ void quarantine_set_reading(bool reading) {
     if (own_guard)
         own_guard->reading = reading;
 }
+
+void quarantine_note_progress(void) {
+    if (own_guard)
+        own_guard->turn += 2;
+}

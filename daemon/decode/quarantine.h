@@ -19,4 +19,8 @@ void quarantine_leave(void);
 /* Time in which the decoder waits for its input is no sign of a hang. */
 void quarantine_set_reading(bool reading);
 
+/* Nor is a long call that keeps getting further into its file, as when it counts a sound's frames.
+ */
+void quarantine_note_progress(void);
+
 #endif

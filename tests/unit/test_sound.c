@@ -237,6 +237,7 @@ TEST(a_chain_that_changes_its_format_is_refused) {
     require_refused(join(vorbis, make(AS_VORBIS, 1, 22050, 5000)), ASSETD_UNSUPPORTED, "its rate");
     require_refused(join(opus, make(AS_OPUS, 2, 48000, 5000)), ASSETD_UNSUPPORTED, "its channels");
     require_refused(join(vorbis, opus), ASSETD_UNSUPPORTED, "chains Vorbis with Opus");
+    require_refused(join(vorbis, vorbis), ASSETD_DAMAGED, "the same serial number");
     require_refused(join(make(AS_MP3, 1, 48000, 5000), make(AS_MP3, 1, 32000, 5000)),
                     ASSETD_UNSUPPORTED, "its rate");
 }
@@ -297,6 +298,9 @@ TEST(a_flac_file_need_not_declare_its_length) {
     memset(file.bytes + 22, 0, 4);
     require_expected(file);
     require_ranges(file, 0, 1);
+    file.size_bytes -= 10;
+    ck_assert(!probe(file));
+    REQUIRE_TEXT(failure.text, "is damaged");
 }
 
 TEST(an_mp3_file_need_not_declare_its_length_or_be_right_about_it) {
@@ -340,6 +344,9 @@ TEST(a_wav_file_with_wrong_sizes_decodes) {
         put_32(find(file, "data") + 4, sizes[i][1]);
         require_expected(file);
     }
+    file = make(SF_FORMAT_RF64 | SF_FORMAT_PCM_16, 2, 8000, 1000);
+    memset(find(file, "ds64") + 8, 0, 24);
+    require_expected(file);
 }
 
 TEST(a_wav_file_may_be_empty_or_hold_mp3) {

@@ -9,6 +9,8 @@
 #define FUNCTIONS(F)                                                                               \
     F(FLAC__stream_decoder_new) F(FLAC__stream_decoder_delete) F(FLAC__stream_decoder_init_stream) \
     F(FLAC__stream_decoder_get_state) F(FLAC__stream_decoder_process_single)                       \
+    F(FLAC__stream_decoder_process_until_end_of_metadata) F(FLAC__stream_decoder_get_blocksize)    \
+    F(FLAC__stream_decoder_get_decode_position) F(FLAC__stream_decoder_skip_single_frame)          \
     F(FLAC__stream_decoder_seek_absolute)
 /* clang-format on */
 LIBRARY(flac, "libFLAC.so.12", FUNCTIONS);
@@ -128,11 +130,18 @@ static bool read_flac(void *opened, sound_block *block, error *error) {
 
 /* An encoder that writes to a pipe cannot go back to declare the length. */
 static bool count_frames(flac_state *state, uint64_t *frames, error *error) {
-    for (sound_block block = {0}; !block.at_end;)
-        if (!read_flac(state, &block, error))
-            return false;
-    *frames = state->next_frame;
-    return true;
+    FLAC__StreamDecoder *stream = state->stream;
+    FLAC__uint64 offset = 0;
+    bool going = flac.FLAC__stream_decoder_process_until_end_of_metadata(stream);
+    while (going && flac.FLAC__stream_decoder_get_decode_position(stream, &offset) &&
+           offset < sound_file_size_bytes(state->file)) {
+        going = flac.FLAC__stream_decoder_skip_single_frame(stream) &&
+                flac.FLAC__stream_decoder_get_state(stream) ==
+                    FLAC__STREAM_DECODER_SEARCH_FOR_FRAME_SYNC &&
+                !state->failed;
+        *frames += flac.FLAC__stream_decoder_get_blocksize(stream);
+    }
+    return !state->failed && (going || fail_cut_short(error));
 }
 
 static bool open_flac(void *opened, sound_file *file, media_info *info, error *error) {

@@ -95,6 +95,10 @@ static bool begins_with(const ogg_page *page, const char *mark) {
     return (size_t)page->body_len >= strlen(mark) && memcmp(page->body, mark, strlen(mark)) == 0;
 }
 
+static bool is_of_sound(const walk *walk, const ogg_page *page) {
+    return walk->codec && ogg.ogg_page_serialno(page) == (int)walk->stream.serialno;
+}
+
 /* Pages of other streams, such as a video's, are passed over. */
 static bool begin_link(walk *walk, const ogg_page *page, error *error) {
     const sound_codec *codec = begins_with(page, "\x01vorbis") ? &vorbis_codec
@@ -104,6 +108,9 @@ static bool begin_link(walk *walk, const ogg_page *page, error *error) {
         return true;
     if (walk->codec && codec != walk->codec)
         return FAIL(error, ASSETD_UNSUPPORTED, "chains Vorbis with Opus; split it");
+    if (is_of_sound(walk, page))
+        return FAIL(error, ASSETD_DAMAGED,
+                    "is damaged: it chains two streams that have the same serial number");
     if (++walk->links > MOST_LINKS)
         return FAIL(error, ASSETD_LIMIT, "chains more than %d streams", MOST_LINKS);
     walk->codec = codec;
@@ -132,10 +139,6 @@ static bool take_headers(walk *walk, ogg_page *page, error *error) {
         walk->most_values = MAX(walk->most_values, values);
     }
     return true;
-}
-
-static bool is_of_sound(const walk *walk, const ogg_page *page) {
-    return walk->codec && ogg.ogg_page_serialno(page) == (int)walk->stream.serialno;
 }
 
 static bool take_page(walk *walk, ogg_page *page, error *error) {

@@ -47,7 +47,7 @@ bool riff_read(sound_file *file, riff_layout *layout, error *error) {
     uint8_t head[FILE_HEADER_BYTES] = {0};
     sound_file_read_at(file, 0, head, sizeof head);
     *layout = (riff_layout){.big_endian = head[3] == 'X'};
-    uint64_t offset = FILE_HEADER_BYTES, large_data_bytes = 0;
+    uint64_t offset = FILE_HEADER_BYTES;
     for (int chunks = 0; chunks < MOST_CHUNKS; chunks++) {
         uint8_t chunk[CHUNK_HEADER_BYTES + 16] = {0};
         const uint8_t *body = chunk + CHUNK_HEADER_BYTES;
@@ -57,11 +57,18 @@ bool riff_read(sound_file *file, riff_layout *layout, error *error) {
         offset += CHUNK_HEADER_BYTES;
         if (memcmp(chunk, "fmt ", 4) == 0)
             layout->encoding = (unsigned)number(layout, body, 2);
-        if (memcmp(chunk, "ds64", 4) == 0)
-            large_data_bytes = number(layout, body + 8, 8);
+        if (memcmp(chunk, "ds64", 4) == 0) {
+            layout->data_bytes = number(layout, body + 8, 8);
+            layout->size_offset = offset + 8;
+            layout->size_width = 8;
+        }
         if (memcmp(chunk, "data", 4) == 0) {
             layout->data_offset = offset;
-            layout->data_bytes = large_data_bytes ? large_data_bytes : size_bytes;
+            if (layout->size_width == 0) {
+                layout->data_bytes = size_bytes;
+                layout->size_offset = offset - 4;
+                layout->size_width = 4;
+            }
             if (layout->data_bytes == 0 && memcmp(body, "LIST", 4) == 0)
                 return true; /* it really is empty, and tags follow */
             return settle_size(layout, number(layout, head + 4, 4), sound_file_size_bytes(file),
@@ -73,10 +80,11 @@ bool riff_read(sound_file *file, riff_layout *layout, error *error) {
 }
 
 void riff_mend(const riff_layout *layout, uint64_t offset, uint8_t *bytes, size_t size_bytes) {
-    uint64_t value = MIN(layout->data_bytes, UINT32_MAX);
-    for (unsigned i = 0; i < 4; i++) {
-        uint64_t at = layout->data_offset - 4 + i - offset;
+    unsigned width = layout->size_width;
+    uint64_t value = width == 4 ? MIN(layout->data_bytes, UINT32_MAX) : layout->data_bytes;
+    for (unsigned i = 0; i < width; i++) {
+        uint64_t at = layout->size_offset + i - offset;
         if (at < size_bytes)
-            bytes[at] = (uint8_t)(value >> 8 * (layout->big_endian ? 3 - i : i));
+            bytes[at] = (uint8_t)(value >> 8 * (layout->big_endian ? width - 1 - i : i));
     }
 }

@@ -10,6 +10,8 @@ typedef struct riff_layout {
     bool big_endian;
     unsigned encoding; /* the format tag */
     uint64_t data_offset, data_bytes;
+    uint64_t size_offset; /* where the header declares `data_bytes` */
+    unsigned size_width;
 } riff_layout;
 
 /* `head` is at least 12 bytes. */
