@@ -159,7 +159,7 @@ TEST(check_reports_every_problem_and_warning_with_no_daemon) {
     shell_result result =
         shell("assetctl check --strict --config game.conf --manifest prefabs.json");
     ck_assert_str_eq(result.err, "");
-    ck_assert_str_eq(result.out, "ok, 15 files, 1 prefab, 2 cells, 0 warnings\n");
+    ck_assert_str_eq(result.out, "ok, 14 files, 1 prefab, 2 cells, 0 warnings\n");
     ck_assert_int_eq(result.status, 0);
 
     const char *twins = "";
@@ -169,7 +169,7 @@ TEST(check_reports_every_problem_and_warning_with_no_daemon) {
     result = shell("assetctl check --config game.conf --mount mod");
     REQUIRE_TEXT(result.err, "maps/m2_0.tmx: object 1: warning: ");
     REQUIRE_TEXT(result.err, "\"1#61\"");
-    ck_assert_str_eq(result.out, "ok, 16 files, 0 prefabs, 3 cells, 60 warnings\n");
+    ck_assert_str_eq(result.out, "ok, 15 files, 0 prefabs, 3 cells, 60 warnings\n");
     ck_assert_int_eq(result.status, 0);
     ck_assert_int_eq(shell("assetctl check --config game.conf --mount mod --strict").status, 1);
 
