@@ -9,6 +9,7 @@
 #include <fnmatch.h>
 #include <fts.h>
 #include <glob.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -139,6 +140,7 @@ corpus *corpus_decode(const corpus *whole, const char *pattern, const corpus_dec
         made->files[made->count++] = file;
         made->size_bytes += file.size_bytes;
     }
+    malloc_trim(0); /* nor the library's freed buffers */
     return made;
 }
 
