@@ -44,16 +44,19 @@ typedef struct synced_word {
 } synced_word;
 
 typedef struct component {
+    uint32_t
+        position; /* in the update list, while `listed`. It comes first, for that list to set */
+    uint32_t shadow_offset; /* from `self` */
     struct component *next; /* of its instance, in the order of types */
     struct component_type *type;
     void *self;
     struct instance *owner; /* NULL while it is free */
-    uint32_t shadow_offset; /* from `self` */
-    uint32_t position;      /* in the update list, while `listed` */
     bool listed;
     bool awake, started, enabled, spawned_on_server, spawned_on_client; /* the hooks it has had */
     bool off, born_off; /* its own switch, and where `awake` left that */
 } component;
+
+_Static_assert(offsetof(component, position) == 0, "the update list knows no more of a component");
 
 typedef struct component_block {
     struct component_block *next;

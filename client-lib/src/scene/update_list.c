@@ -1,7 +1,6 @@
 #include "update_list.h"
 
 #include "base/array.h"
-#include "component.h"
 
 #include <stdlib.h>
 
@@ -57,7 +56,7 @@ void update_list_close_holes(update_list *update_list) {
         if (!entry->component)
             continue;
         if (kept != i) {
-            entry->component->position = kept;
+            *(uint32_t *)(void *)entry->component = kept;
             *update_list_at(update_list, kept) = *entry;
         }
         kept++;

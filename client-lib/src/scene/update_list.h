@@ -24,7 +24,7 @@ typedef struct update_list_entry {
     const bool *gate;
     void *self;
     assetd_object object;
-    struct component *component; /* NULL for a hole */
+    struct component *component; /* NULL for a hole. It starts with its position in the list */
 } update_list_entry;
 
 enum { ENTRIES_PER_PAGE = 1024 };
