@@ -51,6 +51,13 @@ static bool reset_object(const state_reader *reader, instance *object) {
     return fits;
 }
 
+static bool reset_members(const state_reader *reader) {
+    bool fits = reset_object(reader, reader->top);
+    for (instance *at = reader->top->next_member; at; at = at->next_member)
+        fits &= at->state != INSTANCE_LIVE || reset_object(reader, at);
+    return fits;
+}
+
 /* Gives a text or an asset an owner that lasts as long as the component may. */
 static bool borrow(const state_reader *reader, const assetd_field *field, assetd_value *value,
                    error *error) {
@@ -149,12 +156,9 @@ void state_read(assetd_scene *scene, instance *top, wire_reader values, read_sco
     state_reader reader = {.scene = scene, .top = top, .scope = scope, .member = top};
     error error;
     /* A mapped object's references were set when it was filled from its map. */
-    bool resets = scope == READ_SYNCED || (top->root && scope != READ_FIELDS);
-    for (instance *at = top; resets && at; at = at->next_member) {
-        if (at->state == INSTANCE_LIVE && !reset_object(&reader, at)) {
-            fail_no_memory(&error);
-            report(&reader, &error);
-        }
+    if ((scope == READ_SYNCED || (top->root && scope != READ_FIELDS)) && !reset_members(&reader)) {
+        fail_no_memory(&error);
+        report(&reader, &error);
     }
     for (wire_value value; wire_take_value(&values, &value);)
         if (!read_value(&reader, &value, &error))
