@@ -189,7 +189,10 @@ blob *store_ref(store *store, const wanted *wanted) {
     store->counts.hits += found != NULL;
     if (!found && !(found = create(store, wanted)))
         return NULL;
-    found->generation = MAX(found->generation, wanted->generation);
+    /* Another path to the same file says nothing of whether the blob's own path still leads to it.
+     */
+    if (found->family == wanted->family)
+        found->generation = MAX(found->generation, wanted->generation);
     store_ref_again(store, found);
     return found;
 }

@@ -1,4 +1,5 @@
 /* What people do to content on disk while a game runs, with the watch and without it. */
+#include "support/client_checks.h"
 #include "support/loading.h"
 #include "support/mounts.h"
 #include "support/zips.h"
@@ -115,4 +116,17 @@ TEST(without_a_watch_a_held_file_keeps_its_version_until_it_is_released) {
     assetd_release(client, second);
     hold("a", 2);
     stop();
+}
+
+TEST(a_held_file_that_a_mount_hides_is_not_kept_at_its_path_by_another_path_to_it) {
+    enter_scratch();
+    write_pattern("content/a", 1, 100);
+    write_pattern("mod/a", 2, 100);
+    assetd_client *game = connect_private();
+    ck_assert(views_pattern(game, load_asset(game, "a"), 1, 100));
+    ck_assert_int_eq(assetd_wait(game, assetd_mount(game, "content::base"), -1), ASSETD_OK);
+    ck_assert_int_eq(assetd_wait(game, assetd_mount(game, "mod"), -1), ASSETD_OK);
+    ck_assert(views_pattern(game, load_asset(game, "base/a"), 1, 100));
+    ck_assert(views_pattern(game, load_asset(game, "a"), 2, 100));
+    assetd_disconnect(game);
 }
