@@ -359,6 +359,9 @@ static void close_session(connection *connection) {
     note_count(CONTAINER_OF(connection->all, sessions, connections));
     queries_close(&session->queries);
     reloader_stop_waiting(&session->mount_waiter);
+    /* A mount that fails is freed, and its request would no longer hear of that. */
+    if (session->mounting)
+        unmount(session, session->mounting, NULL);
     list_remove(&session->index.in_waiters);
     set_burst(session, false);
     cells_close_all(&session->cells);

@@ -139,3 +139,26 @@ TEST(a_mount_whose_client_leaves_while_it_is_being_read_does_not_stay) {
     ck_assert_int_eq(assetd_stat(staying, "again/base", &entry), ASSETD_OK);
     assetd_disconnect(staying);
 }
+
+/* The mount is the last of many requests, so it fails while those before it are being ended. */
+TEST(a_mount_that_fails_after_its_client_has_left_harms_nobody) {
+    enter_scratch();
+    write_text("content/base", "base");
+    assetd_client *staying = connect_private(), *leaving;
+    pid_t daemon = only_child();
+    REQUIRE(assetd_connect_same(staying, &leaving) == ASSETD_OK);
+    load_asset(leaving, "base");
+    for (int i = 0; i < 20000; i++)
+        assetd_acquire(leaving, "base", NULL);
+    catch_up(leaving);
+    kill(daemon, SIGSTOP);
+    assetd_mount(leaving, "missing.zip");
+    assetd_pump(leaving, 1000000);
+    assetd_disconnect(leaving);
+    kill(daemon, SIGCONT);
+    for (int i = 0; i < 100; i++)
+        assetd_release(staying, load_asset(staying, "base"));
+    ck_assert_int_eq(assetd_wait(staying, assetd_mount(staying, "content::again"), -1), ASSETD_OK);
+    ck_assert_int_eq(only_child(), daemon);
+    assetd_disconnect(staying);
+}
