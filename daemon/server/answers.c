@@ -123,7 +123,7 @@ static bool put_ready(connection *connection, request *request) {
 static bool put_request(connection *connection, request *request) {
     const lease *lease = &request->lease;
     message cell = {.type = MESSAGE_CELL, .cell = {.id = request->id, .world = request->world}};
-    if (request_kind(request) == LEASE_CELL &&
+    if ((request->id & PROTOCOL_DAEMON_ID) &&
         !put_once(connection, &request->sent.cell, cell, request_text(request)))
         return false;
     if (lease->state == LEASE_FAILED)

@@ -215,7 +215,7 @@ static void compare_if_behind(clients *clients, request *request) {
 }
 
 void request_restore(request *request, uint64_t version) {
-    request->restored = request->sent.ready = request->sent.cell = true;
+    request->restored = request->sent.ready = true;
     request->lease.version = version;
     compare_if_behind(request_client(request)->clients, request);
 }

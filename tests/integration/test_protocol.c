@@ -145,6 +145,24 @@ TEST(clients_and_leases_past_their_limits_are_refused_by_name) {
     daemon_stop(&served);
 }
 
+/* The library takes a CELL with one of its own ids for a protocol error. */
+TEST(a_restored_cell_past_the_limit_is_refused_and_not_offered) {
+    start("--set limits.leases=1");
+    raw_client *raw = raw_greet(served.socket);
+    raw_send(raw, (message){.type = MESSAGE_WORLD_OPEN}, NULL);
+    raw_send(raw, acquire(1), "0");
+    raw_expect(raw, MESSAGE_READY);
+    message cell = acquire(2);
+    cell.acquire.kind = LEASE_CELL;
+    cell.acquire.flags = ACQUIRE_RESTORED;
+    raw_send(raw, cell, "camp");
+    message answer = raw_next(raw);
+    ck_assert_int_eq(answer.type, MESSAGE_FAILED);
+    ck_assert_int_eq(answer.outcome.status, ASSETD_LIMIT);
+    raw_close(raw);
+    daemon_stop(&served);
+}
+
 static size_t from_hex(const char *text, char *bytes) {
     size_t count = 0;
     for (; *text; text++) {
