@@ -107,13 +107,18 @@ static reader_result read_slice(load *load, char *out, size_t room_bytes, size_t
     return result;
 }
 
+static size_t room_in(const slice *slice) {
+    const load *load = load_of(slice->job);
+    uint64_t end_bytes = MIN(load->job.done_bytes + slice->size_bytes, load->job.target.size_bytes);
+    return (size_t)(end_bytes - load->written_bytes);
+}
+
 /* Pages that were used before take the bytes directly. Fresh ones are cheaper to fill by a copy. */
 static reader_result read_into_arena(const slice *slice, arena *arena, workbench *bench,
                                      size_t *made_bytes, error *error) {
     load *load = load_of(slice->job);
     uint64_t offset = load->job.target.offset + load->written_bytes;
-    uint64_t end_bytes = MIN(load->job.done_bytes + slice->size_bytes, load->job.target.size_bytes);
-    size_t room_bytes = (size_t)(end_bytes - load->written_bytes);
+    size_t room_bytes = room_in(slice);
     bool staged = slice->work.fresh &&
                   array_reserve(&bench->staging, &bench->staging_bytes, room_bytes + 1, 1);
     char *out = staged ? bench->staging : arena_reach(arena, offset, room_bytes);
@@ -131,16 +136,23 @@ static reader_result read_into_arena(const slice *slice, arena *arena, workbench
 static reader_result compare_with_arena(const slice *slice, const arena *arena, workbench *bench,
                                         size_t *made_bytes, error *error) {
     load *load = load_of(slice->job);
-    size_t room_bytes = (size_t)slice->size_bytes;
-    if (!array_reserve(&bench->staging, &bench->staging_bytes, room_bytes, 1)) {
+    size_t room_bytes = room_in(slice);
+    if (!array_reserve(&bench->staging, &bench->staging_bytes, room_bytes + 1, 1)) {
         fail_no_memory(error);
         return READER_FAILED;
     }
     reader_result result = read_slice(load, bench->staging, room_bytes, made_bytes, error);
     load->differs =
-        load->differs || !arena_has(arena, load->job.target.offset + load->job.done_bytes,
+        load->differs || !arena_has(arena, load->job.target.offset + load->written_bytes,
                                     bench->staging, *made_bytes);
+    load->written_bytes += *made_bytes;
     return result;
+}
+
+static reader_result read_or_compare(const slice *slice, arena *arena, workbench *bench,
+                                     size_t *made_bytes, error *error) {
+    return slice->job->compares ? compare_with_arena(slice, arena, bench, made_bytes, error)
+                                : read_into_arena(slice, arena, bench, made_bytes, error);
 }
 
 /* A range may hold its reader for many slices before it makes a byte. The queue limits the loads
@@ -157,7 +169,7 @@ static reader_result read_range(const slice *slice, arena *arena, workbench *ben
         fail_no_memory(error);
         return READER_FAILED;
     }
-    reader_result result = read_into_arena(slice, arena, bench, made_bytes, error);
+    reader_result result = read_or_compare(slice, arena, bench, made_bytes, error);
     uint64_t done_bytes = MIN(MAX(load->written_bytes, 1), load->job.target.size_bytes);
     *made_bytes = (size_t)(done_bytes - load->job.done_bytes);
     if (result == READER_DONE || result == READER_FAILED) {
@@ -176,8 +188,7 @@ static reader_result run_slice(const slice *slice, arena *arena, workbench *benc
         return read_range(slice, arena, bench, made_bytes, error);
     if (!take_reader(load, &bench->spare, error))
         return READER_FAILED;
-    return load->job.compares ? compare_with_arena(slice, arena, bench, made_bytes, error)
-                              : read_into_arena(slice, arena, bench, made_bytes, error);
+    return read_or_compare(slice, arena, bench, made_bytes, error);
 }
 
 /* Stored pixels that cannot be read are no loss: the image is decoded after all. */

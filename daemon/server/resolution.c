@@ -60,16 +60,20 @@ void source_describe(const blob_source *source, const snapshot *snapshot, wanted
     const entry *entry = &source->entry;
     uint64_t path_hash = hash_text(entry->path);
     bool is_loose = entry->origin->kind == ORIGIN_DIRECTORY;
-    family_kind of_path = snapshot->watched ? FAMILY_PATH : FAMILY_PINNED_PATH;
+    family_kind of_path = source->range.is_set ? FAMILY_NONE
+                          : snapshot->watched  ? FAMILY_PATH
+                                               : FAMILY_PINNED_PATH;
+    blob_key key = source_key(source);
+    uint64_t part = key.form + hash_number(hash_number(key.range_offset) + key.range_bytes);
     *wanted = (struct wanted){
-        .key = source_key(source),
+        .key = key,
         .size_bytes = source_size_bytes(source),
         .shape = source_shape(source).packed,
         .version = entry->version,
-        .family_kind = source->range.is_set || entry->flaw ? FAMILY_NONE
-                       : is_loose                          ? of_path
-                                                           : FAMILY_CHECKSUM,
-        .family = source->form + (is_loose ? asset_path_hash(entry->path, false) : entry->version),
+        .family_kind = entry->flaw ? FAMILY_NONE
+                       : is_loose  ? of_path
+                                   : FAMILY_CHECKSUM,
+        .family = part + (is_loose ? asset_path_hash(entry->path, false) : entry->version),
         .generation = snapshot->generation,
         .path = entry->path,
         .path_hash = path_hash,
@@ -174,7 +178,7 @@ bool resolve(resolution *resolution, const snapshot *snapshot, const request_spe
     gathering.summary.exists = exists;
     if (exists && probe_members(resolution, &lookup, &error)) {
         resolution->summary = gathering.summary;
-        /* A range is of no family, so nothing pins its version. */
+        /* A range of a loose file is of no family, so nothing pins its version. */
         resolution->repeats = !(spec->range.is_set ? lookup.unwatched : lookup.unwatched_pattern);
         if (spec->range.is_set)
             resolution->whole_bytes = source_whole_bytes(sources_of(resolution));

@@ -235,6 +235,41 @@ TEST_CASES(a_repack_with_the_same_bytes_is_no_change, 2 * WAYS) {
     stop();
 }
 
+static const void *require_range(assetd_asset range, size_t offset_bytes, int which) {
+    const void *bytes;
+    size_t size_bytes;
+    REQUIRE(arrive(client, range) == ASSETD_OK);
+    assetd_view(client, range, &bytes, &size_bytes);
+    REQUIRE(size_bytes == pair->size_bytes - offset_bytes);
+    REQUIRE(memcmp(bytes, contents[which] + offset_bytes, size_bytes) == 0);
+    return bytes;
+}
+
+static assetd_asset ask_from(size_t offset_bytes) {
+    return assetd_acquire_range(client, "a", offset_bytes, LARGE_BYTES, NULL);
+}
+
+TEST_CASES(a_range_changes_with_its_bytes_and_not_with_its_pack, COUNT_OF(pairs)) {
+    forge(_i);
+    start_first_edition(0);
+    size_t offset_bytes = pair->differs_at > 0 ? 1000 : 0;
+    assetd_asset held = ask_from(offset_bytes);
+    const void *bytes = require_range(held, offset_bytes, 0);
+    for (int edition = 2; edition <= 3; edition++) {
+        assetd_asset marker = load_asset(client, "marker");
+        replace(0, item("a", 0), format("%0*d", edition, edition));
+        ck_assert_uint_eq(await_event(client, ASSETD_EVENT_CHANGED).asset.id, marker.id);
+        assetd_asset again = ask_from(offset_bytes);
+        ck_assert_ptr_eq(require_range(again, offset_bytes, 0), bytes);
+        assetd_release(client, again);
+    }
+    replace(0, item("a", 1), "003");
+    ck_assert_uint_eq(await_event(client, ASSETD_EVENT_CHANGED).asset.id, held.id);
+    require_range(ask_from(offset_bytes), offset_bytes, 1);
+    require_range(held, offset_bytes, 0);
+    stop();
+}
+
 /* A twin is compared only once its original has loaded. The plug uses up the budget. */
 TEST(a_twin_keeps_its_place_in_the_queue) {
     forge(0);
