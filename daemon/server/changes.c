@@ -83,7 +83,7 @@ static void take_own_leases(changes *changes) {
                              .summary = own->resolved,
                              .has_blobs = true,
                              .blobs_hash = lease->state == LEASE_READY ? lease->blobs_hash : 0};
-        request_destroy(own);
+        changes->ending = own;
     }
 }
 
@@ -113,6 +113,9 @@ static void start_batch(changes *changes) {
 
 static chore_result step(chore *chore) {
     changes *changes = CONTAINER_OF(chore, struct changes, chore);
+    if (changes->ending && !request_destroy_step(changes->ending))
+        return CHORE_MORE;
+    changes->ending = NULL;
     if (changes->is_looking_up)
         return CHORE_DONE;
     if (changes->next < changes->count)

@@ -25,7 +25,8 @@ typedef struct changes {
     clients *clients;
     loop *loop;
     chore chore;
-    client own; /* the daemon's leases */
+    client own;      /* the daemon's leases */
+    request *ending; /* one of those, which has served its purpose */
     uint64_t last_id;
 
     bool is_looking_up; /* while this is set, the batch is the background thread's */
