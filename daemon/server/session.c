@@ -88,7 +88,7 @@ static void take_mounted(mount_waiter *waiter, const error *failure) {
         mounted->mount = NULL;
         lease_fail(store, &mounted->lease, failure->status, failure->text);
     } else if (mounted && !mounted->restored) {
-        lease_acquire(store, &mounted->lease);
+        lease_admit(store, &mounted->lease, 0); /* which cannot fail, and so strand the mount */
     }
 }
 
@@ -254,11 +254,12 @@ static void set_burst(session *session, bool on) {
     session->client.burst = on;
 }
 
-/* A message about a request may cross the news that it has ended, so an unknown id is no error. */
+/* A message about a request may cross the news that it has ended, so an unknown id is no error.
+ * A prefetch belongs to its cell, and the client was never told its id. */
 static void handle_for_request(session *session, const message *message) {
     store *store = session->services->store;
     request *request = request_find(&session->client, message->lease.id);
-    if (!request)
+    if (!request || request->lease.prefetch)
         return;
     if (message->type == MESSAGE_RELEASE) {
         release(session, request);
