@@ -19,10 +19,11 @@ enum {
 /* The smallest useful slice, which for zstd is one block, and a cautious first rate. */
 static const struct {
     uint64_t step_bytes, ns_per_mib;
+    uint64_t spare_ns; /* a decoder's step may take this much longer than its bytes predict */
 } kinds[WORK_KINDS] = {
-    [WORK_COPY] = {16 * KIB, 600000},   [WORK_INFLATE] = {16 * KIB, 4000000},
-    [WORK_ZSTD] = {128 * KIB, 2000000}, [WORK_IMAGE] = {32 * KIB, 4000000},
-    [WORK_SOUND] = {16 * KIB, 8000000}, [WORK_PUNCH] = {64 * KIB, 500000},
+    [WORK_COPY] = {16 * KIB, 600000, 0},        [WORK_INFLATE] = {16 * KIB, 4000000, 0},
+    [WORK_ZSTD] = {128 * KIB, 2000000, 0},      [WORK_IMAGE] = {32 * KIB, 4000000, 150000},
+    [WORK_SOUND] = {16 * KIB, 8000000, 150000}, [WORK_PUNCH] = {64 * KIB, 500000, 0},
 };
 enum { FRESH_NS_PER_MIB = 1500000, LEAST_NS_PER_MIB = 20000, MOST_NS_PER_MIB = 50000000 };
 
@@ -70,6 +71,7 @@ static uint64_t room_bytes(tick_budget *tick_budget, uint64_t now_ns, work work)
         return UINT64_MAX;
     enter_tick(tick_budget, tick_at(tick_budget->tick_hz, now_ns));
     uint64_t left_ns = tick_budget_left_ns(tick_budget);
+    left_ns -= MIN(left_ns, kinds[work.kind].spare_ns);
     return MIN(left_ns, NS_PER_S) * MIB / tick_budget->ns_per_mib[work.kind][work.fresh];
 }
 
