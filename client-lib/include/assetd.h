@@ -15,9 +15,15 @@
  *     assetd_release(client, wall);
  *     assetd_disconnect(client);
  *
- * Calls only queue; assetd_pump does the I/O. Only connecting, waiting, stat and listing block.
- * One thread at a time uses a client. A forked child may only disconnect, which sends nothing.
- * In every options struct zero is the default, NULL is all defaults, and `reserved` must be zero.
+ * An asset is a file, named by its path. A request is one thing that a client has asked for, and a
+ * handle stands for that request. A view is the pointer and the size of a loaded asset.
+ *
+ * Most calls only queue a message, and assetd_pump does the I/O. Only the calls that connect,
+ * disconnect, wait, stat or list can block. Only one thread at a time may use a client. A forked
+ * child may only call assetd_disconnect, which sends nothing.
+ *
+ * In every options struct, a zero field means the default, and `reserved` must be zero. NULL in
+ * place of the struct means all defaults.
  */
 #ifndef ASSETD_H
 #define ASSETD_H
@@ -34,11 +40,11 @@ extern "C" {
 /* Everything after ASSETD_PENDING is a failure. The numbers never change; more may be added. */
 typedef enum assetd_status {
     ASSETD_OK = 0,
-    ASSETD_PENDING = 1,      /* not yet */
+    ASSETD_PENDING = 1,      /* not finished yet */
     ASSETD_INVALID = 2,      /* a bad argument, path, setting or manifest */
-    ASSETD_STALE = 3,        /* a zero handle, or one whose life has ended */
+    ASSETD_STALE = 3,        /* the handle is zero, or has ended */
     ASSETD_NOT_FOUND = 4,    /* no such asset, group, prefab, cell or object */
-    ASSETD_DAMAGED = 5,      /* the bytes are not what their container declares */
+    ASSETD_DAMAGED = 5,      /* a file or a zip is damaged */
     ASSETD_UNSUPPORTED = 6,  /* encryption, an unknown codec, a newer format */
     ASSETD_NO_ROOM = 7,      /* does not fit under the daemon's memory cap */
     ASSETD_NO_MEMORY = 8,    /* an allocation failed */
@@ -49,61 +55,63 @@ typedef enum assetd_status {
     ASSETD_PROTOCOL = 13,    /* a malformed message */
     ASSETD_MISMATCH = 14,    /* authored values do not fit the registered components */
     ASSETD_IN_HOOK = 15,     /* refused from inside a hook */
-    ASSETD_OUT_OF_ORDER = 16 /* record bytes with a gap before them, or seen already */
+    ASSETD_OUT_OF_ORDER = 16 /* a record's changes were skipped or repeated */
 } assetd_status;
 
 typedef struct assetd_client assetd_client;
 
-/* A request for an asset, or for a set of them such as a group. */
+/* The handle of a request: for an asset, a group, a prefab, a cell or a mount. */
 typedef struct assetd_asset {
     uint64_t id;
 } assetd_asset;
 
 /* Connecting */
 
-/* Name a `socket`, or describe a private daemon with `mounts`, `manifests`, `settings` or `config`.
- * With neither, $ASSETD_SOCKET names the socket. Each list ends with NULL. */
+/* To use a shared daemon, set `socket`. To start a private daemon, set `mounts`, `manifests`,
+ * `settings` or `config`. If you set none of these, $ASSETD_SOCKET names the socket. Each list ends
+ * with NULL. */
 typedef struct assetd_options {
     const char *socket;
-    const char *const *mounts;    /* directories and zips, PATH or PATH::PREFIX; later ones win */
+    const char *const *mounts;    /* folders and zips, PATH or PATH::PREFIX; the last one wins */
     const char *const *manifests; /* JSON manifests, Tiled maps and Tiled worlds */
     const char *const *settings;  /* such as "memory.cap=256M" */
     const char *config;           /* a configuration file */
     const char *daemon;           /* the assetd program, if the library should not look for it */
-    const char *name;             /* this client in `assetctl status`; default: the program's */
+    const char *name;             /* shown in `assetctl status`; default: the program's name */
     uint64_t reserved[8];
 } assetd_options;
 
-/* A failed connect still gives a client, to ask for the error and to disconnect. It gives NULL only
- * when out of memory, and every call accepts that. */
+/* Sets `client` even after a failure, so that you can read the error and disconnect. `client` is
+ * NULL only if memory ran out, and every call accepts a NULL client. */
 assetd_status assetd_connect(const assetd_options *options, assetd_client **client);
 
-/* Gives another client of the same daemon, a private one too, to hand to another thread. */
+/* Makes a second client of the same daemon, for another thread. The daemon may be private. */
 assetd_status assetd_connect_same(assetd_client *existing, assetd_client **client);
 
-/* Ends every request and every view. A private daemon exits with its last client, whose disconnect
- * waits for that. */
+/* Ends every request and every view. A private daemon exits when its last client disconnects, and
+ * that call waits for the exit. */
 void assetd_disconnect(assetd_client *client);
 
-/* Explains the last call that failed. The text lasts until the next one does. */
+/* Explains the last call that failed. The text lasts until another call fails. */
 const char *assetd_last_error(const assetd_client *client);
 
-/* The status of that call, which a zero handle cannot carry. */
+/* Returns the status of the last call that failed. Use it when a call returns a zero handle. */
 assetd_status assetd_last_status(const assetd_client *client);
 
-/* Sends what is queued and takes in answers, for at most about `budget_us`; 0 sets no limit. Gives
- * ASSETD_PENDING while it is reconnecting. Views stay valid and calls still queue meanwhile, and
- * assetd_last_error says why the last attempt failed. After ASSETD_NO_MEMORY nothing is lost: pump
- * again. */
+/* Sends the queued messages and receives answers, for at most about `budget_us`. 0 sets no limit.
+ *
+ * Returns ASSETD_PENDING while the client is reconnecting. During that time views stay valid, calls
+ * still queue, and assetd_last_error says why the last attempt failed. After ASSETD_NO_MEMORY
+ * nothing is lost, so pump again. */
 assetd_status assetd_pump(assetd_client *client, uint32_t budget_us);
 
-/* A descriptor for the caller's own loop, readable when a pump has work to do. It stays the same
- * across reconnects, and the client owns it. Gives -1 on failure. */
+/* Returns a descriptor for your own poll loop, or -1 on failure. The descriptor is readable when a
+ * pump has work to do. It stays the same across reconnects. Do not close it. */
 int assetd_descriptor(assetd_client *client);
 
-/* Holding assets */
+/* Requests */
 
-/* Loads go by earliest deadline, then highest priority, then arrival. */
+/* The earliest deadline loads first, then the highest priority, then the oldest request. */
 typedef struct assetd_request {
     int32_t priority;
     uint32_t deadline_ms; /* from now; 0 is none. A late asset still arrives */
@@ -111,17 +119,19 @@ typedef struct assetd_request {
     uint64_t reserved[4];
 } assetd_request;
 
-/* Asks for an asset and all that it needs. A load's failure shows in assetd_view, assetd_wait and
- * the events, and its handle is released like any other. Bad arguments give a zero handle.
- * What the client holds already is usually ready at once. */
+/* Asks for an asset, and for the assets that a manifest says it needs. Returns a zero handle if an
+ * argument is bad. If the load fails, assetd_view, assetd_wait and an event report the failure, and
+ * you must still release the handle. If the client already holds the asset, the request is usually
+ * ready at once. */
 assetd_asset assetd_acquire(assetd_client *client, const char *path, const assetd_request *request);
 
-/* Asks for part of a file, which may be larger than the daemon's cap, and for none of its needs. A
- * range that passes the file's end is cut short there, as in pread. */
+/* Asks for part of a file. The file may be larger than the daemon's memory cap. The assets that the
+ * file needs are not loaded. A range that passes the file's end is cut short there, as in pread. */
 assetd_asset assetd_acquire_range(assetd_client *client, const char *path, uint64_t offset_bytes,
                                   uint64_t size_bytes, const assetd_request *request);
 
-/* Asks for a manifest's group as one request. Its own view is empty: see assetd_member. */
+/* Asks for a manifest's group as one request. The group's own view is empty. Use assetd_member to
+ * get its assets. */
 assetd_asset assetd_acquire_group(assetd_client *client, const char *name,
                                   const assetd_request *request);
 
@@ -132,38 +142,42 @@ void assetd_release(assetd_client *client, assetd_asset asset);
 assetd_status assetd_reschedule(assetd_client *client, assetd_asset asset,
                                 const assetd_request *request);
 
-/* Blocks until the asset is in, with the load budget lifted for it. A negative timeout waits for
- * ever, through a reconnect too; one that runs out gives ASSETD_PENDING; 0 pumps once. */
+/* Blocks until the request has loaded or failed. The daemon's load budget does not apply to that
+ * request. Returns ASSETD_PENDING if the time runs out. A timeout of 0 pumps once. A negative
+ * timeout waits for ever, even across a reconnect. */
 assetd_status assetd_wait(assetd_client *client, assetd_asset asset, int timeout_ms);
 
-/* Gives ASSETD_PENDING, the bytes, or the load's failure. The bytes are read-only, aligned to 64,
- * followed by a zero byte, readable from any thread, and unchanged until release. `data` and `size`
- * may be NULL. */
+/* Returns ASSETD_PENDING, or the load's failure, or ASSETD_OK with the bytes. The bytes are
+ * read-only, aligned to 64, and followed by a zero byte. Any thread may read them, and they do not
+ * change until the release. `data` and `size` may be NULL. */
 assetd_status assetd_view(assetd_client *client, assetd_asset asset, const void **data,
                           size_t *size);
 
-/* The status that assetd_view gives, with the bytes loaded of all that the request needs. Both are
- * 0 until the daemon answers. `done_bytes` never goes back, and reaches a total above 0 only with
- * ASSETD_OK. */
+/* Returns the same status as assetd_view. The counts cover the whole request, with its members, and
+ * both are 0 until the daemon answers. `done_bytes` never goes down. It reaches a total above 0
+ * only when the status is ASSETD_OK. */
 assetd_status assetd_progress(assetd_client *client, assetd_asset asset, uint64_t *done_bytes,
                               uint64_t *total_bytes);
 
-/* What came with a loaded request: a group's assets, or what an asset, prefab or cell needs. The
- * handle is borrowed: it can be viewed at once, needs no release, and ends with `parent`, as `path`
- * does. Past the last index, or for another path, these give ASSETD_NOT_FOUND. */
+/* Finds a member of a loaded request, by index or by path. The members are a group's assets, or the
+ * assets that an asset, prefab or cell needs. A member's handle can be viewed at once, and needs no
+ * release. The handle and `path` last as long as `parent`. Returns ASSETD_NOT_FOUND if there is no
+ * such member. */
 assetd_status assetd_member(assetd_client *client, assetd_asset parent, size_t index,
                             const char **path, assetd_asset *member);
 assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, const char *path,
                                  assetd_asset *member);
 
-/* Lifts the daemon's load budget, for a loading screen, until turned off or disconnected. */
+/* Turns the daemon's load budget off, for a loading screen. Burst mode lasts until you turn it off
+ * or disconnect. */
 assetd_status assetd_burst(assetd_client *client, bool on);
 
-/* Mounts a directory or zip (PATH or PATH::PREFIX) over a private daemon's others, until the handle
- * is released. Requests made after this call see it. Wait on the handle to learn of a failure. */
+/* Adds a folder or a zip (PATH or PATH::PREFIX) to a private daemon, until the handle is released.
+ * The new mount overrides all other mounts, for the requests that are made after this call. Wait on
+ * the handle to learn of a failure. */
 assetd_asset assetd_mount(assetd_client *client, const char *path);
 
-/* The same, under all the others: it serves only what they lack. */
+/* As assetd_mount, but all other mounts override the new mount. */
 assetd_asset assetd_mount_below(assetd_client *client, const char *path);
 
 /* Images and sounds */
@@ -183,8 +197,8 @@ typedef struct assetd_sound {
     uint64_t reserved[2];
 } assetd_sound;
 
-/* As assetd_acquire, but the daemon decodes the file. An image is a PNG, JPEG, TGA or BMP, and a
- * sound is Ogg Vorbis, Opus, FLAC, MP3 or WAV. The file's bytes tell which, and not its name. */
+/* As assetd_acquire, but the daemon decodes the file. An image is a PNG, JPEG, TGA or BMP. A sound
+ * is Ogg Vorbis, Opus, FLAC, MP3 or WAV. The format comes from the file's bytes, not its name. */
 assetd_asset assetd_acquire_image(assetd_client *client, const char *path,
                                   const assetd_request *request);
 assetd_asset assetd_acquire_sound(assetd_client *client, const char *path,
@@ -200,9 +214,9 @@ typedef enum assetd_delivery {
     ASSETD_DELIVER_NOTHING = 2 /* they are not loaded, and are not members */
 } assetd_delivery;
 
-/* Chooses how images and sounds arrive when they are members: of a group, prefab or cell, or of
- * what an asset needs. A member's extension tells whether it is an image or a sound. The choice
- * holds for the requests and the worlds that are made after this call. */
+/* Chooses how images and sounds arrive when they are members of a request: see assetd_member. A
+ * member's extension says whether it is an image or a sound. The choice applies to the requests,
+ * worlds and scenes that are made after this call. */
 assetd_status assetd_set_delivery(assetd_client *client, assetd_delivery images,
                                   assetd_delivery sounds);
 
@@ -211,12 +225,12 @@ assetd_status assetd_set_delivery(assetd_client *client, assetd_delivery images,
 typedef enum assetd_event_kind {
     ASSETD_EVENT_READY = 1,
     ASSETD_EVENT_FAILED = 2,
-    ASSETD_EVENT_CHANGED = 3,      /* the content differs now: acquire again for the new bytes */
+    ASSETD_EVENT_CHANGED = 3,      /* the files have changed: acquire again for the new bytes */
     ASSETD_EVENT_RECONNECTED = 4,  /* the daemon was lost, and is back */
-    ASSETD_EVENT_RELOAD_FAILED = 5 /* a changed manifest or pack is bad, and the old one stays */
+    ASSETD_EVENT_RELOAD_FAILED = 5 /* a changed manifest or pack is bad; the old content stays */
 } assetd_event_kind;
 
-/* The texts last until the asset is released; with no asset, until the next pump. */
+/* The texts last until `asset` is released. If there is no asset, they last until the next pump. */
 typedef struct assetd_event {
     assetd_event_kind kind;
     assetd_status status;
@@ -227,8 +241,9 @@ typedef struct assetd_event {
     uint64_t reserved[4];
 } assetd_event;
 
-/* Takes the oldest event, if there is one. Skip kinds that you do not know. Reading events is
- * optional: they do not pile up, and a release drops its asset's. */
+/* Takes the oldest event. Returns false if there is no event. Skip kinds that you do not know.
+ * Reading events is optional, because unread events take no extra memory. Releasing a request drops
+ * its unread events. */
 bool assetd_next_event(assetd_client *client, assetd_event *event);
 
 /* Looking without loading */
@@ -237,9 +252,9 @@ typedef struct assetd_entry {
     const char *path; /* lasts until the client's next stat or listing */
     uint64_t size_bytes;
     bool is_folder;
-    /* Only assetd_stat sets these. They are zero where the daemon does not know, or is of 1.0. */
+    /* Only assetd_stat sets these. They are zero if unknown, or with a daemon of release 1.0. */
     int64_t modified_s; /* since 1970 */
-    const char *mount;  /* that has the file, as it was named. Lasts as `path` does */
+    const char *mount;  /* the mount that has the file; lasts as long as `path` */
 #if UINTPTR_MAX == UINT32_MAX
     uint32_t reserved;
 #endif
@@ -247,8 +262,8 @@ typedef struct assetd_entry {
 
 assetd_status assetd_stat(assetd_client *client, const char *path, assetd_entry *entry);
 
-/* The files and folders that match, sorted by path. In a pattern `*` stays within a folder and `**`
- * crosses folders. The array lasts until the client's next stat or listing. */
+/* Lists the files and folders that match, sorted by path. In a pattern, `*` stays within a folder
+ * and `**` crosses folders. The array lasts until the client's next stat or listing. */
 assetd_status assetd_list(assetd_client *client, const char *pattern, const assetd_entry **entries,
                           size_t *count);
 

@@ -32,7 +32,7 @@ typedef struct assetd_stream_options {
     uint64_t reserved[4];
 } assetd_stream_options;
 
-/* The first three are 0 until the daemon has answered. */
+/* `length`, `channels` and `rate_hz` are 0 until the daemon has answered. */
 typedef struct assetd_stream_info {
     uint64_t length;
     uint32_t channels, rate_hz; /* of samples */
@@ -42,27 +42,29 @@ typedef struct assetd_stream_info {
     uint64_t reserved[4];
 } assetd_stream_info;
 
-/* Only queues. A file that cannot be streamed shows in assetd_stream_status. After a failure here
- * the stream is NULL, which every call accepts. */
+/* Does not wait for the daemon. If the file cannot be streamed, assetd_stream_status reports that
+ * later. If this call fails, it sets `stream` to NULL, which every call accepts. */
 assetd_status assetd_stream_open(assetd_client *client, const char *path,
                                  const assetd_stream_options *options, assetd_stream **stream);
 
-/* No thread may be reading it. assetd_disconnect closes the streams that are left. */
+/* No thread may be reading the stream. assetd_disconnect closes the streams that are still open. */
 void assetd_stream_close(assetd_stream *stream);
 
 /* Returns ASSETD_PENDING until there is enough to start playing, after opening and after a seek.
  * Then it returns ASSETD_OK, or a failure that assetd_last_error explains. `info` may be NULL. */
 assetd_status assetd_stream_status(assetd_stream *stream, assetd_stream_info *info);
 
-/* Drops what is buffered. Later reads start at `position`, or at the end if that comes first.
- * Another thread may be reading. A stream that has failed tries again. */
+/* Empties the buffer. Later reads start at `position`, or at the stream's end if `position` is past
+ * the end. Another thread may be reading. A seek makes a failed stream try again. */
 assetd_status assetd_stream_seek(assetd_stream *stream, uint64_t position);
 
-/* Copies up to `count` to `out`, and sets `copied`. Any one thread at a time may call this, beside
- * the client's own: it takes no lock, allocates nothing and makes no system call.
+/* Copies up to `count` bytes or frames to `out`, and sets `copied`. Any thread may call this while
+ * the client's thread runs, but only one thread at a time. The call takes no lock, allocates
+ * nothing and makes no system call.
  *
- * Fewer than `count` with ASSETD_OK is the end. With ASSETD_PENDING the rest has not arrived yet.
- * A failure is returned once all that came before it has been read, and sets no last error. */
+ * ASSETD_OK with fewer than `count` means that the stream has ended. ASSETD_PENDING means that the
+ * rest has not arrived yet. A failure is returned only after you have read everything before it,
+ * and does not set assetd_last_error. */
 assetd_status assetd_stream_read(assetd_stream *stream, void *out, size_t count, size_t *copied);
 
 #pragma GCC visibility pop

@@ -28,21 +28,21 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-/* Makes each cell that is a map come with its tilemap, in the worlds and the scenes that are made
- * after this call. A client that does not ask loads none of it. */
+/* Makes each cell that is a map load with its tilemap. This applies to the worlds and the scenes
+ * that are made after this call. By default, no tilemap is loaded. */
 assetd_status assetd_set_tilemaps(assetd_client *client, bool on);
 
 /* A tile id is 0 for no tile. Its top four bits are flags, as in Tiled. */
 #define ASSETD_TILE_FLIP_X 0x80000000u
 #define ASSETD_TILE_FLIP_Y 0x40000000u
-#define ASSETD_TILE_FLIP_DIAGONAL 0x20000000u /* before the other two; on hexagons, 60 degrees */
+#define ASSETD_TILE_FLIP_DIAGONAL 0x20000000u /* apply first; on hexagons, rotate 60 degrees */
 #define ASSETD_TILE_ROTATE_120 0x10000000u
 #define ASSETD_TILE_ID_MASK 0x0fffffffu
 
 /* The properties of a map, a layer, a tileset or a tile: see assetd_tilemap_value. */
 typedef struct assetd_properties {
     uint32_t count;
-    uint32_t reserved[3]; /* the library's own */
+    uint32_t reserved[3]; /* used by the library */
 } assetd_properties;
 
 /* An image that came with the cell: see assetd_member_find. */
@@ -69,7 +69,7 @@ typedef struct assetd_tilemap {
     uint32_t tile_size[2]; /* of its grid, in pixels */
     bool infinite;
     bool draw_leftwards, draw_upwards; /* the order in which Tiled draws a layer's tiles */
-    bool stagger_x, stagger_even;      /* columns and not rows are shifted; the even ones are */
+    bool stagger_x, stagger_even;      /* shift columns, not rows; shift even ones, not odd */
     uint32_t hex_side;                 /* in pixels */
     double skew[2];                    /* pixels right for each row, and down for each column */
     double parallax_origin[2];
@@ -94,14 +94,14 @@ typedef struct assetd_layer {
     uint32_t id;    /* Tiled's, or 0 */
     int32_t parent; /* its group's index, or -1 */
 
-    /* These have its groups' applied already. */
+    /* These values already include the values of the layer's groups. */
     double at[2]; /* the map's place in the world plus the offsets, in pixels */
     double parallax[2], opacity;
     uint32_t tint_color; /* multiplies each pixel; 0xffffffff for none */
     bool hidden;
 
     uint32_t chunk_count; /* of tiles. A finite map's layer is one chunk */
-    /* An object layer's objects, where 0 is the cell's first node that has no parent. */
+    /* An object layer's objects. The index counts only the cell's nodes that have no parent. */
     uint32_t first_object, object_count;
     bool draw_in_order; /* else objects are drawn from the top of the map down */
     assetd_tile_image image;
@@ -136,9 +136,9 @@ typedef struct assetd_tile_frame {
     uint32_t duration_ms;
 } assetd_tile_frame;
 
-/* On a layer, a tile's bottom left corner lies on the bottom left corner of its place. */
+/* On a layer, draw a tile's bottom left corner at the bottom left corner of its grid square. */
 typedef struct assetd_tile {
-    uint32_t tileset, index; /* its tileset's index in the map, and its own in the tileset */
+    uint32_t tileset, index; /* the tileset's index in the map; the tile's index in the tileset */
     const char *class_name;
     assetd_tile_image image;
     uint32_t at[2], size[2]; /* its pixels in the image */
@@ -158,7 +158,7 @@ assetd_status assetd_tilemap_chunk(assetd_client *client, assetd_asset cell, uin
 assetd_status assetd_tilemap_tileset(assetd_client *client, assetd_asset cell, uint32_t index,
                                      assetd_tileset *tileset);
 
-/* Looks up a tile id, from a chunk or from an object's node. Its flags are ignored. */
+/* Looks up a tile id, from a chunk or from an object's node. The id's flags are ignored. */
 assetd_status assetd_tilemap_tile(assetd_client *client, assetd_asset cell, uint32_t id,
                                   assetd_tile *tile);
 
