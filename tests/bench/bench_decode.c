@@ -154,7 +154,6 @@ static void measure_sounds(const game *game) {
 
 static void measure_large(void) {
     static const char *const kinds[] = {"png", "interlaced", "jpeg", "progressive"};
-    enter_scratch();
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         const char *name = format("large-%s", kinds[i]);
         if (!bench_wants(name))
@@ -170,6 +169,7 @@ static void measure_large(void) {
 }
 
 int main(void) {
+    enter_scratch();
     for (size_t i = 0; i < COUNT_OF(games); i++) {
         measure_game(&games[i]);
         measure_stored_pixels(&games[i]);
