@@ -18,8 +18,12 @@
  *     }
  *     assetd_scene_destroy(scene);
  *
- * docs/objects.md gives the order of everything, and docs/roles.md the roles and the record.
- * assetd_last_error explains a failed call. Names and arrays in a description are copied.
+ * An object is a set of components, and a component is a struct of yours. A hook is a function of
+ * yours that the scene calls. A prefab is a template for an object, and an instance is the reusable
+ * memory for one copy of a prefab. A mapped object is an object that a map places in a cell.
+ *
+ * docs/objects.md has the order of all hooks, and docs/roles.md covers roles and the record.
+ * assetd_last_error explains a failed call. The scene copies the names and arrays in a description.
  */
 #ifndef ASSETD_SCENE_H
 #define ASSETD_SCENE_H
@@ -41,7 +45,7 @@ typedef struct assetd_prefab {
     uint64_t id;
 } assetd_prefab;
 
-/* One life of an object. It never reaches a later life of the same instance. */
+/* The handle of an object. It is dead after the despawn, even if the instance spawns again. */
 typedef struct assetd_object {
     uint64_t id;
 } assetd_object;
@@ -50,7 +54,7 @@ typedef struct assetd_object {
 
 typedef enum assetd_spawn_kind {
     ASSETD_SPAWN_DEFAULT = 0,
-    ASSETD_SPAWN_MAPPED = 1, /* placed in a cell; only the scene gives this kind */
+    ASSETD_SPAWN_MAPPED = 1, /* placed in a cell; only the scene sets this kind */
     ASSETD_SPAWN_PLAYER = 2,
     ASSETD_SPAWN_GHOST = 3,
     ASSETD_SPAWN_CLONE = 4
@@ -64,15 +68,15 @@ typedef enum assetd_despawn_reason {
     ASSETD_DESPAWN_RESET = 4 /* the record was reset or replaced */
 } assetd_despawn_reason;
 
-/* It lasts for the call, and may grow at its end. */
+/* The argument of a hook. It is valid until the hook returns. Later releases may add fields. */
 typedef struct assetd_call {
     assetd_scene *scene;
     assetd_object object;
     void *self;        /* the component */
-    void *user;        /* the type's, or the one that came with the hook */
+    void *user;        /* the type's `user`, or the `user` that was passed with the hook */
     uint64_t delta_ns; /* in a phase: the fixed step, or the frame's */
 
-    /* For spawn hooks. A child's position is from its parent. */
+    /* For spawn hooks. A child's position is relative to its parent. */
     double at[3];
     const void *arguments;
     size_t argument_bytes;
@@ -86,14 +90,14 @@ typedef struct assetd_call {
     void *const *selves;
     const assetd_object *objects;
 
-    /* For spawn hooks in a persistent scene: the object returns with its state, from a cell that
-     * left or from a record. A mapped object that nothing has ever changed has no state. */
+    /* For spawn hooks in a persistent scene. True if the object returns with a stored state, from a
+     * cell that left or from a record. A mapped object that never changed has no stored state. */
     bool restored;
 } assetd_call;
 
-/* Any hook may spawn, despawn or move. Calls that it may not make give ASSETD_IN_HOOK. A hook must
- * return: it must not throw a C++ exception or call longjmp, or the scene refuses every later
- * frame. */
+/* Any hook may spawn, despawn or move objects. Calls that a hook may not make return
+ * ASSETD_IN_HOOK. A hook must return. If it throws a C++ exception or calls longjmp, the scene
+ * refuses every later frame. */
 typedef void (*assetd_hook)(const assetd_call *call);
 
 /* Scenes */
@@ -105,16 +109,15 @@ typedef enum assetd_role {
 } assetd_role;
 
 typedef enum assetd_scene_event_kind {
-    ASSETD_SCENE_CELL_ACTIVE = 1,  /* after its spawn hooks, before its `start` hooks */
-    ASSETD_SCENE_CELL_FAILED = 2,  /* it cannot load, or its values or new values do not fit */
-    ASSETD_SCENE_CELL_CHANGED = 3, /* it stays as it is until you call assetd_cell_reload */
-    ASSETD_SCENE_CELL_GONE = 4,    /* a cell that was active has no object left */
-    ASSETD_SCENE_RECORD_PROBLEM =
-        5,                          /* the record has a cell, object or value that no longer fits */
-    ASSETD_SCENE_PREFAB_CHANGED = 6 /* acquire it again for a pool with its new values */
+    ASSETD_SCENE_CELL_ACTIVE = 1,    /* after its spawn hooks, before its `start` hooks */
+    ASSETD_SCENE_CELL_FAILED = 2,    /* it cannot load, or a value does not fit its field */
+    ASSETD_SCENE_CELL_CHANGED = 3,   /* it stays as it is until you call assetd_cell_reload */
+    ASSETD_SCENE_CELL_GONE = 4,      /* a cell that was active has no object left */
+    ASSETD_SCENE_RECORD_PROBLEM = 5, /* part of the record no longer fits the content */
+    ASSETD_SCENE_PREFAB_CHANGED = 6  /* acquire it again for a pool with its new values */
 } assetd_scene_event_kind;
 
-/* It lasts for the call, which counts as a hook. Skip kinds that you do not know. */
+/* Valid until `on_event` returns. `on_event` counts as a hook. Skip kinds that you do not know. */
 typedef struct assetd_scene_event {
     assetd_scene *scene;
     void *user;
@@ -127,40 +130,41 @@ typedef struct assetd_scene_event {
 
 typedef struct assetd_scene_options {
     assetd_role role;
-    int32_t max_fixed_steps; /* in one frame: 16; negative for no cap */
-    uint64_t fixed_step_ns;  /* 20 ms */
-    /* Each frame's time for warming pools and activating cells (2000), and for the reverse (1000).
-     */
+    int32_t max_fixed_steps; /* in one frame; default 16; negative for no limit */
+    uint64_t fixed_step_ns;  /* default 20 ms */
+    /* The time in each frame for warming pools and activating cells (default 2000), and for
+     * draining pools and removing cells (default 1000). */
     uint32_t activation_us, teardown_us;
-    /* Above 0, these count steps of work in place of time, to give the same trace on each run. */
+    /* Above 0, these limit the steps of work in place of the time, so that every run is the
+     * same. */
     uint32_t activation_steps, teardown_steps;
     int32_t grace_ms, lookahead_ms; /* as in assetd_world_options */
     void (*on_event)(const assetd_scene_event *event);
     void *user; /* for `on_event` */
-    /* Objects keep their state when their cell leaves, and mapped objects can move. Set it alike on
-     * a server and its clients. */
+    /* Objects keep their state when their cell leaves, and mapped objects can move. Use the same
+     * value on a server and on its clients. */
     bool persistent;
     /* Skips the components that are not registered, as a headless server may want to. */
     bool ignore_unknown_components;
     uint64_t reserved[7];
 } assetd_scene_options;
 
-/* Destroy a scene before its client, and never from a hook. */
+/* Destroy a scene before you disconnect its client, and never from a hook. */
 assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_options *options,
                                   assetd_scene **scene);
 void assetd_scene_destroy(assetd_scene *scene);
 
-/* Activates and tears down within the budgets, then runs the fixed steps and the other phases. */
+/* Removes and adds objects within the budgets, then runs the fixed steps and the other phases. */
 assetd_status assetd_frame(assetd_scene *scene, uint64_t delta_ns);
 
-/* ASSETD_OK once the world has settled and no cell, pool or shared object is on its way in or out.
- * Else ASSETD_PENDING. */
+/* Returns ASSETD_OK when the world has settled, and no cell, pool or shared object is still being
+ * added or removed. Returns ASSETD_PENDING before that. */
 assetd_status assetd_scene_status(assetd_scene *scene);
 
 typedef struct assetd_scene_info {
     uint64_t time_ns; /* the sum of all deltas */
     uint64_t fixed_steps;
-    uint64_t dropped_ns;  /* fixed steps that the cap left out */
+    uint64_t dropped_ns;  /* the time of the steps that `max_fixed_steps` left out */
     uint64_t leftover_ns; /* since the last fixed step, to interpolate with */
     uint64_t objects;     /* spawned or mapped, children too */
     uint64_t idle;        /* prefab instances that wait in pools */
@@ -193,10 +197,9 @@ typedef enum assetd_field_kind {
 } assetd_field_kind;
 
 typedef enum assetd_field_flag {
-    ASSETD_FIELD_NOT_SAVED =
-        1, /* it has its authored value after a load, and when its cell returns */
-    ASSETD_FIELD_SERVER_ONLY = 2, /* clients have its authored value */
-    ASSETD_FIELD_SYNCED = 4       /* it follows the server in the record's changes */
+    ASSETD_FIELD_NOT_SAVED = 1,   /* reset by a load, and when its cell returns */
+    ASSETD_FIELD_SERVER_ONLY = 2, /* never sent; clients have the authored value */
+    ASSETD_FIELD_SYNCED = 4       /* sent to clients whenever it changes */
 } assetd_field_flag;
 
 /* A field with no authored value is zero, or "". */
@@ -204,13 +207,13 @@ typedef struct assetd_field {
     const char *name;
     assetd_field_kind kind;
     size_t offset;
-    size_t size;    /* only for a text that the component holds in place */
+    size_t size;    /* only for a text in a char[size] */
     uint64_t flags; /* of assetd_field_flag */
     uint64_t reserved[1];
 } assetd_field;
 
-/* Declares a member of a struct as a field of the same name, and has its size checked:
- * ASSETD_FIELD(health, points, I32, ASSETD_FIELD_SYNCED). */
+/* Declares a struct's member as a field of the same name. assetd_register checks the member's size.
+ * For example: ASSETD_FIELD(health, points, I32, ASSETD_FIELD_SYNCED). */
 /* clang-format off */
 #define ASSETD_FIELD(type, member, kind, flags)                                                    \
     {#member, ASSETD_FIELD_##kind, offsetof(type, member),                                         \
@@ -219,7 +222,8 @@ typedef struct assetd_field {
      (flags), {0}}
 /* clang-format on */
 
-/* Every spawn sets the declared fields. The other bytes start as zeros and survive in the pool. */
+/* Every spawn sets the declared fields. The other bytes start as zeros, and keep their values from
+ * one spawn of an instance to the next. */
 typedef struct assetd_component_desc {
     const char *name;
     size_t size;   /* components lie this far apart, from an address aligned to 64 */
@@ -234,24 +238,27 @@ typedef struct assetd_component_desc {
     uint64_t reserved[8];
 } assetd_component_desc;
 
-/* Register a type before the frame in which a prefab or cell that uses it arrives. */
+/* Register a type before any frame in which a prefab or a cell with that component arrives. */
 assetd_status assetd_register(assetd_scene *scene, const assetd_component_desc *desc,
                               assetd_type *type);
 
-/* For code reload: runs the old `disable`, takes the hooks and `user` of `desc`, and runs the new
- * `enable`. The rest of `desc` must be as it was. Deferred calls that name the type are dropped. */
+/* For reloading code. Runs the old `disable`, takes the hooks and `user` from `desc`, and runs the
+ * new `enable`. The rest of `desc` must not change. Deferred calls that name the type are
+ * dropped. */
 assetd_status assetd_replace_hooks(assetd_scene *scene, assetd_type type,
                                    const assetd_component_desc *desc);
 
 /* Prefabs */
 
-/* Streams a prefab's assets and warms its pool. All holds on one prefab share the pool. */
+/* Loads a prefab's assets and warms its pool. All handles of one prefab share the pool. */
 assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name);
 
-/* ASSETD_OK once its assets are in and its pool is warm; else ASSETD_PENDING, or the failure. */
+/* Returns ASSETD_OK when the prefab's assets have loaded and its pool is warm. Otherwise returns
+ * ASSETD_PENDING, or the failure. */
 assetd_status assetd_prefab_status(assetd_scene *scene, assetd_prefab prefab);
 
-/* After the last release the pool drains. Live objects stay, and the assets with them. */
+/* After the last release, the pool's unused instances are destroyed. Live objects stay, and keep
+ * the prefab's assets loaded. */
 void assetd_prefab_release(assetd_scene *scene, assetd_prefab prefab);
 
 /* Objects */
@@ -266,24 +273,25 @@ typedef struct assetd_field_value {
 
 typedef struct assetd_spawn_options {
     double at[3];
-    assetd_object parent; /* it goes with this object, and belongs to the same cell */
-    assetd_asset cell;    /* it leaves with this cell; with none, it is kept across levels */
+    assetd_object parent; /* it despawns with this parent, and belongs to the parent's cell */
+    assetd_asset cell;    /* it despawns with this cell; with none, it stays across levels */
     const void *arguments;
     size_t argument_bytes; /* above 0, the arguments also reach clients, as plain bytes */
     const assetd_field_value *values;
     size_t value_count;
     assetd_spawn_kind kind;
     bool disabled;
-    bool local; /* in this process alone and not in the record, as a client's effects must be */
+    bool local; /* only in this process, and not in the record; for a client's effects */
     uint64_t reserved[4];
 } assetd_spawn_options;
 
-/* Runs the hooks before it returns. A prefab that is not ready gives ASSETD_PENDING. From a warm
- * pool it makes no allocation and no system call. `object` may be NULL. */
+/* Runs the hooks before it returns. Returns ASSETD_PENDING if the prefab is not ready. A spawn from
+ * a warm pool makes no allocation and no system call. `object` may be NULL. */
 assetd_status assetd_spawn(assetd_scene *scene, assetd_prefab prefab,
                            const assetd_spawn_options *options, assetd_object *object);
 
-/* Makes all `count` objects before any hook runs, or none. Either array may be NULL. */
+/* Makes all `count` objects before any hook runs. After a failure, no object is made. Either array
+ * may be NULL. */
 assetd_status assetd_spawn_batch(assetd_scene *scene, assetd_prefab prefab, size_t count,
                                  const assetd_spawn_options *options, assetd_object *objects);
 
@@ -292,61 +300,66 @@ assetd_status assetd_spawn_batch(assetd_scene *scene, assetd_prefab prefab, size
 assetd_status assetd_clone(assetd_scene *scene, assetd_object original,
                            const assetd_spawn_options *options, assetd_object *clone);
 
-/* Sends a spawned object through its pool, even a full one, and spawns it with the same position,
- * kind, parent and cell. Its fields are the prefab's again, and it gets no arguments. */
+/* Despawns a spawned object and spawns the same instance again, even if the pool is full. The new
+ * object has the same position, kind, parent and cell. Its fields have the prefab's values, and it
+ * gets no arguments. */
 assetd_status assetd_respawn(assetd_scene *scene, assetd_object object, assetd_object *again);
 
-/* Takes effect at once, or from a hook, when the phase or the outermost call ends. */
+/* Takes effect at once. In a hook, it takes effect when the phase or the outermost call ends. */
 assetd_status assetd_despawn(assetd_scene *scene, assetd_object object);
 
-/* False from the moment that a despawn is asked for. */
+/* Returns false as soon as assetd_despawn has been called for the object. */
 bool assetd_alive(assetd_scene *scene, assetd_object object);
 
-/* NULL if there is none, or if the handle is zero or dead. That is no failure, and sets no error.
- * It still answers in the object's last hooks. A component never moves. */
+/* Returns NULL if the object has no such component, or if the handle is zero or dead. That is not a
+ * failure, and sets no error. The call still works in the object's last hooks. A component never
+ * moves in memory. */
 void *assetd_component(assetd_scene *scene, assetd_object object, assetd_type type);
 
-/* Turn an object with its children, or one component, on or off. The hooks run at once. */
+/* Enable or disable an object with its children, or one component. The hooks run at once. */
 assetd_status assetd_enable(assetd_scene *scene, assetd_object object, bool on);
 assetd_status assetd_enable_component(assetd_scene *scene, assetd_object object, assetd_type type,
                                       bool on);
 
-/* Sets an object's position, which for a child is from its parent. An object with a cell and no
- * parent passes to the active cell that lies there, and keeps its cell if none does. */
+/* Sets an object's position. A child's position is relative to its parent. If the object has a cell
+ * and no parent, it moves to the active cell at that position. If no active cell is there, the
+ * object keeps its cell. */
 assetd_status assetd_move(assetd_scene *scene, assetd_object object, const double at[3]);
 
-/* Makes an object go with `parent`, at the parent's own position. A zero parent puts it down where
- * its old root is, in the active cell that lies there, or else in that root's cell.
+/* Makes the object a child of `parent`, at the parent's position. A zero `parent` removes the
+ * object from its parent. The object then gets the position of its topmost ancestor, and belongs to
+ * the active cell there, or else to that ancestor's cell.
  *
- * Both calls keep the object's handle and its fields. Only a server moves shared objects. Moving a
- * mapped object, or taking a shared prefab's child from its parent, needs `persistent`. */
+ * This call and assetd_move keep the object's handle and its fields. Only a server moves shared
+ * objects. You need `persistent` to move a mapped object, or to take a shared prefab's child from
+ * its parent. */
 assetd_status assetd_set_parent(assetd_scene *scene, assetd_object object, assetd_object parent);
 
 typedef struct assetd_object_info {
     double at[3]; /* where it was spawned, placed or last moved */
     assetd_object parent;
     assetd_asset cell;
-    /* What was authored for it, for assetd_blueprint_node and assetd_blueprint_value. A mapped
-     * object that has left its home cell has its prefab's blueprint, or none, while that cell is
-     * away. */
+    /* The object's authored data, for assetd_blueprint_node and assetd_blueprint_value. If a mapped
+     * object has moved away and its home cell is not loaded, this is its prefab's blueprint, or
+     * zero if it has no prefab. */
     assetd_asset blueprint;
     uint32_t node;
     assetd_spawn_kind kind;
     const char *prefab;  /* or "" */
     uint64_t shared_id;  /* a spawned shared object's number, the same in every process; or 0 */
-    bool enabled, local; /* `enabled` counts its parents too */
+    bool enabled, local; /* `enabled` is false if an ancestor is disabled */
     uint64_t reserved[4];
 } assetd_object_info;
 
 assetd_status assetd_object_read(assetd_scene *scene, assetd_object object,
                                  assetd_object_info *info);
 
-/* Calls `hook` for each live object that has the type, disabled ones too, in the order of phases.
- */
+/* Calls `hook` for each live object that has a component of that type, even if it is disabled. The
+ * order is the same as in a phase. */
 assetd_status assetd_visit(assetd_scene *scene, assetd_type type, assetd_hook hook, void *user);
 
-/* Find a mapped object by its home cell and id wherever it has moved, a prefab's child by its id,
- * and a shared object by its number. */
+/* assetd_find finds a mapped object by its home cell and id, wherever it has moved. The other calls
+ * find a prefab's child by its id, and a shared object by its number. */
 assetd_status assetd_find(assetd_scene *scene, const char *cell, const char *id,
                           assetd_object *object);
 assetd_status assetd_find_child(assetd_scene *scene, assetd_object parent, const char *id,
@@ -389,7 +402,7 @@ typedef enum assetd_phase_place {
 
 typedef struct assetd_phase_hook {
     assetd_type type;
-    assetd_hook each, all; /* one of the two, as `update` and `update_all` are */
+    assetd_hook each, all; /* set only one; they work like `update` and `update_all` */
     uint64_t reserved[2];
 } assetd_phase_hook;
 
@@ -404,43 +417,44 @@ typedef struct assetd_phase_desc {
     uint64_t reserved[4];
 } assetd_phase_desc;
 
-/* Adds a phase, or replaces the one of that name. */
+/* Adds a phase, or replaces the phase that has the same name. */
 assetd_status assetd_phase_set(assetd_scene *scene, const assetd_phase_desc *desc);
 
 /* Cells */
 
-/* The scene's world, for focus points, levels and assetd_cell_reload. The scene reads its events,
- * confirms its cells and destroys it. NULL on failure. */
+/* Returns the scene's world, or NULL on failure. Use the world for focus points, levels and
+ * assetd_cell_reload. The scene itself reads the world's events, confirms its cells and destroys
+ * it. */
 assetd_world *assetd_scene_world(assetd_scene *scene);
 
-/* ASSETD_OK while the cell is active, its failure if it has one, else ASSETD_PENDING. A failure
- * stays until the daemon next answers for that cell. `cell` may be NULL. */
+/* Returns ASSETD_OK while the cell is active, the cell's failure if it failed, and otherwise
+ * ASSETD_PENDING. A failure stays until the daemon next answers for that cell. `cell` may be
+ * NULL. */
 assetd_status assetd_cell_status(assetd_scene *scene, const char *name, assetd_asset *cell);
 
-/* The active cell whose bounds hold the point, or ASSETD_NOT_FOUND. Of several, it is the smallest.
- */
+/* Finds the smallest active cell that contains the point, or returns ASSETD_NOT_FOUND. */
 assetd_status assetd_cell_at(assetd_scene *scene, const double at[3], assetd_asset *cell);
 
 /* The record: how the shared objects differ from the maps */
 
 typedef enum assetd_record_kind {
-    ASSETD_RECORD_SAVE = 0,   /* all of it */
-    ASSETD_RECORD_JOIN = 1,   /* all of it, for a client. The server keeps its changes from now */
-    ASSETD_RECORD_CHANGES = 2 /* since the last CHANGES. Send each one to every joined client */
+    ASSETD_RECORD_SAVE = 0,   /* the whole record */
+    ASSETD_RECORD_JOIN = 1,   /* the whole record, for a client. Starts collecting changes */
+    ASSETD_RECORD_CHANGES = 2 /* since the last CHANGES. Send each export to every client */
 } assetd_record_kind;
 
 /* The bytes last until the scene's next export. */
 assetd_status assetd_record_export(assetd_scene *scene, assetd_record_kind kind, const void **bytes,
                                    size_t *size);
 
-/* A whole record replaces the scene's: that loads a game, or joins one. Changes with a gap before
- * them, or seen already, give ASSETD_OUT_OF_ORDER. Bad bytes change nothing. The objects spawn in
- * later frames, once their prefabs and cells are in. A large record is also read in later frames.
- */
+/* Applies exported bytes. A whole record replaces the scene's record, which loads or joins a game.
+ * Returns ASSETD_OUT_OF_ORDER if changes were skipped or repeated. Bad bytes change nothing. The
+ * objects spawn in later frames, after their prefabs and cells have loaded. A large record is also
+ * read in later frames. */
 assetd_status assetd_record_apply(assetd_scene *scene, const void *bytes, size_t size);
 
-/* For a new match: despawns the shared objects, and starts again each cell that lost an object.
- * A persistent scene starts every cell again. */
+/* Starts a new match. Despawns the shared objects, and activates again each cell in which an object
+ * was destroyed. A persistent scene activates every cell again. */
 assetd_status assetd_record_reset(assetd_scene *scene);
 
 #pragma GCC visibility pop
