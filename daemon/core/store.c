@@ -27,12 +27,12 @@ void store_configure(store *store, const store_settings *settings) {
     tick_budget_configure(&store->unload_budget, settings->tick_hz, settings->unload_ns);
 }
 
-static uint64_t hash_key(const blob_key *key) {
+uint64_t blob_key_hash(const blob_key *key) {
     return hash_bytes(key, sizeof *key);
 }
 
-static bool has_key(const void *item, const void *key) {
-    return memcmp(&((const blob *)item)->key, key, sizeof(blob_key)) == 0;
+bool starts_with_blob_key(const void *item, const void *key) {
+    return memcmp(item, key, sizeof(blob_key)) == 0;
 }
 
 static blob *family_leader(const store *store, uint64_t family) {
@@ -47,7 +47,7 @@ static void leave_family(store *store, blob *blob) {
 
 static void retire(store *store, blob *blob) {
     if (blob->findable)
-        table_remove(&store->by_key, hash_key(&blob->key), blob);
+        table_remove(&store->by_key, blob_key_hash(&blob->key), blob);
     blob->findable = false;
     leave_family(store, blob);
     list_remove(&blob->in_original);
@@ -156,7 +156,7 @@ static blob *create(store *store, const wanted *wanted) {
     list_init(&made->twins);
     job->blob = made;
     made->findable = join_family(store, made, wanted->family_kind) &&
-                     table_add(&store->by_key, hash_key(&made->key), made);
+                     table_add(&store->by_key, blob_key_hash(&made->key), made);
     ++*(made->original ? &store->counts.twins : &store->counts.blobs);
     store->counts.loading_blobs++;
     store->counts.loading_bytes += made->size_bytes;
@@ -172,7 +172,8 @@ blob *store_find(const store *store, const wanted *wanted) {
     if (pinned && pinned->ref_count > 0 && pinned->state == BLOB_RESIDENT &&
         pinned->generation == wanted->generation)
         return pinned;
-    return table_find(&store->by_key, hash_key(&wanted->key), has_key, &wanted->key);
+    return table_find(&store->by_key, blob_key_hash(&wanted->key), starts_with_blob_key,
+                      &wanted->key);
 }
 
 void store_ref_again(store *store, blob *blob) {

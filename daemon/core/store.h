@@ -26,6 +26,10 @@ typedef struct blob_key {
     uint64_t form, range_offset, range_bytes;
 } blob_key;
 
+/* For a table whose items have their key as their first field. */
+uint64_t blob_key_hash(const blob_key *key);
+bool starts_with_blob_key(const void *item, const void *key);
+
 /* What it means for two blobs to be of one family. */
 typedef enum family_kind {
     FAMILY_NONE,

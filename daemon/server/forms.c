@@ -64,17 +64,10 @@ asset_shape source_shape(const blob_source *source) {
                                       : (asset_shape){.image = {info->width, info->height}};
 }
 
-static uint64_t hash_key(const blob_key *key) {
-    return hash_bytes(key, sizeof *key);
-}
-
-static bool has_key(const void *probe, const void *key) {
-    return memcmp(&((const kept_probe *)probe)->key, key, sizeof(blob_key)) == 0;
-}
-
 static bool recall(const blob_key *key, media_info *info) {
     pthread_mutex_lock(&kept.lock);
-    const kept_probe *found = table_find(&kept.by_key, hash_key(key), has_key, key);
+    const kept_probe *found =
+        table_find(&kept.by_key, blob_key_hash(key), starts_with_blob_key, key);
     if (found)
         *info = found->info;
     pthread_mutex_unlock(&kept.lock);
@@ -83,7 +76,7 @@ static bool recall(const blob_key *key, media_info *info) {
 
 static kept_probe *take_oldest(void) {
     kept_probe *oldest = CONTAINER_OF(list_take(&kept.order), kept_probe, in_order);
-    table_remove(&kept.by_key, hash_key(&oldest->key), oldest);
+    table_remove(&kept.by_key, blob_key_hash(&oldest->key), oldest);
     return oldest;
 }
 
@@ -93,8 +86,8 @@ static void keep(const blob_key *key, const media_info *info) {
         return;
     *made = (kept_probe){.key = *key, .info = *info};
     pthread_mutex_lock(&kept.lock);
-    if (!table_find(&kept.by_key, hash_key(key), has_key, key) &&
-        table_add(&kept.by_key, hash_key(key), made)) {
+    if (!table_find(&kept.by_key, blob_key_hash(key), starts_with_blob_key, key) &&
+        table_add(&kept.by_key, blob_key_hash(key), made)) {
         list_append(&kept.order, &made->in_order);
         unused = kept.by_key.count > MOST_KEPT_PROBES ? take_oldest() : NULL;
     }

@@ -1,9 +1,9 @@
 #include "server/server.h"
-#include "server/decoded_load.h"
 
 #include "base/array.h"
 #include "server/cells.h"
 #include "server/changes.h"
+#include "server/decoded_load.h"
 #include "server/listener.h"
 #include "server/notify.h"
 #include "server/own_heap.h"
