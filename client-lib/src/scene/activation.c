@@ -21,8 +21,8 @@ bool activation_must_finish(const assetd_scene *scene, const scene_cell *cell) {
 }
 
 void activation_abandon(assetd_scene *scene, object_group *group) {
-    list_move_all(group->cell->replicas.next, &group->ungathered);
-    list_move_all(&group->done, &group->to_do);
+    list_splice(group->cell->replicas.next, &group->ungathered);
+    list_splice(&group->done, &group->to_do);
     for (list *link; (link = list_take(&group->done));) {
         replica *left = CONTAINER_OF(link, replica, link);
         if (!left->object)
@@ -202,7 +202,7 @@ static step_result prepare_cell(assetd_scene *scene, scene_cell *cell, error *er
 static step_result gather(assetd_scene *scene, object_group *group) {
     scene_cell *cell = group->cell;
     if (list_empty(&group->ungathered)) {
-        list_move_all(&group->to_do, &cell->waiting);
+        list_splice(&group->to_do, &cell->waiting);
         return STEP_STAGE_ENDED;
     }
     if (!frame_budget_grant(&scene->activating))
@@ -218,7 +218,7 @@ static step_result gather(assetd_scene *scene, object_group *group) {
 
 static step_result step_replicas(assetd_scene *scene, object_group *group) {
     if (list_empty(&group->to_do)) {
-        list_move_all(&group->to_do, &group->done);
+        list_splice(&group->to_do, &group->done);
         return STEP_STAGE_ENDED;
     }
     replica *next = CONTAINER_OF(group->to_do.next, replica, link);

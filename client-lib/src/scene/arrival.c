@@ -109,7 +109,7 @@ void arrival_make(assetd_scene *scene, replica *made, object_group *group) {
     } else if (!make_object(scene, made, parent, group, &error)) {
         fail(scene, made, &error);
     } else {
-        list_move_all(group->to_do.next, &made->dependents);
+        list_splice(group->to_do.next, &made->dependents);
     }
 }
 

@@ -24,6 +24,8 @@ void scene_cell_destroy(assetd_scene *scene, scene_cell *cell) {
     group_free(&cell->group);
     scene_cell_free_mapped(cell);
     scene_cell_forget_states(scene, cell);
+    for (list *page; (page = list_take(&cell->departed));)
+        free(page);
     resolver_close(&cell->check.resolver);
     free(cell->failure_text);
     free(cell);

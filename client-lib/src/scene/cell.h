@@ -64,7 +64,7 @@ typedef struct scene_cell {
     object_group group;
     mapped_cell mapped;
     component_sweep reference_sweep, borrower_sweep; /* while it is clearing */
-    list departed; /* names, until the fields that refer to them are linked */
+    list departed; /* pages of names, each starting with its link: see references.h */
     cell_check check;
     assetd_status failure;
     char *failure_text; /* or NULL, if there was no memory for it */

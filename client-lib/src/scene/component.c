@@ -211,22 +211,35 @@ void component_sync(const component *component) {
                 sizeof(uint64_t));
 }
 
+/* Whether any of `count` components from `index` on differs from its shadow. */
+static inline __attribute__((always_inline)) bool differs(const component_type *type,
+                                                          const component_block *block,
+                                                          size_t index, size_t count,
+                                                          size_t word_count) {
+    const char *self = block->memory + index * type->size_bytes;
+    const uint64_t *shadow = block->shadows + index * word_count;
+    uint64_t any = 0;
+#pragma GCC unroll 3
+    for (size_t i = 0; i < word_count; i++) {
+        uint64_t difference = 0, word;
+#pragma GCC unroll 4
+        for (size_t k = 0; k < count; k++) {
+            memcpy(&word, self + k * type->size_bytes + type->synced_words[i].offset, sizeof word);
+            difference |= word ^ shadow[k * word_count + i];
+        }
+        any |= difference & type->synced_words[i].mask;
+    }
+    return any != 0;
+}
+
 /* The first component from `index` on that differs from its shadow, or `block->used`. */
 static inline __attribute__((always_inline)) size_t next_change(const component_type *type,
                                                                 const component_block *block,
                                                                 size_t index, size_t word_count) {
-    const char *self = block->memory + index * type->size_bytes;
-    const uint64_t *shadow = block->shadows + index * word_count;
-    for (; index < block->used; index++, self += type->size_bytes, shadow += word_count) {
-        uint64_t difference = 0, word;
-#pragma GCC unroll 4
-        for (size_t i = 0; i < word_count; i++) {
-            memcpy(&word, self + type->synced_words[i].offset, sizeof word);
-            difference |= (word ^ shadow[i]) & type->synced_words[i].mask;
-        }
-        if (difference != 0)
-            break;
-    }
+    while (index + 4 <= block->used && !differs(type, block, index, 4, word_count))
+        index += 4;
+    while (index < block->used && !differs(type, block, index, 1, word_count))
+        index++;
     return index;
 }
 

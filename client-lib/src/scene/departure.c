@@ -4,8 +4,6 @@
 #include "references.h"
 #include "state_write.h"
 
-enum { NAMES_FREED_PER_STEP = 64 };
-
 static bool has_references(const component_type *type) {
     return type->has_references;
 }
@@ -121,10 +119,10 @@ bool departure_advance(assetd_scene *scene, scene_cell *cell) {
     if (!list_empty(&cell->departed) &&
         !scene_sweep(scene, &cell->reference_sweep, has_references, link_fields, NULL))
         return false;
-    for (size_t i = 0; !list_empty(&cell->departed); i++) {
-        if (i % NAMES_FREED_PER_STEP == 0 && !frame_budget_grant(&scene->tearing_down))
+    while (!list_empty(&cell->departed)) {
+        if (!frame_budget_grant(&scene->tearing_down))
             return false;
-        references_forget_departure(scene, &cell->departed);
+        references_forget_departures(scene, &cell->departed);
     }
     return !cell->mapped.lends ||
            scene_sweep(scene, &cell->borrower_sweep, borrows, return_borrowed, cell);

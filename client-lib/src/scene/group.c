@@ -20,7 +20,7 @@ void group_free(object_group *group) {
 void group_begin(object_group *group, list *replicas) {
     group_init(group, group->cell);
     group->stage = group->cell ? ACTIVATION_GATHER : ACTIVATION_ASK_FOR_PREFABS;
-    list_move_all(group->cell ? &group->ungathered : &group->to_do, replicas);
+    list_splice(group->cell ? &group->ungathered : &group->to_do, replicas);
 }
 
 static type_batch *batch_for(object_group *group, component_type *type) {

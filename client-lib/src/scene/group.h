@@ -69,15 +69,4 @@ static inline bool group_is_activating(const object_group *group) {
     return group->stage != ACTIVATION_IDLE;
 }
 
-/* Moves every item of `from` to before `place`, which is a list's head or one of its items. */
-static inline void list_move_all(list *place, list *from) {
-    if (list_empty(from))
-        return;
-    from->next->prev = place->prev;
-    place->prev->next = from->next;
-    from->prev->next = place;
-    place->prev = from->prev;
-    list_init(from);
-}
-
 #endif

@@ -94,7 +94,7 @@ static void destroy(assetd_scene *scene, prefab_pool *pool) {
 }
 
 void prefab_pools_free(assetd_scene *scene) {
-    list_move_all(&scene->pools, &scene->quiet_pools);
+    list_splice(&scene->pools, &scene->quiet_pools);
     LIST_EACH (at, &scene->pools)
         destroy(scene, CONTAINER_OF(at, prefab_pool, link));
     table_free(&scene->pools_by_name);

@@ -19,8 +19,18 @@ typedef struct reference_link {
     assetd_object owner, held;
 } field_link;
 
-typedef struct departed_name {
+/* The names lie side by side in pages. Freeing 50,000 small blocks would leave the allocator
+ * milliseconds of work, for whichever frame next asks it for a large block. */
+enum { DEPARTED_PAGE_BYTES = 4096 };
+
+typedef struct departed_page {
     list in_cell;
+    size_t used_bytes;
+    uint64_t names[];
+} departed_page;
+
+typedef struct departed_name {
+    size_t size_bytes;
     assetd_object handle;
     wire_reference name;
     char texts[];
@@ -123,18 +133,36 @@ bool reference_set(assetd_scene *scene, const instance *owner, char *place,
     return true;
 }
 
+static departed_name *name_at(departed_page *page, size_t offset_bytes) {
+    return (departed_name *)&page->names[offset_bytes / sizeof *page->names];
+}
+
+static departed_page *page_with_room(list *departed, size_t size_bytes) {
+    if (!list_empty(departed)) {
+        departed_page *last = CONTAINER_OF(departed->prev, departed_page, in_cell);
+        if (last->used_bytes + size_bytes <= DEPARTED_PAGE_BYTES)
+            return last;
+    }
+    departed_page *added = malloc(sizeof *added + MAX(size_bytes, DEPARTED_PAGE_BYTES));
+    if (added) {
+        added->used_bytes = 0;
+        list_append(departed, &added->in_cell);
+    }
+    return added;
+}
+
 bool references_note_departure(assetd_scene *scene, const instance *object, list *departed) {
     if (departed_with(scene, object->handle))
         return true;
     wire_reference name = name_of(object);
-    departed_name *left = malloc(sizeof *left + wire_name_bytes(&name));
-    if (!left || !big_table_add(&scene->departed, hash_number(object->handle.id), left)) {
-        free(left);
+    size_t size_bytes = roundup(sizeof(departed_name) + wire_name_bytes(&name), sizeof(uint64_t));
+    departed_page *page = page_with_room(departed, size_bytes);
+    departed_name *left = page ? name_at(page, page->used_bytes) : NULL;
+    if (!left || !big_table_add(&scene->departed, hash_number(object->handle.id), left))
         return false;
-    }
+    page->used_bytes += left->size_bytes = size_bytes;
     left->handle = object->handle;
     left->name = wire_copy_name(&name, left->texts);
-    list_append(departed, &left->in_cell);
     return true;
 }
 
@@ -146,10 +174,12 @@ bool reference_follow_departure(assetd_scene *scene, const instance *owner, char
     return (is_back ? reference_set : reference_link)(scene, owner, place, &left->name);
 }
 
-void references_forget_departure(assetd_scene *scene, list *departed) {
-    departed_name *left = CONTAINER_OF(list_take(departed), departed_name, in_cell);
-    big_table_remove(&scene->departed, hash_number(left->handle.id), left);
-    free(left);
+void references_forget_departures(assetd_scene *scene, list *departed) {
+    departed_page *page = CONTAINER_OF(list_take(departed), departed_page, in_cell);
+    for (size_t at = 0; at < page->used_bytes; at += name_at(page, at)->size_bytes)
+        big_table_remove(&scene->departed, hash_number(name_at(page, at)->handle.id),
+                         name_at(page, at));
+    free(page);
 }
 
 void references_arrive(assetd_scene *scene, const instance *object) {
@@ -181,5 +211,5 @@ void references_clear(assetd_scene *scene) {
 
 void references_free(assetd_scene *scene) {
     references_clear(scene);
-    big_table_free(&scene->departed, free);
+    big_table_free(&scene->departed, NULL);
 }

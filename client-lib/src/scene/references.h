@@ -32,8 +32,8 @@ bool references_note_departure(assetd_scene *scene, const instance *object, list
 /* Links a field if it has such a handle. Fails only for lack of memory. */
 bool reference_follow_departure(assetd_scene *scene, const instance *owner, char *place);
 
-/* Forgets the first name in `departed`, which is not empty. */
-void references_forget_departure(assetd_scene *scene, list *departed);
+/* Forgets the first few dozen names in `departed`, which is not empty. */
+void references_forget_departures(assetd_scene *scene, list *departed);
 
 /* Sets the fields that waited for this object. */
 void references_arrive(assetd_scene *scene, const instance *object);

@@ -70,7 +70,7 @@ void replica_free(assetd_scene *scene, replica *replica) {
     list_remove(&replica->link);
     list_remove(&replica->in_record);
     /* They will find that their parent is gone, and go too. */
-    list_move_all(&record->arriving, &replica->dependents);
+    list_splice(&record->arriving, &replica->dependents);
     replica_drop_pool(scene, replica);
     list_remove(&replica->in_cell);
     if (replica->cell)

@@ -152,7 +152,7 @@ void streaming_activate(assetd_scene *scene) {
             start_clearing(scene, cell);
             fail(scene, cell, error.status, error.text);
         } else if (scene_cell_is_active(cell)) {
-            list_move_all(&scene->record.arriving, &cell->waiting);
+            list_splice(&scene->record.arriving, &cell->waiting);
         }
     }
 }
