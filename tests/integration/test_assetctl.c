@@ -83,7 +83,7 @@ TEST(wrong_usage_gives_2_and_says_what_is_right) {
         {"stauts", "did you mean \"status\""},
         {"status now", "did not expect \"now\""},
         {"status --socket", "--socket needs a path"},
-        {"get", "Usage: assetctl get PATH"},
+        {"get", "Usage: assetctl get [--image | --sound] PATH"},
         {"get a --json", "never JSON"},
         {"why --all", "no option --all"},
         {"walk 0,0", "needs --radius"},
