@@ -1,6 +1,6 @@
 # `make` builds the daemon, assetctl and the client library into build/. The other goals are in
 # docs/installing.md and docs/testing.md.
-VERSION := 1.0.0
+VERSION := 1.1.0
 SOVERSION := 1
 PREFIX ?= /usr/local
 

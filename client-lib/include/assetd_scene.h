@@ -450,11 +450,12 @@ assetd_status assetd_record_export(assetd_scene *scene, assetd_record_kind kind,
 /* Applies exported bytes. A whole record replaces the scene's record, which loads or joins a game.
  * Returns ASSETD_OUT_OF_ORDER if changes were skipped or repeated. Bad bytes change nothing. The
  * objects spawn in later frames, after their prefabs and cells have loaded. A large record is also
- * read in later frames. */
+ * read in later frames. For a saved game in a scene that has `on_event`, this call blocks while it
+ * asks the daemon about each cell that the save names and that is not loaded. */
 assetd_status assetd_record_apply(assetd_scene *scene, const void *bytes, size_t size);
 
-/* Starts a new match. Despawns the shared objects, and activates again each cell in which an object
- * was destroyed. A persistent scene activates every cell again. */
+/* Starts a new match. Despawns the shared objects that were spawned, and restarts each cell in
+ * which an object was destroyed. A persistent scene restarts every cell. */
 assetd_status assetd_record_reset(assetd_scene *scene);
 
 #pragma GCC visibility pop
