@@ -5,6 +5,7 @@
 
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
+#define ZSTD_STATIC_LINKING_ONLY /* for a parameter's name, and no function */
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -15,8 +16,9 @@ void decoder_free(decoder *decoder) {
     ZSTD_freeDCtx(decoder->zstd);
 }
 
-void decoder_start(decoder *decoder, codec codec) {
+void decoder_start(decoder *decoder, codec codec, bool skips_checksums) {
     decoder->codec = codec;
+    decoder->skips_checksums = skips_checksums;
     decoder->begun = decoder->at_end = false;
 }
 
@@ -103,8 +105,10 @@ static bool run_zstd(decoder *decoder, byte_run *in, byte_run *out, bool whole, 
             return fail_no_memory(error);
         ZSTD_DCtx_setParameter(decoder->zstd, ZSTD_d_windowLogMax, CONTENT_WINDOW_LOG);
     }
-    if (!decoder->begun)
+    if (!decoder->begun) {
         ZSTD_DCtx_reset(decoder->zstd, ZSTD_reset_session_only);
+        ZSTD_DCtx_setParameter(decoder->zstd, ZSTD_d_forceIgnoreChecksum, decoder->skips_checksums);
+    }
     if (!decoder->begun || decoder->at_end) {
         if (!starts_a_frame(in->at[0]))
             return FAIL(error, ASSETD_DAMAGED, "is damaged: its data is not a zstd frame");

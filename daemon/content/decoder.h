@@ -7,7 +7,7 @@
 
 typedef struct decoder {
     codec codec;
-    bool begun;
+    bool begun, skips_checksums;
     bool at_end; /* of the deflate stream, or of a zstd frame, which another may follow */
     struct inflate_state *inflater;
     struct ZSTD_DCtx_s *zstd;
@@ -26,7 +26,9 @@ static inline void byte_run_skip(byte_run *run, size_t size_bytes) {
 }
 
 void decoder_free(decoder *decoder);
-void decoder_start(decoder *decoder, codec codec);
+
+/* `skips_checksums` is for a caller that has a check of its own for all of the output. */
+void decoder_start(decoder *decoder, codec codec, bool skips_checksums);
 
 size_t decoder_heap_bytes(const decoder *decoder);
 

@@ -4,14 +4,16 @@
 #include "base/array.h"
 #include "content/origin.h"
 #include "content/zip/format.h"
-#include "content/zip/seek_table.h"
+#include "content/zip/piece_checks.h"
 
+#include <inttypes.h>
+#include <isa-l/crc.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { WINDOW_BYTES = SEEK_FRAME_BYTES, MOST_POOL_BYTES = 64 << 20 };
 
-typedef enum range_stage { AT_HEADER, AT_FOOTER, AT_ROWS, AT_BODY, STOPPED } range_stage;
+typedef enum range_stage { AT_HEADER, AT_CHECKS, AT_FOOTER, AT_ROWS, AT_BODY, STOPPED } range_stage;
 
 struct range_reader {
     range_pool *pool;
@@ -27,6 +29,10 @@ struct range_reader {
     bool checks;       /* the part is read to its end, where its check is, even past the range */
     bool goes_forward; /* the part is the whole entry, and a later range may go on in it */
 
+    bool checks_pieces; /* the part is stored, and starts at a piece */
+    uint32_t piece_crc; /* so far */
+    uint8_t piece_checks[MOST_PIECE_CHECKS_BYTES];
+
     /* The part's latest bytes. In the body they end at `window_end_bytes` of the entry. */
     uint64_t window_end_bytes;
     size_t window_bytes;
@@ -38,7 +44,7 @@ struct range_reader {
 static void start_part(range_reader *reader, range_stage stage, const entry *part) {
     reader->stage = stage;
     reader->part = *part;
-    reader->part_ended = false;
+    reader->part_ended = reader->checks_pieces = false;
     reader->window_bytes = 0;
     reader_start(reader->reader, &reader->part);
 }
@@ -68,6 +74,8 @@ static void start_whole(range_reader *reader, bool checks) {
     reader->window_end_bytes = 0;
     reader->goes_forward = !checks;
     reader->checks = checks || reader->end_bytes == reader->entry->size_bytes;
+    if (!checks)
+        reader_check_frames(reader->reader);
 }
 
 static void start_frames(range_reader *reader) {
@@ -79,6 +87,16 @@ static void start_frames(range_reader *reader) {
     start_part(reader, AT_BODY, &part);
     reader->window_end_bytes = first.size_bytes;
     reader->checks = true;
+}
+
+static void start_pieces(range_reader *reader) {
+    uint64_t first = reader->next_bytes / CHECKED_PIECE_BYTES * CHECKED_PIECE_BYTES;
+    uint64_t end =
+        MIN(roundup(reader->end_bytes, (uint64_t)CHECKED_PIECE_BYTES), reader->entry->size_bytes);
+    start_stored(reader, AT_BODY, first, end - first);
+    reader->window_end_bytes = first;
+    reader->checks = reader->checks_pieces = true;
+    reader->piece_crc = 0;
 }
 
 /* Finding the range */
@@ -102,13 +120,29 @@ static void start(range_reader *reader) {
 /* What is wrong with a header or a table shows when the whole entry is read. */
 static void take_header(range_reader *reader) {
     const entry *entry = reader->entry;
+    size_t checks_bytes = piece_checks_bytes(entry->size_bytes);
     reader->data_at += zip_local_header_bytes(reader->window);
+    struct entry checks = part_of(entry, reader->data_at - checks_bytes, checks_bytes);
     if (zip_32(reader->window) != ZIP_LOCAL_MARK)
         start_whole(reader, true);
+    else if (entry->codec == CODEC_STORED && checks_bytes > 0 &&
+             zip_16(reader->window + 28) >= checks_bytes)
+        start_part(reader, AT_CHECKS, &checks);
     else if (entry->codec == CODEC_STORED)
         start_stored_body(reader);
     else
         start_stored(reader, AT_FOOTER, entry->stored_bytes - SEEK_FOOTER_BYTES, SEEK_FOOTER_BYTES);
+}
+
+/* Another program's extra fields are not these. */
+static void take_checks(range_reader *reader) {
+    size_t size_bytes = reader->window_bytes;
+    memcpy(reader->piece_checks, reader->window, size_bytes);
+    if (zip_16(reader->window) == PIECE_CHECKS_ID &&
+        zip_16(reader->window + 2) == size_bytes - PIECE_CHECKS_HEAD_BYTES)
+        start_pieces(reader);
+    else
+        start_stored_body(reader);
 }
 
 static void take_footer(range_reader *reader) {
@@ -164,6 +198,8 @@ static reader_result find_step(slice *slice) {
         return result;
     if (reader->stage == AT_ROWS)
         take_rows(reader);
+    else if (reader->part_ended && reader->stage == AT_CHECKS)
+        take_checks(reader);
     else if (reader->part_ended)
         (reader->stage == AT_HEADER ? take_header : take_footer)(reader);
     return READER_MORE;
@@ -186,6 +222,30 @@ static void empty_window(slice *slice) {
     count_made(slice, size_bytes);
 }
 
+/* `bytes` are the part's next ones, which start at `window_end_bytes` of the entry. */
+static bool check_pieces(range_reader *reader, const uint8_t *bytes, size_t size_bytes,
+                         error *error) {
+    for (uint64_t at = reader->window_end_bytes, end = at + size_bytes; at < end;) {
+        uint64_t piece = at / CHECKED_PIECE_BYTES;
+        uint64_t piece_end = MIN((piece + 1) * CHECKED_PIECE_BYTES, reader->entry->size_bytes);
+        size_t taken_bytes = (size_t)(MIN(piece_end, end) - at);
+        reader->piece_crc = crc32_gzip_refl(reader->piece_crc, bytes, taken_bytes);
+        bytes += taken_bytes;
+        if ((at += taken_bytes) < piece_end)
+            break;
+        if (reader->piece_crc !=
+            zip_32(reader->piece_checks + PIECE_CHECKS_HEAD_BYTES + 4 * piece)) {
+            error_set(error, ASSETD_DAMAGED,
+                      "is damaged: the CRC of its 128 KiB from byte %" PRIu64 " is wrong",
+                      piece * CHECKED_PIECE_BYTES);
+            entry_place_error(reader->entry, error);
+            return false;
+        }
+        reader->piece_crc = 0;
+    }
+    return true;
+}
+
 /* A frame is quickest when it has room for all of itself, so the window takes what the output has
  * no such room for. */
 static reader_result body_step(slice *slice) {
@@ -195,6 +255,9 @@ static reader_result body_step(slice *slice) {
     size_t made_bytes;
     reader_result result = direct ? read_part(slice, slice->out, slice->room_bytes, &made_bytes)
                                   : read_part(slice, reader->window, WINDOW_BYTES, &made_bytes);
+    if (reader->checks_pieces && result != READER_FAILED &&
+        !check_pieces(reader, direct ? slice->out : reader->window, made_bytes, slice->error))
+        return READER_FAILED;
     reader->window_bytes = direct ? 0 : made_bytes;
     reader->window_end_bytes += made_bytes;
     if (direct)

@@ -81,7 +81,11 @@ void reader_start(reader *reader, const entry *entry) {
                               .input = {reader->buffer, 0},
                               .buffer = reader->buffer,
                               .buffer_bytes = reader->buffer_bytes};
-    decoder_start(&reader->decoder, entry->codec);
+    decoder_start(&reader->decoder, entry->codec, !entry->is_part);
+}
+
+void reader_check_frames(reader *reader) {
+    decoder_start(&reader->decoder, reader->entry->codec, false);
 }
 
 void reader_stop(reader *reader) {

@@ -69,10 +69,40 @@ TEST(bsdtar_and_the_daemon_give_back_what_was_packed) {
     catalog *catalog = mounted((catalog_options){0}, "a.pack");
     ck_assert(codec_of(catalog, "odd") == CODEC_ZSTD && codec_of(catalog, "zeros") == CODEC_ZSTD);
     ck_assert(codec_of(catalog, "noise") == CODEC_STORED &&
-              codec_of(catalog, "large noise") == CODEC_ZSTD);
+              codec_of(catalog, "large noise") == CODEC_STORED);
 
     test_daemon daemon = daemon_start("--mount a.pack");
     must_run("for name in empty blocks zeros noise; do assetctl get $name | cmp - d/$name; done");
+    daemon_stop(&daemon);
+}
+
+TEST_CASES(a_range_of_a_large_entry_that_does_not_compress_is_checked, 2) {
+    enter_scratch();
+    size_t size_bytes = _i ? LARGE_BYTES + 8 : (2 << 20) + 8;
+    must_run("mkdir d");
+    write_noise("d/noise", size_bytes);
+    const char *noise = read_file("d/noise", NULL);
+    must_run("assetctl pack --level 1 a.zip d; bsdtar -xOf a.zip | cmp - d/noise");
+    size_t pack_bytes;
+    char *pack = read_file("a.zip", &pack_bytes);
+    ((char *)memmem(pack, pack_bytes, noise, 64))[(1 << 20) + 5] ^= 1;
+    write_file("a.zip", pack, pack_bytes);
+
+    test_daemon daemon = daemon_start("--mount a.zip");
+    assetd_client *client = daemon_connect(&daemon);
+    const size_t sound[][2] = {
+        {0, 1}, {7, (1 << 20) - 7}, {(1 << 20) + 131072, 300000}, {size_bytes - 3, 3}};
+    for (size_t i = 0; i < sizeof sound / sizeof *sound; i++) {
+        assetd_asset range = assetd_acquire_range(client, "noise", sound[i][0], sound[i][1], NULL);
+        const void *data;
+        ck_assert_int_eq(assetd_wait(client, range, -1), ASSETD_OK);
+        assetd_view(client, range, &data, NULL);
+        ck_assert(memcmp(data, noise + sound[i][0], sound[i][1]) == 0);
+    }
+    assetd_asset beside = assetd_acquire_range(client, "noise", (1 << 20) + 100000, 10, NULL);
+    ck_assert_int_eq(assetd_wait(client, beside, -1), ASSETD_DAMAGED);
+    REQUIRE_TEXT(assetd_last_error(client), "a.zip: \"noise\": is damaged");
+    assetd_disconnect(client);
     daemon_stop(&daemon);
 }
 
@@ -80,6 +110,7 @@ TEST(bsdtar_and_the_daemon_give_back_what_was_packed) {
 TEST(bsdtar_reads_past_every_frame_wherever_the_entry_starts) {
     enter_scratch();
     write_noise("noise", 4 << 20);
+    must_run("truncate -s 5M noise"); /* so that it compresses enough to be kept in frames */
     must_run("for name in a ab abc abcd abcde abcdef abcdefg abcdefgh; do rm -rf d; mkdir d;"
              "ln noise d/$name; assetctl pack --level=1 a.zip d;"
              "cat a.zip | bsdtar -b 1 -xOf - | cmp - noise || exit 1; done");

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "content/reader.h"
-#include "content/zip/seek_table.h"
+#include "content/zip/piece_checks.h"
 
 #include <isa-l/crc.h>
 #include <pthread.h>
@@ -92,7 +92,7 @@ typedef struct pass {
     const compress_sink *sink;
     packed_file *file;
     uint64_t read_bytes;
-    buffer seek_table;
+    buffer seek_table, piece_checks;
     error *error;
 } pass;
 
@@ -184,13 +184,16 @@ static bool write_frames(pass *pass, size_t count, bool last) {
             if (!check_zstd(pass, piece->frame_bytes[i]) ||
                 !emit_frame(pass, piece->out[i], piece->frame_bytes[i]))
                 return false;
+            uint32_t crc =
+                crc32_gzip_refl(0, piece->in + i * SEEK_FRAME_BYTES, frame_size_bytes(piece, i));
+            buffer_add(&pass->piece_checks, &crc, sizeof crc);
             seek_table_add(table, (uint32_t)(pass->file->stored_bytes - before_bytes),
                            (uint32_t)frame_size_bytes(piece, i));
         }
     }
     if (last)
         seek_table_finish(table);
-    if (table->failed)
+    if (table->failed || pass->piece_checks.failed)
         return fail_no_memory(pass->error);
     return !last || emit(pass, table->data, table->size_bytes);
 }
@@ -230,20 +233,40 @@ static bool run(pass *pass, const entry *entry, piece_writer *write) {
     return result == READER_DONE;
 }
 
+static bool saves_enough(const packed_file *file) {
+    return file->stored_bytes < file->size_bytes - file->size_bytes / LEAST_SAVING;
+}
+
+/* An entry too large for its checks to fit in a header stays in frames, whatever they save. */
+static bool write_large(pass *pass, const entry *entry) {
+    const compress_sink *sink = pass->sink;
+    size_t checks_bytes = piece_checks_bytes(entry->size_bytes);
+    uint16_t head[] = {PIECE_CHECKS_ID, (uint16_t)(checks_bytes - PIECE_CHECKS_HEAD_BYTES)};
+    buffer_add(&pass->piece_checks, head, sizeof head);
+    bool done = run(pass, entry, write_frames);
+    if (done && checks_bytes > 0 && !saves_enough(pass->file)) {
+        pass->file->checks_bytes = checks_bytes;
+        done = sink->rewind(sink->user, pass->error) &&
+               sink->write(sink->user, pass->piece_checks.data, checks_bytes, 0, pass->error) &&
+               run(pass, entry, write_stored);
+    }
+    buffer_free(&pass->piece_checks);
+    return done;
+}
+
 bool compress(compressor *compressor, const entry *entry, const compress_sink *sink,
               packed_file *file, error *error) {
     /* bsdtar 3.6 rejects an entry whose frame ends just as its 128 KiB buffer fills. */
     static const uint8_t empty_frame[] = {0x28, 0xb5, 0x2f, 0xfd, 0x20, 0x00, 0x01, 0x00, 0x00};
     pass pass = {.compressor = compressor, .sink = sink, .file = file, .error = error};
-    /* Even bytes that do not compress: a range of a stored entry could not be checked. */
     if (entry->size_bytes > SEEK_UNSPLIT_BYTES && !compressor->favours_speed)
-        return run(&pass, entry, write_frames);
+        return write_large(&pass, entry);
     start_zstd(compressor->pieces[0].zstd, false);
     ZSTD_CCtx_setPledgedSrcSize(compressor->pieces[0].zstd, entry->size_bytes);
     if (!run(&pass, entry, write_one_frame) || (entry->size_bytes % ZSTD_BLOCKSIZE_MAX == 0 &&
                                                 !emit(&pass, empty_frame, sizeof empty_frame)))
         return false;
-    if (file->stored_bytes < entry->size_bytes - entry->size_bytes / LEAST_SAVING)
+    if (saves_enough(file))
         return true;
     return sink->rewind(sink->user, error) && run(&pass, entry, write_stored);
 }

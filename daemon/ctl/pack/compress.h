@@ -12,8 +12,7 @@ typedef struct compress_sink {
     /* `read_bytes` is how far into the entry this has come. */
     bool (*write)(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
                   error *error);
-    /* The entry did not compress: forget what was written, because it follows again as it is.
-     * Never called for an entry that is split into frames. */
+    /* The entry did not compress: forget what was written, because it follows again as it is. */
     bool (*rewind)(void *user, error *error);
     void *user;
 } compress_sink;

@@ -39,7 +39,7 @@ typedef struct thread_pool {
 
     /* The caller's own. */
     compressor *streamer;
-    uint64_t done_bytes;
+    uint64_t done_bytes, data_position;
     table extra_paths; /* equal images share their pixels */
 } thread_pool;
 
@@ -156,17 +156,23 @@ static bool write_to_output(void *user, const void *bytes, size_t size_bytes, ui
     return output_write(thread_pool->task->output, bytes, size_bytes, error);
 }
 
+static bool rewind_output(void *user, error *error) {
+    const thread_pool *thread_pool = user;
+    return output_seek(thread_pool->task->output, thread_pool->data_position, error);
+}
+
 /* The header comes first, and is mended once the data is known. */
 static bool stream(thread_pool *thread_pool, const entry *entry, packed_file *file, error *error) {
     output *output = thread_pool->task->output;
     file->offset = output->position;
     if (!writer_local_header(output, file, error))
         return false;
-    uint64_t data_position = output->position;
-    compress_sink sink = {write_to_output, NULL, thread_pool};
+    thread_pool->data_position = output->position;
+    compress_sink sink = {write_to_output, rewind_output, thread_pool};
     return compress(thread_pool->streamer, entry, &sink, file, error) &&
            output_seek(output, file->offset, error) && writer_local_header(output, file, error) &&
-           output_seek(output, data_position + file->stored_bytes, error);
+           output_seek(output, thread_pool->data_position + file->checks_bytes + file->stored_bytes,
+                       error);
 }
 
 static bool wait_for_next(thread_pool *thread_pool) {

@@ -45,7 +45,7 @@ static size_t extra_bytes(const packed_file *file, bool far) {
 }
 
 /* The fields that a local header and a central record share. */
-static void put_facts(record *record, const packed_file *file, bool far, size_t padding_bytes) {
+static void put_facts(record *record, const packed_file *file, bool far, size_t more_extra_bytes) {
     bool zip64 = is_large(file) || file->offset >= UINT32_MAX;
     put(record, file->compressed ? NEEDS_ZSTD : zip64 ? NEEDS_ZIP64 : NEEDS_PLAIN, 2);
     put(record, ZIP_FLAG_UTF8, 2);
@@ -56,7 +56,7 @@ static void put_facts(record *record, const packed_file *file, bool far, size_t 
     put(record, is_large(file) ? UINT32_MAX : file->stored_bytes, 4);
     put(record, is_large(file) ? UINT32_MAX : file->size_bytes, 4);
     put(record, strlen(file->path) + file->is_folder, 2);
-    put(record, extra_bytes(file, far) + padding_bytes, 2);
+    put(record, extra_bytes(file, far) + more_extra_bytes, 2);
 }
 
 static void put_name_and_extra(record *record, const packed_file *file, bool far) {
@@ -88,7 +88,7 @@ bool writer_local_header(output *output, const packed_file *file, error *error) 
     record record;
     begin(&record, ZIP_LOCAL_MARK);
     bool padded = needs_padding(file);
-    put_facts(&record, file, false, padded ? PADDING_BYTES : 0);
+    put_facts(&record, file, false, (padded ? PADDING_BYTES : 0) + file->checks_bytes);
     put_name_and_extra(&record, file, false);
     if (padded) {
         put(&record, EXTRA_ALIGNMENT, 2);
