@@ -1,9 +1,28 @@
 #include "server/loader.h"
 
+#include "base/array.h"
 #include "content/origin.h"
+#include "server/decoded_load.h"
+#include "server/workers.h"
+
+#include <stdlib.h>
 
 /* About a tenth of a millisecond of the loop's time. */
 enum { STEP_ITEMS = 256 };
+
+struct loader {
+    const settings *settings;
+    background *background;
+    trace *trace;
+    arena arena;
+    store store;
+    workers *workers;
+    uv_async_t finished;
+    meter unload_meter;
+    loader_figures counts;
+    size_t bursting_count;
+    bool has_arena, has_store;
+};
 
 static job *make_job(void *user, const void *source) {
     load *load = load_create(source, ((loader *)user)->background);
@@ -64,10 +83,16 @@ static void collect(uv_async_t *async) {
         finish(loader, CONTAINER_OF(link, load, in_finished));
 }
 
-bool loader_open(loader *loader, const settings *settings, loop *loop, background *background,
-                 trace *trace, error *error) {
-    *loader = (struct loader){
-        .settings = settings, .background = background, .trace = trace, .has_arena = true};
+loader *loader_create(const settings *settings, background *background, trace *trace) {
+    loader *made = malloc(sizeof *made);
+    if (made)
+        *made = (loader){.settings = settings, .background = background, .trace = trace};
+    return made;
+}
+
+bool loader_open(loader *loader, loop *loop, error *error) {
+    const settings *settings = loader->settings;
+    loader->has_arena = true;
     store_host host = {loader, make_job, free_job, grant, rerank, revoke_job, punch};
     if (!arena_open(&loader->arena, settings->cap_bytes * ALLOCATOR_SPAN_FACTOR, error) ||
         !loop_add_async(loop, &loader->finished, collect, loader, error))
@@ -75,8 +100,8 @@ bool loader_open(loader *loader, const settings *settings, loop *loop, backgroun
     loader->has_store = true;
     if (!store_init(&loader->store, &host, settings->cap_bytes, loader->arena.page_bytes))
         return fail_no_memory(error);
-    loader->workers =
-        workers_start((size_t)settings->workers, &loader->arena, trace, &loader->finished, error);
+    loader->workers = workers_start((size_t)settings->workers, &loader->arena, loader->trace,
+                                    &loader->finished, error);
     return loader->workers != NULL;
 }
 
@@ -96,6 +121,18 @@ void loader_close(loader *loader) {
         arena_close(&loader->arena);
 }
 
+void loader_destroy(loader *loader) {
+    free(loader);
+}
+
+store *loader_store(loader *loader) {
+    return &loader->store;
+}
+
+const arena *loader_arena(const loader *loader) {
+    return &loader->arena;
+}
+
 void loader_configure(loader *loader) {
     const settings *settings = loader->settings;
     store_configure(&loader->store, &(store_settings){.tick_hz = settings->tick_hz,
@@ -112,4 +149,28 @@ void loader_configure(loader *loader) {
 void loader_count_burst(loader *loader, bool on) {
     loader->bursting_count += on ? 1 : SIZE_MAX;
     loader_configure(loader);
+}
+
+void loader_wake(loader *loader) {
+    workers_wake(loader->workers);
+}
+
+uint64_t loader_step(loader *loader) {
+    uint64_t pages_due_ns = store_step(&loader->store);
+    uint64_t decoders_due_ns = decoded_loads_step(loader->background, loader->store.now_ns);
+    loader_wake(loader);
+    return MIN(pages_due_ns, decoders_due_ns);
+}
+
+bool loader_is_stuck(loader *loader, uint64_t since_ns) {
+    return workers_stuck(loader->workers, since_ns);
+}
+
+loader_figures loader_read(loader *loader) {
+    loader_figures figures = loader->counts;
+    meter_close(&loader->unload_meter, loader->store.now_ns);
+    figures.is_bursting = loader->bursting_count > 0;
+    figures.load = workers_figures(loader->workers);
+    figures.unload = meters_read(&loader->unload_meter, 1);
+    return figures;
 }

@@ -2,40 +2,49 @@
 #ifndef SERVER_LOADER_H
 #define SERVER_LOADER_H
 
-#include "server/loop.h"
+#include "core/store.h"
+#include "memory/arena.h"
+#include "server/background.h"
+#include "server/meter.h"
 #include "server/settings.h"
-#include "server/workers.h"
 
-typedef struct loader_counts {
-    uint64_t loads, loaded_bytes, load_failures;
-} loader_counts;
+typedef struct loader loader;
 
-typedef struct loader {
-    const settings *settings;
-    background *background;
-    trace *trace;
-    arena arena;
-    store store;
-    workers *workers;
-    uv_async_t finished;
-    meter unload_meter;
-    loader_counts counts;
-    size_t bursting_count;
-    bool has_arena, has_store;
-} loader;
+/* Returns NULL when out of memory. The store's address is known from here on. */
+loader *loader_create(const settings *settings, background *background, trace *trace);
+bool loader_open(loader *loader, loop *loop, error *error);
 
-/* Close the loader after a failure too. A zeroed one can be stopped and closed. */
-bool loader_open(loader *loader, const settings *settings, loop *loop, background *background,
-                 trace *trace, error *error);
-
-/* Stop before the leases end, and close after. Nothing is punched: games go on reading. */
+/* Stop before the leases end, and close after. Nothing is punched: games go on reading. Destroy it,
+ * even if it is NULL, once the loop has closed. */
 void loader_stop(loader *loader);
 void loader_close(loader *loader);
+void loader_destroy(loader *loader);
+
+store *loader_store(loader *loader);
+const arena *loader_arena(const loader *loader);
 
 /* Hands the settings, as they are now, to the core and the workers. */
 void loader_configure(loader *loader);
 
 /* A client has turned burst mode on or off. */
 void loader_count_burst(loader *loader, bool on);
+
+/* Wakes the workers for the jobs granted since the last call, so a batch costs one wake-up. */
+void loader_wake(loader *loader);
+
+/* Frees the memory that is due. Returns the time when more is, or NEVER_NS. */
+uint64_t loader_step(loader *loader);
+
+/* Whether a worker has been inside one slice since before that time. */
+bool loader_is_stuck(loader *loader, uint64_t since_ns);
+
+typedef struct loader_figures {
+    uint64_t loads, loaded_bytes, load_failures;
+    bool is_bursting;
+    meter_figures load, unload;
+} loader_figures;
+
+/* Also puts the ticks that have passed in the trace. */
+loader_figures loader_read(loader *loader);
 
 #endif

@@ -186,7 +186,7 @@ static void take_looked_up(task *task) {
 static void join_trace(queries *queries, query *query) {
     const services *services = queries->services;
     uint64_t unused;
-    workers_figures(services->loader->workers);
+    loader_read(services->loader);
     if (!queries->is_tracing)
         queries->is_tracing = trace_join(services->trace, &queries->trace_cursor);
     query->has_joined_trace = queries->is_tracing && trace_join(services->trace, &unused);

@@ -5,11 +5,11 @@
 
 #include <unistd.h>
 
-static json_t *describe_memory(const loader *loader, uint64_t cap_bytes) {
-    const store_counts *counts = &loader->store.counts;
-    const allocator *allocator = &loader->store.allocator;
+static json_t *describe_memory(const store *store, const arena *arena, uint64_t cap_bytes) {
+    const store_counts *counts = &store->counts;
+    const allocator *allocator = &store->allocator;
     return json_pack("{sI sI sI sI sI sI sI sI}", "cap_bytes", whole(cap_bytes), "committed_bytes",
-                     whole(arena_committed_bytes(&loader->arena)), "leased_bytes",
+                     whole(arena_committed_bytes(arena)), "leased_bytes",
                      whole(counts->leased_bytes), "cached_bytes", whole(counts->cached_bytes),
                      "spare_bytes", whole(allocator->spare_bytes), "assets", whole(counts->blobs),
                      "twins", whole(counts->twins), "free_extents", whole(allocator->free_extents));
@@ -21,12 +21,11 @@ static json_t *describe_use(uint64_t limit_ns, meter_figures use) {
                      whole(use.p99_ns), "max_ns", whole(use.max_ns));
 }
 
-static json_t *describe_budget(loader *loader, const settings *settings) {
-    meter_close(&loader->unload_meter, loader->store.now_ns);
+static json_t *describe_budget(const loader_figures *figures, const settings *settings) {
     return json_pack("{sI sI sb so so}", "tick_hz", whole(settings->tick_hz), "workers",
-                     whole(settings->workers), "burst", loader->bursting_count > 0, "load",
-                     describe_use(settings->load_ns, workers_figures(loader->workers)), "unload",
-                     describe_use(settings->unload_ns, meters_read(&loader->unload_meter, 1)));
+                     whole(settings->workers), "burst", figures->is_bursting, "load",
+                     describe_use(settings->load_ns, figures->load), "unload",
+                     describe_use(settings->unload_ns, figures->unload));
 }
 
 static json_t *describe_mounts(const snapshot *snapshot) {
@@ -43,23 +42,24 @@ static json_t *describe_mounts(const snapshot *snapshot) {
 json_t *report_status(const services *services, uint64_t leases) {
     json_t *heap = json_pack("{sI sI}", "allocated_bytes", whole(own_heap_bytes("stats.allocated")),
                              "resident_bytes", whole(own_heap_bytes("stats.resident")));
-    loader *loader = services->loader;
+    loader_figures figures = loader_read(services->loader);
     const clients *clients = services->clients;
-    const store_counts *counts = &loader->store.counts;
+    const store_counts *counts = &services->store->counts;
     const error *error = reloader_error(services->reloader);
     return json_pack(
         "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so}", "version", ASSETD_VERSION,
         "pid", getpid(), "uptime_ms",
         whole((stopwatch_now_ns() - services->started_ns) / NS_PER_MS), "clients",
-        whole(clients->count - 1), "leases", whole(leases), "loads", whole(loader->counts.loads),
-        "loaded_bytes", whole(loader->counts.loaded_bytes), "load_failures",
-        whole(loader->counts.load_failures), "hits", whole(counts->hits), "evictions",
-        whole(counts->evictions), "refusals", whole(counts->refusals), "reloads",
-        whole(reloader_count(services->reloader)), "reload_error",
-        printable_string(error->status ? error->text : NULL), "memory",
-        describe_memory(loader, services->settings->cap_bytes), "heap", heap, "queue", "assets",
-        whole(counts->loading_blobs), "bytes", whole(counts->loading_bytes), "budget",
-        describe_budget(loader, services->settings), "mounts", describe_mounts(clients->snapshot));
+        whole(clients->count - 1), "leases", whole(leases), "loads", whole(figures.loads),
+        "loaded_bytes", whole(figures.loaded_bytes), "load_failures", whole(figures.load_failures),
+        "hits", whole(counts->hits), "evictions", whole(counts->evictions), "refusals",
+        whole(counts->refusals), "reloads", whole(reloader_count(services->reloader)),
+        "reload_error", printable_string(error->status ? error->text : NULL), "memory",
+        describe_memory(services->store, loader_arena(services->loader),
+                        services->settings->cap_bytes),
+        "heap", heap, "queue", "assets", whole(counts->loading_blobs), "bytes",
+        whole(counts->loading_bytes), "budget", describe_budget(&figures, services->settings),
+        "mounts", describe_mounts(clients->snapshot));
 }
 
 json_t *report_where(const snapshot *snapshot, const entry *entry) {

@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "server/cells.h"
 #include "server/changes.h"
-#include "server/decoded_load.h"
 #include "server/listener.h"
 #include "server/notify.h"
 #include "server/own_heap.h"
@@ -23,7 +22,6 @@ struct server {
     services services;
     loop loop;
     trace trace;
-    loader loader;
     worlds worlds;
     clients clients;
     changes changes;
@@ -41,7 +39,7 @@ static uint64_t step_watchdog(server *server, uint64_t now_ns) {
     if (period_ns == 0)
         return NEVER_NS;
     if (now_ns >= server->watchdog_ns) {
-        if (!workers_stuck(server->loader.workers, now_ns - MIN(now_ns, period_ns)))
+        if (!loader_is_stuck(server->services.loader, now_ns - MIN(now_ns, period_ns)))
             notify_alive();
         server->watchdog_ns = now_ns + period_ns;
     }
@@ -85,27 +83,26 @@ static uint64_t step_worlds(server *server, store *store) {
 
 static uint64_t step(void *user) {
     server *server = user;
-    store *store = &server->loader.store;
+    store *store = server->services.store;
+    loader *loader = server->services.loader;
     step_leases(store);
     clients_take_events(&server->clients);
     connections_serve(&server->sessions.connections);
-    workers_wake(server->loader.workers);
+    loader_wake(loader);
     loop_do_chores(&server->loop, read_clock(store) + LONG_WORK_NS);
     uint64_t due_ns = reloader_step(server->services.reloader, store->now_ns);
     uint64_t worlds_due_ns = step_worlds(server, store);
     changes_step(&server->changes);
-    workers_wake(server->loader.workers);
+    loader_wake(loader);
     uint64_t connections_due_ns = connections_flush(&server->sessions.connections);
 
     uint64_t now_ns = read_clock(store);
     uint64_t dues_ns[] = {worlds_due_ns,
                           connections_due_ns,
-                          store_step(store),
+                          loader_step(loader),
                           leases_have_steps(store) ? 0 : NEVER_NS,
-                          decoded_loads_step(server->loader.background, now_ns),
                           step_watchdog(server, now_ns),
                           step_idle_exit(server, now_ns)};
-    workers_wake(server->loader.workers);
     for (size_t i = 0; i < COUNT_OF(dues_ns); i++)
         due_ns = MIN(due_ns, dues_ns[i]);
     return due_ns;
@@ -115,7 +112,7 @@ static void use_snapshot(void *user, snapshot *snapshot) {
     server *server = user;
     local_answers_use_snapshot(&server->local_answers, snapshot,
                                server->services.settings->max_leases);
-    loader_configure(&server->loader);
+    loader_configure(server->services.loader);
     worlds_use_index(&server->worlds, snapshot->cells);
     clients_use_snapshot(&server->clients, snapshot);
     changes_step(&server->changes);
@@ -196,8 +193,6 @@ static bool open_parts(server *server, const settings *settings, error *error) {
                                   .started_ns = stopwatch_now_ns(),
                                   .loop = &server->loop,
                                   .trace = &server->trace,
-                                  .loader = &server->loader,
-                                  .store = &server->loader.store,
                                   .worlds = &server->worlds,
                                   .clients = &server->clients,
                                   .local_answers = &server->local_answers};
@@ -205,6 +200,9 @@ static bool open_parts(server *server, const settings *settings, error *error) {
     if (!loop_open(&server->loop, error) ||
         !(services->background = background_create(&server->loop, error)))
         return false;
+    if (!(services->loader = loader_create(settings, services->background, &server->trace)))
+        return fail_no_memory(error);
+    services->store = loader_store(services->loader);
     closing_background = services->background;
     origin_close_with(close_in_background);
     clients_init(&server->clients, services->store, services->background, &server->trace);
@@ -214,8 +212,7 @@ static bool open_parts(server *server, const settings *settings, error *error) {
     services->census_taker = census_taker_create(&server->clients, &server->loop);
     return (services->census_taker || fail_no_memory(error)) && handle_signals(server, error) &&
            local_answers_open(&server->local_answers, services->background, error) &&
-           loader_open(&server->loader, settings, &server->loop, services->background,
-                       &server->trace, error);
+           loader_open(services->loader, &server->loop, error);
 }
 
 server *server_open(settings *settings, int argc, char *const *argv, buffer *problems) {
@@ -251,7 +248,7 @@ void server_run(server *server) {
  */
 static void close_parts(server *server) {
     services *services = &server->services;
-    loader_stop(&server->loader);
+    loader_stop(services->loader);
     sessions_close_all(&server->sessions);
     background_stop(services->background);
     changes_free(&server->changes);
@@ -261,7 +258,7 @@ static void close_parts(server *server) {
     reloader_close(services->reloader);
     local_answers_close(&server->local_answers);
     clients_free(&server->clients);
-    loader_close(&server->loader);
+    loader_close(services->loader);
     origin_close_with(NULL);
 }
 
@@ -270,9 +267,10 @@ void server_close(server *server) {
     loop_unpoll(server->control_poll);
     if (server->listener)
         listener_close(server->listener);
-    if (server->services.background)
+    if (server->services.loader)
         close_parts(server);
     loop_close(&server->loop);
+    loader_destroy(server->services.loader);
     background_destroy(server->services.background);
     free(server);
 }

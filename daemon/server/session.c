@@ -58,7 +58,7 @@ static bool greet(session *session, const message *hello, error *error) {
                     hello->hello.version, PROTOCOL_VERSION);
     if (hello->text_bytes > 0)
         text_printable(session->client.name, sizeof session->client.name, hello->text);
-    const arena *arena = &services->loader->arena;
+    const arena *arena = loader_arena(services->loader);
     uint64_t features = FEATURES | (services->settings->watch ? FEATURE_FOLLOWS_FAILURES : 0U);
     message welcome = {.type = MESSAGE_WELCOME,
                        .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, arena->size_bytes, features}};
@@ -218,12 +218,13 @@ static chore_result end_step(chore *chore) {
         connection_mark_dirty(&session->connection);
         return CHORE_DONE;
     }
+    const store *store = session->services->store;
     size_t work = 0;
     LIST_EACH (link, &session->client.requests) {
         request *each = CONTAINER_OF(link, request, in_client);
         unmount(session, each, NULL);
         work += 1 + each->lease.ref_count;
-        if (!request_destroy_step(each) || work >= session->services->store->settings.step_items)
+        if (!request_destroy_step(each) || work >= store->settings.step_items)
             return CHORE_MORE;
     }
     free_session(session);
