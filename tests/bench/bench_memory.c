@@ -7,6 +7,7 @@
 #include "support/daemon.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { SEEDS = 40, STEPS_TO_FILL = 1000 };
 #define CAP_BYTES (64 * MIB)
@@ -28,6 +29,17 @@ static void swap_slots(churn *churn, size_t a, size_t b) {
     churn->slots[b] = kept;
 }
 
+/* What a file adds to those that are held. Identical files are in memory once. */
+static size_t added_bytes(const churn *churn, const corpus_file *file) {
+    for (size_t i = 0; i < churn->held; i++) {
+        const corpus_file *held = churn->slots[i].file;
+        if (held->size_bytes == file->size_bytes &&
+            (file->size_bytes == 0 || memcmp(held->bytes, file->bytes, file->size_bytes) == 0))
+            return 0;
+    }
+    return file->size_bytes;
+}
+
 static void release_any(churn *churn) {
     swap_slots(churn, random_next(&churn->seed) % churn->held, churn->held - 1);
     struct slot *slot = &churn->slots[--churn->held];
@@ -36,7 +48,7 @@ static void release_any(churn *churn) {
     require_ok(churn->client, assetd_view(churn->client, slot->asset, &bytes, &size_bytes));
     corpus_check(slot->file, bytes, size_bytes);
     assetd_release(churn->client, slot->asset);
-    churn->leased_bytes -= size_bytes;
+    churn->leased_bytes -= added_bytes(churn, slot->file);
 }
 
 /* Leases a random file, after releasing enough random ones to stay under `level_bytes`. Gives the
@@ -51,7 +63,7 @@ static const corpus_file *lease_any(churn *churn, size_t level_bytes) {
     if (status == ASSETD_NO_ROOM)
         return slot->file;
     require_ok(churn->client, status);
-    churn->leased_bytes += slot->file->size_bytes;
+    churn->leased_bytes += added_bytes(churn, slot->file);
     swap_slots(churn, index, churn->held++);
     return NULL;
 }
