@@ -233,7 +233,18 @@ void review_free(review *review) {
     *review = (struct review){0};
 }
 
-static void begin(world *world) {
+static bool copy_focus_points(world *world) {
+    review *review = &world->review;
+    size_t count = review->focus_count = world->focus_count;
+    if (!array_reserve(&review->focus_points, &review->focus_capacity, count, sizeof(focus)))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        review->focus_points[i] = world->focus_points[i];
+    return true;
+}
+
+/* Returns false when out of memory. The review is then put off, and the host hears of none. */
+static bool begin(world *world) {
     const store *store = world->worlds->store;
     review *review = &world->review;
     bool moved = world->moved || world->incomplete;
@@ -245,18 +256,16 @@ static void begin(world *world) {
                               .serial = world->serial,
                               .due_ns = NEVER_NS,
                               .next_cell = world->cells.next};
-    if (moved && world->focus_count > 0) {
-        moved = review->complete = array_reserve(&review->focus_points, &review->focus_capacity,
-                                                 world->focus_count, sizeof(focus));
-        if (moved)
-            memcpy(review->focus_points, world->focus_points, world->focus_count * sizeof(focus));
-        review->focus_count = world->focus_count;
-    }
-    /* Without its focus points, a review could only go by interests that are out of date. */
-    review->pass = moved ? FORGET : review->complete ? UPDATE : SUM_UP;
     world->seen_releases = store->counts.releases;
-    world->content_changed &= !moved;
     world->moved = world->dirty = false;
+    if (moved && !copy_focus_points(world)) {
+        world->incomplete = true;
+        world->due_ns = world->retry_ns = store->now_ns + RETRY_NS;
+        return false;
+    }
+    review->pass = moved ? FORGET : UPDATE;
+    world->content_changed = false;
+    return true;
 }
 
 static void end(world *world) {
@@ -289,8 +298,8 @@ static bool run_pass(world *world, size_t *work_left) {
 
 void review_step(world *world, size_t *work_left) {
     review *review = &world->review;
-    if (review->pass == BETWEEN_REVIEWS)
-        begin(world);
+    if (review->pass == BETWEEN_REVIEWS && !begin(world))
+        return;
     /* What the review itself does to a cell needs no second review. */
     bool dirty = world->dirty;
     while (review->pass <= SUM_UP && run_pass(world, work_left)) {

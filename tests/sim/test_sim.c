@@ -9,6 +9,10 @@ TEST(seeded_clients_meet_every_kind_of_trouble_and_break_no_promise) {
     ck_assert(met.comparisons && met.collisions && met.copies && met.stepped);
 }
 
+TEST(a_review_that_lacks_memory_for_its_focus_points_is_not_reported_as_done) {
+    ck_assert(run_seed(522).out_of_memory);
+}
+
 TEST(a_seed_repeats_its_run) {
     sim_counts first = run_seed(7), again = run_seed(7), other = run_seed(8);
     ck_assert_mem_eq(&first, &again, sizeof first);
