@@ -20,6 +20,10 @@ static size_t end_page(const allocator *allocator, uint64_t end) {
     return first_page(allocator, end + allocator->page_bytes - 1);
 }
 
+static uint64_t span_bytes(const allocator *allocator) {
+    return allocator->cap_bytes * ALLOCATOR_SPAN_FACTOR;
+}
+
 static uint64_t end_of(const extent *extent) {
     return extent->offset + extent->size_bytes;
 }
@@ -68,7 +72,7 @@ bool allocator_init(allocator *allocator, uint64_t cap_bytes, uint64_t page_byte
     extent *all = calloc(1, sizeof *all);
     if (!all)
         return false;
-    all->size_bytes = allocator->cap_bytes * ALLOCATOR_SPAN_FACTOR;
+    all->size_bytes = span_bytes(allocator);
     all->state = EXTENT_COLD;
     list_append(&allocator->extents, &all->by_address);
     enter_bin(allocator, all);
@@ -228,6 +232,22 @@ range allocator_commit(allocator *allocator, const extent *extent) {
         fresh.size_bytes = (page + 1) * allocator->page_bytes - fresh.offset;
     }
     return fresh;
+}
+
+/* From the end, which is where a range that is being filled is found out at once. */
+bool allocator_is_full(const allocator *allocator, range range) {
+    uint64_t end = range.offset + range.size_bytes;
+    if (end > span_bytes(allocator))
+        return false;
+    size_t floor = first_page(allocator, range.offset), page = end_page(allocator, end);
+    while (page > floor && allocator->pages[page - 1] > COMMITTED)
+        page--;
+    return page == floor;
+}
+
+bool allocator_is_empty(const allocator *allocator, range range) {
+    uint64_t end = MIN(range.offset + range.size_bytes, span_bytes(allocator));
+    return pages_without(allocator, range.offset, end, COMMITTED) == end - range.offset;
 }
 
 uint64_t allocator_oldest_spare_ns(const allocator *allocator) {

@@ -66,6 +66,10 @@ uint64_t allocator_shortfall(const allocator *allocator, const extent *extent);
 /* Needs no shortfall. Gives the part that has fresh pages, which may be empty. */
 range allocator_commit(allocator *allocator, const extent *extent);
 
+/* Whether every page of the range is used and committed; and whether none is committed. */
+bool allocator_is_full(const allocator *allocator, range range);
+bool allocator_is_empty(const allocator *allocator, range range);
+
 /* When the spare pages that have waited longest were freed, or NEVER_NS. */
 uint64_t allocator_oldest_spare_ns(const allocator *allocator);
 

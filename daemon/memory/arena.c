@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 enum { COMPARED_BYTES = 65536 };
+/* With larger pages, a huge page is 32 MiB or more. */
+enum { SMALL_PAGE_BYTES = 4096 };
 
 static bool fail_at(const char *step, const arena *arena, error *error) {
     return FAIL(error, ASSETD_IO,
@@ -19,7 +21,20 @@ static bool fail_at(const char *step, const arena *arena, error *error) {
                 (unsigned long long)arena->size_bytes, strerror(errno));
 }
 
-bool arena_open(arena *arena, uint64_t size_bytes, error *error) {
+static char *map_for_writing(const arena *arena) {
+    return map_sparse((size_t)arena->size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, arena->file);
+}
+
+/* Where shmem_enabled is `always` or `within_size`, touching one page commits a huge page, which is
+ * more than was charged to the cap. */
+static bool gets_huge_pages_unasked(const arena *arena) {
+    (void)*(const volatile char *)arena->base;
+    bool gets = arena_committed_bytes(arena) > arena->page_bytes;
+    arena_punch(arena, 0, arena->size_bytes);
+    return gets;
+}
+
+bool arena_open(arena *arena, uint64_t size_bytes, bool use_huge_pages, error *error) {
     *arena = (struct arena){.size_bytes = size_bytes,
                             .page_bytes = (uint64_t)sysconf(_SC_PAGESIZE),
                             .file = memfd_create("assetd-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING),
@@ -38,19 +53,24 @@ bool arena_open(arena *arena, uint64_t size_bytes, error *error) {
         return fail_at("protect", arena, error);
 
     errno = ENOMEM;
-    void *base = size_bytes > SIZE_MAX ? MAP_FAILED
-                                       : mmap(NULL, (size_t)size_bytes, PROT_READ | PROT_WRITE,
-                                              MAP_SHARED | MAP_NORESERVE, arena->file, 0);
-    if (base == MAP_FAILED)
+    arena->base = size_bytes > PTRDIFF_MAX ? NULL : map_for_writing(arena);
+    if (!arena->base)
         return fail_at("map", arena, error);
-    arena->base = base;
-    /* A core dump would commit every hole, and a huge page would commit more than was counted. */
-    madvise(base, (size_t)size_bytes, MADV_DONTDUMP);
-    madvise(base, (size_t)size_bytes, MADV_NOHUGEPAGE);
+    char *for_collapses = arena->base;
+    if (gets_huge_pages_unasked(arena)) {
+        madvise(arena->base, (size_t)size_bytes, MADV_NOHUGEPAGE);
+        arena->writing = true; /* for good, since a write ignores that advice */
+        for_collapses = arena->collapsing_base = use_huge_pages ? map_for_writing(arena) : NULL;
+    }
+    if (use_huge_pages && for_collapses && arena->page_bytes == SMALL_PAGE_BYTES)
+        arena->huge = huge_pages_start(for_collapses, size_bytes);
     return true;
 }
 
 void arena_close(arena *arena) {
+    huge_pages_stop(arena->huge);
+    if (arena->collapsing_base)
+        munmap(arena->collapsing_base, (size_t)arena->size_bytes);
     if (arena->base)
         munmap(arena->base, (size_t)arena->size_bytes);
     if (arena->read_only >= 0)

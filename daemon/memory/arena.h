@@ -3,6 +3,7 @@
 #define MEMORY_ARENA_H
 
 #include "base/error.h"
+#include "memory/huge_pages.h"
 
 #include <stdatomic.h>
 
@@ -14,10 +15,12 @@ typedef struct arena {
      * the seal that would stop that also forbids punching holes. */
     int read_only;
     atomic_bool writing;
+    huge_pages *huge;      /* or NULL */
+    char *collapsing_base; /* a second mapping, where the first must forbid huge pages */
 } arena;
 
 /* Close the arena after a failure too. Closing punches nothing, since clients may still read. */
-bool arena_open(arena *arena, uint64_t size_bytes, error *error);
+bool arena_open(arena *arena, uint64_t size_bytes, bool use_huge_pages, error *error);
 void arena_close(arena *arena);
 
 /* The address of a range whose pages are committed, made ready for writing. */

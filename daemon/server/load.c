@@ -201,6 +201,17 @@ static reader_result give_up_stored_pixels(load *load, workbench *bench, size_t 
     return READER_MORE;
 }
 
+bool load_prepare(slice *slice, const arena *arena) {
+    const job *job = slice->job;
+    if (job->compares)
+        return true;
+    uint64_t size_bytes = MIN(slice->size_bytes, job->target.size_bytes - job->done_bytes) + 1;
+    page_kind pages = huge_pages_prepare(arena->huge, job->target.offset + job->done_bytes,
+                                         size_bytes, slice->left_ns != NEVER_NS);
+    slice->work.fresh &= pages != PAGES_HUGE;
+    return pages != PAGES_WAITED;
+}
+
 reader_result load_slice(const slice *slice, arena *arena, workbench *bench, size_t *made_bytes) {
     load *load = load_of(slice->job);
     error error;

@@ -51,6 +51,10 @@ typedef struct workbench {
 
 void workbench_clear(workbench *bench);
 
+/* Gets huge pages for a slice, where it can have them, and they then do not count as fresh. Returns
+ * false if a budgeted slice had to wait for them. Its tick may be over, so plan it again. */
+bool load_prepare(slice *slice, const arena *arena);
+
 reader_result load_slice(const slice *slice, arena *arena, workbench *bench, size_t *made_bytes);
 
 /* After READER_BLOCKED, on a thread that may wait for the disk. */

@@ -30,12 +30,23 @@ static job *make_job(void *user, const void *source) {
 }
 
 static void free_job(void *user, job *job) {
-    (void)user;
+    const extent *extent = job->blob->extent;
+    if (extent)
+        huge_pages_withdraw(((loader *)user)->arena.huge, extent->offset, extent->size_bytes);
     load_destroy(load_of(job));
 }
 
+static range block_at(uint64_t offset) {
+    return (range){offset / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, HUGE_PAGE_BYTES};
+}
+
 static void grant(void *user, job *job) {
-    workers_grant(((loader *)user)->workers, job);
+    loader *loader = user;
+    uint64_t end = job->compares ? 0 : job->fresh.offset + job->fresh.size_bytes;
+    for (uint64_t at = job->fresh.offset; at < end; at = block_at(at).offset + HUGE_PAGE_BYTES)
+        if (allocator_is_full(&loader->store.allocator, block_at(at)))
+            huge_pages_offer(loader->arena.huge, at);
+    workers_grant(loader->workers, job);
 }
 
 static void rerank(void *user, job *job, lane *lane, urgency urgency) {
@@ -51,6 +62,10 @@ static uint64_t punch(void *user, range range, bool for_load) {
     trace_event event = {
         .kind = "unload", .start_ns = stopwatch_now_ns(), .bytes = range.size_bytes};
     arena_punch(&loader->arena, range.offset, range.size_bytes);
+    uint64_t end = range.offset + range.size_bytes;
+    for (uint64_t at = range.offset; at < end; at = block_at(at).offset + HUGE_PAGE_BYTES)
+        huge_pages_punched(loader->arena.huge, at,
+                           allocator_is_empty(&loader->store.allocator, block_at(at)));
     event.duration_ns = stopwatch_now_ns() - event.start_ns;
     trace_add(loader->trace, &event, for_load ? "room for a load" : "spare pages");
     if (!for_load)
@@ -94,7 +109,8 @@ bool loader_open(loader *loader, loop *loop, error *error) {
     const settings *settings = loader->settings;
     loader->has_arena = true;
     store_host host = {loader, make_job, free_job, grant, rerank, revoke_job, punch};
-    if (!arena_open(&loader->arena, settings->cap_bytes * ALLOCATOR_SPAN_FACTOR, error) ||
+    if (!arena_open(&loader->arena, settings->cap_bytes * ALLOCATOR_SPAN_FACTOR,
+                    settings->huge_pages, error) ||
         !loop_add_async(loop, &loader->finished, collect, loader, error))
         return false;
     loader->has_store = true;
@@ -156,7 +172,9 @@ void loader_wake(loader *loader) {
 }
 
 uint64_t loader_step(loader *loader) {
-    uint64_t pages_due_ns = store_step(&loader->store);
+    uint64_t pages_due_ns = huge_pages_allow_punch(loader->arena.huge)
+                                ? store_step(&loader->store)
+                                : loader->store.now_ns + NS_PER_MS;
     uint64_t decoders_due_ns = decoded_loads_step(loader->background, loader->store.now_ns);
     loader_wake(loader);
     return MIN(pages_due_ns, decoders_due_ns);

@@ -8,11 +8,13 @@
 static json_t *describe_memory(const store *store, const arena *arena, uint64_t cap_bytes) {
     const store_counts *counts = &store->counts;
     const allocator *allocator = &store->allocator;
-    return json_pack("{sI sI sI sI sI sI sI sI}", "cap_bytes", whole(cap_bytes), "committed_bytes",
-                     whole(arena_committed_bytes(arena)), "leased_bytes",
+    huge_figures huge = huge_pages_read(arena->huge);
+    return json_pack("{sI sI sI sI sI sI sI sI sI sI}", "cap_bytes", whole(cap_bytes),
+                     "committed_bytes", whole(arena_committed_bytes(arena)), "leased_bytes",
                      whole(counts->leased_bytes), "cached_bytes", whole(counts->cached_bytes),
                      "spare_bytes", whole(allocator->spare_bytes), "assets", whole(counts->blobs),
-                     "twins", whole(counts->twins), "free_extents", whole(allocator->free_extents));
+                     "twins", whole(counts->twins), "free_extents", whole(allocator->free_extents),
+                     "huge_bytes", whole(huge.bytes), "collapse_ns", whole(huge.busy_ns));
 }
 
 static json_t *describe_use(uint64_t limit_ns, meter_figures use) {

@@ -12,6 +12,7 @@ typedef struct settings_list {
 typedef struct settings {
     uint64_t cap_bytes;              /* memory.cap */
     uint64_t spare_ns;               /* memory.spare_ms: how long freed pages wait for reuse */
+    bool huge_pages;                 /* memory.huge_pages */
     uint64_t tick_hz;                /* budget.tick_hz */
     uint64_t load_ns, unload_ns;     /* budget.load_ms and budget.unload_ms; 0 is off */
     uint64_t workers;                /* budget.workers, never 0 */

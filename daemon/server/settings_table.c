@@ -16,6 +16,8 @@ const setting setting_table[SETTING_TOTAL] = {
      .summary = "The most memory that assets take, held and cached together."},
     {"memory.spare_ms", SETTING_MILLISECONDS, AT(spare_ns), "1000", "0", "86400000",
      .summary = "How long freed pages wait for reuse before they go back to the system."},
+    {"memory.huge_pages", SETTING_SWITCH, AT(huge_pages), "on", .needs_restart = true,
+     .summary = "Whether large loads get pages of 2 MiB, which games map much faster."},
     {"budget.tick_hz", SETTING_COUNT, AT(tick_hz), "60", "1", "10000",
      .summary = "Ticks per second. Each tick renews the budgets."},
     {"budget.load_ms", SETTING_MILLISECONDS, AT(load_ns), "5", "0.001", "1000", "off",

@@ -130,13 +130,20 @@ static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
         uv_async_send(workers->events);
         /* If the loop wakes on this core, it does not preempt us either. */
         sched_yield();
-        start_ns = stopwatch_now_ns();
     }
     if (crowded)
         thread_leave_cores(&taken);
+    struct slice prepared = *slice;
+    if (!load_prepare(&prepared, workers->arena)) {
+        pthread_mutex_lock(&workers->lock);
+        self->slice_start_ns = NEVER_NS;
+        put_back(workers, load, READER_MORE);
+        return;
+    }
+    start_ns = stopwatch_now_ns();
     uint64_t cpu_ns = trace_cpu_ns(workers->trace);
     size_t made_bytes;
-    reader_result result = load_slice(slice, workers->arena, &self->bench, &made_bytes);
+    reader_result result = load_slice(&prepared, workers->arena, &self->bench, &made_bytes);
     uint64_t end_cpu_ns = cpu_ns ? trace_cpu_ns(workers->trace) : 0;
     trace_event event = {.kind = "slice",
                          .start_ns = start_ns,
@@ -150,7 +157,7 @@ static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
     pthread_mutex_lock(&workers->lock);
     self->slice_start_ns = NEVER_NS;
     meter_add(&workers->meters[self->index], self->tick_budget.tick_hz, &event);
-    queue_end_slice(&workers->queue, &self->tick_budget, slice, made_bytes, event.duration_ns);
+    queue_end_slice(&workers->queue, &self->tick_budget, &prepared, made_bytes, event.duration_ns);
     put_back(workers, load, result);
 }
 

@@ -1,6 +1,7 @@
 #include "src/assets/mapping.h"
 
 #include "base/array.h"
+#include "base/sparse_map.h"
 #include "src/assets/discard.h"
 #include "src/assets/pump.h"
 
@@ -9,7 +10,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -38,26 +38,6 @@ struct client_mapping {
     size_t copied_pages, moved_pages;
     bool stuck; /* the system refused a step, which waits for the next release */
 };
-
-/* Under mlockall(MCL_FUTURE) a new mapping is charged to the lock limit and filled, holes and all.
- * One inaccessible page escapes the filling, and once unlocked it grows free of both. */
-static char *map_sparse(size_t size_bytes, int protection, int flags, int descriptor) {
-    size_t page_bytes = (size_t)getpagesize();
-    char *seed = mmap(NULL, page_bytes, PROT_NONE, flags | MAP_NORESERVE, descriptor, 0);
-    if (seed == MAP_FAILED)
-        return NULL;
-    /* As a system call, since the sanitizers replace munlock with nothing. */
-    syscall(SYS_munlock, seed, page_bytes);
-    char *grown = mprotect(seed, page_bytes, protection) == 0
-                      ? mremap(seed, page_bytes, size_bytes, MREMAP_MAYMOVE)
-                      : MAP_FAILED;
-    if (grown == MAP_FAILED) {
-        munmap(seed, page_bytes);
-        return NULL;
-    }
-    madvise(grown, size_bytes, MADV_DONTDUMP);
-    return grown;
-}
 
 static bool has_size(int descriptor, uint64_t size_bytes) {
     struct stat about;
