@@ -15,13 +15,16 @@ int main(void) {
     runner pack = {.contestant = &with_assetd, .course = from_pack};
     runner pk3 = {.contestant = &with_assetd, .course = from_pk3};
     runner again = {.contestant = &with_assetd, .course = {.corpus = game, .socket = warm.socket}};
+    runner small = pack;
+    small.course.small_pages = true;
     runner physfs = {.contestant = &with_physfs, .course = from_pk3};
     runner pool = {.contestant = &with_pool, .course = from_pack};
     runner mapped = {.contestant = &with_mmap, .course = {.corpus = game}};
     matchup rows[] = {
         {"keep-pack", "all of a pack, 2 workers, against PhysicsFS", &pack, &physfs, 3.5},
         {"keep-pk3", "all of the .pk3 files, 2 workers, against PhysicsFS", &pk3, &physfs, 2.5},
-        {"keep-pool", "all of a pack, 2 workers, against a pool of 2", &pack, &pool, 0},
+        {"keep-pool", "all of a pack, 2 workers, against a pool of 2", &pack, &pool, 1},
+        {"keep-pool-small", "the same, without huge pages", &small, &pool, 0},
         {"keep-mmap", "all of a pack, 2 workers, against mmap", &pack, &mapped, 0},
         {"restart-physfs", "a restarted game, against PhysicsFS", &again, &physfs, 35},
         {"restart-mmap", "a restarted game, against mmap", &again, &mapped, 0},

@@ -24,8 +24,11 @@ static void stream_openarena(void) {
     runner fresh[] = {one, two, pool_of_one, pool_of_two};
     one.course.running = two.course.running = limit.course.running = true;
     pool_of_one.course.running = pool_of_two.course.running = true;
+    runner small = one;
+    small.course.small_pages = true;
     matchup rows[] = {
-        {"stream-limit", "64 MiB cap, 1 worker, against the limit", &one, &limit, 0.8},
+        {"stream-limit", "64 MiB cap, 1 worker, against the limit", &one, &limit, 0.88},
+        {"stream-limit-small", "the same, without huge pages", &small, &limit, 0},
         {"stream-pool1", "64 MiB cap, 1 worker, against a pool of 1", &one, &pool_of_one, 0.9},
         {"stream-pool2", "64 MiB cap, 2 workers, against a pool of 2", &two, &pool_of_two, 0.9},
         {"stream-mmap", "64 MiB cap, 1 worker, against mmap", &one, &mapped, 0},
@@ -45,9 +48,12 @@ static void stream_warzone(void) {
     runner physfs = streamer(&with_physfs, game, FORM_ARCHIVES, 1, 32);
     runner pool = streamer(&with_pool, game, FORM_PACK, 2, 32);
     runner mapped = streamer(&with_mmap, game, FORM_TREE, 1, 32);
+    runner small = pack;
+    small.course.small_pages = true;
     matchup rows[] = {
         {"warzone-physfs", "base.wz, 32 MiB cap, 2 workers, against PhysicsFS", &wz, &physfs, 1.5},
-        {"warzone-pool", "its pack, the same, against a pool of 2", &pack, &pool, 0},
+        {"warzone-pool", "its pack, the same, against a pool of 2", &pack, &pool, 0.9},
+        {"warzone-pool-small", "the same, without huge pages", &small, &pool, 0},
         {"warzone-mmap", "its pack, the same, against mmap", &pack, &mapped, 0},
     };
     hold_contest(rows, COUNT_OF(rows));

@@ -57,6 +57,8 @@ assetd_client *launch(const daemon_plan *plan) {
         *next++ = format("budget.load_ms=%s", plan->load_ms);
     if (plan->workers)
         *next++ = format("budget.workers=%zu", plan->workers);
+    if (plan->small_pages)
+        *next++ = "memory.huge_pages=off";
     if (plan->cap_bytes)
         *next = format("memory.cap=%zu", plan->cap_bytes);
     assetd_options options = {.mounts = plan->mounts,

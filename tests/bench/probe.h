@@ -15,6 +15,7 @@ typedef struct daemon_plan {
     const char *manifest;
     const char *load_ms;
     size_t workers, cap_bytes;
+    bool small_pages;
 } daemon_plan;
 
 /* Connects to a new private daemon. */

@@ -26,7 +26,7 @@ typedef struct course {
     /* For assetd alone. */
     const char *load_ms; /* NULL for burst mode */
     const char *socket;  /* of a daemon that is running, in place of a new one */
-    bool traced;
+    bool traced, small_pages;
 } course;
 
 enum { LAP_TICKS = 16384 };

@@ -31,7 +31,8 @@ static void open_client(const course *course) {
                             : launch(&(daemon_plan){.mounts = course->corpus->mounts[course->form],
                                                     .load_ms = course->load_ms,
                                                     .workers = course->threads,
-                                                    .cap_bytes = course->cap_bytes});
+                                                    .cap_bytes = course->cap_bytes,
+                                                    .small_pages = course->small_pages});
     if (course->audited)
         arena_watch_start(&watch, daemon_pid(client));
     if (course->traced)
