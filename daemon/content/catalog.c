@@ -1,6 +1,7 @@
 #include "content/catalog.h"
 
 #include "base/array.h"
+#include "base/table.h"
 #include "content/loose.h"
 #include "content/mount/stack.h"
 #include "content/zip/code_page.h"
@@ -49,11 +50,12 @@ void catalog_destroy(catalog *catalog) {
 }
 
 static mount *share_or_open(const char *spec, const catalog_options *options,
-                            const catalog *previous, error *error) {
+                            const mount_placing *placing, error *error) {
+    const catalog *previous = placing ? placing->previous : NULL;
     for (size_t i = 0; previous && i < previous->count; i++)
         if (mount_is_same_zip(previous->layers[i].mount, spec, options))
             return mount_retain(previous->layers[i].mount);
-    return mount_open(spec, options, error);
+    return mount_open(spec, placing ? placing->roots : NULL, options, error);
 }
 
 bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *placing, uint32_t *id,
@@ -61,8 +63,7 @@ bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *plac
     static _Atomic uint32_t last_id;
     if (!array_reserve(&catalog->layers, &catalog->capacity, catalog->count + 1, sizeof(layer)))
         return fail_no_memory(error);
-    layer added = {
-        .mount = share_or_open(spec, &catalog->options, placing ? placing->previous : NULL, error)};
+    layer added = {.mount = share_or_open(spec, &catalog->options, placing, error)};
     if (!added.mount)
         return false;
     do
@@ -82,6 +83,48 @@ void catalog_unmount(catalog *catalog, uint32_t id) {
         return;
     mount_release(gone->mount);
     memmove(gone, gone + 1, (size_t)(catalog->layers + --catalog->count - gone) * sizeof *gone);
+}
+
+bool catalog_stack(catalog *catalog, const struct catalog *from, bool below) {
+    if (!array_reserve(&catalog->layers, &catalog->capacity, catalog->count + from->count + 1,
+                       sizeof(layer)))
+        return false;
+    layer *at = catalog->layers + (below ? 0 : catalog->count);
+    for (const layer *each = from->layers; each < from->layers + from->count; each++) {
+        if (catalog_layer_by_id(catalog, each->id))
+            continue;
+        memmove(at + 1, at, (size_t)(catalog->layers + catalog->count++ - at) * sizeof *at);
+        *at++ = *each;
+        mount_retain(each->mount);
+    }
+    return true;
+}
+
+bool catalog_take_newer(catalog *catalog, const struct catalog *from) {
+    bool any = false;
+    for (size_t i = 0; i < catalog->count; i++) {
+        layer *own = &catalog->layers[i];
+        const layer *newer = catalog_layer_by_id(from, own->id);
+        if (!newer || newer->mount == own->mount)
+            continue;
+        mount_release(own->mount);
+        own->mount = mount_retain(newer->mount);
+        any = true;
+    }
+    return any;
+}
+
+bool catalog_freeze(catalog *catalog, uint64_t *version, error *error) {
+    *version = catalog->options.ignore_case;
+    for (size_t i = 0; i < catalog->count; i++) {
+        mount *frozen = mount_freeze(catalog->layers[i].mount, error);
+        if (!frozen)
+            return false;
+        mount_release(catalog->layers[i].mount);
+        catalog->layers[i].mount = frozen;
+        *version = hash_number(*version + mount_version(frozen));
+    }
+    return true;
 }
 
 layer *catalog_layer_by_id(const catalog *catalog, uint32_t id) {
@@ -113,7 +156,8 @@ static bool path_of_real_file(const catalog *catalog, const char *real, char *pa
                               size_t path_bytes) {
     for (size_t i = catalog->count; i-- > 0;) {
         const mount *mount = catalog->layers[i].mount;
-        const char *name = mount_is_zip(mount) ? NULL : loose_name_of(mount->origin, real);
+        const char *name =
+            mount_is_zip(mount) ? NULL : path_below(mount->origin->real_path->text, real);
         asset_path joined;
         memcpy(joined, mount->prefix, strlen(mount->prefix) + 1);
         if (name && !asset_path_append(joined, name, NULL) && strlen(joined) < path_bytes &&

@@ -8,6 +8,7 @@
 #define CONTENT_CATALOG_H
 
 #include "content/entry.h"
+#include "content/roots.h"
 #include "index/path.h"
 
 typedef struct catalog catalog;
@@ -32,6 +33,7 @@ void catalog_destroy(catalog *catalog);
 typedef struct mount_placing {
     bool below;              /* under the other mounts, and not on top */
     const catalog *previous; /* if it has this spec as a zip that is unchanged, that is shared */
+    const roots *roots;      /* that confine the mount for as long as it lasts, or NULL */
 } mount_placing;
 
 /* Indexes PATH or PATH::PREFIX. `placing` and `id` may be NULL. `id` names the mount for an
@@ -39,6 +41,18 @@ typedef struct mount_placing {
 bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *placing, uint32_t *id,
                    error *error);
 void catalog_unmount(catalog *catalog, uint32_t id);
+
+/* Adds the mounts of `from`, with their ids, above or below the others. A mount whose id is there
+ * already is skipped. Returns false when out of memory. */
+bool catalog_stack(catalog *catalog, const struct catalog *from, bool below);
+
+/* Each mount gives way to the mount of `from` that has its id. Returns whether any differed. */
+bool catalog_take_newer(catalog *catalog, const struct catalog *from);
+
+/* Fixes the files that the catalog has, as they are now. A loose file that is added later is not
+ * found, and a loose file that changes later fails to load. `version` is the same in every daemon
+ * that has these files. One thread at a time may freeze catalogs. */
+bool catalog_freeze(catalog *catalog, uint64_t *version, error *error);
 
 /* One thread's state for lookups. Set the first two fields, and set the three flags to false.
  *

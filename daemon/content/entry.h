@@ -38,6 +38,7 @@ typedef struct entry {
     entry_flaw flaw;
     uint16_t method; /* as the zip numbers it */
     bool is_part; /* some of an entry: `offset` is that of the stored bytes, and `crc` is unused */
+    bool is_kept; /* it belongs to a kept version, so no newer file can take its place */
     bool has_needs; /* the manifest names other assets that it needs. Set by manifest_expand */
 } entry;
 

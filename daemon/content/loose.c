@@ -32,8 +32,7 @@ static int open_unless_link(int folder, const char *name, int flags) {
     return file;
 }
 
-/* A link on the way gives ELOOP or ENOTDIR. */
-static int open_without_links(int root, const char *name, int flags) {
+int open_without_links(int root, const char *name, int flags) {
     int folder = root;
     for (;;) {
         char part[NAME_MAX + 1];
@@ -56,8 +55,7 @@ static int open_without_links(int root, const char *name, int flags) {
     }
 }
 
-const char *loose_name_of(const origin *origin, const char *real_path) {
-    const char *top = origin->real_path->text;
+const char *path_below(const char *top, const char *real_path) {
     size_t length = strcmp(top, "/") == 0 ? 0 : strlen(top);
     if (strncmp(real_path, top, length) != 0)
         return NULL;
@@ -73,15 +71,21 @@ static int open_resolved(const origin *origin, const char *name, int flags) {
     if (snprintf(joined, sizeof joined, "%s/%s", origin->real_path->text, name) >= PATH_MAX ||
         !realpath(joined, real))
         return -1;
-    const char *inside = loose_name_of(origin, real);
+    const char *inside = path_below(origin->real_path->text, real);
+    if (!inside && origin->follow_links)
+        return roots_open(origin->roots, real, flags);
     errno = EXDEV;
     return inside ? open_without_links(origin->descriptor, inside, flags) : -1;
+}
+
+static bool follows_any_link(const origin *origin) {
+    return origin->follow_links && !origin->roots;
 }
 
 int loose_open(const origin *origin, const char *name, int flags) {
     flags |= O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY);
     const char *target = *name ? name : ".";
-    if (origin->follow_links)
+    if (follows_any_link(origin))
         return openat(origin->descriptor, target, flags);
     struct open_how how = {.flags = (unsigned)flags,
                            .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
@@ -124,7 +128,7 @@ bool loose_stat(const origin *origin, const char *name, struct stat *status) {
 bool loose_stat_cached(const origin *origin, const char *name, struct stat *status) {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_CACHED | RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS |
-                                      (origin->follow_links ? 0 : RESOLVE_BENEATH)};
+                                      (follows_any_link(origin) ? 0 : RESOLVE_BENEATH)};
     errno = EAGAIN;
     if (!origin->is_local)
         return false;
@@ -139,6 +143,10 @@ bool loose_is_absent(int code) {
 }
 
 bool loose_fail(const origin *origin, const char *name, int code, error *error) {
+    if (code == EXDEV && origin->roots)
+        return FAIL(error, ASSETD_DENIED,
+                    "%s: \"%s\": a symbolic link leads out of the mount; copy the file in",
+                    origin->name, name);
     if (code == EXDEV)
         return FAIL(error, ASSETD_DENIED,
                     "%s: \"%s\": a symbolic link leads out of the mount; copy the file in, or "

@@ -12,8 +12,7 @@
 
 #include <stdlib.h>
 
-static bool add_file(documents *documents, const char *named, const catalog *catalog) {
-    file_tree tree = {.catalog = catalog};
+static bool add_file(documents *documents, const char *named, file_tree tree) {
     asset_path room;
     const char *file = file_tree_locate(&tree, named, room);
     if (tiled_has_extension(file))
@@ -29,15 +28,17 @@ static bool add_file(documents *documents, const char *named, const catalog *cat
     return root && documents_add(documents, file, root, false);
 }
 
-static manifest *load(const char *const *files, size_t file_count, const catalog *catalog,
+/* `own` is the tree of the files from `first_own` on. */
+static manifest *load(const char *const *files, size_t file_count, size_t first_own, file_tree own,
                       problems *problems) {
+    file_tree trusted = {.catalog = own.catalog, .reads = own.reads};
     documents documents = {.problems = problems};
     region *before = source_use_region(&documents.memory);
     for (size_t i = 0; i < file_count && !problems->out_of_memory; i++)
-        if (!add_file(&documents, files[i], catalog))
+        if (!add_file(&documents, files[i], i < first_own ? trusted : own))
             documents.incomplete = true;
     source_use_region(before);
-    manifest *manifest = documents_build(&documents, catalog);
+    manifest *manifest = documents_build(&documents, own.catalog);
     documents_free(&documents);
     problems_finish(problems);
     return manifest;
@@ -45,14 +46,30 @@ static manifest *load(const char *const *files, size_t file_count, const catalog
 
 manifest *manifest_load(const char *const *files, size_t file_count, const catalog *catalog,
                         buffer *problems) {
+    bool unused;
+    return manifest_load_within(files, file_count, file_count, NULL, catalog, problems, &unused);
+}
+
+manifest *manifest_load_within(const char *const *files, size_t file_count, size_t first_own,
+                               const roots *roots, const catalog *catalog, buffer *problems,
+                               bool *left_roots) {
     buffer warnings = {0};
-    manifest *manifest = load(files, file_count, catalog,
+    file_reads reads = {0};
+    manifest *manifest = load(files, file_count, first_own,
+                              (file_tree){.catalog = catalog, .roots = roots, .reads = &reads},
                               &(struct problems){.lines = problems, .warnings = &warnings});
-    if (manifest)
-        manifest->warnings = warnings;
-    else
+    *left_roots = reads.left_roots;
+    if (!manifest) {
         buffer_free(&warnings);
+        return NULL;
+    }
+    manifest->warnings = warnings;
+    manifest->disk_version = reads.version;
     return manifest;
+}
+
+uint64_t manifest_disk_version(const manifest *manifest) {
+    return manifest->disk_version;
 }
 
 const char *manifest_warnings(const manifest *manifest) {
@@ -61,7 +78,7 @@ const char *manifest_warnings(const manifest *manifest) {
 
 manifest *manifest_check(const char *const *files, size_t file_count, const catalog *catalog,
                          buffer *problems, buffer *warnings) {
-    return load(files, file_count, catalog,
+    return load(files, file_count, file_count, (file_tree){.catalog = catalog},
                 &(struct problems){.lines = problems, .warnings = warnings, .lists_all = true});
 }
 

@@ -12,6 +12,12 @@ typedef struct manifest manifest;
  * with a printable line in `problems` for each thing that is wrong. */
 manifest *manifest_load(const char *const *files, size_t file_count, const catalog *catalog,
                         buffer *problems);
+
+/* As manifest_load. The files from `first_own` on are a client's: they, and all that they name on
+ * disk, must be inside `roots`. `left_roots` says whether one was not. */
+manifest *manifest_load_within(const char *const *files, size_t file_count, size_t first_own,
+                               const roots *roots, const catalog *catalog, buffer *problems,
+                               bool *left_roots);
 void manifest_destroy(manifest *manifest);
 
 /* A printable line for each thing that is odd in the files, or "". */
@@ -47,6 +53,9 @@ const manifest_cell *manifest_cell_at(const manifest *manifest, size_t index);
 
 /* Every file that was read from the disk, tilesets and templates too, to watch. */
 const char *const *manifest_files(const manifest *manifest, size_t *count);
+
+/* Of the bytes that were read from those files. It is the same in every daemon. */
+uint64_t manifest_disk_version(const manifest *manifest);
 
 /* Whether a file that was read from the mounts differs in `catalog`, or a map has come or gone in
  * the folder of a world that finds its maps by a pattern. It may wait for the disk. */

@@ -47,6 +47,7 @@ void origin_release(origin *origin) {
     else if (origin->descriptor >= 0)
         close(origin->descriptor);
     free(origin->name);
+    free(origin->roots);
     if (origin->doubts >= 0)
         close(origin->doubts);
     for (real_path *older, *at = origin->real_path; at; at = older) {
@@ -63,6 +64,8 @@ assetd_status status_of_errno(int code) {
 }
 
 static bool fail_to_open(const char *path, error *error) {
+    if (errno == EXDEV)
+        return roots_deny(path, error);
     return FAIL(error, status_of_errno(errno), "%s: cannot open it: %s", path, strerror(errno));
 }
 
@@ -113,7 +116,7 @@ bool origin_is_removed(const origin *origin) {
 
 /* dup3 changes what the descriptor means in one step. */
 bool origin_reopen_directory(origin *origin) {
-    int directory = open(origin->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int directory = roots_open(origin->roots, origin->name, O_RDONLY | O_DIRECTORY);
     if (directory < 0)
         return false;
     origin->is_local = origin->is_local && is_local(directory);
@@ -130,22 +133,33 @@ bool wait_for_lease(unsigned *tries) {
     return true;
 }
 
-int open_waiting(const char *path) {
+int open_waiting(const roots *roots, const char *path) {
     int file;
     unsigned tries = 0;
     do
-        file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+        file = roots_open(roots, path, O_RDONLY);
     while (file < 0 && wait_for_lease(&tries));
     return file;
 }
 
+bool stat_within(const roots *roots, const char *path, struct stat *status) {
+    if (!roots)
+        return stat(path, status) == 0;
+    int file = roots_open(roots, path, O_PATH);
+    if (file < 0)
+        return false;
+    bool done = fstat(file, status) == 0;
+    close(file);
+    return done;
+}
+
 static bool open_path(origin *origin, const char *path, error *error) {
     struct stat *status = &origin->opened;
-    if (stat(path, status) != 0)
+    if (!stat_within(origin->roots, path, status))
         return fail_to_open(path, error);
     if (!S_ISDIR(status->st_mode) && !S_ISREG(status->st_mode))
         return FAIL(error, ASSETD_INVALID, "%s: is neither a directory nor a zip file", path);
-    origin->descriptor = open_waiting(path);
+    origin->descriptor = open_waiting(origin->roots, path);
     if (origin->descriptor < 0 || fstat(origin->descriptor, status) != 0)
         return fail_to_open(path, error);
     origin->kind = S_ISDIR(status->st_mode) ? ORIGIN_DIRECTORY : ORIGIN_ZIP;
@@ -156,9 +170,11 @@ static bool open_path(origin *origin, const char *path, error *error) {
     return note_real_path(origin) || fail_to_open(path, error);
 }
 
-origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, error *error) {
+origin *origin_open(const char *path, const roots *roots, size_t prefix_bytes, bool follow_links,
+                    error *error) {
     origin *origin = create(path);
-    if (!origin) {
+    if (!origin || (roots && !(origin->roots = roots_copy(roots)))) {
+        origin_release(origin);
         fail_no_memory(error);
         return NULL;
     }

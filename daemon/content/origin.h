@@ -3,6 +3,7 @@
 #define CONTENT_ORIGIN_H
 
 #include "content/entry.h"
+#include "content/roots.h"
 
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -24,6 +25,7 @@ struct origin {
     real_path *_Atomic real_path; /* of a directory */
     size_t prefix_bytes;          /* what to drop from an entry's path, the slash too */
     bool follow_links;
+    roots *roots; /* that confine it, or NULL */
     atomic_bool
         is_local; /* its file system answers from the kernel's caches, with no server to ask */
     struct stat opened;
@@ -40,8 +42,9 @@ struct origin {
     _Atomic uint64_t ahead_bytes;
 };
 
-/* Opens a directory, or a regular file as a zip. */
-origin *origin_open(const char *path, size_t prefix_bytes, bool follow_links, error *error);
+/* Opens a directory, or a regular file as a zip. `roots` may be NULL. */
+origin *origin_open(const char *path, const roots *roots, size_t prefix_bytes, bool follow_links,
+                    error *error);
 
 /* Whether a directory has been removed since it was opened. */
 bool origin_is_removed(const origin *origin);
@@ -55,7 +58,10 @@ bool origin_reopen_directory(origin *origin);
 bool wait_for_lease(unsigned *tries);
 
 /* Opens for reading. It waits for a lease, but never for a FIFO or a device. */
-int open_waiting(const char *path);
+int open_waiting(const roots *roots, const char *path);
+
+/* As stat, within the roots. */
+bool stat_within(const roots *roots, const char *path, struct stat *status);
 
 /* The same in every process, and different after any write, rename-over or change of mode. */
 uint64_t version_of_file(const struct stat *status);

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 static bool fail_errno(error *error) {
+    if (errno == EXDEV)
+        return roots_deny(NULL, error);
     return FAIL(error, status_of_errno(errno), "%s", strerror(errno));
 }
 
@@ -93,13 +95,18 @@ bool text_file_take(text_file *file, char *bytes, size_t size_bytes, error *erro
 }
 
 bool text_file_read(text_file *file, const char *path, int most_mib, error *error) {
+    return text_file_read_within(file, NULL, path, most_mib, error);
+}
+
+bool text_file_read_within(text_file *file, const roots *roots, const char *path, int most_mib,
+                           error *error) {
     *file = (text_file){0};
     /* A map can name any path, and merely opening a device may do something. */
     struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    if (stat_within(roots, path, &status) && !S_ISREG(status.st_mode))
         return FAIL(error, ASSETD_IO, "it is not a regular file%s",
                     S_ISDIR(status.st_mode) ? ", but a directory" : "");
-    int descriptor = open_waiting(path);
+    int descriptor = open_waiting(roots, path);
     if (descriptor < 0)
         return fail_errno(error);
     bool done = read_all(file, descriptor, most_mib, error) && decode(file, error);

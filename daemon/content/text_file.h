@@ -2,7 +2,7 @@
 #ifndef CONTENT_TEXT_FILE_H
 #define CONTENT_TEXT_FILE_H
 
-#include "base/error.h"
+#include "content/roots.h"
 
 typedef struct text_file {
     char *bytes; /* the caller frees these */
@@ -15,6 +15,8 @@ typedef struct text_file {
 /* The error holds the cause alone, and is ASSETD_LIMIT for a file that is too large. Only a regular
  * file is opened. On failure there is nothing to free. */
 bool text_file_read(text_file *file, const char *path, int most_mib, error *error);
+bool text_file_read_within(text_file *file, const roots *roots, const char *path, int most_mib,
+                           error *error);
 
 /* The same for bytes from malloc, followed by a zero byte. It takes them, even on failure. */
 bool text_file_take(text_file *file, char *bytes, size_t size_bytes, error *error);

@@ -50,8 +50,8 @@ static bool mount_all(builder *builder, catalog *fresh, const catalog *old,
             return false;
     LIST_EACH (link, &builder->added_mounts) {
         added_mount *added = CONTAINER_OF(link, added_mount, in_builder);
-        if (!mount_one(fresh, added->spec, (mount_placing){added->below, old}, &added->next_id,
-                       error))
+        if (!mount_one(fresh, added->spec, (mount_placing){.below = added->below, .previous = old},
+                       &added->next_id, error))
             return false;
     }
     return true;
@@ -136,7 +136,7 @@ static snapshot *end_remount(builder *builder, snapshot *fresh) {
 snapshot *builder_mount(builder *builder, const snapshot *old, added_mount *mount, error *error) {
     fail_no_memory(error);
     snapshot *fresh = snapshot_copy(old);
-    mount_placing placing = {mount->below, old->catalog};
+    mount_placing placing = {.below = mount->below, .previous = old->catalog};
     if (!fresh || !mount_one(fresh->catalog, mount->spec, placing, &mount->id, error)) {
         snapshot_destroy(fresh);
         return NULL;

@@ -1,6 +1,8 @@
 #include "content/manifest/file_tree.h"
 
+#include "base/table.h"
 #include "content/manifest/limits.h"
+#include "content/origin.h"
 #include "content/reader.h"
 
 #include <dirent.h>
@@ -46,7 +48,8 @@ static bool find_through_zip(const catalog *catalog, const char *file, asset_pat
 }
 
 const char *file_tree_locate(file_tree *tree, const char *file, asset_path room) {
-    int code = access(file, F_OK) == 0 ? 0 : errno;
+    /* A client does not share the daemon's working directory. */
+    int code = tree->roots && *file != '/' ? ENOENT : access(file, F_OK) == 0 ? 0 : errno;
     error ignored;
     tree->in_mounts = (code == ENOTDIR && find_through_zip(tree->catalog, file, room)) ||
                       (code == ENOENT && asset_path_clean(room, file, &ignored) &&
@@ -57,15 +60,17 @@ const char *file_tree_locate(file_tree *tree, const char *file, asset_path room)
 bool file_tree_has(const file_tree *tree, const char *path) {
     struct stat status;
     return tree->in_mounts ? is_in_mounts(tree->catalog, path)
-                           : stat(path, &status) == 0 && S_ISREG(status.st_mode);
+                           : stat_within(tree->roots, path, &status) && S_ISREG(status.st_mode);
 }
 
-static bool name_on_disk(const catalog *catalog, const char *file, asset_path path, error *error) {
+static bool name_on_disk(const file_tree *tree, const char *file, asset_path path, error *error) {
     errno = 0;
-    if (catalog_path_of_file(catalog, file, path, sizeof(asset_path)))
+    if (catalog_path_of_file(tree->catalog, file, path, sizeof(asset_path)))
         return true;
     if (errno == ENOMEM)
         return fail_no_memory(error);
+    if (tree->roots && !roots_contain(tree->roots, file))
+        return roots_deny(file, error);
     if (access(file, F_OK) != 0)
         return FAIL(error, ASSETD_NOT_FOUND, "cannot find \"%s\": %s", file, strerror(errno));
     const char *slash = strrchr(file, '/');
@@ -79,7 +84,7 @@ bool file_tree_name(const file_tree *tree, const char *file, asset_path path, er
         return tree->namer(tree->user, file, path, error);
     if (tree->in_mounts && !is_in_mounts(tree->catalog, file))
         return FAIL(error, ASSETD_NOT_FOUND, "cannot find \"%s\" in the mounts", file);
-    if (!tree->in_mounts && !name_on_disk(tree->catalog, file, path, error))
+    if (!tree->in_mounts && !name_on_disk(tree, file, path, error))
         return false;
     lookup lookup = {.catalog = tree->catalog};
     entry entry;
@@ -122,9 +127,18 @@ char *file_tree_read_asset(const file_tree *tree, const char *path, size_t *size
     return NULL;
 }
 
+static bool read_from_disk(const file_tree *tree, const char *path, text_file *file, error *error) {
+    bool done = text_file_read_within(file, tree->roots, path, MANIFEST_MAX_FILE_MIB, error);
+    if (tree->reads && done)
+        tree->reads->version += hash_bytes(file->text, file->size_bytes);
+    else if (tree->reads)
+        tree->reads->left_roots |= error->status == ASSETD_DENIED;
+    return done;
+}
+
 bool file_tree_read(const file_tree *tree, const char *path, text_file *file, error *error) {
     if (!tree->in_mounts)
-        return text_file_read(file, path, MANIFEST_MAX_FILE_MIB, error);
+        return read_from_disk(tree, path, file, error);
     size_t size_bytes;
     char *bytes = file_tree_read_asset(tree, path, &size_bytes, error);
     return bytes && text_file_take(file, bytes, size_bytes, error);
@@ -173,9 +187,14 @@ static bool is_file(DIR *folder, const struct dirent *item) {
 bool file_tree_list(const file_tree *tree, const char *folder, name_visitor *visit, void *user) {
     if (tree->in_mounts)
         return list_mounts(tree->catalog, folder, (listing){visit, user});
-    DIR *opened = opendir(*folder ? folder : ".");
-    if (!opened)
+    int file = roots_open(tree->roots, *folder ? folder : ".", O_RDONLY | O_DIRECTORY);
+    if (file < 0)
         return errno != ENOMEM;
+    DIR *opened = fdopendir(file);
+    if (!opened) {
+        close(file);
+        return false;
+    }
     for (const struct dirent *item; (item = readdir(opened));)
         if (*item->d_name != '.' && is_file(opened, item))
             visit(user, item->d_name);

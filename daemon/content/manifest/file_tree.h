@@ -11,10 +11,18 @@
 /* Writes the asset path of a file on disk, or says why it has none. */
 typedef bool file_namer(void *user, const char *file, asset_path path, error *error);
 
+/* What became of the reads from the disk. */
+typedef struct file_reads {
+    uint64_t version; /* of all their bytes */
+    bool left_roots;
+} file_reads;
+
 typedef struct file_tree {
     const catalog *catalog;
     bool in_mounts;
-    file_namer *namer; /* with `user`, it stands in for a catalog */
+    const roots *roots; /* that confine the files on disk, or NULL */
+    file_reads *reads;  /* or NULL */
+    file_namer *namer;  /* with `user`, it stands in for a catalog */
     void *user;
 } file_tree;
 

@@ -35,6 +35,7 @@ struct manifest {
     const char **files;
     struct manifest_input *inputs;
     buffer warnings;
+    uint64_t disk_version;
     size_t cell_count, file_count;
 };
 

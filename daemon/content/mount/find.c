@@ -77,15 +77,18 @@ static bool search_mount(search *search, mount *mount) {
     if (mount_is_unwatched(mount))
         return search_unwatched(search, mount);
     const tree_node *node = tree_resolve(&mount->tree->view, search->key);
+    if (mount_is_zip(mount) || mount->is_frozen) {
+        take_node(search, mount, node);
+        return true;
+    }
     /* The watch may not have come to a new file yet. */
-    if (!mount_is_zip(mount) && (!node || strcmp(node->path, search->key.path) != 0) &&
+    if ((!node || strcmp(node->path, search->key.path) != 0) &&
         !take_from_disk(search, mount, search->key.path))
         return false;
     if (search->entry.path || !node)
         return true;
     take_node(search, mount, node);
-    return mount_is_zip(mount) || !node->is_file ||
-           fresh_doubt(mount, search->lookup, node, search->error);
+    return !node->is_file || fresh_doubt(mount, search->lookup, node, search->error);
 }
 
 static bool start(search *search, asset_path clean, const char *asked) {

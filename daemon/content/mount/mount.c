@@ -30,9 +30,10 @@ static bool split_spec(mount *mount, const char *spec, error *error) {
            FAIL(error, ASSETD_INVALID, "the mount \"%s\" names no directory or zip file", spec);
 }
 
-static bool open_origin(mount *mount, error *error) {
+static bool open_origin(mount *mount, const roots *roots, error *error) {
     size_t prefix_bytes = *mount->prefix ? strlen(mount->prefix) + 1 : 0;
-    mount->origin = origin_open(mount->location, prefix_bytes, mount->options.follow_links, error);
+    mount->origin =
+        origin_open(mount->location, roots, prefix_bytes, mount->options.follow_links, error);
     return mount->origin != NULL;
 }
 
@@ -66,9 +67,10 @@ static void destroy(mount *mount) {
     free(mount);
 }
 
-mount *mount_open(const char *spec, const catalog_options *options, error *error) {
+mount *mount_open(const char *spec, const roots *roots, const catalog_options *options,
+                  error *error) {
     mount *mount = create(options, error);
-    if (mount && split_spec(mount, spec, error) && open_origin(mount, error) &&
+    if (mount && split_spec(mount, spec, error) && open_origin(mount, roots, error) &&
         build_tree(mount, error)) {
         owned_tree_seal(mount->tree);
         return mount;
@@ -105,7 +107,8 @@ static bool copy_content(mount *to, mount *from, error *error) {
     return true;
 }
 
-mount *mount_copy(mount *from, bool reopen, error *error) {
+/* It has no tree yet. */
+static mount *create_like(const mount *from, bool reopen, error *error) {
     mount *to = create(&from->options, error);
     if (!to)
         return NULL;
@@ -114,10 +117,59 @@ mount *mount_copy(mount *from, bool reopen, error *error) {
     to->prefix = strdup(from->prefix);
     to->origin = reopen ? NULL : origin_retain(from->origin);
     if (((to->spec && to->location && to->prefix) || fail_no_memory(error)) &&
-        (!reopen || open_origin(to, error)) && copy_content(to, from, error))
+        (!reopen || open_origin(to, from->origin->roots, error)))
         return to;
     destroy(to);
     return NULL;
+}
+
+mount *mount_copy(mount *from, bool reopen, error *error) {
+    mount *to = create_like(from, reopen, error);
+    if (to && copy_content(to, from, error))
+        return to;
+    destroy(to);
+    return NULL;
+}
+
+/* The tree of a watched directory has the version of each file already. */
+mount *mount_freeze(mount *from, error *error) {
+    if (mount_is_zip(from))
+        return mount_retain(from);
+    mount *to = create_like(from, false, error);
+    if (!to)
+        return NULL;
+    to->is_frozen = to->options.watched = true;
+    if (from->options.watched) {
+        to->tree = owned_tree_retain(from->tree);
+        return to;
+    }
+    if (origin_is_removed(to->origin))
+        origin_reopen_directory(to->origin);
+    if (!build_tree(to, error)) {
+        destroy(to);
+        return NULL;
+    }
+    owned_tree_seal(to->tree);
+    return to;
+}
+
+static uint64_t version_below(const mount *mount, const tree_node *node) {
+    uint64_t sum = 0;
+    if (node->is_file)
+        sum = hash_number(hash_text(node->path) ^ mount_entry(mount, node).version);
+    for (size_t i = 0; i < node->child_count; i++)
+        sum += version_below(mount, owned_tree_child(mount->tree, node, i));
+    return sum;
+}
+
+/* A checksum is easy to forge, so the time of a zip counts too. */
+uint64_t mount_version(mount *mount) {
+    if (mount->version == 0) {
+        const struct timespec *modified = &mount->origin->opened.st_mtim;
+        mount->version = version_below(mount, owned_tree_node(mount->tree, TREE_ROOT)) +
+                         (mount_is_zip(mount) ? hash_bytes(modified, sizeof *modified) : 0);
+    }
+    return mount->version;
 }
 
 bool mount_is_same_zip(const mount *mount, const char *spec, const catalog_options *options) {

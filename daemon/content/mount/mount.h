@@ -21,9 +21,12 @@ typedef struct mount {
     owned_tree *tree;          /* read an unwatched directory's through mount_hold_tree */
     pthread_mutex_t tree_lock; /* held only to read or replace that pointer */
     buffer left_out;
+    bool is_frozen;   /* a directory whose tree is all that it has, whatever the disk has now */
+    uint64_t version; /* 0 until mount_version has worked it out */
 } mount;
 
-mount *mount_open(const char *spec, const catalog_options *options, error *error);
+mount *mount_open(const char *spec, const roots *roots, const catalog_options *options,
+                  error *error);
 mount *mount_retain(mount *mount);
 void mount_release(mount *mount);
 
@@ -31,6 +34,12 @@ void mount_release(mount *mount);
  * `reopen` it has what is at the location now. A directory keeps its names, for the caller to bring
  * up to date. */
 mount *mount_copy(mount *from, bool reopen, error *error);
+
+/* Returns a mount with the files that `from` has now, and which never has others. */
+mount *mount_freeze(mount *from, error *error);
+
+/* Of a zip or a frozen directory. It is the same in every daemon. One thread at a time may ask. */
+uint64_t mount_version(mount *mount);
 
 /* Whether mounting `spec` now would give the same as this zip. */
 bool mount_is_same_zip(const mount *mount, const char *spec, const catalog_options *options);
