@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -74,4 +73,12 @@ void near_match_offer(near_match *match, const char *name) {
             match->distance = edits;
         }
     }
+}
+
+bool text_next_line(text_line *line) {
+    if (!line->rest || !*line->rest)
+        return false;
+    const char *end = strchrnul(line->rest, '\n');
+    *line = (text_line){end + (*end != '\0'), line->rest, (int)(end - line->rest)};
+    return true;
 }

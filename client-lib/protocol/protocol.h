@@ -47,6 +47,8 @@ typedef struct shared_counters {
     /* Never 0. It rises before any client hears of a change to the mounts or the manifests. */
     _Atomic uint64_t generation;
     _Atomic uint64_t most_leases; /* limits.leases */
+    /* It keeps its last value when the daemon ends, to say how many share the old arena. */
+    _Atomic uint64_t client_count;
 } shared_counters;
 
 /* Set in the ids that the daemon chooses, which are cells'. A client's ids are not 0, and lack it.

@@ -94,6 +94,16 @@ static bool evict(store *store) {
     return true;
 }
 
+void store_punch_unleased(store *store) {
+    while (evict(store))
+        continue;
+    while (store->allocator.spare_bytes > 0) {
+        range spare = allocator_trim(&store->allocator, store->allocator.spare_bytes);
+        if (spare.size_bytes > 0)
+            store->host.punch(store->host.user, spare, false);
+    }
+}
+
 void store_free(store *store) {
     while (evict(store))
         continue;

@@ -177,4 +177,7 @@ void store_schedule(store *store, blob *blob, lane *lane, urgency urgency);
  * Returns the time when it has more to do, or NEVER_NS. */
 uint64_t store_step(store *store);
 
+/* Evicts the whole cache, and punches every spare page, with no budget. */
+void store_punch_unleased(store *store);
+
 #endif

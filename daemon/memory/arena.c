@@ -18,7 +18,10 @@ enum { SMALL_PAGE_BYTES = 4096 };
 static bool fail_at(const char *step, const arena *arena, error *error) {
     return FAIL(error, ASSETD_IO,
                 "cannot %s the arena, which spans %llu bytes (four times memory.cap): %s", step,
-                (unsigned long long)arena->size_bytes, strerror(errno));
+                (unsigned long long)arena->size_bytes,
+                errno == EFBIG ? "that is past the limit on a file's size; raise it (ulimit -f, or "
+                                 "LimitFSIZE= in the unit), or lower memory.cap"
+                               : strerror(errno));
 }
 
 static char *map_for_writing(const arena *arena) {
@@ -133,6 +136,11 @@ void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes) {
                      (off_t)size_bytes) != 0 &&
            errno == EINTR)
         continue;
+}
+
+uint64_t arena_next_committed(const arena *arena, uint64_t offset) {
+    off_t next = lseek(arena->file, (off_t)offset, SEEK_DATA);
+    return next < 0 ? arena->size_bytes : (uint64_t)next;
 }
 
 uint64_t arena_committed_bytes(const arena *arena) {

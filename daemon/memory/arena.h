@@ -37,6 +37,9 @@ bool arena_has(const arena *arena, uint64_t offset, const char *bytes, size_t si
 
 void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes);
 
+/* The first committed page from `offset` on, or the arena's size. */
+uint64_t arena_next_committed(const arena *arena, uint64_t offset);
+
 /* As the system counts them. */
 uint64_t arena_committed_bytes(const arena *arena);
 

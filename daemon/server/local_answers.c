@@ -72,6 +72,12 @@ void local_answers_use_snapshot(local_answers *answers, snapshot *snapshot, uint
     answers->snapshot = snapshot_retain(snapshot);
 }
 
+/* A needless write would take the generation out of every client's processor cache. */
+void local_answers_count_clients(local_answers *answers, size_t count) {
+    if (answers->counters->client_count != count)
+        answers->counters->client_count = count;
+}
+
 bool local_answers_send_counters(const local_answers *answers, connection *connection) {
     return connection_send_descriptor(connection, &(message){.type = MESSAGE_COUNTERS},
                                       answers->counters_file);

@@ -31,6 +31,8 @@ void local_answers_close(local_answers *answers);
 /* Moves the generation on. */
 void local_answers_use_snapshot(local_answers *answers, snapshot *snapshot, uint64_t most_leases);
 
+void local_answers_count_clients(local_answers *answers, size_t count);
+
 /* Returns false, with errno, if it cannot. */
 bool local_answers_send_counters(const local_answers *answers, connection *connection);
 

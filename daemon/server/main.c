@@ -1,3 +1,5 @@
+#include "base/standard_descriptors.h"
+#include "base/text.h"
 #include "protocol/protocol.h"
 #include "server/log.h"
 #include "server/server.h"
@@ -5,19 +7,22 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 
 enum { EXIT_USAGE = 2 };
 
 /* A private daemon's problems are for its game to show. */
-static void report(const settings *settings, const char *problem) {
-    message error = {.type = MESSAGE_ERROR,
-                     .outcome.status = ASSETD_INVALID,
-                     .text = problem,
-                     .text_bytes = strlen(problem)};
-    if (!settings->is_private || !message_send(CONTROL_SOCKET, &error, -1))
-        log_line("%s", problem);
+static void report(const settings *settings, const char *problems) {
+    for (text_line line = {.rest = problems}; text_next_line(&line);) {
+        message error = {.type = MESSAGE_ERROR,
+                         .outcome.status = ASSETD_INVALID,
+                         .text = line.start,
+                         .text_bytes = (size_t)line.size_bytes};
+        if (!settings->is_private || !message_send(CONTROL_SOCKET, &error, -1)) {
+            log_text("", line.start);
+            return;
+        }
+    }
 }
 
 static void allow_many_clients(void) {
@@ -32,10 +37,7 @@ static int serve(settings *settings, int argc, char **argv) {
     allow_many_clients();
     buffer problems = {0};
     server *server = server_open(settings, argc, argv, &problems);
-    if (!server && problems.size_bytes == 0)
-        report(settings, "out of memory");
-    for (char *line, *rest = problems.data; (line = strsep(&rest, "\n")) && *line;)
-        report(settings, line);
+    report(settings, !server && problems.size_bytes == 0 ? "out of memory" : problems.data);
     buffer_free(&problems);
     if (!server)
         return EXIT_FAILURE;
@@ -45,12 +47,18 @@ static int serve(settings *settings, int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    fill_standard_descriptors();
     signal(SIGPIPE, SIG_IGN);
+    /* Under `stty tostop`, a log line would stop a daemon that is not in the foreground. */
+    signal(SIGTTOU, SIG_IGN);
+    /* Past `ulimit -f` a call then fails, and the error can name the limit. */
+    signal(SIGXFSZ, SIG_IGN);
     settings settings;
     error error;
     int status;
     if (!settings_load(&settings, argc, argv, &error)) {
-        report(&settings, error.text);
+        char line[sizeof error.text];
+        report(&settings, text_printable(line, sizeof line, error.text));
         status = settings.wrong_usage ? EXIT_USAGE : EXIT_FAILURE;
     } else if (settings.answer) {
         status = fputs(settings.answer, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/stopwatch.h"
+#include "base/text.h"
 #include "server/builder.h"
 #include "server/log.h"
 #include "server/notify.h"
@@ -149,10 +150,10 @@ static void end_reload(reloader *reloader) {
     bool good = reloader->built && problems->size_bytes == 0 && !problems->failed;
     error_set(error, good ? ASSETD_OK : ASSETD_INVALID, "%s",
               good || problems->size_bytes ? "" : "out of memory");
-    for (char *line, *rest = problems->data; (line = strsep(&rest, "\n")) && *line;) {
-        log_line("not reloaded: %s", line);
-        error_set(error, ASSETD_INVALID, "%s%s%s", error->text, *error->text ? "; " : "", line);
-    }
+    log_text("not reloaded: ", problems->data);
+    for (text_line line = {.rest = problems->data}; text_next_line(&line);)
+        error_set(error, ASSETD_INVALID, "%s%s%.*s", error->text, *error->text ? "; " : "",
+                  line.size_bytes, line.start);
     buffer_free(problems);
     reloader->count += good;
     reloader->host.reloaded(reloader->host.user);

@@ -4,9 +4,11 @@
 #include "server/cells.h"
 #include "server/changes.h"
 #include "server/listener.h"
+#include "server/log.h"
 #include "server/notify.h"
 #include "server/own_heap.h"
 #include "server/session.h"
+#include "server/sweep.h"
 #include "server/thread.h"
 
 #include <errno.h>
@@ -27,6 +29,7 @@ struct server {
     changes changes;
     local_answers local_answers;
     sessions sessions;
+    sweep sweep;
 
     listener *listener;
     uv_signal_t signals[3];
@@ -54,6 +57,11 @@ static uint64_t step_idle_exit(server *server, uint64_t now_ns) {
     if (due_ns <= now_ns)
         loop_stop(&server->loop);
     return due_ns;
+}
+
+static uint64_t step_sweep(server *server) {
+    return sweep_step(&server->sweep, loader_arena(server->services.loader), server->services.store,
+                      server->sessions.last_change_ns);
 }
 
 static uint64_t read_clock(store *store) {
@@ -94,6 +102,7 @@ static uint64_t step(void *user) {
     uint64_t worlds_due_ns = step_worlds(server, store);
     changes_step(&server->changes);
     loader_wake(loader);
+    local_answers_count_clients(&server->local_answers, server->clients.count);
     uint64_t connections_due_ns = connections_flush(&server->sessions.connections);
 
     uint64_t now_ns = read_clock(store);
@@ -102,7 +111,9 @@ static uint64_t step(void *user) {
                           loader_step(loader),
                           leases_have_steps(store) ? 0 : NEVER_NS,
                           step_watchdog(server, now_ns),
-                          step_idle_exit(server, now_ns)};
+                          step_idle_exit(server, now_ns),
+                          step_sweep(server),
+                          log_step(now_ns)};
     for (size_t i = 0; i < COUNT_OF(dues_ns); i++)
         due_ns = MIN(due_ns, dues_ns[i]);
     return due_ns;
@@ -242,6 +253,7 @@ void server_run(server *server) {
     notify_ready();
     loop_run(&server->loop, step, server);
     notify_stopping();
+    log_step(NEVER_NS);
 }
 
 /* The workers stop before any lease ends. Sessions cancel their tasks before those are waited for.
@@ -249,6 +261,9 @@ void server_run(server *server) {
 static void close_parts(server *server) {
     services *services = &server->services;
     loader_stop(services->loader);
+    /* The arena lasts as long as their views do, and its cache is of no use to them. */
+    if (server->clients.count > 0)
+        store_punch_unleased(services->store);
     sessions_close_all(&server->sessions);
     background_stop(services->background);
     changes_free(&server->changes);

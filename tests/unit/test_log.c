@@ -1,3 +1,4 @@
+#include "base/stopwatch.h"
 #include "server/log.h"
 #include "support/files.h"
 #include "support/test.h"
@@ -33,7 +34,7 @@ TEST(a_line_is_one_printable_line_however_long) {
 TEST_CASES(a_reader_that_stops_or_leaves_costs_only_lines, KINDS) {
     int reader = redirect_stderr(_i);
     for (int i = 0; i < 1000; i++)
-        log_line("%01500d", i);
+        log_text("", format("%01500d", i));
     ck_assert(!(fcntl(STDERR_FILENO, F_GETFL) & O_NONBLOCK));
     if (_i != TERMINAL) {
         char text[4096];
@@ -46,4 +47,18 @@ TEST_CASES(a_reader_that_stops_or_leaves_costs_only_lines, KINDS) {
     }
     close(reader);
     log_line("to nobody");
+}
+
+TEST(each_format_gets_a_few_lines_and_then_a_count) {
+    int reader = redirect_stderr(PIPE);
+    ck_assert_uint_eq(log_step(stopwatch_now_ns()), NEVER_NS);
+    for (int i = 0; i < 100; i++)
+        log_line("flood %d", i);
+    log_line("other");
+    uint64_t due_ns = log_step(0);
+    ck_assert(due_ns != NEVER_NS && log_step(due_ns - 1) == due_ns && log_step(due_ns) == NEVER_NS);
+    char text[4096] = "";
+    REQUIRE(read(reader, text, sizeof text) > 0);
+    REQUIRE_TEXT(text, "flood 4\nassetd: other\n"
+                       "assetd: 95 more lines were left out, and the last was: flood 99\n");
 }

@@ -105,13 +105,13 @@ void connection_lose(assetd_client *client) {
     back_off(client);
     error_set(&client->connection_error, ASSETD_NO_DAEMON, "the daemon has gone away");
     empty_queues(client);
+    client_mapping_retire(client);
     local_forget(client);
     shared_index_forget(client);
     client_requests_restore(client);
     client_query_restore(client);
     if (client->layer)
         client->layer->restore(client);
-    client_mapping_retire(client);
 }
 
 void connection_break(assetd_client *client, const error *cause) {

@@ -32,7 +32,7 @@ struct client_mapping {
 
     /* Only for an old one. */
     list in_client;
-    size_t committed_pages, needed_pages;
+    size_t needed_pages, most_copied_pages;
     uint32_t *view_counts; /* for each page */
     char *copy;            /* laid out as the arena is. Its first `moved_pages` have left it */
     size_t copied_pages, moved_pages;
@@ -176,9 +176,12 @@ void client_mapping_retire(assetd_client *client) {
         return;
     client->mapping = NULL;
     client->old_mappings_busy = true;
+    uint64_t sharers = client->local.counters ? client->local.counters->client_count : 1;
     struct stat about;
     if (fstat(mapping->descriptor, &about) == 0)
-        mapping->committed_pages = (size_t)about.st_blocks * 512 / mapping->page_bytes;
+        mapping->most_copied_pages =
+            (size_t)((uint64_t)about.st_blocks * 512 / mapping->page_bytes / SHARE_TO_COPY /
+                     MAX(sharers, 1));
     /* Under a large cap most of the span was never used, and need not be counted or scanned. */
     size_t used_pages = mapping->last_used_byte / mapping->page_bytes + 1;
     if (munmap(mapping->base + bytes_of(mapping, used_pages),
@@ -227,7 +230,7 @@ static bool start_copy(client_mapping *mapping) {
 static bool has_work(const client_mapping *mapping) {
     return !mapping->stuck && mapping->descriptor >= 0 &&
            (!list_empty(&mapping->uncounted) ||
-            mapping->needed_pages <= mapping->committed_pages / SHARE_TO_COPY);
+            mapping->needed_pages <= mapping->most_copied_pages);
 }
 
 static bool step(client_mapping *mapping) {

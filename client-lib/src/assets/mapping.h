@@ -1,8 +1,9 @@
 /* A daemon's arena, as this process sees it.
  *
  * A dead daemon's arena lasts as long as any view into it, outside every cap. So that a few views
- * do not pin all of it, pumps count the pages that they need. Once those are a quarter of what is
- * committed, or less, they are copied, and the copies take the arena's place at the same addresses.
+ * do not pin all of it, pumps count the pages that they need. Once those are few, they are copied,
+ * and the copies take the arena's place at the same addresses. Copies are not shared, so all the
+ * dead daemon's clients together may copy a quarter of what is committed, each an equal part.
  * Threads that are reading meanwhile see the same bytes throughout. */
 #ifndef ASSETS_MAPPING_H
 #define ASSETS_MAPPING_H
