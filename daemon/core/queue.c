@@ -120,18 +120,29 @@ static job *fair_choice(queue *queue, uint64_t now_ns) {
     return aged ? oldest(lane) : most_urgent(lane);
 }
 
-/* With too many loads paused, one of those goes on in place of a new one, or none does. An asset
- * of one slice seldom pauses, so it has more leeway. */
+static uint64_t left_bytes(const job *job) {
+    return job->target.size_bytes - job->done_bytes;
+}
+
+/* With too many loads paused, the one nearest its end goes on in place of a new one, or none does.
+ * There is more leeway for an asset of one slice, which seldom pauses, and for one that is more
+ * urgent than them all. A load that is under half of what any of them has left always starts. So
+ * a load waits only for others of about its own size, and each halving costs one more decoder. */
 static job *within_decoders(const queue *queue, job *chosen) {
-    size_t most = chosen->target.size_bytes > SLICE_BYTES ? MOST_PAUSED : 2 * MOST_PAUSED;
-    if (chosen->done_bytes > 0 || queue->paused_count < most)
+    if (chosen->done_bytes > 0 || queue->paused_count < MOST_PAUSED)
         return chosen;
+    job *nearest = NULL;
+    bool outranks = true, shortest = true;
     LIST_EACH (link, &queue->paused) {
         job *paused = CONTAINER_OF(link, job, in_paused);
-        if (paused->state == JOB_RUNNABLE)
-            return paused;
+        outranks &= urgency_compare(chosen->urgency, paused->urgency) < 0;
+        shortest &= left_bytes(chosen) <= left_bytes(paused) / 2;
+        if (paused->state == JOB_RUNNABLE && (!nearest || left_bytes(paused) < left_bytes(nearest)))
+            nearest = paused;
     }
-    return NULL;
+    bool has_leeway = outranks || left_bytes(chosen) <= SLICE_BYTES;
+    return shortest || (has_leeway && queue->paused_count < 2 * (size_t)MOST_PAUSED) ? chosen
+                                                                                     : nearest;
 }
 
 static work work_for(const job *job, uint64_t size_bytes) {
@@ -146,7 +157,7 @@ static bool plan(const queue *queue, tick_budget *tick_budget, uint64_t now_ns, 
     if (!job)
         return false;
     bool budgeted = !unbudgeted && !chosen->urgency.waited;
-    uint64_t size_bytes = MAX(job->target.size_bytes - job->done_bytes, 1);
+    uint64_t size_bytes = MAX(left_bytes(job), 1);
     bool decodes = job->kind == WORK_IMAGE || job->kind == WORK_SOUND;
     if (job->done_bytes > 0 || job->kind == WORK_COPY || size_bytes > WHOLE_BYTES ||
         (decodes && budgeted && tick_budget->limit_ns != 0))
