@@ -38,6 +38,8 @@ static const metric metrics[] = {
     {"heap_resident_bytes", DAEMON, "heap.resident_bytes", "The daemon's own heap, resident."},
     {"queue_assets", DAEMON, "queue.assets", "Assets that wait to load."},
     {"queue_bytes", DAEMON, "queue.bytes", "Bytes that wait to load."},
+    {"stuck_loads", DAEMON, "stuck.loads", "Loads whose read has not returned for 2 s."},
+    {"stuck_oldest_seconds", DAEMON, "stuck.oldest_ms", "How long the oldest of them has waited."},
     {"tick_hertz", DAEMON, "budget.tick_hz", "Ticks per second."},
     {"workers", DAEMON, "budget.workers", "Threads that load."},
     {"burst", DAEMON, "budget.burst", "1 while a client has lifted the load budget."},

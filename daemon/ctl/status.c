@@ -33,6 +33,11 @@ void status_add_totals(buffer *text, const json_t *status) {
     if (json_is_string(answer_at(status, "reload_error")))
         buffer_printf(text, "warning  the last reload failed: %s\n",
                       show_name(status, "reload_error").text);
+    if (answer_number(status, "stuck.loads") > 0)
+        buffer_printf(text, "warning  %s stuck: %s has not been read for %s\n",
+                      count_at(status, "stuck.loads", "load").text,
+                      show_name(status, "stuck.oldest").text,
+                      show_duration(answer_number(status, "stuck.oldest_ms")).text);
     const json_t *memory = answer_at(status, "memory");
     buffer_printf(text, "memory   %s of %s: %s leased, %s cached, %s spare\n",
                   bytes_at(memory, "committed_bytes").text, bytes_at(memory, "cap_bytes").text,

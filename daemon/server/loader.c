@@ -3,12 +3,15 @@
 #include "base/array.h"
 #include "content/origin.h"
 #include "server/decoded_load.h"
-#include "server/workers.h"
+#include "server/log.h"
 
 #include <stdlib.h>
 
 /* About a tenth of a millisecond of the loop's time. */
 enum { STEP_ITEMS = 256 };
+
+#define STUCK_NS (2 * NS_PER_S)
+#define WATCH_EVERY_NS (NS_PER_S / 2)
 
 struct loader {
     const settings *settings;
@@ -21,11 +24,15 @@ struct loader {
     meter unload_meter;
     loader_figures counts;
     size_t bursting_count;
+    size_t job_count;
+    uint64_t watch_ns; /* when to look for stuck loads next */
+    bool has_logged_stuck;
     bool has_arena, has_store;
 };
 
 static job *make_job(void *user, const void *source) {
     load *load = load_create(source, ((loader *)user)->background);
+    ((loader *)user)->job_count += load != NULL;
     return load ? &load->job : NULL;
 }
 
@@ -33,6 +40,7 @@ static void free_job(void *user, job *job) {
     const extent *extent = job->blob->extent;
     if (extent)
         huge_pages_withdraw(((loader *)user)->arena.huge, extent->offset, extent->size_bytes);
+    ((loader *)user)->job_count--;
     load_destroy(load_of(job));
 }
 
@@ -171,17 +179,38 @@ void loader_wake(loader *loader) {
     workers_wake(loader->workers);
 }
 
+static stuck_loads find_stuck(loader *loader) {
+    uint64_t now_ns = loader->store.now_ns;
+    return workers_stuck(loader->workers, now_ns - MIN(now_ns, STUCK_NS));
+}
+
+static uint64_t watch_loads(loader *loader) {
+    if (loader->job_count == 0 && !loader->has_logged_stuck)
+        return NEVER_NS;
+    if (loader->store.now_ns < loader->watch_ns)
+        return loader->watch_ns;
+    stuck_loads stuck = find_stuck(loader);
+    if (stuck.count > 0 && !loader->has_logged_stuck)
+        log_line("a load is stuck: %s has not been read for %d s; check that disk", stuck.oldest,
+                 (int)((loader->store.now_ns - stuck.since_ns) / NS_PER_S));
+    else if (stuck.count == 0 && loader->has_logged_stuck)
+        log_line("no load is stuck any more");
+    loader->has_logged_stuck = stuck.count > 0;
+    return loader->watch_ns = loader->store.now_ns + WATCH_EVERY_NS;
+}
+
 uint64_t loader_step(loader *loader) {
     uint64_t pages_due_ns = huge_pages_allow_punch(loader->arena.huge)
                                 ? store_step(&loader->store)
                                 : loader->store.now_ns + NS_PER_MS;
     uint64_t decoders_due_ns = decoded_loads_step(loader->background, loader->store.now_ns);
     loader_wake(loader);
-    return MIN(pages_due_ns, decoders_due_ns);
+    uint64_t watch_due_ns = watch_loads(loader);
+    return MIN(MIN(pages_due_ns, decoders_due_ns), watch_due_ns);
 }
 
 bool loader_is_stuck(loader *loader, uint64_t since_ns) {
-    return workers_stuck(loader->workers, since_ns);
+    return workers_stuck(loader->workers, since_ns).has_worker;
 }
 
 loader_figures loader_read(loader *loader) {
@@ -190,5 +219,6 @@ loader_figures loader_read(loader *loader) {
     figures.is_bursting = loader->bursting_count > 0;
     figures.load = workers_figures(loader->workers);
     figures.unload = meters_read(&loader->unload_meter, 1);
+    figures.stuck = find_stuck(loader);
     return figures;
 }

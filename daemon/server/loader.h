@@ -5,8 +5,8 @@
 #include "core/store.h"
 #include "memory/arena.h"
 #include "server/background.h"
-#include "server/meter.h"
 #include "server/settings.h"
+#include "server/workers.h"
 
 typedef struct loader loader;
 
@@ -32,7 +32,7 @@ void loader_count_burst(loader *loader, bool on);
 /* Wakes the workers for the jobs granted since the last call, so a batch costs one wake-up. */
 void loader_wake(loader *loader);
 
-/* Frees the memory that is due. Returns the time when more is, or NEVER_NS. */
+/* Frees the memory that is due, and logs stuck loads. Returns when to call again, or NEVER_NS. */
 uint64_t loader_step(loader *loader);
 
 /* Whether a worker has been inside one slice since before that time. */
@@ -42,6 +42,7 @@ typedef struct loader_figures {
     uint64_t loads, loaded_bytes, load_failures;
     bool is_bursting;
     meter_figures load, unload;
+    stuck_loads stuck;
 } loader_figures;
 
 /* Also puts the ticks that have passed in the trace. */

@@ -30,6 +30,13 @@ static json_t *describe_budget(const loader_figures *figures, const settings *se
                      describe_use(settings->unload_ns, figures->unload));
 }
 
+static json_t *describe_stuck(const stuck_loads *stuck) {
+    uint64_t waited_ns = stuck->count ? stopwatch_now_ns() - stuck->since_ns : 0;
+    return json_pack("{sI sI so}", "loads", whole(stuck->count), "oldest_ms",
+                     whole(waited_ns / NS_PER_MS), "oldest",
+                     printable_string(stuck->count ? stuck->oldest : NULL));
+}
+
 static json_t *describe_mounts(const snapshot *snapshot) {
     json_t *mounts = json_array();
     for (size_t i = 0; i < catalog_mount_count(snapshot->catalog); i++) {
@@ -49,8 +56,8 @@ json_t *report_status(const services *services, uint64_t leases) {
     const store_counts *counts = &services->store->counts;
     const error *error = reloader_error(services->reloader);
     return json_pack(
-        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so}", "version", ASSETD_VERSION,
-        "pid", getpid(), "uptime_ms",
+        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so}", "version",
+        ASSETD_VERSION, "pid", getpid(), "uptime_ms",
         whole((stopwatch_now_ns() - services->started_ns) / NS_PER_MS), "clients",
         whole(clients->count - 1), "leases", whole(leases), "loads", whole(figures.loads),
         "loaded_bytes", whole(figures.loaded_bytes), "load_failures", whole(figures.load_failures),
@@ -61,7 +68,7 @@ json_t *report_status(const services *services, uint64_t leases) {
                         services->settings->cap_bytes),
         "heap", heap, "queue", "assets", whole(counts->loading_blobs), "bytes",
         whole(counts->loading_bytes), "budget", describe_budget(&figures, services->settings),
-        "mounts", describe_mounts(clients->snapshot));
+        "stuck", describe_stuck(&figures.stuck), "mounts", describe_mounts(clients->snapshot));
 }
 
 json_t *report_where(const snapshot *snapshot, const entry *entry) {

@@ -1,8 +1,10 @@
 #include "server/workers.h"
 
+#include "content/origin.h"
 #include "server/own_heap.h"
 #include "server/thread.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +27,8 @@ typedef struct worker {
     uint64_t tidy_ns; /* when to give up the buffers of large slices, or 0 */
     int cpu;          /* of its last slice */
     uint64_t moved_ns;
-    uint64_t slice_start_ns; /* NEVER_NS between slices */
+    uint64_t slice_start_ns; /* of a fetch too; NEVER_NS between them */
+    const load *load;        /* of that slice */
 } worker;
 
 struct workers {
@@ -122,6 +125,7 @@ static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
     cpu_set_t taken;
     bool crowded = is_crowded(self, start_ns, &taken);
     self->slice_start_ns = start_ns;
+    self->load = load;
     if (slice->size_bytes > SLICE_BYTES || load->source.form != FORM_BYTES)
         self->tidy_ns = start_ns + TIDY_AFTER_NS;
     pthread_mutex_unlock(&workers->lock);
@@ -211,7 +215,8 @@ static void *run_worker(void *argument) {
 }
 
 static void *run_fetcher(void *argument) {
-    workers *workers = ((worker *)argument)->workers;
+    worker *self = argument;
+    workers *workers = self->workers;
     pthread_mutex_lock(&workers->lock);
     while (!workers->stopping) {
         job *job = queue_next_blocked(&workers->queue);
@@ -219,9 +224,12 @@ static void *run_fetcher(void *argument) {
             pthread_cond_wait(&workers->disk, &workers->lock);
             continue;
         }
+        self->slice_start_ns = stopwatch_now_ns();
+        self->load = load_of(job);
         pthread_mutex_unlock(&workers->lock);
         load_fetch(load_of(job));
         pthread_mutex_lock(&workers->lock);
+        self->slice_start_ns = NEVER_NS;
         put_back(workers, load_of(job), READER_MORE);
         pthread_cond_broadcast(&workers->work);
     }
@@ -354,11 +362,19 @@ meter_figures workers_figures(workers *workers) {
     return figures;
 }
 
-bool workers_stuck(workers *workers, uint64_t since_ns) {
-    bool stuck = false;
+stuck_loads workers_stuck(workers *workers, uint64_t since_ns) {
+    stuck_loads stuck = {.since_ns = since_ns};
     pthread_mutex_lock(&workers->lock);
-    for (size_t i = 0; i < workers->count; i++)
-        stuck |= workers->threads[i].slice_start_ns < since_ns;
+    for (size_t i = 0; i < workers->count + FETCHERS; i++) {
+        const worker *each = &workers->threads[i];
+        stuck.count += each->slice_start_ns < since_ns;
+        stuck.has_worker |= each->slice_start_ns < since_ns && i < workers->count;
+        if (each->slice_start_ns >= stuck.since_ns)
+            continue;
+        stuck.since_ns = each->slice_start_ns;
+        snprintf(stuck.oldest, sizeof stuck.oldest, "\"%.400s\" in %.400s", each->load->path,
+                 each->load->source.entry.origin->name);
+    }
     pthread_mutex_unlock(&workers->lock);
     return stuck;
 }

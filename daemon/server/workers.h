@@ -35,7 +35,14 @@ void workers_collect(workers *workers, store *store, list *finished);
 /* Also puts the ticks that have passed in the trace. */
 meter_figures workers_figures(workers *workers);
 
-/* Whether a worker has been inside one slice since before that time. */
-bool workers_stuck(workers *workers, uint64_t since_ns);
+typedef struct stuck_loads {
+    size_t count;
+    bool has_worker;   /* and not only fetchers */
+    uint64_t since_ns; /* of the oldest */
+    char oldest[816];  /* its path and its mount */
+} stuck_loads;
+
+/* The loads that have been inside one slice or one fetch since before that time. */
+stuck_loads workers_stuck(workers *workers, uint64_t since_ns);
 
 #endif

@@ -2,7 +2,10 @@
  * test fills it, and burst mode then lets it run, so no test depends on speed. */
 #include "support/loading.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { PLUG = 99, SMALL_BYTES = 1000 };
 
@@ -95,6 +98,38 @@ TEST(a_large_asset_yields_to_an_urgent_one_between_slices) {
     stop();
 }
 
+/* A new tick rate starts a new tick, so under this budget each change allows one more slice. */
+static void write_tick_rate(int tick_hz) {
+    write_text("assetd.conf", format("[budget]\ntick_hz = %d\nload_ms = 0.001\n", tick_hz));
+}
+
+static bool has_begun(assetd_asset asset) {
+    uint64_t done_bytes, total_bytes;
+    REQUIRE(assetd_progress(client, asset, &done_bytes, &total_bytes) == ASSETD_PENDING);
+    return done_bytes > 0;
+}
+
+TEST_CASES(an_urgent_asset_comes_first_however_many_loads_have_begun, 2) {
+    int begun = _i ? 64 : 32;
+    enter_scratch();
+    write_numbered(1, begun, MIB);
+    write_numbered(0, 1, 300 * KIB);
+    write_tick_rate(1);
+    served = daemon_start("--config assetd.conf --mount content --set budget.workers=1");
+    client = daemon_connect(&served);
+    for (int i = 1; i <= begun; i++) {
+        assetd_asset large = acquire_numbered(client, i, &(assetd_request){.priority = i});
+        catch_up(client);
+        write_tick_rate(1 + i);
+        REQUIRE(kill(served.pid, SIGHUP) == 0);
+        PUMP_UNTIL(client, has_begun(large));
+    }
+    acquire_numbered(client, 0, &(assetd_request){.priority = 100});
+    assetd_burst(client, true);
+    require_order("0");
+    stop();
+}
+
 TEST(a_wait_lifts_the_budget_for_that_asset_alone_and_a_resident_one_needs_none) {
     enter_scratch();
     write_numbered(0, 1, MIB);
@@ -149,5 +184,33 @@ TEST(a_client_with_a_long_urgent_queue_cannot_starve_another) {
     ck_assert_int_gt(place, 0);
     ck_assert_int_lt(place, GREEDY_FILES / 2);
     assetd_disconnect(meek);
+    stop();
+}
+
+/* A write lease makes an open wait, as a dead disk would, until the descriptor is closed. */
+static int block_reads(int number) {
+    signal(SIGIO, SIG_IGN);
+    int file = open(format("content/%d", number), O_RDWR | O_CLOEXEC);
+    REQUIRE(fcntl(file, F_SETLEASE, F_WRLCK) == 0);
+    return file;
+}
+
+TEST(a_read_that_hangs_shows_in_the_log_the_status_and_the_metrics) {
+    enter_scratch();
+    write_numbered(0, 2, SMALL_BYTES);
+    served = daemon_start("--mount content");
+    client = daemon_connect(&served);
+    int blocker = block_reads(0);
+    assetd_asset hung = acquire_numbered(client, 0, NULL);
+    require_pattern(client, acquire_numbered(client, 1, NULL), 1, SMALL_BYTES);
+    /* Nothing wakes the daemon meanwhile. */
+    PUMP_UNTIL(NULL, strstr(read_file(served.log, NULL), "\"0\" in content has not been read"));
+    REQUIRE_TEXT(shell("assetctl status").out, "warning  1 load stuck: \"0\" in content");
+    REQUIRE_TEXT(shell("assetctl metrics").out, "\nassetd_stuck_loads 1\n");
+    ck_assert_int_ge(daemon_number(&served, "stuck.oldest_ms"), 2000);
+    close(blocker);
+    require_pattern(client, hung, 0, SMALL_BYTES);
+    ck_assert_int_eq(daemon_number(&served, "stuck.loads"), 0);
+    PUMP_UNTIL(NULL, strstr(read_file(served.log, NULL), "no load is stuck any more"));
     stop();
 }
