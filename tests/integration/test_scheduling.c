@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -100,7 +101,8 @@ TEST(a_large_asset_yields_to_an_urgent_one_between_slices) {
 
 /* A new tick rate starts a new tick, so under this budget each change allows one more slice. */
 static void write_tick_rate(int tick_hz) {
-    write_text("assetd.conf", format("[budget]\ntick_hz = %d\nload_ms = 0.001\n", tick_hz));
+    write_text("next.conf", format("[budget]\ntick_hz = %d\nload_ms = 0.001\n", tick_hz));
+    REQUIRE(rename("next.conf", "assetd.conf") == 0);
 }
 
 static bool has_begun(assetd_asset asset) {
