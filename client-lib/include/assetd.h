@@ -19,8 +19,8 @@
  * handle stands for that request. A view is the pointer and the size of a loaded asset.
  *
  * Most calls only queue a message, and assetd_pump does the I/O. Only the calls that connect,
- * disconnect, wait, stat or list can block. Only one thread at a time may use a client. A forked
- * child may only call assetd_disconnect, which sends nothing.
+ * disconnect, wait, stat, list or acquire a load list can block. Only one thread at a time may use
+ * a client. A forked child may only call assetd_disconnect, which sends nothing.
  *
  * In every options struct, a zero field means the default, and `reserved` must be zero. NULL in
  * place of the struct means all defaults.
@@ -134,6 +134,14 @@ assetd_asset assetd_acquire_range(assetd_client *client, const char *path, uint6
  * get its assets. */
 assetd_asset assetd_acquire_group(assetd_client *client, const char *name,
                                   const assetd_request *request);
+
+/* Loads a manifest's load list ahead, in order, so that this client's later acquires of its assets
+ * are ready at once. `assetctl record` makes such a list. The call blocks for one round trip, and
+ * returns a zero handle if there is no such list. The list skips assets that fail, and lets go of
+ * its assets when another request of this client needs the room. You need not wait for the handle,
+ * which is ready when the list has loaded all that it can. It has no bytes and no members. */
+assetd_asset assetd_acquire_load_list(assetd_client *client, const char *name,
+                                      const assetd_request *request);
 
 /* Ends the request and its views, and cancels what has not loaded. */
 void assetd_release(assetd_client *client, assetd_asset asset);

@@ -37,6 +37,7 @@ enum {
     FEATURE_RANGES = 4,        /* ACQUIRE_RANGE */
     FEATURE_IMAGES = 8,        /* FORM_IMAGE */
     FEATURE_SOUNDS = 16,       /* FORM_SOUND */
+    FEATURE_LOAD_LISTS = 1024, /* QUERY_LOAD_LIST and ACQUIRE_AHEAD */
     FEATURE_TILEMAPS = 32,     /* `tilemaps` in a delivery */
     /* ACQUIRE_FAILED. Only a daemon that watches its content lists it. */
     FEATURE_FOLLOWS_FAILURES = 64
@@ -104,7 +105,8 @@ typedef enum lease_kind {
     LEASE_GROUP = 1,
     LEASE_PREFAB = 2, /* its own bytes are a blueprint */
     LEASE_CELL = 3,   /* so are a cell's. A client only ever restores one */
-    LEASE_MOUNT = 4
+    LEASE_MOUNT = 4,
+    LEASE_LOAD_LIST = 5 /* never sent: the client acquires each member */
 } lease_kind;
 
 enum {
@@ -119,7 +121,10 @@ enum {
     ACQUIRE_RANGE = 16,
     /* With ACQUIRE_RESTORED: the request has failed, and `version` is the `content` of its FAILED.
      * CHANGED comes once the name exists with other content. */
-    ACQUIRE_FAILED = 32
+    ACQUIRE_FAILED = 32,
+    /* For a load list. It fails with ASSETD_NO_ROOM if leases would fill over half of the cap, or
+     * with ASSETD_DENIED if it would do so alone. A missing name gets no hint. */
+    ACQUIRE_AHEAD = 256
 };
 
 /* What the daemon makes of a file. */
@@ -161,7 +166,9 @@ typedef enum query_kind {
     QUERY_STATUS = 3, /* this and the next two answer with JSON */
     QUERY_WHY = 4,
     QUERY_TRACE = 5, /* the argument is "start", or "read" for what happened since the last */
-    QUERY_CELL = 6   /* whether the manifest has this cell. The answer has no bytes */
+    QUERY_CELL = 6,  /* whether the manifest has this cell. The answer has no bytes */
+    /* The answer has a record for each member: its form as a digit, its path, and a zero byte. */
+    QUERY_LOAD_LIST = 7
 } query_kind;
 
 /* Followed by the path and a zero byte, with no padding. */

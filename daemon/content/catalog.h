@@ -54,7 +54,7 @@ bool catalog_take_newer(catalog *catalog, const struct catalog *from);
  * that has these files. One thread at a time may freeze catalogs. */
 bool catalog_freeze(catalog *catalog, uint64_t *version, error *error);
 
-/* One thread's state for lookups. Set the first two fields, and set the three flags to false.
+/* One thread's state for lookups. Set the first three fields, and set the other flags to false.
  *
  * An entry's path lasts until the next call with the same lookup, or to the end of its visit. Its
  * origin lasts as long as the catalog. */
@@ -63,6 +63,7 @@ typedef struct lookup {
     /* Never wait for a disk, and work for about LOOKUP_QUICK_NS at most. A call that cannot finish
      * so returns false with `gave_up` set. */
     bool quick;
+    bool gives_no_hint; /* nobody will read why it fails, so a miss looks for no near match */
     bool gave_up;
     bool unwatched;         /* an answer came from the disk, and can change with no new catalog */
     bool unwatched_pattern; /* so did the answer to a pattern */

@@ -31,11 +31,22 @@ static bool take_member(store *store, lease *lease, const wanted *wanted, error 
     return (blob && lease_add_ref(store, lease, blob, wanted->path_hash)) || fail_no_memory(error);
 }
 
+/* A blob that another lease has already takes no more room. */
+static bool check_ahead(const store *store, const lease *lease, error *error) {
+    uint64_t half_bytes = store->allocator.cap_bytes / 2;
+    if (lease->needed_bytes > half_bytes)
+        return FAIL(error, ASSETD_DENIED, "it is too large to load ahead");
+    return store->counts.leased_bytes <= half_bytes ||
+           lease->refs[lease->ref_count - 1].blob->ref_count > 1 ||
+           FAIL(error, ASSETD_NO_ROOM, "there is no room to load ahead");
+}
+
 static void gather(store *store, lease *lease, size_t index) {
     wanted wanted;
     error error;
     lease->account->resolver->describe(lease, index, &wanted);
-    if (!take_member(store, lease, &wanted, &error))
+    if (!take_member(store, lease, &wanted, &error) ||
+        (lease->is_ahead && !check_ahead(store, lease, &error)))
         lease_fail(store, lease, error.status, error.text);
 }
 

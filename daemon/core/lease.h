@@ -50,6 +50,7 @@ struct lease {
     account *account;
     urgency urgency;
     bool prefetch; /* it outlasts the cache, and lets go when another lease needs the room */
+    bool is_ahead; /* a guess of a load list, which must leave half of the cap to other leases */
     struct cell_state *cell; /* a cell's */
 
     lease_state state;

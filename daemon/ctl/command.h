@@ -21,6 +21,7 @@ typedef struct command {
 int command_check_content(command *command);
 int command_get(command *command);
 int command_metrics(command *command);
+int command_record(command *command);
 int command_status(command *command);
 int command_top(command *command);
 int command_trace(command *command);

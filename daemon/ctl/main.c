@@ -38,6 +38,8 @@ static const verb verbs[] = {
      "moves a focus, and prints what comes and goes", command_walk},
     {"metrics", "", "the status as Prometheus text", command_metrics},
     {"trace", "[--seconds N]", "a Chrome trace of the next 5 seconds, on stdout", command_trace},
+    {"record", "[--name NAME] OUT -- COMMAND...",
+     "runs a game, and writes what it acquired as a load list", command_record},
     {"pack",
      "[--level N] [--follow-links] [--decode] [--ignore-case | --keep-case] [--code-page NAME] OUT "
      "SOURCE...",

@@ -131,6 +131,7 @@ static void resolve_lease(lease *lease) {
                         .snapshot = snapshot_retain(clients->snapshot)};
     request->generation = request->compared_generation = made->snapshot->generation;
     request->changed = false;
+    made->resolution.gives_no_hint = lease->is_ahead;
     made->is_in_background = !resolve(&made->resolution, made->snapshot, &made->name->spec, true);
     if (made->is_in_background && made->name->spec.form != FORM_BYTES)
         add_probe(request_client(request), made);

@@ -143,6 +143,7 @@ set_summary resolve_summary(const snapshot *snapshot, const request_spec *spec) 
     lookup lookup;
     error error;
     lookup.quick = false;
+    lookup.gives_no_hint = true;
     gathering.summary.exists = expand(snapshot, spec, &lookup, add_member, &gathering, &error);
     return gathering.summary;
 }
@@ -172,6 +173,7 @@ bool resolve(resolution *resolution, const snapshot *snapshot, const request_spe
     lookup lookup;
     error error;
     lookup.quick = quick;
+    lookup.gives_no_hint = resolution->gives_no_hint;
     bool exists = expand(snapshot, spec, &lookup, add_member, &gathering, &error) &&
                   keep_paths(resolution, &gathering.records, &error);
     buffer_free(&gathering.records);
@@ -186,7 +188,7 @@ bool resolve(resolution *resolution, const snapshot *snapshot, const request_spe
     }
     buffer_free(&resolution->sources);
     path_list_release(resolution->paths);
-    *resolution = (struct resolution){0};
+    *resolution = (struct resolution){.gives_no_hint = lookup.gives_no_hint};
     if (lookup.gave_up)
         return false;
     if (exists)

@@ -51,6 +51,7 @@ static inline uint32_t set_summary_content(const set_summary *summary) {
 set_summary resolve_summary(const snapshot *snapshot, const request_spec *spec);
 
 typedef struct resolution {
+    bool gives_no_hint; /* set by the caller: see `lookup` */
     set_summary summary;
     bool repeats; /* the name has these members for as long as the snapshot is current */
     size_t count;

@@ -17,7 +17,7 @@
 
 enum {
     FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW | FEATURE_RANGES | FEATURE_IMAGES |
-               FEATURE_SOUNDS | FEATURE_TILEMAPS
+               FEATURE_SOUNDS | FEATURE_TILEMAPS | FEATURE_LOAD_LISTS
 };
 
 /* A client that held this many leaves enough free heap to be worth returning. */
@@ -145,6 +145,7 @@ static bool acquire(session *session, const message *message, error *error) {
     request *request = request_create(&session->client, id, &spec, urgency_of(store, message));
     if (!request)
         return fail_no_memory(error);
+    request->lease.is_ahead = message->acquire.flags & ACQUIRE_AHEAD;
     if (!allow(session, request, message, error)) {
         lease_fail(store, &request->lease, error->status, error->text);
     } else if (restored) {

@@ -1,7 +1,9 @@
 #include "src/assets/assets.h"
 
+#include "src/assets/load_list.h"
 #include "src/assets/members.h"
 #include "src/assets/pump.h"
+#include "src/assets/recording.h"
 #include "src/assets/repeats.h"
 
 assetd_status client_find(assetd_client *client, assetd_asset asset, client_view **view) {
@@ -48,7 +50,7 @@ static void schedule(assetd_client *client, client_request *request,
 
 static void start(assetd_client *client, client_request *request, const assetd_request *options) {
     request->user = options ? options->user : NULL;
-    client_view *held = repeats_find(client, request);
+    client_view *held = request->leased ? NULL : repeats_find(client, request);
     if (held && client_request_copy(client, request, held))
         return;
     schedule(client, request, options);
@@ -63,8 +65,9 @@ assetd_asset client_acquire(assetd_client *client, const request_spec *spec, con
     if (client_check_usable(client) == ASSETD_OK &&
         client_check_name(client, name, what) == ASSETD_OK &&
         check_options(client, options) == ASSETD_OK) {
-        client_request *request = client_request_create(client, spec, name, 0);
-        if (request) {
+        recording_add(client, spec, name);
+        client_request *request = load_lists_take(client, spec, name);
+        if (request || (request = client_request_create(client, spec, name, 0))) {
             start(client, request, options);
             return (assetd_asset){request->own.id};
         }

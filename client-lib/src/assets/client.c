@@ -4,6 +4,7 @@
 #include "src/assets/launcher.h"
 #include "src/assets/mapping.h"
 #include "src/assets/pump.h"
+#include "src/assets/recording.h"
 #include "src/assets/request.h"
 
 #include <errno.h>
@@ -21,6 +22,7 @@ static assetd_client *create(const char *name) {
         return NULL;
     client->socket = client->waker.epoll = client->waker.timer = client->discard.descriptor = -1;
     client->in_descriptor = -1;
+    client->recording = recording_open();
     client->process = getpid();
     client->patience_ns = PATIENCE_S * NS_PER_S;
     client->handles.salt = hash_number(hash_number(stopwatch_now_ns()) ^ (uintptr_t)client);
@@ -30,6 +32,7 @@ static assetd_client *create(const char *name) {
     list_init(&client->requests);
     list_init(&client->released);
     list_init(&client->events);
+    list_init(&client->load_lists.all);
     list_init(&client->tasks);
     list_init(&client->queue);
     list_init(&client->batch);
@@ -155,6 +158,8 @@ void assetd_disconnect(assetd_client *client) {
     client_discard(client, -1);
     buffer_free(&client->spare_listing);
     buffer_free(&client->listing);
+    if (client->recording >= 0)
+        close(client->recording);
     free(client->entries);
     free(client);
 }

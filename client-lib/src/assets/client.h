@@ -74,6 +74,11 @@ struct assetd_client {
     size_t lease_count; /* the requests in both lists, and their members */
     repeat_table repeats;
     table daemon_ids; /* requests by the id that the daemon chose */
+    struct {
+        list all;
+        uint64_t releases; /* of their members, ever */
+    } load_lists;
+    int recording; /* a descriptor, or -1 */
 
     list events;
     queued_event reconnected, reload_failed;

@@ -1,6 +1,7 @@
 #include "src/assets/inbox.h"
 
 #include "base/array.h"
+#include "src/assets/load_list.h"
 #include "src/assets/mapping.h"
 #include "src/assets/members.h"
 #include "src/assets/pump.h"
@@ -102,6 +103,11 @@ static bool take_failed(assetd_client *client, client_request *request, const me
         return take_changed(client, request, error);
     if (request->follows_failure) {
         request->leased = false;
+        return true;
+    }
+    if (load_lists_give_way(client, request, error->status)) {
+        request->leased = false;
+        outbox_enqueue(client, &request->unsent);
         return true;
     }
     request->failure = strdup(error->text);

@@ -34,6 +34,10 @@ static void refuse(assetd_client *client, client_request *request) {
 
 static void write_request(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, unsent);
+    if (owner_of(request)->write) {
+        owner_of(request)->write(request);
+        return;
+    }
     bool may_be_set = request->spec.kind != LEASE_MOUNT && request->spec.kind != LEASE_CELL;
     uint64_t features =
         request->spec.features | (may_be_set ? delivery_features(request->delivery) : 0);
@@ -106,6 +110,7 @@ client_request *client_request_create(assetd_client *client, const request_spec 
         .delivery = client->delivery,
         .status = ASSETD_PENDING,
         .unsent.write = write_request,
+        .seen_list_releases = client->load_lists.releases,
         .daemon_id = daemon_id,
         .leased = daemon_id != 0};
     if (!request->own.id ||

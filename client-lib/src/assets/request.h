@@ -10,6 +10,7 @@ typedef struct client_request client_request;
 typedef struct request_owner {
     size_t state_bytes; /* of `owner_state`, which starts as zeros */
     bool restores;      /* the owner queues the request for a new daemon, when it is ready to */
+    void (*write)(client_request *request); /* in place of any message to the daemon */
     void (*describe)(const client_request *request, message *acquire);
     /* It has loaded, failed or changed, and the game gets no event. Failing says that its bytes are
      * malformed. */
@@ -61,6 +62,8 @@ struct client_request {
     uint64_t daemon_id; /* or 0, when the lease goes by `own.id` */
     bool leased;        /* the present daemon knows of it */
     bool waited, changed;
+    bool was_ahead;              /* it was sent as a load list's member, and is now the game's */
+    uint64_t seen_list_releases; /* the client's count, when it was queued */
     int32_t priority;
     uint64_t deadline_ns; /* or 0 */
     uint64_t done_bytes, total_bytes;

@@ -97,6 +97,9 @@ const need *draft_need(draft *draft, const char *text, bool is_pattern, const pl
 void draft_read_needs(draft *draft, json_t *list, const place *place);
 definition *draft_need_prefab(draft *draft, json_t *name, const place *place);
 
+/* read_load_list.c */
+void draft_read_load_list(draft *draft, const definition *definition);
+
 /* read_nodes.c */
 void draft_read_nodes(draft *draft, json_t *list);
 const draft_node *draft_find_node(const draft *draft, const definition *owner, const char *id,

@@ -114,7 +114,7 @@ static bool take_node(walk *walk, const manifest_node *manifest_node, error *err
 }
 
 static bool take_named(walk *walk, lease_kind kind, const char *name, error *error) {
-    if ((unsigned)kind >= MANIFEST_NODE_KINDS)
+    if ((unsigned)kind > LEASE_CELL)
         return FAIL(error, ASSETD_INVALID, "a manifest has nothing of kind %u", (unsigned)kind);
     const manifest_node *manifest_node = manifest_nodes_find(walk->manifest, kind, name);
     if (manifest_node)

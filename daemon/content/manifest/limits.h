@@ -9,8 +9,9 @@ enum {
     MANIFEST_MAX_NAME_BYTES = 255,
     MANIFEST_MAX_TEXT_BYTES = 65535,
     MANIFEST_MAX_PREFAB_DEPTH = 32,
-    MANIFEST_MAX_NODES = 1000000, /* in one prefab or cell, with all descendants */
-    MANIFEST_MAX_FLAT_MIB = 2048, /* all blueprints, counted as if they shared nothing */
+    MANIFEST_MAX_NODES = 1000000,   /* in one prefab or cell, with all descendants */
+    MANIFEST_MAX_FLAT_MIB = 2048,   /* all blueprints, counted as if they shared nothing */
+    MANIFEST_MAX_LOAD_LIST = 32768, /* assets in one list */
     MANIFEST_MAX_POOL = 16000000,
     MANIFEST_MAX_PROBLEMS = 50, /* the rest are only counted */
     MANIFEST_MAX_CHECKED_PROBLEMS = 100000

@@ -7,7 +7,8 @@
 #include <string.h>
 
 const char *manifest_node_kind_name(lease_kind kind) {
-    static const char *const names[MANIFEST_NODE_KINDS] = {"asset", "group", "prefab", "cell"};
+    static const char *const names[MANIFEST_NODE_KINDS] = {"asset", "group", "prefab",
+                                                           "cell", [LEASE_LOAD_LIST] = "load list"};
     return names[kind];
 }
 
@@ -99,6 +100,19 @@ size_t manifest_prefab_count(const manifest *manifest) {
 
 const char *manifest_prefab_name(const manifest *manifest, size_t index) {
     return manifest->prefab_names[index];
+}
+
+bool manifest_load_list(const manifest *manifest, const char *name, const char **records,
+                        size_t *size_bytes, error *error) {
+    const manifest_node *found = manifest_nodes_find(manifest, LEASE_LOAD_LIST, name);
+    if (found) {
+        *records = found->records;
+        *size_bytes = found->records_bytes;
+        return true;
+    }
+    return FAIL(error, ASSETD_NOT_FOUND,
+                "no load list \"%s\"; make one with assetctl record, and add it to the manifests",
+                name);
 }
 
 bool manifest_has_cell(const manifest *manifest, const char *name) {

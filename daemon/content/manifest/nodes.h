@@ -12,9 +12,10 @@ typedef struct need {
     bool is_pattern;
 } need;
 
-enum { MANIFEST_NODE_KINDS = LEASE_CELL + 1 };
+enum { MANIFEST_NODE_KINDS = LEASE_LOAD_LIST + 1 }; /* no node is a mount */
 
-/* Something that can be leased by name: an asset that has needs, a group, a prefab or a cell. */
+/* Something that can be leased by name: an asset that has needs, a group, a prefab, a cell or a
+ * load list. */
 typedef struct manifest_node {
     const char *name;
     lease_kind kind;
@@ -24,6 +25,8 @@ typedef struct manifest_node {
     entry blueprint; /* no origin for an asset or a group */
     /* A map's layers: its `blueprint` is their bytes. Only a request that asks takes it in. */
     struct manifest_node *tilemap;
+    const char *records; /* a load list's: see QUERY_LOAD_LIST */
+    size_t records_bytes;
     struct definition *definition; /* only while loading */
 } manifest_node;
 
@@ -39,7 +42,7 @@ struct manifest {
     size_t cell_count, file_count;
 };
 
-/* "asset", "group", "prefab" or "cell". */
+/* "asset", "group", "prefab", "cell" or "load list". */
 const char *manifest_node_kind_name(lease_kind kind);
 
 bool manifest_nodes_add(manifest *manifest, manifest_node *manifest_node);

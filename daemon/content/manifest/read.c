@@ -1,4 +1,4 @@
-/* A document's top level, and its assets, groups, prefabs and cells. */
+/* A document's top level, and its assets, groups, prefabs, cells and load lists. */
 #include "content/manifest/draft.h"
 
 #include "base/array.h"
@@ -9,7 +9,8 @@
 
 enum { DEFAULT_POOL_MAX = 64 };
 
-static const char *const SECTIONS[MANIFEST_NODE_KINDS] = {"assets", "groups", "prefabs", "cells"};
+static const char *const SECTIONS[MANIFEST_NODE_KINDS] = {
+    "assets", "groups", "prefabs", "cells", [LEASE_LOAD_LIST] = "load_lists"};
 
 /* An asset goes by its mount's spelling. One that is missing is still read, for its problems. */
 static const char *name_manifest_node(draft *draft, manifest_node *manifest_node, const char *key,
@@ -70,8 +71,8 @@ static bool check_version(problems *problems, const document *document) {
 }
 
 void draft_declare(draft *draft, const document *document) {
-    static const char *const keys[] = {"version", "assets",  "groups", "prefabs",
-                                       "cells",   "$schema", NULL};
+    static const char *const keys[] = {"version", "assets",     "groups",  "prefabs",
+                                       "cells",   "load_lists", "$schema", NULL};
     problems *problems = draft->problems;
     json_t *root = document->root;
     if (!expect_object(problems, root, &document->file, NULL) ||
@@ -81,7 +82,9 @@ void draft_declare(draft *draft, const document *document) {
     }
     expect_object(problems, root, &document->file, keys);
     expect_text(problems, json_object_get(root, "$schema"), PLACE_KEY(&document->file, "$schema"));
-    for (lease_kind kind = LEASE_ASSET; kind <= LEASE_CELL; kind++) {
+    for (lease_kind kind = LEASE_ASSET; kind <= LEASE_LOAD_LIST; kind++) {
+        if (!SECTIONS[kind])
+            continue;
         json_t *section = json_object_get(root, SECTIONS[kind]), *json;
         expect_object(problems, section, PLACE_KEY(&document->file, SECTIONS[kind]), NULL);
         const char *key;
@@ -159,6 +162,10 @@ static void read_body(draft *draft, definition *definition) {
         [LEASE_CELL] = {"min", "max", "needs", "pools", "objects"}};
     lease_kind kind = definition->manifest_node->kind;
     json_t *json = definition->json;
+    if (kind == LEASE_LOAD_LIST) {
+        draft_read_load_list(draft, definition);
+        return;
+    }
     if (kind == LEASE_GROUP) {
         draft_read_needs(draft, json, &definition->place);
         return;

@@ -122,6 +122,8 @@ static bool none_is_removed(const lookup *lookup, const char *path, error *error
 }
 
 static bool fail_missing(lookup *lookup, const char *path, bool with_folders, error *error) {
+    if (lookup->gives_no_hint)
+        return FAIL(error, ASSETD_NOT_FOUND, "no asset \"%.900s\"", path);
     size_t count = lookup->catalog->count;
     const layer *layers = lookup->catalog->layers;
     tree *trees = malloc(count * (sizeof(tree) + sizeof(void *)) + 1);

@@ -1,0 +1,20 @@
+/* Load lists: assets that the game is likely to ask for, in order.
+ *
+ * The daemon only supplies the names. The list makes an ordinary request for each member, a few
+ * hundred at a time, so each member loads or fails by itself. A member that has loaded answers the
+ * game's acquire as any held request does (repeats.h). A member that is still loading is handed
+ * over to the game. */
+#ifndef ASSETS_LOAD_LIST_H
+#define ASSETS_LOAD_LIST_H
+
+#include "src/assets/request.h"
+
+/* Notes that the game asks for this. Returns a pending member that is now the caller's, or NULL. */
+client_request *load_lists_take(assetd_client *client, const request_spec *spec, const char *name);
+
+/* For a request that the daemon has just refused. If it lacked room, the lists let go of all that
+ * they hold, and stop. Returns whether a list may have been the cause, so that asking again helps.
+ */
+bool load_lists_give_way(assetd_client *client, client_request *request, assetd_status status);
+
+#endif

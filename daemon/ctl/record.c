@@ -1,0 +1,184 @@
+/* `assetctl record`: runs a game, and writes what it acquired as a manifest with one load list. */
+#include "base/buffer.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "content/manifest/limits.h"
+#include "content/manifest/region.h"
+#include "ctl/command.h"
+#include "ctl/pack/output.h"
+#include "src/assets/recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct recorder {
+    const char *name, *out;
+    char **game;
+    table seen;
+    region memory;
+    size_t left_out;
+    buffer text;
+} recorder;
+
+static bool is_utf8(const char *text) {
+    for (size_t bytes; *text; text += bytes)
+        if (!(bytes = text_character_bytes(text)))
+            return false;
+    return true;
+}
+
+static bool read_arguments(const command *command, recorder *recorder) {
+    for (int i = 0; i < command->argc && !recorder->game; i++) {
+        const char *name = command_option(command->argc, command->argv, &i, "--name");
+        if (name)
+            recorder->name = name;
+        else if (strcmp(command->argv[i], "--") == 0)
+            recorder->game = command->argv + i + 1;
+        else if (recorder->out || command->argv[i][0] == '-')
+            return command_complain(false, "record did not expect \"%s\"", command->argv[i]);
+        else
+            recorder->out = command->argv[i];
+    }
+    if (!*recorder->name || strlen(recorder->name) > MANIFEST_MAX_NAME_BYTES ||
+        !is_utf8(recorder->name))
+        return command_complain(false, "--name takes from 1 to %d bytes of UTF-8",
+                                MANIFEST_MAX_NAME_BYTES);
+    return (recorder->out && recorder->game && *recorder->game) ||
+           command_complain(false, "record needs a file to write, then --, then a command");
+}
+
+/* A signal that would end this process goes to the game, and the list is still written. The
+ * terminal has already sent the game its own signals. */
+static bool run_game(char **game, error *error) {
+    sigset_t awaited, before;
+    sigemptyset(&awaited);
+    static const int numbers[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, 0};
+    for (const int *number = numbers; *number; number++)
+        sigaddset(&awaited, *number);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &awaited, &before);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &before);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    pid_t child;
+    int code = posix_spawnp(&child, *game, NULL, &attributes, game, environ), status = 0;
+    posix_spawnattr_destroy(&attributes);
+    if (code != 0)
+        return FAIL(error, ASSETD_IO, "cannot run %s: %s", *game, strerror(code));
+    for (siginfo_t got; waitpid(child, &status, WNOHANG) == 0;)
+        if (sigwaitinfo(&awaited, &got) > 0 && got.si_signo != SIGCHLD && got.si_code != SI_KERNEL)
+            kill(child, got.si_signo);
+    if (status != 0)
+        command_complain(0, "%s ended with %s %d", *game, WIFEXITED(status) ? "status" : "signal",
+                         WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    return true;
+}
+
+static void add_quoted(buffer *text, const char *before, const char *words, const char *after) {
+    json_t *string = json_string(words);
+    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    text->failed |= !quoted;
+    buffer_printf(text, "%s%s%s", before, quoted ? quoted : "", after);
+    free(quoted);
+    json_decref(string);
+}
+
+static bool is_same(const void *item, const void *record) {
+    return strcmp(item, record) == 0;
+}
+
+static void add_record(recorder *recorder, const char *record) {
+    static const char *const openings[] = {"", "{\"image\": ", "{\"sound\": "};
+    unsigned form = (unsigned)(record[0] - '0');
+    uint64_t hash = hash_text(record);
+    if (form > FORM_SOUND || !record[1] || table_find(&recorder->seen, hash, is_same, record))
+        return;
+    size_t count = recorder->seen.count - recorder->left_out;
+    char *kept = region_text(&recorder->memory, record);
+    recorder->text.failed |= !kept || !table_add(&recorder->seen, hash, kept);
+    if (count == MANIFEST_MAX_LOAD_LIST || !is_utf8(record)) {
+        recorder->left_out++;
+        return;
+    }
+    buffer_printf(&recorder->text, "%s\n      ", count > 0 ? "," : "");
+    add_quoted(&recorder->text, openings[form], record + 1, form == FORM_BYTES ? "" : "}");
+}
+
+static bool write_list(recorder *recorder, FILE *records, error *error) {
+    add_quoted(&recorder->text, "{\n  \"version\": 1,\n  \"load_lists\": {\n    ", recorder->name,
+               ": [");
+    char *record = NULL;
+    size_t capacity;
+    for (ssize_t size; (size = getdelim(&record, &capacity, '\0', records)) > 0;)
+        if (record[size - 1] == '\0')
+            add_record(recorder, record);
+    free(record);
+    if (!buffer_printf(&recorder->text, "\n    ]\n  }\n}\n"))
+        return fail_no_memory(error);
+    if (recorder->seen.count == 0)
+        return FAIL(error, ASSETD_NOT_FOUND,
+                    "%s acquired no asset, so nothing was written; it must use libassetd 1.1 or "
+                    "later, and keep $" RECORDING_VARIABLE,
+                    *recorder->game);
+    output output;
+    bool written = output_open(&output, recorder->out, error) &&
+                   output_write(&output, recorder->text.data, recorder->text.size_bytes, error) &&
+                   output_commit(&output, error);
+    output_close(&output);
+    return written;
+}
+
+/* Before the game runs, so that nobody plays a level for nothing. */
+static bool check_output(const char *name, error *error) {
+    output output;
+    bool opened = output_open(&output, name, error);
+    output_close(&output);
+    signal(SIGXFSZ, SIG_DFL); /* which the game would inherit */
+    if (!opened && error->status == ASSETD_INVALID)
+        error_set(error, ASSETD_INVALID, "%s: is not a regular file; name the list to write", name);
+    return opened;
+}
+
+static bool record(recorder *recorder, error *error) {
+    const char *folder = getenv("TMPDIR");
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%s/assetd-record-XXXXXX",
+             folder && *folder == '/' ? folder : P_tmpdir);
+    int descriptor = mkostemp(file, O_CLOEXEC);
+    if (descriptor < 0)
+        return FAIL(error, ASSETD_IO, "cannot make %s: %m", file);
+    FILE *records = fdopen(descriptor, "r");
+    bool ran = records && setenv(RECORDING_VARIABLE, file, true) == 0
+                   ? run_game(recorder->game, error)
+                   : fail_no_memory(error);
+    unlink(file);
+    bool written = ran && write_list(recorder, records, error);
+    if (records)
+        fclose(records);
+    return written;
+}
+
+int command_record(command *command) {
+    recorder recorder = {.name = "start"};
+    if (!read_arguments(command, &recorder))
+        return COMMAND_MISUSED;
+    error error;
+    bool done = check_output(recorder.out, &error) && record(&recorder, &error);
+    if (done && recorder.left_out > 0)
+        command_complain(0, "left out %zu paths that are not UTF-8, or are past the limit of %d",
+                         recorder.left_out, MANIFEST_MAX_LOAD_LIST);
+    if (done)
+        command_complain(0, "%s: the load list \"%s\" has %zu assets", recorder.out, recorder.name,
+                         recorder.seen.count - recorder.left_out);
+    table_free(&recorder.seen);
+    region_free(&recorder.memory);
+    buffer_free(&recorder.text);
+    return done ? COMMAND_DONE : command_complain(COMMAND_FAILED, "%s", error.text);
+}

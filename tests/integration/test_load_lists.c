@@ -1,0 +1,301 @@
+/* Load lists, and `assetctl record`. */
+#include "base/array.h"
+#include "support/client_checks.h"
+#include "support/faults.h"
+#include "support/images.h"
+#include "support/zips.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { KIB = 1024 };
+
+static test_daemon server;
+static assetd_client *client;
+
+static void write_list(const char *members) {
+    write_text("list.json", format("{\"version\": 1, \"load_lists\": {\"start\": [%s]}}", members));
+}
+
+/* The files f0, f1 and so on are in game.zip, and in the list after `first`. */
+static void write_game(size_t count, size_t size_bytes, const char *first) {
+    zip_builder zip = {0};
+    buffer members = {0};
+    buffer_printf(&members, "%s", first);
+    for (size_t i = 0; i < count; i++) {
+        zip_add(&zip, (zip_item){.name = format("f%zu", i), .seed = i, .size_bytes = size_bytes});
+        buffer_printf(&members, "%s\"f%zu\"", i ? ", " : "", i);
+    }
+    zip_write(&zip, "game.zip");
+    write_list(members.data);
+    buffer_free(&members);
+}
+
+static void begin(const char *options) {
+    server = daemon_start("--mount game.zip --manifest list.json %s", options);
+    client = daemon_connect(&server);
+}
+
+static void end(void) {
+    assetd_disconnect(client);
+    daemon_stop(&server);
+}
+
+static assetd_asset load_list(void) {
+    assetd_asset list = assetd_acquire_load_list(client, "start", NULL);
+    ck_assert_msg(assetd_wait(client, list, -1) == ASSETD_OK, "%s", assetd_last_error(client));
+    return list;
+}
+
+/* With no pump, so with no round trip. */
+static bool is_ready_at_once(size_t number, size_t size_bytes) {
+    assetd_asset asset = assetd_acquire(client, format("f%zu", number), NULL);
+    bool ready = assetd_view(client, asset, NULL, NULL) == ASSETD_OK;
+    REQUIRE(!ready || views_pattern(client, asset, number, size_bytes));
+    assetd_release(client, asset);
+    return ready;
+}
+
+static void use(size_t number, size_t size_bytes) {
+    assetd_asset asset = load_asset(client, format("f%zu", number));
+    REQUIRE(views_pattern(client, asset, number, size_bytes));
+    assetd_release(client, asset);
+}
+
+static int64_t leased_bytes(void) {
+    return daemon_number(&server, "memory.leased_bytes");
+}
+
+TEST(a_loaded_list_answers_acquires_in_their_form_with_no_round_trip) {
+    enter_scratch();
+    write_game(1500, 100, "{\"image\": \"a.png\"}, \"f1\", ");
+    picture expected = save_image("art/a.png", make_png((png_plan){.width = 5, .height = 3}));
+    begin("--mount art");
+    assetd_asset list = load_list();
+    assetd_event event;
+    REQUIRE(assetd_next_event(client, &event) && event.asset.id == list.id);
+    REQUIRE(event.kind == ASSETD_EVENT_READY && !assetd_next_event(client, &event));
+    for (size_t i = 0; i < 3000; i++)
+        REQUIRE(is_ready_at_once(i % 1500, 100));
+    assetd_asset picture = assetd_acquire_image(client, "a.png", NULL);
+    assetd_asset bytes = assetd_acquire(client, "a.png", NULL);
+    REQUIRE(assetd_view(client, bytes, NULL, NULL) == ASSETD_PENDING);
+    assetd_release(client, bytes);
+
+    assetd_release(client, list);
+    PUMP_UNTIL(client, leased_bytes() == (int64_t)picture_bytes(expected));
+    assetd_image image;
+    REQUIRE(assetd_view_image(client, picture, &image) == ASSETD_OK);
+    REQUIRE(memcmp(image.pixels, expected.pixels, picture_bytes(expected)) == 0);
+    free(expected.pixels);
+    end();
+}
+
+TEST(a_blocking_load_waits_only_for_itself) {
+    enter_scratch();
+    write_game(600, 32 * KIB, "");
+    begin("--set budget.load_ms=0.1 --set budget.tick_hz=1 --set budget.workers=1");
+    assetd_asset list = assetd_acquire_load_list(client, "start", NULL);
+    int mine;
+    assetd_asset asked = assetd_acquire(client, "f400", &(assetd_request){.user = &mine});
+    REQUIRE(assetd_wait(client, asked, -1) == ASSETD_OK);
+    REQUIRE(views_pattern(client, asked, 400, 32 * KIB));
+    assetd_event event;
+    REQUIRE(assetd_next_event(client, &event) && event.user == &mine);
+    use(599, 32 * KIB);
+    REQUIRE(assetd_view(client, list, NULL, NULL) == ASSETD_PENDING);
+    REQUIRE(assetd_wait(client, list, -1) == ASSETD_OK);
+    ck_assert_int_eq(daemon_number(&server, "loads"), 600);
+    assetd_release(client, list);
+    REQUIRE(views_pattern(client, asked, 400, 32 * KIB));
+    end();
+}
+
+TEST_CASES(bad_members_fail_only_when_the_game_asks_for_them, 2) {
+    enter_scratch();
+    write_game(3, 100, "\"F0\", \"../x\", \"bad\", {\"image\": \"f1\"}, {\"sound\": \"f1\"}, ");
+    zip_write_one("bad.zip", (zip_item){.name = "bad", .size_bytes = 100, .crc_error = 1});
+    begin("--mount bad.zip");
+    assetd_asset list = _i ? load_list() : assetd_acquire_load_list(client, "start", NULL);
+    assetd_asset renamed = assetd_acquire(client, "F0", NULL);
+    assetd_asset damaged = assetd_acquire(client, "bad", NULL);
+    REQUIRE_FAILURE(client, assetd_wait(client, renamed, -1), ASSETD_NOT_FOUND, "did you mean");
+    REQUIRE_FAILURE(client, assetd_wait(client, damaged, -1), ASSETD_DAMAGED, "bad");
+    REQUIRE(assetd_wait(client, list, -1) == ASSETD_OK);
+    for (size_t i = 0; i < 3; i++)
+        REQUIRE(is_ready_at_once(i, 100));
+    end();
+}
+
+TEST_CASES(a_mount_hides_what_the_list_loaded_and_the_list_loads_again, 2) {
+    enter_scratch();
+    write_game(3, 100, "\"f3\", ");
+    write_pattern("mod/f0", 0, 200);
+    write_pattern("mod/f1", 1, 200);
+    write_pattern("mod/f3", 3, 200);
+    assetd_options options = {.mounts = (const char *[]){"game.zip", NULL},
+                              .manifests = (const char *[]){"list.json", NULL},
+                              .daemon = built("assetd")};
+    REQUIRE(assetd_connect(&options, &client) == ASSETD_OK);
+    REQUIRE((_i ? load_list() : assetd_acquire_load_list(client, "start", NULL)).id);
+    assetd_mount(client, "mod");
+    use(0, 200);
+    /* A request that is made later, at a lower priority, ends after the list's. */
+    assetd_asset last = assetd_acquire_range(client, "f2", 1, 1, &(assetd_request){.priority = -9});
+    PUMP_UNTIL(client, assetd_view(client, last, NULL, NULL) == ASSETD_OK);
+    PUMP_UNTIL(client, is_ready_at_once(1, 200));
+    use(3, 200);
+    assetd_disconnect(client);
+}
+
+TEST(a_list_loads_the_new_content_from_a_restarted_daemon) {
+    enter_scratch();
+    write_game(20, 100, "");
+    begin("");
+    load_list();
+    daemon_kill(&server);
+    write_game(20, 300, "");
+    daemon_restart(&server);
+    PUMP_UNTIL(client, leased_bytes() == 20 * 300);
+    for (size_t i = 0; i < 20; i++)
+        use(i, 300);
+    end();
+}
+
+TEST(a_list_that_is_larger_than_the_cap_takes_half_and_follows_the_game) {
+    enter_scratch();
+    write_game(100, 64 * KIB, "\"large\", ");
+    write_pattern("more/large", 1, 1100 * KIB);
+    write_pattern("more/other", 2, 900 * KIB);
+    begin("--mount more --set memory.cap=2M");
+    load_list();
+    ck_assert_int_eq(leased_bytes(), 1024 * KIB);
+    assetd_client *other = daemon_connect(&server);
+    REQUIRE(views_pattern(other, load_asset(other, "other"), 2, 900 * KIB));
+    assetd_disconnect(other);
+    PUMP_UNTIL(NULL, leased_bytes() == 1024 * KIB);
+    for (size_t i = 0; i < 16; i++)
+        REQUIRE(is_ready_at_once(i, 64 * KIB));
+    PUMP_UNTIL(client, daemon_number(&server, "loads") == 1 + 32);
+    for (size_t i = 16; i < 100; i++)
+        use(i, 64 * KIB);
+    end();
+}
+
+static const char *const tight[] = {"--set memory.cap=2M", "--set limits.leases=16"};
+
+TEST_CASES(a_list_gives_way_to_the_games_own_requests, COUNT_OF(tight)) {
+    enter_scratch();
+    write_game(30, 64 * KIB, "");
+    for (size_t i = 0; i < 14; i++)
+        write_pattern(format("more/%zu", i), 100 + i, 128 * KIB);
+    begin(format("--mount more %s", tight[_i]));
+    assetd_asset list = load_list(), own[14];
+    REQUIRE(leased_bytes() > 0);
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        own[i] = assetd_acquire(client, format("%zu", i), NULL);
+    for (size_t i = 0; i < COUNT_OF(own); i++) {
+        ck_assert_msg(!assetd_wait(client, own[i], -1), "%s", assetd_last_error(client));
+        REQUIRE(views_pattern(client, own[i], 100 + i, 128 * KIB));
+    }
+    REQUIRE(assetd_view(client, list, NULL, NULL) == ASSETD_OK);
+    assetd_status status = ASSETD_OK;
+    for (size_t i = 0; i < 30 && status == ASSETD_OK; i++)
+        status = assetd_wait(client, assetd_acquire(client, format("f%zu", i), NULL), -1);
+    REQUIRE(status == ASSETD_NO_ROOM || status == ASSETD_LIMIT);
+    end();
+}
+
+TEST(any_allocation_of_a_list_may_fail) {
+    enter_scratch();
+    write_game(10, 100, "");
+    begin("");
+    for (uint64_t nth = 1, failed = true; failed; nth++) {
+        faults_arm(FAULT_ALLOCATION, nth);
+        assetd_asset list = assetd_acquire_load_list(client, "start", NULL);
+        REQUIRE(list.id || assetd_last_status(client) == ASSETD_NO_MEMORY);
+        while (list.id && assetd_wait(client, list, -1) == ASSETD_NO_MEMORY)
+            continue;
+        failed = faults_disarm(FAULT_ALLOCATION);
+        use(5, 100);
+        assetd_release(client, list);
+    }
+    PUMP_UNTIL(client, leased_bytes() == 0);
+    end();
+}
+
+TEST(an_unknown_list_and_a_malformed_list_are_explained) {
+    enter_scratch();
+    write_game(0, 0, "");
+    begin("");
+    load_list();
+    REQUIRE(assetd_acquire_load_list(client, "other", NULL).id == 0);
+    REQUIRE_FAILURE(client, assetd_last_status(client), ASSETD_NOT_FOUND, "no load list \"other\"");
+    end();
+    write_list("7, \"\", {\"imag\": \"a\"}, {\"image\": \"a\", \"sound\": \"a\"}, {\"sound\": 1}");
+    shell_result run = shell("assetctl check --mount game.zip --manifest list.json 2>&1");
+    ck_assert_int_eq(run.status, 1);
+    REQUIRE_TEXT(run.out, "list.json: load_lists.start[0]: expected a path");
+    REQUIRE_TEXT(run.out, "start[1]: a path must have");
+    REQUIRE_TEXT(run.out, "start[2]: unknown key \"imag\"; did you mean \"image\"?");
+    REQUIRE_TEXT(run.out, "start[3]: expected a path");
+    REQUIRE_TEXT(run.out, "start[4].sound: expected");
+    run = shell("printf '{\"version\": 1, \"load_lists\": {\"a\": [%%s1]}}' "
+                "\"$(yes 1, | head -n 32768)\" >list.json; assetctl check --mount game.zip "
+                "--manifest list.json 2>&1");
+    REQUIRE_TEXT(run.out, "load_lists.a: it has 32769 assets, over the limit of 32768");
+}
+
+TEST(record_lists_each_asset_once_in_order_and_in_its_form) {
+    enter_scratch();
+    write_game(3, 100, "");
+    begin("");
+    write_text("game", "assetctl get f2; assetctl get --image f0; assetctl get f2\n"
+                       "assetctl get 'a\"*\t'; assetctl get \xff; assetctl get --sound f0\n"
+                       "kill -TERM $PPID; exec sleep 600\n");
+    shell_result run = shell("TMPDIR=$PWD assetctl record --name=one out.json -- sh game --json");
+    ck_assert_msg(run.status == 0, "%s", run.err);
+    REQUIRE_TEXT(run.err, "sh ended with signal 15");
+    REQUIRE_TEXT(run.err, "left out 1 paths");
+    ck_assert_str_eq(shell("tr -d ' \n' <out.json").out,
+                     "{\"version\":1,\"load_lists\":{\"one\":[\"f2\",{\"image\":\"f0\"},"
+                     "\"a\\\"*\\t\",{\"sound\":\"f0\"}]}}");
+    ck_assert_int_eq(shell("assetctl check --mount game.zip --manifest out.json").status, 0);
+    ck_assert_int_ne(shell("ls assetd-record-*").status, 0);
+    end();
+}
+
+TEST(a_recording_has_the_games_acquires_and_not_those_of_its_list) {
+    enter_scratch();
+    write_game(3, 100, "");
+    write_text("records", "");
+    setenv("ASSETD_RECORD", "records", true);
+    begin("");
+    load_list();
+    REQUIRE(is_ready_at_once(2, 100) && is_ready_at_once(0, 100));
+    assetd_acquire_range(client, "f1", 0, 1, NULL);
+    ck_assert_str_eq(shell("tr '\\0' ' ' <records").out, "0f2 0f0 ");
+    end();
+}
+
+TEST(a_recording_that_fails_keeps_the_old_list) {
+    enter_scratch();
+    write_text("out.json", "old");
+    static const struct {
+        const char *arguments, *error;
+        int status;
+    } cases[] = {{"out.json -- true", "true acquired no asset", 1},
+                 {"out.json -- ./none", "cannot run ./none", 1},
+                 {"no/out.json -- touch ran", "no/out.json: cannot write", 1},
+                 {". -- touch ran", "is not a regular file", 1},
+                 {"out.json touch ran", "did not expect \"touch\"", 2},
+                 {"out.json --", "then a command", 2},
+                 {"--name '' out.json -- touch ran", "--name takes", 2}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        shell_result run = shell("assetctl record %s", cases[i].arguments);
+        ck_assert_int_eq(run.status, cases[i].status);
+        REQUIRE_TEXT(run.err, cases[i].error);
+    }
+    ck_assert_str_eq(shell("cat *").out, "old");
+    REQUIRE(access("ran", F_OK) != 0);
+}
