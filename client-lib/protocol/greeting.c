@@ -1,5 +1,7 @@
 #include "protocol/greeting.h"
 
+#include "base/standard_descriptors.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -24,7 +26,8 @@ bool greeting_address(const char *path, struct sockaddr_un *address, error *erro
 }
 
 bool greeting_dial(const struct sockaddr_un *address, int *connected, error *error) {
-    *connected = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    *connected = above_standard_descriptors(
+        socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (*connected < 0)
         return FAIL(error, ASSETD_IO, "cannot make a socket: %m");
     if (connect(*connected, (const struct sockaddr *)address, sizeof *address) == 0)

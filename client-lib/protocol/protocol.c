@@ -1,6 +1,7 @@
 #include "protocol/protocol.h"
 
 #include "base/array.h"
+#include "base/standard_descriptors.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -120,6 +121,7 @@ static ssize_t receive_with_descriptor(int socket, void *packet, int *passed) {
     if (control.header.cmsg_type == SCM_RIGHTS &&
         control.header.cmsg_len == CMSG_LEN(sizeof *passed)) {
         memcpy(passed, control.bytes + CMSG_LEN(0), sizeof *passed);
+        *passed = above_standard_descriptors(*passed);
     } else if (envelope.msg_flags & MSG_CTRUNC) {
         errno = EMFILE;
         return -1;

@@ -1,5 +1,6 @@
 /* assetctl: picks the command, takes out the options that all of them share, and runs it. */
 #include "base/array.h"
+#include "base/standard_descriptors.h"
 #include "base/text.h"
 #include "ctl/command.h"
 #include "ctl/import.h"
@@ -7,9 +8,7 @@
 #include "ctl/verify.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct verb {
     const char *name, *arguments, *summary;
@@ -139,15 +138,8 @@ static int run(command *command, asked asked) {
     return status;
 }
 
-/* Else the daemon's socket could become stdout, and be sent the output. Writes still fail. */
-static void fill_closed_streams(void) {
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-        if (fcntl(stream, F_GETFD) < 0)
-            open("/dev/null", O_RDONLY);
-}
-
 int main(int argc, char **argv) {
-    fill_closed_streams();
+    fill_standard_descriptors();
     command command = {0};
     int status = run(&command, take_shared_options(&command, argc, argv));
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-typedef enum scope { DAEMON, EACH_BUDGET, EACH_CLIENT, EACH_POOL } scope;
+typedef enum scope { DAEMON, EACH_REASON, EACH_BUDGET, EACH_CLIENT, EACH_POOL } scope;
 
 /* A name that ends in _total is a counter's. A path that ends in _ns or _ms is given in seconds. */
 typedef struct metric {
@@ -24,6 +24,7 @@ static const metric metrics[] = {
     {"hits_total", DAEMON, "hits", "Assets that were asked for and needed no read."},
     {"evictions_total", DAEMON, "evictions", "Cached assets dropped for room."},
     {"refusals_total", DAEMON, "refusals", "Requests that did not fit under the cap."},
+    {"refused_total", EACH_REASON, "refused", "Clients and requests refused, for each reason."},
     {"reloads_total", DAEMON, "reloads", "Reloads of content or settings."},
     {"reload_failing", DAEMON, "reload_error", "1 if the last reload failed."},
     {"memory_cap_bytes", DAEMON, "memory.cap_bytes", "The cap on the arena."},
@@ -110,9 +111,19 @@ static bool add_budget(json_t *samples, const metric *metric, const json_t *stat
                       value_of(metric, answer_at(answer_at(status, "budget"), name)));
 }
 
+static bool add_reasons(json_t *samples, json_t *counts) {
+    bool added = true;
+    for (void *at = json_object_iter(counts); added && at; at = json_object_iter_next(counts, at))
+        added = add_sample(samples, json_pack("{ss}", "reason", json_object_iter_key(at)),
+                           json_integer(json_integer_value(json_object_iter_value(at))));
+    return added;
+}
+
 static bool add_samples(json_t *samples, const metric *metric, const json_t *status) {
     if (metric->scope == DAEMON)
         return add_sample(samples, json_object(), value_of(metric, status));
+    if (metric->scope == EACH_REASON)
+        return add_reasons(samples, answer_at(status, metric->path));
     if (metric->scope == EACH_BUDGET)
         return add_budget(samples, metric, status, "load") &&
                add_budget(samples, metric, status, "unload");

@@ -25,6 +25,18 @@ static void add_budget(buffer *text, const char *name, const json_t *budget) {
                   ms_at(budget, "p99_ns"), ms_at(budget, "max_ns"));
 }
 
+static void add_refused(buffer *text, json_t *counts) {
+    bool any = false;
+    for (void *at = json_object_iter(counts); at; at = json_object_iter_next(counts, at)) {
+        long long count = json_integer_value(json_object_iter_value(at));
+        if (count > 0)
+            buffer_printf(text, "%s%lld for %s", any ? ", " : "refused  ", count,
+                          json_object_iter_key(at));
+        any |= count > 0;
+    }
+    buffer_add(text, "\n", any);
+}
+
 void status_add_totals(buffer *text, const json_t *status) {
     buffer_printf(
         text, "assetd %s, pid %lld, up %s, %s, %s\n", show_name(status, "version").text,
@@ -55,6 +67,7 @@ void status_add_totals(buffer *text, const json_t *status) {
         count_at(status, "load_failures", "failure").text,
         count_at(status, "evictions", "eviction").text,
         count_at(status, "refusals", "refusal").text, count_at(status, "reloads", "reload").text);
+    add_refused(text, answer_at(status, "refused"));
     const json_t *budget = answer_at(status, "budget"), *burst = answer_at(budget, "burst");
     buffer_printf(text, "ticks    %lld Hz, %s%s\n", answer_number(budget, "tick_hz"),
                   count_at(budget, "workers", "worker").text,

@@ -8,6 +8,9 @@
 
 enum { MOST_THREADS = 4, SLOW_TO_FREE_BYTES = 4 << 20 };
 
+/* Many games hand over the same arena, and closing it is cheap while any of these still has it. */
+enum { MOST_DELAYED = 16, DELAY_MS = 500 };
+
 static const struct {
     const char *name;
     size_t most_threads;
@@ -29,6 +32,10 @@ typedef struct task_queue {
 
 struct background {
     uv_async_t async;
+    uv_timer_t delay;
+    int delayed[MOST_DELAYED]; /* descriptors to close */
+    size_t delayed_count;
+
     pthread_mutex_t lock; /* guards the rest */
     task_queue queues[TASK_CLASSES];
     list finished;
@@ -138,13 +145,22 @@ background *background_create(loop *loop, error *error) {
         *queue = (task_queue){.background = made, .posted = PTHREAD_COND_INITIALIZER};
         list_init(&queue->tasks);
     }
-    if (loop_add_async(loop, &made->async, on_finished, made, error))
-        return made;
-    free(made);
-    return NULL;
+    if (!loop_add_async(loop, &made->async, on_finished, made, error)) {
+        free(made);
+        return NULL;
+    }
+    uv_timer_init(&loop->uv, &made->delay);
+    return made;
+}
+
+static void close_delayed(uv_timer_t *delay) {
+    background *background = CONTAINER_OF(delay, struct background, delay);
+    while (background->delayed_count > 0)
+        background_close(background, background->delayed[--background->delayed_count]);
 }
 
 void background_stop(background *background) {
+    close_delayed(&background->delay);
     pthread_mutex_lock(&background->lock);
     background->stopping = true;
     pthread_mutex_unlock(&background->lock);
@@ -200,6 +216,15 @@ void background_free(background *background, void *memory, size_t size_bytes) {
 
 void background_close(background *background, int descriptor) {
     dispose(background, NULL, descriptor);
+}
+
+void background_close_later(background *background, int descriptor) {
+    if (background->delayed_count == MOST_DELAYED) {
+        close(descriptor);
+        return;
+    }
+    background->delayed[background->delayed_count++] = descriptor;
+    uv_timer_start(&background->delay, close_delayed, DELAY_MS, 0);
 }
 
 void background_trim_heap(background *background) {

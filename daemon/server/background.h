@@ -40,6 +40,10 @@ void background_post(background *background, task_class class_of_task, task *tas
 void background_free(background *background, void *memory, size_t size_bytes);
 void background_close(background *background, int descriptor);
 
+/* For the loop: closes a dead daemon's arena, once the game that sent it has had time to close its
+ * own descriptor. The last to close it waits while the kernel frees it. */
+void background_close_later(background *background, int descriptor);
+
 /* Gives the heap's free pages back to the system. */
 void background_trim_heap(background *background);
 

@@ -1,9 +1,8 @@
 #include "server/builder.h"
 
 #include "base/stopwatch.h"
+#include "base/text.h"
 #include "server/log.h"
-
-#include <string.h>
 
 void builder_init(builder *builder) {
     *builder = (struct builder){0};
@@ -20,25 +19,26 @@ static bool add_problem(buffer *problems, const error *error) {
     return false;
 }
 
-static void log_lines(const char *line) {
-    for (size_t length; (length = strcspn(line, "\n")) > 0; line += length + (line[length] != '\0'))
-        log_line("%.*s", (int)length, line);
-}
-
 static bool load_manifests(snapshot *fresh, const settings *settings, buffer *problems) {
     if (!snapshot_load_manifests(fresh, settings, problems))
         return false;
-    log_lines(manifest_warnings(fresh->manifest));
+    log_text("", manifest_warnings(fresh->manifest));
     return true;
 }
 
-/* Also logs the names that the mount cannot serve. */
+/* Also logs the names that the mount cannot serve. A mount with an id is a game's. */
 static bool mount_one(catalog *catalog, const char *spec, mount_placing placing, uint32_t *id,
                       error *error) {
+    size_t before = catalog_mount_count(catalog);
     if (!catalog_mount(catalog, spec, &placing, id, error))
         return false;
-    size_t index = placing.below ? 0 : catalog_mount_count(catalog) - 1;
-    log_lines(catalog_mount_info(catalog, index).left_out);
+    for (size_t i = before; i < catalog_mount_count(catalog); i++) {
+        const char *left_out = catalog_mount_info(catalog, placing.below ? i - before : i).left_out;
+        if (!id)
+            log_text("", left_out);
+        for (text_line line = {.rest = left_out}; id && text_next_line(&line);)
+            log_line("%.*s", line.size_bytes, line.start);
+    }
     return true;
 }
 

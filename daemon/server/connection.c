@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/stopwatch.h"
-#include "memory/discard.h"
+#include "server/refusals.h"
 
 #include <errno.h>
 #include <string.h>
@@ -18,8 +18,9 @@ enum { LOOP_SHARE = 8, SAVED_NS = 50000000, COMPANY_NS = 100000000 };
 /* libuv needs some event to watch for. This one never comes, and a hang-up always does. */
 enum { ONLY_HANG_UP = UV_PRIORITIZED };
 
-void connections_init(connections *all, const connection_host *host, loop *loop) {
-    *all = (connections){.host = host, .loop = loop};
+void connections_init(connections *all, const connection_host *host, loop *loop,
+                      background *background) {
+    *all = (connections){.host = host, .loop = loop, .background = background};
     list_init(&all->dirty);
     list_init(&all->resting);
 }
@@ -30,10 +31,17 @@ void connection_mark_dirty(connection *connection) {
 }
 
 static void break_off(connection *connection, const error *error) {
+    if (error->status == ASSETD_PROTOCOL)
+        refusals_count(REFUSED_PROTOCOL);
     connection->error = *error;
     connection->error_unsent = true;
     connection->in_bytes = connection->in_cursor = 0;
     connection->all->host->broke_off(connection, &connection->error);
+}
+
+bool fail_packet_size(error *error) {
+    return FAIL(error, ASSETD_PROTOCOL, "malformed packet: it must hold from 1 to %d bytes",
+                PROTOCOL_PACKET_BYTES);
 }
 
 static bool has_input(const connection *connection) {
@@ -46,7 +54,7 @@ static bool receive(connection *connection) {
     ssize_t size = packet_receive(connection->socket, connection->in, &passed);
     int code = errno;
     if (passed >= 0)
-        discard_later(passed);
+        background_close_later(connection->all->background, passed);
     if (size > 0) {
         connection->in_bytes = (size_t)size;
         connection->in_cursor = 0;
@@ -54,8 +62,7 @@ static bool receive(connection *connection) {
         return false;
     } else if (size == 0 || code == EMSGSIZE) {
         error error;
-        error_set(&error, ASSETD_PROTOCOL, "malformed packet: it must hold from 1 to %d bytes",
-                  PROTOCOL_PACKET_BYTES);
+        fail_packet_size(&error);
         break_off(connection, &error);
     }
     return true;

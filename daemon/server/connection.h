@@ -8,7 +8,7 @@
 #define SERVER_CONNECTION_H
 
 #include "protocol/protocol.h"
-#include "server/loop.h"
+#include "server/background.h"
 
 typedef struct connection connection;
 
@@ -29,6 +29,7 @@ typedef struct connection_host {
 typedef struct connections {
     const connection_host *host;
     loop *loop;
+    background *background;
     list dirty, resting;
     const connection *last_served;
     uint64_t served_ns, other_served_ns; /* the last one served, and the one before */
@@ -46,7 +47,11 @@ struct connection {
     char in[PROTOCOL_PACKET_BYTES], out[PROTOCOL_PACKET_BYTES];
 };
 
-void connections_init(connections *all, const connection_host *host, loop *loop);
+void connections_init(connections *all, const connection_host *host, loop *loop,
+                      background *background);
+
+/* Is false. For a packet that is empty or too long. */
+bool fail_packet_size(error *error);
 
 /* Opening leaves the packets untouched, so a quiet client costs few pages. It takes the socket
  * unless it fails, which is out of memory. */

@@ -1,7 +1,7 @@
 #include "server/listener.h"
 
-#include "base/stopwatch.h"
 #include "protocol/protocol.h"
+#include "server/descriptors.h"
 #include "server/listener_access.h"
 #include "server/log.h"
 #include "server/notify.h"
@@ -29,7 +29,6 @@ struct listener {
     char lock_path[sizeof(struct sockaddr_un) + sizeof ".lock"];
     bool bound;
     struct stat bound_file;
-    uint64_t quiet_until_ns;
 };
 
 static bool is_at(const char *path, const struct stat *file) {
@@ -209,7 +208,11 @@ int listener_descriptor(const listener *listener) {
     return listener->socket;
 }
 
-void listener_refuse(int socket, const error *error) {
+void listener_refuse(int socket, refusal_reason reason, const error *error) {
+    struct ucred peer = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    log_line("refused a client (pid %d): %s", peer.pid, error->text);
+    refusals_count(reason);
     /* Closing over unread packets resets the peer, which would then miss the cause. */
     char unread;
     shutdown(socket, SHUT_RD);
@@ -221,16 +224,6 @@ void listener_refuse(int socket, const error *error) {
                        .outcome.status = error->status};
     message_send(socket, &refusal, -1);
     close(socket);
-}
-
-/* A client that keeps trying costs the log one line a second. */
-static void turn_away(listener *listener, int client, const error *error) {
-    uint64_t now_ns = stopwatch_now_ns();
-    if (now_ns >= listener->quiet_until_ns) {
-        log_line("refused a client: %s", error->text);
-        listener->quiet_until_ns = now_ns + NS_PER_S;
-    }
-    listener_refuse(client, error);
 }
 
 static int take_client(const listener *listener) {
@@ -245,16 +238,15 @@ int listener_accept(listener *listener) {
             keep_reserve(listener);
             return client;
         }
+        refusal_reason reason = client >= 0 ? REFUSED_ACCESS : REFUSED_DESCRIPTORS;
         if (client < 0 && (errno == EMFILE || errno == ENFILE)) {
-            error_set(&error, ASSETD_LIMIT,
-                      "the daemon has no free descriptor; raise its limit (ulimit -n, or "
-                      "LimitNOFILE= in its unit)");
+            fail_no_descriptor(&error);
             close_if_open(&listener->reserve);
             client = take_client(listener);
         }
         int cause = errno;
         if (client >= 0)
-            turn_away(listener, client, &error);
+            listener_refuse(client, reason, &error);
         keep_reserve(listener);
         if (client >= 0 || cause == EINTR || cause == ECONNABORTED)
             continue;

@@ -2,6 +2,7 @@
 #ifndef SERVER_LISTENER_H
 #define SERVER_LISTENER_H
 
+#include "server/refusals.h"
 #include "server/settings.h"
 
 #include <sys/types.h>
@@ -22,7 +23,7 @@ int listener_descriptor(const listener *listener);
  * descriptor, is told why and closed. */
 int listener_accept(listener *listener);
 
-/* Tells a client why it is not served, and closes its socket. */
-void listener_refuse(int socket, const error *error);
+/* Tells a client why it is not served, logs and counts that, and closes its socket. */
+void listener_refuse(int socket, refusal_reason reason, const error *error);
 
 #endif

@@ -1,13 +1,13 @@
 #include "base/standard_descriptors.h"
 #include "base/text.h"
 #include "protocol/protocol.h"
+#include "server/descriptors.h"
 #include "server/log.h"
 #include "server/server.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 enum { EXIT_USAGE = 2 };
 
@@ -25,16 +25,8 @@ static void report(const settings *settings, const char *problems) {
     }
 }
 
-static void allow_many_clients(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static int serve(settings *settings, int argc, char **argv) {
-    allow_many_clients();
+    descriptors_raise_limit();
     buffer problems = {0};
     server *server = server_open(settings, argc, argv, &problems);
     report(settings, !server && problems.size_bytes == 0 ? "out of memory" : problems.data);

@@ -2,6 +2,7 @@
 
 #include "content/json.h"
 #include "server/own_heap.h"
+#include "server/refusals.h"
 
 #include <unistd.h>
 
@@ -56,7 +57,7 @@ json_t *report_status(const services *services, uint64_t leases) {
     const store_counts *counts = &services->store->counts;
     const error *error = reloader_error(services->reloader);
     return json_pack(
-        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so}", "version",
+        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so}", "version",
         ASSETD_VERSION, "pid", getpid(), "uptime_ms",
         whole((stopwatch_now_ns() - services->started_ns) / NS_PER_MS), "clients",
         whole(clients->count - 1), "leases", whole(leases), "loads", whole(figures.loads),
@@ -68,7 +69,8 @@ json_t *report_status(const services *services, uint64_t leases) {
                         services->settings->cap_bytes),
         "heap", heap, "queue", "assets", whole(counts->loading_blobs), "bytes",
         whole(counts->loading_bytes), "budget", describe_budget(&figures, services->settings),
-        "stuck", describe_stuck(&figures.stuck), "mounts", describe_mounts(clients->snapshot));
+        "stuck", describe_stuck(&figures.stuck), "mounts", describe_mounts(clients->snapshot),
+        "refused", refusals_describe());
 }
 
 json_t *report_where(const snapshot *snapshot, const entry *entry) {

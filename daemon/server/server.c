@@ -1,6 +1,7 @@
 #include "server/server.h"
 
 #include "base/array.h"
+#include "server/arrivals.h"
 #include "server/cells.h"
 #include "server/changes.h"
 #include "server/listener.h"
@@ -29,6 +30,7 @@ struct server {
     changes changes;
     local_answers local_answers;
     sessions sessions;
+    arrivals arrivals;
     sweep sweep;
 
     listener *listener;
@@ -51,7 +53,7 @@ static uint64_t step_watchdog(server *server, uint64_t now_ns) {
 
 static uint64_t step_idle_exit(server *server, uint64_t now_ns) {
     uint64_t idle_ns = server->services.settings->idle_exit_ns;
-    if (idle_ns == 0 || server->clients.count > 0)
+    if (idle_ns == 0 || server->clients.count > 0 || server->arrivals.count > 0)
         return NEVER_NS;
     uint64_t due_ns = server->sessions.last_change_ns + idle_ns;
     if (due_ns <= now_ns)
@@ -112,6 +114,7 @@ static uint64_t step(void *user) {
                           leases_have_steps(store) ? 0 : NEVER_NS,
                           step_watchdog(server, now_ns),
                           step_idle_exit(server, now_ns),
+                          arrivals_step(&server->arrivals, now_ns),
                           step_sweep(server),
                           log_step(now_ns)};
     for (size_t i = 0; i < COUNT_OF(dues_ns); i++)
@@ -150,7 +153,7 @@ static void on_listener(uv_poll_t *poll, int status, int events) {
     server *server = poll->data;
     for (int socket, count = 0;
          count < ACCEPTS_A_STEP && (socket = listener_accept(server->listener)) >= 0; count++)
-        sessions_open(&server->sessions, socket);
+        arrivals_add(&server->arrivals, socket);
 }
 
 static void on_control(uv_poll_t *poll, int status, int events) {
@@ -162,7 +165,7 @@ static void on_control(uv_poll_t *poll, int status, int events) {
     if (size == 0 || (size < 0 && errno == ECONNRESET))
         loop_stop(&server->loop);
     else if (socket >= 0)
-        sessions_open(&server->sessions, socket);
+        arrivals_add(&server->arrivals, socket);
 }
 
 static bool handle_signals(server *server, error *error) {
@@ -220,6 +223,7 @@ static bool open_parts(server *server, const settings *settings, error *error) {
     changes_init(&server->changes, &server->clients, &server->loop);
     cells_init_worlds(&server->worlds, services->store);
     sessions_init(&server->sessions, services);
+    arrivals_init(&server->arrivals, &server->sessions);
     services->census_taker = census_taker_create(&server->clients, &server->loop);
     return (services->census_taker || fail_no_memory(error)) && handle_signals(server, error) &&
            local_answers_open(&server->local_answers, services->background, error) &&
@@ -264,6 +268,7 @@ static void close_parts(server *server) {
     /* The arena lasts as long as their views do, and its cache is of no use to them. */
     if (server->clients.count > 0)
         store_punch_unleased(services->store);
+    arrivals_close(&server->arrivals);
     sessions_close_all(&server->sessions);
     background_stop(services->background);
     changes_free(&server->changes);

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "server/answers.h"
 #include "server/cells.h"
-#include "server/listener.h"
 #include "server/log.h"
 #include "server/notify.h"
 #include "server/query.h"
@@ -50,12 +49,6 @@ static void wake(client *client) {
 
 static bool greet(session *session, const message *hello, error *error) {
     const services *services = session->services;
-    if (hello->type != MESSAGE_HELLO || hello->hello.magic != PROTOCOL_MAGIC)
-        return FAIL(error, ASSETD_PROTOCOL, "malformed packet: the first message is no greeting");
-    if (hello->hello.version != PROTOCOL_VERSION)
-        return FAIL(error, ASSETD_UNSUPPORTED,
-                    "the client speaks protocol %" PRIu32 " and the daemon %d; upgrade the daemon",
-                    hello->hello.version, PROTOCOL_VERSION);
     if (hello->text_bytes > 0)
         text_printable(session->client.name, sizeof session->client.name, hello->text);
     const arena *arena = loader_arena(services->loader);
@@ -377,7 +370,7 @@ void sessions_init(sessions *sessions, const services *services) {
     static const connection_host host = {is_ready, handle, write_answers, note_broken_off,
                                          close_session};
     *sessions = (struct sessions){.services = services, .last_change_ns = stopwatch_now_ns()};
-    connections_init(&sessions->connections, &host, services->loop);
+    connections_init(&sessions->connections, &host, services->loop, services->background);
 }
 
 static void init_session(session *made, const services *services, int socket) {
@@ -396,24 +389,15 @@ static void init_session(session *made, const services *services, int socket) {
     client_join(&made->client);
 }
 
-void sessions_open(sessions *sessions, int socket) {
-    const services *services = sessions->services;
-    error error;
-    if (services->clients->count >= services->settings->max_clients) {
-        error_set(&error, ASSETD_LIMIT, "the daemon already has %zu clients; raise limits.clients",
-                  services->clients->count);
-        listener_refuse(socket, &error);
-        return;
-    }
+bool sessions_open(sessions *sessions, int socket) {
     session *made = malloc(sizeof *made);
     if (!made || !connection_open(&made->connection, &sessions->connections, socket)) {
         free(made);
-        fail_no_memory(&error);
-        listener_refuse(socket, &error);
-        return;
+        return false;
     }
-    init_session(made, services, socket);
+    init_session(made, sessions->services, socket);
     note_count(sessions);
+    return true;
 }
 
 static session *session_at(list *in_clients) {

@@ -16,8 +16,8 @@ typedef struct sessions {
 
 void sessions_init(sessions *sessions, const services *services);
 
-/* Takes the socket, and refuses the client if it must. */
-void sessions_open(sessions *sessions, int socket);
+/* Takes a socket whose next message is a valid HELLO, unless it is out of memory. */
+bool sessions_open(sessions *sessions, int socket);
 
 /* What the sessions hold is ended by chores. */
 void sessions_close_all(sessions *sessions);

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/text.h"
+#include "server/cpu_quota.h"
 #include "server/settings_file.h"
 #include "server/settings_table.h"
 
@@ -161,18 +162,6 @@ static bool apply_options(settings *settings, int argc, char *const *argv, error
     return true;
 }
 
-/* A container's quota, in whole cores. Its affinity often shows all of the host's. */
-static uint64_t quota_cores(void) {
-    char line[64] = "", *end;
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file)
-        return UINT64_MAX;
-    bool read = fgets(line, sizeof line, file) != NULL;
-    fclose(file);
-    uint64_t quota_us = strtoull(line, &end, 10), period_us = strtoull(end, NULL, 10);
-    return read && quota_us && period_us ? quota_us / period_us : UINT64_MAX;
-}
-
 /* Chosen once, so that a reload after the affinity has changed does not ask for a restart. */
 static uint64_t automatic_workers(void) {
     static uint64_t workers;
@@ -181,7 +170,8 @@ static uint64_t automatic_workers(void) {
         long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                          ? CPU_COUNT(&allowed)
                          : sysconf(_SC_NPROCESSORS_ONLN);
-        uint64_t quota = quota_cores(), half = MIN((uint64_t)MAX(cores, 1), quota) / 2;
+        uint64_t quota = cpu_quota_cores("/proc/self"),
+                 half = MIN((uint64_t)MAX(cores, 1), quota) / 2;
         workers = half < 1 ? 1 : MIN(half, MOST_AUTOMATIC_WORKERS);
     }
     return workers;

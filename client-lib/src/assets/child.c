@@ -1,5 +1,6 @@
 #include "src/assets/child.h"
 
+#include "base/standard_descriptors.h"
 #include "base/stopwatch.h"
 
 #include <errno.h>
@@ -52,7 +53,8 @@ bool client_child_start(client_child *child, char *const *arguments, int folder,
     errno = code;
     if (code != 0)
         return FAIL(error, ASSETD_NO_DAEMON, "cannot run %s: %m", arguments[0]);
-    *child = (client_child){.pid = pid, .pidfd = (int)syscall(SYS_pidfd_open, pid, 0)};
+    *child = (client_child){
+        .pid = pid, .pidfd = above_standard_descriptors((int)syscall(SYS_pidfd_open, pid, 0))};
     return true;
 }
 
@@ -74,6 +76,13 @@ bool client_child_reap(client_child *child) {
         *(end.si_code == CLD_EXITED ? &child->exit_status : &child->signal) = end.si_status;
     client_child_forget(child);
     return true;
+}
+
+bool client_child_is_stopped(const client_child *child) {
+    siginfo_t stop = {0};
+    return child->pid != 0 &&
+           waitid(P_PID, (id_t)child->pid, &stop, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+           stop.si_pid != 0;
 }
 
 void client_child_await(client_child *child) {

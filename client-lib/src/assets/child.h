@@ -26,4 +26,6 @@ void client_child_await(client_child *child);
 /* Lets go of it without waiting, as a forked copy must. */
 void client_child_forget(client_child *child);
 
+bool client_child_is_stopped(const client_child *child);
+
 #endif

@@ -76,9 +76,8 @@ static void await_counters(assetd_client *client) {
 
 /* Until `retry_until_ns`, finding no daemon is taken to mean that it is between two lives. */
 static assetd_status open_connection(assetd_client *client, uint64_t retry_until_ns) {
-    /* A private daemon cannot fail unseen, so it has all the time that its mounts need. */
-    uint64_t deadline_ns =
-        client->launcher ? NEVER_NS : stopwatch_now_ns() + GREETING_TIMEOUT_S * NS_PER_S;
+    uint64_t timeout_ns = client->patience_ns * GREETING_TIMEOUT_S / PATIENCE_S;
+    uint64_t deadline_ns = stopwatch_now_ns() + timeout_ns;
     for (client->state = CONNECTION_WAITING;; client_sleep(client, deadline_ns)) {
         if (!connection_advance(client) && client->connection_error.status != ASSETD_PENDING &&
             (client->connection_error.status != ASSETD_NO_DAEMON ||
@@ -88,10 +87,16 @@ static assetd_status open_connection(assetd_client *client, uint64_t retry_until
             await_counters(client);
             return ASSETD_OK;
         }
-        if (deadline_passed(deadline_ns))
+        if (!deadline_passed(deadline_ns))
+            continue;
+        if (!client->launcher)
             return client_fail(client, ASSETD_NO_DAEMON,
-                               "the daemon at %s gave no answer in %d s; is it stopped?",
-                               client->address.sun_path, GREETING_TIMEOUT_S);
+                               "the daemon at %s gave no answer in %u s; is it stopped?",
+                               client->address.sun_path, (unsigned)(timeout_ns / NS_PER_S));
+        if (client_launcher_is_stopped(client->launcher))
+            return client_fail(client, ASSETD_NO_DAEMON, "a signal has stopped the private daemon");
+        /* A private daemon cannot fail unseen, so it has all the time that its mounts need. */
+        deadline_ns += timeout_ns;
     }
 }
 
@@ -133,6 +138,7 @@ assetd_status assetd_connect_same(assetd_client *existing, assetd_client **clien
     if (!existing->connected)
         return finish(*client, client_fail_with(*client, &existing->connection_error));
     (*client)->address = existing->address;
+    (*client)->patience_ns = existing->patience_ns;
     (*client)->launcher = client_launcher_share(existing->launcher);
     uint64_t retry_until_ns = existing->launcher ? stopwatch_now_ns() + existing->patience_ns : 0;
     return finish(*client, open_connection(*client, retry_until_ns));

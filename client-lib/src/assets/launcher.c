@@ -1,6 +1,7 @@
 #include "src/assets/launcher.h"
 
 #include "base/buffer.h"
+#include "base/standard_descriptors.h"
 #include "protocol/greeting.h"
 #include "src/assets/child.h"
 
@@ -56,7 +57,7 @@ static bool prepare(client_launcher *launcher, const assetd_options *options, er
     char *word = launcher->words.data;
     for (size_t i = 0; i < launcher->word_count; i++, word += strlen(word) + 1)
         launcher->arguments[i] = word;
-    launcher->folder = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    launcher->folder = above_standard_descriptors(open(".", O_PATH | O_DIRECTORY | O_CLOEXEC));
     return launcher->folder >= 0 || FAIL(error, ASSETD_IO, "cannot open the working directory: %m");
 }
 
@@ -140,9 +141,19 @@ void client_launcher_explain(client_launcher *launcher, error *error) {
     pthread_mutex_unlock(&launcher->lock);
 }
 
+bool client_launcher_is_stopped(client_launcher *launcher) {
+    pthread_mutex_lock(&launcher->lock);
+    bool is_stopped = client_child_is_stopped(&launcher->child);
+    pthread_mutex_unlock(&launcher->lock);
+    return is_stopped;
+}
+
 static bool make_pair(int ends[2], error *error) {
-    return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ||
-           FAIL(error, ASSETD_IO, "cannot make a socket pair: %m");
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return FAIL(error, ASSETD_IO, "cannot make a socket pair: %m");
+    for (int i = 0; i < 2; i++)
+        ends[i] = above_standard_descriptors(ends[i]);
+    return true;
 }
 
 static bool start(client_launcher *launcher, error *error) {

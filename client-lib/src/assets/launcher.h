@@ -25,4 +25,7 @@ void client_launcher_explain(client_launcher *launcher, error *error);
 /* locate.c: finds the assetd program. `named` is the caller's choice, or NULL. */
 bool client_locate_daemon(const char *named, char program[PATH_MAX], error *error);
 
+/* Whether a signal has stopped the daemon. */
+bool client_launcher_is_stopped(client_launcher *launcher);
+
 #endif

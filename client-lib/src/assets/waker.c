@@ -1,5 +1,6 @@
 #include "src/assets/waker.h"
 
+#include "base/standard_descriptors.h"
 #include "src/assets/client.h"
 #include "src/assets/pump.h"
 
@@ -54,8 +55,9 @@ int assetd_descriptor(assetd_client *client) {
         return client->waker.epoll;
     if (client_check_usable(client) != ASSETD_OK)
         return -1;
-    if ((client->waker.epoll = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
-        (client->waker.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK)) < 0 ||
+    if ((client->waker.epoll = above_standard_descriptors(epoll_create1(EPOLL_CLOEXEC))) < 0 ||
+        (client->waker.timer = above_standard_descriptors(
+             timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK))) < 0 ||
         epoll_ctl(client->waker.epoll, EPOLL_CTL_ADD, client->waker.timer,
                   &(struct epoll_event){.events = EPOLLIN}) != 0) {
         client_fail(client, ASSETD_IO, "cannot make a descriptor to wait on: %m");

@@ -1,0 +1,22 @@
+/* How many times the daemon has refused a client, for each reason. Any thread may count. */
+#ifndef SERVER_REFUSALS_H
+#define SERVER_REFUSALS_H
+
+#include <jansson.h>
+
+typedef enum refusal_reason {
+    REFUSED_ACCESS,      /* the user may not connect */
+    REFUSED_CLIENTS,     /* limits.clients */
+    REFUSED_DESCRIPTORS, /* the rest are kept for loads */
+    REFUSED_GREETING,    /* the greeting did not come */
+    REFUSED_PROTOCOL,    /* a packet was malformed */
+    REFUSED_HEAP,        /* the daemon's heap has no room */
+    REFUSAL_REASONS
+} refusal_reason;
+
+void refusals_count(refusal_reason reason);
+
+/* Returns an object with each reason's count, or NULL when out of memory. */
+json_t *refusals_describe(void);
+
+#endif
