@@ -2,6 +2,7 @@
  * and how they are shared. A wrong pixel or sample ends the run. */
 #include "base/array.h"
 #include "bench/contest.h"
+#include "bench/image_corpus.h"
 #include "bench/sharing.h"
 #include "bench/ticks.h"
 #include "support/files.h"
@@ -12,16 +13,9 @@
 #include <sys/stat.h>
 
 #define CAP_BYTES (128 * MIB)
-#define ANY_IMAGE "*.@(png|jpg|jpeg|tga|bmp)"
 #define ANY_SOUND "*.@(ogg|opus|flac|mp3|wav)"
 
 enum { LARGE_SIDE = 4096, TICKED_BYTES = 160 << 20, LONGEST_SLICE_MS = 2 };
-
-static void *decode_image(const corpus_file *source, size_t *size_bytes) {
-    picture picture = reference_picture(source->bytes, source->size_bytes);
-    *size_bytes = picture_bytes(picture);
-    return picture.pixels;
-}
 
 static void *decode_sound(const corpus_file *source, size_t *size_bytes) {
     reference_sound sound = {0};
@@ -30,7 +24,6 @@ static void *decode_sound(const corpus_file *source, size_t *size_bytes) {
     return decoded && buffer_add(&sound.samples, "", 0) ? sound.samples.data : NULL;
 }
 
-static const corpus_decoder images = {assetd_acquire_image, decode_image};
 static const corpus_decoder sounds = {assetd_acquire_sound, decode_sound};
 
 typedef struct game {
