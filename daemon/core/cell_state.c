@@ -20,6 +20,11 @@ cell_state *cell_state_find(const world *world, const char *name) {
     return table_find(&world->by_name, hash_text(name), has_name, name);
 }
 
+/* With its slot in a table, and in a review's heap. */
+static uint64_t heap_bytes_of(const char *name) {
+    return (sizeof(cell_state) + strlen(name)) * 5 / 4 + SLOT_HEAP_BYTES + 2 * sizeof(void *);
+}
+
 cell_state *cell_state_create(world *world, const char *name) {
     size_t name_bytes = strlen(name) + 1;
     cell_state *made = malloc(sizeof *made + name_bytes);
@@ -30,6 +35,7 @@ cell_state *cell_state_create(world *world, const char *name) {
     *made = (cell_state){.world = world, .grace_end_ns = NEVER_NS};
     memcpy(made->name, name, name_bytes);
     list_append(&world->cells, &made->in_world);
+    account_charge(world->worlds->store, world->account, heap_bytes_of(name));
     return made;
 }
 
@@ -78,6 +84,7 @@ void cell_state_destroy(cell_state *cell) {
     reset(cell);
     table_remove(&cell->world->by_name, hash_text(cell->name), cell);
     list_remove(&cell->in_world);
+    account_refund(cell->world->worlds->store, cell->world->account, heap_bytes_of(cell->name));
     free(cell);
 }
 
@@ -111,6 +118,7 @@ static void load(cell_state *cell, cell_phase phase) {
         return;
     opened->cell = cell;
     opened->prefetch = phase == CELL_AHEAD;
+    opened->account->prefetch_count += opened->prefetch;
     lease_acquire(worlds->store, opened);
     if (cell->phase == CELL_AHEAD && lease_is_starting(opened)) {
         close_replaced(cell);
@@ -149,18 +157,39 @@ static void cut_grace(worlds *worlds, const world *only, uint64_t needed_bytes) 
  * ahead. They give way to it, several at a time since each needs a frame or two to confirm. */
 static void note_refusal_ahead(cell_state *cell) {
     worlds *worlds = cell->world->worlds;
-    cut_grace(worlds, cell->world,
-              MAX(cell->lease->total_bytes, worlds->store->allocator.cap_bytes / 8));
+    cut_grace(
+        worlds, cell->world,
+        MAX(cell->lease->total_bytes, account_most_bytes(worlds->store, cell->world->account) / 8));
     if (!list_empty(&worlds->leaving))
         reset(cell);
 }
 
+/* Only the client's own cells can make room under its limits. */
+static void cut_own_grace(const world *world, uint64_t needed_bytes) {
+    uint64_t cut_bytes = 0;
+    LIST_EACH (link, &world->worlds->in_grace) {
+        cell_state *oldest = CONTAINER_OF(link, cell_state, in_grace);
+        if (oldest->world->account != world->account)
+            continue;
+        cell_state_ask_to_leave(oldest);
+        if ((cut_bytes += oldest->lease->total_bytes) >= needed_bytes)
+            break;
+    }
+}
+
 static void note_refusal(cell_state *cell) {
     worlds *worlds = cell->world->worlds;
-    cell->seen_releases = cell->lease->seen_releases;
-    cell->refused_bytes = cell->lease->total_bytes;
+    const lease *lease = cell->lease;
+    bool lacks_heap = lease->status == ASSETD_NO_MEMORY || lease->limit >= LIMIT_CLIENT_HEAP;
+    cell->limit = lease->limit;
+    cell->seen_releases = lease->seen_releases;
+    cell->retry_ns = lacks_heap ? worlds->store->now_ns + HEAP_RETRY_NS : NEVER_NS;
+    cell->refused_bytes = lease->status == ASSETD_NO_ROOM ? MAX(lease->total_bytes, 1) : 0;
     worlds->refused_bytes += cell->refused_bytes;
-    cut_grace(worlds, NULL, worlds->refused_bytes);
+    if (cell->limit)
+        cut_own_grace(cell->world, lease->total_bytes);
+    else
+        cut_grace(worlds, NULL, worlds->refused_bytes);
     cell->phase = CELL_REFUSED;
     if (cell->refused_ns == 0)
         cell->refused_ns = worlds->store->now_ns;
@@ -169,11 +198,12 @@ static void note_refusal(cell_state *cell) {
 void cell_state_notice(cell_state *cell) {
     worlds *worlds = cell->world->worlds;
     const lease *lease = cell->lease;
-    bool refused = lease->state == LEASE_FAILED && lease->status == ASSETD_NO_ROOM &&
-                   lease_could_fit(worlds->store, lease);
+    bool refused =
+        lease->state == LEASE_FAILED && lease_could_fit(worlds->store, lease) &&
+        (lease->status == ASSETD_NO_ROOM || lease->status == ASSETD_NO_MEMORY || lease->limit);
     if (!lease_is_starting(lease))
         close_replaced(cell);
-    if (cell->phase == CELL_AHEAD && refused)
+    if (cell->phase == CELL_AHEAD && refused && lease->status != ASSETD_NO_MEMORY)
         note_refusal_ahead(cell);
     if (cell->phase != CELL_LOADING ||
         (lease->state != LEASE_READY && lease->state != LEASE_FAILED))
@@ -195,10 +225,16 @@ bool worlds_can_cut_grace(const worlds *worlds) {
     return list_empty(&worlds->leaving) && !list_empty(&worlds->in_grace);
 }
 
+bool cell_state_may_retry(const cell_state *cell) {
+    const store *store = cell->world->worlds->store;
+    uint64_t releases = cell->limit ? cell->world->account->releases : store->counts.releases;
+    return cell->seen_releases != releases || store->now_ns >= cell->retry_ns;
+}
+
 static void review_refused(cell_state *cell) {
     worlds *worlds = cell->world->worlds;
     const store *store = worlds->store;
-    if (cell->seen_releases != store->counts.releases || worlds_can_cut_grace(worlds)) {
+    if (cell_state_may_retry(cell) || (cell->refused_bytes > 0 && worlds_can_cut_grace(worlds))) {
         load(cell, CELL_LOADING);
     } else if (!cell->refusal_sent &&
                (list_empty(&worlds->leaving) || store->now_ns >= cell->refused_ns + PATIENCE_NS)) {
@@ -226,6 +262,9 @@ static void review_grace(cell_state *cell) {
     if (cell->grace_end_ns == NEVER_NS) {
         cell->grace_end_ns = worlds->store->now_ns + (cell->was_level ? 0 : cell->world->grace_ns);
         list_append(&worlds->in_grace, &cell->in_grace);
+        /* A cell that a limit refused can now have this cell's room. */
+        cell->world->account->releases++;
+        worlds->store->counts.releases++;
     }
     if (worlds->store->now_ns >= cell->grace_end_ns)
         cell_state_ask_to_leave(cell);
@@ -276,7 +315,7 @@ bool cell_state_is_settled(const cell_state *cell) {
 }
 
 uint64_t cell_state_due_ns(const cell_state *cell) {
-    if (cell->phase == CELL_REFUSED && !cell->refusal_sent)
-        return cell->refused_ns + PATIENCE_NS;
+    if (cell->phase == CELL_REFUSED)
+        return MIN(cell->retry_ns, cell->refusal_sent ? NEVER_NS : cell->refused_ns + PATIENCE_NS);
     return cell->grace_end_ns;
 }

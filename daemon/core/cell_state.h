@@ -4,6 +4,9 @@
 
 #include "core/world.h"
 
+/* No event says that there is more heap, so a cell that lacks heap tries again after this long. */
+#define HEAP_RETRY_NS NS_PER_S
+
 cell_state *cell_state_create(world *world, const char *name);
 void cell_state_destroy(cell_state *cell);
 void cell_state_ask_to_leave(cell_state *cell);
@@ -15,6 +18,9 @@ void cell_state_review_wanted(cell_state *cell);
 
 /* Starts the prefetch lease of a new cell. */
 void cell_state_prefetch(cell_state *cell);
+
+/* Whether a refused cell may get room now. */
+bool cell_state_may_retry(const cell_state *cell);
 
 bool cell_state_is_settled(const cell_state *cell);
 uint64_t cell_state_due_ns(const cell_state *cell);

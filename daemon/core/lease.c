@@ -7,15 +7,6 @@
  * many requests for one asset would take quadratic time. */
 enum { WAITERS_COMPARED = 256 };
 
-void account_init(account *account, const lease_resolver *resolver) {
-    *account = (struct account){.resolver = resolver};
-    lane_init(&account->lane);
-}
-
-void account_free(account *account) {
-    table_free(&account->charges);
-}
-
 void lease_init(lease *lease, account *account, urgency urgency) {
     *lease = (struct lease){.account = account, .urgency = urgency};
 }
@@ -78,18 +69,18 @@ void lease_drive(store *store, const asset_ref *ref) {
 
 bool lease_add_ref(store *store, lease *lease, blob *member, uint64_t path_hash) {
     blob *with_bytes = blob_with_bytes(member);
-    size_t charges = table_count_up(&lease->account->charges, hash_number(with_bytes->serial));
-    if (charges == 0) {
+    if (!account_add_ref(lease->account, member, lease->prefetch)) {
         store_unref(store, member);
         return false;
     }
-    lease->account->held_bytes += charges == 1 ? member->size_bytes : 0;
-    lease->account->ref_count++;
+    if (!lease->prefetch)
+        store_count_real(store, member, 1);
 
     asset_ref *ref = &lease->refs[lease->ref_count++];
     *ref = (asset_ref){.blob = member, .lease = lease};
     if (awaited(ref)) {
         lease->missing_count++;
+        lease->account->missing_refs++;
         list_append(&awaited(ref)->waiters, &ref->in_waiters);
     }
     lease->done_bytes += member->done_bytes;
@@ -106,17 +97,25 @@ static void drop_ref(store *store, lease *lease, asset_ref *ref) {
     list_remove(&ref->in_waiters);
     if (waited_for && waited_for->driver == lease)
         choose_driver(store, waited_for);
-    uint64_t hash = hash_number(blob_with_bytes(ref->blob)->serial);
-    if (table_count_down(&lease->account->charges, hash) == 0)
-        lease->account->held_bytes -= ref->blob->size_bytes;
-    lease->account->ref_count--;
+    account_drop_ref(lease->account, ref->blob, lease->prefetch);
+    if (!lease->prefetch)
+        store_count_real(store, ref->blob, -1);
     store_unref(store, ref->blob);
+}
+
+void lease_charge(store *store, lease *lease, uint64_t heap_bytes) {
+    lease->heap_bytes += heap_bytes;
+    account_charge(store, lease->account, heap_bytes);
 }
 
 void lease_let_go(store *store, lease *lease) {
     for (size_t i = 0; i < lease->ref_count; i++)
         drop_ref(store, lease, &lease->refs[i]);
-    store->counts.releases += lease->state == LEASE_LOADING || lease->state == LEASE_READY;
+    bool releases = lease->state == LEASE_LOADING || lease->state == LEASE_READY;
+    store->counts.releases += releases;
+    lease->account->releases += releases;
+    lease->account->missing_refs -= lease->missing_count;
+    account_refund(store, lease->account, lease->heap_bytes);
     /* Others may have been parked for what it had reserved. */
     if (store->admitting.next == &lease->in_steps)
         list_splice(&store->retrying, &store->parked);
@@ -124,21 +123,31 @@ void lease_let_go(store *store, lease *lease) {
     free(lease->cause);
     lease->refs = NULL;
     lease->cause = NULL;
-    lease->member_count = lease->ref_count = 0;
+    lease->member_count = lease->ref_count = lease->missing_count = 0;
+    lease->heap_bytes = 0;
+    lease->limit = LIMIT_NONE;
     lease_set_state(lease, LEASE_IDLE);
     list_remove(&lease->in_waiting);
+    list_remove(&lease->in_prefetch);
     list_remove(&lease->in_steps);
+}
+
+void lease_put_off(store *store, lease *lease, list *waiting) {
+    lease_let_go(store, lease);
+    list_append(waiting, &lease->in_waiting);
+    lease_announce(store, lease);
 }
 
 bool lease_reset(store *store, lease *lease, size_t member_count) {
     lease_let_go(store, lease);
-    lease->missing_count = lease->steps_done = 0;
+    lease->steps_done = 0;
     lease->done_bytes = lease->total_bytes = lease->needed_bytes = 0;
     lease->version = lease->blobs_hash = 0;
     lease->admission = ++store->serial;
     if (member_count > 0 && !(lease->refs = malloc(member_count * sizeof *lease->refs)))
         return false;
     lease->member_count = member_count;
+    lease_charge(store, lease, member_count * (sizeof *lease->refs + SLOT_HEAP_BYTES));
     return true;
 }
 
@@ -161,6 +170,8 @@ bool lease_copy(store *store, lease *copy, const lease *from) {
         if (!lease_add_ref(store, copy, from->refs[i].blob, 0))
             return false;
     }
+    lease_charge(store, copy,
+                 from->heap_bytes - copy->heap_bytes); /* the paths may outlast `from` */
     store->counts.hits += from->ref_count;
     copy->version = from->version;
     copy->blobs_hash = from->blobs_hash;
@@ -168,11 +179,12 @@ bool lease_copy(store *store, lease *copy, const lease *from) {
 }
 
 bool lease_could_fit(const store *store, const lease *lease) {
-    return lease->needed_bytes < store->allocator.cap_bytes;
+    return lease->needed_bytes <= account_most_bytes(store, lease->account);
 }
 
 void lease_end(store *store, lease *lease) {
     lease_let_go(store, lease);
+    lease->account->prefetch_count -= lease->prefetch;
     list_remove(&lease->in_events);
 }
 
@@ -190,10 +202,17 @@ void lease_fail(store *store, lease *lease, assetd_status status, const char *ca
     char *kept = cause ? strdup(cause) : NULL;
     lease_let_go(store, lease);
     lease_set_state(lease, LEASE_FAILED);
+    lease_charge(store, lease, kept ? strlen(kept) : 0);
     lease->cause = kept;
     lease->status = cause && !kept ? ASSETD_NO_MEMORY : status;
     lease->seen_releases = store->counts.releases;
     lease_announce(store, lease);
+}
+
+void lease_refuse(store *store, lease *lease, limit limit) {
+    lease_fail(store, lease, ASSETD_LIMIT, NULL);
+    lease->limit = limit;
+    lease->seen_releases = lease->account->releases;
 }
 
 void leases_advance_job(store *store, const job *job, uint64_t done_bytes) {
@@ -217,16 +236,9 @@ static void note_resident(store *store, asset_ref *ref) {
         lease_drive(store, ref);
         return;
     }
+    lease->account->missing_refs--;
     if (--lease->missing_count == 0 && lease->state == LEASE_LOADING)
         lease_set_state(lease, LEASE_READY);
-    lease_announce(store, lease);
-}
-
-/* The lease took a member for a twin, and it is not, or its original cannot be read. It reserved no
- * place for that member, so it starts again. */
-static void start_again(store *store, lease *lease) {
-    lease_let_go(store, lease);
-    list_append(&store->retrying, &lease->in_waiting);
     lease_announce(store, lease);
 }
 
@@ -248,8 +260,8 @@ void leases_finish_job(store *store, job *job, job_outcome outcome, const error 
             note_resident(store, ref);
         else if (outcome == JOB_FAILED && ref->blob == blob)
             lease_fail(store, ref->lease, failure->status, failure->text);
-        else
-            start_again(store, ref->lease);
+        else /* it took the member for a twin, in vain, and so reserved no place for it */
+            lease_put_off(store, ref->lease, &store->retrying);
     }
     store_unref(store, blob);
 }

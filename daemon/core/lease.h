@@ -9,7 +9,7 @@
 #ifndef CORE_LEASE_H
 #define CORE_LEASE_H
 
-#include "core/store.h"
+#include "core/account.h"
 
 typedef struct lease lease;
 
@@ -19,17 +19,6 @@ typedef struct lease_resolver {
     /* Describes a member, while the lease is being admitted. */
     void (*describe)(lease *lease, size_t index, wanted *wanted);
 } lease_resolver;
-
-/* What one client holds. */
-typedef struct account {
-    const lease_resolver *resolver;
-    bool unlimited; /* `most_refs` is for clients, and this is the daemon's own */
-    lane lane;
-    size_t starting_count; /* leases that are resolving or admitting */
-    uint64_t ref_count;    /* one for each member of each lease */
-    table charges;         /* for each blob with bytes, how many of those refer to it */
-    uint64_t held_bytes;   /* of those blobs, once each */
-} account;
 
 typedef struct asset_ref {
     blob *blob;
@@ -63,17 +52,15 @@ struct lease {
     uint64_t needed_bytes; /* as `total_bytes`, with twins counted once */
     uint64_t version;      /* the same in every daemon, while the content is */
     uint64_t blobs_hash;   /* equal for two leases that have the very same bytes at their paths */
+    uint64_t heap_bytes;   /* charged to its account */
 
     assetd_status status;
-    char *cause; /* of a failure. NULL for NO_ROOM and NO_MEMORY, which the host puts in words */
-    uint64_t seen_releases; /* the store's, when it failed */
-    list in_events, in_waiting, in_steps;
+    limit limit; /* that refused it */
+    char *cause; /* of a failure. NULL for a limit, NO_ROOM and NO_MEMORY, which the host puts in
+                    words */
+    uint64_t seen_releases; /* when it failed: its account's for a limit, or else the store's */
+    list in_events, in_waiting, in_prefetch, in_steps;
 };
-
-void account_init(account *account, const lease_resolver *resolver);
-
-/* Its leases must have ended. */
-void account_free(account *account);
 
 void lease_init(lease *lease, account *account, urgency urgency);
 
@@ -96,6 +83,11 @@ void lease_acquire(store *store, lease *lease);
 /* For the host's `resolve`. A small lease is admitted at once, and a large one by leases_step. */
 void lease_admit(store *store, lease *lease, size_t member_count);
 void lease_fail(store *store, lease *lease, assetd_status status, const char *cause);
+void lease_refuse(store *store, lease *lease, limit limit);
+
+/* Has the account's prefetch give way while it is past a limit on the heap. Returns the limit that
+ * it is still past, or LIMIT_NONE. */
+limit leases_fit_heap(store *store, account *account);
 
 /* Makes an idle lease ready, with no event, as a copy of a ready lease or of one member of it.
  * False is out of memory. */
@@ -105,7 +97,7 @@ bool lease_copy_member(store *store, lease *copy, const lease *from, size_t inde
 
 void lease_reschedule(store *store, lease *lease, urgency urgency);
 
-/* Whether the lease would fit if nothing else were leased. */
+/* Whether the lease would fit under the cap and its quota if nothing else were leased. */
 bool lease_could_fit(const store *store, const lease *lease);
 
 /* Lets go of everything. The caller then frees the lease. */

@@ -17,7 +17,13 @@ bool lease_add_ref(store *store, lease *lease, blob *blob, uint64_t path_hash);
  */
 void lease_drive(store *store, const asset_ref *ref);
 
+/* Counts heap that the lease takes until it lets go. */
+void lease_charge(store *store, lease *lease, uint64_t heap_bytes);
+
 /* Drops every reference, and makes the lease idle. */
 void lease_let_go(store *store, lease *lease);
+
+/* Lets go, and waits in one of the store's lists to be acquired again. */
+void lease_put_off(store *store, lease *lease, list *waiting);
 
 #endif

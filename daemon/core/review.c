@@ -13,7 +13,8 @@ enum { BETWEEN_REVIEWS, FORGET, SURVEY, UPDATE, ASK, SUM_UP };
 /* The path ahead of a focus is covered by circles of its radius, at most this many. */
 enum { MOST_STEPS_AHEAD = 16 };
 
-/* A world fetches at most this share of the cap ahead. More would be evicted before its turn. */
+/* A world fetches ahead at most this share of the cap, or of its quota. More would be evicted
+ * before its turn. */
 enum { AHEAD_SHARE = 4 };
 
 /* Any release may be the room that a refused cell needs. For each such cell the next try waits this
@@ -53,6 +54,8 @@ static size_t forget_interest(cell_state *cell) {
     cell->ahead = false;
     if (cell->phase == CELL_FAILED && cell->world->review.retries_failed)
         cell->phase = CELL_NEW;
+    if (cell->world->review.retries_failed)
+        cell->retry_ns = 0; /* the limits may have changed too */
     return 1;
 }
 
@@ -62,6 +65,21 @@ typedef struct circle {
     double beyond; /* how far along the path ahead, from 0 to 1 */
 } circle;
 
+static bool is_past_heap(const world *world, heap_share share) {
+    return account_heap_limit(world->worlds->store, world->account, share) != LIMIT_NONE;
+}
+
+/* Past a limit on the heap, a world gets one more cell, whose refusal tells the client why. */
+static bool may_add_cell(world *world, interest found) {
+    if (found != INTEREST_WANTED)
+        return found == INTEREST_AHEAD && !is_past_heap(world, HEAP_HALF);
+    if (!is_past_heap(world, HEAP_WHOLE))
+        return true;
+    bool is_first = !world->review.lacks_heap && !world->has_refused;
+    world->review.lacks_heap = true;
+    return is_first;
+}
+
 static void note_cell(void *user, const char *name, double distance) {
     const circle *circle = user;
     bool ahead = circle->beyond > 0;
@@ -69,7 +87,7 @@ static void note_cell(void *user, const char *name, double distance) {
                      : distance <= circle->radius ? INTEREST_WANTED
                                                   : INTEREST_MARGIN;
     cell_state *cell = cell_state_find(circle->world, name);
-    if (!cell && found == INTEREST_MARGIN)
+    if (!cell && !may_add_cell(circle->world, found))
         return;
     if (!cell && !(cell = cell_state_create(circle->world, name))) {
         circle->world->review.complete = false;
@@ -181,7 +199,7 @@ static size_t update(cell_state *cell) {
 /* After its turn, this means that an allocation failed. */
 static bool has_yet_to_ask(const cell_state *cell) {
     if (cell->phase == CELL_REFUSED)
-        return cell->seen_releases != cell->world->worlds->store->counts.releases;
+        return cell_state_may_retry(cell);
     return needs_a_lease(cell);
 }
 
@@ -197,16 +215,21 @@ static bool ask(world *world, size_t *work_left) {
         if (*work_left == 0 || review_is_waiting(world))
             return false;
         review->ahead_bytes += ahead_bytes_of(review->asked);
+        /* A refusal takes heap too, until the client reads it. */
+        if (review->asked && is_past_heap(world, HEAP_WHOLE))
+            return review->lacks_heap = true;
         review->asked = NULL;
         cell_state *cell = take_asking(review);
         spend(work_left, 1);
+        review->asked = cell->phase == CELL_REFUSED ? cell : NULL;
         if (!needs_a_lease(cell) || (cell->phase == CELL_REFUSED && !review->retries_refused))
             continue;
         if (cell->phase == CELL_REFUSED)
             world->retry_ns = MAX(world->retry_ns, store->now_ns) + REFUSED_PAUSE_NS;
         if (cell->interest == INTEREST_WANTED)
             cell_state_review_wanted(cell);
-        else if (review->ahead_bytes < store->allocator.cap_bytes / AHEAD_SHARE)
+        else if (review->ahead_bytes < account_most_bytes(store, world->account) / AHEAD_SHARE &&
+                 !is_past_heap(world, HEAP_HALF))
             cell_state_prefetch(cell);
         else
             break;
@@ -220,10 +243,13 @@ static bool ask(world *world, size_t *work_left) {
 static size_t sum_up(cell_state *cell) {
     world *world = cell->world;
     review *review = &world->review;
-    review->settled &= cell_state_is_settled(cell);
+    review->settled &= cell_state_is_settled(cell) ||
+                       (review->lacks_heap && needs_a_lease(cell) && cell->phase != CELL_REFUSED);
     review->has_refused |= cell->phase == CELL_REFUSED;
+    review->lacks_room |= cell->phase == CELL_REFUSED && cell->refused_bytes > 0;
     bool paused = cell->phase == CELL_REFUSED && !review->retries_refused;
-    review->due_ns = MIN(review->due_ns, paused ? world->retry_ns : cell_state_due_ns(cell));
+    if (!review->lacks_heap || cell->phase != CELL_REFUSED)
+        review->due_ns = MIN(review->due_ns, paused ? world->retry_ns : cell_state_due_ns(cell));
     return 1;
 }
 
@@ -271,9 +297,12 @@ static bool begin(world *world) {
 static void end(world *world) {
     worlds *worlds = world->worlds;
     review *review = &world->review;
-    world->incomplete = !review->complete;
+    world->incomplete = !review->complete || review->lacks_heap;
     world->settled = review->settled && review->complete;
     world->has_refused = review->has_refused;
+    world->lacks_room = review->lacks_room;
+    if (review->lacks_heap)
+        review->due_ns = MIN(review->due_ns, worlds->store->now_ns + HEAP_RETRY_NS);
     world->due_ns =
         MIN(review->due_ns, review->complete ? NEVER_NS : worlds->store->now_ns + RETRY_NS);
     world->reviewed_serial = review->serial;

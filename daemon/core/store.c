@@ -8,6 +8,10 @@
 /* A twin that nobody leases saves the next lease a comparison. Each reload of a pack makes new
  * ones, so their number is bounded: this many for each blob, and some more. */
 enum { IDLE_TWINS_A_BLOB = 8, SPARE_IDLE_TWINS = 4096 };
+
+/* Tiny blobs could fill the cache with gigabytes of records. So those of the cache, and those of
+ * idle twins, may each take this share of the limit on the heap. */
+enum { CACHE_HEAP_SHARE = 4 };
 enum { MOST_CONTESTED = 65536 };
 
 bool store_init(store *store, const store_host *host, uint64_t cap_bytes, uint64_t page_bytes) {
@@ -18,7 +22,9 @@ bool store_init(store *store, const store_host *host, uint64_t cap_bytes, uint64
         list_init(lists[i]);
     tick_budget_init(&store->room_budget);
     tick_budget_init(&store->unload_budget);
-    return allocator_init(&store->allocator, cap_bytes, page_bytes);
+    return allocator_init(&store->allocator, cap_bytes, page_bytes) &&
+           footprint_init(&store->leased, &store->allocator) &&
+           footprint_init(&store->really_leased, &store->allocator);
 }
 
 void store_configure(store *store, const store_settings *settings) {
@@ -63,10 +69,8 @@ static void drop_job(store *store, blob *blob) {
 static void leave_cache(store *store, blob *blob) {
     if (!list_linked(&blob->in_cache))
         return;
-    if (blob->original)
-        store->idle_twin_count--;
-    else
-        store->counts.cached_bytes -= blob->size_bytes;
+    --*(blob->original ? &store->idle_twin_count : &store->cached_count);
+    store->counts.cached_bytes -= blob->original ? 0 : blob->size_bytes;
     list_remove(&blob->in_cache);
 }
 
@@ -88,6 +92,7 @@ static bool evict(store *store) {
     if (!link)
         return false;
     blob *oldest = CONTAINER_OF(link, blob, in_cache);
+    store->cached_count--;
     store->counts.cached_bytes -= oldest->size_bytes;
     destroy(store, oldest);
     store->counts.evictions++;
@@ -110,6 +115,8 @@ void store_free(store *store) {
     table_free(&store->by_key);
     table_free(&store->by_family);
     table_free(&store->contested);
+    footprint_free(&store->leased);
+    footprint_free(&store->really_leased);
     allocator_free(&store->allocator);
 }
 
@@ -186,12 +193,31 @@ blob *store_find(const store *store, const wanted *wanted) {
                       &wanted->key);
 }
 
+static void count_leased(store *store, const blob *blob, int change) {
+    store->counts.leased_bytes += (uint64_t)change * blob->size_bytes;
+    footprint_count(&store->leased, blob->size_bytes, blob->extent, change);
+}
+
+void store_count_real(store *store, blob *member, int change) {
+    blob *blob = blob_with_bytes(member);
+    blob->real_count += (size_t)change;
+    if (blob->real_count == (change > 0))
+        footprint_count(&store->really_leased, blob->size_bytes, blob->extent, change);
+}
+
+uint64_t store_heap_bytes(const store *store) {
+    const store_counts *counts = &store->counts;
+    uint64_t leased = counts->blobs + counts->twins - store->cached_count - store->idle_twin_count;
+    return counts->charged_heap_bytes + leased * BLOB_HEAP_BYTES +
+           counts->loading_blobs * JOB_HEAP_BYTES;
+}
+
 void store_ref_again(store *store, blob *blob) {
     leave_cache(store, blob);
     if (blob->original)
         store_ref_again(store, blob->original);
     else if (blob->ref_count == 0)
-        store->counts.leased_bytes += blob->size_bytes;
+        count_leased(store, blob, 1);
     blob->ref_count++;
 }
 
@@ -210,15 +236,21 @@ blob *store_ref(store *store, const wanted *wanted) {
 
 static void enter_cache(store *store, blob *idle) {
     list_append(idle->original ? &store->idle_twins : &store->cache, &idle->in_cache);
-    if (!idle->original)
+    uint64_t heap_bytes = store->settings.heap_bytes;
+    uint64_t most = heap_bytes ? heap_bytes / CACHE_HEAP_SHARE / BLOB_HEAP_BYTES : UINT64_MAX;
+    if (!idle->original) {
         store->counts.cached_bytes += idle->size_bytes;
-    else if (++store->idle_twin_count > store->counts.blobs * IDLE_TWINS_A_BLOB + SPARE_IDLE_TWINS)
+        if (++store->cached_count > most)
+            evict(store);
+    } else if (++store->idle_twin_count >
+               MIN(most, store->counts.blobs * IDLE_TWINS_A_BLOB + SPARE_IDLE_TWINS)) {
         destroy(store, CONTAINER_OF(store->idle_twins.next, blob, in_cache));
+    }
 }
 
 static void drop_last_ref(store *store, blob *blob) {
     if (!blob->original)
-        store->counts.leased_bytes -= blob->size_bytes;
+        count_leased(store, blob, -1);
     if (blob->state == BLOB_RESIDENT && blob->findable) {
         enter_cache(store, blob);
     } else if (blob->state == BLOB_GRANTED && !store->host.revoke(store->host.user, blob->job)) {
@@ -260,6 +292,11 @@ static bool place(store *store, extent *extent) {
     return allocator_take(&store->allocator, extent, REACH_ANYWHERE);
 }
 
+static void count_placed(footprint *footprint, const blob *blob) {
+    footprint_count(footprint, blob->size_bytes, NULL, -1);
+    footprint_count(footprint, blob->size_bytes, blob->extent, 1);
+}
+
 assetd_status store_reserve(store *store, blob *blob) {
     extent *extent = malloc(sizeof *extent);
     if (!extent)
@@ -270,6 +307,9 @@ assetd_status store_reserve(store *store, blob *blob) {
         return ASSETD_NO_ROOM;
     }
     blob->extent = extent;
+    count_placed(&store->leased, blob);
+    if (blob->real_count > 0)
+        count_placed(&store->really_leased, blob);
     return ASSETD_OK;
 }
 

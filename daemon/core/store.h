@@ -15,9 +15,14 @@
 
 #include "base/error.h"
 #include "base/table.h"
+#include "core/footprint.h"
 #include "core/queue.h"
 
 struct lease;
+
+/* What the limits on the heap count for an item in a table, for a blob with its extent and a gap
+ * beside that, and for the host's job. Each includes what the allocator rounds up. */
+enum { SLOT_HEAP_BYTES = 48, BLOB_HEAP_BYTES = 640, JOB_HEAP_BYTES = 768 };
 
 /* Equal keys are sure to have equal bytes. The core only compares them. */
 typedef struct blob_key {
@@ -70,6 +75,7 @@ typedef struct blob {
     uint64_t family, path_hash, generation;
     uint64_t last_admission; /* so that a lease counts it once */
     size_t ref_count;        /* an original's includes those through its twins */
+    size_t real_count;       /* of those, the references that are not a prefetch's */
     extent *extent;
     list in_cache;
 
@@ -104,13 +110,15 @@ typedef struct store_settings {
     uint64_t tick_hz, load_ns, unload_ns, spare_ns;
     uint64_t most_refs; /* for one client */
     size_t step_items;  /* how many members or cells make one step of a long piece of work */
+    uint64_t client_bytes, client_heap_bytes, heap_bytes; /* limits, or 0 for none */
 } store_settings;
 
 typedef struct store_counts {
     uint64_t hits, evictions, refusals;
     uint64_t leased_bytes, cached_bytes;
     uint64_t blobs, twins, loading_blobs, loading_bytes;
-    uint64_t releases; /* rises whenever memory may have come free */
+    uint64_t charged_heap_bytes; /* to all accounts */
+    uint64_t releases;           /* rises whenever memory may have come free */
 } store_counts;
 
 typedef struct store {
@@ -121,11 +129,12 @@ typedef struct store {
     store_counts counts;
 
     allocator allocator;
+    footprint leased, really_leased; /* the second leaves out what is only prefetched */
     table by_key, by_family;
     table contested; /* families in which equal checksums were found to hide different bytes */
     list cache;      /* least recently used first */
     list idle_twins; /* likewise */
-    size_t idle_twin_count;
+    size_t cached_count, idle_twin_count;
     heap reserved;  /* jobs that wait for pages */
     size_t revoked; /* jobs that nobody wants, whose places a worker may still write to */
     uint64_t serial;
@@ -157,6 +166,12 @@ void store_ref_again(store *store, blob *blob);
 /* After its last reference a blob is cached if it is resident, and otherwise its job is cancelled.
  */
 void store_unref(store *store, blob *blob);
+
+/* Counts one of those references as real, with a `change` of 1, or takes that back with -1. */
+void store_count_real(store *store, blob *member, int change);
+
+/* The heap that all clients take together, with each blob counted once. */
+uint64_t store_heap_bytes(const store *store);
 
 /* Finds a new blob its place, evicting if it must. Returns OK, NO_ROOM or NO_MEMORY. */
 assetd_status store_reserve(store *store, blob *blob);

@@ -25,10 +25,16 @@ void worlds_use_index(worlds *worlds, const cell_index *index) {
     }
 }
 
+/* A review has a copy of the focus points. */
+static uint64_t heap_bytes_of(const world *world) {
+    return 2 * (sizeof *world + world->focus_capacity * sizeof(focus));
+}
+
 void world_open(world *world, worlds *worlds, account *account) {
     *world = (struct world){.worlds = worlds, .account = account, .due_ns = NEVER_NS};
     list_init(&world->cells);
     list_append(&worlds->all, &world->in_worlds);
+    account_charge(worlds->store, account, heap_bytes_of(world));
 }
 
 bool world_close_step(world *world) {
@@ -43,6 +49,7 @@ bool world_close_step(world *world) {
         cell_state_destroy(cell);
     }
     table_free(&world->by_name);
+    account_refund(world->worlds->store, world->account, heap_bytes_of(world));
     free(world->focus_points);
     return true;
 }
@@ -56,8 +63,10 @@ static size_t focus_index(const world *world, uint32_t id) {
 
 bool world_set_focus(world *world, const focus *focus) {
     size_t index = focus_index(world, focus->id);
+    uint64_t had_bytes = heap_bytes_of(world);
     if (!array_reserve(&world->focus_points, &world->focus_capacity, index + 1, sizeof *focus))
         return false;
+    account_charge(world->worlds->store, world->account, heap_bytes_of(world) - had_bytes);
     world->focus_points[index] = *focus;
     world->focus_count = MAX(world->focus_count, index + 1);
     return true;
@@ -110,8 +119,8 @@ static uint64_t review_due_ns(const world *world) {
         return NEVER_NS;
     if (world->review.pass || world->moved || world->dirty)
         return 0;
-    bool room_in_sight =
-        world->seen_releases != worlds->store->counts.releases || worlds_can_cut_grace(worlds);
+    bool room_in_sight = world->seen_releases != worlds->store->counts.releases ||
+                         (world->lacks_room && worlds_can_cut_grace(worlds));
     return world->has_refused && room_in_sight ? MIN(world->due_ns, world->retry_ns)
                                                : world->due_ns;
 }

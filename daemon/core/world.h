@@ -4,7 +4,7 @@
  *
  *     NEW -> AHEAD -> LOADING -> ACTIVE -> LEAVING -> (confirmed) NEW, or forgotten
  *                      |   ^
- *                      v   |  memory came free
+ *                      v   |  memory came free, under the cap or the client's limits
  *                     REFUSED, or FAILED until the content changes
  *
  * A cell that was asked to leave does leave, even if it is wanted again meanwhile. It comes back
@@ -48,12 +48,16 @@ typedef struct cell_state {
     bool refusal_sent;
     double nearness; /* its distance, as a share of the radius */
     lease *lease;
-    lease *replaced;        /* its prefetch lease, until `lease` has been admitted */
-    uint64_t refused_ns;    /* when it was first refused, or 0 */
-    uint64_t leaving_ns;    /* when it was asked to leave */
-    uint64_t grace_end_ns;  /* or NEVER_NS */
-    uint64_t seen_releases; /* the store's, when it was last refused */
-    uint64_t refused_bytes;
+    lease *replaced;       /* its prefetch lease, until `lease` has been admitted */
+    uint64_t refused_ns;   /* when it was first refused, or 0 */
+    uint64_t leaving_ns;   /* when it was asked to leave */
+    uint64_t grace_end_ns; /* or NEVER_NS */
+
+    /* Of its last refusal. */
+    limit limit;
+    uint64_t seen_releases; /* its lease's */
+    uint64_t retry_ns;      /* when it tries again even if nothing was released, or NEVER_NS */
+    uint64_t refused_bytes; /* that it lacks under the cap */
     list in_world, in_grace, in_leaving;
     char name[];
 } cell_state;
@@ -63,7 +67,8 @@ typedef struct cell_state {
 typedef struct review {
     size_t pass; /* counts from 1, and is 0 between reviews */
     bool moved, retries_failed, retries_refused, complete;
-    bool settled, has_refused;
+    bool settled, has_refused, lacks_room;
+    bool lacks_heap; /* so it has left cells out */
     uint64_t serial, due_ns;
     list *next_cell;
 
@@ -93,8 +98,8 @@ typedef struct world {
     bool dirty;           /* a cell has something to do */
     bool content_changed; /* so a cell that failed may load now */
     bool settled;
-    bool has_refused;
-    bool incomplete; /* an allocation failed during its last review */
+    bool has_refused, lacks_room; /* the second, if the cap refused one of those cells */
+    bool incomplete;              /* its last review lacked heap */
     uint64_t seen_releases, due_ns;
     uint64_t retry_ns; /* refused cells wait until then */
     review review;

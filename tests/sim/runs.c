@@ -43,7 +43,7 @@ static setup calm_setup(uint64_t start_ns, uint64_t load_ns) {
                    .cap_bytes = 64 * MIB,
                    .page_bytes = 4 * KIB,
                    .largest_bytes = 4 * MIB,
-                   .settings = {60, load_ns, NS_PER_MS, NS_PER_S, 1000, 256},
+                   .settings = {60, load_ns, NS_PER_MS, NS_PER_S, 1000, 256, 0, 0, 0},
                    .workers = 2};
 }
 

@@ -29,7 +29,7 @@ static sim *start_crowded(void) {
                    .cap_bytes = 4 * MIB,
                    .page_bytes = 4 * KIB,
                    .largest_bytes = MIB,
-                   .settings = {60, NS_PER_MS / 10, NS_PER_MS, NS_PER_S, 1000, 256},
+                   .settings = {60, NS_PER_MS / 10, NS_PER_MS, NS_PER_S, 1000, 256, 0, 0, 0},
                    .workers = 1};
     sim *sim = sim_create(&setup, 1);
     for (size_t i = 0; i < 2; i++) {
