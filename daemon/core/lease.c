@@ -44,12 +44,20 @@ static void set_driver(store *store, blob *blob, const lease *lease) {
     store_schedule(store, blob, &lease->account->lane, lease->urgency);
 }
 
+/* A job that several clients wait for is outside the budget if it is so for any of them. */
+static bool drives_before(const lease *a, const lease *b) {
+    bool is_free = is_unbudgeted(&a->account->lane, a->urgency);
+    if (is_free != is_unbudgeted(&b->account->lane, b->urgency))
+        return is_free;
+    return urgency_compare(a->urgency, b->urgency) < 0;
+}
+
 static void choose_driver(store *store, blob *blob) {
     const lease *best = NULL;
     size_t compared = 0;
     LIST_EACH (link, &blob->waiters) {
         const lease *each = CONTAINER_OF(link, asset_ref, in_waiters)->lease;
-        if (!best || urgency_compare(each->urgency, best->urgency) < 0)
+        if (!best || drives_before(each, best))
             best = each;
         if (++compared == WAITERS_COMPARED)
             break;
@@ -63,7 +71,7 @@ void lease_drive(store *store, const asset_ref *ref) {
     blob *blob = awaited(ref);
     if (blob && blob->driver == ref->lease)
         choose_driver(store, blob);
-    if (blob && (!blob->driver || urgency_compare(ref->lease->urgency, blob->driver->urgency) < 0))
+    if (blob && (!blob->driver || drives_before(ref->lease, blob->driver)))
         set_driver(store, blob, ref->lease);
 }
 

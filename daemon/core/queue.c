@@ -96,11 +96,12 @@ static job *oldest(const lane *lane) {
     return CONTAINER_OF(lane->by_age.first, job, by_age);
 }
 
-static lane *best_lane(const queue *queue, uint64_t most_served_bytes) {
+static lane *best_lane(const queue *queue, uint64_t most_served_bytes, bool only_unbudgeted) {
     lane *best = NULL;
     LIST_EACH (link, &queue->lanes) {
         lane *each = CONTAINER_OF(link, lane, in_queue);
-        if (each->served_bytes > most_served_bytes)
+        if (each->served_bytes > most_served_bytes ||
+            (only_unbudgeted && !is_unbudgeted(each, most_urgent(each)->urgency)))
             continue;
         int order =
             best ? urgency_compare(most_urgent(each)->urgency, most_urgent(best)->urgency) : -1;
@@ -115,7 +116,7 @@ static job *fair_choice(queue *queue, uint64_t now_ns) {
     LIST_EACH (link, &queue->lanes)
         least_bytes = MIN(least_bytes, CONTAINER_OF(link, lane, in_queue)->served_bytes);
     queue->least_served_bytes = MAX(queue->least_served_bytes, least_bytes);
-    lane *lane = best_lane(queue, least_bytes + LEAD_BYTES);
+    lane *lane = best_lane(queue, least_bytes + LEAD_BYTES, false);
     bool aged = lane->passed_bytes >= AGE_TURN_BYTES && oldest(lane)->arrived_ns + AGE_NS <= now_ns;
     return aged ? oldest(lane) : most_urgent(lane);
 }
@@ -156,7 +157,7 @@ static bool plan(const queue *queue, tick_budget *tick_budget, uint64_t now_ns, 
     job *job = within_decoders(queue, chosen);
     if (!job)
         return false;
-    bool budgeted = !unbudgeted && !chosen->urgency.waited;
+    bool budgeted = !unbudgeted && !is_unbudgeted(chosen->lane, chosen->urgency);
     uint64_t size_bytes = MAX(left_bytes(job), 1);
     bool decodes = job->kind == WORK_IMAGE || job->kind == WORK_SOUND;
     if (job->done_bytes > 0 || job->kind == WORK_COPY || size_bytes > WHOLE_BYTES ||
@@ -208,8 +209,9 @@ bool queue_next_slice(queue *queue, tick_budget *tick_budget, uint64_t now_ns, b
         if (slice->job)
             *wake_ns = tick_budget_next_tick_ns(tick_budget);
         /* The budget is spent, so a load that needs none takes nothing from the others. */
-        job *waited = most_urgent(best_lane(queue, UINT64_MAX));
-        if (!waited->urgency.waited || !plan(queue, tick_budget, now_ns, waited, unbudgeted, slice))
+        const lane *free_lane = best_lane(queue, UINT64_MAX, true);
+        if (!free_lane ||
+            !plan(queue, tick_budget, now_ns, most_urgent(free_lane), unbudgeted, slice))
             return false;
     }
     note_ageing(slice);

@@ -25,6 +25,7 @@ typedef struct lane {
     list small; /* its runnable jobs that could fill the end of a tick */
     list in_queue;
     uint64_t served_bytes, passed_bytes;
+    _Atomic bool unbudgeted; /* its client is in burst mode, for its own loads only */
 } lane;
 
 typedef enum job_state {
@@ -53,6 +54,10 @@ typedef struct job {
     heap_node by_urgency, by_age;
     list in_paused, in_small;
 } job;
+
+static inline bool is_unbudgeted(const lane *lane, urgency urgency) {
+    return urgency.waited || lane->unbudgeted;
+}
 
 bool job_before(const heap_node *a, const heap_node *b);
 

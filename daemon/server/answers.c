@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "core/world.h"
+#include "server/quota.h"
 
 #include <inttypes.h>
 
@@ -43,7 +44,9 @@ static void explain_no_room(const clients *clients, const request *request, erro
 static bool put_failure(connection *connection, request *request) {
     const lease *lease = &request->lease;
     error worded;
-    if (!lease->cause && lease->status == ASSETD_NO_ROOM)
+    if (lease->limit)
+        quota_explain(request_client(request), lease->limit, request_text(request), &worded);
+    else if (!lease->cause && lease->status == ASSETD_NO_ROOM)
         explain_no_room(request_client(request)->clients, request, &worded);
     else if (!lease->cause)
         error_set(&worded, lease->status, "%s: the daemon is out of memory", request_text(request));
@@ -53,6 +56,8 @@ static bool put_failure(connection *connection, request *request) {
                                   .content = set_summary_content(&request->resolved)}};
     if (!connection_put(connection, failed, lease->cause ? lease->cause : worded.text))
         return false;
+    if (lease->limit && !lease->is_ahead)
+        quota_count(request_client(request), lease->limit);
     request_destroy(request);
     return true;
 }
