@@ -5,8 +5,10 @@
 #include "base/text.h"
 #include "index/compose.h"
 
+#include <endian.h>
 #include <locale.h>
 #include <pthread.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/random.h>
 #include <wctype.h>
@@ -155,11 +157,34 @@ uint64_t asset_path_seed(void) {
     return process_seed;
 }
 
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* Takes the next eight characters at once, if all are plain. */
+static inline bool next_word(const char **at, const char *end, bool fold, uint64_t *word) {
+    uint64_t bytes;
+    if (end - *at < (ptrdiff_t)sizeof bytes)
+        return false;
+    memcpy(&bytes, *at, sizeof bytes);
+    if (bytes & EACH_BYTE(0x80) || may_be_mark(*at + sizeof bytes))
+        return false;
+    uint64_t upper = (bytes + EACH_BYTE(0x80 - 'A')) & ~(bytes + EACH_BYTE(0x7f - 'Z'));
+    *word = le64toh(bytes | (fold ? (upper & EACH_BYTE(0x80)) >> 2 : 0));
+    *at += sizeof bytes;
+    return true;
+}
+
 uint64_t asset_path_hash_with(uint64_t seed, const char *path, bool fold) {
     uint64_t hash = seed + fold;
-    while (*path) {
-        hash = (hash ^ (fold ? next(&path, true) : (unsigned char)*path++)) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 32;
+    for (const char *end = path + strlen(path); path < end;) {
+        uint64_t word = 0;
+        for (unsigned shift = next_word(&path, end, fold, &word) ? 64 : 0; shift < 64 && *path;
+             shift += 8) {
+            uint32_t code = fold ? next(&path, true) : (unsigned char)*path++;
+            word |= (uint64_t)(code & 0xff) << shift;
+            if (code > 0xff)
+                hash = hash_number(hash ^ code) + shift;
+        }
+        hash = hash_number(hash ^ word);
     }
     return hash_number(hash);
 }

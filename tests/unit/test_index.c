@@ -146,3 +146,21 @@ TEST(damaged_bytes_never_lead_outside_the_index) {
     free(good);
     ck_assert_uint_gt(answer_count, 1000);
 }
+
+/* The hash takes plain text eight bytes at a time, and anything else by characters. */
+TEST(two_spellings_hash_alike_if_they_compare_alike_wherever_they_stand) {
+    static const char *const words[] = {"k", "K", "\u212a", "\u00e9", "E\u0301", "e", "@",
+                                        "`", "[", "{",      "Z",      "z",       "A", "a"};
+    enum { COUNT = sizeof words / sizeof *words };
+    for (int lead = 0; lead < 18; lead++) {
+        for (size_t pair = 0; pair < (size_t)COUNT * COUNT; pair++) {
+            const char *a =
+                format("%.*s%s/Some/tail.png", lead, "gfx/Tiles/and/MORE", words[pair / COUNT]);
+            const char *b =
+                format("%.*s%s/some/TAIL.png", lead, "GFX/tiles/AND/more", words[pair % COUNT]);
+            REQUIRE((asset_path_hash(a, true) == asset_path_hash(b, true)) ==
+                    (asset_path_compare(a, b, true) == 0));
+            REQUIRE(asset_path_hash(a, false) != asset_path_hash(b, false));
+        }
+    }
+}
