@@ -1,5 +1,5 @@
-/* A decoder's library, loaded when a file first needs it. Linking them all would slow the start of
- * every daemon, also of one that never decodes.
+/* A library that is loaded when it is first needed, as a decoder's is. Linking them all would slow
+ * the start of every daemon, also of one that never decodes.
  *
  *     #define FUNCTIONS(F) F(ov_open_callbacks) F(ov_read)
  *     LIBRARY(vorbis, "libvorbisfile.so.3", FUNCTIONS);

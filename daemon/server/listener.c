@@ -15,7 +15,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 enum { REFUSALS_PER_CALL = 32, STARVED_PAUSE_US = 2000 };
@@ -132,12 +131,7 @@ static gid_t group_of_unit(int socket) {
     return singled_out ? file.st_gid : NO_GROUP;
 }
 
-static bool inherit(listener *listener, int count, error *error) {
-    int socket = SD_LISTEN_FDS_START;
-    if (count != 1 || sd_is_socket(socket, AF_UNIX, SOCK_SEQPACKET, 1) <= 0)
-        return FAIL(error, ASSETD_INVALID,
-                    "cannot use what systemd handed over; the socket unit needs one "
-                    "ListenSequentialPacket= and Accept=no");
+static bool inherit(listener *listener, int socket, error *error) {
     listener->socket = socket;
     if (listener->group == NO_GROUP)
         listener->group = group_of_unit(socket);
@@ -152,8 +146,12 @@ static bool start(listener *listener, const settings *settings, error *error) {
         notify_disable();
         return !settings->socket || listen_on(listener, settings->socket, error);
     }
-    int inherited = sd_listen_fds(0);
-    if (inherited != 0)
+    int inherited;
+    if (!notify_inherited_socket(&inherited))
+        return FAIL(error, ASSETD_INVALID,
+                    "cannot use what systemd handed over; the socket unit needs one "
+                    "ListenSequentialPacket= and Accept=no");
+    if (inherited >= 0)
         return inherit(listener, inherited, error);
     const char *path = settings->socket ? settings->socket : getenv("ASSETD_SOCKET");
     if (!path || !*path)

@@ -2,20 +2,39 @@
 
 #include "base/stopwatch.h"
 #include "base/text.h"
+#include "decode/library.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
 /* Two pings in a row may be late or skipped before systemd ends the daemon. */
 enum { PINGS_PER_TIMEOUT = 3, STATE_BYTES = 512 };
 
+#define FUNCTIONS(F) F(sd_notify) F(sd_watchdog_enabled) F(sd_listen_fds) F(sd_is_socket)
+LIBRARY(systemd, "libsystemd.so.0", FUNCTIONS);
+
 static bool disabled;
 
+/* The library brings five more with it, so it is loaded only where systemd has left its mark. */
+static bool systemd_has_set(const char *variable) {
+    error error;
+    return !disabled && getenv(variable) && library_load(&systemd_library, &error);
+}
+
 static void tell(const char *state) {
-    if (!disabled)
-        sd_notify(0, state);
+    if (systemd_has_set("NOTIFY_SOCKET"))
+        systemd.sd_notify(0, state);
+}
+
+bool notify_inherited_socket(int *socket) {
+    int count = systemd_has_set("LISTEN_FDS") ? systemd.sd_listen_fds(0) : 0;
+    *socket = count == 0 ? -1 : SD_LISTEN_FDS_START;
+    return count == 0 ||
+           (count == 1 && systemd.sd_is_socket(*socket, AF_UNIX, SOCK_SEQPACKET, 1) > 0);
 }
 
 void notify_disable(void) {
@@ -50,7 +69,7 @@ void notify_alive(void) {
 
 uint64_t notify_watchdog_ns(void) {
     uint64_t timeout_us;
-    if (disabled || sd_watchdog_enabled(0, &timeout_us) <= 0)
+    if (!systemd_has_set("WATCHDOG_USEC") || systemd.sd_watchdog_enabled(0, &timeout_us) <= 0)
         return 0;
     return timeout_us / PINGS_PER_TIMEOUT * NS_PER_US;
 }

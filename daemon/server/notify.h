@@ -2,10 +2,14 @@
 #ifndef SERVER_NOTIFY_H
 #define SERVER_NOTIFY_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Silences the rest. A private daemon's environment is its game's, and so is the service. */
 void notify_disable(void);
+
+/* The socket that systemd has handed over, or -1. False if it handed over anything else. */
+bool notify_inherited_socket(int *socket);
 
 /* After the start, and again after each reload, whether or not that worked. */
 void notify_ready(void);
