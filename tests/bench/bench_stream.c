@@ -28,7 +28,7 @@ static void stream_openarena(void) {
     small.course.small_pages = true;
     matchup rows[] = {
         {"stream-limit", "64 MiB cap, 1 worker, against the limit", &one, &limit, 0.88},
-        {"stream-limit-small", "the same, without huge pages", &small, &limit, 0},
+        {"stream-small-limit", "the same, without huge pages", &small, &limit, 0},
         {"stream-pool1", "64 MiB cap, 1 worker, against a pool of 1", &one, &pool_of_one, 0.9},
         {"stream-pool2", "64 MiB cap, 2 workers, against a pool of 2", &two, &pool_of_two, 0.9},
         {"stream-mmap", "64 MiB cap, 1 worker, against mmap", &one, &mapped, 0},
@@ -53,7 +53,7 @@ static void stream_warzone(void) {
     matchup rows[] = {
         {"warzone-physfs", "base.wz, 32 MiB cap, 2 workers, against PhysicsFS", &wz, &physfs, 1.5},
         {"warzone-pool", "its pack, the same, against a pool of 2", &pack, &pool, 0.9},
-        {"warzone-pool-small", "the same, without huge pages", &small, &pool, 0},
+        {"warzone-small-pool", "the same, without huge pages", &small, &pool, 0},
         {"warzone-mmap", "its pack, the same, against mmap", &pack, &mapped, 0},
     };
     hold_contest(rows, COUNT_OF(rows));
