@@ -4,6 +4,7 @@
 #include "base/stopwatch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A page's byte is this flag, and the number of extents in use that touch it. With pages of 64 KiB
  * there could be 1,024 of those, so such systems align more coarsely. */
@@ -245,40 +246,53 @@ bool allocator_is_full(const allocator *allocator, range range) {
     return page == floor;
 }
 
-bool allocator_is_empty(const allocator *allocator, range range) {
+uint64_t allocator_committed_bytes(const allocator *allocator, range range) {
     uint64_t end = MIN(range.offset + range.size_bytes, span_bytes(allocator));
-    return pages_without(allocator, range.offset, end, COMMITTED) == end - range.offset;
+    return end - range.offset - pages_without(allocator, range.offset, end, COMMITTED);
+}
+
+static extent *oldest_warm(const allocator *allocator) {
+    return CONTAINER_OF(allocator->warm.next, extent, in_warm);
 }
 
 uint64_t allocator_oldest_spare_ns(const allocator *allocator) {
     if (allocator->spare_bytes == 0)
         return NEVER_NS;
-    return CONTAINER_OF(allocator->warm.next, extent, in_warm)->freed_ns;
+    return oldest_warm(allocator)->freed_ns;
 }
 
-range allocator_trim(allocator *allocator, uint64_t most_bytes) {
-    extent *oldest = CONTAINER_OF(allocator->warm.next, extent, in_warm);
-    size_t floor = first_page(allocator, oldest->offset),
-           page = end_page(allocator, oldest->warm_end);
-    while (page > floor && allocator->pages[page - 1] != COMMITTED)
-        page--;
-    range punched = {0};
-    while (page > floor && allocator->pages[page - 1] == COMMITTED &&
-           punched.size_bytes < most_bytes) {
-        allocator->pages[--page] = 0;
-        punched.size_bytes += allocator->page_bytes;
-    }
-    allocator->committed_bytes -= punched.size_bytes;
-    allocator->spare_bytes -= punched.size_bytes;
-    punched.offset = oldest->warm_end = page * allocator->page_bytes;
-    if (page > floor)
-        return punched;
-
-    list_remove(&oldest->in_warm);
+static void cool(allocator *allocator, extent *punched) {
+    list_remove(&punched->in_warm);
     /* A gap that lies within its neighbours' pages stays warm: it costs nothing to fill. */
-    if (pages_without(allocator, oldest->offset, end_of(oldest), COMMITTED) > 0) {
-        leave_bin(allocator, oldest);
-        settle(allocator, oldest, EXTENT_COLD);
+    if (pages_without(allocator, punched->offset, end_of(punched), COMMITTED) > 0) {
+        leave_bin(allocator, punched);
+        settle(allocator, punched, EXTENT_COLD);
     }
-    return punched;
+}
+
+range allocator_oldest_spare(allocator *allocator, uint64_t most_bytes) {
+    for (;; cool(allocator, oldest_warm(allocator))) {
+        const extent *oldest = oldest_warm(allocator);
+        size_t floor = first_page(allocator, oldest->offset),
+               page = end_page(allocator, oldest->warm_end);
+        while (page > floor && allocator->pages[page - 1] != COMMITTED)
+            page--;
+        uint64_t size_bytes = 0;
+        for (; page > floor && allocator->pages[page - 1] == COMMITTED && size_bytes < most_bytes;
+             page--)
+            size_bytes += allocator->page_bytes;
+        if (size_bytes > 0)
+            return (range){page * allocator->page_bytes, size_bytes};
+    }
+}
+
+void allocator_trim(allocator *allocator, range spare) {
+    memset(&allocator->pages[first_page(allocator, spare.offset)], 0,
+           (size_t)(spare.size_bytes / allocator->page_bytes));
+    allocator->committed_bytes -= spare.size_bytes;
+    allocator->spare_bytes -= spare.size_bytes;
+    extent *oldest = oldest_warm(allocator);
+    oldest->warm_end = spare.offset;
+    if (spare.offset <= oldest->offset)
+        cool(allocator, oldest);
 }

@@ -66,15 +66,17 @@ uint64_t allocator_shortfall(const allocator *allocator, const extent *extent);
 /* Needs no shortfall. Gives the part that has fresh pages, which may be empty. */
 range allocator_commit(allocator *allocator, const extent *extent);
 
-/* Whether every page of the range is used and committed; and whether none is committed. */
+/* Whether every page of the range is used and committed; and how much of the range is committed. */
 bool allocator_is_full(const allocator *allocator, range range);
-bool allocator_is_empty(const allocator *allocator, range range);
+uint64_t allocator_committed_bytes(const allocator *allocator, range range);
 
 /* When the spare pages that have waited longest were freed, or NEVER_NS. */
 uint64_t allocator_oldest_spare_ns(const allocator *allocator);
 
-/* Takes some of those pages off the books, for the caller to punch at once. It may give none, and
- * a later call gets further. */
-range allocator_trim(allocator *allocator, uint64_t most_bytes);
+/* Returns some of those pages, for the caller to punch. There must be spare pages. */
+range allocator_oldest_spare(allocator *allocator, uint64_t most_bytes);
+
+/* Takes the pages that were just returned off the books. */
+void allocator_trim(allocator *allocator, range spare);
 
 #endif

@@ -40,8 +40,8 @@ void store_schedule(store *store, blob *blob, lane *lane, urgency urgency) {
     }
 }
 
-/* Punches one slice, for a load or for none. False if the budget has no room for it. */
-static bool punch_slice(store *store, uint64_t wanted_bytes, job *for_job) {
+/* Punches one slice, for a load or for none. Returns 0, or else when to try again. */
+static uint64_t punch_slice(store *store, uint64_t wanted_bytes, job *for_job) {
     tick_budget *tick_budget = for_job ? &store->room_budget : &store->unload_budget;
     bool budgeted = !for_job || !(store->unbudgeted || for_job->urgency.waited);
     work work = {.kind = WORK_PUNCH};
@@ -49,18 +49,19 @@ static bool punch_slice(store *store, uint64_t wanted_bytes, job *for_job) {
     if (budgeted)
         size_bytes = tick_budget_slice(tick_budget, store->now_ns, work, size_bytes);
     if (size_bytes == 0)
-        return false;
-    range spare = {0};
-    while (spare.size_bytes == 0)
-        spare = allocator_trim(&store->allocator, size_bytes);
-    uint64_t cost_ns = store->host.punch(store->host.user, spare, for_job != NULL);
+        return tick_budget_next_tick_ns(tick_budget);
+    range spare = allocator_oldest_spare(&store->allocator, size_bytes);
+    uint64_t cost_ns;
+    bool freed = store->host.punch(store->host.user, spare, for_job != NULL, &cost_ns);
+    if (freed)
+        allocator_trim(&store->allocator, spare);
     store->now_ns += cost_ns;
     tick_budget_learn(tick_budget, work, spare.size_bytes, cost_ns);
     if (budgeted)
         tick_budget_charge(tick_budget, cost_ns);
     if (for_job)
         for_job->debt_ns += cost_ns;
-    return true;
+    return freed ? 0 : store->now_ns + STEP_NS;
 }
 
 static uint64_t make_room(store *store, uint64_t stop_ns) {
@@ -72,8 +73,10 @@ static uint64_t make_room(store *store, uint64_t stop_ns) {
         while (store->allocator.committed_bytes > goal_bytes) {
             if (store->now_ns >= stop_ns)
                 return store->now_ns;
-            if (!punch_slice(store, store->allocator.committed_bytes - goal_bytes, first))
-                return tick_budget_next_tick_ns(&store->room_budget);
+            uint64_t retry_ns =
+                punch_slice(store, store->allocator.committed_bytes - goal_bytes, first);
+            if (retry_ns)
+                return retry_ns;
         }
         heap_remove(&store->reserved, &first->by_urgency);
         grant(store, first->blob);
@@ -89,8 +92,9 @@ static uint64_t return_spare(store *store, uint64_t stop_ns) {
         uint64_t due_ns = freed_ns + store->settings.spare_ns;
         if (due_ns > store->now_ns || store->now_ns >= stop_ns)
             return due_ns;
-        if (!punch_slice(store, store->allocator.spare_bytes, NULL))
-            return tick_budget_next_tick_ns(&store->unload_budget);
+        uint64_t retry_ns = punch_slice(store, store->allocator.spare_bytes, NULL);
+        if (retry_ns)
+            return retry_ns;
     }
 }
 

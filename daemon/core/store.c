@@ -103,9 +103,9 @@ void store_punch_unleased(store *store) {
     while (evict(store))
         continue;
     while (store->allocator.spare_bytes > 0) {
-        range spare = allocator_trim(&store->allocator, store->allocator.spare_bytes);
-        if (spare.size_bytes > 0)
-            store->host.punch(store->host.user, spare, false);
+        range spare = allocator_oldest_spare(&store->allocator, store->allocator.spare_bytes);
+        store->host.punch(store->host.user, spare, false, &(uint64_t){0});
+        allocator_trim(&store->allocator, spare);
     }
 }
 

@@ -102,8 +102,8 @@ typedef struct store_host {
     void (*rerank)(void *user, job *job, lane *lane, urgency urgency);
     /* False if a thread has the job now. It then comes back soon, to leases_finish_job. */
     bool (*revoke)(void *user, job *job);
-    /* Gives the pages back to the system, and returns how long that took. */
-    uint64_t (*punch)(void *user, range range, bool for_load);
+    /* Gives the pages back to the system. If that fails, they stay spare and are tried again. */
+    bool (*punch)(void *user, range range, bool for_load, uint64_t *cost_ns);
 } store_host;
 
 typedef struct store_settings {

@@ -37,7 +37,7 @@ static bool gets_huge_pages_unasked(const arena *arena) {
     return gets;
 }
 
-bool arena_open(arena *arena, uint64_t size_bytes, bool use_huge_pages, error *error) {
+bool arena_open(arena *arena, uint64_t size_bytes, huge_page_use use, error *error) {
     *arena = (struct arena){.size_bytes = size_bytes,
                             .page_bytes = (uint64_t)sysconf(_SC_PAGESIZE),
                             .file = memfd_create("assetd-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING),
@@ -63,10 +63,11 @@ bool arena_open(arena *arena, uint64_t size_bytes, bool use_huge_pages, error *e
     if (gets_huge_pages_unasked(arena)) {
         madvise(arena->base, (size_t)size_bytes, MADV_NOHUGEPAGE);
         arena->writing = true; /* for good, since a write ignores that advice */
-        for_collapses = arena->collapsing_base = use_huge_pages ? map_for_writing(arena) : NULL;
+        for_collapses = arena->collapsing_base =
+            use != HUGE_PAGES_OFF ? map_for_writing(arena) : NULL;
     }
-    if (use_huge_pages && for_collapses && arena->page_bytes == SMALL_PAGE_BYTES)
-        arena->huge = huge_pages_start(for_collapses, size_bytes);
+    if (use != HUGE_PAGES_OFF && for_collapses && arena->page_bytes == SMALL_PAGE_BYTES)
+        arena->huge = huge_pages_start(for_collapses, size_bytes, use);
     return true;
 }
 

@@ -20,7 +20,7 @@ typedef struct arena {
 } arena;
 
 /* Close the arena after a failure too. Closing punches nothing, since clients may still read. */
-bool arena_open(arena *arena, uint64_t size_bytes, bool use_huge_pages, error *error);
+bool arena_open(arena *arena, uint64_t size_bytes, huge_page_use use, error *error);
 void arena_close(arena *arena);
 
 /* The address of a range whose pages are committed, made ready for writing. */

@@ -16,8 +16,10 @@
 /* The thread works this far ahead of a budgeted worker, so the budget sets its pace too. */
 enum { AHEAD_BLOCKS = 2 };
 
-/* After a collapse that took longer, a budgeted worker takes small pages and does not wait. */
+/* After a collapse that took longer, workers take small pages and do not wait, for many times as
+ * long as it took. */
 #define SLOW_NS (2 * NS_PER_MS)
+enum { SLOW_FACTOR = 16 };
 /* After the system had no huge page to give. */
 #define REST_NS NS_PER_S
 
@@ -37,6 +39,7 @@ typedef struct block {
 
 struct huge_pages {
     char *base;
+    huge_page_use use;
     pthread_t thread;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -44,7 +47,7 @@ struct huge_pages {
     list queue; /* offered blocks that a budgeted worker is about to need */
     size_t withdrawn_count;
     huge_figures figures;
-    uint64_t last_took_ns, resume_ns;
+    uint64_t slow_until_ns, resume_ns;
     bool stopping;
     block blocks[];
 };
@@ -74,7 +77,8 @@ static void collapse(huge_pages *huge, block *block) {
     bool refused = !done && errno != EAGAIN;
     uint64_t end_ns = stopwatch_now_ns();
     pthread_mutex_lock(&huge->lock);
-    huge->last_took_ns = end_ns - start_ns;
+    if (end_ns - start_ns > SLOW_NS)
+        huge->slow_until_ns = end_ns + SLOW_FACTOR * (end_ns - start_ns);
     huge->figures.busy_ns += end_ns - start_ns;
     if (refused)
         huge->resume_ns = end_ns + REST_NS;
@@ -94,12 +98,13 @@ static void *run(void *argument) {
     return NULL;
 }
 
-huge_pages *huge_pages_start(char *base, uint64_t size_bytes) {
+huge_pages *huge_pages_start(char *base, uint64_t size_bytes, huge_page_use use) {
     size_t count = (size_t)(size_bytes / HUGE_PAGE_BYTES) + 1;
     huge_pages *huge = calloc(1, sizeof *huge + (count + AHEAD_BLOCKS) * sizeof(block));
     if (!huge)
         return NULL;
     *huge = (huge_pages){.base = base,
+                         .use = use,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .queued = PTHREAD_COND_INITIALIZER,
                          .collapsed = PTHREAD_COND_INITIALIZER};
@@ -181,9 +186,11 @@ static bool settle(huge_pages *huge, block *block, bool budgeted) {
     bool slept = false;
     while (block->state != BLOCK_HUGE && block->state != BLOCK_SMALL) {
         bool offered = block->state == BLOCK_OFFERED;
-        if (block->state == BLOCK_EMPTY || (offered && budgeted && huge->last_took_ns > SLOW_NS)) {
+        bool too_slow = (budgeted || huge->use == HUGE_PAGES_IF_QUICK) &&
+                        stopwatch_now_ns() < huge->slow_until_ns;
+        if (block->state == BLOCK_EMPTY || (offered && too_slow)) {
             set_state(huge, block, BLOCK_SMALL);
-        } else if (!budgeted && (offered || block[1].state == BLOCK_OFFERED)) {
+        } else if (!budgeted && !too_slow && (offered || block[1].state == BLOCK_OFFERED)) {
             /* If another worker is at this block, the next is the best use of the time. */
             collapse(huge, offered ? block : block + 1);
         } else {

@@ -17,9 +17,17 @@
 
 typedef struct huge_pages huge_pages;
 
+typedef enum huge_page_use {
+    HUGE_PAGES_OFF,
+    /* While collapses are slow, loads with no budget take small pages. One game does not gain
+     * enough from a huge page to wait for it. */
+    HUGE_PAGES_IF_QUICK,
+    HUGE_PAGES_ON
+} huge_page_use;
+
 /* `base` maps the arena, without MADV_NOHUGEPAGE. Returns NULL if it lacks memory or a thread.
  * Every call takes NULL, which stands for an arena with no huge pages. */
-huge_pages *huge_pages_start(char *base, uint64_t size_bytes);
+huge_pages *huge_pages_start(char *base, uint64_t size_bytes, huge_page_use use);
 void huge_pages_stop(huge_pages *huge);
 
 /* For the loop: granted loads cover the block at this offset. */

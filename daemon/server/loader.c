@@ -10,6 +10,8 @@
 /* About a tenth of a millisecond of the loop's time. */
 enum { STEP_ITEMS = 256 };
 
+#define PINNED_AFTER_NS NS_PER_S
+
 #define STUCK_NS (2 * NS_PER_S)
 #define WATCH_EVERY_NS (NS_PER_S / 2)
 
@@ -24,6 +26,7 @@ struct loader {
     meter unload_meter;
     loader_figures counts;
     size_t bursting_count;
+    uint64_t punch_failed_ns; /* since when punches have freed nothing, or 0 */
     size_t job_count;
     uint64_t watch_ns; /* when to look for stuck loads next */
     bool has_logged_stuck;
@@ -65,20 +68,39 @@ static bool revoke_job(void *user, job *job) {
     return workers_revoke(((loader *)user)->workers, job);
 }
 
-static uint64_t punch(void *user, range range, bool for_load) {
+/* The kernel frees part of a huge page only if no thread has a grip on that page. A thread lets go
+ * soon. A game that has pinned the page may not, and loads must go on: sweep.h then takes over. */
+static bool is_freed(loader *loader, range punched) {
+    uint64_t end = punched.offset + punched.size_bytes, now_ns = loader->store.now_ns;
+    if (!loader->arena.huge || arena_next_committed(&loader->arena, punched.offset) >= end)
+        loader->punch_failed_ns = 0;
+    else if (loader->punch_failed_ns == 0)
+        loader->punch_failed_ns = now_ns;
+    return loader->punch_failed_ns == 0 || now_ns >= loader->punch_failed_ns + PINNED_AFTER_NS;
+}
+
+static void note_punched(loader *loader, range punched) {
+    const allocator *allocator = &loader->store.allocator;
+    uint64_t end = punched.offset + punched.size_bytes;
+    for (uint64_t at = punched.offset; at < end; at = block_at(at).offset + HUGE_PAGE_BYTES)
+        huge_pages_punched(loader->arena.huge, at,
+                           allocator_committed_bytes(allocator, block_at(at)) ==
+                               MIN(end, block_at(at).offset + HUGE_PAGE_BYTES) - at);
+}
+
+static bool punch(void *user, range range, bool for_load, uint64_t *cost_ns) {
     loader *loader = user;
     trace_event event = {
         .kind = "unload", .start_ns = stopwatch_now_ns(), .bytes = range.size_bytes};
     arena_punch(&loader->arena, range.offset, range.size_bytes);
-    uint64_t end = range.offset + range.size_bytes;
-    for (uint64_t at = range.offset; at < end; at = block_at(at).offset + HUGE_PAGE_BYTES)
-        huge_pages_punched(loader->arena.huge, at,
-                           allocator_is_empty(&loader->store.allocator, block_at(at)));
-    event.duration_ns = stopwatch_now_ns() - event.start_ns;
+    bool freed = is_freed(loader, range);
+    if (freed)
+        note_punched(loader, range);
+    *cost_ns = event.duration_ns = stopwatch_now_ns() - event.start_ns;
     trace_add(loader->trace, &event, for_load ? "room for a load" : "spare pages");
     if (!for_load)
         meter_add(&loader->unload_meter, loader->settings->tick_hz, &event);
-    return event.duration_ns;
+    return freed;
 }
 
 static void finish(loader *loader, load *done) {
@@ -113,12 +135,18 @@ loader *loader_create(const settings *settings, background *background, trace *t
     return made;
 }
 
+static huge_page_use huge_page_use_of(const settings *settings) {
+    return !settings->huge_pages  ? HUGE_PAGES_OFF
+           : settings->is_private ? HUGE_PAGES_IF_QUICK
+                                  : HUGE_PAGES_ON;
+}
+
 bool loader_open(loader *loader, loop *loop, error *error) {
     const settings *settings = loader->settings;
     loader->has_arena = true;
     store_host host = {loader, make_job, free_job, grant, rerank, revoke_job, punch};
     if (!arena_open(&loader->arena, settings->cap_bytes * ALLOCATOR_SPAN_FACTOR,
-                    settings->huge_pages, error) ||
+                    huge_page_use_of(settings), error) ||
         !loop_add_async(loop, &loader->finished, collect, loader, error))
         return false;
     loader->has_store = true;

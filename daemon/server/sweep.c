@@ -10,7 +10,7 @@ enum { STEP_NS = 250000, LOOK_PERIOD_NS = 100000000 };
 
 static bool is_stray(const allocator *allocator, uint64_t offset) {
     return offset >= allocator->cap_bytes * ALLOCATOR_SPAN_FACTOR ||
-           allocator_is_empty(allocator, (range){offset, allocator->page_bytes});
+           allocator_committed_bytes(allocator, (range){offset, allocator->page_bytes}) == 0;
 }
 
 /* No thread writes to a page that is not on the books, and only the loop changes the books. */

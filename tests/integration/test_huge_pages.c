@@ -3,6 +3,7 @@
 #include "support/client_checks.h"
 #include "support/loading.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -103,5 +104,29 @@ TEST_CASES(loads_that_are_cancelled_and_evicted_leave_no_page_over_the_cap, 2) {
     PUMP_UNTIL(client, memory("leased_bytes") == 0 && memory("spare_bytes") == 0 &&
                            memory("committed_bytes") <=
                                memory("cached_bytes") + 2 * memory("assets") * getpagesize());
+    finish();
+}
+
+/* A pipe keeps a grip on the pages that are spliced into it, and the kernel then cannot free a part
+ * of their huge page. */
+TEST(a_game_that_pins_a_huge_page_does_not_stop_loads) {
+    enum { CAP_BYTES = 8 * MIB };
+    enter_scratch();
+    write_numbered(0, 1, 6 * (size_t)MIB);
+    write_numbered(1, 1, 7 * (size_t)MIB);
+    write_numbered(2, 1, 1);
+    serve(format("--set memory.cap=%d --set budget.load_ms=off", CAP_BYTES));
+    assetd_asset pinned = load_asset(client, "0");
+    load_asset(client, "2");
+    struct iovec page = {.iov_len = 1};
+    size_t size_bytes;
+    REQUIRE(assetd_view(client, pinned, (const void **)&page.iov_base, &size_bytes) == ASSETD_OK);
+    int ends[2];
+    REQUIRE(pipe(ends) == 0 && vmsplice(ends[1], &page, 1, 0) == 1);
+    assetd_release(client, pinned);
+    require_pattern(client, acquire_numbered(client, 1, NULL), 1, 7 * (size_t)MIB);
+    close(ends[0]);
+    close(ends[1]);
+    PUMP_UNTIL(client, memory("committed_bytes") <= CAP_BYTES);
     finish();
 }

@@ -104,18 +104,20 @@ static bool room_is_unbudgeted(const sim *sim) {
            CONTAINER_OF(sim->store.reserved.first, job, by_urgency)->urgency.waited;
 }
 
-static uint64_t punch(void *user, range range, bool for_load) {
+static bool punch(void *user, range range, bool for_load, uint64_t *took_ns) {
     sim *sim = user;
     EXPECT(range.size_bytes <= SLICE_BYTES, "a punch is larger than a slice");
-    memory_punch(sim, range);
-    uint64_t cost_ns = 2000 + range.size_bytes * (200 + below(sim, 50)) / 1000;
+    bool freed = below(sim, 64) > 0;
+    if (freed)
+        memory_punch(sim, range);
+    uint64_t cost_ns = *took_ns = 2000 + range.size_bytes * (200 + below(sim, 50)) / 1000;
     if (for_load && room_is_unbudgeted(sim))
         budget_expect_unbudgeted(sim);
     else
         budget_spend(sim, for_load ? &sim->room_budget : &sim->unload_budget, sim->store.now_ns,
                      cost_ns, for_load ? "making room" : "unloading");
     sim->counts.punches++;
-    return cost_ns;
+    return freed;
 }
 
 store_host loop_host(sim *sim) {
