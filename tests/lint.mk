@@ -6,6 +6,8 @@ SCRIPTS = $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' .ci client-lib confi
 LINTED := $(patsubst %,build/lint/%.ok,$(filter %.c,$(C_FILES)))
 LINT_LANGUAGE = $(LANGUAGE) $(TEST_LANGUAGE) $(EXAMPLE_LANGUAGE)
 
+HEADER_CHECK = $(WARNINGS) $(SDL_LANGUAGE) -Werror -fsyntax-only
+
 # How far the path analyser follows each function. Its own default, 225000, takes minutes in all.
 NODES := 25000
 
@@ -14,8 +16,8 @@ lint: $(LINTED)
 	@clang-format --dry-run --Werror $(C_FILES)
 	@shellcheck $(SCRIPTS)
 	@for header in client-lib/include/*.h; do \
-		gcc -std=c99 -pedantic $(WARNINGS) -Werror -fsyntax-only -x c $$header && \
-		g++ -std=c++11 -pedantic $(WARNINGS) -Werror -fsyntax-only -x c++ $$header || exit 1; done
+		gcc -std=c99 -pedantic $(HEADER_CHECK) -x c $$header && \
+		g++ -std=c++11 -pedantic $(HEADER_CHECK) -x c++ $$header || exit 1; done
 
 build/lint/%.ok: % .clang-tidy
 	@mkdir -p $(@D)

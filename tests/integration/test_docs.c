@@ -35,9 +35,10 @@ static void build(const char *program) {
     write_text("program.c", program);
     shell_result cc = shell("cc -Wall -Wextra -Werror " SANITIZER
                             " program.c -o program -I'%s' -L'%s' -Wl,-rpath,'%s' "
-                            "-lassetd %s",
+                            "-lassetd %s %s",
                             in_source("client-lib/include"), built(""), built(""),
-                            strstr(program, "<SDL.h>") ? "$(pkg-config --cflags --libs sdl2)" : "");
+                            strstr(program, "SDL_") ? "$(pkg-config --cflags --libs sdl2)" : "",
+                            strstr(program, "PHYSFS_") ? "-lphysfs" : "");
     ck_assert_msg(cc.status == 0, "%.3000s", cc.err);
 }
 

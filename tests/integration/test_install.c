@@ -13,10 +13,12 @@ static const char *run(const char *command) {
 TEST(the_libraries_export_the_api_and_nothing_else) {
     enter_scratch();
     const char *headers = in_source("client-lib/include");
-    REQUIRE_TEXT(run(format("cat '%s'/*.h | cc -E -P -I'%s' - | grep -oE 'assetd_\\w+\\(' | "
-                            "tr -d '(' | sort -u | tee declared",
-                            headers, headers)),
-                 "assetd_connect\n");
+    /* The adapters export nothing, and their headers have no such pragma. */
+    REQUIRE_TEXT(
+        run(format("grep -lZ 'GCC visibility' '%s'/*.h | xargs -0 cat | cc -E -P -I'%s' - | "
+                   "grep -oE 'assetd_\\w+\\(' | tr -d '(' | sort -u | tee declared",
+                   headers, headers)),
+        "assetd_connect\n");
     const char *const lists[] = {format("-D '%s'", built("libassetd.so")),
                                  format("'%s'", built("libassetd.a"))};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -88,6 +90,19 @@ TEST(the_package_holds_a_working_copy) {
                      "hello\n");
     ck_assert_str_eq(run("strings root/usr/lib/*/libassetd.a | grep -x '/usr.*/bin'"),
                      "/usr/bin\n");
+    ck_assert_str_eq(
+        run("readelf -d root/usr/lib/*/libassetd.so | grep NEEDED | grep -o 'lib.*so'"),
+        "libc.so\n");
+    write_text("adapted.cpp",
+               "#include <assetd_physfs.h>\n"
+               "#include <assetd_sdl.h>\n"
+               "int main() {\n"
+               "    return assetd_physfs_mount(0, 0, 0, 0, 0) || assetd_sdl_open(0, 0);\n"
+               "}\n");
+    run("lib=$(echo root/usr/lib/*-*)\n"
+        "c++ adapted.cpp -Iroot/usr/include -L$lib -lassetd $(pkg-config --cflags --libs physfs "
+        "sdl2)\n"
+        "LD_LIBRARY_PATH=$lib ./a.out");
 }
 
 static void build_library(const char *edit) {

@@ -1,10 +1,8 @@
-/* Turns the daemon's decoded images into textures, a few rows at a time, so that no image stalls a
- * frame. */
+/* The textures that the maps share. They are uploaded a few rows in each frame. */
 #ifndef WALKER_TEXTURES_H
 #define WALKER_TEXTURES_H
 
-#include <SDL.h>
-#include <assetd.h>
+#include <assetd_sdl.h>
 
 typedef struct texture texture;
 

@@ -1,0 +1,113 @@
+/* assetd_sdl.h, under the real SDL. The walker's tests cover the transparent colour. */
+#include "assetd_sdl.h"
+#include "support/client_checks.h"
+#include "support/images.h"
+
+#include <png.h>
+
+enum { WIDTH = 50, HEIGHT = 40, ROW_BYTES = WIDTH * 4 };
+
+static picture write_image(void) {
+    enter_scratch();
+    png_plan plan = {.seed = 1, .width = WIDTH, .height = HEIGHT, .colour = PNG_COLOR_TYPE_RGBA};
+    write_text("content/100%s.png", "no image");
+    return save_image("content/a.png", make_png(plan));
+}
+
+TEST(a_stream_acts_as_one_of_sdls_own_on_the_same_bytes) {
+    enum { SIZE_BYTES = 1000 };
+    enter_scratch();
+    write_pattern("content/file", 1, SIZE_BYTES);
+    write_text("content/empty", "");
+    test_daemon daemon = daemon_start("--mount content");
+    assetd_client *client = daemon_connect(&daemon);
+    SDL_RWops *ours = assetd_sdl_open(client, "file");
+    SDL_RWops *own = SDL_RWFromConstMem(read_file("content/file", NULL), SIZE_BYTES);
+    REQUIRE(ours && SDL_RWsize(ours) == SIZE_BYTES && SDL_RWwrite(ours, "x", 1, 1) == 0);
+    for (uint64_t i = 0, seed = 1; i < 300; i++) {
+        char bytes[2][SIZE_BYTES];
+        Sint64 offset = (Sint64)(random_next(&seed) % 2400) - 1200;
+        int whence = (int)(random_next(&seed) % 4);
+        REQUIRE(SDL_RWseek(ours, offset, whence) == SDL_RWseek(own, offset, whence));
+        size_t wanted = random_next(&seed) % SIZE_BYTES,
+               count = SDL_RWread(own, bytes[0], 1, wanted);
+        REQUIRE(SDL_RWread(ours, bytes[1], 1, wanted) == count);
+        REQUIRE(memcmp(bytes[0], bytes[1], count) == 0);
+    }
+    REQUIRE(SDL_RWseek(ours, INT64_MAX, RW_SEEK_END) == SIZE_BYTES);
+    REQUIRE(SDL_RWseek(ours, -7, RW_SEEK_CUR) > 0 && SDL_RWread(ours, (char[9]){0}, 3, 3) == 2);
+    REQUIRE(SDL_RWclose(ours) == 0 && SDL_RWclose(own) == 0);
+    PUMP_UNTIL(client, daemon_number(&daemon, "memory.leased_bytes") == 0);
+
+    REQUIRE((ours = assetd_sdl_open(client, "empty")) && SDL_RWsize(ours) == 0);
+    REQUIRE(SDL_RWread(ours, (char[1]){0}, 1, 1) == 0 && SDL_RWclose(ours) == 0);
+    REQUIRE(!assetd_sdl_open(client, "File"));
+    REQUIRE_TEXT(SDL_GetError(), "did you mean \"file\"");
+    REQUIRE(!assetd_sdl_open(client, NULL));
+    REQUIRE_TEXT(SDL_GetError(), "the path");
+    assetd_disconnect(client);
+    daemon_stop(&daemon);
+}
+
+TEST(a_surface_borrows_the_pixels_or_has_a_copy_that_the_game_may_change) {
+    picture expected = write_image();
+    assetd_client *client = connect_private();
+    assetd_asset asset = assetd_acquire_image(client, "a.png", NULL);
+    SDL_Surface *view = assetd_sdl_view_surface(client, asset);
+    SDL_Surface *copy = assetd_sdl_load_surface(client, "a.png");
+    assetd_image image;
+    REQUIRE(assetd_view_image(client, asset, &image) == ASSETD_OK && view->pixels == image.pixels);
+    REQUIRE(copy->w == WIDTH && copy->h == HEIGHT &&
+            copy->format->format == SDL_PIXELFORMAT_RGBA32);
+    REQUIRE(memcmp(copy->pixels, expected.pixels, picture_bytes(expected)) == 0);
+    REQUIRE(SDL_FillRect(copy, NULL, 0) == 0);
+    REQUIRE(memcmp(view->pixels, expected.pixels, picture_bytes(expected)) == 0);
+    REQUIRE(!assetd_sdl_load_surface(client, "100%s.png"));
+    REQUIRE_TEXT(SDL_GetError(), "\"100%s.png\"");
+    REQUIRE(!assetd_sdl_view_surface(client, load_asset(client, "a.png")));
+    SDL_FreeSurface(view);
+    SDL_FreeSurface(copy);
+    free(expected.pixels);
+    assetd_disconnect(client);
+}
+
+TEST_CASES(two_textures_share_each_frames_budget_and_arrive_whole, 3) {
+    static const size_t limits_bytes[] = {0, 7 * ROW_BYTES + 9, SIZE_MAX};
+    static const int frames_needed[] = {2 * HEIGHT, 2 * HEIGHT / 7 + 1, 1};
+    picture expected = write_image();
+    assetd_client *client = connect_private();
+    SDL_Surface *screen =
+        SDL_CreateRGBSurfaceWithFormat(0, WIDTH, HEIGHT, 32, SDL_PIXELFORMAT_RGBA32);
+    SDL_Renderer *renderer = SDL_CreateSoftwareRenderer(screen);
+    assetd_asset asset = assetd_acquire_image(client, "a.png", NULL);
+    assetd_sdl_texture textures[2] = {0}, failed = {0};
+    assetd_sdl_budget budget = {limits_bytes[_i], 0};
+    REQUIRE(assetd_sdl_upload(client, asset, renderer, textures, &budget) == ASSETD_PENDING);
+    REQUIRE(assetd_wait(client, asset, -1) == ASSETD_OK);
+    REQUIRE(assetd_sdl_upload(client, asset, NULL, &failed, &budget) == ASSETD_IO);
+    int frames = 0;
+    for (; !textures[1].ready; frames++) {
+        budget.used_bytes = 0;
+        for (assetd_sdl_texture *each = textures; each < textures + 2; each++) {
+            assetd_status status = assetd_sdl_upload(client, asset, renderer, each, &budget);
+            REQUIRE(status == (each->ready ? ASSETD_OK : ASSETD_PENDING));
+        }
+        REQUIRE(budget.used_bytes <= SDL_max(budget.limit_bytes, ROW_BYTES));
+    }
+    ck_assert_int_eq(frames, frames_needed[_i]);
+    assetd_release(client, asset);
+    for (assetd_sdl_texture *each = textures; each < textures + 2; each++) {
+        REQUIRE(assetd_sdl_upload(client, asset, renderer, each, &budget) == ASSETD_OK);
+        SDL_SetTextureBlendMode(each->texture, SDL_BLENDMODE_NONE);
+        SDL_RenderClear(renderer);
+        REQUIRE(SDL_RenderCopy(renderer, each->texture, NULL, NULL) == 0);
+        SDL_RenderPresent(renderer);
+        REQUIRE(memcmp(screen->pixels, expected.pixels, picture_bytes(expected)) == 0);
+    }
+    REQUIRE(assetd_sdl_upload(client, asset, renderer, &failed, &budget) == ASSETD_STALE);
+    SDL_DestroyRenderer(renderer);
+    SDL_FreeSurface(screen);
+    SDL_Quit();
+    free(expected.pixels);
+    assetd_disconnect(client);
+}
