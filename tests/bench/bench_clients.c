@@ -1,8 +1,10 @@
-/* One game's wait for a resident asset, among 256 clients, with and without three bad ones. */
+/* One game's wait for a resident asset, among 256 clients and among 4,096, with and without three
+ * bad ones. */
 #include "base/array.h"
 #include "bench/figures.h"
 #include "bench/probe.h"
 #include "protocol/protocol.h"
+#include "server/descriptors.h"
 #include "support/daemon.h"
 
 #include <signal.h>
@@ -13,9 +15,10 @@
 #include <unistd.h>
 
 enum { ROUNDS = 5, WAITS_A_ROUND = 1000, PAUSE_US = 500, ASSET_BYTES = 4096 };
-enum { BYSTANDERS = 252, FLOOD_BATCH = 1024, UNREAD_REQUESTS = 50000, GARBAGE_BYTES = 4096 };
+enum { FLOOD_BATCH = 1024, UNREAD_REQUESTS = 50000, GARBAGE_BYTES = 4096 };
 
 static test_daemon served;
+static size_t bystanders;
 
 /* What the other processes have done, to show that they were at work while we measured. */
 static struct tallies { atomic_size_t bystanding, flooded, garbage; } * tallies;
@@ -36,11 +39,11 @@ static double time_resident_us(assetd_client *client) {
 
 /* They take turns, at about a thousand requests a second in all. */
 static void stand_by(void) {
-    assetd_client *clients[BYSTANDERS];
-    for (size_t i = 0; i < BYSTANDERS; i++)
+    assetd_client *clients[bystanders];
+    for (size_t i = 0; i < bystanders; i++)
         clients[i] = daemon_connect(&served);
     for (;; usleep(1000))
-        time_resident_us(clients[tallies->bystanding++ % BYSTANDERS]);
+        time_resident_us(clients[tallies->bystanding++ % bystanders]);
 }
 
 /* It reads its answers, so the daemon never has a reason to stop reading it. */
@@ -114,17 +117,15 @@ static void time_waits_in_bad_company(assetd_client *client, series *waits_us) {
     time_waits(client, waits_us);
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         end_process(bad[i]);
-    PUMP_UNTIL(client, status_number(client, "clients") == BYSTANDERS + 1);
+    PUMP_UNTIL(client, status_number(client, "clients") == bystanders + 1);
 }
 
-int main(void) {
-    if (!bench_wants("clients"))
-        return 0;
-    enter_scratch();
-    write_pattern("content/resident", 1, ASSET_BYTES);
-    served = daemon_start("--mount content");
+/* The limit leaves room for a bad client's next connection, before its last is seen to close. */
+static void measure(size_t client_count, const char *name) {
+    bystanders = client_count - 4;
+    served = daemon_start("--mount content --set limits.clients=%zu", 2 * client_count);
     tallies = shared_memory(sizeof *tallies);
-    pid_t bystanders = start_process(stand_by);
+    pid_t standing_by = start_process(stand_by);
     assetd_client *client = daemon_connect(&served);
     PUMP_UNTIL(client, tallies->bystanding > 1);
 
@@ -134,13 +135,22 @@ int main(void) {
         time_waits_in_bad_company(client, &troubled_us);
     }
     double calm_p99 = series_at(&calm_us, 0.99), troubled_p99 = series_at(&troubled_us, 0.99);
-    figure("clients: p99 wait among 256 with 3 bad ones, against without", troubled_p99 / calm_p99,
-           "x", AT_MOST, 3,
+    figure(name, troubled_p99 / calm_p99, "x", AT_MOST, 3,
            "p99 %.0f us of %s; without, p99 %.0f us of %s; %zu flooded requests, %zu bad packets",
            troubled_p99, series_text(&troubled_us), calm_p99, series_text(&calm_us),
            (size_t)tallies->flooded, (size_t)tallies->garbage);
-    end_process(bystanders);
+    end_process(standing_by);
     assetd_disconnect(client);
     daemon_stop(&served);
+}
+
+int main(void) {
+    enter_scratch();
+    write_pattern("content/resident", 1, ASSET_BYTES);
+    descriptors_raise_limit();
+    if (bench_wants("clients"))
+        measure(256, "clients: p99 wait among 256 with 3 bad ones, against without");
+    if (bench_wants("clients-4096"))
+        measure(4096, "clients-4096: p99 wait among 4,096 with 3 bad ones, against without");
     return 0;
 }
