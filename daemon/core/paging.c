@@ -43,7 +43,8 @@ void store_schedule(store *store, blob *blob, lane *lane, urgency urgency) {
 /* Punches one slice, for a load or for none. Returns 0, or else when to try again. */
 static uint64_t punch_slice(store *store, uint64_t wanted_bytes, job *for_job) {
     tick_budget *tick_budget = for_job ? &store->room_budget : &store->unload_budget;
-    bool budgeted = !for_job || !(store->unbudgeted || for_job->urgency.waited);
+    bool budgeted =
+        !for_job || !(store->unbudgeted || is_unbudgeted(for_job->lane, for_job->urgency));
     work work = {.kind = WORK_PUNCH};
     uint64_t size_bytes = MIN(wanted_bytes, SLICE_BYTES);
     if (budgeted)
