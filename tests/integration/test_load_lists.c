@@ -224,7 +224,7 @@ TEST(any_allocation_of_a_list_may_fail) {
     end();
 }
 
-TEST(an_unknown_list_and_a_malformed_list_are_explained) {
+TEST(an_unknown_list_and_a_list_past_the_limit_are_explained) {
     enter_scratch();
     write_game(0, 0, "");
     begin("");
@@ -232,17 +232,10 @@ TEST(an_unknown_list_and_a_malformed_list_are_explained) {
     REQUIRE(assetd_acquire_load_list(client, "other", NULL).id == 0);
     REQUIRE_FAILURE(client, assetd_last_status(client), ASSETD_NOT_FOUND, "no load list \"other\"");
     end();
-    write_list("7, \"\", {\"imag\": \"a\"}, {\"image\": \"a\", \"sound\": \"a\"}, {\"sound\": 1}");
-    shell_result run = shell("assetctl check --mount game.zip --manifest list.json 2>&1");
-    ck_assert_int_eq(run.status, 1);
-    REQUIRE_TEXT(run.out, "list.json: load_lists.start[0]: expected a path");
-    REQUIRE_TEXT(run.out, "start[1]: a path must have");
-    REQUIRE_TEXT(run.out, "start[2]: unknown key \"imag\"; did you mean \"image\"?");
-    REQUIRE_TEXT(run.out, "start[3]: expected a path");
-    REQUIRE_TEXT(run.out, "start[4].sound: expected");
-    run = shell("printf '{\"version\": 1, \"load_lists\": {\"a\": [%%s1]}}' "
-                "\"$(yes 1, | head -n 32768)\" >list.json; assetctl check --mount game.zip "
-                "--manifest list.json 2>&1");
+    shell_result run =
+        shell("printf '{\"version\": 1, \"load_lists\": {\"a\": [%%s1]}}' "
+              "\"$(yes 1, | head -n 32768)\" >list.json; assetctl check --mount game.zip "
+              "--manifest list.json 2>&1");
     REQUIRE_TEXT(run.out, "load_lists.a: it has 32769 assets, over the limit of 32768");
 }
 

@@ -12,6 +12,7 @@ static const char WORLD[] =
     " 'assets': {'orc.md3': {'needs': ['skins/orc.png']}, 'skins/orc.png': {'needs': "
     "['orc.md3']}},\n"
     " 'groups': {'menu': ['gfx/*', 'orc.md3', 'gfx/a.png'], 'all': ['gfx/**'], 'none': []},\n"
+    " 'load_lists': {'menu': ['gone', {'image': 'gfx/a.png'}, {'sound': '*'}], 'none': []},\n"
     " 'prefabs': {\n"
     "  'orc': {'needs': ['orc.md3'], 'pool': {'warm': 8, 'max': 9},\n"
     "   'components': {'health': {'points': 10, 'rate': 0.5}, 'ai': {'weapon': {'object': "
@@ -229,6 +230,12 @@ static const struct {
     {SHAPE, "{'version': 2, 'new': 1}", "version 2 needs a newer assetd"},
     {SHAPE, TOP("'prefab': {}"), "unknown key \"prefab\"; did you mean \"prefabs\"?"},
     {SHAPE, TOP("'\\u001b[2J': {}"), "unknown key \"\\x1b[2J\"; expected one of: version, assets"},
+    {SHAPE, TOP("'load_lists': {'a': {}}"), "load_lists.a: expected a list"},
+    {SHAPE, TOP("'load_lists': {'a': [7]}"), "load_lists.a[0]: expected a path"},
+    {SHAPE, TOP("'load_lists': {'a': ['']}"), "a[0]: a path must have from 1 to 4096 bytes"},
+    {SHAPE, TOP("'load_lists': {'a': [{'imag': 'b'}]}"), "did you mean \"image\"?"},
+    {SHAPE, TOP("'load_lists': {'a': [{'image': 'b', 'sound': 'b'}]}"), "a[0]: expected a path"},
+    {SHAPE, TOP("'load_lists': {'a': [{'sound': 1}]}"), "a[0].sound: expected"},
     {SHAPE, TOP("'cells': []"), "cells: expected an object"},
     {SHAPE, TOP("'groups': {'': []}"), "groups[\"\"]: a name cannot be empty"},
     {SHAPE, TOP("'groups': {'g': 'gfx/*'}"), "groups.g: expected a list"},
