@@ -37,9 +37,10 @@ struct origin {
     size_t pixels_count, pixels_capacity;
 
     /* What readers have learnt. These are hints: a race between them costs only time. */
-    atomic_bool always_blocks;   /* the file system cannot tell what is cached */
-    _Atomic uint64_t fetched_at; /* where the last fetch began */
-    _Atomic uint64_t ahead_bytes;
+    atomic_bool always_blocks; /* the file system cannot tell what is cached */
+    /* Of a run of reads through a zip: how far it has come, how far the disk has been asked for,
+     * and how far ahead that should be. */
+    _Atomic uint64_t read_at, ahead_at, ahead_bytes;
 };
 
 /* Opens a directory, or a regular file as a zip. `roots` may be NULL. */

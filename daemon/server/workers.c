@@ -1,6 +1,6 @@
 #include "server/workers.h"
 
-#include "content/origin.h"
+#include "content/disk.h"
 #include "server/own_heap.h"
 #include "server/thread.h"
 
@@ -43,6 +43,8 @@ struct workers {
     pthread_cond_t work, disk;
     queue queue;
     list begun, finished;
+    origin *ahead; /* to read ahead in, which one fetcher does at a time */
+    bool is_reading_ahead;
     meter *meters;
     size_t idle;
     bool unbudgeted, stopping;
@@ -66,6 +68,11 @@ static void clear_events(workers *workers) {
 /* Where a job goes when a thread has done with it. */
 static void put_back(workers *workers, load *load, reader_result result) {
     job *job = &load->job;
+    origin *origin = load->source.entry.origin;
+    if (!workers->ahead && disk_wants_ahead(origin)) {
+        origin_retain(origin);
+        workers->ahead = origin;
+    }
     if (job->lane && (result == READER_MORE || result == READER_BLOCKED)) {
         queue_add(&workers->queue, job, result == READER_MORE ? JOB_RUNNABLE : JOB_BLOCKED);
         if (job->done_bytes > 0 && !list_linked(&load->in_begun))
@@ -83,6 +90,10 @@ static void put_back(workers *workers, load *load, reader_result result) {
     if (!workers->any_ended || urgency_compare(job->urgency, workers->best_ended) < 0)
         workers->best_ended = job->urgency;
     workers->any_ended = true;
+}
+
+static bool can_read_ahead(const workers *workers) {
+    return workers->ahead && !workers->is_reading_ahead;
 }
 
 /* Whether to wake the loop before going on with `next`, which may be none. */
@@ -163,6 +174,9 @@ static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
     meter_add(&workers->meters[self->index], self->tick_budget.tick_hz, &event);
     queue_end_slice(&workers->queue, &self->tick_budget, &prepared, made_bytes, event.duration_ns);
     put_back(workers, load, result);
+    /* Under a budget it waits until the worker rests, since the fetcher may take this core. */
+    if (slice->left_ns == NEVER_NS && can_read_ahead(workers))
+        pthread_cond_signal(&workers->disk);
 }
 
 static void sleep_until(worker *self, uint64_t wake_ns) {
@@ -171,6 +185,8 @@ static void sleep_until(worker *self, uint64_t wake_ns) {
     /* There is work that this worker has no budget for, and another may have. */
     if (!idle && workers->idle > 0)
         pthread_cond_broadcast(&workers->work);
+    if (can_read_ahead(workers))
+        pthread_cond_signal(&workers->disk);
     if (idle && self->tidy_ns)
         wake_ns = self->tidy_ns;
     struct timespec until = stopwatch_timespec(wake_ns);
@@ -214,11 +230,26 @@ static void *run_worker(void *argument) {
     return NULL;
 }
 
+static void read_ahead(workers *workers) {
+    origin *origin = workers->ahead;
+    workers->is_reading_ahead = true;
+    pthread_mutex_unlock(&workers->lock);
+    disk_read_ahead(origin);
+    origin_release(origin);
+    pthread_mutex_lock(&workers->lock);
+    workers->ahead = NULL;
+    workers->is_reading_ahead = false;
+}
+
 static void *run_fetcher(void *argument) {
     worker *self = argument;
     workers *workers = self->workers;
     pthread_mutex_lock(&workers->lock);
     while (!workers->stopping) {
+        if (can_read_ahead(workers)) {
+            read_ahead(workers);
+            continue;
+        }
         job *job = queue_next_blocked(&workers->queue);
         if (!job) {
             pthread_cond_wait(&workers->disk, &workers->lock);
@@ -289,6 +320,8 @@ void workers_stop(workers *workers) {
         pthread_join(workers->threads[i].thread, NULL);
         workbench_clear(&workers->threads[i].bench);
     }
+    if (workers->ahead)
+        origin_release(workers->ahead);
 }
 
 void workers_destroy(workers *workers) {
