@@ -319,6 +319,18 @@ void range_pool_clear(range_pool *pool) {
         destroy(take_at(pool, pool->count - 1));
 }
 
+void range_pool_trim(range_pool *pool) {
+    range_reader *stopped[RANGE_POOL_READERS];
+    size_t count = 0;
+    pthread_mutex_lock(&pool->lock);
+    for (size_t i = pool->count; i-- > 0;)
+        if (pool->readers[i]->stage == STOPPED)
+            stopped[count++] = take_at(pool, i);
+    pthread_mutex_unlock(&pool->lock);
+    while (count > 0)
+        destroy(stopped[--count]);
+}
+
 /* A reader in the pool holds no count of its origin, so only the numbers of its part are valid. */
 static bool can_go_on(const range_reader *reader, const entry *entry, uint64_t offset_bytes) {
     const struct entry *part = &reader->part;

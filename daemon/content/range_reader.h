@@ -27,6 +27,9 @@ typedef struct range_pool {
 
 void range_pool_clear(range_pool *pool);
 
+/* Frees the readers that remember no position. */
+void range_pool_trim(range_pool *pool);
+
 /* The range must lie within the entry, which must last until the reader closes. This does no I/O.
  * Returns NULL when out of memory. */
 range_reader *range_reader_open(range_pool *pool, const entry *entry, uint64_t offset_bytes,

@@ -91,6 +91,7 @@ static void return_reader(load *load, reader **spare) {
 }
 
 void workbench_clear(workbench *bench) {
+    range_pool_trim(&idle_range_readers);
     reader_destroy(bench->spare);
     free(bench->staging);
     *bench = (workbench){0};

@@ -150,6 +150,19 @@ TEST(a_damaged_frame_fails_its_own_ranges_and_no_others) {
     range_pool_clear(&pool);
 }
 
+TEST(a_trim_frees_only_the_readers_that_remember_no_position) {
+    begin();
+    entry entry = zipped((zip_item){.size_bytes = LARGE_BYTES, .method = AS_DEFLATE});
+    REQUIRE(read_range(&entry, 600000, 5, 4096));
+    range_reader_close(range_reader_open(&pool, &entry, 0, 0));
+    ck_assert_uint_eq(pool.count, 2);
+    range_pool_trim(&pool);
+    ck_assert_uint_eq(pool.count, 1);
+    REQUIRE(read_range(&entry, LARGE_BYTES - 5, 5, 4096));
+    range_pool_trim(&pool);
+    ck_assert_uint_eq(pool.count + pool.heap_bytes, 0);
+}
+
 TEST(a_damaged_table_never_gives_other_bytes) {
     begin();
     static const size_t places[] = {1, 5, 9, 12, 13, 17, 61, 65};
