@@ -17,3 +17,10 @@ void error_set(error *error, assetd_status status, const char *format, ...) {
     error_vset(error, status, format, arguments);
     va_end(arguments);
 }
+
+void error_set_lines(error *error, assetd_status status, const char *lines) {
+    error_set(error, status, "%s", "");
+    for (text_line line = {.rest = lines}; text_next_line(&line);)
+        error_set(error, status, "%s%s%.*s", error->text, *error->text ? "; " : "", line.size_bytes,
+                  line.start);
+}

@@ -19,6 +19,9 @@ void error_set(error *error, assetd_status status, const char *format, ...)
 void error_vset(error *error, assetd_status status, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));
 
+/* Joins the lines of a text with semicolons. */
+void error_set_lines(error *error, assetd_status status, const char *lines);
+
 /* Is false, for `return FAIL(error, ...)`. A macro, so that the analyser sees that too. */
 #define FAIL(...) (error_set(__VA_ARGS__), false)
 

@@ -67,9 +67,10 @@ typedef struct assetd_asset {
 
 /* Connecting */
 
-/* To use a shared daemon, set `socket`. To start a private daemon, set `mounts`, `manifests`,
- * `settings` or `config`. If you set none of these, $ASSETD_SOCKET names the socket. Each list ends
- * with NULL. */
+/* To use a shared daemon, set `socket`. `mounts` and `manifests` are then this client's own, over
+ * the daemon's, and must lie under its content.client_root. To start a private daemon, set
+ * `mounts`, `manifests`, `settings` or `config`, and no `socket`. If you set none of these,
+ * $ASSETD_SOCKET names the socket. Each list ends with NULL. */
 typedef struct assetd_options {
     const char *socket;
     const char *const *mounts;    /* folders and zips, PATH or PATH::PREFIX; the last one wins */
@@ -78,15 +79,24 @@ typedef struct assetd_options {
     const char *config;           /* a configuration file */
     const char *daemon;           /* the assetd program, if the library should not look for it */
     const char *name;             /* shown in `assetctl status`; default: the program's name */
-    uint64_t reserved[8];
+    /* On a shared daemon, keeps the content as it is now, through reloads. A file that the daemon
+     * can no longer read as it was fails with ASSETD_IO, and never gives newer bytes. */
+    bool keep_version;
+    uint64_t reserved[7];
 } assetd_options;
 
 /* Sets `client` even after a failure, so that you can read the error and disconnect. `client` is
  * NULL only if memory ran out, and every call accepts a NULL client. */
 assetd_status assetd_connect(const assetd_options *options, assetd_client **client);
 
-/* Makes a second client of the same daemon, for another thread. The daemon may be private. */
+/* Makes a second client of the same daemon, for another thread. The daemon may be private. The
+ * new client has the mounts and manifests of the first client's options, and its content version.
+ */
 assetd_status assetd_connect_same(assetd_client *existing, assetd_client **client);
+
+/* Names the version of the daemon's content that the client keeps, as `assetctl status` does in
+ * hexadecimal. Returns 0 without `keep_version`. */
+uint64_t assetd_content_version(const assetd_client *client);
 
 /* Ends every request and every view. A private daemon exits when its last client disconnects, and
  * that call waits for the exit. */
@@ -180,9 +190,10 @@ assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, con
  * or disconnect. */
 assetd_status assetd_burst(assetd_client *client, bool on);
 
-/* Adds a folder or a zip (PATH or PATH::PREFIX) to a private daemon, until the handle is released.
- * The new mount overrides all other mounts, for the requests that are made after this call. Wait on
- * the handle to learn of a failure. */
+/* Adds a folder or a zip (PATH or PATH::PREFIX) until the handle is released. The new mount
+ * overrides all other mounts, for the requests that are made after this call. Wait on the handle to
+ * learn of a failure. All clients of a private daemon see the mount. On a shared daemon only this
+ * client does, and the path must lie under content.client_root. */
 assetd_asset assetd_mount(assetd_client *client, const char *path);
 
 /* As assetd_mount, but all other mounts override the new mount. */

@@ -37,6 +37,8 @@ enum {
     FEATURE_RANGES = 4,        /* ACQUIRE_RANGE */
     FEATURE_IMAGES = 8,        /* FORM_IMAGE */
     FEATURE_SOUNDS = 16,       /* FORM_SOUND */
+    /* A shared daemon takes a client's own mounts, ACQUIRE_MANIFESTS and ACQUIRE_VERSION. */
+    FEATURE_NAMESPACES = 4096,
     FEATURE_LOAD_LISTS = 1024, /* QUERY_LOAD_LIST and ACQUIRE_AHEAD */
     FEATURE_TILEMAPS = 32,     /* `tilemaps` in a delivery */
     /* ACQUIRE_FAILED. Only a daemon that watches its content lists it. */
@@ -92,8 +94,10 @@ typedef enum message_type {
     MESSAGE_CELL_LEAVE = 74,    /* lease. Answered by RELEASE */
     MESSAGE_SETTLE = 75,        /* settle */
     /* These are alone in their packets, with a read-only descriptor. */
-    MESSAGE_COUNTERS = 76, /* no body. Follows WELCOME if both sides list FEATURE_LOCAL_ANSWERS */
-    MESSAGE_INDEX = 77,    /* index. With a size of 0 that generation has none, and no descriptor */
+    /* no body. Follows WELCOME if both sides list FEATURE_LOCAL_ANSWERS. On a shared daemon another
+     * replaces it after each mount and unmount, before any later message is answered. */
+    MESSAGE_COUNTERS = 76,
+    MESSAGE_INDEX = 77, /* index. With a size of 0 that generation has none, and no descriptor */
 
     /* On a private daemon's control socket, which is its descriptor 3. The daemon ends when that
      * closes. If it cannot start, it sends ERROR there first, once for each cause. */
@@ -124,7 +128,13 @@ enum {
     ACQUIRE_FAILED = 32,
     /* For a load list. It fails with ASSETD_NO_ROOM if leases would fill over half of the cap, or
      * with ASSETD_DENIED if it would do so alone. A missing name gets no hint. */
-    ACQUIRE_AHEAD = 256
+    ACQUIRE_AHEAD = 256,
+    /* These are for a mount on a shared daemon. The first makes it the client's manifests, a line
+     * for each. The second has no name, and keeps the content version. From then on READY gives
+     * each mount a `version`, and an ACQUIRE with a `version` fails unless it gets that one. */
+    ACQUIRE_MANIFESTS = 1024,
+    ACQUIRE_VERSION = 2048,
+    ACQUIRE_MORE = 4096 /* another mount follows at once */
 };
 
 /* What the daemon makes of a file. */

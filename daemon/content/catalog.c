@@ -89,6 +89,8 @@ bool catalog_stack(catalog *catalog, const struct catalog *from, bool below) {
     if (!array_reserve(&catalog->layers, &catalog->capacity, catalog->count + from->count + 1,
                        sizeof(layer)))
         return false;
+    for (size_t i = 0; i < from->count && !below; i++)
+        catalog_unmount(catalog, from->layers[i].id);
     layer *at = catalog->layers + (below ? 0 : catalog->count);
     for (const layer *each = from->layers; each < from->layers + from->count; each++) {
         if (catalog_layer_by_id(catalog, each->id))

@@ -42,8 +42,8 @@ bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *plac
                    error *error);
 void catalog_unmount(catalog *catalog, uint32_t id);
 
-/* Adds the mounts of `from`, with their ids, above or below the others. A mount whose id is there
- * already is skipped. Returns false when out of memory. */
+/* Adds the mounts of `from`, with their ids, above or below the others. A mount that is there
+ * twice keeps only its higher place. Returns false when out of memory. */
 bool catalog_stack(catalog *catalog, const struct catalog *from, bool below);
 
 /* Each mount gives way to the mount of `from` that has its id. Returns whether any differed. */

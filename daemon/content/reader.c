@@ -301,7 +301,9 @@ static reader_result slice_zip(slice *slice) {
                   reader->crc, entry->crc);
         result = READER_FAILED;
     }
-    if (result == READER_FAILED && was_overwritten(entry->origin))
+    /* No CRC covers a part, and a CRC does not prove that the bytes are the kept ones. */
+    bool needs_proof = (entry->is_part || entry->is_kept) && result != READER_BLOCKED;
+    if ((result == READER_FAILED || needs_proof) && was_overwritten(entry->origin))
         return fail(slice, ASSETD_IO,
                     "cannot be read: the archive was overwritten after it was mounted; replace a "
                     "pack by renaming the new one over it");
@@ -325,7 +327,10 @@ static reader_result slice_loose(slice *slice) {
     struct stat status;
     if (fstat(slice->file, &status) != 0 || version_of_file(&status) != entry->version) {
         doubts_send(entry->origin, entry->path);
-        result = fail(slice, ASSETD_IO, "changed while it was being loaded; ask for it again");
+        result = fail(slice, ASSETD_IO,
+                      entry->is_kept ? "has changed since the content version that this client "
+                                       "keeps; connect again for the new version"
+                                     : "changed while it was being loaded; ask for it again");
     }
     close(slice->file);
     return result;

@@ -125,7 +125,7 @@ static bool survey(world *world, size_t *work_left) {
         for (int axis = 0; axis < 3; axis++)
             search.at[axis] =
                 focus->at[axis] + (step ? focus->velocity[axis] * seconds * circle.beyond : 0);
-        bool done = cell_index_search(world->worlds->index, &search, work_left, note_cell, &circle);
+        bool done = cell_index_search(world->index, &search, work_left, note_cell, &circle);
         review->search_cursor = done ? 0 : search.cursor;
         if (!done)
             return false;

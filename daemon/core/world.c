@@ -16,13 +16,10 @@ void worlds_init(worlds *worlds, const worlds_host *host, store *store) {
     list_init(&worlds->leaving);
 }
 
-void worlds_use_index(worlds *worlds, const cell_index *index) {
-    worlds->index = index;
-    LIST_EACH (link, &worlds->all) {
-        world *each = CONTAINER_OF(link, world, in_worlds);
-        each->moved = each->content_changed = true;
-        review_restart_search(each);
-    }
+void world_use_index(world *world, const cell_index *index) {
+    world->index = index;
+    world->moved = world->content_changed = true;
+    review_restart_search(world);
 }
 
 /* A review has a copy of the focus points. */
@@ -30,8 +27,9 @@ static uint64_t heap_bytes_of(const world *world) {
     return 2 * (sizeof *world + world->focus_capacity * sizeof(focus));
 }
 
-void world_open(world *world, worlds *worlds, account *account) {
-    *world = (struct world){.worlds = worlds, .account = account, .due_ns = NEVER_NS};
+void world_open(world *world, worlds *worlds, account *account, const cell_index *index) {
+    *world =
+        (struct world){.worlds = worlds, .account = account, .index = index, .due_ns = NEVER_NS};
     list_init(&world->cells);
     list_append(&worlds->all, &world->in_worlds);
     account_charge(worlds->store, account, heap_bytes_of(world));

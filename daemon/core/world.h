@@ -86,6 +86,7 @@ typedef struct review {
 typedef struct world {
     struct worlds *worlds;
     account *account;
+    const cell_index *index;
     uint64_t grace_ns, lookahead_ns;
     focus *focus_points;
     size_t focus_count, focus_capacity, level_count;
@@ -121,7 +122,6 @@ typedef struct worlds_host {
 typedef struct worlds {
     worlds_host host;
     store *store;
-    const cell_index *index;
     list all;
     list in_grace; /* oldest first */
     list leaving;  /* those whose memory is expected soon, oldest first */
@@ -130,14 +130,14 @@ typedef struct worlds {
 
 void worlds_init(worlds *worlds, const worlds_host *host, store *store);
 
-/* Gives the worlds their cells. Each world is reviewed again, and retries what failed. The index
- * must last until the next call. */
-void worlds_use_index(worlds *worlds, const cell_index *index);
-
 /* Does a bounded part of what is due. Returns the time when more is, or NEVER_NS. */
 uint64_t worlds_step(worlds *worlds);
 
-void world_open(world *world, worlds *worlds, account *account);
+/* The index must last until the world is given another. */
+void world_open(world *world, worlds *worlds, account *account, const cell_index *index);
+
+/* The world is reviewed again, and retries what failed. */
+void world_use_index(world *world, const cell_index *index);
 
 /* Closes a step's worth of its cells. Returns true once the world is closed. */
 bool world_close_step(world *world);

@@ -110,6 +110,23 @@ static void add_each(buffer *text, const json_t *items, size_t most_lines,
         buffer_printf(text, "  and %zu more\n", json_array_size(items) - most_lines);
 }
 
+static void add_own(buffer *text, const json_t *client, const char *key, const char *noun) {
+    const json_t *paths = answer_at(client, key);
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        buffer_printf(text, "  own %s %s\n", noun,
+                      show_text(json_string_value(json_array_get(paths, i))).text);
+}
+
+static void add_content(buffer *text, const json_t *client) {
+    if (json_is_string(answer_at(client, "content_version")))
+        buffer_printf(text, "  keeps version %s\n", show_name(client, "content_version").text);
+    add_own(text, client, "mounts", "mount");
+    add_own(text, client, "manifests", "manifest");
+    if (json_is_string(answer_at(client, "reload_error")))
+        buffer_printf(text, "  its own content was not reloaded: %s\n",
+                      show_name(client, "reload_error").text);
+}
+
 static void add_client(buffer *text, const json_t *client, size_t most_lines) {
     buffer_printf(text, "\nclient %lld, %s, pid %lld: %s in %s, %lld waiting, %s%s\n",
                   answer_number(client, "id"), show_name(client, "name").text,
@@ -119,6 +136,7 @@ static void add_client(buffer *text, const json_t *client, size_t most_lines) {
                   json_is_true(answer_at(client, "burst")) ? ", in burst mode" : "");
     if (json_is_string(answer_at(client, "error")))
         buffer_printf(text, "  is no longer read: %s\n", show_name(client, "error").text);
+    add_content(text, client);
     add_each(text, answer_at(client, "unconfirmed_cells"), most_lines, add_unconfirmed);
     add_each(text, answer_at(client, "largest_holds"), most_lines, add_hold);
     add_each(text, answer_at(client, "pools"), most_lines, add_pool);
@@ -155,9 +173,21 @@ void status_add_clients(buffer *text, const json_t *status, size_t most_lines) {
     free(order);
 }
 
+static void add_versions(buffer *text, json_t *versions) {
+    for (void *at = json_object_iter(versions); at; at = json_object_iter_next(versions, at)) {
+        const json_t *ids = json_object_iter_value(at);
+        buffer_printf(text, "version  %s, kept by %s:", show_text(json_object_iter_key(at)).text,
+                      show_count((long long)json_array_size(ids), "client").text);
+        for (size_t i = 0; i < json_array_size(ids); i++)
+            buffer_printf(text, " %lld", json_integer_value(json_array_get(ids, i)));
+        buffer_printf(text, "\n");
+    }
+}
+
 static void describe(buffer *text, const json_t *status) {
     status_add_totals(text, status);
     add_each(text, answer_at(status, "mounts"), SIZE_MAX, add_mount);
+    add_versions(text, json_object_get(status, "content_versions"));
     status_add_clients(text, status, SIZE_MAX);
 }
 

@@ -20,7 +20,7 @@ static bool add_problem(buffer *problems, const error *error) {
 }
 
 static bool load_manifests(snapshot *fresh, const settings *settings, buffer *problems) {
-    if (!snapshot_load_manifests(fresh, settings, problems))
+    if (snapshot_load_manifests(fresh, settings, problems) != ASSETD_OK)
         return false;
     log_text("", manifest_warnings(fresh->manifest));
     return true;

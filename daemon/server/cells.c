@@ -52,6 +52,12 @@ void cells_init_worlds(worlds *worlds, store *store) {
                 store);
 }
 
+void cells_use_snapshot(cells *cells) {
+    for (size_t i = 0; cells->has_opened && i < PROTOCOL_WORLDS; i++)
+        if (cells->open[i])
+            world_use_index(&cells->open[i]->world, cells->client->space->snapshot->cells);
+}
+
 static game_world *find_world(const cells *cells, uint32_t number, error *error) {
     game_world *game = number < PROTOCOL_WORLDS ? cells->open[number] : NULL;
     if (!game)
@@ -66,7 +72,9 @@ static bool open_world(cells *cells, const message *message, error *error) {
     game_world *game = calloc(1, sizeof *game);
     if (!game)
         return fail_no_memory(error);
-    world_open(&game->world, cells->all_worlds, &cells->client->account);
+    world_open(&game->world, cells->all_worlds, &cells->client->account,
+               cells->client->space->snapshot->cells);
+    cells->has_opened = true;
     game->world.grace_ns = message->world.grace_ms * NS_PER_MS;
     game->world.lookahead_ns = message->world.lookahead_ms * NS_PER_MS;
     game->owner = cells;

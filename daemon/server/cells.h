@@ -14,10 +14,13 @@ typedef struct cells {
     struct game_world *open[PROTOCOL_WORLDS];
     uint64_t last_id;
     size_t closing_count;
-    bool has_unsent;
+    bool has_opened, has_unsent;
 } cells;
 
 void cells_init_worlds(worlds *worlds, store *store);
+
+/* The client has a new snapshot, or a new namespace. */
+void cells_use_snapshot(cells *cells);
 
 /* A failure of these is a protocol error. */
 bool cells_handle(cells *cells, const message *message, error *error);

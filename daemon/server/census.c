@@ -1,9 +1,12 @@
 #include "server/census.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "content/json.h"
 #include "core/world.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -168,6 +171,33 @@ static void add_array(buffer *out, const char *key, const buffer *items) {
     out->failed |= items->failed;
 }
 
+/* Where the client's names are looked up. */
+static json_t *describe_space(const space *space) {
+    const snapshot *snapshot = space->snapshot;
+    json_t *mounts = json_array(), *manifests = json_array();
+    for (const part *at = snapshot->parts; at < snapshot->parts + snapshot->part_count; at++)
+        if (at->mounts)
+            append_item(&mounts, printable_string(at->text));
+    for (text_line line = {.rest = snapshot_own_manifests(snapshot)}; text_next_line(&line);) {
+        char name[PROTOCOL_NAME_BYTES + 1];
+        snprintf(name, sizeof name, "%.*s", line.size_bytes, line.start);
+        append_item(&manifests, printable_string(name));
+    }
+    char version[VERSION_NAME_BYTES];
+    const error *error = &space->reload_error;
+    return json_pack("{sI ss? so so so}", "namespace", whole(space->id), "content_version",
+                     census_name_version(snapshot, version), "mounts", mounts, "manifests",
+                     manifests, "reload_error",
+                     printable_string(error->status ? error->text : NULL));
+}
+
+const char *census_name_version(const snapshot *snapshot, char name[VERSION_NAME_BYTES]) {
+    if (!snapshot->kept_base)
+        return NULL;
+    snprintf(name, VERSION_NAME_BYTES, "%016" PRIx64, snapshot->parts[0].version);
+    return name;
+}
+
 static void add_client(census_taker *taker, census *census, const client *client) {
     buffer fields = {0}, largest = {0};
     add_item(taker, &fields,
@@ -177,6 +207,7 @@ static void add_client(census_taker *taker, census *census, const client *client
                        whole(taker->waiting), "cells", whole(taker->cells), "burst", client->burst,
                        "error", printable_string(client->error)),
              JSON_EMBED);
+    add_item(taker, &fields, describe_space(client->space), JSON_EMBED);
     for (size_t i = 0; i < taker->ranked_count; i++)
         add_item(taker, &largest, describe_tally(taker, taker->ranked[i]), 0);
     buffer *out = &census->items;

@@ -27,4 +27,9 @@ void census_begin(census_taker *taker, census *census);
 /* Does nothing to a census that is done, or has not begun. */
 void census_cancel(census_taker *taker, census *census);
 
+enum { VERSION_NAME_BYTES = 17 };
+
+/* Writes the content version that a snapshot keeps, and returns `name`. Returns NULL for none. */
+const char *census_name_version(const snapshot *snapshot, char name[VERSION_NAME_BYTES]);
+
 #endif

@@ -6,7 +6,7 @@ enum { LOOKS_A_STEP = 512, TOLD_A_STEP = 16 };
 static bool is_to_compare(const changes *changes, const request *request, uint64_t generation) {
     const lease *lease = &request->lease;
     bool holds = request->restored || lease->state == LEASE_LOADING || lease->state == LEASE_READY;
-    return holds && !request->changed && !lease->prefetch &&
+    return holds && !request->changed && !lease->prefetch && request_kind(request) != LEASE_MOUNT &&
            request->compared_generation < generation && request_client(request) != &changes->own;
 }
 
@@ -29,7 +29,9 @@ static bool compare(comparison *with, request *request) {
 /* Returns false when out of memory. */
 static bool lease_name(changes *changes, const request_name *name) {
     urgency least = {.priority = INT32_MIN, .deadline_ns = NEVER_NS};
+    changes->own.space = name->space;
     request *made = request_create(&changes->own, ++changes->last_id, &name->spec, least);
+    changes->own.space = NULL;
     if (made)
         lease_acquire(changes->clients->store, &made->lease);
     return made != NULL;
@@ -90,13 +92,14 @@ static void take_own_leases(changes *changes) {
 static void look_up_batch(task *task) {
     changes *changes = CONTAINER_OF(task, struct changes, task);
     for (comparison *each = changes->batch; each < changes->batch + changes->count; each++)
-        each->summary = resolve_summary(changes->snapshot, &each->name->spec);
+        each->summary = resolve_summary(each->snapshot, &each->name->spec);
 }
 
 static void take_batch(task *task) {
     changes *changes = CONTAINER_OF(task, struct changes, task);
     changes->is_looking_up = false;
-    snapshot_release(changes->snapshot);
+    for (size_t i = 0; i < changes->count; i++)
+        snapshot_release(changes->batch[i].snapshot);
     loop_add_chore(changes->loop, &changes->chore);
 }
 
@@ -105,8 +108,9 @@ static void start_batch(changes *changes) {
     for (request_name *name;
          changes->count < CHANGES_BATCH && (name = names_take_stale(&clients->names));)
         changes->batch[changes->count++] =
-            (comparison){.name = name, .generation = clients->snapshot->generation};
-    changes->snapshot = snapshot_retain(clients->snapshot);
+            (comparison){.name = name,
+                         .snapshot = snapshot_retain(name->space->snapshot),
+                         .generation = name->space->snapshot->generation};
     changes->is_looking_up = true;
     background_post(clients->background, TASK_CONTENT, &changes->task);
 }

@@ -1,10 +1,10 @@
 /* Finds out whose content has changed, and tells them.
  *
- * Each stale name is looked up once, in the background, and each request for it is compared with
- * the result by two numbers. If the version differs, the request has changed. If only the keys do,
- * as when a pack is replaced, sizes and checksums say that the bytes are the same. That is not
- * trusted: the daemon leases the name itself, which compares the bytes, and sees whether it gets
- * the blobs that the request has. */
+ * Each stale name is looked up once in its namespace, in the background, and each request for it is
+ * compared with the result by two numbers. If the version differs, the request has changed. If only
+ * the keys do, as when a pack is replaced, sizes and checksums say that the bytes are the same.
+ * That is not trusted: the daemon leases the name itself, which compares the bytes, and sees
+ * whether it gets the blobs that the request has. */
 #ifndef SERVER_CHANGES_H
 #define SERVER_CHANGES_H
 
@@ -14,6 +14,7 @@ enum { CHANGES_BATCH = 256 };
 
 typedef struct comparison {
     request_name *name;
+    snapshot *snapshot; /* while the name is looked up */
     uint64_t generation;
     set_summary summary;
     bool has_blobs; /* the daemon has leased the name, and so knows `blobs_hash` */
@@ -31,7 +32,6 @@ typedef struct changes {
 
     bool is_looking_up; /* while this is set, the batch is the background thread's */
     task task;
-    snapshot *snapshot;
     comparison batch[CHANGES_BATCH];
     size_t count, next;
 } changes;

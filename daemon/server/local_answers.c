@@ -4,9 +4,28 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+struct local_answers {
+    background *background;
+    int counters_file;
+    shared_counters *counters;
+    snapshot *snapshot;
+    bool is_unwanted; /* it lasts only until its index is built */
+
+    bool has_index; /* of `snapshot`, though `index_file` is -1 if it could not be built */
+    int index_file;
+    uint64_t index_bytes;
+    list waiters;
+
+    snapshot *indexing; /* while this is set, the rest is the background thread's */
+    task task;
+    int built_file;
+    uint64_t built_bytes;
+};
 
 static void build_index(task *task) {
     local_answers *answers = CONTAINER_OF(task, local_answers, task);
@@ -32,10 +51,17 @@ static void take_index(task *task) {
     answers->indexing = NULL;
     for (list *link; (link = list_take(&answers->waiters));)
         connection_mark_dirty(CONTAINER_OF(link, index_waiter, in_waiters)->connection);
+    if (answers->is_unwanted)
+        local_answers_destroy(answers);
 }
 
 /* Sealed after it is mapped here, so that no client can map it for writing. */
-bool local_answers_open(local_answers *answers, background *background, error *error) {
+local_answers *local_answers_create(background *background, error *error) {
+    local_answers *answers = malloc(sizeof *answers);
+    if (!answers) {
+        fail_no_memory(error);
+        return NULL;
+    }
     int file = memfd_create("assetd-counters", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     *answers = (local_answers){.background = background,
                                .counters_file = file,
@@ -46,15 +72,18 @@ bool local_answers_open(local_answers *answers, background *background, error *e
             ? mmap(NULL, sizeof(shared_counters), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
             : MAP_FAILED;
     answers->counters = page == MAP_FAILED ? NULL : page;
-    return (answers->counters &&
-            fcntl(file, F_ADD_SEALS,
-                  F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) == 0) ||
-           FAIL(error, ASSETD_IO, "cannot make the counters that clients share: %s",
-                strerror(errno));
+    if (answers->counters &&
+        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) ==
+            0)
+        return answers;
+    error_set(error, ASSETD_IO, "cannot make the counters that clients share: %s", strerror(errno));
+    local_answers_destroy(answers);
+    return NULL;
 }
 
-void local_answers_close(local_answers *answers) {
-    if (!answers->background)
+void local_answers_destroy(local_answers *answers) {
+    answers->is_unwanted = true;
+    if (answers->indexing)
         return;
     drop_index(answers);
     snapshot_release(answers->snapshot);
@@ -62,20 +91,19 @@ void local_answers_close(local_answers *answers) {
         munmap(answers->counters, sizeof(shared_counters));
     if (answers->counters_file >= 0)
         close(answers->counters_file);
+    free(answers);
 }
 
-void local_answers_use_snapshot(local_answers *answers, snapshot *snapshot, uint64_t most_leases) {
-    answers->counters->most_leases = most_leases;
+void local_answers_use_snapshot(local_answers *answers, snapshot *snapshot) {
     answers->counters->generation = snapshot->generation;
     drop_index(answers);
     snapshot_release(answers->snapshot);
     answers->snapshot = snapshot_retain(snapshot);
 }
 
-/* A needless write would take the generation out of every client's processor cache. */
-void local_answers_count_clients(local_answers *answers, size_t count) {
-    if (answers->counters->client_count != count)
-        answers->counters->client_count = count;
+void local_answers_set_counts(local_answers *answers, uint64_t most_leases, size_t client_count) {
+    answers->counters->most_leases = most_leases;
+    answers->counters->client_count = client_count;
 }
 
 bool local_answers_send_counters(const local_answers *answers, connection *connection) {

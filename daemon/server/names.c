@@ -5,7 +5,6 @@
 
 void names_init(names *names) {
     *names = (struct names){0};
-    list_init(&names->current);
     list_init(&names->stale);
 }
 
@@ -13,13 +12,25 @@ void names_free(names *names) {
     table_free(&names->by_spec);
 }
 
-static bool has_spec(const void *item, const void *spec) {
-    return request_specs_are_equal(&((const request_name *)item)->spec, spec);
+typedef struct name_key {
+    const space *space;
+    const request_spec *spec;
+} name_key;
+
+static uint64_t hash_key(name_key key) {
+    return request_spec_hash(key.spec) + hash_number(key.space->id);
 }
 
-request_name *names_get(names *names, const request_spec *spec) {
-    uint64_t hash = request_spec_hash(spec);
-    request_name *name = table_find(&names->by_spec, hash, has_spec, spec);
+static bool has_key(const void *item, const void *wanted) {
+    const request_name *name = item;
+    const name_key *key = wanted;
+    return name->space == key->space && request_specs_are_equal(&name->spec, key->spec);
+}
+
+request_name *names_get(names *names, space *space, const request_spec *spec) {
+    name_key key = {space, spec};
+    uint64_t hash = hash_key(key);
+    request_name *name = table_find(&names->by_spec, hash, has_key, &key);
     if (name)
         return names_retain(name);
     size_t text_bytes = strlen(spec->name) + 1;
@@ -28,10 +39,10 @@ request_name *names_get(names *names, const request_spec *spec) {
         free(name);
         return NULL;
     }
-    *name = (request_name){.spec = *spec, .ref_count = 1};
+    *name = (request_name){.space = space_retain(space), .spec = *spec, .ref_count = 1};
     name->spec.name = memcpy(name->text, spec->name, text_bytes);
     list_init(&name->requests);
-    list_append(&names->current, &name->in_names);
+    list_append(&space->names, &name->in_names);
     return name;
 }
 
@@ -43,9 +54,10 @@ request_name *names_retain(request_name *name) {
 void names_release(names *names, request_name *name) {
     if (--name->ref_count > 0)
         return;
-    table_remove(&names->by_spec, request_spec_hash(&name->spec), name);
+    table_remove(&names->by_spec, hash_key((name_key){name->space, &name->spec}), name);
     list_remove(&name->in_names);
     path_list_release(name->paths);
+    space_release(name->space);
     free(name);
 }
 
@@ -54,16 +66,17 @@ void names_mark_stale(names *names, request_name *name) {
     list_append(&names->stale, &name->in_names);
 }
 
-void names_mark_all_stale(names *names) {
-    list_splice(&names->stale, &names->current);
+void names_mark_all_stale(names *names, space *space) {
+    list_splice(&names->stale, &space->names);
 }
 
 request_name *names_take_stale(names *names) {
     list *link = list_take(&names->stale);
     if (!link)
         return NULL;
-    list_append(&names->current, link);
-    return names_retain(CONTAINER_OF(link, request_name, in_names));
+    request_name *name = CONTAINER_OF(link, request_name, in_names);
+    list_append(&name->space->names, link);
+    return names_retain(name);
 }
 
 path_list *names_share_paths(request_name *name, path_list *paths) {

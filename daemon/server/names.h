@@ -1,11 +1,13 @@
-/* Every name that any client has asked for, once, with the requests for it. So after a reload a
- * name is looked up again once, however many clients hold it. */
+/* Every name that any client has asked for, once for each namespace, with the requests for it. So
+ * after a reload a name is looked up again once, however many clients hold it. */
 #ifndef SERVER_NAMES_H
 #define SERVER_NAMES_H
 
 #include "server/resolution.h"
+#include "server/space.h"
 
 typedef struct request_name {
+    space *space;
     request_spec spec;
     size_t ref_count;
     list requests, *cursor; /* the cursor is for the comparison that walks them */
@@ -22,7 +24,6 @@ typedef struct request_name {
 
 typedef struct names {
     table by_spec;
-    list current;
     list stale; /* their requests must be compared with the newest snapshot */
 } names;
 
@@ -30,12 +31,12 @@ void names_init(names *names);
 void names_free(names *names);
 
 /* Finds or makes the name, and counts a reference to it. Returns NULL when out of memory. */
-request_name *names_get(names *names, const request_spec *spec);
+request_name *names_get(names *names, space *space, const request_spec *spec);
 request_name *names_retain(request_name *name);
 void names_release(names *names, request_name *name);
 
 void names_mark_stale(names *names, request_name *name);
-void names_mark_all_stale(names *names);
+void names_mark_all_stale(names *names, space *space);
 
 /* Takes a stale name, with a reference to it, or returns NULL. */
 request_name *names_take_stale(names *names);

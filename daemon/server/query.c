@@ -216,7 +216,7 @@ bool queries_begin(queries *queries, const message *message) {
     query *made = queries->current = malloc(sizeof *made + message->text_bytes + 1);
     if (!made)
         return false;
-    snapshot *snapshot = snapshot_retain(services->clients->snapshot);
+    snapshot *snapshot = snapshot_retain(queries->client->space->snapshot);
     *made = (query){.task = {.run = run, .done = take_looked_up},
                     .owner = queries,
                     .services = services,

@@ -49,6 +49,30 @@ static json_t *describe_mounts(const snapshot *snapshot) {
     return mounts;
 }
 
+/* For each content version that is kept, the ids of its clients. */
+static json_t *describe_versions(const list *spaces) {
+    json_t *versions = json_object();
+    bool failed = false;
+    LIST_EACH (link, spaces) {
+        const space *each = CONTAINER_OF(link, space, in_all);
+        char name[VERSION_NAME_BYTES];
+        if (!census_name_version(each->snapshot, name))
+            continue;
+        if (!json_object_get(versions, name))
+            json_object_set_new(versions, name, json_array());
+        json_t *ids = json_object_get(versions, name);
+        LIST_EACH (at, &each->clients) {
+            const client *user = CONTAINER_OF(at, client, in_space);
+            if (list_linked(&user->in_clients))
+                failed |= json_array_append_new(ids, json_integer(whole(user->id))) != 0;
+        }
+    }
+    if (!failed)
+        return versions;
+    json_decref(versions);
+    return NULL;
+}
+
 json_t *report_status(const services *services, uint64_t leases) {
     json_t *heap = json_pack("{sI sI}", "allocated_bytes", whole(own_heap_bytes("stats.allocated")),
                              "resident_bytes", whole(own_heap_bytes("stats.resident")));
@@ -57,7 +81,7 @@ json_t *report_status(const services *services, uint64_t leases) {
     const store_counts *counts = &services->store->counts;
     const error *error = reloader_error(services->reloader);
     return json_pack(
-        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so}", "version",
+        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so so}", "version",
         ASSETD_VERSION, "pid", getpid(), "uptime_ms",
         whole((stopwatch_now_ns() - services->started_ns) / NS_PER_MS), "clients",
         whole(clients->count - 1), "leases", whole(leases), "loads", whole(figures.loads),
@@ -69,8 +93,10 @@ json_t *report_status(const services *services, uint64_t leases) {
                         services->settings->cap_bytes),
         "heap", heap, "queue", "assets", whole(counts->loading_blobs), "bytes",
         whole(counts->loading_bytes), "budget", describe_budget(&figures, services->settings),
-        "stuck", describe_stuck(&figures.stuck), "mounts", describe_mounts(clients->snapshot),
-        "refused", refusals_describe());
+        "stuck", describe_stuck(&figures.stuck), "mounts",
+        describe_mounts(reloader_space(services->reloader)->snapshot), "refused",
+        refusals_describe(), "content_versions",
+        describe_versions(reloader_overlays(services->reloader)));
 }
 
 json_t *report_where(const snapshot *snapshot, const entry *entry) {

@@ -128,7 +128,7 @@ static void resolve_lease(lease *lease) {
                         .clients = clients,
                         .request = request,
                         .name = names_retain(request->name),
-                        .snapshot = snapshot_retain(clients->snapshot)};
+                        .snapshot = snapshot_retain(request->name->space->snapshot)};
     request->generation = request->compared_generation = made->snapshot->generation;
     request->changed = false;
     made->resolution.gives_no_hint = lease->is_ahead;
@@ -156,7 +156,6 @@ void clients_init(clients *clients, store *store, background *background, trace 
 
 void clients_free(clients *clients) {
     names_free(&clients->names);
-    snapshot_release(clients->snapshot);
 }
 
 void client_init(client *client, clients *clients, void (*wake)(struct client *client)) {
@@ -168,8 +167,9 @@ void client_init(client *client, clients *clients, void (*wake)(struct client *c
     list_init(&client->probes.all);
 }
 
-void client_join(client *client) {
+void client_join(client *client, space *space) {
     clients *clients = client->clients;
+    space_join(client->space = space, &client->in_space);
     client->id = ++clients->last_id;
     clients->count++;
     list_append(&clients->all, &client->in_clients);
@@ -181,7 +181,40 @@ void client_leave(client *client) {
     list_remove_walked(&client->in_clients, &clients->cursor);
 }
 
+void client_move(client *client, space *to) {
+    space_leave(client->space, &client->in_space);
+    space_join(client->space = to, &client->in_space);
+    client->moving = client->requests.next;
+}
+
+/* Generations do not rise from one namespace to another, so what was compared counts for nothing.
+ */
+static bool move_request(names *names, request *request, space *to) {
+    request_name *old = request->name, *name = names_get(names, to, &old->spec);
+    if (!name)
+        return false;
+    list_remove_walked(&request->in_name, &old->cursor);
+    list_append(&name->requests, &request->in_name);
+    request->name = name;
+    request->compared_generation = 0;
+    names_mark_stale(names, name);
+    names_release(names, old);
+    return true;
+}
+
+bool client_move_step(client *client) {
+    for (size_t left = client->clients->store->settings.step_items;
+         client->moving != &client->requests; client->moving = client->moving->next)
+        if (left-- == 0 ||
+            !move_request(&client->clients->names, CONTAINER_OF(client->moving, request, in_client),
+                          client->space))
+            return false;
+    return true;
+}
+
 void client_free(client *client) {
+    if (client->space)
+        space_leave(client->space, &client->in_space);
     for (list *link; (link = list_take(&client->probes.all));)
         if (!CONTAINER_OF(link, resolving, in_probes)->is_in_background)
             free_resolving(CONTAINER_OF(link, resolving, in_probes));
@@ -191,7 +224,7 @@ void client_free(client *client) {
 
 request *request_create(client *client, uint64_t id, const request_spec *spec, urgency urgency) {
     clients *clients = client->clients;
-    request_name *name = names_get(&clients->names, spec);
+    request_name *name = names_get(&clients->names, client->space, spec);
     request *made = name ? malloc(sizeof *made) : NULL;
     if (!made || !table_add(&client->by_id, hash_number(id), made)) {
         if (name)
@@ -211,7 +244,7 @@ request *request_find(const client *client, uint64_t id) {
 }
 
 static void compare_if_behind(clients *clients, request *request) {
-    if (request->compared_generation != clients->snapshot->generation)
+    if (request->compared_generation != request->name->space->snapshot->generation)
         names_mark_stale(&clients->names, request->name);
 }
 
@@ -251,6 +284,8 @@ void request_destroy(request *request) {
     lease_end(clients->store, &request->lease);
     end_resolving(request);
     table_remove(&client->by_id, hash_number(request->id), request);
+    if (client->moving == &request->in_client)
+        client->moving = client->moving->next;
     list_remove_walked(&request->in_client, &client->cursor);
     list_remove_walked(&request->in_name, &request->name->cursor);
     list_remove(&request->in_unsent);
@@ -292,7 +327,7 @@ static bool will_retry(clients *clients, request *request) {
     uint64_t now_ns = clients->store->now_ns;
     if (request->retry.due_ns == 0)
         request->retry.due_ns = now_ns + SAVE_NS;
-    if (!clients->snapshot->watched || request->retry.due_ns <= now_ns)
+    if (!request->name->space->snapshot->watched || request->retry.due_ns <= now_ns)
         return false;
     list_remove(&request->in_unsent);
     list_append(&clients->retrying, &request->in_retrying);
@@ -303,7 +338,7 @@ uint64_t clients_retry(clients *clients) {
     uint64_t due_ns = NEVER_NS;
     LIST_EACH (link, &clients->retrying) {
         request *each = CONTAINER_OF(link, request, in_retrying);
-        if (each->generation == clients->snapshot->generation &&
+        if (each->generation == each->name->space->snapshot->generation &&
             each->retry.due_ns > clients->store->now_ns) {
             due_ns = MIN(due_ns, each->retry.due_ns);
             continue;
@@ -313,12 +348,6 @@ uint64_t clients_retry(clients *clients) {
         lease_acquire(clients->store, &each->lease);
     }
     return due_ns;
-}
-
-void clients_use_snapshot(clients *clients, snapshot *snapshot) {
-    snapshot_release(clients->snapshot);
-    clients->snapshot = snapshot_retain(snapshot);
-    names_mark_all_stale(&clients->names);
 }
 
 static void trace_request(clients *clients, const request *request) {

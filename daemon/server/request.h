@@ -15,7 +15,6 @@ typedef struct clients {
     store *store;
     background *background;
     trace *trace;
-    snapshot *snapshot; /* the one in which names are looked up */
     names names;
     list all, *cursor; /* the cursor is for the report under way */
     size_t count;
@@ -27,6 +26,9 @@ typedef struct client {
     clients *clients;
     /* It has requests to hear of, or one has ceased to be starting. */
     void (*wake)(struct client *client);
+    space *space; /* in which its names are looked up */
+    list in_space;
+    list *moving; /* the next request that may still be in the namespace before */
     account account;
     table by_id;
     list requests, *cursor; /* the cursor is for the report under way */
@@ -101,9 +103,6 @@ static inline const char *request_text(const request *request) {
 void clients_init(clients *clients, store *store, background *background, trace *trace);
 void clients_free(clients *clients);
 
-/* Names are looked up in this snapshot from now on, and every name is stale. */
-void clients_use_snapshot(clients *clients, snapshot *snapshot);
-
 /* Passes the store's events on. Returns whether there were any. */
 bool clients_take_events(clients *clients);
 
@@ -112,9 +111,14 @@ uint64_t clients_retry(clients *clients);
 
 /* A client that has joined is counted and reported. Free it once its requests have ended. */
 void client_init(client *client, clients *clients, void (*wake)(struct client *client));
-void client_join(client *client);
+void client_join(client *client, space *space);
 void client_leave(client *client);
 void client_free(client *client);
+
+/* New requests are looked up in `to` from now on. The steps bring the client's other requests
+ * there, and return true once all have come. */
+void client_move(client *client, space *to);
+bool client_move_step(client *client);
 
 /* Whether the client's next message may take effect. It waits for the requests that are starting,
  * except for a few probes: a game asks for its images by the thousand. */

@@ -55,14 +55,17 @@ const char *path_list_next(const path_list *paths, size_t *cursor, bool *has_nee
 }
 
 /* A loose file has no checksum. A blueprint's version is a hash of its bytes, which serves as one.
- * With no watch to announce a change, those who hold a loose file at one time share one version. */
+ * With no watch to announce a change, those who hold a loose file at one time share one version.
+ * A kept version's file is of no family: it must neither become a newer file nor displace one. */
 void source_describe(const blob_source *source, const snapshot *snapshot, wanted *wanted) {
     const entry *entry = &source->entry;
     uint64_t path_hash = hash_text(entry->path);
     bool is_loose = entry->origin->kind == ORIGIN_DIRECTORY;
-    family_kind of_path = source->range.is_set ? FAMILY_NONE
-                          : snapshot->watched  ? FAMILY_PATH
-                                               : FAMILY_PINNED_PATH;
+    family_kind of_path = source->range.is_set || snapshot->kept_base ? FAMILY_NONE
+                          : snapshot->watched                         ? FAMILY_PATH
+                                                                      : FAMILY_PINNED_PATH;
+    /* The same path in a client's own mount is another file. */
+    uint64_t place = entry->origin->roots ? hash_text(entry->origin->name) : 0;
     blob_key key = source_key(source);
     uint64_t part = key.form + hash_number(hash_number(key.range_offset) + key.range_bytes);
     *wanted = (struct wanted){
@@ -73,8 +76,8 @@ void source_describe(const blob_source *source, const snapshot *snapshot, wanted
         .family_kind = entry->flaw ? FAMILY_NONE
                        : is_loose  ? of_path
                                    : FAMILY_CHECKSUM,
-        .family = part + (is_loose ? asset_path_hash(entry->path, false) : entry->version),
-        .generation = snapshot->generation,
+        .family = part + (is_loose ? place + asset_path_hash(entry->path, false) : entry->version),
+        .generation = snapshot->base_generation,
         .path = entry->path,
         .path_hash = path_hash,
         .source = source};
@@ -92,6 +95,7 @@ void resolution_describe(const resolution *resolution, const snapshot *snapshot,
 /* One walk over a set's members. */
 typedef struct gathering {
     const request_spec *spec;
+    bool is_kept;
     size_t seen_count;
     set_summary summary;
     resolution *resolution; /* or NULL, for only the summary */
@@ -109,6 +113,7 @@ static bool add_member(void *user, const entry *entry, error *error) {
     gathering *gathering = user;
     const request_spec *spec = gathering->spec;
     blob_source source = {.entry = *entry, .form = spec->form, .range = spec->range};
+    source.entry.is_kept = gathering->is_kept;
     bool is_named = gathering->seen_count++ == 0 && spec->kind == LEASE_ASSET;
     if (!is_named && !form_of_member(entry, spec->delivery, &source.form))
         return true;
@@ -169,7 +174,8 @@ static bool probe_members(resolution *resolution, lookup *lookup, error *error) 
 
 bool resolve(resolution *resolution, const snapshot *snapshot, const request_spec *spec,
              bool quick) {
-    gathering gathering = {.spec = spec, .resolution = resolution};
+    gathering gathering = {
+        .spec = spec, .is_kept = snapshot->kept_base != NULL, .resolution = resolution};
     lookup lookup;
     error error;
     lookup.quick = quick;

@@ -28,7 +28,6 @@ struct server {
     worlds worlds;
     clients clients;
     changes changes;
-    local_answers local_answers;
     sessions sessions;
     arrivals arrivals;
     sweep sweep;
@@ -104,7 +103,7 @@ static uint64_t step(void *user) {
     uint64_t worlds_due_ns = step_worlds(server, store);
     changes_step(&server->changes);
     loader_wake(loader);
-    local_answers_count_clients(&server->local_answers, server->clients.count);
+    reloader_count_clients(server->services.reloader, server->clients.count);
     uint64_t connections_due_ns = connections_flush(&server->sessions.connections);
 
     uint64_t now_ns = read_clock(store);
@@ -122,13 +121,12 @@ static uint64_t step(void *user) {
     return due_ns;
 }
 
-static void use_snapshot(void *user, snapshot *snapshot) {
+static void use_snapshot(void *user, space *space) {
     server *server = user;
-    local_answers_use_snapshot(&server->local_answers, snapshot,
-                               server->services.settings->max_leases);
-    loader_configure(server->services.loader);
-    worlds_use_index(&server->worlds, snapshot->cells);
-    clients_use_snapshot(&server->clients, snapshot);
+    if (space->id == 0)
+        loader_configure(server->services.loader);
+    sessions_use_snapshot(space);
+    names_mark_all_stale(&server->clients.names, space);
     changes_step(&server->changes);
 }
 
@@ -138,6 +136,11 @@ static bool is_compared(void *user) {
 
 static void note_reload(void *user) {
     sessions_note_reload(&((server *)user)->sessions);
+}
+
+static void note_parts_failed(void *user, space *space) {
+    (void)user;
+    sessions_note_parts_failed(space);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
@@ -208,8 +211,7 @@ static bool open_parts(server *server, const settings *settings, error *error) {
                                   .loop = &server->loop,
                                   .trace = &server->trace,
                                   .worlds = &server->worlds,
-                                  .clients = &server->clients,
-                                  .local_answers = &server->local_answers};
+                                  .clients = &server->clients};
     trace_init(&server->trace);
     if (!loop_open(&server->loop, error) ||
         !(services->background = background_create(&server->loop, error)))
@@ -226,7 +228,6 @@ static bool open_parts(server *server, const settings *settings, error *error) {
     arrivals_init(&server->arrivals, &server->sessions);
     services->census_taker = census_taker_create(&server->clients, &server->loop);
     return (services->census_taker || fail_no_memory(error)) && handle_signals(server, error) &&
-           local_answers_open(&server->local_answers, services->background, error) &&
            loader_open(services->loader, &server->loop, error);
 }
 
@@ -238,7 +239,7 @@ server *server_open(settings *settings, int argc, char *const *argv, buffer *pro
     thread_defer_to_games();
     made->watchdog_period_ns = notify_watchdog_ns();
     error error = {0};
-    reloader_host host = {made, use_snapshot, is_compared, note_reload};
+    reloader_host host = {made, use_snapshot, is_compared, note_reload, note_parts_failed};
     if (open_parts(made, settings, &error) &&
         (made->services.reloader = reloader_open(&host, &made->loop, made->services.background,
                                                  settings, argc, argv, problems)) &&
@@ -276,7 +277,6 @@ static void close_parts(server *server) {
         loop_do_chores(&server->loop, NEVER_NS);
     census_taker_destroy(services->census_taker);
     reloader_close(services->reloader);
-    local_answers_close(&server->local_answers);
     clients_free(&server->clients);
     loader_close(services->loader);
     origin_close_with(NULL);

@@ -5,7 +5,6 @@
 #include "core/world.h"
 #include "server/census.h"
 #include "server/loader.h"
-#include "server/local_answers.h"
 #include "server/reloader.h"
 
 typedef struct services {
@@ -19,7 +18,6 @@ typedef struct services {
     worlds *worlds;
     clients *clients;
     reloader *reloader;
-    local_answers *local_answers;
     census_taker *census_taker;
 } services;
 

@@ -5,6 +5,7 @@
 #include "server/cells.h"
 #include "server/log.h"
 #include "server/notify.h"
+#include "server/own_stack.h"
 #include "server/query.h"
 
 #include <errno.h>
@@ -16,7 +17,7 @@
 
 enum {
     FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW | FEATURE_RANGES | FEATURE_IMAGES |
-               FEATURE_SOUNDS | FEATURE_TILEMAPS | FEATURE_LOAD_LISTS
+               FEATURE_SOUNDS | FEATURE_TILEMAPS | FEATURE_NAMESPACES | FEATURE_LOAD_LISTS
 };
 
 /* A client that held this many leaves enough free heap to be worth returning. */
@@ -28,7 +29,9 @@ typedef struct session {
     cells cells;
     queries queries;
     index_waiter index;
-    bool is_greeted, is_closed, has_reload_unsent;
+    own_stack stack;
+    bool is_greeted, is_closed;
+    bool has_reload_unsent, has_parts_unsent; /* that the daemon's content failed, or its own */
 
     /* What the next message waits for, beside a query and a request that is starting. */
     chore ending;
@@ -55,9 +58,10 @@ static bool greet(session *session, const message *hello, error *error) {
     uint64_t features = FEATURES | (services->settings->watch ? FEATURE_FOLLOWS_FAILURES : 0U);
     message welcome = {.type = MESSAGE_WELCOME,
                        .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, arena->size_bytes, features}};
+    session->stack.has_counters = hello->hello.features & FEATURE_LOCAL_ANSWERS;
     bool sent = connection_send_descriptor(&session->connection, &welcome, arena->read_only) &&
-                (!(hello->hello.features & FEATURE_LOCAL_ANSWERS) ||
-                 local_answers_send_counters(services->local_answers, &session->connection));
+                (!session->stack.has_counters ||
+                 local_answers_send_counters(session->client.space->answers, &session->connection));
     if (!sent && errno != EPIPE)
         return FAIL(error, ASSETD_IO, "cannot send the arena: %s", strerror(errno));
     session->is_greeted = true;
@@ -85,12 +89,13 @@ static void take_mounted(mount_waiter *waiter, const error *failure) {
     }
 }
 
-static bool begin_mount(session *session, request *request, bool below, error *error) {
+static bool begin_mount(session *session, request *request, const message *message, error *error) {
     const services *services = session->services;
     if (!services->settings->is_private)
-        return FAIL(error, ASSETD_DENIED,
-                    "%s: a shared daemon's mounts belong to its operator; add it to content.mount",
-                    request_text(request));
+        return own_stack_add(&session->stack, request, message, error);
+    if (message->acquire.flags & (ACQUIRE_MANIFESTS | ACQUIRE_VERSION))
+        return FAIL(error, ASSETD_DENIED, "all clients of a private daemon have the same content");
+    bool below = message->acquire.flags & ACQUIRE_BELOW;
     request->mount =
         reloader_mount(services->reloader, request_text(request), below, &session->mount_waiter);
     session->mounting = request->mount ? request : NULL;
@@ -108,8 +113,7 @@ static bool allow(session *session, request *request, const message *message, er
         (spec->range.is_set && spec->form == FORM_IMAGE))
         return FAIL(error, ASSETD_UNSUPPORTED, "%s: the daemon is too old for this kind of request",
                     request_text(request));
-    return request_kind(request) != LEASE_MOUNT ||
-           begin_mount(session, request, message->acquire.flags & ACQUIRE_BELOW, error);
+    return request_kind(request) != LEASE_MOUNT || begin_mount(session, request, message, error);
 }
 
 static bool check_id(const session *session, uint64_t id, error *error) {
@@ -233,14 +237,17 @@ static void begin_ending(session *session) {
         loop_add_chore(loop, &session->ending);
 }
 
-static void release(session *session, request *request) {
+static bool release(session *session, request *request, error *error) {
     if (request->lease.cell) {
         cell_state_confirm(request->lease.cell);
-        return;
+        return true;
     }
+    if (request_kind(request) == LEASE_MOUNT && !own_stack_remove(&session->stack, request))
+        return fail_no_memory(error);
     unmount(session, request, &session->mount_waiter);
     session->released = request;
     begin_ending(session);
+    return true;
 }
 
 static void set_burst(session *session, bool on) {
@@ -251,14 +258,14 @@ static void set_burst(session *session, bool on) {
 
 /* A message about a request may cross the news that it has ended, so an unknown id is no error.
  * A prefetch belongs to its cell, and the client was never told its id. */
-static void handle_for_request(session *session, const message *message) {
+static bool handle_for_request(session *session, const message *message, error *error) {
     store *store = session->services->store;
     request *request = request_find(&session->client, message->lease.id);
     if (!request || request->lease.prefetch)
-        return;
-    if (message->type == MESSAGE_RELEASE) {
-        release(session, request);
-    } else if (message->type == MESSAGE_RESCHEDULE) {
+        return true;
+    if (message->type == MESSAGE_RELEASE)
+        return release(session, request, error);
+    if (message->type == MESSAGE_RESCHEDULE) {
         lease_reschedule(store, &request->lease, urgency_of(store, message));
     } else {
         request->pool.reported = true;
@@ -266,6 +273,7 @@ static void handle_for_request(session *session, const message *message) {
         request->pool.idle = message->pool.idle;
         request->pool.misses = message->pool.misses;
     }
+    return true;
 }
 
 static bool handle(connection *connection, const message *message, error *error) {
@@ -283,8 +291,7 @@ static bool handle(connection *connection, const message *message, error *error)
     case MESSAGE_RELEASE:
     case MESSAGE_RESCHEDULE:
     case MESSAGE_POOL:
-        handle_for_request(session, message);
-        return true;
+        return handle_for_request(session, message, error);
     case MESSAGE_DISCARD: /* its descriptor was taken with the packet */
         return true;
     case MESSAGE_BURST:
@@ -314,23 +321,27 @@ static bool handle(connection *connection, const message *message, error *error)
 static bool is_ready(const connection *connection) {
     const session *session = session_of(connection);
     return client_is_settled(&session->client) && !session->queries.current &&
-           !session->mount_waiter.mount && !list_linked(&session->ending.in_loop);
+           !session->mount_waiter.mount && own_stack_is_settled(&session->stack) &&
+           !list_linked(&session->ending.in_loop);
 }
 
 static bool write_reload_failure(session *session) {
-    const error *error = reloader_error(session->services->reloader);
+    const error *error = session->has_reload_unsent ? reloader_error(session->services->reloader)
+                                                    : &session->client.space->reload_error;
     message failed = {.type = MESSAGE_RELOAD_FAILED, .outcome.status = error->status};
-    if (session->has_reload_unsent)
-        session->has_reload_unsent = !connection_put(&session->connection, failed, error->text);
-    return !session->has_reload_unsent;
+    if ((session->has_reload_unsent || session->has_parts_unsent) && error->status &&
+        !connection_put(&session->connection, failed, error->text))
+        return false;
+    session->has_reload_unsent = session->has_parts_unsent = false;
+    return true;
 }
 
 static bool write_answers(connection *connection) {
     session *session = session_of(connection);
-    return answers_write(connection, &session->client) &&
+    return own_stack_write(&session->stack) && answers_write(connection, &session->client) &&
            cells_write(&session->cells, connection) &&
            queries_write(&session->queries, connection) && write_reload_failure(session) &&
-           local_answers_write(session->services->local_answers, &session->index);
+           local_answers_write(session->client.space->answers, &session->index);
 }
 
 static void note_broken_off(connection *connection, const error *error) {
@@ -354,6 +365,7 @@ static void close_session(connection *connection) {
     client_leave(&session->client);
     note_count(CONTAINER_OF(connection->all, sessions, connections));
     queries_close(&session->queries);
+    own_stack_close(&session->stack);
     reloader_stop_waiting(&session->mount_waiter);
     /* A mount that fails is freed, and its request would no longer hear of that. */
     if (session->mounting)
@@ -379,6 +391,10 @@ static void init_session(session *made, const services *services, int socket) {
     made->cells = (cells){.all_worlds = services->worlds, .client = &made->client};
     made->queries = (queries){.services = services, .client = &made->client};
     made->index.connection = &made->connection;
+    made->stack = (own_stack){.services = services,
+                              .cells = &made->cells,
+                              .connection = &made->connection,
+                              .index = &made->index};
     made->ending.step = end_step;
     made->mount_waiter.done = take_mounted;
     client_init(&made->client, services->clients, wake);
@@ -386,7 +402,7 @@ static void init_session(session *made, const services *services, int socket) {
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     made->client.pid = peer.pid;
     text_printable(made->client.name, sizeof made->client.name, "unnamed");
-    client_join(&made->client);
+    client_join(&made->client, reloader_space(services->reloader));
 }
 
 bool sessions_open(sessions *sessions, int socket) {
@@ -417,5 +433,18 @@ void sessions_note_reload(sessions *sessions) {
         each->has_reload_unsent = failed && each->is_greeted;
         if (failed)
             connection_mark_dirty(&each->connection);
+    }
+}
+
+void sessions_use_snapshot(space *space) {
+    LIST_EACH (link, &space->clients)
+        cells_use_snapshot(&CONTAINER_OF(link, session, client.in_space)->cells);
+}
+
+void sessions_note_parts_failed(space *space) {
+    LIST_EACH (link, &space->clients) {
+        session *each = CONTAINER_OF(link, session, client.in_space);
+        each->has_parts_unsent = true;
+        connection_mark_dirty(&each->connection);
     }
 }

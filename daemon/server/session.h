@@ -25,4 +25,8 @@ void sessions_close_all(sessions *sessions);
 /* Tells every client if the last reload failed. */
 void sessions_note_reload(sessions *sessions);
 
+/* These are for the clients of one namespace. */
+void sessions_use_snapshot(space *space);
+void sessions_note_parts_failed(space *space);
+
 #endif

@@ -204,6 +204,7 @@ static void free_list(settings_list *list) {
 void settings_free(settings *settings) {
     free_list(&settings->mounts);
     free_list(&settings->manifests);
+    free_list(&settings->client_roots);
     free(settings->code_page);
     free(settings->socket);
     free(settings->group);

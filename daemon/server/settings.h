@@ -17,12 +17,15 @@ typedef struct settings {
     uint64_t load_ns, unload_ns;     /* budget.load_ms and budget.unload_ms; 0 is off */
     uint64_t workers;                /* budget.workers, never 0 */
     settings_list mounts, manifests; /* content.mount and content.manifest */
+    settings_list client_roots;      /* content.client_root */
     bool watch, ignore_case, follow_links; /* content.* */
     char *code_page;                       /* content.code_page */
     char *socket;                          /* server.socket, or NULL */
     char *group;                           /* server.group, or NULL */
     uint64_t idle_exit_ns;                 /* server.idle_exit_s; 0 is off */
     uint64_t max_clients;                  /* limits.clients */
+    uint64_t max_namespaces;               /* limits.namespaces */
+    uint64_t max_client_mounts;            /* limits.client_mounts */
     uint64_t max_leases; /* limits.leases: for one client, counting each asset of a set */
 
     bool is_private;    /* --private: a game started it, with the control socket as descriptor 3 */
@@ -36,6 +39,10 @@ bool settings_load(settings *settings, int argc, char *const *argv, error *error
 void settings_free(settings *settings);
 
 catalog_options settings_catalog_options(const settings *settings);
+
+static inline roots settings_client_roots(const settings *settings) {
+    return (roots){settings->client_roots.items, settings->client_roots.count};
+}
 
 /* The name of a setting that differs and only takes effect at a start, or NULL. */
 const char *settings_needing_restart(const settings *running, const settings *wanted);

@@ -27,7 +27,7 @@ typedef struct setting {
     const char *summary;
 } setting;
 
-enum { SETTING_TOTAL = 18, SETTING_RANGE_BYTES = 128 };
+enum { SETTING_TOTAL = 21, SETTING_RANGE_BYTES = 128 };
 extern const setting setting_table[SETTING_TOTAL];
 
 /* A miss names the near match. */

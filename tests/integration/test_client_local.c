@@ -191,9 +191,9 @@ TEST(the_daemon_is_asked_in_a_new_generation_at_the_limit_and_for_another_kind) 
 TEST(nothing_is_answered_locally_until_the_daemon_has_seen_the_last_mount_or_unmount) {
     begin();
     load_a();
-    assetd_asset mod = assetd_mount(client, "mod");
+    assetd_asset mod = assetd_mount(client, "/mod");
     ck_assert(!is_ready_at_once("a"));
-    expect(MESSAGE_ACQUIRE, "mod");
+    expect(MESSAGE_ACQUIRE, "/mod");
     message after_mount = expect(MESSAGE_QUERY, "");
     assetd_release(client, mod);
     expect(MESSAGE_RELEASE, "");
@@ -207,19 +207,19 @@ TEST(nothing_is_answered_locally_until_the_daemon_has_seen_the_last_mount_or_unm
 
 TEST(mounts_return_in_their_order_and_an_old_daemon_refuses_those_below) {
     begin();
-    assetd_asset top = assetd_mount(client, "top"), low = assetd_mount_below(client, "low");
+    assetd_asset top = assetd_mount(client, "/top"), low = assetd_mount_below(client, "/low");
     for (int life = 0; life < 2; life++) {
-        ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "top").acquire.flags, 0);
-        ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "low").acquire.flags, ACQUIRE_BELOW);
+        ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "/top").acquire.flags, 0);
+        ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "/low").acquire.flags, ACQUIRE_BELOW);
         expect(MESSAGE_QUERY, "");
         send_ready(top.id, 0, 0);
         send_ready(low.id, 0, 0);
         restart(life == 0 ? FEATURES : 0);
     }
-    expect(MESSAGE_ACQUIRE, "top");
+    expect(MESSAGE_ACQUIRE, "/top");
     REQUIRE_FAILURE(client, assetd_view(client, low, NULL, NULL), ASSETD_UNSUPPORTED,
                     "update assetd");
-    ck_assert_int_eq(assetd_wait(client, assetd_mount_below(client, "lower"), -1),
+    ck_assert_int_eq(assetd_wait(client, assetd_mount_below(client, "/lower"), -1),
                      ASSETD_UNSUPPORTED);
     expect(0, "");
     end();

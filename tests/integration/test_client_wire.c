@@ -58,7 +58,7 @@ TEST(calls_go_out_in_order_at_the_pump_and_cancelled_ones_never) {
     begin();
     assetd_asset first = assetd_acquire(client, "first", NULL);
     assetd_release(client, assetd_acquire(client, "cancelled", NULL));
-    assetd_mount(client, "mod");
+    assetd_mount(client, "/mod");
     assetd_acquire_group(client, "menu", NULL);
     assetd_reschedule(client, first, &(assetd_request){.priority = 9, .deadline_ms = 60000});
     ck_assert(!is_readable(mock.socket, 0));
@@ -66,7 +66,7 @@ TEST(calls_go_out_in_order_at_the_pump_and_cancelled_ones_never) {
     message sent = expect(MESSAGE_ACQUIRE, "first");
     ck_assert_int_eq(sent.acquire.priority, 9);
     ck_assert(sent.acquire.deadline_ms > 0 && sent.acquire.deadline_ms <= 60000);
-    ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "mod").acquire.kind, LEASE_MOUNT);
+    ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "/mod").acquire.kind, LEASE_MOUNT);
     ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "menu").acquire.kind, LEASE_GROUP);
     assetd_release(client, first);
     ck_assert_uint_eq(expect(MESSAGE_RELEASE, "").lease.id, sent.acquire.id);
@@ -260,12 +260,12 @@ TEST(a_new_daemon_hears_of_mounts_then_burst_then_pending_then_loaded_then_pools
     uint64_t id = expect(MESSAGE_ACQUIRE, "menu").acquire.id;
     MOCK_SEND(&mock, .type = MESSAGE_MEMBER, .text = "old", .place = {id, 128, 1});
     assetd_burst(client, true);
-    assetd_mount(client, "mod");
+    assetd_mount(client, "/mod");
     assetd_pump(client, 0);
 
     mock_die(&mock);
     mock_readmit(&mock, client);
-    ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "mod").acquire.flags, 0);
+    ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "/mod").acquire.flags, 0);
     ck_assert(expect(MESSAGE_BURST, "").toggle.on);
     id = expect(MESSAGE_ACQUIRE, "menu").acquire.id;
     message restored = expect(MESSAGE_ACQUIRE, "orc");

@@ -90,7 +90,6 @@ void cells_init(sim *sim) {
     EXPECT(cell_index_build(&sim->cell_index, cells, CELLS), "no atlas");
     worlds_host host = {sim, open_cell, close_cell, tell, reviewed};
     worlds_init(&sim->worlds, &host, &sim->store);
-    worlds_use_index(&sim->worlds, &sim->cell_index);
 }
 
 /* The client has this cell from an earlier daemon, in that daemon's memory. */
@@ -104,7 +103,7 @@ static void restore(sim *sim, client *client, size_t cell) {
 }
 
 void cells_open(sim *sim, client *client) {
-    world_open(&client->world, &sim->worlds, &client->account);
+    world_open(&client->world, &sim->worlds, &client->account, &sim->cell_index);
     client->confirm_after_ns = 1;
     client->has_world = true;
 }

@@ -141,7 +141,8 @@ static void change_content(sim *sim) {
     if (sim->setup.keep_version && one_in(sim, 2))
         return;
     sim->generation++;
-    worlds_use_index(&sim->worlds, &sim->cell_index);
+    LIST_EACH (link, &sim->worlds.all)
+        world_use_index(CONTAINER_OF(link, world, in_worlds), &sim->cell_index);
 }
 
 static void act(sim *sim, client *client) {

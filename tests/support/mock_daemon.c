@@ -81,11 +81,15 @@ void mock_die(mock_daemon *mock) {
     make_arena(mock);
 }
 
-void mock_readmit(mock_daemon *mock, assetd_client *client) {
+void mock_greet_again(mock_daemon *mock, assetd_client *client) {
     for (int wait_ms = 0; poll(&(struct pollfd){mock->listener, POLLIN, 0}, 1, wait_ms / 16) <= 0;
          wait_ms++)
         REQUIRE(assetd_pump(client, 0) == ASSETD_PENDING);
     admit(mock);
+}
+
+void mock_readmit(mock_daemon *mock, assetd_client *client) {
+    mock_greet_again(mock, client);
     REQUIRE(assetd_pump(client, 0) == ASSETD_OK);
 }
 

@@ -26,7 +26,8 @@ assetd_status mock_connect(mock_daemon *mock, assetd_client **client);
 /* Hangs up, and goes on listening with a new arena, as if it had died and come back. */
 void mock_die(mock_daemon *mock);
 
-/* Pumps the client until it has reconnected. */
+/* Pumps the client until it has been sent a welcome, or until it has reconnected. */
+void mock_greet_again(mock_daemon *mock, assetd_client *client);
 void mock_readmit(mock_daemon *mock, assetd_client *client);
 
 #define MOCK_SEND(mock, ...) mock_send(mock, (message){__VA_ARGS__})

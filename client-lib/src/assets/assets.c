@@ -97,16 +97,6 @@ assetd_asset assetd_acquire_group(assetd_client *client, const char *name,
     return client_acquire(client, &(request_spec){.kind = LEASE_GROUP}, name, options);
 }
 
-assetd_asset assetd_mount(assetd_client *client, const char *path) {
-    return client_acquire(client, &(request_spec){.kind = LEASE_MOUNT}, path, NULL);
-}
-
-assetd_asset assetd_mount_below(assetd_client *client, const char *path) {
-    request_spec spec = {
-        .kind = LEASE_MOUNT, .flags = ACQUIRE_BELOW, .features = FEATURE_MOUNT_BELOW};
-    return client_acquire(client, &spec, path, NULL);
-}
-
 void assetd_release(assetd_client *client, assetd_asset asset) {
     client_view *view;
     if (client_find(client, asset, &view) != ASSETD_OK || view_is_member(view))

@@ -44,12 +44,16 @@ static assetd_status aim(assetd_client *client, const assetd_options *options) {
                                                  sizeof options->reserved, "assetd_options");
     if (status != ASSETD_OK)
         return status;
-    bool is_private = options->mounts || options->manifests || options->settings || options->config;
-    if (is_private && options->socket)
+    bool has_settings = options->settings || options->config;
+    bool is_private = has_settings || (!options->socket && (options->mounts || options->manifests));
+    if (has_settings && options->socket)
         return client_fail(
             client, ASSETD_INVALID,
             "assetd_options names a socket, and also describes a private daemon: leave "
-            "out `socket`, or `mounts`, `manifests`, `settings` and `config`");
+            "out `socket`, or `settings` and `config`");
+    if (is_private && options->keep_version)
+        return client_fail(client, ASSETD_INVALID,
+                           "assetd_options.keep_version is for a shared daemon: set `socket`");
     if (is_private) {
         client->launcher = client_launcher_create(options, &client->error);
         return client->launcher ? ASSETD_OK : client->error.status;
@@ -59,8 +63,10 @@ static assetd_status aim(assetd_client *client, const assetd_options *options) {
         return client_fail(client, ASSETD_NO_DAEMON,
                            "no daemon is named: set $ASSETD_SOCKET or assetd_options.socket to a "
                            "running daemon's socket, or give `mounts` to start a private one");
-    return greeting_address(path, &client->address, &client->error) ? ASSETD_OK
-                                                                    : client->error.status;
+    return greeting_address(path, &client->address, &client->error) &&
+                   own_content_read(&client->own, options, &client->error)
+               ? ASSETD_OK
+               : client->error.status;
 }
 
 /* They follow the welcome at once. Left unread, they would make a new client look as if it had
@@ -85,7 +91,7 @@ static assetd_status open_connection(assetd_client *client, uint64_t retry_until
             return client_fail_with(client, &client->connection_error);
         if (client->state == CONNECTION_OPEN) {
             await_counters(client);
-            return ASSETD_OK;
+            return own_content_send(client);
         }
         if (!deadline_passed(deadline_ns))
             continue;
@@ -137,6 +143,8 @@ assetd_status assetd_connect_same(assetd_client *existing, assetd_client **clien
         return ASSETD_NO_MEMORY;
     if (!existing->connected)
         return finish(*client, client_fail_with(*client, &existing->connection_error));
+    if (!own_content_copy(&(*client)->own, &existing->own, &(*client)->error))
+        return finish(*client, ASSETD_NO_MEMORY);
     (*client)->address = existing->address;
     (*client)->patience_ns = existing->patience_ns;
     (*client)->launcher = client_launcher_share(existing->launcher);
@@ -167,5 +175,6 @@ void assetd_disconnect(assetd_client *client) {
     if (client->recording >= 0)
         close(client->recording);
     free(client->entries);
+    own_content_free(&client->own);
     free(client);
 }

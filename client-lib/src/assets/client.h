@@ -20,6 +20,7 @@
 #include "src/assets/events.h"
 #include "src/assets/local.h"
 #include "src/assets/outbox.h"
+#include "src/assets/own_content.h"
 #include "src/assets/repeats.h"
 #include "src/assets/shared_index.h"
 #include "src/assets/waker.h"
@@ -52,6 +53,7 @@ struct assetd_client {
     char name[256];
     struct sockaddr_un address;
     struct client_launcher *launcher; /* of a private daemon, in place of `address` */
+    own_content own;
 
     delivery delivery; /* for new requests and worlds */
     uint64_t features; /* that the present daemon offers */

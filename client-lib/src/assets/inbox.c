@@ -101,6 +101,11 @@ static bool take_failed(assetd_client *client, client_request *request, const me
     /* A view is the game's until it lets go, even if a new daemon will not hear of it. */
     if (request->status == ASSETD_OK && request->spec.kind != LEASE_MOUNT)
         return take_changed(client, request, error);
+    /* Without its mount, a kept version would give other bytes than before. */
+    if (request->status == ASSETD_OK && assetd_content_version(client) != 0) {
+        connection_break(client, error);
+        return true;
+    }
     if (request->follows_failure) {
         request->leased = false;
         return true;
@@ -183,15 +188,17 @@ static bool take_message(assetd_client *client, const message *message, error *e
 /* A process with no free descriptor loses the packet that had one, and does without its contents.
  */
 static void miss_descriptor(assetd_client *client) {
-    if (client->local.counters_due)
-        local_take_counters(client, -1);
-    else
+    bool was_counters = client->local.counters_due;
+    local_take_counters(client, -1);
+    if (!was_counters)
         shared_index_take(client, &(message){.index.generation = local_generation(client)}, -1);
 }
 
 static bool read_packet(assetd_client *client) {
     /* Looking for a descriptor makes the call slower. */
-    int *passed = client->local.counters_due || client->index.asked ? &client->in_descriptor : NULL;
+    int *passed = local_expects_counters(&client->local) || client->index.asked
+                      ? &client->in_descriptor
+                      : NULL;
     ssize_t size = packet_receive_past_reset(client->socket, client->in, passed);
     if (size < 0 && errno == EMFILE) {
         miss_descriptor(client);

@@ -31,16 +31,23 @@ void local_take_barrier(assetd_client *client, const message *reply) {
         client->local.mounts_outstanding = false;
 }
 
+static void unmap_counters(const local_state *local) {
+    if (local->counters)
+        munmap((void *)local->counters, sizeof *local->counters);
+}
+
 void local_take_counters(assetd_client *client, int descriptor) {
-    if (client->local.counters_due)
-        client->local.counters = map_shared(descriptor, sizeof(shared_counters));
-    client->local.counters_due = false;
+    local_state *local = &client->local;
+    if (!local_expects_counters(local))
+        return;
+    unmap_counters(local);
+    local->counters = map_shared(descriptor, sizeof(shared_counters));
+    local->counters_due = false;
 }
 
 void local_forget(assetd_client *client) {
     local_state *local = &client->local;
-    if (local->counters)
-        munmap((void *)local->counters, sizeof *local->counters);
+    unmap_counters(local);
     list_remove(&local->barrier.in_queue);
     *local = (local_state){.barrier_serial = local->barrier_serial};
 }

@@ -2,7 +2,8 @@
  * to the mounts or the manifests. What it said in one generation holds until the next.
  *
  * The client's own mount or unmount may not have reached the daemon yet. So a question follows
- * each, and nothing is answered locally until its reply shows that the generation covers them. */
+ * each, and nothing is answered locally until its reply shows that the generation covers them.
+ * On a shared daemon each moves the client to another namespace, whose counters come first. */
 #ifndef ASSETS_LOCAL_H
 #define ASSETS_LOCAL_H
 
@@ -18,6 +19,10 @@ typedef struct local_state {
     uint64_t barrier_serial;
     bool mounts_outstanding;
 } local_state;
+
+static inline bool local_expects_counters(const local_state *local) {
+    return local->counters_due || local->mounts_outstanding;
+}
 
 /* Returns the present generation, or 0 if every question must go to the daemon. */
 uint64_t local_generation(const assetd_client *client);

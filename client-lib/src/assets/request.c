@@ -63,12 +63,14 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
         acquire.acquire.flags |= ACQUIRE_RESTORED | (request->follows_failure ? ACQUIRE_FAILED : 0);
         acquire.acquire.version = request->own.version;
     }
+    if (request->spec.kind == LEASE_MOUNT)
+        acquire.acquire.version = request->own.version;
     if (owner_of(request)->describe)
         owner_of(request)->describe(request, &acquire);
     if (!request->leased) {
         acquire.type = MESSAGE_ACQUIRE;
-        acquire.text = request->name;
-        acquire.text_bytes = strlen(request->name);
+        acquire.text = acquire.text ? acquire.text : request->name;
+        acquire.text_bytes = strlen(acquire.text);
     }
     request->leased = true;
     outbox_put(client, &acquire);

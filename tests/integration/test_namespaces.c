@@ -1,0 +1,456 @@
+/* A shared daemon's clients with their own mounts and manifests, and with kept content versions. */
+#include "base/array.h"
+#include "support/client_checks.h"
+#include "support/loading.h"
+#include "support/mock_daemon.h"
+#include "support/zips.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define JOIN(...) join((assetd_options){__VA_ARGS__})
+#define WATCH "--set content.watch=on"
+
+static test_daemon served;
+static assetd_client *joined[16];
+static size_t joined_count;
+
+/* The second of a pair of cases has a watch in place of SIGHUP. */
+static bool is_watched;
+
+static void pack(const char *path, const char *a, const char *b) {
+    zip_builder zip = {0};
+    zip_add_text(&zip, "a", a);
+    zip_add_text(&zip, "b", b);
+    zip_write(&zip, "next.zip");
+    REQUIRE(rename("next.zip", path) == 0);
+}
+
+static void make_content(void) {
+    enter_scratch();
+    write_text("base/a", "base a");
+    write_text("base/b", "base b");
+    write_text("mods/red/a", "red a");
+    write_text("mods/red/only", "red only");
+    write_text("mods/blue/a", "blue a");
+    write_text("secret/a", "secret");
+    pack("base.zip", "old a", "same b");
+}
+
+static void serve(const char *arguments) {
+    served =
+        daemon_start("--set content.client_root=mods %s %s", is_watched ? WATCH : "", arguments);
+}
+
+static void finish(void) {
+    while (joined_count > 0)
+        assetd_disconnect(joined[--joined_count]);
+    daemon_stop(&served);
+}
+
+static assetd_client *join(assetd_options options) {
+    options.socket = served.socket;
+    assetd_client **client = &joined[joined_count++];
+    ck_assert_msg(assetd_connect(&options, client) == ASSETD_OK, "%s", assetd_last_error(*client));
+    return *client;
+}
+
+static void require_refused(assetd_options options, assetd_status status, const char *part) {
+    assetd_client *client;
+    options.socket = served.socket;
+    ck_assert_int_eq(assetd_connect(&options, &client), status);
+    REQUIRE_TEXT(assetd_last_error(client), part);
+    assetd_disconnect(client);
+}
+
+/* The asset's text, or its failure as "status N". */
+static const char *text_of(assetd_client *client, assetd_asset asset) {
+    const void *data;
+    assetd_status status = asset.id ? assetd_wait(client, asset, -1) : assetd_last_status(client);
+    return status || assetd_view(client, asset, &data, NULL) ? format("status %d", status)
+                                                             : format("%s", (const char *)data);
+}
+
+static const char *held(assetd_client *client, const char *path) {
+    return text_of(client, assetd_acquire(client, path, NULL));
+}
+
+static const char *seen(assetd_client *client, const char *path) {
+    assetd_asset asset = assetd_acquire(client, path, NULL);
+    const char *text = text_of(client, asset);
+    assetd_release(client, asset);
+    return text;
+}
+
+static const char *failure(assetd_status status) {
+    return format("status %d", status);
+}
+
+static void reload(void) {
+    int64_t before = daemon_number(&served, "reloads");
+    kill(served.pid, SIGHUP);
+    PUMP_UNTIL(NULL, daemon_number(&served, "reloads") > before);
+}
+
+static void announce(void) {
+    if (!is_watched)
+        reload();
+}
+
+static void restart(void) {
+    daemon_kill(&served);
+    daemon_restart(&served);
+}
+
+static json_int_t namespace_of(size_t index) {
+    json_t *status = daemon_status(&served);
+    json_t *row = json_array_get(json_object_get(status, "client_list"), index);
+    REQUIRE(json_is_integer(json_object_get(row, "namespace")));
+    json_int_t id = json_integer_value(json_object_get(row, "namespace"));
+    json_decref(status);
+    return id;
+}
+
+static bool has_changed(assetd_client *client) {
+    catch_up(client);
+    bool any = false;
+    for (assetd_event event; assetd_next_event(client, &event);)
+        any |= event.kind == ASSETD_EVENT_CHANGED;
+    return any;
+}
+
+TEST_CASES(each_client_sees_its_own_mounts_and_shares_the_rest, 2) {
+    make_content();
+    is_watched = _i;
+    serve("--mount base");
+    assetd_client *plain = JOIN(0), *red = JOIN(.mounts = LIST("mods/red"));
+    assetd_client *both = JOIN(.mounts = LIST("mods/red", "mods/blue"));
+    assetd_client *again = JOIN(.mounts = LIST("mods/red", "mods/blue", "mods/red"));
+    assetd_client *twin = JOIN(.mounts = LIST("mods/red"));
+    const char *expected[] = {"base a", "red a", "blue a", "red a", "red a"};
+    for (size_t round = 0; round < 2; round++)
+        for (size_t i = 0; i < joined_count; i++) {
+            ck_assert_str_eq(held(joined[i], "a"), expected[i]);
+            ck_assert_str_eq(held(joined[i], "b"), "base b");
+        }
+    ck_assert_int_eq(daemon_number(&served, "loads"), 4);
+    assetd_entry entry;
+    ck_assert_int_eq(assetd_stat(plain, "only", &entry), ASSETD_NOT_FOUND);
+    ck_assert(!assetd_stat(red, "only", &entry) && !assetd_stat(both, "only", &entry));
+    ck_assert(namespace_of(0) == 0 && namespace_of(1) == namespace_of(4) &&
+              namespace_of(1) != namespace_of(2));
+    REQUIRE(assetd_connect_same(twin, &joined[joined_count++]) == ASSETD_OK);
+    ck_assert_str_eq(seen(joined[joined_count - 1], "a"), "red a");
+    REQUIRE_TEXT(shell("assetctl --socket %s status", served.socket).out, "mods/blue\n");
+    ck_assert(!has_changed(again) && !has_changed(plain));
+    finish();
+}
+
+TEST(a_later_mount_changes_only_its_own_client) {
+    make_content();
+    pack("mods/green.zip", "green a", "same b");
+    serve("--mount base.zip");
+    assetd_client *other = JOIN(0), *client = JOIN(0);
+    assetd_entry entry;
+    for (size_t i = 0; i < 2; i++) {
+        ck_assert_str_eq(held(joined[i], "a"), "old a");
+        for (int ask = 0; ask < 3; ask++)
+            REQUIRE(!assetd_stat(joined[i], "a", &entry) && entry.size_bytes == 5);
+    }
+    assetd_asset below = assetd_mount_below(client, "mods/red");
+    assetd_asset green = assetd_mount(client, "mods/green.zip");
+    ck_assert_str_eq(seen(client, "a"), "green a");
+    ck_assert_str_eq(seen(client, "only"), "red only");
+    ck_assert_str_eq(await_event(client, ASSETD_EVENT_CHANGED).name, "a");
+    for (int ask = 0; ask < 3; ask++)
+        REQUIRE(!assetd_stat(client, "a", &entry) && entry.size_bytes == 7);
+    ck_assert(!has_changed(other));
+    ck_assert_str_eq(seen(other, "a"), "old a");
+
+    assetd_release(client, below);
+    ck_assert_str_eq(seen(client, "only"), failure(ASSETD_NOT_FOUND));
+    assetd_release(client, green);
+    ck_assert_str_eq(seen(client, "a"), "old a");
+    ck_assert_int_eq(namespace_of(1), 0);
+
+    /* Its local answers must follow the daemon's namespace again. */
+    pack("base.zip", "newest a", "same b");
+    reload();
+    REQUIRE(!assetd_stat(client, "a", &entry) && entry.size_bytes == 8);
+    finish();
+}
+
+TEST_CASES(own_mounts_follow_changes_on_disk, 2) {
+    make_content();
+    is_watched = _i;
+    pack("mods/green.zip", "green a", "green b");
+    serve("--mount base");
+    assetd_client *red = JOIN(.mounts = LIST("mods/red"));
+    assetd_client *green = JOIN(.mounts = LIST("mods/green.zip"));
+    held(red, "a"), held(red, "b"), held(green, "b");
+    write_text("mods/red/a", "redder a");
+    announce();
+    ck_assert_str_eq(await_event(red, ASSETD_EVENT_CHANGED).name, "a");
+    ck_assert_str_eq(seen(red, "a"), "redder a");
+    write_text("base/b", "patched b");
+    pack("mods/green.zip", "greener a", "green b");
+    announce();
+    ck_assert_str_eq(await_event(red, ASSETD_EVENT_CHANGED).name, "b");
+    PUMP_UNTIL(green, strcmp(seen(green, "a"), "greener a") == 0);
+    ck_assert(!has_changed(green));
+
+    write_text("next.zip", "no zip");
+    REQUIRE(rename("next.zip", "mods/green.zip") == 0);
+    announce();
+    REQUIRE_TEXT(await_event(green, ASSETD_EVENT_RELOAD_FAILED).message, "green.zip");
+    ck_assert_str_eq(seen(green, "a"), "greener a");
+    catch_up(red);
+    for (assetd_event event; assetd_next_event(red, &event);)
+        ck_assert_int_ne(event.kind, ASSETD_EVENT_RELOAD_FAILED);
+    finish();
+}
+
+TEST(own_mounts_return_before_the_requests_that_need_them) {
+    make_content();
+    serve("--mount base");
+    assetd_client *red = JOIN(.mounts = LIST("mods/red")), *blue = JOIN(0);
+    REQUIRE(assetd_wait(blue, assetd_mount(blue, "mods/blue"), -1) == ASSETD_OK);
+    held(red, "a");
+    restart();
+    ck_assert_str_eq(seen(blue, "a"), "blue a");
+    ck_assert_str_eq(seen(red, "only"), "red only");
+    ck_assert(!has_changed(red));
+
+    REQUIRE(shell("rm -r mods/red").status == 0);
+    restart();
+    await_event(blue, ASSETD_EVENT_RECONNECTED);
+    ck_assert_str_eq(seen(red, "b"), failure(ASSETD_NOT_FOUND));
+    REQUIRE_FAILURE(red, assetd_pump(red, 0), ASSETD_NOT_FOUND, "mods/red");
+    finish();
+}
+
+static const char *manifest(const char *members) {
+    return format("{\"version\": 1, %s}", members);
+}
+
+static const char *group_with(const char *name, const char *asset) {
+    return manifest(format("\"groups\": {\"%s\": [\"%s\"]}", name, asset));
+}
+
+static const char *cell_with(const char *name, const char *asset) {
+    return manifest(
+        format("\"cells\": {\"%s\": {\"min\": [0, 0], \"max\": [9, 9], \"needs\": [\"%s\"]}}", name,
+               asset));
+}
+
+static assetd_world *open_world(assetd_client *client) {
+    assetd_world *world;
+    REQUIRE(assetd_world_create(client, NULL, &world) == ASSETD_OK);
+    REQUIRE(assetd_focus_set(world, 1, &(assetd_focus){.radius = 5}) == ASSETD_OK);
+    return world;
+}
+
+TEST_CASES(own_manifests_merge_with_the_daemon_s_for_one_client, 2) {
+    make_content();
+    is_watched = _i;
+    write_text("base.json", cell_with("camp", "b"));
+    write_text("mods/red.json", cell_with("cave", "only"));
+    write_text("mods/red/groups.json", group_with("kit", "only"));
+    serve("--mount base --manifest base.json");
+    assetd_client *plain = JOIN(0);
+    assetd_client *red =
+        JOIN(.mounts = LIST("mods/red"), .manifests = LIST("mods/red.json", "groups.json"));
+    ck_assert_str_eq(text_of(red, assetd_acquire_group(red, "kit", NULL)), "");
+    ck_assert_str_eq(text_of(plain, assetd_acquire_group(plain, "kit", NULL)),
+                     failure(ASSETD_NOT_FOUND));
+    ck_assert_str_eq(settle_world(plain, open_world(plain)), "ready:camp spawned:camp");
+    assetd_world *world = open_world(red);
+    const char *events = settle_world(red, world);
+    ck_assert(strstr(events, "ready:camp") && strstr(events, "ready:cave"));
+
+    write_text("mods/red.json", cell_with("mine", "only"));
+    announce();
+    PUMP_UNTIL(red, strstr(read_world_events(red, world, 64, true), "ready:mine"));
+    require_refused((assetd_options){.manifests = LIST("mods/red.json")}, ASSETD_INVALID, "only");
+    finish();
+}
+
+TEST_CASES(a_path_that_leaves_the_roots_is_denied, 2) {
+    make_content();
+    write_text("secret/m.json", group_with("kit", "a"));
+    write_text("secret/t.tsx", "<tileset name=\"t\" tilewidth=\"8\" tileheight=\"8\"/>");
+    write_text("mods/map.tmx", "<map orientation=\"orthogonal\" width=\"1\" height=\"1\" "
+                               "tilewidth=\"8\" tileheight=\"8\"><tileset firstgid=\"1\" "
+                               "source=\"../secret/t.tsx\"/></map>");
+    write_text("mods/w.world", "{\"maps\": [{\"fileName\": \"../secret/m.tmx\", \"x\": 0, "
+                               "\"y\": 0}], \"type\": \"world\"}");
+    write_text("mods-not/a", "secret");
+    REQUIRE(shell("ln -s ../secret mods/out && ln -s ../../secret/a mods/red/leak && "
+                  "ln -s ../blue/a mods/red/aside && ln -s red mods/alias")
+                .status == 0);
+    serve(_i ? "--mount base --set content.follow_links=on" : "--mount base");
+    const char *mounts[] = {
+        "secret",   "secret::mods", "mods/../secret", "mods/out", "mods/out/none",
+        "mods-not", "base.zip",     "nowhere",        "/",        "secret/*"};
+    for (size_t i = 0; i < COUNT_OF(mounts); i++)
+        require_refused((assetd_options){.mounts = LIST(mounts[i])}, ASSETD_DENIED, "client_root");
+    const char *manifests[] = {"secret/m.json", "mods/out/m.json", "/none.json", "mods/map.tmx",
+                               "mods/w.world"};
+    for (size_t i = 0; i < COUNT_OF(manifests); i++)
+        require_refused((assetd_options){.manifests = LIST(manifests[i])}, ASSETD_DENIED,
+                        "client_root");
+    require_refused((assetd_options){.mounts = LIST("mods/none")}, ASSETD_NOT_FOUND, "mods/none");
+    assetd_client *client = JOIN(.mounts = LIST("mods/alias", "mods::all"));
+    ck_assert_str_eq(seen(client, "all/blue/a"), "blue a");
+    ck_assert_str_eq(seen(client, "leak"), failure(ASSETD_DENIED));
+    ck_assert_str_eq(seen(client, "all/out/a"), failure(ASSETD_DENIED));
+    ck_assert_str_eq(seen(client, "aside"), _i ? "blue a" : failure(ASSETD_DENIED));
+    finish();
+    served = daemon_start("--mount base");
+    require_refused((assetd_options){.mounts = LIST("mods/red")}, ASSETD_DENIED, "client_root");
+    finish();
+}
+
+TEST_CASES(a_folder_that_is_swapped_for_a_link_out_is_not_followed, 2) {
+    make_content();
+    is_watched = _i;
+    write_text("secret/only", "secret");
+    serve("--mount base");
+    assetd_client *red = JOIN(.mounts = LIST("mods/red"));
+    REQUIRE(shell("rm -r mods/red && ln -s ../secret mods/red").status == 0);
+    ck_assert_str_ne(seen(red, "only"), "secret");
+    announce();
+    REQUIRE_TEXT(await_event(red, ASSETD_EVENT_RELOAD_FAILED).message, "client_root");
+    ck_assert_str_ne(seen(red, "only"), "secret");
+    REQUIRE(shell("rm mods/red && mkdir mods/red && printf back >mods/red/only").status == 0);
+    PUMP_UNTIL(red, strcmp(seen(red, "only"), "back") == 0);
+    finish();
+}
+
+TEST(mounts_and_namespaces_are_limited) {
+    make_content();
+    serve("--mount base --set limits.namespaces=2 --set limits.client_mounts=2");
+    JOIN(.mounts = LIST("mods/red", "mods/blue"));
+    assetd_client *blue = JOIN(.mounts = LIST("mods/blue"));
+    JOIN(.mounts = LIST("mods/red", "mods/blue"));
+    require_refused((assetd_options){.mounts = LIST("mods/red")}, ASSETD_LIMIT,
+                    "limits.namespaces");
+    REQUIRE(assetd_wait(blue, assetd_mount(blue, "mods/red"), -1) == ASSETD_OK);
+    REQUIRE_FAILURE(blue, assetd_wait(blue, assetd_mount(blue, "mods::all"), -1), ASSETD_LIMIT,
+                    "limits.client_mounts");
+    assetd_disconnect(blue);
+    joined[1] = NULL;
+    PUMP_UNTIL(NULL, daemon_number(&served, "clients") == 2);
+    JOIN(.mounts = LIST("mods/red"));
+    finish();
+}
+
+TEST_CASES(a_kept_version_outlasts_a_patch_and_shares_what_is_unchanged, 2) {
+    make_content();
+    is_watched = _i;
+    pack("mods/green.zip", "green a", "green b");
+    write_text("m.json", group_with("old", "a"));
+    serve("--mount base.zip --mount base::loose --manifest m.json");
+    assetd_options keeping = {.keep_version = true, .mounts = LIST("mods/green.zip::mod")};
+    assetd_client *old = join(keeping), *live = JOIN(0);
+    held(old, "b"), held(old, "loose/b"), held(live, "a");
+
+    pack("base.zip", "new a", "same b");
+    pack("mods/green.zip", "greener a", "green b");
+    write_text("base/a", "patched");
+    write_text("base/added", "added");
+    write_text("m.json", group_with("new", "a"));
+    reload();
+    assetd_client *new = join(keeping);
+    ck_assert_str_eq(await_event(live, ASSETD_EVENT_CHANGED).name, "a");
+    ck_assert_str_eq(held(new, "a"), "new a");
+    ck_assert_str_eq(held(new, "mod/a"), "greener a");
+    ck_assert_str_eq(held(new, "loose/a"), "patched");
+    ck_assert_str_eq(held(live, "loose/a"), "patched");
+    ck_assert_str_eq(held(live, "loose/added"), "added");
+    int64_t leased_bytes = daemon_number(&served, "memory.leased_bytes");
+    held(new, "b"), held(new, "loose/b");
+    ck_assert_int_eq(daemon_number(&served, "memory.leased_bytes"), leased_bytes);
+
+    REQUIRE(assetd_connect_same(old, &joined[joined_count++]) == ASSETD_OK);
+    for (assetd_client *each = old; each; each = each == old ? joined[joined_count - 1] : NULL) {
+        ck_assert_str_eq(seen(each, "a"), "old a");
+        ck_assert_str_eq(seen(each, "mod/a"), "green a");
+        ck_assert_str_eq(seen(each, "loose/added"), failure(ASSETD_NOT_FOUND));
+        ck_assert_str_eq(seen(each, "loose/a"), failure(ASSETD_IO));
+        REQUIRE_TEXT(assetd_last_error(each), "has changed since the content version");
+        ck_assert_str_eq(text_of(each, assetd_acquire_group(each, "old", NULL)), "");
+        ck_assert(!has_changed(each));
+    }
+    ck_assert(assetd_content_version(live) == 0 &&
+              assetd_content_version(old) != assetd_content_version(new));
+    const char *name = format("%016" PRIx64, assetd_content_version(old));
+    REQUIRE_TEXT(shell("assetctl --socket %s status", served.socket).out,
+                 format("version  %s, kept by 2 clients: ", name));
+    json_t *status = daemon_status(&served),
+           *versions = json_object_get(status, "content_versions");
+    ck_assert(json_object_size(versions) == 2 &&
+              json_array_size(json_object_get(versions, name)) == 2);
+    json_decref(status);
+    finish();
+}
+
+TEST(an_archive_that_is_rewritten_in_place_gives_no_newer_bytes) {
+    make_content();
+    serve("--mount base.zip");
+    assetd_client *old = JOIN(.keep_version = true);
+    pack("other.zip", "new a", "same b");
+    REQUIRE(shell("cat other.zip >base.zip && touch -d '1 minute' base.zip").status == 0);
+    ck_assert_str_eq(seen(old, "a"), failure(ASSETD_IO));
+    ck_assert_str_eq(seen(old, "b"), failure(ASSETD_IO));
+    ck_assert_str_eq(text_of(old, assetd_acquire_range(old, "a", 0, 3, NULL)), failure(ASSETD_IO));
+    REQUIRE_TEXT(assetd_last_error(old), "overwritten");
+    finish();
+}
+
+TEST_CASES(after_a_restart_a_kept_version_returns_or_fails, 6) {
+    const char *changes[] = {"cp other.zip next.zip && mv next.zip base.zip",
+                             "echo more >>base/b",
+                             "echo added >base/added",
+                             "echo more >>mods/red/a",
+                             "echo more >>mods/blue/a",
+                             "echo >>mods/m.json"};
+    make_content();
+    pack("other.zip", "new a", "same b");
+    write_text("mods/m.json", group_with("kit", "a"));
+    serve("--mount base --mount base.zip");
+    assetd_client *old = JOIN(.keep_version = true, .mounts = LIST("mods/red::red"),
+                              .manifests = LIST("mods/m.json"));
+    assetd_mount(old, "mods/blue::blue");
+    assetd_asset kept = load_asset(old, "b");
+    restart();
+    ck_assert_str_eq(seen(old, "a"), "old a");
+    ck_assert_str_eq(seen(old, "blue/a"), "blue a");
+
+    REQUIRE(shell("%s", changes[_i]).status == 0);
+    restart();
+    ck_assert_str_eq(seen(old, "a"), failure(ASSETD_IO));
+    REQUIRE_FAILURE(old, assetd_pump(old, 0), ASSETD_IO, "that this client keeps is gone");
+    ck_assert_str_eq(seen(old, "red/a"), failure(ASSETD_IO));
+    ck_assert_str_eq(text_of(old, kept), "same b");
+    finish();
+}
+
+TEST(a_daemon_without_the_feature_is_asked_for_nothing) {
+    make_content();
+    serve("--mount base.zip");
+    assetd_client *old = JOIN(.keep_version = true);
+    daemon_stop(&served);
+    unlink(served.socket);
+    PUMP_UNTIL(NULL, assetd_pump(old, 0) == ASSETD_PENDING);
+    static mock_daemon older;
+    mock_start(&older, served.socket, MIB);
+    assetd_asset asset = assetd_acquire(old, "a", NULL);
+    mock_greet_again(&older, old);
+    REQUIRE_FAILURE(old, assetd_wait(old, asset, -1), ASSETD_UNSUPPORTED, "update assetd");
+    ck_assert_int_eq(mock_next(&older, old).type, 0);
+    assetd_disconnect(old);
+}
