@@ -62,6 +62,14 @@ TEST(a_decoded_form_is_unsupported_even_if_the_file_is_held) {
     assetd_disconnect(client);
 }
 
+TEST(a_load_list_is_unsupported) {
+    assetd_client *client = connect_to_old_daemon();
+    REQUIRE(assetd_acquire_load_list(client, "start", NULL).id == 0);
+    REQUIRE_FAILURE(client, assetd_last_status(client), ASSETD_UNSUPPORTED, "daemon");
+    ck_assert(views_pattern(client, load_asset(client, "gfx/a.png"), 1, ASSET_BYTES));
+    assetd_disconnect(client);
+}
+
 TEST(only_bytes_can_be_chosen_for_members) {
     assetd_client *client = connect_to_old_daemon();
     REQUIRE_FAILURE(client, assetd_set_delivery(client, ASSETD_DELIVER_DECODED, 0),

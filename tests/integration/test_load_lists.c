@@ -140,11 +140,8 @@ TEST_CASES(a_mount_hides_what_the_list_loaded_and_the_list_loads_again, 2) {
     REQUIRE((_i ? load_list() : assetd_acquire_load_list(client, "start", NULL)).id);
     assetd_mount(client, "mod");
     use(0, 200);
-    /* A request that is made later, at a lower priority, ends after the list's. */
-    assetd_asset last = assetd_acquire_range(client, "f2", 1, 1, &(assetd_request){.priority = -9});
-    PUMP_UNTIL(client, assetd_view(client, last, NULL, NULL) == ASSETD_OK);
-    PUMP_UNTIL(client, is_ready_at_once(1, 200));
-    use(3, 200);
+    assetd_release(client, load_list()); /* whose members arrive after those of the first list */
+    REQUIRE(is_ready_at_once(1, 200) && is_ready_at_once(3, 200));
     assetd_disconnect(client);
 }
 

@@ -31,6 +31,19 @@ static size_t count_members(assetd_client *client, assetd_asset holder) {
     return count;
 }
 
+TEST(a_recorded_load_list_loads) {
+    enter_scratch();
+    test_daemon daemon =
+        daemon_start("--mount '%s' --manifest '%s'", in_source("tests/samples/assetd-1.0.pack"),
+                     in_source("tests/samples/load-list-1.json"));
+    assetd_client *client = daemon_connect(&daemon);
+    REQUIRE(assetd_wait(client, assetd_acquire_load_list(client, "start", NULL), -1) == ASSETD_OK);
+    REQUIRE(assetd_view(client, assetd_acquire(client, "skins/été.txt", NULL), NULL, NULL) ==
+            ASSETD_OK);
+    assetd_disconnect(client);
+    daemon_stop(&daemon);
+}
+
 TEST(the_first_releases_manifest_means_the_same) {
     static const char *const parts[] = {
         "\"id\": \"chief\", \"prefab\": \"orc\", \"at\": [1, 2, 3]",

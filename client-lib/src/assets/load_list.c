@@ -298,7 +298,8 @@ client_request *load_lists_take(assetd_client *client, const request_spec *spec,
             taken->spec = *spec;
             taken->waited = false;
             taken->was_ahead = taken->leased;
-            list->task.due_ns = 0;
+            if (list->pending_count == 0)
+                list->task.due_ns = 0;
         }
     }
     return taken;
