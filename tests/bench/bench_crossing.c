@@ -29,7 +29,9 @@ static size_t cell_count;
 
 typedef struct outcome {
     size_t frames, frames_outside, objects, bare_objects, failed_cells;
-    uint64_t peak_bytes;
+    uint64_t peak_bytes, loaded_bytes;
+    series lead_frames; /* until the focus would reach a cell that is not active */
+    double latest_ms;   /* that one of the game's own frames began */
 } outcome;
 
 static const char *path_of(size_t file) {
@@ -110,7 +112,15 @@ static void walk(assetd_client *client, assetd_world *world, double speed, outco
             active &= cells[++under].active;
         outcome->frames++;
         outcome->frames_outside += !active;
+        size_t missing = under;
+        while (missing < cell_count && cells[missing].active)
+            missing++;
+        if (missing < cell_count)
+            series_add(&outcome->lead_frames,
+                       ((double)cells[missing].from - focus.at[0]) / speed * TICK_HZ);
         await_frame(&frame_ns);
+        double late_ms = ms_since(frame_ns);
+        outcome->latest_ms = MAX(outcome->latest_ms, late_ms);
     }
 }
 
@@ -131,6 +141,7 @@ static void cross(double speed, outcome *outcome) {
     walk(client, world, speed, outcome);
     uint64_t peak_bytes = arena_watch_peak_bytes(&watch);
     outcome->peak_bytes = MAX(outcome->peak_bytes, peak_bytes);
+    outcome->loaded_bytes += status_number(client, "loaded_bytes");
     assetd_world_destroy(world);
     assetd_disconnect(client);
 }
@@ -153,8 +164,11 @@ int main(void) {
     }
     figure("crossing: frames with the focus in a cell that is not active",
            (double)outcome.frames_outside, "frames", AT_MOST, 0,
-           "of %zu, over %zu cells at %s MB/s; %zu refusals of a cell", outcome.frames, cell_count,
-           series_text(&mb_s), outcome.failed_cells);
+           "of %zu, over %zu cells at %s MB/s; %zu refusals of a cell; a lead of %s frames; "
+           "the latest frame began %.3g ms late; %.3g x the world was loaded",
+           outcome.frames, cell_count, series_text(&mb_s), outcome.failed_cells,
+           series_text(&outcome.lead_frames), outcome.latest_ms,
+           (double)outcome.loaded_bytes / (double)(mb_s.count * WORLD_BYTES));
     figure("crossing: objects without their assets", (double)outcome.bare_objects, "", AT_MOST, 0,
            "of %zu, checked at spawn and at despawn", outcome.objects);
     figure("crossing: most committed, of a 64 MiB cap",
