@@ -55,9 +55,10 @@ void status_add_totals(buffer *text, const json_t *status) {
                   bytes_at(memory, "committed_bytes").text, bytes_at(memory, "cap_bytes").text,
                   bytes_at(memory, "leased_bytes").text, bytes_at(memory, "cached_bytes").text,
                   bytes_at(memory, "spare_bytes").text);
-    buffer_printf(text, "heap     %s allocated, %s resident\n",
+    buffer_printf(text, "heap     %s allocated, %s resident, %s counted for clients\n",
                   bytes_at(status, "heap.allocated_bytes").text,
-                  bytes_at(status, "heap.resident_bytes").text);
+                  bytes_at(status, "heap.resident_bytes").text,
+                  bytes_at(status, "heap.counted_bytes").text);
     buffer_printf(text, "assets   %lld in memory, %lld queued (%s)\n",
                   answer_number(memory, "assets"), answer_number(status, "queue.assets"),
                   bytes_at(status, "queue.bytes").text);
@@ -85,7 +86,7 @@ static void add_mount(buffer *text, const json_t *mount) {
 static void add_hold(buffer *text, const json_t *hold) {
     buffer_printf(text, "  %10s  %-6s %s%s (%s, oldest %s)\n", bytes_at(hold, "bytes").text,
                   show_name(hold, "kind").text, show_name(hold, "name").text, show_form(hold),
-                  count_at(hold, "count", "hold").text,
+                  count_at(hold, "count", "lease").text,
                   show_duration(answer_number(hold, "oldest_ms")).text);
 }
 
@@ -137,6 +138,9 @@ static void add_client(buffer *text, const json_t *client, size_t most_lines) {
     if (json_is_string(answer_at(client, "error")))
         buffer_printf(text, "  is no longer read: %s\n", show_name(client, "error").text);
     add_content(text, client);
+    if (answer_number(client, "refusals") > 0)
+        buffer_printf(text, "  had %s for its limits\n",
+                      count_at(client, "refusals", "refusal").text);
     add_each(text, answer_at(client, "unconfirmed_cells"), most_lines, add_unconfirmed);
     add_each(text, answer_at(client, "largest_holds"), most_lines, add_hold);
     add_each(text, answer_at(client, "pools"), most_lines, add_pool);

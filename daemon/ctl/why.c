@@ -11,7 +11,7 @@ static void add_holder(buffer *text, const json_t *holder, const json_t *why) {
         buffer_printf(text, ", through %s %s", show_name(holder, "kind").text,
                       show_name(holder, "name").text);
     buffer_printf(text, "%s (%s, oldest %s)\n", show_form(holder),
-                  show_count(answer_number(holder, "count"), "hold").text,
+                  show_count(answer_number(holder, "count"), "lease").text,
                   show_duration(answer_number(holder, "oldest_ms")).text);
 }
 

@@ -201,11 +201,13 @@ const char *census_name_version(const snapshot *snapshot, char name[VERSION_NAME
 static void add_client(census_taker *taker, census *census, const client *client) {
     buffer fields = {0}, largest = {0};
     add_item(taker, &fields,
-             json_pack("{sI ss si sI sI sI sI sb so}", "id", whole(client->id), "name",
+             json_pack("{sI ss si sI sI sI sI sI sI sb so}", "id", whole(client->id), "name",
                        client->name, "pid", client->pid, "leases", whole(taker->leases),
                        "leased_bytes", whole(client->account.held_bytes), "waiting",
-                       whole(taker->waiting), "cells", whole(taker->cells), "burst", client->burst,
-                       "error", printable_string(client->error)),
+                       whole(taker->waiting), "cells", whole(taker->cells), "heap_bytes",
+                       whole(account_heap_bytes(&client->account)), "refusals",
+                       whole(client->account.refusals), "burst", client->burst, "error",
+                       printable_string(client->error)),
              JSON_EMBED);
     add_item(taker, &fields, describe_space(client->space), JSON_EMBED);
     for (size_t i = 0; i < taker->ranked_count; i++)

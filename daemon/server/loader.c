@@ -187,13 +187,17 @@ const arena *loader_arena(const loader *loader) {
 
 void loader_configure(loader *loader) {
     const settings *settings = loader->settings;
-    store_configure(&loader->store, &(store_settings){.tick_hz = settings->tick_hz,
-                                                      .load_ns = settings->load_ns,
-                                                      .unload_ns = settings->unload_ns,
-                                                      .spare_ns = settings->spare_ns,
-                                                      .most_refs = settings->max_leases,
-                                                      .step_items = STEP_ITEMS});
-    loader->store.unbudgeted = loader->bursting_count > 0;
+    store_configure(&loader->store,
+                    &(store_settings){.tick_hz = settings->tick_hz,
+                                      .load_ns = settings->load_ns,
+                                      .unload_ns = settings->unload_ns,
+                                      .spare_ns = settings->spare_ns,
+                                      .most_refs = settings->max_leases,
+                                      .step_items = STEP_ITEMS,
+                                      .client_bytes = settings->client_bytes,
+                                      .client_heap_bytes = settings->client_heap_bytes,
+                                      .heap_bytes = settings->heap_bytes});
+    loader->store.unbudgeted = loader->bursting_count > 0 && settings->burst == BURST_ALL;
     workers_configure(loader->workers, settings->tick_hz, settings->load_ns,
                       loader->store.unbudgeted);
 }
@@ -244,7 +248,7 @@ bool loader_is_stuck(loader *loader, uint64_t since_ns) {
 loader_figures loader_read(loader *loader) {
     loader_figures figures = loader->counts;
     meter_close(&loader->unload_meter, loader->store.now_ns);
-    figures.is_bursting = loader->bursting_count > 0;
+    figures.is_bursting = loader->bursting_count > 0 && loader->settings->burst != BURST_OFF;
     figures.load = workers_figures(loader->workers);
     figures.unload = meters_read(&loader->unload_meter, 1);
     figures.stuck = find_stuck(loader);

@@ -1,6 +1,7 @@
 #include "server/query.h"
 
 #include "base/array.h"
+#include "server/quota.h"
 #include "server/report.h"
 
 #include <stdlib.h>
@@ -29,7 +30,7 @@ typedef struct query {
 
     error error; /* with a status, it has failed */
     buffer out;
-    size_t sent_bytes;
+    size_t sent_bytes, charged_bytes;
     char text[];
 } query;
 
@@ -146,6 +147,8 @@ static void run(task *task) {
 
 static void destroy(query *query) {
     const services *services = query->services;
+    if (query->charged_bytes > 0)
+        account_refund(services->store, &query->owner->client->account, query->charged_bytes);
     census_cancel(services->census_taker, &query->census);
     if (query->has_joined_trace)
         trace_leave(services->trace);
@@ -156,11 +159,32 @@ static void destroy(query *query) {
     free(query);
 }
 
+/* An answer of one packet is never refused, and an operator needs a report most at the limit. */
+static void charge(query *query, client *client) {
+    store *store = query->services->store;
+    if (query->out.size_bytes <= REPLY_PART_BYTES)
+        return;
+    bool is_report = query->kind == QUERY_STATUS || query->kind == QUERY_WHY;
+    query->charged_bytes = query->out.capacity_bytes;
+    account_charge(store, &client->account, query->charged_bytes);
+    limit passed = is_report ? account_heap_limit(store, &client->account, HEAP_DOUBLE)
+                             : leases_fit_heap(store, &client->account);
+    if (!passed && !query->error.status)
+        return;
+    account_refund(store, &client->account, query->charged_bytes);
+    background_free(query->services->background, query->out.data, query->out.size_bytes);
+    query->out = (buffer){0};
+    query->charged_bytes = 0;
+    if (!query->error.status)
+        quota_refuse(client, passed, is_report ? "the report" : query->text, &query->error);
+}
+
 /* A client that never reads its answer must not keep old content alive. */
 static void answer(query *query) {
     client *client = query->owner->client;
     snapshot_release(query->snapshot);
     query->snapshot = NULL;
+    charge(query, client);
     query->is_answered = true;
     client->wake(client);
 }

@@ -1,5 +1,7 @@
 #include "server/quota.h"
 
+#include "server/refusals.h"
+
 #include <inttypes.h>
 
 void quota_explain(const client *client, limit limit, const char *what, error *error) {
@@ -21,7 +23,11 @@ void quota_explain(const client *client, limit limit, const char *what, error *e
 }
 
 void quota_count(client *client, limit limit) {
-    (void)limit;
+    static const refusal_reason reasons[LIMIT_KINDS] = {[LIMIT_LEASES] = REFUSED_LEASES,
+                                                        [LIMIT_CLIENT_BYTES] = REFUSED_CLIENT_BYTES,
+                                                        [LIMIT_CLIENT_HEAP] = REFUSED_CLIENT_HEAP,
+                                                        [LIMIT_HEAP] = REFUSED_HEAP};
+    refusals_count(reasons[limit]);
     client->clients->store->counts.refusals++;
     client->account.refusals++;
 }

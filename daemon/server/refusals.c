@@ -3,9 +3,15 @@
 #include <stdatomic.h>
 
 static const char *const names[REFUSAL_REASONS] = {
-    [REFUSED_ACCESS] = "access",           [REFUSED_CLIENTS] = "clients",
-    [REFUSED_DESCRIPTORS] = "descriptors", [REFUSED_GREETING] = "greeting",
-    [REFUSED_PROTOCOL] = "protocol",       [REFUSED_HEAP] = "heap",
+    [REFUSED_ACCESS] = "access",
+    [REFUSED_CLIENTS] = "clients",
+    [REFUSED_DESCRIPTORS] = "descriptors",
+    [REFUSED_GREETING] = "greeting",
+    [REFUSED_PROTOCOL] = "protocol",
+    [REFUSED_LEASES] = "leases",
+    [REFUSED_CLIENT_BYTES] = "client_bytes",
+    [REFUSED_CLIENT_HEAP] = "client_heap",
+    [REFUSED_HEAP] = "heap",
 };
 
 static _Atomic json_int_t counts[REFUSAL_REASONS];

@@ -119,8 +119,11 @@ static void build(task *task) {
 }
 
 static void set_counts(const reloader *reloader, space *space) {
-    local_answers_set_counts(space->answers, reloader->settings->max_leases,
-                             reloader->client_count);
+    /* A client's own copies cannot be refused, so past about its limit on the heap it must ask. */
+    uint64_t heap_leases = reloader->settings->client_heap_bytes / 1024;
+    uint64_t most_leases =
+        MIN(reloader->settings->max_leases, heap_leases ? heap_leases : UINT64_MAX);
+    local_answers_set_counts(space->answers, most_leases, reloader->client_count);
 }
 
 static void publish(reloader *reloader, space *space, snapshot *fresh) {

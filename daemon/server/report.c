@@ -74,8 +74,10 @@ static json_t *describe_versions(const list *spaces) {
 }
 
 json_t *report_status(const services *services, uint64_t leases) {
-    json_t *heap = json_pack("{sI sI}", "allocated_bytes", whole(own_heap_bytes("stats.allocated")),
-                             "resident_bytes", whole(own_heap_bytes("stats.resident")));
+    json_t *heap =
+        json_pack("{sI sI sI}", "allocated_bytes", whole(own_heap_bytes("stats.allocated")),
+                  "resident_bytes", whole(own_heap_bytes("stats.resident")), "counted_bytes",
+                  whole(store_heap_bytes(services->store)));
     loader_figures figures = loader_read(services->loader);
     const clients *clients = services->clients;
     const store_counts *counts = &services->store->counts;

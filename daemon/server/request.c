@@ -24,7 +24,16 @@ typedef struct resolving {
     resolution resolution;
     client *client;
     list in_probes;
+    uint64_t heap_bytes; /* charged to the client, for the resolution */
 } resolving;
+
+/* Other requests may share its name. The allocator rounds up by a quarter at most. */
+static uint64_t heap_bytes_of(const request *request) {
+    return (sizeof *request + sizeof *request->name + sizeof *request->paths +
+            strlen(request_text(request))) *
+               5 / 4 +
+           2 * (uint64_t)SLOT_HEAP_BYTES;
+}
 
 static void free_resolving(resolving *resolving) {
     clients *clients = resolving->clients;
@@ -37,6 +46,8 @@ static void free_resolving(resolving *resolving) {
 static void end_resolving(request *request) {
     resolving *resolving = request->resolving;
     request->resolving = NULL;
+    if (resolving)
+        account_refund(resolving->clients->store, request->lease.account, resolving->heap_bytes);
     bool is_probe = resolving && list_linked(&resolving->in_probes);
     if (is_probe)
         resolving->client->probes.wanted_count--;
@@ -63,6 +74,8 @@ static void admit(store *store, request *request, const resolution *resolution) 
     } else {
         path_list_release(request->paths);
         request->paths = names_share_paths(request->name, resolution->paths);
+        request->resolving->heap_bytes = resolution->sources.capacity_bytes;
+        account_charge(store, request->lease.account, request->resolving->heap_bytes);
         lease_admit(store, &request->lease, resolution->count);
     }
     free(last_cause);
@@ -234,6 +247,7 @@ request *request_create(client *client, uint64_t id, const request_spec *spec, u
     }
     *made = (request){.id = id, .name = name, .created_ns = clients->store->now_ns};
     lease_init(&made->lease, &client->account, urgency);
+    account_charge(clients->store, &client->account, heap_bytes_of(made));
     list_append(&client->requests, &made->in_client);
     list_append(&name->requests, &made->in_name);
     return made;
@@ -283,6 +297,7 @@ void request_destroy(request *request) {
         client->wake(client);
     lease_end(clients->store, &request->lease);
     end_resolving(request);
+    account_refund(clients->store, &client->account, heap_bytes_of(request));
     table_remove(&client->by_id, hash_number(request->id), request);
     if (client->moving == &request->in_client)
         client->moving = client->moving->next;

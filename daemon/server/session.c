@@ -7,6 +7,7 @@
 #include "server/notify.h"
 #include "server/own_stack.h"
 #include "server/query.h"
+#include "server/quota.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -102,12 +103,17 @@ static bool begin_mount(session *session, request *request, const message *messa
     return request->mount || fail_no_memory(error);
 }
 
+static size_t real_request_count(const client *client) {
+    return client->by_id.count - client->account.prefetch_count;
+}
+
+static limit passed_limit(session *session) {
+    if (real_request_count(&session->client) > session->services->settings->max_leases)
+        return LIMIT_LEASES;
+    return leases_fit_heap(session->services->store, &session->client.account);
+}
+
 static bool allow(session *session, request *request, const message *message, error *error) {
-    size_t count = session->client.by_id.count;
-    if (count > session->services->settings->max_leases)
-        return FAIL(error, ASSETD_LIMIT,
-                    "%s: this client already has %zu leases; release some, or raise limits.leases",
-                    request_text(request), count - 1);
     const request_spec *spec = &request->name->spec;
     if (spec->kind > LEASE_MOUNT || spec->form > FORM_SOUND ||
         (spec->range.is_set && spec->form == FORM_IMAGE))
@@ -143,7 +149,10 @@ static bool acquire(session *session, const message *message, error *error) {
     if (!request)
         return fail_no_memory(error);
     request->lease.is_ahead = message->acquire.flags & ACQUIRE_AHEAD;
-    if (!allow(session, request, message, error)) {
+    limit passed = passed_limit(session);
+    if (passed) {
+        lease_refuse(store, &request->lease, passed);
+    } else if (!allow(session, request, message, error)) {
         lease_fail(store, &request->lease, error->status, error->text);
     } else if (restored) {
         request->has_failed = message->acquire.flags & ACQUIRE_FAILED;
@@ -173,8 +182,10 @@ static bool copy(session *session, const message *message, error *error) {
         return FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": that cannot be copied", id);
     /* Twice the limit, since the client cannot count what it has yet to hear of. */
     uint64_t most_leases = 2 * session->services->settings->max_leases;
-    if (client->account.ref_count >= most_leases || client->by_id.count >= most_leases)
-        return FAIL(error, ASSETD_LIMIT, "request %" PRIu64 ": it is past limits.leases", id);
+    const account *account = &client->account;
+    if (account->ref_count - account->prefetched.refs >= most_leases ||
+        real_request_count(client) >= most_leases)
+        return quota_refuse(client, LIMIT_LEASES, request_text(from), error);
     request_spec spec = from->name->spec;
     if (!whole)
         spec = (request_spec){.kind = LEASE_ASSET,
@@ -251,6 +262,7 @@ static bool release(session *session, request *request, error *error) {
 }
 
 static void set_burst(session *session, bool on) {
+    session->client.account.lane.unbudgeted = on && session->services->settings->burst == BURST_OWN;
     if (on != session->client.burst)
         loader_count_burst(session->services->loader, on);
     session->client.burst = on;
@@ -276,8 +288,7 @@ static bool handle_for_request(session *session, const message *message, error *
     return true;
 }
 
-static bool handle(connection *connection, const message *message, error *error) {
-    session *session = session_of(connection);
+static bool dispatch(session *session, const message *message, error *error) {
     if (!session->is_greeted)
         return greet(session, message, error);
     if (message->text_bytes > PROTOCOL_NAME_BYTES)
@@ -316,6 +327,20 @@ static bool handle(connection *connection, const message *message, error *error)
         return FAIL(error, ASSETD_PROTOCOL, "malformed packet: no request has the type %u",
                     (unsigned)message->type);
     }
+}
+
+/* A copy, a level and a focus point have no answer that could refuse them. So a client that they
+ * take to twice a limit on the heap is broken off. */
+static bool handle(connection *connection, const message *message, error *error) {
+    client *client = &session_of(connection)->client;
+    uint64_t had_bytes = client->account.own_heap_bytes;
+    if (!dispatch(session_of(connection), message, error))
+        return false;
+    if (message->type == MESSAGE_ACQUIRE || message->type == MESSAGE_QUERY ||
+        client->account.own_heap_bytes <= had_bytes)
+        return true;
+    limit passed = account_heap_limit(client->clients->store, &client->account, HEAP_DOUBLE);
+    return !passed || quota_refuse(client, passed, "a copy, a level or a focus point", error);
 }
 
 static bool is_ready(const connection *connection) {
@@ -430,6 +455,10 @@ void sessions_note_reload(sessions *sessions) {
     bool failed = reloader_error(services->reloader)->status != ASSETD_OK;
     LIST_EACH (link, &services->clients->all) {
         session *each = session_at(link);
+        /* budget.burst may have changed, and the limits that refused its cells. */
+        set_burst(each, each->client.burst);
+        each->client.account.releases++;
+        services->store->counts.releases++;
         each->has_reload_unsent = failed && each->is_greeted;
         if (failed)
             connection_mark_dirty(&each->connection);

@@ -9,6 +9,9 @@ typedef struct settings_list {
     size_t count, capacity;
 } settings_list;
 
+/* Whose loads a client in burst mode frees from the budget. */
+enum { BURST_ALL, BURST_OWN, BURST_OFF };
+
 typedef struct settings {
     uint64_t cap_bytes;              /* memory.cap */
     uint64_t spare_ns;               /* memory.spare_ms: how long freed pages wait for reuse */
@@ -16,6 +19,7 @@ typedef struct settings {
     uint64_t tick_hz;                /* budget.tick_hz */
     uint64_t load_ns, unload_ns;     /* budget.load_ms and budget.unload_ms; 0 is off */
     uint64_t workers;                /* budget.workers, never 0 */
+    uint64_t burst;                  /* budget.burst */
     settings_list mounts, manifests; /* content.mount and content.manifest */
     settings_list client_roots;      /* content.client_root */
     bool watch, ignore_case, follow_links; /* content.* */
@@ -27,6 +31,7 @@ typedef struct settings {
     uint64_t max_namespaces;               /* limits.namespaces */
     uint64_t max_client_mounts;            /* limits.client_mounts */
     uint64_t max_leases; /* limits.leases: for one client, counting each asset of a set */
+    uint64_t client_bytes, client_heap_bytes, heap_bytes; /* limits.*; 0 is off */
 
     bool is_private;    /* --private: a game started it, with the control socket as descriptor 3 */
     const char *answer; /* the text for --help or --version: print it, and end */

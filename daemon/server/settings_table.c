@@ -26,6 +26,8 @@ const setting setting_table[SETTING_TOTAL] = {
      .summary = "How long returning pages to the system may take in one tick."},
     {"budget.workers", SETTING_COUNT, AT(workers), "auto", "1", "64", "auto", .needs_restart = true,
      .summary = "Threads that load. With auto, half of the usable cores, from 1 to 4."},
+    {"budget.burst", SETTING_BURST, AT(burst), "all",
+     .summary = "Whose loads a client's burst mode frees from the budget."},
     {"content.mount", SETTING_PATHS, AT(mounts),
      .summary = "A directory or zip, as PATH or PATH::PREFIX. A later one overrides an earlier."},
     {"content.manifest", SETTING_PATHS, AT(manifests),
@@ -54,6 +56,12 @@ const setting setting_table[SETTING_TOTAL] = {
      .summary = "The most folders and zips that one client of a shared daemon may mount."},
     {"limits.leases", SETTING_COUNT, AT(max_leases), "1048576", "1", "1073741824",
      .summary = "The most leases for one client, counting each asset of a group, prefab or cell."},
+    {"limits.client_bytes", SETTING_BYTES, AT(client_bytes), "off", "1K", "1024G", "off",
+     .summary = "The most that one client may hold, counting identical bytes once."},
+    {"limits.client_heap", SETTING_BYTES, AT(client_heap_bytes), "2G", "1M", "1024G", "off",
+     .summary = "The most of the daemon's heap for one client's requests, cells and answers."},
+    {"limits.heap", SETTING_BYTES, AT(heap_bytes), "4G", "1M", "1024G", "off",
+     .summary = "The most of the daemon's heap for those of all clients together."},
 };
 
 static const char *key_of(const char *name) {
@@ -150,6 +158,15 @@ static bool store_switch(const char *text, bool *field) {
     return *field || is_one_of(text, (const char *[]){"off", "no", "false", "0", NULL});
 }
 
+static bool store_burst(const char *text, uint64_t *field) {
+    static const char *const words[] = {
+        [BURST_ALL] = "all", [BURST_OWN] = "own", [BURST_OFF] = "off"};
+    for (*field = 0; *field < COUNT_OF(words); ++*field)
+        if (strcasecmp(text, words[*field]) == 0)
+            return true;
+    return false;
+}
+
 static bool store_text(const char *text, const char *folder, char **field) {
     buffer joined = {0};
     if (!buffer_printf(&joined, "%s%s", *text == '/' ? "" : folder, text))
@@ -182,6 +199,8 @@ bool setting_apply(const setting *setting, settings *settings, const char *value
     switch (setting->kind) {
     case SETTING_SWITCH:
         return store_switch(value, field) || refuse(setting, value, error);
+    case SETTING_BURST:
+        return store_burst(value, field) || refuse(setting, value, error);
     case SETTING_CODE_PAGE:
         if (!catalog_choose_code_page(&(catalog_options){0}, value, error))
             return FAIL(error, error->status, "%s: %s", setting->name, error->text);
@@ -204,6 +223,7 @@ const char *setting_range(const setting *setting, char out[SETTING_RANGE_BYTES])
         [SETTING_MILLISECONDS] = "milliseconds",
         [SETTING_SECONDS] = "seconds",
         [SETTING_SWITCH] = "on or off",
+        [SETTING_BURST] = "all, own or off",
         [SETTING_NAME] = "a name or a number",
         [SETTING_CODE_PAGE] = "a code page, such as shift-jis, gbk or cp866",
         [SETTING_PATH] = "a path",

@@ -10,6 +10,7 @@ typedef enum setting_kind {
     SETTING_MILLISECONDS, /* kept as nanoseconds, and so are seconds */
     SETTING_SECONDS,
     SETTING_SWITCH,
+    SETTING_BURST,
     SETTING_NAME,
     SETTING_CODE_PAGE,
     SETTING_PATH,
@@ -27,7 +28,7 @@ typedef struct setting {
     const char *summary;
 } setting;
 
-enum { SETTING_TOTAL = 21, SETTING_RANGE_BYTES = 128 };
+enum { SETTING_TOTAL = 25, SETTING_RANGE_BYTES = 128 };
 extern const setting setting_table[SETTING_TOTAL];
 
 /* A miss names the near match. */

@@ -142,7 +142,7 @@ TEST(one_command_traces_a_leak_to_its_client_and_asset) {
         const char *lines = format("%.*s", (int)(strstr(first + 1, "\nclient ") - first), first);
         REQUIRE_TEXT(lines, "le\"aky\\\\x1b[2J\\x0a");
         REQUIRE_TEXT(lines, format("pid %d", getpid()));
-        REQUIRE_TEXT(lines, "293.0 KiB  asset  big.bin (3 holds, oldest ");
+        REQUIRE_TEXT(lines, "293.0 KiB  asset  big.bin (3 leases, oldest ");
         REQUIRE_TEXT(text, "of 1.0 GiB");
     }
     REQUIRE_TEXT(output("--json top"), "\"clients\": 2");
@@ -150,7 +150,7 @@ TEST(one_command_traces_a_leak_to_its_client_and_asset) {
     const char *why = output("why orc.md3");
     REQUIRE_TEXT(why,
                  "orc.md3: 3 B, leased\n  from mod\n  hides the one in base\n  held by client");
-    REQUIRE_TEXT(why, ", through group menu (1 hold, ");
+    REQUIRE_TEXT(why, ", through group menu (1 lease, ");
     ck_assert(!strstr(output("why big.bin"), "through") && !strchr(why, '\033'));
     REQUIRE_TEXT(output("why empty"), "absent\n  from base\n  held by no client\n");
     REQUIRE_TEXT(output("why orc.md3 --json"), "\"hides\": [\"base\"]");
@@ -302,7 +302,7 @@ TEST_CASES(top_draws_on_a_terminal_and_gives_it_back, 2) {
     pid_t top = launch("TERM=xterm exec assetctl top <&3 >&3", far_end);
     buffer screen = {0};
     PUMP_UNTIL(NULL, screen_has(terminal, &screen, "q quits"));
-    REQUIRE_TEXT(screen.data, "big.bin (3 holds");
+    REQUIRE_TEXT(screen.data, "big.bin (3 leases");
     ck_assert(!strstr(screen.data, "\033[2J"));
     REQUIRE(_i ? kill(top, SIGINT) == 0 : write(terminal, "q", 1) == 1);
     ck_assert_int_eq(launch_finish(top), 0);

@@ -12,7 +12,7 @@ static const struct {
     const char *words[3];
     const char *sign; /* of whole output */
 } cases[] = {
-    {command_status, {NULL}, "asset  models/a-name-longer-than-the-parser's-first-buffer (1 hold"},
+    {command_status, {NULL}, "asset  models/a-name-longer-than-the-parser's-first-buffer (1 lease"},
     {command_why, {"models/a-name-longer-than-the-parser's-first-buffer"}, "first-buffer: 3 B"},
     {command_get, {"models/a-name-longer-than-the-parser's-first-buffer"}, "orc"},
     {command_metrics, {NULL}, "# TYPE assetd_pool_misses_total counter\n"},

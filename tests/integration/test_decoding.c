@@ -405,8 +405,8 @@ TEST(status_why_and_trace_show_each_form) {
     REQUIRE(kill(tracer_pid, SIGINT) == 0 && pclose(tracer) == 0);
 
     const char *status = shell("assetctl status").out, *why = shell("assetctl why a.png").out;
-    REQUIRE_TEXT(status, "a.png, as pixels (1 hold");
-    REQUIRE_TEXT(status, "all, as samples (1 hold");
+    REQUIRE_TEXT(status, "a.png, as pixels (1 lease");
+    REQUIRE_TEXT(status, "all, as samples (1 lease");
     REQUIRE_TEXT(why, "as an image of 20 by 20: 1.6 KiB, leased");
     REQUIRE_TEXT(shell("assetctl why step.wav").out, "as a sound of 1 channel at 8000 Hz: 1000 B");
     shell_result forms =

@@ -97,12 +97,12 @@ TEST(a_report_that_takes_many_steps_counts_every_request_and_finds_the_largest) 
         require_pattern(client, acquire_numbered(client, i < FILES ? i : 345, NULL),
                         i < FILES ? i : 345, FILE_BYTES);
     catch_up(client);
-    REQUIRE_TEXT(shell("assetctl status").out, "345 (6 holds");
+    REQUIRE_TEXT(shell("assetctl status").out, "345 (6 leases");
     ck_assert_int_eq(daemon_number(&daemon, "leases"), FILES + 6);
     ck_assert_int_eq(daemon_number(&daemon, "memory.leased_bytes"), FILES * FILE_BYTES);
     const char *why = shell("assetctl why 345").out;
     REQUIRE_TEXT(why, "all");
-    REQUIRE_TEXT(why, "6 holds");
+    REQUIRE_TEXT(why, "6 leases");
     assetd_disconnect(client);
     daemon_stop(&daemon);
 }

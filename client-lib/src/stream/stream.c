@@ -152,7 +152,8 @@ static bool check_chunk(assetd_stream *stream) {
 /* A shortage of memory passes, and should not end the music that has begun. */
 static void take_failure(assetd_stream *stream) {
     assetd_status status = stream->failure.status;
-    if (stream->status == ASSETD_OK && (status == ASSETD_NO_ROOM || status == ASSETD_NO_MEMORY)) {
+    if (stream->status == ASSETD_OK &&
+        (status == ASSETD_NO_ROOM || status == ASSETD_NO_MEMORY || status == ASSETD_LIMIT)) {
         drop_chunk(stream);
         stream->retry_ns = stopwatch_now_ns() + MOST_NAP_NS / 10;
     } else {
