@@ -15,6 +15,7 @@ enum { SMALL_GROUP = 3000, LARGE_GROUP = 20000, MANY = 100000, MILLION = 1000000
 enum { COLUMNS = 400, ROWS = 250, FOCUS_POINTS = 256, LEASES_A_BATCH = 10000 };
 
 static host served;
+static test_daemon shared; /* in place of a private daemon, for one row */
 
 static void serve(const char *mount, const char *more) {
     served = host_start(format("mount = %s\n%s", mount, more));
@@ -39,6 +40,25 @@ static void measure_sighup(const char *measure) {
 
 static void reload_unchanged(const char *measure) {
     serve_group(input_folder(SMALL_GROUP, 0), "", 200);
+    measure_sighup(measure);
+    REQUIRE(crowd_unread(&served) == 0);
+}
+
+static void reload_namespaces(const char *measure) {
+    enum { NAMESPACES = 256 };
+    for (size_t i = 0; i < NAMESPACES; i++)
+        write_text(format("mods/%zu/own", i), "own");
+    write_text("shared.conf", format("[content]\nmount = %s\nclient_root = mods\n%s\n",
+                                     input_zip(SMALL_GROUP, 0), group_manifest()));
+    shared = daemon_start("--config shared.conf");
+    served = (host){.owner = daemon_connect(&shared), .pid = shared.pid, .socket = shared.socket};
+    crowd_connect(&served, NAMESPACES);
+    for (size_t i = 0; i < NAMESPACES; i++) {
+        message mount = {.type = MESSAGE_ACQUIRE, .acquire = {.id = 2, .kind = LEASE_MOUNT}};
+        raw_send(served.crowd[i], mount, format("mods/%zu", i));
+        raw_expect(served.crowd[i], MESSAGE_READY);
+    }
+    crowd_acquire(&served, LEASE_GROUP, "all");
     measure_sighup(measure);
     REQUIRE(crowd_unread(&served) == 0);
 }
@@ -213,6 +233,7 @@ static const struct {
     void (*run)(const char *measure);
 } rows[] = {
     {"stall-unchanged", "SIGHUP, 200 holders of 3,000 loose files", reload_unchanged},
+    {"stall-namespaces", "SIGHUP, 256 namespaces that each hold 3,000 files", reload_namespaces},
     {"stall-to-folder", "from a zip, 400 holders of 20,000 files", reload_to_folder},
     {"stall-new-file", "watched, 100 holders of 20,000 loose files", add_unrelated_file},
     {"stall-cells", "a reload of 100,000 cells", reload_cells},
@@ -237,6 +258,9 @@ int main(void) {
             enter_scratch();
             rows[i].run(format("%s: %s", rows[i].name, rows[i].input));
             host_stop(&served);
+            if (shared.pid != 0)
+                daemon_stop(&shared);
+            shared.pid = 0;
         }
     }
     return 0;
