@@ -185,7 +185,7 @@ static atomic_int readers_done;
 static void *read_all(void *first) {
     for (size_t i = 0; i < FILES; i++) {
         char path[16], bytes[FILE_BYTES];
-        size_t number = (i + (size_t)first) % FILES;
+        size_t number = (i + *(size_t *)first) % FILES;
         snprintf(path, sizeof path, "files/%zu", number);
         char **names = PHYSFS_enumerateFiles("files");
         REQUIRE(names && names[FILES - 1] && !names[FILES]);
@@ -203,9 +203,10 @@ TEST(threads_read_while_the_game_uses_the_same_client) {
     for (size_t i = 0; i < FILES; i++)
         write_pattern(format("content/files/%zu", i), i, FILE_BYTES);
     start("--mount content");
-    pthread_t threads[3];
+    size_t firsts[] = {0, 13, 26};
+    pthread_t threads[COUNT_OF(firsts)];
     for (size_t i = 0; i < COUNT_OF(threads); i++)
-        REQUIRE(pthread_create(&threads[i], NULL, read_all, (void *)(i * 13)) == 0);
+        REQUIRE(pthread_create(&threads[i], NULL, read_all, &firsts[i]) == 0);
     do {
         assetd_client *client = assetd_physfs_lock(&assets);
         assetd_asset asset = load_asset(client, "files/7");
@@ -218,8 +219,9 @@ TEST(threads_read_while_the_game_uses_the_same_client) {
     finish();
 }
 
+/* Returns NULL if the read fails. */
 static void *read_four(void *io) {
-    return (void *)(intptr_t)((PHYSFS_Io *)io)->read(io, (char[4]){0}, 4);
+    return ((PHYSFS_Io *)io)->read(io, (char[4]){0}, 4) == 4 ? io : NULL;
 }
 
 static bool is_waited_for(const PHYSFS_Io *io) {
@@ -239,17 +241,17 @@ TEST(a_waiting_thread_gives_up_the_lock_and_fails_if_the_daemon_never_returns) {
     REQUIRE(kill(server.pid, SIGSTOP) == 0 && waitpid(server.pid, NULL, WUNTRACED) == server.pid);
     REQUIRE(pthread_create(&reader, NULL, read_four, first) == 0);
     PUMP_UNTIL(NULL, is_waited_for(first));
-    void *count;
-    REQUIRE(kill(server.pid, SIGCONT) == 0 && pthread_join(reader, &count) == 0);
-    REQUIRE(count == (void *)4);
+    void *result;
+    REQUIRE(kill(server.pid, SIGCONT) == 0 && pthread_join(reader, &result) == 0);
+    REQUIRE(result);
     first->destroy(first);
 
     daemon_kill(&server);
     assets.client_->patience_ns = NS_PER_MS;
-    REQUIRE_ERROR(read_four(second) == (void *)-1, PHYSFS_ERR_IO);
+    REQUIRE_ERROR(!read_four(second), PHYSFS_ERR_IO);
     daemon_restart(&server);
     assets.client_->patience_ns = 60 * NS_PER_S;
-    REQUIRE(read_four(second) == (void *)4);
+    REQUIRE(read_four(second));
     second->destroy(second);
     finish();
 }
