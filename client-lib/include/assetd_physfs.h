@@ -1,6 +1,7 @@
 /* assetd_physfs.h: mount a client in PhysicsFS 3, as a read-only archive.
  *
  *     static assetd_physfs assets;
+ *     PHYSFS_init(argv[0]);
  *     assetd_physfs_init(&assets, client);
  *     assetd_physfs_mount(&assets, "", "content", NULL, 1); // in place of PHYSFS_mount
  *     PHYSFS_File *file = PHYSFS_openRead("maps/camp.tmx"); // on any thread
@@ -52,7 +53,7 @@ static inline void assetd_physfs_unlock(assetd_physfs *assets) {
 
 /* Adds one folder of the client to the search path. The folder "" is all of the client's content.
  * `name` is any text: PHYSFS_getRealDir returns it, and PHYSFS_unmount takes it. The other
- * arguments, the result and the error code are as for PHYSFS_mount. */
+ * arguments, the result and the error code are as for PHYSFS_mount. Call PHYSFS_init first. */
 static inline int assetd_physfs_mount(assetd_physfs *assets, const char *folder, const char *name,
                                       const char *mount_point, int append);
 

@@ -91,12 +91,13 @@ TEST(the_package_holds_a_working_copy) {
     ck_assert_str_eq(run("strings root/usr/lib/*/libassetd.a | grep -x '/usr.*/bin'"),
                      "/usr/bin\n");
     ck_assert_str_eq(
-        run("readelf -d root/usr/lib/*/libassetd.so | grep NEEDED | grep -o 'lib.*so'"),
+        run("readelf -d root/usr/lib/*/libassetd.so | grep NEEDED | grep -o 'lib[^ ]*so'"),
         "libc.so\n");
     write_text("adapted.cpp",
                "#include <assetd_physfs.h>\n"
                "#include <assetd_sdl.h>\n"
                "int main() {\n"
+               "    PHYSFS_init(0);\n"
                "    return assetd_physfs_mount(0, 0, 0, 0, 0) || assetd_sdl_open(0, 0);\n"
                "}\n");
     run("lib=$(echo root/usr/lib/*-*)\n"

@@ -131,7 +131,10 @@ EXPORT int PHYSFS_mount(const char *path, const char *mount_point, int append) {
 }
 
 static void note_path(const char *path) {
-    if (!frames_left && strstr(path, last_file) && !(frames_left = atoi(getenv(LAYER_FRAMES))))
+    if (frames_left > 0 || !strstr(path, last_file))
+        return;
+    frames_left = atoi(getenv(LAYER_FRAMES));
+    if (frames_left == 0)
         end();
 }
 
@@ -179,23 +182,23 @@ EXPORT PHYSFS_sint64 PHYSFS_readBytes(PHYSFS_File *file, void *out, PHYSFS_uint6
     return count;
 }
 
-#define TIME(type, name, parameters, arguments)                                                    \
+#define TIME(type, name, parameters, ...)                                                          \
     EXPORT type name parameters {                                                                  \
         TIMED;                                                                                     \
-        return NEXT(name) arguments;                                                               \
+        return NEXT(name)(__VA_ARGS__);                                                            \
     }
 
 /* clang-format off */
-TIME(int, PHYSFS_unmount, (const char *path), (path))
-TIME(int, PHYSFS_mountIo, (PHYSFS_Io *io, const char *name, const char *at, int append), (io, name, at, append))
-TIME(int, PHYSFS_exists, (const char *path), (path))
-TIME(int, PHYSFS_stat, (const char *path, PHYSFS_Stat *stat), (path, stat))
-TIME(const char *, PHYSFS_getRealDir, (const char *path), (path))
-TIME(char **, PHYSFS_enumerateFiles, (const char *path), (path))
-TIME(int, PHYSFS_seek, (PHYSFS_File *file, PHYSFS_uint64 position), (file, position))
-TIME(PHYSFS_sint64, PHYSFS_tell, (PHYSFS_File *file), (file))
-TIME(PHYSFS_sint64, PHYSFS_fileLength, (PHYSFS_File *file), (file))
-TIME(int, PHYSFS_eof, (PHYSFS_File *file), (file))
+TIME(int, PHYSFS_unmount, (const char *path), path)
+TIME(int, PHYSFS_mountIo, (PHYSFS_Io *io, const char *name, const char *at, int append), io, name, at, append)
+TIME(int, PHYSFS_exists, (const char *path), path)
+TIME(int, PHYSFS_stat, (const char *path, PHYSFS_Stat *stat), path, stat)
+TIME(const char *, PHYSFS_getRealDir, (const char *path), path)
+TIME(char **, PHYSFS_enumerateFiles, (const char *path), path)
+TIME(int, PHYSFS_seek, (PHYSFS_File *file, PHYSFS_uint64 position), file, position)
+TIME(PHYSFS_sint64, PHYSFS_tell, (PHYSFS_File *file), file)
+TIME(PHYSFS_sint64, PHYSFS_fileLength, (PHYSFS_File *file), file)
+TIME(int, PHYSFS_eof, (PHYSFS_File *file), file)
 /* clang-format on */
 
 /* SDL */
