@@ -39,13 +39,12 @@ static void follow_miss(origin *origin, uint64_t offset, uint64_t end) {
 
 ssize_t disk_read(origin *origin, int file, void *out, size_t size_bytes, uint64_t offset,
                   bool may_block) {
+    follow_read(origin, offset + size_bytes);
     if (!may_block && !origin->always_blocks) {
         struct iovec place = {out, size_bytes};
         ssize_t got = preadv2(file, &place, 1, (off_t)offset, RWF_NOWAIT);
-        if (got > 0) {
-            follow_read(origin, offset + (uint64_t)got);
+        if (got > 0)
             return got;
-        }
         /* Linux 5.9 and 5.10 can give 0 before the end of a file, so pread decides that too. */
         if (got < 0 &&
             (errno == EOPNOTSUPP || errno == ENOSYS || errno == EINVAL || errno == EPERM))

@@ -1,6 +1,7 @@
 /* The zip index and the reader, on ordinary, odd and damaged archives. */
 #include "base/array.h"
 #include "content/bounds.h"
+#include "content/disk.h"
 #include "support/faults.h"
 #include "support/files.h"
 #include "support/mounts.h"
@@ -93,6 +94,24 @@ TEST_CASES(an_entry_that_is_not_cached_arrives_after_a_fetch, 4) {
     entry_fetch(&entry);
     require_pattern(reader, &entry, 0, 262144);
     reader_destroy(reader);
+}
+
+TEST(the_disk_is_kept_ahead_of_a_reader_that_has_missed) {
+    enum { STEP_BYTES = 1 << 20 };
+    static char out[STEP_BYTES];
+    enter_scratch();
+    zip_write_one("a.zip", (zip_item){"a", .size_bytes = 6 * STEP_BYTES});
+    entry entry = found(mounted((catalog_options){0}, "a.zip"), "a");
+    origin *zip = entry.origin;
+    ck_assert(!disk_wants_ahead(zip));
+    disk_fetch(&entry, 0, 100);
+    ck_assert(disk_wants_ahead(zip));
+    disk_read_ahead(zip);
+    ck_assert(!disk_wants_ahead(zip));
+    disk_read(zip, zip->descriptor, out, sizeof out, 4 * STEP_BYTES, true);
+    ck_assert_msg(!disk_wants_ahead(zip), "a stray read counts as part of the run");
+    disk_read(zip, zip->descriptor, out, sizeof out, 0, true);
+    ck_assert(disk_wants_ahead(zip));
 }
 
 TEST_CASES(what_surrounds_the_entries_does_not_matter, 2 * 5) {
