@@ -126,6 +126,7 @@ enum {
     /* With ACQUIRE_RESTORED: the request has failed, and `version` is the `content` of its FAILED.
      * CHANGED comes once the name exists with other content. */
     ACQUIRE_FAILED = 32,
+    ACQUIRE_STREAMED = 64, /* a range that is read once, so the cache gives it up first */
     /* For a load list. It fails with ASSETD_NO_ROOM if leases would fill over half of the cap, or
      * with ASSETD_DENIED if it would do so alone. A missing name gets no hint. */
     ACQUIRE_AHEAD = 256,

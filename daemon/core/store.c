@@ -162,6 +162,7 @@ static blob *create(store *store, const wanted *wanted) {
         return NULL;
     }
     *made = (blob){.key = wanted->key,
+                   .is_streamed = wanted->is_streamed,
                    .size_bytes = wanted->size_bytes,
                    .version = wanted->version,
                    .shape = wanted->shape,
@@ -230,12 +231,14 @@ blob *store_ref(store *store, const wanted *wanted) {
      */
     if (found->family == wanted->family)
         found->generation = MAX(found->generation, wanted->generation);
+    blob_with_bytes(found)->is_streamed &= wanted->is_streamed;
     store_ref_again(store, found);
     return found;
 }
 
 static void enter_cache(store *store, blob *idle) {
-    list_append(idle->original ? &store->idle_twins : &store->cache, &idle->in_cache);
+    list *head = idle->original ? &store->idle_twins : &store->cache;
+    list_append(idle->is_streamed && !idle->original ? head->next : head, &idle->in_cache);
     uint64_t heap_bytes = store->settings.heap_bytes;
     uint64_t most = heap_bytes ? heap_bytes / CACHE_HEAP_SHARE / BLOB_HEAP_BYTES : UINT64_MAX;
     if (!idle->original) {

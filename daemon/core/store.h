@@ -49,6 +49,7 @@ typedef struct wanted {
     blob_key key;
     uint64_t size_bytes, version;
     uint64_t shape; /* what the host knows of the bytes, beside their size */
+    bool is_streamed;
     family_kind family_kind;
     uint64_t family;
     uint64_t generation; /* of the names that led to this key */
@@ -68,6 +69,7 @@ typedef enum blob_state {
 typedef struct blob {
     blob_key key;
     blob_state state;
+    bool is_streamed;   /* only streams have asked for it, so it is evicted first */
     bool findable;      /* new leases get this one, and it is worth caching */
     bool leads_family;  /* it is the one that the family's next member is related to */
     bool family_is_own; /* its checksum is contested, so its family is only its own path */

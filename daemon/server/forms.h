@@ -10,7 +10,7 @@
 /* Part of an asset in its form, as it was asked for: it may pass the end. Zeroed, it is the whole.
  */
 typedef struct asked_range {
-    bool is_set;
+    bool is_set, is_streamed;
     uint64_t offset_bytes, size_bytes;
 } asked_range;
 

@@ -14,6 +14,7 @@ uint64_t request_spec_hash(const request_spec *spec) {
 
 bool request_specs_are_equal(const request_spec *a, const request_spec *b) {
     return a->kind == b->kind && a->form == b->form && a->range.is_set == b->range.is_set &&
+           a->range.is_streamed == b->range.is_streamed &&
            a->range.offset_bytes == b->range.offset_bytes &&
            a->range.size_bytes == b->range.size_bytes &&
            memcmp(&a->delivery, &b->delivery, sizeof a->delivery) == 0 &&
@@ -78,6 +79,7 @@ void source_describe(const blob_source *source, const snapshot *snapshot, wanted
                                    : FAMILY_CHECKSUM,
         .family = part + (is_loose ? place + asset_path_hash(entry->path, false) : entry->version),
         .generation = snapshot->base_generation,
+        .is_streamed = source->range.is_streamed,
         .path = entry->path,
         .path_hash = path_hash,
         .source = source};

@@ -136,8 +136,8 @@ static bool acquire(session *session, const message *message, error *error) {
     if (spec.kind == LEASE_ASSET)
         spec.form = message->acquire.form;
     if (spec.kind == LEASE_ASSET && (message->acquire.flags & ACQUIRE_RANGE))
-        spec.range =
-            (asked_range){true, message->acquire.offset_bytes, message->acquire.size_bytes};
+        spec.range = (asked_range){true, message->acquire.flags & ACQUIRE_STREAMED,
+                                   message->acquire.offset_bytes, message->acquire.size_bytes};
     if (spec.kind == LEASE_CELL)
         spec.delivery = cells_delivery(&session->cells, message->acquire.world);
     bool restored = message->acquire.flags & ACQUIRE_RESTORED;

@@ -23,7 +23,8 @@ static void begin(uint64_t features, assetd_stream_options options) {
 static message next_range(uint64_t offset_bytes) {
     message next;
     PUMP_UNTIL(NULL, (next = mock_next(&mock, client)).type == MESSAGE_ACQUIRE);
-    ck_assert(next.acquire.flags == ACQUIRE_RANGE && next.acquire.size_bytes == CHUNK_BYTES);
+    ck_assert(next.acquire.flags == (ACQUIRE_RANGE | ACQUIRE_STREAMED) &&
+              next.acquire.size_bytes == CHUNK_BYTES);
     ck_assert_uint_eq(next.acquire.offset_bytes, offset_bytes);
     return next;
 }

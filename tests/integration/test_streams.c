@@ -202,6 +202,16 @@ TEST_CASES(a_stream_gives_the_whole_file_through_a_restart, MOUNT_KINDS) {
     end();
 }
 
+TEST(a_stream_that_is_longer_than_the_cap_pushes_no_asset_out_of_the_cache) {
+    begin(FOLDER);
+    write_pattern("content/kept", 1, 300000);
+    assetd_release(client, load_asset(client, "kept"));
+    require_next(open_stream("long", (assetd_stream_options){FAST}), 0, FILE_BYTES, FILE_BYTES);
+    ck_assert_int_gt(daemon_number(&server, "evictions"), 0);
+    REQUIRE_TEXT(shell("assetctl why --json kept").out, "\"cached\"");
+    end();
+}
+
 TEST(a_seek_refills_a_stream_that_nobody_reads) {
     begin(PACK);
     assetd_stream *stream =

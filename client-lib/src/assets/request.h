@@ -23,7 +23,7 @@ typedef struct request_owner {
 typedef struct request_spec {
     lease_kind kind;
     asset_form form;
-    uint16_t flags;                    /* ACQUIRE_BELOW or ACQUIRE_RANGE */
+    uint16_t flags;                    /* ACQUIRE_BELOW, or those of a range */
     uint64_t offset_bytes, size_bytes; /* of a range */
     uint64_t features;                 /* a daemon that lacks one gives ASSETD_UNSUPPORTED */
     const request_owner *owner;        /* or NULL */

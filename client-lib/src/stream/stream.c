@@ -95,7 +95,7 @@ static void ask_for_chunk(assetd_stream *stream) {
     static const request_owner owner = {.notify = stay_quiet};
     bool samples = stream->options.samples;
     request_spec spec = {.form = samples ? FORM_SOUND : FORM_BYTES,
-                         .flags = ACQUIRE_RANGE,
+                         .flags = ACQUIRE_RANGE | ACQUIRE_STREAMED,
                          .offset_bytes = stream->next_bytes,
                          .size_bytes = chunk_bytes(stream),
                          .features = FEATURE_RANGES | (samples ? FEATURE_SOUNDS : 0),
