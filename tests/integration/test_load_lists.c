@@ -179,7 +179,8 @@ TEST(a_list_that_is_larger_than_the_cap_takes_half_and_follows_the_game) {
     end();
 }
 
-static const char *const tight[] = {"--set memory.cap=2M", "--set limits.leases=16"};
+static const char *const tight[] = {"--set memory.cap=2M", "--set limits.leases=16",
+                                    "--set limits.client_bytes=2M"};
 
 TEST_CASES(a_list_gives_way_to_the_games_own_requests, COUNT_OF(tight)) {
     enter_scratch();
@@ -200,6 +201,35 @@ TEST_CASES(a_list_gives_way_to_the_games_own_requests, COUNT_OF(tight)) {
     for (size_t i = 0; i < 30 && status == ASSETD_OK; i++)
         status = assetd_wait(client, assetd_acquire(client, format("f%zu", i), NULL), -1);
     REQUIRE(status == ASSETD_NO_ROOM || status == ASSETD_LIMIT);
+    end();
+}
+
+/* The game never holds more than fits, so no request may fail, whatever its lists do. */
+TEST_CASES(random_play_beside_lists_never_fails, COUNT_OF(tight)) {
+    enum { FILES = 60, FILE_BYTES = 150 * KIB };
+    enter_scratch();
+    write_game(FILES, FILE_BYTES, "\"gone\", ");
+    begin(tight[_i]);
+    uint64_t seed = (uint64_t)_i + 1;
+    assetd_asset lists[2] = {0}, held[9] = {0};
+    size_t numbers[COUNT_OF(held)], next = 0;
+    for (int step = 0; step < 600; step++) {
+        size_t roll = random_next(&seed) % 32, slot = random_next(&seed) % COUNT_OF(held);
+        if (roll < COUNT_OF(lists)) {
+            assetd_release(client, lists[roll]);
+            REQUIRE((lists[roll] = assetd_acquire_load_list(client, "start", NULL)).id);
+            next = 0;
+        } else if (roll < 5) {
+            REQUIRE(assetd_pump(client, 1) == ASSETD_OK);
+        } else if (roll < 12 && held[slot].id) {
+            ck_assert_msg(!assetd_wait(client, held[slot], -1), "%s", assetd_last_error(client));
+            REQUIRE(views_pattern(client, held[slot], numbers[slot], FILE_BYTES));
+        } else {
+            assetd_release(client, held[slot]);
+            numbers[slot] = (roll < 18 ? random_next(&seed) : next++) % FILES;
+            held[slot] = assetd_acquire(client, format("f%zu", numbers[slot]), NULL);
+        }
+    }
     end();
 }
 

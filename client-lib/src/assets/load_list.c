@@ -119,7 +119,7 @@ static bool is_for_room(assetd_status status) {
 }
 
 static void drop_failed(load_list *list) {
-    member *failed = CONTAINER_OF(list->failed.next, member, in_list);
+    member *failed = CONTAINER_OF(list_take(&list->failed), member, in_list);
     if (is_for_room(failed->request->status)) {
         failed->round = 0;
         list->is_full = true;
@@ -226,6 +226,7 @@ static assetd_status read_members(load_list *list) {
     }
     if (!(list->members = malloc((count + 1) * sizeof(member))))
         return client_no_memory(list->client);
+    list->member_count = list->next = 0;
     for (const char *record = records->data; count-- > 0; record += strlen(record) + 1) {
         uint64_t hash = hash_text(record + 1) + (uint64_t)(record[0] - '0');
         if (table_find(&list->by_name, hash, has_path, record + 1))
