@@ -80,7 +80,7 @@ static void release(assetd_client *client, client_request *request) {
 }
 
 static void stop(load_list *list) {
-    for (size_t i = 0; list->held_count > 0; i++)
+    for (size_t i = 0; i < list->member_count && list->held_count > 0; i++)
         if (list->members[i].request)
             release(list->client, detach(list, &list->members[i]));
     list->has_stopped = true;
