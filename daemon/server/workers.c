@@ -233,6 +233,9 @@ static void *run_worker(void *argument) {
 static void read_ahead(workers *workers) {
     origin *origin = workers->ahead;
     workers->is_reading_ahead = true;
+    /* This thread may have been woken for a load. */
+    if (workers->queue.blocked.first)
+        pthread_cond_signal(&workers->disk);
     pthread_mutex_unlock(&workers->lock);
     disk_read_ahead(origin);
     origin_release(origin);

@@ -1,6 +1,7 @@
 /* The threads that load. Each takes slices from the core's queue within a budget of its own, and
  * sleeps until the next tick when that is spent, or for good when there is no work. A load whose
- * input is not in the page cache goes to a fetcher thread, so the disk stalls no worker.
+ * input is not in the page cache goes to a fetcher thread, so the disk stalls no worker. A fetcher
+ * also reads ahead in a pack that loads go through in order.
  *
  * These calls are for the loop's thread. */
 #ifndef SERVER_WORKERS_H

@@ -1,6 +1,7 @@
 /* The order of loads, and what lifts the budget. A stalled budget holds the queue still while a
  * test fills it, and burst mode then lets it run, so no test depends on speed. */
 #include "support/loading.h"
+#include "support/zips.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -186,6 +187,26 @@ TEST(a_client_with_a_long_urgent_queue_cannot_starve_another) {
     ck_assert_int_gt(place, 0);
     ck_assert_int_lt(place, GREEDY_FILES / 2);
     assetd_disconnect(meek);
+    stop();
+}
+
+TEST_CASES(a_zip_that_is_not_in_the_page_cache_loads_with_a_budget_and_without, 2) {
+    enum { FILES = 40, FILE_BYTES = 200 * KIB };
+    enter_scratch();
+    zip_builder zip = {0};
+    for (int i = 0; i < FILES; i++)
+        zip_add(&zip, (zip_item){format("%d", i), .seed = i, .size_bytes = FILE_BYTES});
+    zip_write(&zip, "a.zip");
+    served = daemon_start("--mount a.zip");
+    client = daemon_connect(&served);
+    int file = open("a.zip", O_RDONLY | O_CLOEXEC);
+    REQUIRE(fdatasync(file) == 0 && posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0);
+    assetd_burst(client, _i);
+    assetd_asset assets[FILES];
+    for (int i = 0; i < FILES; i++)
+        assets[i] = acquire_numbered(client, i, NULL);
+    for (int i = 0; i < FILES; i++)
+        require_pattern(client, assets[i], i, FILE_BYTES);
     stop();
 }
 
