@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/table.h"
 #include "content/loose.h"
+#include "content/mount/matches.h"
 #include "content/mount/stack.h"
 #include "content/zip/code_page.h"
 
@@ -51,15 +52,16 @@ void catalog_destroy(catalog *catalog) {
 
 static mount *share_or_open(const char *spec, const catalog_options *options,
                             const mount_placing *placing, error *error) {
-    const catalog *previous = placing ? placing->previous : NULL;
+    const catalog *previous = placing->previous;
     for (size_t i = 0; previous && i < previous->count; i++)
         if (mount_is_same_zip(previous->layers[i].mount, spec, options))
             return mount_retain(previous->layers[i].mount);
-    return mount_open(spec, placing ? placing->roots : NULL, options, error);
+    return mount_open(spec, placing->roots, options, error);
 }
 
-bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *placing, uint32_t *id,
-                   error *error) {
+/* `first_id` is 0 before a pattern's first match. */
+static bool add_layer(catalog *catalog, const char *spec, const mount_placing *placing, size_t at,
+                      uint32_t *first_id, error *error) {
     static _Atomic uint32_t last_id;
     if (!array_reserve(&catalog->layers, &catalog->capacity, catalog->count + 1, sizeof(layer)))
         return fail_no_memory(error);
@@ -69,20 +71,39 @@ bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *plac
     do
         added.id = ++last_id;
     while (added.id == 0 || catalog_layer_by_id(catalog, added.id));
-    size_t at = placing && placing->below ? 0 : catalog->count;
+    added.first_id = *first_id = *first_id ? *first_id : added.id;
     memmove(&catalog->layers[at + 1], &catalog->layers[at], (catalog->count++ - at) * sizeof added);
     catalog->layers[at] = added;
-    if (id)
-        *id = added.id;
     return true;
 }
 
+bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *placing, uint32_t *id,
+                   error *error) {
+    static const mount_placing on_top;
+    placing = placing ? placing : &on_top;
+    buffer specs = {0};
+    bool done = mount_matches(spec, placing, catalog->options.ignore_case, &specs, error);
+    size_t at = placing->below ? 0 : catalog->count;
+    uint32_t first_id = 0;
+    for (size_t next = 0; done && next < specs.size_bytes; next += strlen(specs.data + next) + 1)
+        done = add_layer(catalog, specs.data + next, placing, at++, &first_id, error);
+    buffer_free(&specs);
+    if (!done)
+        catalog_unmount(catalog, first_id);
+    else if (id)
+        *id = first_id;
+    return done;
+}
+
 void catalog_unmount(catalog *catalog, uint32_t id) {
-    layer *gone = catalog_layer_by_id(catalog, id);
-    if (!gone)
-        return;
-    mount_release(gone->mount);
-    memmove(gone, gone + 1, (size_t)(catalog->layers + --catalog->count - gone) * sizeof *gone);
+    size_t kept = 0;
+    for (size_t i = 0; i < catalog->count; i++) {
+        if (catalog->layers[i].first_id == id)
+            mount_release(catalog->layers[i].mount);
+        else
+            catalog->layers[kept++] = catalog->layers[i];
+    }
+    catalog->count = kept;
 }
 
 bool catalog_stack(catalog *catalog, const struct catalog *from, bool below) {

@@ -34,10 +34,12 @@ typedef struct mount_placing {
     bool below;              /* under the other mounts, and not on top */
     const catalog *previous; /* if it has this spec as a zip that is unchanged, that is shared */
     const roots *roots;      /* that confine the mount for as long as it lasts, or NULL */
+    size_t most_matches;     /* of a pattern, each of which takes a descriptor. 0 is 4,096 */
 } mount_placing;
 
-/* Indexes PATH or PATH::PREFIX. `placing` and `id` may be NULL. `id` names the mount for an
- * unmount, and no other mount in this process has it. */
+/* Indexes PATH or PATH::PREFIX. A pattern adds a mount for each match, or fails and adds none.
+ * `placing` and `id` may be NULL. `id` names all that was added, for an unmount, and no other mount
+ * in this process has it. */
 bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *placing, uint32_t *id,
                    error *error);
 void catalog_unmount(catalog *catalog, uint32_t id);

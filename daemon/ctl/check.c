@@ -22,19 +22,28 @@ static void add_problem(void *check, const char *problem) {
 }
 
 /* Each mount is read alone, so that files which a later mount hides are read too. */
+static void check_alone(check *check, const catalog *stack, const catalog_options *options,
+                        const char *spec) {
+    error error;
+    catalog *alone = catalog_create(options);
+    if (alone ? catalog_mount(alone, spec, &(mount_placing){.previous = stack}, NULL, &error)
+              : fail_no_memory(&error)) {
+        buffer_printf(&check->warnings, "%s", catalog_mount_info(alone, 0).left_out);
+        verify_mount(alone, &check->totals, add_problem, check);
+    } else {
+        add_problem(check, error.text);
+    }
+    catalog_destroy(alone);
+}
+
 static void check_mount(check *check, catalog *stack, const catalog_options *options,
                         const char *spec) {
     error error;
-    catalog *alone = NULL;
-    if (!catalog_mount(stack, spec, NULL, NULL, &error) ||
-        !((alone = catalog_create(options)) || fail_no_memory(&error)) ||
-        !catalog_mount(alone, spec, &(mount_placing){.previous = stack}, NULL, &error)) {
+    size_t before = catalog_mount_count(stack);
+    if (!catalog_mount(stack, spec, NULL, NULL, &error))
         add_problem(check, error.text);
-    } else {
-        buffer_printf(&check->warnings, "%s", catalog_mount_info(alone, 0).left_out);
-        verify_mount(alone, &check->totals, add_problem, check);
-    }
-    catalog_destroy(alone);
+    for (size_t i = before; i < catalog_mount_count(stack); i++)
+        check_alone(check, stack, options, catalog_mount_info(stack, i).spec);
 }
 
 static void check_content(check *check, const settings *settings) {

@@ -85,10 +85,11 @@ static bool parse_arguments(packing *packing, int argc, char **argv, error *erro
 /* A pack that silently lacked a file would be found out only by a player. */
 static bool mount_sources(const packing *packing, catalog *catalog, error *error) {
     bool complete = true;
-    for (int i = 0; i < packing->source_count; i++) {
+    for (int i = 0; i < packing->source_count; i++)
         if (!catalog_mount(catalog, packing->sources[i], NULL, NULL, error))
             return false;
-        const char *left_out = catalog_mount_info(catalog, (size_t)i).left_out;
+    for (size_t i = 0; i < catalog_mount_count(catalog); i++) {
+        const char *left_out = catalog_mount_info(catalog, i).left_out;
         fputs(left_out, stderr);
         complete &= !*left_out;
     }

@@ -98,7 +98,9 @@ static void report_left_out(check *check, const char *lines) {
 static void check_path(check *check, const char *path) {
     error error;
     catalog *catalog = catalog_create(NULL);
-    if (catalog ? catalog_mount(catalog, path, NULL, NULL, &error) : fail_no_memory(&error)) {
+    if ((catalog ? catalog_mount(catalog, path, NULL, NULL, &error) : fail_no_memory(&error)) &&
+        (catalog_mount_count(catalog) == 1 ||
+         FAIL(&error, ASSETD_INVALID, "%s: has several matches; let the shell expand it", path))) {
         report_left_out(check, catalog_mount_info(catalog, 0).left_out);
         verify_mount(catalog, &check->totals, report, check);
     } else {

@@ -64,10 +64,11 @@ static catalog *open_mount(const char *spec, const catalog *previous, const sett
                            error *error) {
     roots roots = settings_client_roots(settings);
     catalog_options options = settings_catalog_options(settings);
+    mount_placing placing = {
+        .previous = previous, .roots = &roots, .most_matches = settings->max_client_mounts};
     catalog *made = catalog_create(&options);
     if ((made || fail_no_memory(error)) && check_spec(&roots, spec, error) &&
-        catalog_mount(made, spec, &(mount_placing){.previous = previous, .roots = &roots}, NULL,
-                      error))
+        catalog_mount(made, spec, &placing, NULL, error))
         return made;
     catalog_destroy(made);
     return NULL;

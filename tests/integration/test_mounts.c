@@ -1,10 +1,11 @@
 /* Overlays, real zips, links and bad entries, as a game meets them. */
 #include "base/array.h"
-#include "support/daemon.h"
+#include "support/client_checks.h"
 #include "support/mounts.h"
 #include "support/zips.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <unistd.h>
 
 static assetd_client *client;
@@ -34,6 +35,74 @@ static const char *text_of(const char *path) {
 static void require_failure(const char *path, assetd_status status, const char *cause) {
     ck_assert_int_eq(load(path, NULL, NULL), status);
     REQUIRE_TEXT(assetd_last_error(client), cause);
+}
+
+static void write_pack(const char *path, const char *entry) {
+    zip_builder zip = {0};
+    zip_add_text(&zip, "shared", path);
+    zip_add_text(&zip, entry, path);
+    zip_write(&zip, path);
+}
+
+TEST(a_pattern_mounts_each_match_in_id_tech_s_order_and_again_at_a_reload) {
+    enter_scratch();
+    write_pack("base/Pak1.pk3", "one");
+    write_pack("base/pak0.pk3", "one");
+    write_pack("base/pak_.pk3", "last");
+    write_pack("base/pakz.pk3", "last");
+    write_text("base/._pak0.pk3", "no zip");
+    write_text("base/readme.txt", "no zip");
+    write_text("odd*/note", "as it is");
+    write_text("oddly/note", "matched");
+    serve("--mount 'base/*.pk3' --mount 'base/pak0*::old' --mount 'odd*'");
+    ck_assert_str_eq(text_of("one"), "base/Pak1.pk3");
+    ck_assert_str_eq(text_of("last"), "base/pak_.pk3");
+    ck_assert_str_eq(text_of("old/one"), "base/pak0.pk3");
+    ck_assert_str_eq(text_of("note"), "as it is");
+    write_pack("base/zz.pk3", "new");
+    REQUIRE(kill(server.pid, SIGHUP) == 0);
+    PUMP_UNTIL(client, daemon_number(&server, "reloads") == 1);
+    ck_assert_str_eq(text_of("shared"), "base/zz.pk3");
+    REQUIRE_TEXT(shell("assetctl check --mount 'base/*.pk3'").out, "10 files");
+    REQUIRE_TEXT(shell("assetctl verify 'base/*.pk3'").err, "several matches");
+    REQUIRE_TEXT(shell("assetd --mount 'base/*.zip'").err, "base/*.zip: nothing matches");
+    REQUIRE_TEXT(shell("assetd --mount 'b*/*.pk3'").err, "only the last name");
+    finish();
+}
+
+TEST_CASES(a_game_s_pattern_comes_and_goes_as_a_whole, 2) {
+    enter_scratch();
+    write_text("content/shared", "base");
+    write_pack("mod/a.pk3", "first");
+    write_pack("mod/b.pk3", "second");
+    write_text("mod/c.txt", "no zip");
+    client = connect_private();
+    ck_assert_int_gt(assetd_wait(client, assetd_mount(client, "mod/*"), -1), ASSETD_PENDING);
+    require_failure("first", ASSETD_NOT_FOUND, "first");
+    assetd_asset mod = (_i ? assetd_mount_below : assetd_mount)(client, "mod/*.pk3");
+    ck_assert_str_eq(text_of("shared"), _i ? "base" : "mod/b.pk3");
+    ck_assert_str_eq(text_of("first"), "mod/a.pk3");
+    assetd_release(client, mod);
+    require_failure("first", ASSETD_NOT_FOUND, "first");
+    require_failure("second", ASSETD_NOT_FOUND, "second");
+    assetd_disconnect(client);
+}
+
+TEST(a_pattern_on_a_shared_daemon_keeps_to_the_roots_and_the_limit) {
+    enter_scratch();
+    write_pack("mods/a.pk3", "first");
+    write_pack("mods/b.pk3", "second");
+    write_pack("secret/c.zip", "third");
+    REQUIRE(symlink("../secret/c.zip", "mods/c.zip") == 0 && symlink("../secret", "mods/d") == 0);
+    serve("--set content.client_root=mods --set limits.client_mounts=2");
+    static const char *const outside[] = {"secret/*", "mods/d/*", "mods/*.zip", "mods/../*"};
+    for (size_t i = 0; i < COUNT_OF(outside); i++)
+        ck_assert_int_eq(assetd_wait(client, assetd_mount(client, outside[i]), -1), ASSETD_DENIED);
+    REQUIRE_FAILURE(client, assetd_wait(client, assetd_mount(client, "mods/*"), -1), ASSETD_LIMIT,
+                    "4 matches");
+    assetd_mount(client, "mods/*.pk3");
+    ck_assert_str_eq(text_of("shared"), "mods/b.pk3");
+    finish();
 }
 
 TEST(later_mounts_win_and_a_new_loose_file_is_found) {

@@ -11,18 +11,21 @@
 enum { LEFT_OUT_BYTES = 4 << 20 };
 
 /* A file whose own name has "::" in it is taken whole. */
-static bool split_spec(mount *mount, const char *spec, error *error) {
+size_t mount_location_bytes(const char *spec) {
     const char *divide = NULL;
     struct stat status;
     for (const char *at = spec; (at = strstr(at, "::")); at++)
         divide = at;
-    if (divide && stat(spec, &status) == 0)
-        divide = NULL;
+    return divide && stat(spec, &status) != 0 ? (size_t)(divide - spec) : strlen(spec);
+}
+
+static bool split_spec(mount *mount, const char *spec, error *error) {
+    const char *divide = spec + mount_location_bytes(spec);
     asset_path prefix = "";
-    if (divide && !asset_path_clean(prefix, divide + 2 + strspn(divide + 2, "/"), error))
+    if (*divide && !asset_path_clean(prefix, divide + 2 + strspn(divide + 2, "/"), error))
         return FAIL(error, error->status, "%s: as a prefix, %s", spec, error->text);
     mount->spec = strdup(spec);
-    mount->location = strndup(spec, divide ? (size_t)(divide - spec) : strlen(spec));
+    mount->location = strndup(spec, (size_t)(divide - spec));
     mount->prefix = strdup(prefix);
     if (!mount->spec || !mount->location || !mount->prefix)
         return fail_no_memory(error);

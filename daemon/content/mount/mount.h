@@ -66,4 +66,7 @@ tree_node *mount_add(const mount *mount, owned_tree *tree, const char *path, boo
 bool mount_fail_entries(const mount *mount, error *error);
 bool mount_leave_out(mount *mount, const error *why, error *error);
 
+/* The length of PATH in PATH or PATH::PREFIX. */
+size_t mount_location_bytes(const char *spec);
+
 #endif

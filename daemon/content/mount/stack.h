@@ -7,6 +7,7 @@
 typedef struct layer {
     mount *mount;
     uint32_t id;
+    uint32_t first_id; /* of the first match of its pattern, or else its own */
 } layer;
 
 struct catalog {

@@ -33,7 +33,7 @@ mount *drafts_edit(drafts *drafts, uint32_t id, bool reopen, error *error) {
         mount_release(earlier->mount);
         earlier->mount = copy;
     } else if (copy) {
-        drafts->copies[drafts->count++] = (layer){copy, id};
+        drafts->copies[drafts->count++] = (layer){.mount = copy, .id = id};
     }
     return copy;
 }
