@@ -36,9 +36,11 @@ void budget_spend(const sim *sim, budget *budget, uint64_t now_ns, uint64_t cost
     budget->used_ns += cost_ns;
 }
 
-void budget_expect_unbudgeted(const sim *sim) {
+/* With many loads paused, one of those can run in the place of a client's own. */
+void budget_expect_unbudgeted(const sim *sim, const job *job) {
     for (const client *each = sim->clients; each < sim->clients + CLIENTS; each++) {
-        if (each->burst)
+        if (each->burst && (!sim->setup.own_burst || job->lane == &each->account.lane ||
+                            sim->queue.paused_count > REQUESTS))
             return;
         for (size_t slot = 0; slot < REQUESTS; slot++) {
             const request *asked = each->requests[slot];

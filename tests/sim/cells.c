@@ -198,11 +198,21 @@ uint64_t cells_next_confirm_ns(const sim *sim) {
     return next_ns;
 }
 
-static bool surely_fits(const sim *sim, const file_set *set) {
-    uint64_t bytes = memory_most_read_bytes(sim);
-    for (size_t i = 0; i < set->count; i++)
-        bytes += set->files[i]->most_bytes + 2 * sim->setup.page_bytes;
-    return bytes <= sim->setup.cap_bytes;
+/* Whether the cap and the limits have room for a cell that failed. A lack of heap has ended. */
+static bool surely_fits(const sim *sim, const client *client, size_t cell) {
+    const file_set *set = &sim->cell_sets[cell];
+    const store_settings *settings = &sim->store.settings;
+    uint64_t bytes = set_most_bytes(sim, client, set), refs = set->count;
+    assetd_status failure = client->cells[cell].failure;
+    LIST_EACH (link, &client->all) {
+        const request *each = CONTAINER_OF(link, request, in_client);
+        refs += each->ready ? each->set.count : 0;
+    }
+    return failure != ASSETD_DAMAGED && refs <= settings->most_refs &&
+           (!settings->client_bytes ||
+            client_read_bytes(client) + bytes <= settings->client_bytes) &&
+           memory_most_read_bytes(sim) + bytes + set->count * 2 * sim->setup.page_bytes <=
+               sim->setup.cap_bytes;
 }
 
 void cells_expect_settled(const sim *sim, const client *client) {
@@ -214,8 +224,7 @@ void cells_expect_settled(const sim *sim, const client *client) {
             EXPECT(known->leaving || in_range(client, i, true), "cell %zu never leaves", i);
         } else if (in_range(client, i, false)) {
             EXPECT(known->failure, "cell %zu is wanted, and neither comes nor fails", i);
-            EXPECT(known->failure != ASSETD_NO_ROOM || !surely_fits(sim, &sim->cell_sets[i]),
-                   "cell %zu stays refused though there is room", i);
+            EXPECT(!surely_fits(sim, client, i), "cell %zu stays refused though there is room", i);
         }
     }
     EXPECT(client->world.settled == !unconfirmed, "a world is wrong about having settled");

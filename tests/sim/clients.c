@@ -9,6 +9,7 @@ request *request_create(sim *sim, client *client, file_set set, urgency urgency)
     request *made = sim_allocate(sizeof *made);
     *made = (request){.sim = sim, .client = client, .set = set, .asked_ns = sim->now_ns};
     lease_init(&made->lease, &client->account, urgency);
+    list_append(&client->all, &made->in_client);
     sim->live_requests++;
     return made;
 }
@@ -17,6 +18,7 @@ void request_destroy(sim *sim, request *request) {
     for (size_t i = 0; request->ready && i < request->set.count; i++)
         request->read[i]->readers--;
     list_remove(&request->in_resolving);
+    list_remove(&request->in_client);
     while (!lease_shrink(&sim->store, &request->lease))
         continue;
     lease_end(&sim->store, &request->lease);
@@ -32,11 +34,16 @@ static void read_all(sim *sim, request *request) {
         range place = lease_place(lease, i);
         const member *member = &request->members[i];
         copy *found = request->read[i] = memory_read(sim, place.offset);
-        bool pinned = sim->setup.keep_version && !member->file->kin && found->file == member->file;
+        bool pinned = member_may_be_pinned(sim, member) && found->member.file == member->file &&
+                      found->member.part == member->part;
         EXPECT(found->size_bytes == place.size_bytes &&
-                   (pinned || found->bytes_id == bytes_id(member->file, member->version)),
+                   (pinned || bytes_id(&found->member) == bytes_id(member)),
                "a client is handed other bytes than those of %s", member->file->path);
         total_bytes += found->size_bytes;
+        sim->counts.modded += member->file->mod != 0;
+        sim->counts.kept += member->is_kept && member->version != member->file->version;
+        sim->counts.decoded += member->part == PART_DECODED;
+        sim->counts.ranges += member->part >= PART_RANGE;
     }
     EXPECT(lease->done_bytes == total_bytes && lease->total_bytes == total_bytes,
            "a lease is ready, and its progress is not complete");
@@ -47,10 +54,14 @@ static void read_all(sim *sim, request *request) {
 static void note_failure(sim *sim, request *request) {
     assetd_status status = request->lease.status;
     EXPECT(request->lease.ref_count == 0, "a failed lease holds assets");
-    EXPECT(status == ASSETD_NO_ROOM || status == ASSETD_DAMAGED || status == ASSETD_LIMIT ||
+    EXPECT(status == ASSETD_NO_ROOM || status == ASSETD_DAMAGED || request->lease.limit ||
                (status == ASSETD_NO_MEMORY && sim->setup.allocation_fault_odds),
            "a lease fails with the status %d, for no cause", status);
+    if (status == ASSETD_NO_ROOM)
+        quotas_expect_crowded(sim, request);
     request->failed = true;
+    sim->counts.limited += request->lease.limit == LIMIT_CLIENT_BYTES;
+    sim->counts.lacked_heap += request->lease.limit == LIMIT_CLIENT_HEAP;
     sim->counts.refused += status == ASSETD_NO_ROOM;
     sim->counts.unreadable += status == ASSETD_DAMAGED;
     sim->counts.out_of_memory += status == ASSETD_NO_MEMORY;
@@ -85,13 +96,23 @@ void client_ask(sim *sim, client *client, size_t slot, file_set set, urgency urg
     lease_acquire(&sim->store, &client->requests[slot]->lease);
 }
 
+void client_read_ahead(sim *sim, client *client, size_t slot, uint64_t within_ns) {
+    if (!client->streamed || client->next_range * RANGE_BYTES > client->streamed->most_bytes) {
+        client->streamed = &sim->files[below(sim, FILES)];
+        client->next_range = 0;
+    }
+    file_set range = {{client->streamed}, 1, PART_RANGE + client->next_range++};
+    client_ask(sim, client, REQUESTS - 1 - slot, range,
+               (urgency){.deadline_ns = sim->now_ns + within_ns});
+}
+
 /* The client answers from what it holds: all of a request, or one member. */
 static void copy_request(sim *sim, client *client, const request *from) {
     size_t slot = below(sim, REQUESTS), index = below(sim, from->set.count + 1);
     if (client->requests[slot])
         return;
     bool whole = index == from->set.count;
-    file_set set = whole ? from->set : (file_set){{from->set.files[index]}, 1};
+    file_set set = whole ? from->set : (file_set){{from->set.files[index]}, 1, from->set.part};
     request *made = client->requests[slot] = request_create(sim, client, set, from->lease.urgency);
     for (size_t i = 0; i < set.count; i++)
         made->members[i] = from->members[whole ? i : index];
@@ -105,8 +126,9 @@ static void copy_request(sim *sim, client *client, const request *from) {
 
 static void set_burst(sim *sim, client *client, bool on) {
     client->burst = on;
+    client->account.lane.unbudgeted = on && sim->setup.own_burst;
     sim->store.unbudgeted = false;
-    for (size_t i = 0; i < CLIENTS; i++)
+    for (size_t i = 0; !sim->setup.own_burst && i < CLIENTS; i++)
         sim->store.unbudgeted |= sim->clients[i].burst;
     threads_wake(sim, sim->now_ns);
 }
@@ -118,12 +140,25 @@ void client_kill(sim *sim, client *client) {
     set_burst(sim, client, false);
     const account *account = &client->account;
     EXPECT(account->starting_count + account->ref_count + account->charges.count +
-                       account->held_bytes ==
+                       account->held_bytes + account_heap_bytes(account) + account->prefetch_count +
+                       account->prefetched.bytes ==
                    0 &&
                !list_linked(&account->lane.in_queue),
            "a client that is gone has leases or queued work");
     account_free(&client->account);
     account_init(&client->account, &loop_resolver);
+    client->mod = 0;
+    client->keeps = false;
+}
+
+static void reconnect(sim *sim, client *client) {
+    client_kill(sim, client);
+    sim->counts.kills++;
+    client->mod = one_in(sim, sim->setup.mod_odds) ? 1 + below(sim, MODS) : 0;
+    client->keeps = one_in(sim, sim->setup.keep_odds);
+    client->kept_generation = sim->generation;
+    for (size_t i = 0; i < FILES; i++)
+        client->kept_versions[i] = sim->files[i].version;
 }
 
 static urgency random_urgency(sim *sim) {
@@ -135,10 +170,11 @@ static urgency random_urgency(sim *sim) {
 }
 
 static void change_content(sim *sim) {
-    file *changed = &sim->files[below(sim, FILES)];
+    file *changed = one_in(sim, 4) ? &sim->mod_files[below(sim, COUNT_OF(sim->mod_files))]
+                                   : &sim->files[below(sim, FILES)];
     changed->version++;
     changed->damaged = sim->setup.read_fault_odds && one_in(sim, 8);
-    if (sim->setup.keep_version && one_in(sim, 2))
+    if (sim->setup.unwatched && one_in(sim, 2))
         return;
     sim->generation++;
     LIST_EACH (link, &sim->worlds.all)
@@ -156,6 +192,8 @@ static void act(sim *sim, client *client) {
         client_ask(sim, client, slot, held->set, random_urgency(sim));
     } else if (choice < 32 && held && held->ready) {
         copy_request(sim, client, held);
+    } else if (choice < 38) {
+        client_read_ahead(sim, client, slot % STREAM_SLOTS, below(sim, NS_PER_S));
     } else if (choice < 58) {
         client_release(sim, client, slot);
     } else if (choice < 66 && held) {
@@ -163,8 +201,7 @@ static void act(sim *sim, client *client) {
     } else if (choice < 68) {
         set_burst(sim, client, one_in(sim, 8));
     } else if (choice < 70) {
-        client_kill(sim, client);
-        sim->counts.kills++;
+        reconnect(sim, client);
     } else if (choice < 74) {
         change_content(sim);
     } else {
@@ -181,29 +218,15 @@ void clients_play(sim *sim) {
     sim->play_ns = sim->now_ns + 1 + below(sim, (200 * NS_PER_MS) >> below(sim, 14));
 }
 
-/* A world also holds what it has prefetched, which no client reads. */
-static void expect_charged_once(const client *client) {
-    table seen = {0};
-    uint64_t read_bytes = 0;
-    faults_disarm(FAULT_ALLOCATION);
-    for (size_t slot = 0; slot < REQUESTS; slot++) {
-        const request *held = client->requests[slot];
-        for (size_t i = 0; held && held->ready && i < held->set.count; i++)
-            if (table_count_up(&seen, hash_number(held->read[i]->offset)) == 1)
-                read_bytes += held->read[i]->size_bytes;
-    }
-    table_free(&seen);
-    EXPECT(client->has_world || client->account.held_bytes == read_bytes,
-           "a client is not charged once for each blob");
-}
-
 void clients_expect_answered(const sim *sim) {
     for (const client *each = sim->clients; each < sim->clients + CLIENTS; each++) {
         for (size_t slot = 0; slot < REQUESTS; slot++) {
             const request *asked = each->requests[slot];
             EXPECT(!asked || asked->ready || asked->failed, "a request is never answered");
         }
-        expect_charged_once(each);
+        /* A world also holds what it has prefetched, which no client reads. */
+        EXPECT(each->account.held_bytes - each->account.prefetched.bytes == client_read_bytes(each),
+               "a client is not charged once for each blob");
         if (each->has_world)
             cells_expect_settled(sim, each);
     }

@@ -11,7 +11,15 @@ static load *load_of(job *job) {
 
 static void admit(sim *sim, request *asked) {
     list_remove(&asked->in_resolving);
-    lease_admit(&sim->store, &asked->lease, asked->set.count);
+    for (const member *each = asked->members; each < asked->members + asked->set.count; each++) {
+        bool lost = each->is_kept && member_is_lost(each);
+        if (lost || (each->part == PART_DECODED && each->file->damaged && one_in(sim, 2))) {
+            sim->counts.lost += lost;
+            lease_fail(&sim->store, &asked->lease, ASSETD_DAMAGED, "it is gone, or has no header");
+            return;
+        }
+    }
+    quotas_admit(sim, asked);
     sim->counts.stepped += asked->lease.state == LEASE_ADMITTING;
 }
 
@@ -19,10 +27,11 @@ static void resolve(lease *lease) {
     request *asked = CONTAINER_OF(lease, request, lease);
     sim *sim = asked->sim;
     for (size_t i = 0; i < asked->set.count; i++)
-        asked->members[i] = (member){asked->set.files[i], asked->set.files[i]->version};
-    asked->generation = sim->generation;
+        asked->members[i] = content_find(sim, asked->client, asked->set.files[i], asked->set.part);
+    asked->generation = asked->client->keeps ? asked->client->kept_generation : sim->generation;
     asked->done_bytes = 0;
-    if (!one_in(sim, sim->setup.slow_resolve_odds)) {
+    bool probes = asked->set.part == PART_DECODED && one_in(sim, 2);
+    if (!probes && !one_in(sim, sim->setup.slow_resolve_odds)) {
         admit(sim, asked);
         return;
     }
@@ -32,20 +41,8 @@ static void resolve(lease *lease) {
 
 static void describe(lease *lease, size_t index, wanted *wanted) {
     const request *asked = CONTAINER_OF(lease, request, lease);
-    const member *member = &asked->members[index];
-    const file *file = member->file;
-    uint64_t path_hash = hash_text(file->path);
-    family_kind of_path = asked->sim->setup.keep_version ? FAMILY_PINNED_PATH : FAMILY_PATH;
-    *wanted = (struct wanted){.key = {.inode = path_hash, .file_version = member->version},
-                              .size_bytes = file_bytes(file, member->version),
-                              .version = member->version,
-                              .family_kind = file->kin ? FAMILY_CHECKSUM : of_path,
-                              .family = file->kin ? hash_number(file->kin * 3 + member->version % 3)
-                                                  : path_hash,
-                              .generation = asked->generation,
-                              .path = file->path,
-                              .path_hash = path_hash,
-                              .source = member};
+    member_describe(asked->sim, &asked->members[index], wanted);
+    wanted->generation = asked->generation;
 }
 
 const lease_resolver loop_resolver = {resolve, describe};
@@ -55,16 +52,22 @@ static job *make_job(void *user, const void *source) {
     load *made = malloc(sizeof *made);
     if (!made)
         return NULL;
-    *made =
-        (load){.job.kind = member->file->kind, .file = member->file, .version = member->version};
+    *made = (load){.job.kind = member->file->kind, .member = *member};
+    if (member->part == PART_DECODED)
+        made->job.kind = member->file->slowness % 2 ? WORK_IMAGE : WORK_SOUND;
+    /* Only a load that makes a byte need get to the range. */
+    if (member->part >= PART_RANGE && made->job.kind != WORK_COPY && member_bytes(member) > 0) {
+        made->job.least_slice_bytes = SLICE_BYTES;
+        made->skip_bytes = member_offset(member) % SLICE_BYTES;
+    }
     ((sim *)user)->live_loads++;
     return &made->job;
 }
 
 static void free_job(void *user, job *job) {
     load *load = load_of(job);
-    EXPECT(!load->with_thread, "%s was freed while a thread has it", load->file->path);
-    EXPECT(job->state == JOB_OUTSIDE, "%s was freed while in the queue", load->file->path);
+    EXPECT(!load->with_thread, "%s was freed while a thread has it", load->member.file->path);
+    EXPECT(job->state == JOB_OUTSIDE, "%s was freed while in the queue", load->member.file->path);
     if (load->copy)
         memory_end_load(load->copy);
     ((sim *)user)->live_loads--;
@@ -98,12 +101,6 @@ static bool revoke_job(void *user, job *job) {
     return ours;
 }
 
-/* The job that waits for room is the first in the store's heap. */
-static bool room_is_unbudgeted(const sim *sim) {
-    return sim->store.unbudgeted ||
-           CONTAINER_OF(sim->store.reserved.first, job, by_urgency)->urgency.waited;
-}
-
 static bool punch(void *user, range range, bool for_load, uint64_t *took_ns) {
     sim *sim = user;
     EXPECT(range.size_bytes <= SLICE_BYTES, "a punch is larger than a slice");
@@ -111,8 +108,9 @@ static bool punch(void *user, range range, bool for_load, uint64_t *took_ns) {
     if (freed)
         memory_punch(sim, range);
     uint64_t cost_ns = *took_ns = 2000 + range.size_bytes * (200 + below(sim, 50)) / 1000;
-    if (for_load && room_is_unbudgeted(sim))
-        budget_expect_unbudgeted(sim);
+    const job *first = for_load ? CONTAINER_OF(sim->store.reserved.first, job, by_urgency) : NULL;
+    if (first && (sim->store.unbudgeted || is_unbudgeted(first->lane, first->urgency)))
+        budget_expect_unbudgeted(sim, first);
     else
         budget_spend(sim, for_load ? &sim->room_budget : &sim->unload_budget, sim->store.now_ns,
                      cost_ns, for_load ? "making room" : "unloading");
@@ -195,8 +193,10 @@ static bool step(sim *sim, uint64_t end_ns) {
         thread_step(sim, first);
     else
         loop_step(sim);
-    if (++sim->counts.steps % AUDIT_EVERY == 0)
+    if (++sim->counts.steps % AUDIT_EVERY == 0) {
         memory_audit(sim);
+        quotas_check(sim);
+    }
     return true;
 }
 
@@ -208,10 +208,12 @@ void sim_run_until(sim *sim, uint64_t end_ns) {
 
 void sim_settle(sim *sim) {
     sim->play_ns = NEVER_NS;
+    sim->store.settings.client_heap_bytes = 0; /* a cell that lacks heap would wake for ever */
     loop_wake(sim, sim->now_ns);
     for (size_t steps = 0; step(sim, NEVER_NS); steps++)
         EXPECT(steps < MOST_SETTLING_STEPS, "the daemon goes on waking with nothing asked of it");
     memory_audit(sim);
+    quotas_check(sim);
     memory_expect_shared(sim);
     clients_expect_answered(sim);
     EXPECT(sim->store.allocator.spare_bytes == 0, "an idle daemon keeps spare pages");

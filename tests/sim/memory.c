@@ -19,8 +19,9 @@ static void overwrite(sim *sim, uint64_t offset, uint64_t end, const char *how) 
         copy *each = CONTAINER_OF(link, copy, in_memory);
         if (each->offset >= end || end_of(each) <= offset)
             continue;
-        EXPECT(each->readers == 0, "leased bytes of %s are %s", each->file->path, how);
-        EXPECT(!each->loading, "the place of %s is %s during its load", each->file->path, how);
+        EXPECT(each->readers == 0, "leased bytes of %s are %s", each->member.file->path, how);
+        EXPECT(!each->loading, "the place of %s is %s during its load", each->member.file->path,
+               how);
         list_remove(link);
         free(each);
     }
@@ -28,14 +29,14 @@ static void overwrite(sim *sim, uint64_t offset, uint64_t end, const char *how) 
 
 copy *memory_place(sim *sim, const load *load) {
     copy *made = sim_allocate(sizeof *made);
-    *made = (copy){.file = load->file,
-                   .bytes_id = bytes_id(load->file, load->version),
+    *made = (copy){.member = load->member,
                    .offset = load->job.target.offset,
-                   .size_bytes = file_bytes(load->file, load->version),
+                   .size_bytes = member_bytes(&load->member),
                    .loading = true};
     EXPECT(made->offset % 64 == 0 && made->size_bytes == load->job.target.size_bytes &&
                end_of(made) <= ALLOCATOR_SPAN_FACTOR * sim->setup.cap_bytes,
-           "%s has a place that is misaligned, of the wrong size, or outside", load->file->path);
+           "%s has a place that is misaligned, of the wrong size, or outside",
+           load->member.file->path);
     overwrite(sim, made->offset, end_of(made), "reused");
     list_append(&sim->copies, &made->in_memory);
     return made;
@@ -73,7 +74,7 @@ copy *memory_read(sim *sim, uint64_t offset) {
         if (each->offset != offset)
             continue;
         EXPECT(!each->loading && each->written_bytes == each->size_bytes + 1,
-               "%s is handed out before it is whole", each->file->path);
+               "%s is handed out before it is whole", each->member.file->path);
         each->readers++;
         return each;
     }
@@ -83,19 +84,19 @@ copy *memory_read(sim *sim, uint64_t offset) {
 bool memory_differs(sim *sim, const load *load) {
     copy *original = memory_read(sim, load->job.target.offset);
     original->readers--;
-    return original->bytes_id != bytes_id(load->file, load->version);
+    return bytes_id(&original->member) != bytes_id(&load->member);
 }
 
 /* Where checksums collide, the store may stop looking for twins. */
 void memory_expect_shared(const sim *sim) {
     LIST_EACH (outer, &sim->copies) {
         const copy *a = CONTAINER_OF(outer, copy, in_memory);
-        if (!a->readers || !a->file->kin || sim->setup.collision_odds)
+        if (!a->readers || !a->member.file->kin || sim->setup.collision_odds)
             continue;
         LIST_EACH (inner, &sim->copies) {
             const copy *b = CONTAINER_OF(inner, copy, in_memory);
-            EXPECT(a == b || !b->readers || a->bytes_id != b->bytes_id,
-                   "the bytes of %s are held twice", a->file->path);
+            EXPECT(a == b || !b->readers || bytes_id(&a->member) != bytes_id(&b->member),
+                   "the bytes of %s are held twice", a->member.file->path);
         }
     }
 }

@@ -12,6 +12,7 @@
     ((const uint64_t[]){__VA_ARGS__})[random_next(random) % COUNT_OF(((uint64_t[]){__VA_ARGS__}))]
 
 enum { EPISODES = 6, BACKLOG_S = 4, BACKLOG_EVERY = 16, LEAST_SHARE_PERCENT = 75 };
+#define STREAM_AHEAD_NS (100 * NS_PER_MS)
 
 static setup random_setup(uint64_t *random) {
     setup made = {0};
@@ -29,11 +30,17 @@ static setup random_setup(uint64_t *random) {
     made.collision_odds = PICK(random, 0, 0, 3);
     made.slow_resolve_odds = PICK(random, 0, 1, 5);
     made.workers = PICK(random, 1, 2, 3, MOST_WORKERS);
-    made.keep_version = PICK(random, false, false, true);
+    made.unwatched = PICK(random, false, false, true);
     made.block_odds = PICK(random, 0, 2, 20);
     made.stall_odds = PICK(random, 0, 30, 300);
     made.read_fault_odds = PICK(random, 0, 30, 300);
     made.allocation_fault_odds = PICK(random, 0, 0, 4, 30);
+    made.settings.client_bytes = PICK(random, 0, 0, made.cap_bytes / 2, made.cap_bytes / 12);
+    made.settings.client_heap_bytes = PICK(random, 0, 0, 0, 0, 16, 40) * KIB;
+    made.own_burst = PICK(random, false, true);
+    made.mod_odds = PICK(random, 0, 2);
+    made.keep_odds = PICK(random, 0, 2);
+    made.decode_odds = PICK(random, 0, 3, 10);
     return made;
 }
 
@@ -48,6 +55,7 @@ static setup calm_setup(uint64_t start_ns, uint64_t load_ns) {
 }
 
 static void play_episode(sim *sim, uint64_t length_ns) {
+    sim->store.settings.client_heap_bytes = sim->setup.settings.client_heap_bytes;
     sim->play = clients_play;
     sim->play_ns = sim->now_ns;
     sim_run_until(sim, sim->now_ns + length_ns);
@@ -60,15 +68,25 @@ static file_set unread_file(sim *sim) {
     return set;
 }
 
-/* The first client always has urgent loads waiting. It and a second also have one each of the
- * lowest priority, and those must not starve. */
+static void play_stream(sim *sim, client *client, size_t slot) {
+    const request *range = client->requests[REQUESTS - 1 - slot];
+    if (range && sim->now_ns < range->lease.urgency.deadline_ns)
+        return;
+    EXPECT(!range || range->ready || range->failed, "a stream's range misses its deadline");
+    client_read_ahead(sim, client, slot, STREAM_AHEAD_NS);
+}
+
+/* The first client always has urgent loads waiting, and a stream that must never run dry. It and a
+ * second also have one load each of the lowest priority, and those must not starve. */
 static void play_backlog(sim *sim) {
     for (size_t i = 0; i <= REQUESTS; i++) {
         client *client = &sim->clients[i / REQUESTS];
         size_t slot = i % REQUESTS;
         const request *asked = client->requests[slot];
         urgency urgency = {.priority = slot ? 100 : -100, .deadline_ns = NEVER_NS};
-        if (!asked || asked->ready || asked->failed)
+        if (slot >= REQUESTS - STREAM_SLOTS)
+            play_stream(sim, client, REQUESTS - 1 - slot);
+        else if (!asked || asked->ready || asked->failed)
             client_ask(sim, client, slot, unread_file(sim), urgency);
         else
             EXPECT(sim->now_ns - asked->asked_ns < (BACKLOG_S - 1) * NS_PER_S, "a request starves");

@@ -1,4 +1,4 @@
-/* A simulation's start and end, its content, and how it fails. */
+/* A simulation's start and end, and how it fails. */
 #include "sim/sim.h"
 
 #include "support/faults.h"
@@ -65,33 +65,6 @@ bool one_in(sim *sim, uint64_t odds) {
     return odds != 0 && below(sim, odds) == 0;
 }
 
-uint64_t file_bytes(const file *file, uint64_t version) {
-    return file->most_bytes - file->most_bytes * (version % 3) / 16;
-}
-
-uint64_t bytes_id(const file *file, uint64_t version) {
-    if (file->kin && !file->collides)
-        return hash_number(file->kin * 3 + version % 3);
-    return hash_number(hash_text(file->path) + version);
-}
-
-file_set random_set(sim *sim, size_t count) {
-    file_set set = {.count = count};
-    size_t first = below(sim, FILES), stride = 1 + below(sim, FILES / MOST_SET);
-    for (size_t i = 0; i < count; i++)
-        set.files[i] = &sim->files[(first + i * stride) % FILES];
-    return set;
-}
-
-/* Sizes of every order of magnitude, and some at the edges of a page and of a slice. */
-static uint64_t random_size(sim *sim) {
-    uint64_t largest_bytes = sim->setup.largest_bytes, page_bytes = sim->setup.page_bytes;
-    uint64_t edges[] = {0, 1, 63, 64, page_bytes - 1, page_bytes, SLICE_BYTES, SLICE_BYTES + 1};
-    if (one_in(sim, 8))
-        return edges[below(sim, COUNT_OF(edges))];
-    return below(sim, largest_bytes >> below(sim, 8));
-}
-
 sim *sim_create(const setup *setup, uint64_t seed) {
     sim *made = sim_allocate(sizeof *made);
     made->setup = *setup;
@@ -103,25 +76,17 @@ sim *sim_create(const setup *setup, uint64_t seed) {
     made->pages = sim_allocate(ALLOCATOR_SPAN_FACTOR * setup->cap_bytes / setup->page_bytes);
     list_init(&made->copies);
     list_init(&made->resolving);
-    for (size_t i = 0; i < FILES; i++) {
-        made->files[i].most_bytes = random_size(made);
-        made->files[i].kind = (work_kind)below(made, WORK_PUNCH);
-        if (i > 0 && one_in(made, setup->twin_odds)) {
-            size_t other = i - 1 - below(made, MIN(i, MOST_SET));
-            made->files[other].kin = made->files[other].kin ? made->files[other].kin : other + 1;
-            made->files[i] = made->files[other];
-            made->files[i].collides = one_in(made, setup->collision_odds);
-        }
-        snprintf(made->files[i].path, sizeof made->files[i].path, "f%zu", i);
-    }
+    content_init(made);
     store_host host = loop_host(made);
     EXPECT(store_init(&made->store, &host, setup->cap_bytes, setup->page_bytes), "no store");
     store_configure(&made->store, &setup->settings);
     made->store.now_ns = made->now_ns;
     threads_init(made);
     cells_init(made);
-    for (size_t i = 0; i < CLIENTS; i++)
+    for (size_t i = 0; i < CLIENTS; i++) {
         account_init(&made->clients[i].account, &loop_resolver);
+        list_init(&made->clients[i].all);
+    }
     return made;
 }
 
@@ -130,7 +95,7 @@ static void ask_for_the_whole_cap(sim *sim) {
     static file whole = {.path = "whole", .damaged = true};
     whole.most_bytes = sim->setup.cap_bytes - 1;
     client *last = &sim->clients[0];
-    client_ask(sim, last, 0, (file_set){{&whole}, 1}, (urgency){true, 0, NEVER_NS});
+    client_ask(sim, last, 0, (file_set){{&whole}, 1, PART_BYTES}, (urgency){true, 0, NEVER_NS});
     sim_settle(sim);
     EXPECT(last->requests[0]->lease.status == ASSETD_DAMAGED, "memory is held with no client left");
     client_kill(sim, last);
@@ -149,6 +114,10 @@ static void expect_nothing_left(const sim *sim) {
                    store->by_key.count + store->by_family.count ==
                0,
            "the store counts blobs at the end");
+    EXPECT(store_heap_bytes(store) + store->leased.bytes + store->leased.pages +
+                   store->really_leased.bytes + store->really_leased.pages ==
+               0,
+           "heap or room is counted at the end");
     EXPECT(sim->worlds.refused_bytes + sim->worlds.leaving_bytes == 0 &&
                list_empty(&sim->worlds.leaving) && list_empty(&sim->worlds.in_grace),
            "cells are left at the end");
@@ -160,6 +129,7 @@ sim_counts sim_finish(sim *sim) {
     faults_disarm(FAULT_ALLOCATION);
     sim->setup.read_fault_odds = 0;
     sim->store.settings.most_refs = 1;
+    sim->store.settings.client_bytes = sim->setup.settings.client_bytes = 0;
     for (size_t i = 0; i < CLIENTS; i++)
         client_kill(sim, &sim->clients[i]);
     sim_settle(sim);

@@ -1,6 +1,7 @@
 /* The daemon's real core under a virtual clock. Everything around the core is played here, from one
- * seed: the loop (loop.c), workers and the disk (threads.c), and games (clients.c, cells.c). What
- * the core decides is checked against a model that shares no code with it (memory.c, budget.c). */
+ * seed: the files (content.c), the loop (loop.c), workers and the disk (threads.c), and games
+ * (clients.c, cells.c). What the core decides is checked against a model that shares no code with
+ * it (memory.c, budget.c, quotas.c). */
 #ifndef SIM_SIM_H
 #define SIM_SIM_H
 
@@ -20,12 +21,20 @@ enum {
     FOCUS_POINTS = 2,
     MOST_WORKERS = 4,
     FETCHERS = 2,
+    MODS = 2,
+    RANGE_BYTES = 64 * KIB,
+    STREAM_SLOTS = 2, /* the last of a client's requests */
 };
+
+/* How a file is asked for. Its ranges have the numbers from PART_RANGE on. */
+enum { PART_BYTES, PART_DECODED, PART_RANGE };
 
 typedef struct file {
     char path[8];
     uint64_t most_bytes, version;
     work_kind kind;
+    uint64_t mod;      /* 0 is the base */
+    uint64_t slowness; /* of its decoding, which the core cannot foresee */
     bool damaged;
     /* Files of one kin, which is not 0, are copies in zips. Every third version has the same size
      * and checksum, and the same bytes too unless the file collides. */
@@ -36,18 +45,20 @@ typedef struct file {
 /* A file as it was when a name led to it. */
 typedef struct member {
     const file *file;
-    uint64_t version;
+    uint64_t version, part;
+    bool is_kept; /* by a client that keeps its content version */
 } member;
 
 typedef struct file_set {
     file *files[MOST_SET];
     size_t count;
+    uint64_t part;
 } file_set;
 
 /* One version of one file, at the place where the model saw it written. */
 typedef struct copy {
-    const file *file;
-    uint64_t bytes_id, offset, size_bytes, written_bytes;
+    member member;
+    uint64_t offset, size_bytes, written_bytes;
     bool loading;
     size_t readers;
     list in_memory;
@@ -55,8 +66,8 @@ typedef struct copy {
 
 typedef struct load {
     job job;
-    const file *file;
-    uint64_t version;
+    member member;
+    uint64_t skip_bytes; /* to work through before a range of a compressed file */
     copy *copy;
     bool with_thread, failed, differs, fetched;
     list in_begun, in_finished;
@@ -72,7 +83,7 @@ typedef struct thread {
     uint64_t wake_ns;
     load *load; /* that it is busy with until then */
     slice slice;
-    uint64_t cost_ns;
+    uint64_t cost_ns, work_bytes;
     tick_budget tick_budget;
     budget budget;
 } thread;
@@ -85,7 +96,7 @@ typedef struct request {
     member members[MOST_SET]; /* on disk when it was resolved */
     uint64_t generation;
     uint64_t resolve_ns; /* when another thread will have resolved it */
-    list in_resolving;
+    list in_resolving, in_client;
     copy *read[MOST_SET]; /* what the client reads, from ready until it lets go */
     bool ready, failed;
     uint64_t asked_ns, done_bytes;
@@ -103,7 +114,15 @@ typedef struct known_cell {
 typedef struct client {
     account account;
     request *requests[REQUESTS];
+    list all; /* those, and its cells' */
     bool burst;
+
+    uint64_t mod;
+    bool keeps;
+    uint64_t kept_versions[FILES], kept_generation;
+
+    file *streamed;
+    uint64_t next_range;
 
     world world;
     bool has_world, unreviewed;
@@ -118,9 +137,10 @@ typedef struct setup {
     uint64_t start_ns, cap_bytes, page_bytes, largest_bytes;
     store_settings settings;
     size_t workers;
-    bool keep_version;
+    bool unwatched, own_burst;
     /* Each is one chance in so many, or 0 for never. */
     uint64_t twin_odds, collision_odds, slow_resolve_odds;
+    uint64_t mod_odds, keep_odds, decode_odds;
     uint64_t block_odds, stall_odds, read_fault_odds, allocation_fault_odds;
 } setup;
 
@@ -128,6 +148,7 @@ typedef struct sim_counts {
     uint64_t steps, slices, loaded_bytes, punches, blocked_reads, revoked_in_flight;
     uint64_t ready, refused, unreadable, out_of_memory, cells_ready, cells_left, kills, evictions;
     uint64_t comparisons, collisions, copies, stepped;
+    uint64_t limited, lacked_heap, gave_way, modded, kept, lost, decoded, cut_short, ranges;
     uint64_t work_hash; /* of each slice's size, and its tick from the start */
 } sim_counts;
 
@@ -136,7 +157,7 @@ typedef struct sim {
     uint64_t random, now_ns;
     sim_counts counts;
 
-    file files[FILES];
+    file files[FILES], mod_files[MODS * FILES];
     file_set cell_sets[CELLS];
     char cell_names[CELLS][8];
     client clients[CLIENTS];
@@ -176,10 +197,21 @@ sim_counts sim_finish(sim *sim);
 void *sim_allocate(size_t size_bytes); /* zeroed, and out of the reach of injected faults */
 uint64_t below(sim *sim, uint64_t limit);
 bool one_in(sim *sim, uint64_t odds);
-uint64_t file_bytes(const file *file, uint64_t version);
-/* Equal for equal bytes. */
-uint64_t bytes_id(const file *file, uint64_t version);
+
+/* content.c */
+void content_init(sim *sim);
 file_set random_set(sim *sim, size_t count);
+member content_find(const sim *sim, const client *client, const file *named, uint64_t part);
+/* A zip keeps an old version, and a folder does not. */
+bool member_is_lost(const member *member);
+/* With no watch, a lease may get the version of a loose file that other leases have. */
+bool member_may_be_pinned(const sim *sim, const member *member);
+uint64_t member_offset(const member *member);
+uint64_t member_bytes(const member *member);
+uint64_t set_most_bytes(const sim *sim, const client *client, const file_set *set);
+/* Equal for equal bytes. */
+uint64_t bytes_id(const member *member);
+void member_describe(const sim *sim, const member *member, wanted *wanted);
 
 /* loop.c */
 extern const lease_resolver loop_resolver;
@@ -201,7 +233,7 @@ void budget_spend(const sim *sim, budget *budget, uint64_t now_ns, uint64_t cost
                   const char *what);
 /* For time that another thread spent on this one's behalf. */
 void budget_owe(budget *budget, uint64_t cost_ns);
-void budget_expect_unbudgeted(const sim *sim);
+void budget_expect_unbudgeted(const sim *sim, const job *job);
 
 /* memory.c */
 copy *memory_place(sim *sim, const load *load);
@@ -215,6 +247,12 @@ void memory_check(const sim *sim);
 void memory_expect_shared(const sim *sim);
 void memory_audit(const sim *sim);
 
+/* quotas.c */
+uint64_t client_read_bytes(const client *client);
+void quotas_admit(sim *sim, request *asked);
+void quotas_check(const sim *sim);
+void quotas_expect_crowded(const sim *sim, const request *refused);
+
 /* clients.c */
 request *request_create(sim *sim, client *client, file_set set, urgency urgency);
 void request_notice(sim *sim, request *request);
@@ -222,6 +260,8 @@ void request_destroy(sim *sim, request *request);
 void client_ask(sim *sim, client *client, size_t slot, file_set set, urgency urgency);
 void client_release(sim *sim, client *client, size_t slot);
 void client_kill(sim *sim, client *client);
+/* Asks for the next range of its stream, in one of the STREAM_SLOTS. */
+void client_read_ahead(sim *sim, client *client, size_t slot, uint64_t within_ns);
 void clients_play(sim *sim);
 void clients_expect_answered(const sim *sim);
 

@@ -7,6 +7,8 @@ TEST(seeded_clients_meet_every_kind_of_trouble_and_break_no_promise) {
     ck_assert(met.punches && met.evictions && met.blocked_reads && met.revoked_in_flight);
     ck_assert(met.cells_ready && met.cells_left && met.kills);
     ck_assert(met.comparisons && met.collisions && met.copies && met.stepped);
+    ck_assert(met.limited && met.lacked_heap && met.gave_way && met.modded && met.kept && met.lost);
+    ck_assert(met.decoded && met.cut_short && met.ranges);
 }
 
 TEST(a_review_that_lacks_memory_for_its_focus_points_is_not_reported_as_done) {
@@ -34,7 +36,7 @@ static sim *start_crowded(void) {
     sim *sim = sim_create(&setup, 1);
     for (size_t i = 0; i < 2; i++) {
         sim->files[i].most_bytes = 3 * MIB;
-        sim->cell_sets[i] = (file_set){{&sim->files[i]}, 1};
+        sim->cell_sets[i] = (file_set){{&sim->files[i]}, 1, PART_BYTES};
         cells_open(sim, &sim->clients[i]);
     }
     cells_set_level(sim, &sim->clients[1], 1, true);
@@ -83,7 +85,7 @@ TEST(a_game_that_never_confirms_does_not_keep_another_from_cutting_its_own_grace
     walker->world.grace_ns = 3600 * NS_PER_S;
     for (size_t cell = 2; cell < 4; cell++) {
         sim->files[cell].most_bytes = 600 * KIB;
-        sim->cell_sets[cell] = (file_set){{&sim->files[cell]}, 1};
+        sim->cell_sets[cell] = (file_set){{&sim->files[cell]}, 1, PART_BYTES};
         stand_in_cell(sim, walker, cell);
         ck_assert_ptr_nonnull(walker->cells[cell].request);
     }

@@ -8,6 +8,7 @@ static const uint64_t ns_per_kib[WORK_KINDS] = {[WORK_COPY] = 250,
                                                 [WORK_IMAGE] = 1300,
                                                 [WORK_SOUND] = 3500};
 enum { FRESH_NS_PER_KIB = 1100, SLICE_NS = 8000, MOST_EVENTS_DELAY_NS = 200000 };
+enum { LONGEST_DECODE_NS = 750000, DECODE_STEP_BYTES = 4096 };
 
 static bool is_fetcher(const sim *sim, const thread *thread) {
     return thread >= sim->threads + MOST_WORKERS;
@@ -56,7 +57,7 @@ static void put_back(sim *sim, load *load, bool ended, job_state state) {
 
 static void take(sim *sim, thread *thread, job *job, uint64_t cost_ns) {
     thread->load = CONTAINER_OF(job, load, job);
-    EXPECT(!thread->load->with_thread, "two threads have %s", thread->load->file->path);
+    EXPECT(!thread->load->with_thread, "two threads have %s", thread->load->member.file->path);
     thread->load->with_thread = true;
     thread->cost_ns = cost_ns;
     thread->wake_ns = sim->now_ns + cost_ns;
@@ -75,9 +76,12 @@ static void step_fetcher(sim *sim, thread *self, load *fetched) {
 
 static void end_slice(sim *sim, thread *self, load *load) {
     job *job = &load->job;
-    load->failed = load->file->damaged || one_in(sim, sim->setup.read_fault_odds);
+    load->failed = load->member.file->damaged || one_in(sim, sim->setup.read_fault_odds);
     bool blocked = !load->failed && !load->fetched && one_in(sim, sim->setup.block_odds);
-    uint64_t made_bytes = MIN(self->slice.size_bytes, job->target.size_bytes - job->done_bytes);
+    job->unmade_bytes = MIN(load->skip_bytes, self->work_bytes);
+    load->skip_bytes -= job->unmade_bytes;
+    uint64_t made_bytes =
+        MIN(self->work_bytes - job->unmade_bytes, job->target.size_bytes - job->done_bytes);
     if (blocked || load->failed)
         made_bytes = below(sim, MAX(made_bytes, 1)) * below(sim, 2);
     bool whole =
@@ -93,6 +97,19 @@ static void end_slice(sim *sim, thread *self, load *load) {
     put_back(sim, load, whole || load->failed, blocked ? JOB_BLOCKED : JOB_RUNNABLE);
 }
 
+/* A decoder looks at the clock after each step, since its speed depends on the file. */
+static uint64_t decoded_bytes(sim *sim, thread *self, uint64_t rate) {
+    const slice *slice = &self->slice;
+    uint64_t limit_ns = self->budget.limit_ns;
+    EXPECT(!slice->budgeted || !limit_ns ||
+               slice->left_ns <=
+                   limit_ns - MIN(limit_ns, budget_owed_ns(sim, &self->budget, sim->now_ns)),
+           "a decoder is given more time than its tick has left");
+    uint64_t steps = 1 + MIN(slice->left_ns, LONGEST_DECODE_NS) * KIB / rate / DECODE_STEP_BYTES;
+    sim->counts.cut_short += steps * DECODE_STEP_BYTES < slice->size_bytes;
+    return MIN(steps * DECODE_STEP_BYTES, slice->size_bytes);
+}
+
 static void start_slice(sim *sim, thread *self) {
     const slice *slice = &self->slice;
     EXPECT(slice->size_bytes <= SLICE_BYTES ||
@@ -100,14 +117,20 @@ static void start_slice(sim *sim, thread *self) {
                 slice->size_bytes <= WHOLE_BYTES),
            "a slice is larger than 256 KiB, and is not a whole asset of up to 8 MiB");
     uint64_t rate = ns_per_kib[slice->work.kind] + (slice->work.fresh ? FRESH_NS_PER_KIB : 0);
-    uint64_t cost_ns = SLICE_NS + slice->size_bytes * rate / KIB * (90 + below(sim, 20)) / 100;
+    const load *load = CONTAINER_OF(slice->job, struct load, job);
+    bool decodes = load->member.part == PART_DECODED;
+    rate *= decodes ? load->member.file->slowness : 1;
+    self->work_bytes =
+        decodes ? decoded_bytes(sim, self, rate)
+                : MIN(slice->size_bytes, load->skip_bytes + slice->job->target.size_bytes);
+    uint64_t cost_ns = SLICE_NS + self->work_bytes * rate / KIB * (90 + below(sim, 20)) / 100;
     if (one_in(sim, sim->setup.stall_odds))
         cost_ns += below(sim, 30 * NS_PER_MS);
     if (slice->budgeted) {
         budget_spend(sim, &self->budget, sim->now_ns, cost_ns, "loading");
         budget_owe(&self->budget, slice->job->debt_ns);
     } else {
-        budget_expect_unbudgeted(sim);
+        budget_expect_unbudgeted(sim, slice->job);
     }
     uint64_t tick = budget_tick(sim, sim->now_ns) - budget_tick(sim, sim->setup.start_ns);
     sim->counts.work_hash = hash_number(sim->counts.work_hash ^ (tick << 32 | slice->size_bytes));
