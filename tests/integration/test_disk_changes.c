@@ -4,6 +4,9 @@
 #include "support/mounts.h"
 #include "support/zips.h"
 
+#include <signal.h>
+#include <stdio.h>
+
 static test_daemon running;
 static assetd_client *client;
 
@@ -43,6 +46,24 @@ TEST(a_watched_file_loads_after_a_backup_and_a_write_through_its_link) {
     hold("a", 1);
     write_pattern("backup/b", 3, 100);
     hold("b", 3);
+    stop();
+}
+
+TEST_CASES(a_reload_in_the_middle_of_a_save_does_not_serve_the_unfinished_file, 2) {
+    enter_scratch();
+    write_pattern("content/a", 1, 100);
+    start("--set content.watch=on --mount content");
+    char bytes[100];
+    fill_pattern(bytes, 2, sizeof bytes);
+    size_t first_bytes = _i ? 50 : 0, rest_bytes = sizeof bytes - first_bytes;
+    FILE *save = fopen("content/a", "we");
+    REQUIRE(save && fwrite(bytes, 1, first_bytes, save) == first_bytes && fflush(save) == 0);
+    REQUIRE(kill(running.pid, SIGHUP) == 0);
+    PUMP_UNTIL(client, daemon_number(&running, "reloads") > 0);
+    assetd_asset failed = fail_to_hold("a", ASSETD_IO);
+    REQUIRE(fwrite(bytes + first_bytes, 1, rest_bytes, save) == rest_bytes && fclose(save) == 0);
+    require_changed(failed);
+    hold("a", 2);
     stop();
 }
 

@@ -13,6 +13,8 @@
  * file systems count whole seconds, or pairs of them. */
 #define FINE_STEP_NS (20 * NS_PER_MS)
 #define COARSE_STEP_NS (2 * NS_PER_S)
+/* To ask every file of a new mount for its writers would slow the scan. */
+#define SAVE_NS (60 * NS_PER_S)
 
 typedef struct scan {
     mount *mount;
@@ -92,6 +94,12 @@ static bool follow(const scan *scan, const char *path, bool is_link) {
            scan->observer->follow(scan->observer->user, path, is_link, scan->error);
 }
 
+static uint64_t age_ns(const struct stat *status) {
+    uint64_t changed_ns =
+        (uint64_t)status->st_ctim.tv_sec * NS_PER_S + (uint64_t)status->st_ctim.tv_nsec;
+    return stopwatch_read(CLOCK_REALTIME) - changed_ns;
+}
+
 static bool scan_file(scan *scan, const char *path, const struct stat *status) {
     if (scan->observer &&
         (holds(owned_tree_find(scan->tree, path), status) || is_unsettled(scan, path) ||
@@ -102,6 +110,11 @@ static bool scan_file(scan *scan, const char *path, const struct stat *status) {
         return false;
     scan->tree->changed |= !holds(node, status);
     directory_describe(node, status);
+    /* A new mount has no older version to serve during a save. With a version that the disk does
+     * not have, loads fail until the watch hears that the save is finished. */
+    if (scan->first && scan->mount->options.watched && age_ns(status) < SAVE_NS &&
+        writers_at(scan->mount, path) == WRITERS_SOME)
+        node->version = ~node->version;
     return true;
 }
 
@@ -174,11 +187,8 @@ static bool scan_child(scan *scan, const char *parent, int folder, const struct 
 }
 
 static uint64_t trusted_version(const struct stat *status) {
-    uint64_t changed_ns =
-        (uint64_t)status->st_ctim.tv_sec * NS_PER_S + (uint64_t)status->st_ctim.tv_nsec;
-    uint64_t age_ns = stopwatch_read(CLOCK_REALTIME) - changed_ns;
     uint64_t step_ns = status->st_ctim.tv_nsec ? FINE_STEP_NS : COARSE_STEP_NS;
-    return age_ns < step_ns ? 0 : version_of_file(status);
+    return age_ns(status) < step_ns ? 0 : version_of_file(status);
 }
 
 static bool read_children(scan *scan, const char *path, DIR *listing) {
