@@ -1,5 +1,6 @@
 #include "soak/content.h"
 
+#include "base/array.h"
 #include "base/table.h"
 #include "support/files.h"
 #include "support/test.h"
@@ -8,13 +9,20 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { HALFWAY_US = 20000 };
+enum { HALFWAY_US = 20000, MOD_STRIDE = 8 };
 
 typedef struct header {
-    uint32_t file, version;
+    uint32_t source, version;
 } header;
 
-content_name content_path(uint32_t file) {
+static char *ballast;
+
+uint32_t content_source(uint32_t file, mod mod) {
+    return file < FILES && file % MOD_STRIDE == 0 ? mod * SOURCES_PER_MOD + file : file;
+}
+
+content_name content_path(uint32_t source) {
+    uint32_t file = source % SOURCES_PER_MOD;
     content_name path;
     bool packed = file >= LOOSE_FILES && file != BALLAST;
     snprintf(path.text, sizeof path.text, "%s/%u", packed ? "packed" : "loose", file);
@@ -22,20 +30,20 @@ content_name content_path(uint32_t file) {
 }
 
 /* From a few bytes to several slices. Half of the rewrites keep the size. */
-size_t content_bytes(uint32_t file, uint32_t version) {
-    if (file == BALLAST)
+size_t content_bytes(uint32_t source, uint32_t version) {
+    if (source == BALLAST)
         return CAP_BYTES - 1;
-    size_t most_bytes = (size_t)(1 << 20) >> file % 9;
-    return sizeof(header) + hash_number(file + 1) % most_bytes + version / 2 % 4 * 24;
+    size_t most_bytes = (size_t)(1 << 20) >> source % 9;
+    return sizeof(header) + hash_number(source + 1) % most_bytes + version / 2 % 4 * 24;
 }
 
 static uint64_t seed_of(header header) {
-    return (uint64_t)header.file << 32 | header.version;
+    return (uint64_t)header.source << 32 | header.version;
 }
 
-char *content_make(uint32_t file, uint32_t version) {
-    header header = {file, version};
-    size_t size_bytes = content_bytes(file, version);
+char *content_make(uint32_t source, uint32_t version) {
+    header header = {source, version};
+    size_t size_bytes = content_bytes(source, version);
     char *bytes = calloc(size_bytes + 1, 1);
     REQUIRE(bytes);
     memcpy(bytes, &header, sizeof header);
@@ -43,16 +51,28 @@ char *content_make(uint32_t file, uint32_t version) {
     return bytes;
 }
 
-uint32_t content_version(uint32_t file, const void *bytes, size_t size_bytes) {
+uint32_t content_version(uint32_t source, const void *bytes, size_t size_bytes) {
     header header;
     if (size_bytes < sizeof header)
         return 0;
     memcpy(&header, bytes, sizeof header);
     const char *text = bytes;
-    bool whole = header.file == file && size_bytes == content_bytes(file, header.version) &&
+    bool whole = header.source == source && size_bytes == content_bytes(source, header.version) &&
                  is_pattern(text + sizeof header, seed_of(header), size_bytes - sizeof header) &&
                  text[size_bytes] == '\0';
     return whole ? header.version : 0;
+}
+
+const char *content_describe(const char *bytes, size_t size_bytes) {
+    header header = {0};
+    memcpy(&header, bytes, MIN(size_bytes, sizeof header));
+    size_t whole_bytes = content_bytes(header.source, header.version), right_bytes = 0;
+    char *right = content_make(header.source, header.version);
+    while (right_bytes < MIN(size_bytes, whole_bytes) && bytes[right_bytes] == right[right_bytes])
+        right_bytes++;
+    free(right);
+    return format("%zu bytes, whose first %zu are version %u of source %u, which has %zu",
+                  size_bytes, right_bytes, header.version, header.source, whole_bytes);
 }
 
 uint32_t content_member(uint32_t set, uint32_t index) {
@@ -68,27 +88,26 @@ static void write_in_halves(const char *path, const char *bytes, size_t size_byt
     REQUIRE(fclose(out) == 0);
 }
 
-static void write_version(const char *path, uint32_t file, uint32_t version, bool in_halves) {
-    char *bytes = content_make(file, version);
-    if (in_halves)
-        write_in_halves(path, bytes, content_bytes(file, version));
+void content_write(const char *folder, uint32_t source, uint32_t version, bool in_place) {
+    char path[64], *bytes = content_make(source, version);
+    size_t size_bytes = content_bytes(source, version);
+    snprintf(path, sizeof path, "%s/%s", folder, content_path(source).text);
+    if (in_place)
+        write_in_halves(path, bytes, size_bytes);
     else
-        write_file(path, bytes, content_bytes(file, version));
+        write_file(version == 1 ? path : "next", bytes, size_bytes);
+    REQUIRE(in_place || version == 1 || rename("next", path) == 0);
     free(bytes);
 }
 
-void content_write_file(uint32_t file, uint32_t version, bool in_place) {
-    const char *path = format("content/%s", content_path(file).text);
-    write_version(in_place || version == 1 ? path : "next", file, version, in_place);
-    REQUIRE(in_place || version == 1 || rename("next", path) == 0);
+void content_write_ballast(void) {
+    ballast = content_make(BALLAST, 1);
+    write_file(format("content/%s", content_path(BALLAST).text), ballast,
+               content_bytes(BALLAST, 1));
 }
 
-void content_write_pack(uint32_t version) {
-    for (uint32_t file = LOOSE_FILES; file < FILES; file++)
-        write_version(format("unpacked/%s", content_path(file).text), file, version, false);
-    shell_result result = shell("assetctl pack pack.zip unpacked");
-    if (result.status != 0)
-        test_fail(__FILE__, __LINE__, "%s", result.err);
+bool content_is_ballast(const void *bytes, size_t offset_bytes, size_t size_bytes) {
+    return memcmp(bytes, ballast + offset_bytes, size_bytes) == 0;
 }
 
 static void print_members(FILE *out, uint32_t set) {

@@ -1,19 +1,21 @@
-/* A game process: it churns assets, groups and a world at 30 frames a second, and checks every byte
- * when it arrives, after each reconnect, and before its release. Anything wrong ends it. */
+/* A game process: it churns assets, groups, images, sounds, a stream and a world at 30 frames a
+ * second. It checks every byte when it arrives, after each reconnect, and before its release.
+ * Anything wrong ends it. */
 #ifndef SOAK_GAME_H
 #define SOAK_GAME_H
 
-#include <stdatomic.h>
-#include <stdint.h>
+#include "assetd.h"
+#include "soak/board.h"
 
-/* In memory that the game shares with the soak. It outlasts each game that takes the seat. */
-typedef struct seat {
-    /* Not 0 asks the game to let go of everything. It then copies the number to `paused`. */
-    _Atomic uint64_t pause, paused;
-    _Atomic uint64_t heap_bytes; /* when it last paused */
-    _Atomic uint64_t frames, checked_bytes, holds, cells, changes, reconnects, refusals, unreadable;
-} seat;
+typedef struct role {
+    mod mod;
+    bool mounts_later;  /* with assetd_mount, and not in its options */
+    bool keeps_version; /* for a match, and then it connects again */
+} role;
 
-_Noreturn void game_run(seat *seat, const char *socket, uint64_t seed);
+_Noreturn void game_run(board *board, seat *seat, role role, const char *socket, uint64_t seed);
+
+/* A process may start while the daemon is down. */
+assetd_client *connect_patiently(const assetd_options *options);
 
 #endif

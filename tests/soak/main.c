@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum { WATCH_US = 50000, HOUR_S = 3600, DAY_S = 86400, MOST_DAYS = 30 };
+enum { OVERTIME_STEPS = 1200, STEPS_PER_CHANGE = 40 };
 
 typedef struct chore {
     const char *name;
@@ -21,12 +22,40 @@ typedef struct chore {
 static chore chores[] = {
     {.name = "games killed", .run = trouble_kill_game, .per_hour = 400, .least = 3},
     {.name = "games stopped", .run = trouble_stop_game, .per_hour = 400, .least = 3},
-    {.name = "daemons killed", .run = trouble_kill_daemon, .per_hour = 120, .least = 2},
+    {.name = "rounds of killing the daemon",
+     .run = trouble_kill_daemon,
+     .per_hour = 90,
+     .least = 1},
     {.name = "files rewritten", .run = trouble_rewrite_file, .per_hour = 3600, .least = 12},
-    {.name = "packs rewritten", .run = trouble_rewrite_pack, .per_hour = 40, .least = 1},
+    {.name = "packs rewritten", .run = trouble_rewrite_pack, .per_hour = 120, .least = 1},
+    {.name = "mods rewritten", .run = trouble_rewrite_mods, .per_hour = 120, .least = 1},
     {.name = "manifests rewritten", .run = trouble_rewrite_manifest, .per_hour = 240, .least = 2},
     {.name = "SIGHUPs", .run = trouble_hang_up, .per_hour = 120, .least = 2},
     {.name = "samples", .run = samples_take, .per_hour = 720, .least = LEAST_SAMPLES},
+};
+
+/* A run in which a kind of work never happened proves too little, and fails. */
+static const struct {
+    const char *name;
+    enum { ALWAYS, WITH_RESTARTS, BY_CHANCE } happens;
+} works[WORKS] = {
+    [CHECKED_BYTES] = {"MiB checked", ALWAYS},
+    [ASSETS] = {"assets and groups", ALWAYS},
+    [CELLS_LOADED] = {"cells", ALWAYS},
+    [IMAGES_DECODED] = {"images", ALWAYS},
+    [SOUNDS_DECODED] = {"sounds", ALWAYS},
+    [BYTE_STREAMS] = {"streams of bytes, read to the end", ALWAYS},
+    [SOUND_STREAMS] = {"streams of samples, read to the end", ALWAYS},
+    [MOD_FILES] = {"files of a game's own mod", ALWAYS},
+    [MOD_FILES_AFTER_RESTART] = {"of them after a reconnect", WITH_RESTARTS},
+    [KEPT_FILES] = {"files of a kept version, after other games had newer bytes", ALWAYS},
+    [VERSIONS_RESTORED] = {"kept versions that returned after a restart", WITH_RESTARTS},
+    [VERSIONS_GONE] = {"kept versions that were gone after a restart", WITH_RESTARTS},
+    [QUOTA_REFUSALS] = {"refusals by the quota, all to greedy clients", ALWAYS},
+    [CHANGES] = {"changes heard", ALWAYS},
+    [RECONNECTS] = {"reconnects", WITH_RESTARTS},
+    [NO_ROOM_REFUSALS] = {"refusals for lack of room", BY_CHANCE},
+    [FAILED_READS] = {"failed reads of files that had changed", BY_CHANCE},
 };
 
 /* A trouble falls anywhere in its share of the run, and a sample at the end of its share. */
@@ -43,7 +72,7 @@ static void plan(soak *soak, chore *chore) {
     uint64_t by_rate = (soak->duration_ns / NS_PER_S * chore->per_hour + HOUR_S - 1) / HOUR_S;
     chore->total = MAX(by_rate, chore->least);
     if (chore->run == samples_take)
-        chore->total = MIN(chore->total, MOST_SAMPLES);
+        soak->sample_count = chore->total = MIN(chore->total, MOST_SAMPLES);
     if (chore->run == trouble_kill_daemon && soak->one_daemon)
         chore->total = 0;
     schedule(soak, chore);
@@ -70,6 +99,25 @@ static void run_chores(soak *soak) {
     }
 }
 
+static const char *missing_work(const soak *soak) {
+    for (work work = 0; work < WORKS; work++)
+        if (soak->board->done[work] == 0 && works[work].happens != BY_CHANCE &&
+            !(works[work].happens == WITH_RESTARTS && soak->one_daemon))
+            return works[work].name;
+    return NULL;
+}
+
+/* A short run on a slow machine may need longer, and more changes, to do every kind of work. */
+static void run_overtime(soak *soak) {
+    soak_continue_games(soak, NEVER_NS);
+    for (int step = 0; step < OVERTIME_STEPS && missing_work(soak); step++) {
+        if (step % STEPS_PER_CHANGE == 0)
+            trouble_rewrite_pack(soak);
+        usleep(WATCH_US);
+        soak_watch(soak);
+    }
+}
+
 static uint64_t cpu_us(int who) {
     struct rusage use;
     getrusage(who, &use);
@@ -77,30 +125,18 @@ static uint64_t cpu_us(int who) {
                       use.ru_stime.tv_usec);
 }
 
-/* False if the games did nothing, since a run like that proves nothing. */
-static bool print_counts(const soak *soak) {
-    seat sum = {0};
-    for (const seat *each = soak->seats; each < soak->seats + soak->game_count; each++) {
-        sum.checked_bytes += each->checked_bytes;
-        sum.holds += each->holds;
-        sum.cells += each->cells;
-        sum.changes += each->changes;
-        sum.reconnects += each->reconnects;
-        sum.refusals += each->refusals;
-        sum.unreadable += each->unreadable;
-    }
+static void print_counts(const soak *soak) {
     putchar('\n');
     for (const chore *each = chores; each < chores + COUNT_OF(chores); each++)
         printf("%10" PRIu64 " %s\n", each->done, each->name);
-    printf("%10" PRIu64 " MiB checked\n%10" PRIu64 " assets and groups\n%10" PRIu64
-           " cells\n%10" PRIu64 " changes heard\n%10" PRIu64 " reconnects\n%10" PRIu64
-           " refusals for lack of room\n%10" PRIu64 " failed reads\n",
-           sum.checked_bytes >> 20, +sum.holds, +sum.cells, +sum.changes, +sum.reconnects,
-           +sum.refusals, +sum.unreadable);
+    printf("%10" PRIu64 " daemons killed\n", soak->restarts);
+    for (work work = 0; work < WORKS; work++)
+        printf("%10" PRIu64 " %s\n", soak->board->done[work] >> (work == CHECKED_BYTES ? 20 : 0),
+               works[work].name);
     uint64_t elapsed_us = (stopwatch_now_ns() - soak->start_ns) / NS_PER_US;
     printf("%10.1f%% of one core, for all processes\n",
            100 * (double)(cpu_us(RUSAGE_SELF) + cpu_us(RUSAGE_CHILDREN)) / (double)elapsed_us);
-    return sum.holds > 0 && sum.cells > 0 && sum.unreadable < sum.holds;
+    restarts_print(soak);
 }
 
 static uint64_t read_seconds(const char *text) {
@@ -122,8 +158,8 @@ static const char *read_arguments(soak *soak, int argc, char **argv) {
     soak->one_daemon = strcmp(argv[3], "one-daemon") == 0;
     if (soak->duration_ns == 0)
         return "DURATION takes a whole number such as 90, 90s, 30m or 1h, up to 720h";
-    if (*end || soak->game_count < 2 || soak->game_count > MOST_GAMES)
-        return "GAMES takes a number from 2 to 64";
+    if (*end || soak->game_count < LEAST_GAMES || soak->game_count > MOST_GAMES)
+        return "GAMES takes a number from 5 to 64";
     if (!soak->one_daemon && strcmp(argv[3], "crashes") != 0)
         return "MODE takes crashes or one-daemon";
     return NULL;
@@ -144,10 +180,16 @@ int main(int argc, char **argv) {
     for (chore *each = chores; each < chores + COUNT_OF(chores); each++)
         plan(&soak, each);
     run_chores(&soak);
+    run_overtime(&soak);
     soak_stop(&soak);
-    bool busy = print_counts(&soak), steady = samples_judge(&soak);
-    puts(!busy     ? "\nsoak failed: the games loaded next to nothing"
-         : !steady ? "\nsoak failed: a figure grew"
-                   : "\nsoak passed");
-    return busy && steady ? EXIT_SUCCESS : EXIT_FAILURE;
+    print_counts(&soak);
+    bool steady = samples_judge(&soak);
+    if (missing_work(&soak))
+        problem = format("there were no %s", missing_work(&soak));
+    else if (soak.board->done[FAILED_READS] >= soak.board->done[ASSETS])
+        problem = "most reads failed";
+    else if (!steady)
+        problem = "a figure grew";
+    puts(problem ? format("\nsoak failed: %s", problem) : "\nsoak passed");
+    return problem ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -2,6 +2,8 @@
 #include "soak/soak.h"
 
 #include "base/array.h"
+#include "soak/greedy.h"
+#include "soak/media.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -9,14 +11,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { TICK_HZ = 60, WORKING_SET_STRIDE = 5, WAIT_MS = 60000, POLL_US = 10000 };
-enum { DECODERS_BYTES = 2 << 20 };
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { SANITIZED = true };
-#else
-enum { SANITIZED = false };
-#endif
+enum { TICK_HZ = 60, WORKING_SET_STRIDE = 5, WAIT_MS = 60000 };
+enum { DECODERS_BYTES = 2 << 20, DECODER_KEPT_S = 32, TIDY_US = 400000 };
 
 /* A figure that needs time to warm up, or that varies with the churn, is judged only in a run of
  * `least_s` or more. */
@@ -33,6 +29,10 @@ static const struct {
     [FREE_EXTENTS] = {"free extents in play", 100, 16, 60},
     [TICK_CPU] = {"daemon CPU per tick, ns", 100, 0, 300},
 };
+
+static bool judges_heap(const soak *soak) {
+    return soak->duration_ns >= rules[DAEMON_HEAP].least_s * NS_PER_S;
+}
 
 static uint64_t count_descriptors(pid_t pid) {
     DIR *folder = opendir(format("/proc/%d/fd", pid));
@@ -90,14 +90,9 @@ static bool all_paused(soak *soak, uint64_t number) {
     usleep(POLL_US);
     soak_watch(soak);
     for (size_t i = 0; i < soak->game_count; i++)
-        if (soak->seats[i].paused != number)
+        if (soak->board->seats[i].paused != number)
             return false;
     return true;
-}
-
-static void set_pause(soak *soak, uint64_t number) {
-    for (size_t i = 0; i < soak->game_count; i++)
-        soak->seats[i].pause = number;
 }
 
 /* The watch may not have seen the last save yet, and then the caller asks again. */
@@ -120,18 +115,43 @@ static bool hold_newest(assetd_client *client, uint32_t file, uint32_t newest, a
     return false;
 }
 
-/* The ballast drives out the cache, and proves that all of the cap can still be had in one piece.
- */
-static assetd_client *load_working_set(const soak *soak) {
-    assetd_client *client = daemon_connect(&soak->daemon);
-    assetd_asset held;
-    PUMP_UNTIL(client, hold_newest(client, BALLAST, 1, &held));
+/* Whether the quota refuses the ballast. Otherwise the ballast must load. */
+static bool has_quota(assetd_client *client) {
+    assetd_asset held = assetd_acquire(client, content_path(BALLAST).text, NULL);
+    assetd_wait(client, held, WAIT_MS);
+    const void *bytes;
+    size_t size_bytes;
+    assetd_status status = assetd_view(client, held, &bytes, &size_bytes);
+    if (status == ASSETD_OK)
+        REQUIRE(size_bytes == CAP_BYTES - 1 && content_is_ballast(bytes, 0, size_bytes));
+    else if (!is_quota_refusal(status, assetd_last_error(client)))
+        test_fail(__FILE__, __LINE__, "with the games paused: %s", assetd_last_error(client));
     assetd_release(client, held);
-    for (uint32_t file = 0; file < FILES; file += WORKING_SET_STRIDE) {
-        uint32_t newest = file < LOOSE_FILES ? soak->versions[file] : soak->pack_version;
-        PUMP_UNTIL(client, hold_newest(client, file, newest, &held));
-    }
-    return client;
+    usleep(POLL_US);
+    return status != ASSETD_OK;
+}
+
+static void set_quota(soak *soak, assetd_client *client, bool on) {
+    soak_write_settings(on);
+    trouble_hang_up(soak);
+    PUMP_UNTIL(client, has_quota(client) == on);
+}
+
+/* With the quota off for a moment, the ballast drives out the cache, and proves that all of the cap
+ * can still be had in one piece. Then a greedy client must leave room for the working set. */
+static void load_working_set(soak *soak, assetd_client *client, assetd_client *greedy) {
+    set_quota(soak, client, false);
+    set_quota(soak, client, true);
+    greedy_fill(greedy);
+    soak->board->done[QUOTA_REFUSALS]++;
+    assetd_asset held;
+    for (uint32_t file = 0; file < FILES; file += WORKING_SET_STRIDE)
+        PUMP_UNTIL(client, hold_newest(client, file, soak->board->written[file], &held));
+    /* Soon after a worker has decoded, it frees its buffers, however many the play had left. */
+    held = assetd_acquire_image(client, media_image_path(0), NULL);
+    REQUIRE(assetd_wait(client, held, WAIT_MS) == ASSETD_OK);
+    if (judges_heap(soak))
+        usleep(TIDY_US);
 }
 
 static void measure_in_play(soak *soak) {
@@ -156,17 +176,20 @@ static uint64_t lasting_descriptors(const soak *soak) {
 }
 
 static void measure_at_equal_load(soak *soak) {
-    PUMP_UNTIL(NULL, status_number(soak, "leases") == 0);
-    assetd_client *client = load_working_set(soak);
+    /* A mount counts as a lease. */
+    PUMP_UNTIL(NULL, status_number(soak, "leases") == soak->lasting_mounts);
+    assetd_client *client = daemon_connect(&soak->daemon), *greedy = daemon_connect(&soak->daemon);
+    load_working_set(soak, client, greedy);
     /* Before the status, whose assetctl has a socket that may linger. */
     record(soak, DAEMON_DESCRIPTORS, lasting_descriptors(soak));
     uint64_t heap_bytes = status_number(soak, "heap.allocated_bytes");
     REQUIRE(heap_bytes > 0 || SANITIZED);
     record(soak, DAEMON_HEAP, heap_bytes);
-    record(soak, GAME_HEAP, soak->seats[VETERAN].heap_bytes);
+    record(soak, GAME_HEAP, soak->board->seats[VETERAN].heap_bytes);
     record(soak, GAME_DESCRIPTORS, most_in_a_game(soak, count_descriptors));
     record(soak, OLD_ARENAS, most_in_a_game(soak, count_old_arenas));
     assetd_disconnect(client);
+    assetd_disconnect(greedy);
 }
 
 static void print_sample(const soak *soak) {
@@ -180,14 +203,26 @@ static void print_sample(const soak *soak) {
     putchar('\n');
 }
 
+/* The daemon keeps a sound stream's decoder for 30 s, so its heap depends on what played last. So
+ * sounds are streamed only before the samples that no trend uses. A leak still shows. */
+static void plan_sound_streams(soak *soak, size_t next_sample) {
+    bool off = judges_heap(soak) && trend_uses(next_sample, soak->sample_count);
+    if (off && !soak->board->no_sound_streams)
+        soak->decoders_gone_ns = stopwatch_now_ns() + DECODER_KEPT_S * NS_PER_S;
+    soak->board->no_sound_streams = off;
+}
+
 void samples_take(soak *soak) {
+    for (; stopwatch_now_ns() < soak->decoders_gone_ns; usleep(POLL_US))
+        soak_watch(soak);
     measure_in_play(soak);
     uint64_t number = soak->series[TICK_CPU].count;
-    set_pause(soak, number);
+    soak->board->pause = number;
     soak_continue_games(soak, NEVER_NS);
     PUMP_UNTIL(NULL, all_paused(soak, number));
     measure_at_equal_load(soak);
-    set_pause(soak, 0);
+    plan_sound_streams(soak, number);
+    soak->board->pause = 0;
     print_sample(soak);
     samples_count_cpu(soak);
     soak->play_cpu_ns = 0;

@@ -1,15 +1,20 @@
 /* One soak: a daemon, its games, and what is done to them. main.c keeps the schedule, troubles.c
- * does the harm, and samples.c measures and judges. */
+ * and restart.c do the harm, and samples.c measures and judges. */
 #ifndef SOAK_SOAK_H
 #define SOAK_SOAK_H
 
-#include "soak/content.h"
 #include "soak/game.h"
 #include "soak/trend.h"
 #include "support/daemon.h"
 
 /* The first game is never killed, so that a leak in the library has time to show. */
-enum { MOST_GAMES = 64, VETERAN = 0 };
+enum { VETERAN = 0, LEAST_GAMES = 5, POLL_US = 10000 };
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { SANITIZED = true };
+#else
+enum { SANITIZED = false };
+#endif
 
 typedef enum figure {
     DAEMON_HEAP,
@@ -31,21 +36,30 @@ typedef struct player {
 
 typedef struct soak {
     uint64_t duration_ns, start_ns, random;
-    size_t game_count;
+    size_t game_count, lasting_mounts; /* of the games that stay connected through a pause */
     bool one_daemon;
 
     test_daemon daemon;
     player players[MOST_GAMES];
-    seat *seats;
-    uint32_t versions[LOOSE_FILES], pack_version, manifest_version;
+    board *board;
+    uint64_t restarts, most_bytes, most_rise_bytes; /* of all processes, after a restart */
 
     series series[FIGURES];
-    uint64_t play_start_ns;
+    size_t sample_count;
+    uint64_t play_start_ns, decoders_gone_ns;
     uint64_t cpu_seen_ns, play_cpu_ns; /* the daemon's: in all, and since play last began */
 } soak;
 
 void soak_start(soak *soak);
 void soak_stop(soak *soak);
+uint64_t soak_below(soak *soak, uint64_t limit);
+
+/* The child dies with the soak. */
+pid_t soak_fork(void);
+void soak_kill(const soak *soak, pid_t pid);
+
+/* Writes the daemon's settings, which a SIGHUP brings in. */
+void soak_write_settings(bool with_quota);
 
 /* Continues the games that are due, and fails if a process has died or a game is stuck. */
 void soak_watch(soak *soak);
@@ -56,8 +70,11 @@ void trouble_stop_game(soak *soak);
 void trouble_kill_daemon(soak *soak);
 void trouble_rewrite_file(soak *soak);
 void trouble_rewrite_pack(soak *soak);
+void trouble_rewrite_mods(soak *soak);
 void trouble_rewrite_manifest(soak *soak);
 void trouble_hang_up(soak *soak);
+
+void restarts_print(const soak *soak);
 
 void samples_count_cpu(soak *soak);
 void samples_take(soak *soak);

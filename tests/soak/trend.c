@@ -15,10 +15,19 @@ static uint64_t median(const uint64_t *values, size_t count) {
     return sorted[count / 2];
 }
 
+static size_t third_of(size_t count) {
+    return (count - count / 4) / 3;
+}
+
 trend trend_of(const series *series) {
-    size_t warm_up = series->count / 4, third = (series->count - warm_up) / 3;
-    return (trend){median(series->values + warm_up, third),
+    size_t third = third_of(series->count);
+    return (trend){median(series->values + series->count / 4, third),
                    median(series->values + series->count - third, third)};
+}
+
+bool trend_uses(size_t index, size_t count) {
+    size_t third = third_of(count);
+    return index >= count / 4 && (index < count / 4 + third || index >= count - third);
 }
 
 bool trend_grew(trend trend, uint64_t percent, uint64_t slack) {

@@ -21,6 +21,9 @@ typedef struct trend {
 
 trend trend_of(const series *series);
 
+/* Whether that sample, of a series of `count`, goes into either median. */
+bool trend_uses(size_t index, size_t count);
+
 /* Growth is a rise of more than `slack`, that is also at least `percent`. */
 bool trend_grew(trend trend, uint64_t percent, uint64_t slack);
 

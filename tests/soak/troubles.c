@@ -2,6 +2,8 @@
 #include "soak/soak.h"
 
 #include "base/array.h"
+#include "soak/greedy.h"
+#include "soak/media.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -14,46 +16,101 @@
 
 #define STUCK_NS (60 * NS_PER_S)
 
-static uint64_t below(soak *soak, uint64_t limit) {
+enum { GREEDY = 1 };
+
+/* The roles repeat, but only one game is greedy. The first LEAST_GAMES do every kind of work. */
+static const role roles[] = {{.mod = ZIP_MOD, .mounts_later = true},
+                             {0},
+                             {.keeps_version = true},
+                             {.mod = FOLDER_MOD},
+                             {0},
+                             {.mod = FOLDER_MOD, .keeps_version = true},
+                             {.mod = ZIP_MOD},
+                             {.mod = ZIP_MOD, .mounts_later = true, .keeps_version = true}};
+
+uint64_t soak_below(soak *soak, uint64_t limit) {
     return random_next(&soak->random) % limit;
+}
+
+pid_t soak_fork(void) {
+    fflush(stdout);
+    pid_t pid = fork();
+    REQUIRE(pid >= 0);
+    if (pid == 0)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return pid;
 }
 
 static void start_game(soak *soak, size_t index) {
     uint64_t seed = random_next(&soak->random);
-    fflush(stdout);
-    pid_t pid = fork();
-    REQUIRE(pid >= 0);
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        game_run(&soak->seats[index], soak->daemon.socket, seed);
-    }
+    seat *seat = &soak->board->seats[index];
+    seat->daemon = 0;
+    pid_t pid = soak_fork();
+    if (pid == 0 && index == GREEDY)
+        greedy_run(soak->board, seat, soak->daemon.socket);
+    if (pid == 0)
+        game_run(soak->board, seat, roles[index % COUNT_OF(roles)], soak->daemon.socket, seed);
     soak->players[index] = (player){.pid = pid, .frames_seen_ns = stopwatch_now_ns()};
+}
+
+/* The board changes before the disk does. */
+static uint32_t next_version(soak *soak, uint32_t source) {
+    soak->board->edits++;
+    return ++soak->board->written[source];
+}
+
+static void rewrite(soak *soak, const char *folder, uint32_t source, bool in_place) {
+    content_write(folder, source, next_version(soak, source), in_place);
+}
+
+static void pack(const char *arguments) {
+    shell_result result = shell("assetctl pack %s", arguments);
+    if (result.status != 0)
+        test_fail(__FILE__, __LINE__, "%s", result.err);
 }
 
 static void write_content(soak *soak) {
     for (uint32_t file = 0; file < LOOSE_FILES; file++)
-        content_write_file(file, ++soak->versions[file], false);
-    content_write_file(BALLAST, 1, false);
+        rewrite(soak, "content", file, false);
+    content_write_ballast();
+    media_write_images("media", NO_MOD);
+    media_write_images("mods/folder", FOLDER_MOD);
+    media_write_images("unpacked-mod", ZIP_MOD);
+    media_write_sounds("media");
+    pack("media.zip media");
     trouble_rewrite_pack(soak);
+    trouble_rewrite_mods(soak);
     REQUIRE(mkdir("manifests", S_IRWXU) == 0);
     trouble_rewrite_manifest(soak);
 }
 
+void soak_write_settings(bool with_quota) {
+    write_text("next", with_quota ? format("[limits]\nclient_bytes = %d\n", QUOTA_BYTES) : "");
+    REQUIRE(rename("next", "soak.conf") == 0);
+}
+
 void soak_start(soak *soak) {
     enter_scratch();
+    soak->board =
+        mmap(NULL, sizeof(board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(soak->board != MAP_FAILED);
     write_content(soak);
+    soak_write_settings(true);
     /* jemalloc counts what threads keep in their caches as allocated, and the daemon can flush only
      * its loop's. Which of several workers has an idle decoder is chance too. */
     setenv("MALLOC_CONF", "tcache:false", 1);
-    soak->daemon = daemon_start("--mount content --mount pack.zip --manifest manifests/world.json "
-                                "--set memory.cap=%d --set memory.spare_ms=100 "
-                                "--set content.watch=on --set budget.workers=%d",
-                                CAP_BYTES, soak->one_daemon ? 1 : 2);
-    soak->seats = mmap(NULL, MOST_GAMES * sizeof(seat), PROT_READ | PROT_WRITE,
-                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    REQUIRE(soak->seats != MAP_FAILED);
-    for (size_t i = 0; i < soak->game_count; i++)
+    soak->daemon =
+        daemon_start("--config soak.conf --mount content --mount pack.zip --mount media.zip "
+                     "--manifest manifests/world.json --set content.client_root=mods "
+                     "--set memory.cap=%d --set memory.spare_ms=100 "
+                     "--set content.watch=on --set budget.workers=%d",
+                     CAP_BYTES, soak->one_daemon ? 1 : 2);
+    soak->board->daemon = 1;
+    for (size_t i = 0; i < soak->game_count; i++) {
+        role role = roles[i % COUNT_OF(roles)];
+        soak->lasting_mounts += role.mod && !role.keeps_version;
         start_game(soak, i);
+    }
     soak->start_ns = soak->play_start_ns = stopwatch_now_ns();
 }
 
@@ -66,7 +123,7 @@ static _Noreturn void fail_dead(const soak *soak, pid_t pid, int status) {
 }
 
 /* A process that ended just before the kill must not pass for a victim. */
-static void kill_and_reap(const soak *soak, pid_t pid) {
+void soak_kill(const soak *soak, pid_t pid) {
     int status;
     REQUIRE(kill(pid, SIGKILL) == 0 && waitpid(pid, &status, 0) == pid);
     if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
@@ -75,7 +132,7 @@ static void kill_and_reap(const soak *soak, pid_t pid) {
 
 void soak_stop(soak *soak) {
     for (size_t i = 0; i < soak->game_count; i++)
-        kill_and_reap(soak, soak->players[i].pid);
+        soak_kill(soak, soak->players[i].pid);
     PUMP_UNTIL(NULL, daemon_number(&soak->daemon, "clients") == 0);
     REQUIRE(daemon_number(&soak->daemon, "memory.leased_bytes") == 0);
     daemon_stop(&soak->daemon);
@@ -98,7 +155,7 @@ void soak_watch(soak *soak) {
     uint64_t now_ns = stopwatch_now_ns();
     for (size_t i = 0; i < soak->game_count; i++) {
         player *each = &soak->players[i];
-        uint64_t frames = soak->seats[i].frames;
+        uint64_t frames = soak->board->seats[i].frames;
         if (frames != each->frames || each->continue_ns)
             each->frames_seen_ns = now_ns;
         each->frames = frames;
@@ -109,40 +166,40 @@ void soak_watch(soak *soak) {
 }
 
 void trouble_kill_game(soak *soak) {
-    size_t index = VETERAN + 1 + below(soak, soak->game_count - 1);
-    kill_and_reap(soak, soak->players[index].pid);
+    size_t index = VETERAN + 1 + soak_below(soak, soak->game_count - 1);
+    soak_kill(soak, soak->players[index].pid);
     start_game(soak, index);
 }
 
 void trouble_stop_game(soak *soak) {
-    player *victim = &soak->players[below(soak, soak->game_count)];
+    player *victim = &soak->players[soak_below(soak, soak->game_count)];
     REQUIRE(kill(victim->pid, SIGSTOP) == 0);
     victim->continue_ns =
-        stopwatch_now_ns() + below(soak, MIN(soak->duration_ns / 8, 8 * NS_PER_S));
-}
-
-/* Sometimes content changes while no daemon is there to see it. */
-void trouble_kill_daemon(soak *soak) {
-    samples_count_cpu(soak);
-    kill_and_reap(soak, soak->daemon.pid);
-    soak->cpu_seen_ns = 0;
-    if (below(soak, 2))
-        trouble_rewrite_file(soak);
-    usleep((useconds_t)below(soak, MIN(soak->duration_ns / 32, NS_PER_S) / NS_PER_US));
-    daemon_restart(&soak->daemon);
+        stopwatch_now_ns() + soak_below(soak, MIN(soak->duration_ns / 8, 8 * NS_PER_S));
 }
 
 void trouble_rewrite_file(soak *soak) {
-    uint32_t file = (uint32_t)below(soak, LOOSE_FILES);
-    content_write_file(file, ++soak->versions[file], below(soak, 2));
+    rewrite(soak, "content", (uint32_t)soak_below(soak, LOOSE_FILES), soak_below(soak, 2));
 }
 
 void trouble_rewrite_pack(soak *soak) {
-    content_write_pack(++soak->pack_version);
+    for (uint32_t file = LOOSE_FILES; file < FILES; file++)
+        rewrite(soak, "unpacked", file, false);
+    pack("pack.zip unpacked");
+}
+
+void trouble_rewrite_mods(soak *soak) {
+    for (uint32_t file = 0; file < FILES; file++) {
+        if (content_source(file, ZIP_MOD) == file)
+            continue;
+        rewrite(soak, "mods/folder", content_source(file, FOLDER_MOD), false);
+        rewrite(soak, "unpacked-mod", content_source(file, ZIP_MOD), false);
+    }
+    pack("mods/mod.zip unpacked-mod");
 }
 
 void trouble_rewrite_manifest(soak *soak) {
-    content_write_manifest(++soak->manifest_version);
+    content_write_manifest(next_version(soak, MANIFEST));
 }
 
 void trouble_hang_up(soak *soak) {
