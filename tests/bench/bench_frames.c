@@ -22,7 +22,7 @@ static double play_with_physfs(const corpus *game, frames *frames) {
             uint64_t before_ns = calls.wall_ns;
             timer_run(&calls);
             const void *bytes = with_physfs.take(&course, i);
-            timer_pause_file(&calls);
+            timer_pause(&calls);
             longest_ns = MAX(longest_ns, calls.wall_ns - before_ns);
             use_file(&game->files[i], bytes, &touching);
             with_physfs.drop(&course, i, bytes);

@@ -14,7 +14,7 @@ void timer_run(timer *timer) {
     timer->wall_ns -= stopwatch_now_ns();
 }
 
-void timer_pause_file(timer *timer) {
+void timer_pause(timer *timer) {
     timer->wall_ns += stopwatch_now_ns();
     timer->cpu_ns += stopwatch_read(CLOCK_THREAD_CPUTIME_ID);
 }
@@ -22,7 +22,7 @@ void timer_pause_file(timer *timer) {
 void use_file(const corpus_file *file, const void *bytes, timer *touching) {
     timer_run(touching);
     REQUIRE(touch_pages(bytes, file->size_bytes) == file->touched);
-    timer_pause_file(touching);
+    timer_pause(touching);
     corpus_check(file, bytes, file->size_bytes);
 }
 
@@ -47,12 +47,12 @@ void play_with_assetd(const corpus *game, daemon_plan plan, frames *frames) {
         conveyor_fill(&belt, MIN(frame * FILES_A_FRAME, game->count));
         require_ok(client, assetd_pump(client, PUMP_US));
         for (const void *bytes; (bytes = conveyor_peek(&belt, belt.released));) {
-            timer_pause_file(&calls);
+            timer_pause(&calls);
             use_file(&game->files[belt.released], bytes, &touching);
             timer_run(&calls);
             conveyor_release_oldest(&belt);
         }
-        timer_pause_file(&calls);
+        timer_pause(&calls);
         add_frame(frames, calls, touching);
         await_frame(&frame_ns);
     }
