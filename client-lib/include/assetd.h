@@ -187,7 +187,7 @@ assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, con
                                  assetd_asset *member);
 
 /* Turns the daemon's load budget off, for a loading screen. Burst mode lasts until you turn it off
- * or disconnect. */
+ * or disconnect. The setting budget.burst says whose loads it frees: by default, everyone's. */
 assetd_status assetd_burst(assetd_client *client, bool on);
 
 /* Adds a folder or a zip (PATH or PATH::PREFIX) until the handle is released. The new mount

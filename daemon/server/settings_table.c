@@ -58,9 +58,9 @@ const setting setting_table[SETTING_TOTAL] = {
      .summary = "The most leases for one client, counting each asset of a group, prefab or cell."},
     {"limits.client_bytes", SETTING_BYTES, AT(client_bytes), "off", "1K", "1024G", "off",
      .summary = "The most that one client may hold, counting identical bytes once."},
-    {"limits.client_heap", SETTING_BYTES, AT(client_heap_bytes), "2G", "1M", "1024G", "off",
+    {"limits.client_heap", SETTING_BYTES, AT(client_heap_bytes), "3G", "1M", "1024G", "off",
      .summary = "The most of the daemon's heap for one client's requests, cells and answers."},
-    {"limits.heap", SETTING_BYTES, AT(heap_bytes), "4G", "1M", "1024G", "off",
+    {"limits.heap", SETTING_BYTES, AT(heap_bytes), "6G", "1M", "1024G", "off",
      .summary = "The most of the daemon's heap for those of all clients together."},
 };
 

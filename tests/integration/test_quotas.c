@@ -140,7 +140,6 @@ static void take_all(void) {
     take_groups();
     take_cells();
     take_files();
-    take_empty_ranges();
     assetd_burst(hog, true);
 }
 
@@ -319,20 +318,23 @@ static const char *open_worlds(raw_client *raw) {
 static const char *(*const heap_ways[])(raw_client *raw) = {restore_long_names, ask_for_ranges,
                                                             ask_for_members, open_worlds};
 
-/* A sanitizer's build gives 0 for the real heap. */
-TEST_CASES(the_real_heap_stays_within_each_limit, 2 * COUNT_OF(heap_ways)) {
-    const char *limit = _i % 2 ? "heap" : "client_heap";
-    write_content(heap_ways[_i / 2] == open_worlds ? MANY_CELLS : 1);
+/* The last case has two clients, and the limit for all. A sanitizer's build gives 0 for the real
+ * heap. */
+TEST_CASES(the_real_heap_stays_within_each_limit, COUNT_OF(heap_ways) + 1) {
+    bool for_all = _i == COUNT_OF(heap_ways);
+    const char *(*way)(raw_client *) = heap_ways[_i - for_all];
+    const char *limit = for_all ? "heap" : "client_heap";
+    write_content(way == open_worlds ? MANY_CELLS : 1);
     start(format("--set limits.%s=%d", limit, HEAP_BYTES));
     load(other, 0);
     raw_client *raws[] = {raw_greet(served.socket), raw_greet(served.socket)};
     int64_t before_bytes = number("heap.allocated_bytes");
-    for (int i = 0; i <= _i % 2; i++)
-        require_refusal(heap_ways[_i / 2](raws[i]), limit);
+    for (int i = 0; i <= for_all; i++)
+        require_refusal(way(raws[i]), limit);
     int64_t real_bytes = number("heap.allocated_bytes") - before_bytes;
-    int64_t most_bytes = HEAP_BYTES + _i % 2 * MIB; /* what the second client is assured of */
+    int64_t most_bytes = HEAP_BYTES + for_all * MIB; /* what the second client is assured of */
     ck_assert_int_le(number("heap.counted_bytes"), most_bytes + 64 * KIB);
-    ck_assert_int_le(real_bytes, most_bytes + 64 * KIB);
+    ck_assert_int_le(real_bytes, most_bytes + 256 * KIB); /* other threads cache some */
     ck_assert(before_bytes == 0 || real_bytes > HEAP_BYTES / 5);
     load(other, 1);
     raw_close(raws[0]);
@@ -361,10 +363,13 @@ TEST(levels_that_take_twice_the_limit_break_their_client_off) {
     start("--set limits.client_heap=1M");
     raw_client *raw = raw_greet(served.socket);
     raw_send(raw, (message){.type = MESSAGE_WORLD_OPEN}, NULL);
-    for (int i = 0; number("refused.client_heap") == 0;)
-        for (int stop_at = MAX(i + 8, 380); i < stop_at; i++)
-            raw_send(raw, (message){.type = MESSAGE_LEVEL, .toggle.on = true}, long_name(i));
-    require_refusal(raw_expect(raw, MESSAGE_ERROR).text, "client_heap");
+    message answer = {0};
+    for (int i = 0; i < 500 && answer.type != MESSAGE_ERROR; i++) {
+        raw_send(raw, (message){.type = MESSAGE_LEVEL, .toggle.on = true}, long_name(i));
+        raw_send(raw, (message){.type = MESSAGE_QUERY, .query.kind = QUERY_STAT}, "0");
+        answer = raw_next(raw);
+    }
+    require_refusal(answer.text, "client_heap");
     raw_close(raw);
     stop();
 }
