@@ -6,7 +6,15 @@
 #include <string.h>
 
 /* A wait would carry on through the loss of the daemon, so it is taken in steps. */
-enum { STEP_MS = 100 };
+enum { STEP_MS = 100, STEPS_A_CHECK = 50 };
+
+/* A stopped daemon looks like a slow load, until a question times out. */
+static bool daemon_answers(command *command) {
+    json_t *status = command_ask(command, QUERY_STATUS, NULL);
+    bool answers = status != NULL;
+    json_decref(status);
+    return answers;
+}
 
 static bool write_bytes(const command *command, assetd_asset asset) {
     const void *data;
@@ -75,9 +83,10 @@ int command_get(command *command) {
 
     assetd_asset asset = form->acquire(command->client, path, NULL);
     assetd_status status = asset.id ? ASSETD_PENDING : ASSETD_INVALID;
-    while (status == ASSETD_PENDING) {
+    for (unsigned steps = 1; status == ASSETD_PENDING; steps++) {
         status = assetd_wait(command->client, asset, STEP_MS);
-        if (status == ASSETD_PENDING && !command_pump(command))
+        if (status == ASSETD_PENDING &&
+            (!command_pump(command) || (steps % STEPS_A_CHECK == 0 && !daemon_answers(command))))
             return COMMAND_FAILED;
     }
     bool done = command_check(command, status) && form->write(command, asset);

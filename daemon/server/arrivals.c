@@ -64,7 +64,7 @@ static bool take_greeting(sessions *sessions, int socket) {
     ssize_t size = recv(socket, packet, sizeof packet, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
     if (size < 0 && errno == EAGAIN)
         return false;
-    message hello;
+    message hello = {.text = ""};
     error error;
     if (size < 0 || (size == 0 && socket_hung_up(socket, true)))
         close(socket);
