@@ -172,14 +172,16 @@ static bool open_path(origin *origin, const char *path, error *error) {
 
 origin *origin_open(const char *path, const roots *roots, size_t prefix_bytes, bool follow_links,
                     error *error) {
-    origin *origin = create(path);
-    if (!origin || (roots && !(origin->roots = roots_copy(roots)))) {
-        origin_release(origin);
+    struct roots *own_roots = roots ? roots_copy(roots) : NULL;
+    origin *origin = roots && !own_roots ? NULL : create(path);
+    if (!origin) {
+        free(own_roots);
         fail_no_memory(error);
         return NULL;
     }
     origin->prefix_bytes = prefix_bytes;
     origin->follow_links = follow_links;
+    origin->roots = own_roots;
     if (open_path(origin, path, error))
         return origin;
     origin_release(origin);

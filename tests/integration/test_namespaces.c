@@ -213,6 +213,23 @@ TEST_CASES(own_mounts_follow_changes_on_disk, 2) {
     finish();
 }
 
+TEST(an_own_pattern_is_expanded_again_unless_its_version_is_kept) {
+    make_content();
+    pack("mods/0.pk3", "a 0", "b 0");
+    pack("mods/1.pk3", "a 1", "b 1");
+    serve("--mount base");
+    assetd_client *live = JOIN(.mounts = LIST("mods/*.pk3", "mods/red", "mods/*.pk3"));
+    assetd_client *kept = JOIN(.mounts = LIST("mods/*.pk3"), .keep_version = true);
+    ck_assert_str_eq(seen(live, "a"), "a 1");
+    pack("mods/2.pk3", "a 2", "b 2");
+    reload();
+    ck_assert_str_eq(seen(live, "a"), "a 2");
+    ck_assert_str_eq(seen(kept, "a"), "a 1");
+    REQUIRE(symlink("../base.zip", "mods/3.pk3") == 0);
+    require_refused((assetd_options){.mounts = LIST("mods/*3.pk3")}, ASSETD_DENIED, "client_root");
+    finish();
+}
+
 TEST(own_mounts_return_before_the_requests_that_need_them) {
     make_content();
     serve("--mount base");
