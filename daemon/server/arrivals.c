@@ -102,10 +102,6 @@ static void on_socket(uv_poll_t *poll, int status, int events) {
     end_wait(poll->data);
 }
 
-static arrival *oldest(const arrivals *arrivals) {
-    return CONTAINER_OF(arrivals->waiting.next, arrival, in_waiting);
-}
-
 static bool begin_wait(arrivals *arrivals, int socket) {
     arrival *made = malloc(sizeof *made);
     loop *loop = arrivals->sessions->services->loop;
@@ -124,9 +120,10 @@ static bool begin_wait(arrivals *arrivals, int socket) {
 }
 
 void arrivals_add(arrivals *arrivals, int socket) {
-    while (arrivals->count == MOST_WAITING ||
-           (arrivals->count > 0 && !descriptor_is_for_games(socket))) {
-        end_wait(oldest(arrivals));
+    LIST_EACH (link, &arrivals->waiting) {
+        if (arrivals->count < MOST_WAITING && descriptor_is_for_games(socket))
+            break;
+        end_wait(CONTAINER_OF(link, arrival, in_waiting));
         socket = descriptor_move_down(socket);
     }
     error error;
@@ -140,12 +137,16 @@ void arrivals_add(arrivals *arrivals, int socket) {
 }
 
 uint64_t arrivals_step(arrivals *arrivals, uint64_t now_ns) {
-    if (arrivals->count > 0 && oldest(arrivals)->due_ns <= now_ns)
-        end_wait(oldest(arrivals));
-    return arrivals->count > 0 ? oldest(arrivals)->due_ns : NEVER_NS;
+    LIST_EACH (link, &arrivals->waiting) {
+        arrival *oldest = CONTAINER_OF(link, arrival, in_waiting);
+        if (oldest->due_ns > now_ns)
+            return oldest->due_ns;
+        end_wait(oldest);
+    }
+    return NEVER_NS;
 }
 
 void arrivals_close(arrivals *arrivals) {
-    while (arrivals->count > 0)
-        close(forget(oldest(arrivals)));
+    LIST_EACH (link, &arrivals->waiting)
+        close(forget(CONTAINER_OF(link, arrival, in_waiting)));
 }
