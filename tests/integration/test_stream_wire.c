@@ -62,16 +62,17 @@ TEST(a_frame_that_two_ranges_share_is_read_whole_and_the_deadline_follows_the_bu
     assetd_disconnect(client);
 }
 
-TEST(a_stream_that_has_begun_waits_for_room_and_one_that_has_not_fails) {
+TEST_CASES(a_stream_that_has_begun_waits_for_room_and_one_that_has_not_fails, 2) {
+    assetd_status full = _i ? ASSETD_LIMIT : ASSETD_NO_ROOM;
     begin(FEATURE_RANGES, (assetd_stream_options){0});
     MOCK_SEND(&mock, .type = MESSAGE_FAILED, .text = "full",
-              .outcome = {next_range(0).acquire.id, ASSETD_NO_ROOM});
+              .outcome = {next_range(0).acquire.id, full});
     assetd_pump(client, 0);
-    REQUIRE_FAILURE(client, assetd_stream_status(stream, NULL), ASSETD_NO_ROOM, "full");
+    REQUIRE_FAILURE(client, assetd_stream_status(stream, NULL), full, "full");
     REQUIRE(assetd_stream_seek(stream, 0) == ASSETD_OK);
     answer(next_range(0), CHUNK_BYTES, 0);
     MOCK_SEND(&mock, .type = MESSAGE_FAILED, .text = "full",
-              .outcome = {next_range(CHUNK_BYTES).acquire.id, ASSETD_NO_ROOM});
+              .outcome = {next_range(CHUNK_BYTES).acquire.id, full});
     next_range(CHUNK_BYTES);
     ck_assert_int_eq(assetd_stream_status(stream, NULL), ASSETD_OK);
     assetd_disconnect(client);
