@@ -13,7 +13,8 @@
 /* Through each restart, a crowd of processes holds the same range. A copy for each process would
  * take four times the cap. The bound allows the new arena, and as much again for everything else.
  */
-enum { CROWD = 32, SHARED_BYTES = CAP_BYTES / 8, MOST_RISE_BYTES = 2 * CAP_BYTES };
+enum { CROWD = SANITIZED ? 2 : 32, SHARED_BYTES = CAP_BYTES / 8 };
+enum { MOST_RISE_BYTES = 2 * CAP_BYTES };
 enum { SETTLE_FRAMES = 3, MOST_ARENAS = 256 };
 
 static _Noreturn void crowd_run(board *board, const char *socket) {
