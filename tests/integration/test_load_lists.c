@@ -179,6 +179,23 @@ TEST(a_list_that_is_larger_than_the_cap_takes_half_and_follows_the_game) {
     end();
 }
 
+/* The new round starts at the missing file, with every lease of the list taken. */
+TEST(a_list_at_its_limit_goes_on_in_a_new_round) {
+    enter_scratch();
+    write_game(30, 100, "\"gone\", ");
+    begin("--set limits.leases=16");
+    load_list();
+    for (size_t i = 0; i < 2; i++)
+        use(i, 100);
+    PUMP_UNTIL(client, daemon_number(&server, "loads") == 10 && leased_bytes() == 8 * 100);
+    daemon_kill(&server);
+    daemon_restart(&server);
+    for (size_t i = 2; i < 5; i++)
+        use(i, 100);
+    PUMP_UNTIL(client, daemon_number(&server, "loads") >= 7);
+    end();
+}
+
 static const char *const tight[] = {"--set memory.cap=2M", "--set limits.leases=16",
                                     "--set limits.client_bytes=2M"};
 

@@ -19,7 +19,7 @@ typedef struct member {
     client_request *request; /* or NULL */
     uint64_t round;          /* in which it was asked for, or 0 */
     bool is_used;            /* the game has asked for it */
-    list in_list;            /* `pending` or `failed` */
+    list in_list;            /* `pending`, `used` or `spent` */
 } member;
 
 typedef struct load_list {
@@ -32,7 +32,9 @@ typedef struct load_list {
     member *members;
     size_t member_count, next;
     table by_name;
-    list pending, failed;
+    list pending;
+    list used;  /* kept for the game's repeats, until the next walk */
+    list spent; /* to be released: those that failed, and the used ones when a walk starts */
     size_t pending_count, held_count, used_count; /* of the members that have a request */
 
     /* An answer counts only in its generation of its daemon, so each of those is a new round. */
@@ -49,15 +51,21 @@ static void describe_member(const client_request *request, message *acquire) {
     acquire->acquire.flags |= ACQUIRE_AHEAD;
 }
 
+static void move_to(list *head, member *member) {
+    list_remove(&member->in_list);
+    list_append(head, &member->in_list);
+}
+
 static bool notify_member(client_request *request, error *error) {
     (void)error;
     member *member = *member_of(request);
     if (request->changed)
         return true;
     member->list->pending_count--;
-    list_remove(&member->in_list);
     if (request->status != ASSETD_OK)
-        list_append(&member->list->failed, &member->in_list);
+        move_to(&member->list->spent, member);
+    else if (!member->is_used)
+        list_remove(&member->in_list);
     return true;
 }
 
@@ -118,19 +126,17 @@ static bool is_for_room(assetd_status status) {
     return status == ASSETD_NO_ROOM || status == ASSETD_LIMIT;
 }
 
-static void drop_failed(load_list *list) {
-    member *failed = CONTAINER_OF(list_take(&list->failed), member, in_list);
-    if (is_for_room(failed->request->status)) {
-        failed->round = 0;
+static void drop_spent(load_list *list) {
+    member *spent = CONTAINER_OF(list_take(&list->spent), member, in_list);
+    if (is_for_room(spent->request->status)) {
+        spent->round = 0;
         list->is_full = true;
     }
-    release(list->client, detach(list, failed));
+    release(list->client, detach(list, spent));
 }
 
 static void visit_next(load_list *list) {
     member *member = &list->members[list->next++];
-    if (member->is_used && member->request)
-        release(list->client, detach(list, member));
     if (member->is_used || member->round == list->round)
         return;
     if (member->request || list->held_count < list->client->local.counters->most_leases / 2)
@@ -139,11 +145,11 @@ static void visit_next(load_list *list) {
         list->is_full = true;
 }
 
-/* A walk from the start releases what the game has used, and asks for what is missing. A list that
+/* A walk releases all that the game has used, and then asks for what is missing. A list that
  * ran out of room walks again once the game has used a quarter of what it holds. */
 static void rewind_if_due(load_list *list, uint64_t generation) {
     bool is_stale = list->generation != generation || list->opened_ns != list->client->opened_ns;
-    bool has_room = list->is_full && list->pending_count == 0 && list_empty(&list->failed) &&
+    bool has_room = list->is_full && list->pending_count == 0 && list_empty(&list->spent) &&
                     list->used_count > list->held_count / 4;
     if (!is_stale && !has_room)
         return;
@@ -152,6 +158,7 @@ static void rewind_if_due(load_list *list, uint64_t generation) {
     list->opened_ns = list->client->opened_ns;
     list->next = 0;
     list->is_full = false;
+    list_splice(&list->spent, &list->used);
 }
 
 static bool has_more(const load_list *list) {
@@ -169,8 +176,8 @@ static uint64_t run(pump_task *task, uint64_t deadline_ns) {
     for (unsigned count = 1;; count++) {
         if (generation != 0)
             rewind_if_due(list, generation);
-        if (!list_empty(&list->failed))
-            drop_failed(list);
+        if (!list_empty(&list->spent))
+            drop_spent(list);
         else if (asks && has_more(list) && list->pending_count < MOST_PENDING)
             visit_next(list);
         else
@@ -244,7 +251,8 @@ static assetd_status start(assetd_client *client, client_request *request) {
     *list =
         (load_list){.client = client, .request = request, .task = {.run = run, .end = end_task}};
     list_init(&list->pending);
-    list_init(&list->failed);
+    list_init(&list->used);
+    list_init(&list->spent);
     request->own.data = client_mapping_bytes(NULL, 0, 0);
     if (!(client->features & FEATURE_LOAD_LISTS))
         return client_fail(client, ASSETD_UNSUPPORTED,
@@ -292,6 +300,8 @@ client_request *load_lists_take(assetd_client *client, const request_spec *spec,
         if (!request)
             continue;
         list->used_count++;
+        if (request->status <= ASSETD_PENDING)
+            move_to(&list->used, member);
         if (!taken && !spec->owner && request->status == ASSETD_PENDING &&
             member->round == list->round && list->generation == local_generation(client) &&
             memcmp(&request->delivery, &client->delivery, sizeof(delivery)) == 0) {
