@@ -72,6 +72,7 @@ typedef struct assetd_physfs_file_ {
     assetd_physfs *assets;
     const char *path; /* follows this struct */
     uint64_t size_bytes, position;
+    int64_t modified_s;
     bool in_windows, waited;
 
     /* The whole file, or one window. `data` is NULL until it has loaded. */
@@ -139,10 +140,15 @@ static inline assetd_status assetd_physfs_load_(assetd_physfs_file_ *file) {
         assetd_physfs_unlock(file->assets);
         assetd_physfs_lock(file->assets);
     }
-    if (status == ASSETD_NO_ROOM && !file->in_windows) {
+    if ((status == ASSETD_NO_ROOM || status == ASSETD_LIMIT) && !file->in_windows) {
         file->in_windows = true;
         return assetd_physfs_load_(file);
     }
+    /* Windows of two versions would make a file that never existed. */
+    if (status == ASSETD_OK && file->in_windows &&
+        (assetd_stat(client, file->path, &entry) != ASSETD_OK ||
+         entry.size_bytes != file->size_bytes || entry.modified_s != file->modified_s))
+        status = ASSETD_IO;
     if (status == ASSETD_OK)
         status = assetd_view(client, file->asset, &file->data, &file->data_bytes);
     if (status != ASSETD_OK)
@@ -248,6 +254,7 @@ static inline PHYSFS_Io *assetd_physfs_open_(assetd_physfs *assets, const char *
     if (!file)
         return NULL;
     file->size_bytes = entry.size_bytes;
+    file->modified_s = entry.modified_s;
     file->in_windows = entry.size_bytes > ASSETD_PHYSFS_WHOLE_BYTES_;
     return &file->io;
 }

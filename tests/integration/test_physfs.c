@@ -91,15 +91,19 @@ TEST(a_zip_looks_and_reads_as_it_does_in_physfs) {
     finish();
 }
 
-TEST_CASES(a_file_that_is_large_or_past_the_cap_is_read_in_windows, 2) {
+TEST_CASES(a_file_that_is_large_or_past_a_limit_is_read_in_windows, 3) {
+    static const char *const limits[] = {"", "--set memory.cap=3M", "--set limits.client_bytes=3M"};
     enter_scratch();
-    write_pattern("content/film", 1, _i ? (16 << 20) + 1 : 5 << 20);
-    start(_i ? "--mount content" : "--mount content --set memory.cap=3M");
+    write_pattern("content/film", 1, _i ? 5 << 20 : (16 << 20) + 1);
+    start(format("--mount content %s", limits[_i]));
     REQUIRE(PHYSFS_mount("content", "own", 1));
     compare_reads("film", 7);
     PHYSFS_File *file = PHYSFS_openRead("film");
     REQUIRE(file && PHYSFS_readBytes(file, (char[1]){0}, 1) == 1);
     ck_assert_int_le(daemon_number(&server, "memory.leased_bytes"), 1 << 20);
+    write_pattern("content/film", 2, 2 << 20);
+    REQUIRE(PHYSFS_seek(file, 1 << 20));
+    REQUIRE_ERROR(PHYSFS_readBytes(file, (char[1]){0}, 1) == -1, PHYSFS_ERR_IO);
     REQUIRE(PHYSFS_close(file));
     PUMP_UNTIL(NULL, daemon_number(&server, "memory.leased_bytes") == 0);
     finish();
