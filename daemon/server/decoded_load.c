@@ -113,10 +113,12 @@ static reader_result decode(const slice *slice, arena *arena, error *error) {
     size_t size_bytes = (size_t)slice->size_bytes;
     if (slice->left_ns != NEVER_NS)
         size_bytes = MIN(size_bytes, BUDGETED_SLICE_BYTES);
-    if (slice->work.fresh && !arena_populate(arena, offset, size_bytes, error))
-        return READER_FAILED;
-    if (!state->aside)
+    /* A twin's target is its original, whose pages may be punched once the twin is cancelled. */
+    if (!state->aside) {
+        if (slice->work.fresh && !arena_populate(arena, offset, size_bytes, error))
+            return READER_FAILED;
         arena_reach(arena, offset, size_bytes);
+    }
     uint64_t spent_ns = stopwatch_now_ns() - start_ns;
     uint64_t most_ns = MIN(slice->left_ns - MIN(slice->left_ns, spent_ns), LONGEST_SLICE_NS);
     reader_result result =

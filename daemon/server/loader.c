@@ -26,7 +26,7 @@ struct loader {
     meter unload_meter;
     loader_figures counts;
     size_t bursting_count;
-    uint64_t punch_failed_ns; /* since when punches have freed nothing, or 0 */
+    uint64_t gripped_block, gripped_ns; /* where punches have freed nothing, and since when, or 0 */
     size_t job_count;
     uint64_t watch_ns; /* when to look for stuck loads next */
     bool has_logged_stuck;
@@ -72,11 +72,16 @@ static bool revoke_job(void *user, job *job) {
  * soon. A game that has pinned the page may not, and loads must go on: sweep.h then takes over. */
 static bool is_freed(loader *loader, range punched) {
     uint64_t end = punched.offset + punched.size_bytes, now_ns = loader->store.now_ns;
-    if (!loader->arena.huge || arena_next_committed(&loader->arena, punched.offset) >= end)
-        loader->punch_failed_ns = 0;
-    else if (loader->punch_failed_ns == 0)
-        loader->punch_failed_ns = now_ns;
-    return loader->punch_failed_ns == 0 || now_ns >= loader->punch_failed_ns + PINNED_AFTER_NS;
+    uint64_t kept = loader->arena.huge ? arena_next_committed(&loader->arena, punched.offset) : end;
+    if (kept >= end) {
+        loader->gripped_ns = 0;
+        return true;
+    }
+    /* The pages of an earlier failure may have been used again, and never punched. */
+    if (loader->gripped_ns == 0 || loader->gripped_block != block_at(kept).offset)
+        loader->gripped_ns = now_ns;
+    loader->gripped_block = block_at(kept).offset;
+    return now_ns >= loader->gripped_ns + PINNED_AFTER_NS;
 }
 
 static void note_punched(loader *loader, range punched) {
