@@ -65,11 +65,16 @@ manifest *manifest_load_within(const char *const *files, size_t file_count, size
     }
     manifest->warnings = warnings;
     manifest->disk_version = reads.version;
+    manifest->own_disk_version = reads.own_version;
     return manifest;
 }
 
 uint64_t manifest_disk_version(const manifest *manifest) {
     return manifest->disk_version;
+}
+
+uint64_t manifest_own_disk_version(const manifest *manifest) {
+    return manifest->own_disk_version;
 }
 
 const char *manifest_warnings(const manifest *manifest) {

@@ -58,8 +58,10 @@ const manifest_cell *manifest_cell_at(const manifest *manifest, size_t index);
 /* Every file that was read from the disk, tilesets and templates too, to watch. */
 const char *const *manifest_files(const manifest *manifest, size_t *count);
 
-/* Of the bytes that were read from those files. It is the same in every daemon. */
+/* Of the bytes that were read from those files, for the daemon's manifests and for a client's own.
+ * They are the same in every daemon. */
 uint64_t manifest_disk_version(const manifest *manifest);
+uint64_t manifest_own_disk_version(const manifest *manifest);
 
 /* Whether a file that was read from the mounts differs in `catalog`, or a map has come or gone in
  * the folder of a world that finds its maps by a pattern. It may wait for the disk. */

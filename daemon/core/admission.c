@@ -205,6 +205,11 @@ void lease_admit(store *store, lease *lease, size_t member_count) {
         queue_admission(store, lease);
 }
 
+void lease_admit_empty(store *store, lease *lease) {
+    lease_reset(store, lease, 0);
+    end_admission(store, lease);
+}
+
 static void rerank(store *store, lease *lease) {
     for (size_t left = store->settings.step_items; left > 0 && lease->steps_done < lease->ref_count;
          left--)

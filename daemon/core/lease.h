@@ -85,6 +85,9 @@ void lease_admit(store *store, lease *lease, size_t member_count);
 void lease_fail(store *store, lease *lease, assetd_status status, const char *cause);
 void lease_refuse(store *store, lease *lease, limit limit);
 
+/* Makes a lease of nothing ready. No limit refuses it, so it can stand for work that is done. */
+void lease_admit_empty(store *store, lease *lease);
+
 /* Has the account's prefetch give way while it is past a limit on the heap. Returns the limit that
  * it is still past, or LIMIT_NONE. */
 limit leases_fit_heap(store *store, account *account);

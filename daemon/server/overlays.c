@@ -34,15 +34,19 @@ static const part *find_part(const snapshot *in, const part *like) {
     return NULL;
 }
 
-static const overlay *find_overlay(const overlays *overlays, const part *parts, size_t count) {
-    for (const overlay *each = overlays->all; each < overlays->all + overlays->count; each++) {
-        size_t same = 0;
-        while (each->old->part_count == count && same < count &&
-               is_same_part(&each->old->parts[same], &parts[same]))
-            same++;
-        if (same == count)
+/* Whether its first parts are all those of `start`. */
+static bool begins_with(const snapshot *longer, const snapshot *start) {
+    size_t same = 0;
+    while (same < longer->part_count && same < start->part_count &&
+           is_same_part(&longer->parts[same], &start->parts[same]))
+        same++;
+    return same == start->part_count;
+}
+
+static const overlay *find_overlay(const overlays *overlays, const snapshot *like) {
+    for (const overlay *each = overlays->all; each < overlays->all + overlays->count; each++)
+        if (each->old->part_count == like->part_count && begins_with(each->old, like))
             return each;
-    }
     return NULL;
 }
 
@@ -97,17 +101,13 @@ static catalog *gather(const overlays *overlays, const snapshot *added, buffer *
     return NULL;
 }
 
-static void follow(overlays *overlays, snapshot *added, const settings *settings) {
-    if (!settings->watch || (!added && !overlays->watch))
-        return;
-    error error;
-    fail_no_memory(&error);
+static bool follow(overlays *overlays, snapshot *added, error *error) {
+    fail_no_memory(error);
     buffer files = {0};
     catalog *pool = gather(overlays, added, &files);
-    if (!pool || (!overlays->watch && !(overlays->watch = watch_create(&error))) ||
-        !watch_follow(overlays->watch, pool, (const char *const *)(void *)files.data,
-                      files.size_bytes / sizeof(char *), &error))
-        log_line("a client's mounts are not watched: %s", error.text);
+    bool done = pool && (overlays->watch || (overlays->watch = watch_create(error))) &&
+                watch_follow(overlays->watch, pool, (const char *const *)(void *)files.data,
+                             files.size_bytes / sizeof(char *), error);
     for (size_t i = 0; pool && i <= overlays->count; i++) {
         snapshot *each = i < overlays->count ? overlays->all[i].built : added;
         if (each)
@@ -115,6 +115,22 @@ static void follow(overlays *overlays, snapshot *added, const settings *settings
     }
     catalog_destroy(pool);
     buffer_free(&files);
+    return done;
+}
+
+static void follow_again(overlays *overlays) {
+    error error;
+    if (overlays->watch && !follow(overlays, NULL, &error))
+        log_line("a client's mounts are not watched: %s", error.text);
+}
+
+/* A mount with no watch would never change. It would also keep the watches that it got, and fail
+ * again ahead of every later mount. */
+static bool follow_added(overlays *overlays, snapshot *added, error *error) {
+    if (follow(overlays, added, error))
+        return true;
+    follow_again(overlays);
+    return false;
 }
 
 /* Building again */
@@ -179,20 +195,21 @@ void overlays_rebase(overlays *overlays, const snapshot *base, const snapshot *o
         end_rebuild(each, has_new_manifest, settings);
     }
     if (has_new_manifest)
-        follow(overlays, NULL, settings);
+        follow_again(overlays);
 }
 
-/* The watch's errors begin with the location of their mount. */
-static void blame(overlay *overlay, const error *error) {
+/* Returns whether the error is about one of its mounts, whose location then begins the text. */
+static bool blame(overlay *overlay, const error *error) {
     const catalog *catalog = overlay->old->catalog;
     for (size_t i = 0; i < catalog_mount_count(catalog); i++) {
         const char *location = catalog_mount_info(catalog, i).location;
         size_t length = strlen(location);
         if (strncmp(error->text, location, length) == 0 && error->text[length] == ':') {
             buffer_printf(&overlay->problems, "%s\n", error->text);
-            return;
+            return true;
         }
     }
+    return false;
 }
 
 void overlays_apply_watch(overlays *overlays, const snapshot *base, const settings *settings) {
@@ -204,12 +221,11 @@ void overlays_apply_watch(overlays *overlays, const snapshot *base, const settin
     error error;
     watch_changes changes;
     bool done = watch_apply(overlays->watch, pool, now_ns, &changes, &error);
-    bool has_new_manifest = false;
+    bool has_new_manifest = false, is_blamed = false;
     for (overlay *each = overlays->all; each < overlays->all + overlays->count; each++) {
         if (each->old->kept_base)
             continue;
-        if (!done)
-            blame(each, &error);
+        is_blamed |= !done && blame(each, &error);
         snapshot *fresh = snapshot_stack(base, each->old->parts, each->old->part_count);
         bool must_read = changes.files && has_manifests(each->old);
         if (fresh && !snapshot_take_newer(fresh, pool) && !must_read) {
@@ -221,8 +237,10 @@ void overlays_apply_watch(overlays *overlays, const snapshot *base, const settin
         has_new_manifest |= fresh && fresh->manifest != each->old->manifest;
     }
     catalog_destroy(pool);
+    if (!done && !is_blamed)
+        log_line("not reloaded for a client: %s", error.text);
     if (has_new_manifest)
-        follow(overlays, NULL, settings);
+        follow_again(overlays);
 }
 
 /* One client's change */
@@ -336,6 +354,19 @@ static snapshot *restack(const overlays *overlays, const snapshot *base, const s
     return NULL;
 }
 
+/* Kept manifests may be gone from the disk, while a client that has mounted more still has them. */
+static bool share_kept_manifests(const overlays *overlays, snapshot *fresh) {
+    const part *last = &fresh->parts[fresh->part_count - 1];
+    for (size_t i = 0; last->kind == PART_MANIFESTS && last->version && i < overlays->count; i++) {
+        const snapshot *each = overlays->all[i].old;
+        if (begins_with(each, fresh) && !manifest_is_stale(each->manifest, fresh->catalog)) {
+            snapshot_share_manifest(fresh, each);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A kept version must not take in a manifest that has changed on disk. An unmount cannot fail, so
  * it keeps a manifest that cannot be read again. */
 static bool read_manifests(snapshot *fresh, const snapshot *from, const part *added,
@@ -350,18 +381,19 @@ static bool read_manifests(snapshot *fresh, const snapshot *from, const part *ad
     buffer_free(&problems);
     if (!from->kept_base)
         return true;
-    uint64_t version = manifest_disk_version(fresh->manifest) | 1;
-    if (adds_manifests) {
-        fresh->parts[fresh->part_count - 1].version = version;
-        return check_version(added, version, error);
+    uint64_t own_version = manifest_own_disk_version(fresh->manifest);
+    bool is_same = manifest_disk_version(fresh->manifest) == manifest_disk_version(from->manifest);
+    if (is_same && adds_manifests) {
+        fresh->parts[fresh->part_count - 1].version = own_version | 1;
+        return check_version(added, own_version | 1, error);
     }
-    if (version == (manifest_disk_version(from->manifest) | 1))
+    if (is_same && own_version == manifest_own_disk_version(from->manifest))
         return true;
     snapshot_share_manifest(fresh, from);
     return !added->text ||
            FAIL(error, ASSETD_IO,
-                "%s: the manifests must be read again for it, and they have changed since the "
-                "content version that this client keeps",
+                "%s: the manifests must be read again for it, and they have changed on disk since "
+                "the content version that this client keeps; reload the daemon, and connect again",
                 added->text);
 }
 
@@ -382,6 +414,15 @@ static bool check_room(const stack_change *change, const settings *settings, err
     return fail_no_descriptor(error);
 }
 
+/* Removing a part is never refused. */
+static bool admit(overlays *overlays, snapshot *fresh, const stack_change *change,
+                  const settings *settings, error *error) {
+    if (change->added.text && !check_room(change, settings, error))
+        return false;
+    return !settings->watch || fresh->kept_base || follow_added(overlays, fresh, error) ||
+           !change->added.text;
+}
+
 void overlays_change(overlays *overlays, const snapshot *base, const snapshot *from,
                      stack_change *change, const settings *settings) {
     error *error = &change->error;
@@ -389,14 +430,13 @@ void overlays_change(overlays *overlays, const snapshot *base, const snapshot *f
     if (!fresh)
         return;
     /* The version of new manifests is known only once they are read. */
-    change->found = find_overlay(overlays, fresh->parts, fresh->part_count);
-    if (!change->found && read_manifests(fresh, from, &change->added, settings, error) &&
-        !(change->found = find_overlay(overlays, fresh->parts, fresh->part_count)) &&
-        (!change->added.text || check_room(change, settings, error))) {
+    change->found = find_overlay(overlays, fresh);
+    if (!change->found &&
+        (share_kept_manifests(overlays, fresh) ||
+         read_manifests(fresh, from, &change->added, settings, error)) &&
+        !(change->found = find_overlay(overlays, fresh)) &&
+        admit(overlays, fresh, change, settings, error))
         change->built = fresh;
-        if (!fresh->kept_base)
-            follow(overlays, fresh, settings);
-        return;
-    }
-    snapshot_destroy(fresh);
+    else
+        snapshot_destroy(fresh);
 }

@@ -39,7 +39,7 @@ static void take_change(stack_waiter *waiter, space *to, const error *failure) {
     const part *part = &to->snapshot->parts[stack->count];
     stack->parts[stack->count++] = part->mounts ? added : NULL;
     if (!added->restored)
-        lease_admit(store, &added->lease, 0);
+        lease_admit_empty(store, &added->lease);
     added->lease.version = part->version;
 }
 

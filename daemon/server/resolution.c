@@ -55,34 +55,41 @@ const char *path_list_next(const path_list *paths, size_t *cursor, bool *has_nee
     return record + 1;
 }
 
+/* Tells the loose files apart that one path can mean in different namespaces. */
+static uint64_t place_of(const origin *origin) {
+    if (!origin->roots)
+        return 0;
+    return hash_number(hash_number(hash_text(origin->name) + origin->opened.st_ino) +
+                       origin->prefix_bytes);
+}
+
 /* A loose file has no checksum. A blueprint's version is a hash of its bytes, which serves as one.
  * With no watch to announce a change, those who hold a loose file at one time share one version.
- * A kept version's file is of no family: it must neither become a newer file nor displace one. */
+ * A kept version's file is of no family and no generation: it must neither become a newer file nor
+ * stand in for one. */
 void source_describe(const blob_source *source, const snapshot *snapshot, wanted *wanted) {
     const entry *entry = &source->entry;
-    uint64_t path_hash = hash_text(entry->path);
     bool is_loose = entry->origin->kind == ORIGIN_DIRECTORY;
     family_kind of_path = source->range.is_set || snapshot->kept_base ? FAMILY_NONE
                           : snapshot->watched                         ? FAMILY_PATH
                                                                       : FAMILY_PINNED_PATH;
-    /* The same path in a client's own mount is another file. */
-    uint64_t place = entry->origin->roots ? hash_text(entry->origin->name) : 0;
+    uint64_t member =
+        is_loose ? place_of(entry->origin) + asset_path_hash(entry->path, false) : entry->version;
     blob_key key = source_key(source);
     uint64_t part = key.form + hash_number(hash_number(key.range_offset) + key.range_bytes);
-    *wanted = (struct wanted){
-        .key = key,
-        .size_bytes = source_size_bytes(source),
-        .shape = source_shape(source).packed,
-        .version = entry->version,
-        .family_kind = entry->flaw ? FAMILY_NONE
-                       : is_loose  ? of_path
-                                   : FAMILY_CHECKSUM,
-        .family = part + (is_loose ? place + asset_path_hash(entry->path, false) : entry->version),
-        .generation = snapshot->base_generation,
-        .is_streamed = source->range.is_streamed,
-        .path = entry->path,
-        .path_hash = path_hash,
-        .source = source};
+    *wanted = (struct wanted){.key = key,
+                              .size_bytes = source_size_bytes(source),
+                              .shape = source_shape(source).packed,
+                              .version = entry->version,
+                              .family_kind = entry->flaw ? FAMILY_NONE
+                                             : is_loose  ? of_path
+                                                         : FAMILY_CHECKSUM,
+                              .family = part + member,
+                              .generation = snapshot->kept_base ? 0 : snapshot->base_generation,
+                              .is_streamed = source->range.is_streamed,
+                              .path = entry->path,
+                              .path_hash = hash_text(entry->path),
+                              .source = source};
 }
 
 static blob_source *sources_of(const resolution *resolution) {

@@ -86,7 +86,7 @@ static void take_mounted(mount_waiter *waiter, const error *failure) {
         mounted->mount = NULL;
         lease_fail(store, &mounted->lease, failure->status, failure->text);
     } else if (mounted && !mounted->restored) {
-        lease_admit(store, &mounted->lease, 0); /* which cannot fail, and so strand the mount */
+        lease_admit_empty(store, &mounted->lease);
     }
 }
 

@@ -149,6 +149,18 @@ TEST_CASES(each_client_sees_its_own_mounts_and_shares_the_rest, 2) {
     finish();
 }
 
+TEST(a_held_file_does_not_stand_in_for_another_client_s_file_of_that_path) {
+    make_content();
+    write_text("mods/red/x/a", "deep a");
+    REQUIRE(symlink("red", "mods/current") == 0);
+    serve("--mount base");
+    ck_assert_str_eq(held(JOIN(.mounts = LIST("mods/current")), "x/a"), "deep a");
+    ck_assert_str_eq(held(JOIN(.mounts = LIST("mods/current::x")), "x/a"), "red a");
+    REQUIRE(shell("ln -sfn blue mods/current").status == 0);
+    ck_assert_str_eq(held(JOIN(.mounts = LIST("mods/current::/x")), "x/a"), "blue a");
+    finish();
+}
+
 TEST(a_later_mount_changes_only_its_own_client) {
     make_content();
     pack("mods/green.zip", "green a", "same b");
@@ -365,6 +377,49 @@ TEST(mounts_and_namespaces_are_limited) {
     finish();
 }
 
+TEST(a_mount_that_is_in_place_is_never_refused) {
+    make_content();
+    write_text("m.json", manifest("\"groups\": {\"all\": [\"a\", \"b\", \"zip/a\", \"zip/b\"]}"));
+    write_text("game.conf", "[limits]\nleases = 4\n");
+    serve("--mount base --mount base.zip::zip --manifest m.json --config game.conf");
+    assetd_client *client = JOIN(0);
+    assetd_asset all = assetd_acquire_group(client, "all", NULL);
+    ck_assert_str_eq(text_of(client, all), "");
+    write_text("game.conf", "[limits]\nleases = 3\n");
+    reload();
+    assetd_asset red = assetd_mount(client, "mods/red");
+    ck_assert_int_eq(assetd_wait(client, red, -1), ASSETD_OK);
+    assetd_release(client, all);
+    ck_assert_str_eq(seen(client, "a"), "red a");
+    assetd_release(client, red);
+    ck_assert_str_eq(seen(client, "a"), "base a");
+    finish();
+}
+
+/* Only a user namespace can lower the limit on watches without root. */
+TEST(a_mount_that_cannot_be_watched_is_refused_and_spoils_no_other) {
+    make_content();
+    const char *limit = "echo 64 >/proc/sys/user/max_inotify_watches";
+    if (shell("unshare -Ur sh -c '%s'", limit).status != 0) {
+        fprintf(stderr, "no user namespace, so a full inotify is not tested\n");
+        return;
+    }
+    REQUIRE(shell("mkdir mods/wide && cd mods/wide && mkdir $(seq 64)").status == 0);
+    is_watched = true;
+    serve("--mount base");
+    served.command = format("exec unshare -Ur sh -c \"%s; %s\"", limit, served.command);
+    restart();
+    require_refused((assetd_options){.mounts = LIST("mods/wide")}, ASSETD_LIMIT,
+                    "max_user_watches");
+    assetd_client *red = JOIN(.mounts = LIST("mods/red"));
+    held(red, "a");
+    write_text("mods/red/a", "redder a");
+    ck_assert_str_eq(await_event(red, ASSETD_EVENT_CHANGED).name, "a");
+    REQUIRE(rename("mods/wide", "mods/red/wide") == 0);
+    PUMP_UNTIL(NULL, strstr(read_file(served.log, NULL), "max_user_watches"));
+    finish();
+}
+
 TEST_CASES(a_kept_version_outlasts_a_patch_and_shares_what_is_unchanged, 2) {
     make_content();
     is_watched = _i;
@@ -412,6 +467,47 @@ TEST_CASES(a_kept_version_outlasts_a_patch_and_shares_what_is_unchanged, 2) {
     ck_assert(json_object_size(versions) == 2 &&
               json_array_size(json_object_get(versions, name)) == 2);
     json_decref(status);
+    finish();
+}
+
+TEST(a_kept_version_holds_no_other_client_back) {
+    make_content();
+    serve("--mount base");
+    ck_assert_str_eq(held(JOIN(0), "b"), "base b");
+    assetd_client *old = JOIN(.keep_version = true);
+    write_text("base/b", "patched b");
+    reload();
+    REQUIRE(assetd_wait(old, assetd_mount(old, "mods/red"), -1) == ASSETD_OK);
+    ck_assert_str_eq(held(old, "b"), "base b");
+    ck_assert_str_eq(seen(JOIN(0), "b"), "patched b");
+    finish();
+}
+
+TEST(a_kept_version_merges_with_no_newer_manifest) {
+    make_content();
+    write_text("m.json", group_with("old", "a"));
+    write_text("mods/m.json", group_with("kit", "a"));
+    serve("--mount base --manifest m.json");
+    write_text("m.json", group_with("new", "a"));
+    assetd_options keeping = {.keep_version = true, .manifests = LIST("mods/m.json")};
+    require_refused(keeping, ASSETD_IO, "have changed on disk");
+    reload();
+    assetd_client *client = join(keeping);
+    ck_assert_str_eq(text_of(client, assetd_acquire_group(client, "new", NULL)), "");
+    finish();
+}
+
+TEST(a_second_client_gets_the_kept_manifests_after_the_first_has_mounted_more) {
+    make_content();
+    write_text("mods/m.json", group_with("old", "a"));
+    serve("--mount base");
+    assetd_client *first = JOIN(.keep_version = true, .manifests = LIST("mods/m.json"));
+    REQUIRE(assetd_wait(first, assetd_mount(first, "mods/red"), -1) == ASSETD_OK);
+    write_text("mods/m.json", group_with("new", "a"));
+    assetd_client **second = &joined[joined_count++];
+    ck_assert_int_eq(assetd_connect_same(first, second), ASSETD_OK);
+    ck_assert_str_eq(text_of(*second, assetd_acquire_group(*second, "old", NULL)), "");
+    ck_assert_str_eq(seen(*second, "a"), "base a");
     finish();
 }
 

@@ -130,7 +130,8 @@ char *file_tree_read_asset(const file_tree *tree, const char *path, size_t *size
 static bool read_from_disk(const file_tree *tree, const char *path, text_file *file, error *error) {
     bool done = text_file_read_within(file, tree->roots, path, MANIFEST_MAX_FILE_MIB, error);
     if (tree->reads && done)
-        tree->reads->version += hash_bytes(file->text, file->size_bytes);
+        *(tree->roots ? &tree->reads->own_version : &tree->reads->version) +=
+            hash_bytes(file->text, file->size_bytes);
     else if (tree->reads)
         tree->reads->left_roots |= error->status == ASSETD_DENIED;
     return done;

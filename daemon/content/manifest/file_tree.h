@@ -13,7 +13,7 @@ typedef bool file_namer(void *user, const char *file, asset_path path, error *er
 
 /* What became of the reads from the disk. */
 typedef struct file_reads {
-    uint64_t version; /* of all their bytes */
+    uint64_t version, own_version; /* of the bytes that were read without roots, and within them */
     bool left_roots;
 } file_reads;
 

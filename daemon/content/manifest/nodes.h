@@ -38,7 +38,7 @@ struct manifest {
     const char **files;
     struct manifest_input *inputs;
     buffer warnings;
-    uint64_t disk_version;
+    uint64_t disk_version, own_disk_version;
     size_t cell_count, file_count;
 };
 
