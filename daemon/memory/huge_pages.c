@@ -19,7 +19,7 @@ enum { AHEAD_BLOCKS = 2 };
 /* After a collapse that took longer, workers take small pages and do not wait, for many times as
  * long as it took. */
 #define SLOW_NS (2 * NS_PER_MS)
-enum { SLOW_FACTOR = 16 };
+enum { SLOW_FACTOR = 64 };
 /* After the system had no huge page to give. */
 #define REST_NS NS_PER_S
 
