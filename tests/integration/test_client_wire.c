@@ -1,6 +1,7 @@
 /* What the client puts on the socket, and what it makes of a daemon that misbehaves or races. */
 #include "base/array.h"
 #include "protocol/blueprint.h"
+#include "src/assets/client.h"
 #include "support/client_checks.h"
 #include "support/mock_daemon.h"
 
@@ -214,6 +215,26 @@ TEST(unread_reload_failures_do_not_pile_up) {
     ck_assert(assetd_next_event(client, &event) && event.kind == ASSETD_EVENT_RELOAD_FAILED);
     ck_assert_str_eq(event.message, "try 3");
     ck_assert(!assetd_next_event(client, &event));
+}
+
+/* They take several of a stat's brief pumps to read. */
+TEST(a_stat_waits_for_a_daemon_that_is_still_answering_earlier_requests) {
+    begin();
+    static char packet[PROTOCOL_PACKET_BYTES], text[1001];
+    message earlier = {.type = MESSAGE_RELOAD_FAILED,
+                       .text = memset(text, '\033', sizeof text - 1),
+                       .text_bytes = sizeof text - 1,
+                       .outcome.status = ASSETD_INVALID};
+    size_t size_bytes = 0;
+    for (; size_bytes + message_bytes(&earlier) <= sizeof packet;
+         size_bytes += message_bytes(&earlier))
+        message_write(&earlier, packet + size_bytes);
+    for (size_t sent_bytes = 0; sent_bytes < 128 << 10; sent_bytes += size_bytes)
+        REQUIRE(packet_send(mock.socket, packet, size_bytes, -1));
+    MOCK_SEND(&mock, .type = MESSAGE_REPLY, .text = "none",
+              .outcome = {client->query.id + 1, ASSETD_NOT_FOUND});
+    client->patience_ns = 1;
+    ck_assert_int_eq(assetd_stat(client, "a", NULL), ASSETD_NOT_FOUND);
 }
 
 TEST(pool_reports_are_coalesced_and_the_last_one_wakes_the_descriptor) {

@@ -117,6 +117,7 @@ struct assetd_client {
 
     bool out_blocked;  /* the socket did not take `out` */
     int in_descriptor; /* that came with `in`, or -1 */
+    uint64_t messages_taken;
     size_t out_bytes, in_bytes, in_cursor;
     char out[PROTOCOL_PACKET_BYTES], in[PROTOCOL_PACKET_BYTES];
 };

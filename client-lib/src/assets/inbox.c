@@ -238,6 +238,7 @@ static inbox_result take_messages(assetd_client *client, uint64_t deadline_ns) {
             connection_break(client, &error);
         }
         client->in_cursor = next;
+        client->messages_taken++;
         if (count % MESSAGES_PER_CLOCK_READ == 0 && deadline_passed(deadline_ns))
             break;
     }

@@ -44,9 +44,11 @@ void client_query_receive(assetd_client *client, const message *reply) {
         client->query.answer = NULL;
 }
 
-static assetd_status await_answer(assetd_client *client, const buffer *answer) {
+/* The daemon answers in order, so its answers to earlier requests are progress too. */
+static assetd_status await_answer(assetd_client *client) {
     uint64_t heard_ns = stopwatch_now_ns(), lost_ns = NEVER_NS;
-    for (size_t heard_bytes = 0;;) {
+    for (;;) {
+        uint64_t messages_before = client->messages_taken;
         assetd_status pumped = client_pump_briefly(client);
         if (client->query.status != ASSETD_PENDING)
             return client->query.status;
@@ -55,9 +57,8 @@ static assetd_status await_answer(assetd_client *client, const buffer *answer) {
         uint64_t now_ns = stopwatch_now_ns();
         if (pumped == ASSETD_PENDING)
             lost_ns = MIN(lost_ns, now_ns);
-        if (pumped == ASSETD_PENDING || answer->size_bytes != heard_bytes)
+        if (pumped == ASSETD_PENDING || client->messages_taken != messages_before)
             heard_ns = now_ns;
-        heard_bytes = answer->size_bytes;
         uint64_t silence_ns = client->patience_ns *
                               (client->local.mounts_outstanding ? PATIENCES_WITH_MOUNT : PATIENCES);
         uint64_t give_up_ns =
@@ -81,7 +82,7 @@ assetd_status client_query(assetd_client *client, query_kind kind, uint32_t flag
     client->query.argument = argument;
     client->query.answer = answer;
     client_query_restore(client);
-    assetd_status status = await_answer(client, answer);
+    assetd_status status = await_answer(client);
     client->query.answer = NULL;
     list_remove(&client->query.unsent.in_queue);
     return status;
