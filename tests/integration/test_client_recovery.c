@@ -117,7 +117,7 @@ TEST(the_new_daemon_frees_the_old_arena_so_that_no_frame_has_to) {
     lose_daemon();
     regain_daemon();
     /* While it is stopped, the socket holds the arena's last descriptor. */
-    kill(server.pid, SIGSTOP);
+    daemon_suspend(server.pid);
     int watch = inotify_init1(IN_CLOEXEC);
     for (size_t file = 0; file < descriptors + 8; file++) {
         char target[64] = "", *path = format("/proc/self/fd/%zu", file);
@@ -154,6 +154,7 @@ TEST(stat_gives_up_on_a_daemon_that_does_not_come_back) {
     client->patience_ns = 20 * NS_PER_MS;
     daemon_kill(&server);
     REQUIRE_FAILURE(client, assetd_stat(client, "small", NULL), ASSETD_NO_DAEMON, server.socket);
+    client->patience_ns = 3 * NS_PER_S;
     regain_daemon();
     end();
 }
@@ -161,7 +162,7 @@ TEST(stat_gives_up_on_a_daemon_that_does_not_come_back) {
 TEST(stat_gives_up_on_a_daemon_that_is_stopped) {
     begin();
     client->patience_ns = 10 * NS_PER_MS;
-    REQUIRE(kill(server.pid, SIGSTOP) == 0 && waitpid(server.pid, NULL, WUNTRACED) == server.pid);
+    daemon_suspend(server.pid);
     REQUIRE_FAILURE(client, assetd_stat(client, "small", NULL), ASSETD_NO_DAEMON, "is it stopped?");
     REQUIRE(kill(server.pid, SIGCONT) == 0);
     client->patience_ns = 3 * NS_PER_S;

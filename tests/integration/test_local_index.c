@@ -57,7 +57,7 @@ TEST_CASES(local_answers_equal_the_daemons, 4) {
     assetd_client *client = daemon_connect(&daemon);
     await_index(client);
     if (_i % 2 == 0)
-        kill(daemon.pid, SIGSTOP);
+        daemon_suspend(daemon.pid);
     for (int i = 0; i < QUESTIONS; i++)
         ck_assert_str_eq(ask(client, texts[i], i % 3 == 0), answers[i]);
     kill(daemon.pid, SIGCONT);

@@ -7,7 +7,6 @@
 
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/wait.h>
 
 #define REQUIRE_ERROR(failed, code) (REQUIRE(failed), REQUIRE(PHYSFS_getLastErrorCode() == (code)))
 
@@ -242,7 +241,7 @@ TEST(a_waiting_thread_gives_up_the_lock_and_fails_if_the_daemon_never_returns) {
     start("--mount content");
     PHYSFS_Io *first = assetd_physfs_open_(&assets, "note"), *second = first->duplicate(first);
     pthread_t reader;
-    REQUIRE(kill(server.pid, SIGSTOP) == 0 && waitpid(server.pid, NULL, WUNTRACED) == server.pid);
+    daemon_suspend(server.pid);
     REQUIRE(pthread_create(&reader, NULL, read_four, first) == 0);
     PUMP_UNTIL(NULL, is_waited_for(first));
     void *result;

@@ -8,7 +8,6 @@
 #include <pty.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -94,8 +93,7 @@ TEST_CASES(every_call_without_a_timeout_gives_up_on_a_stopped_daemon, 2) {
     assetd_client *game = _i ? connect_private() : daemon_connect(&served), *second;
     pid_t pid = only_child();
     game->patience_ns = 2 * NS_PER_MS;
-    REQUIRE(kill(pid, SIGSTOP) == 0 &&
-            waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WSTOPPED | WNOWAIT) == 0);
+    daemon_suspend(pid);
     REQUIRE_FAILURE(game, assetd_stat(game, "note", NULL), ASSETD_NO_DAEMON, "stopped");
     REQUIRE_FAILURE(game, assetd_list(game, "*", NULL, NULL), ASSETD_NO_DAEMON, "stopped");
     REQUIRE_FAILURE(second, assetd_connect_same(game, &second), ASSETD_NO_DAEMON, "stopped");

@@ -61,7 +61,7 @@ TEST_CASES(a_save_in_any_style_is_one_reload_of_the_finished_file, 3) {
         ck_assert(fwrite(bytes + 1000, 1, 2000, file) == 2000 && fclose(file) == 0);
     } else if (_i == 1) {
         /* Stopped, the daemon meets both steps together however slowly this test runs. */
-        kill(served.pid, SIGSTOP);
+        daemon_suspend(served.pid);
         unlink("content/a");
         write_file("content/a", bytes, sizeof bytes);
         kill(served.pid, SIGCONT);

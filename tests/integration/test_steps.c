@@ -82,7 +82,8 @@ TEST(clients_that_hang_up_in_the_middle_of_long_work_leave_nothing_behind) {
         require_whole_group(steady, group);
         assetd_release(steady, group);
     }
-    PUMP_UNTIL(steady, daemon_number(&daemon, "memory.leased_bytes") == 0);
+    PUMP_UNTIL(steady, daemon_number(&daemon, "clients") == 1 &&
+                           daemon_number(&daemon, "memory.leased_bytes") == 0);
     ck_assert_int_eq(daemon_number(&daemon, "leases"), 0);
     ck_assert_int_eq(daemon_number(&daemon, "load_failures"), 0);
     assetd_disconnect(steady);
@@ -151,7 +152,7 @@ TEST(a_mount_that_fails_after_its_client_has_left_harms_nobody) {
     for (int i = 0; i < 20000; i++)
         assetd_acquire(leaving, "base", NULL);
     catch_up(leaving);
-    kill(daemon, SIGSTOP);
+    daemon_suspend(daemon);
     assetd_mount(leaving, "missing.zip");
     assetd_pump(leaving, 1000000);
     assetd_disconnect(leaving);

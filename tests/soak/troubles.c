@@ -133,8 +133,9 @@ void soak_kill(const soak *soak, pid_t pid) {
 void soak_stop(soak *soak) {
     for (size_t i = 0; i < soak->game_count; i++)
         soak_kill(soak, soak->players[i].pid);
-    PUMP_UNTIL(NULL, daemon_number(&soak->daemon, "clients") == 0);
-    REQUIRE(daemon_number(&soak->daemon, "memory.leased_bytes") == 0);
+    /* Leases end in steps after their client has left, and a reload's comparison has its own. */
+    PUMP_UNTIL(NULL, daemon_number(&soak->daemon, "clients") == 0 &&
+                         daemon_number(&soak->daemon, "memory.leased_bytes") == 0);
     daemon_stop(&soak->daemon);
 }
 

@@ -73,6 +73,11 @@ void daemon_kill(test_daemon *daemon) {
     end(daemon, SIGKILL);
 }
 
+void daemon_suspend(pid_t pid) {
+    REQUIRE(kill(pid, SIGSTOP) == 0 &&
+            waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WSTOPPED | WNOWAIT) == 0);
+}
+
 assetd_client *daemon_connect(const test_daemon *daemon) {
     assetd_client *client;
     if (assetd_connect(&(assetd_options){.socket = daemon->socket}, &client) != ASSETD_OK)

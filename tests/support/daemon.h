@@ -27,6 +27,9 @@ void daemon_stop(test_daemon *daemon);
 void daemon_kill(test_daemon *daemon);
 void daemon_restart(test_daemon *daemon);
 
+/* Sends SIGSTOP to a child, and waits until all its threads have stopped. */
+void daemon_suspend(pid_t pid);
+
 assetd_client *daemon_connect(const test_daemon *daemon);
 
 /* `assetctl status --json`, for the caller to free, and one number in it: "memory.cap_bytes". */
