@@ -43,7 +43,7 @@ const char *media_sound_path(uint32_t sound) {
 }
 
 bool media_is_image(uint32_t image, mod mod, assetd_image decoded) {
-    picture right = pictures[mod][image];
+    picture right = pictures[mod == FOLDER_MOD ? mod : NO_MOD][image];
     return decoded.width == right.width && decoded.height == right.height &&
            memcmp(decoded.pixels, right.pixels, picture_bytes(right)) == 0;
 }

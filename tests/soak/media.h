@@ -1,5 +1,6 @@
-/* The soak's images and sounds, and what each format's own library makes of them. Each mod has
- * its own images. They never change. */
+/* The soak's images and sounds, and what each format's own library makes of them. The folder mod
+ * has its own images. None is ever rewritten, since the daemon remembers each version's header, up
+ * to a limit that would take days to reach. */
 #ifndef SOAK_MEDIA_H
 #define SOAK_MEDIA_H
 

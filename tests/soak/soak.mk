@@ -10,6 +10,8 @@ $(SOAK): $(call objects,$(filter-out tests/soak/test_%,$(wildcard tests/soak/*.c
 
 $(B)/tests/soak/test_soak: $(call objects,tests/soak/content.c tests/soak/trend.c) | $(SOAK)
 
+# glibc counts the blocks in its thread cache as in use, which would look like a game's leak.
 .PHONY: soak
 soak: all $(SOAK)
-	@tests/soak/aged $(SOAK) '$(DURATION)' '$(GAMES)' '$(MODE)'
+	@GLIBC_TUNABLES=glibc.malloc.tcache_count=0 \
+		tests/soak/aged $(SOAK) '$(DURATION)' '$(GAMES)' '$(MODE)'

@@ -75,7 +75,6 @@ static void write_content(soak *soak) {
     content_write_ballast();
     media_write_images("media", NO_MOD);
     media_write_images("mods/folder", FOLDER_MOD);
-    media_write_images("unpacked-mod", ZIP_MOD);
     media_write_sounds("media");
     pack("media.zip media");
     trouble_rewrite_pack(soak);
