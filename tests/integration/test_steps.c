@@ -1,10 +1,12 @@
 /* Work that the daemon does in steps or in the background, while clients come and go around it. */
 #include "support/client_checks.h"
+#include "support/images.h"
 #include "support/loading.h"
 #include "support/raw.h"
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Several steps' worth of each. */
@@ -87,6 +89,35 @@ TEST(clients_that_hang_up_in_the_middle_of_long_work_leave_nothing_behind) {
     ck_assert_int_eq(daemon_number(&daemon, "leases"), 0);
     ck_assert_int_eq(daemon_number(&daemon, "load_failures"), 0);
     assetd_disconnect(steady);
+    daemon_stop(&daemon);
+}
+
+/* The exit punches the arena, and under a sanitizer it also looks for leaks. */
+TEST(a_daemon_that_stops_in_the_middle_of_long_work_leaves_every_view_whole) {
+    test_daemon daemon = start("--set content.client_root=content --set content.watch=on");
+    write_pattern("content/large/one", 1, 5 * MIB);
+    free(save_image("content/large/image", make_png((png_plan){.width = 900, .height = 900}))
+             .pixels);
+    uint64_t seed = 1;
+    for (int round = 0; round < 6; round++) {
+        assetd_client *game = daemon_connect(&daemon);
+        assetd_asset held = load_asset(game, "7");
+        assetd_acquire(game, "large/one", NULL);
+        assetd_acquire_image(game, "large/image", NULL);
+        assetd_mount(game, "content/large::mod");
+        assetd_pump(game, 0);
+        raw_client *raw = raw_greet(daemon.socket);
+        for (uint64_t id = 1; id <= 3; id++)
+            begin_long_work(raw, id, random_next(&seed) % 8);
+        if (round % 2)
+            kill(daemon.pid, SIGHUP);
+        usleep(random_next(&seed) % (500 << round));
+        daemon_stop(&daemon);
+        REQUIRE(views_pattern(game, held, 7, FILE_BYTES));
+        raw_close(raw);
+        assetd_disconnect(game);
+        daemon_restart(&daemon);
+    }
     daemon_stop(&daemon);
 }
 
