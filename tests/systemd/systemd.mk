@@ -2,4 +2,7 @@
 .PHONY: check-systemd
 check-systemd: deb $(B)/tests/assetd-planted
 	@config/install-packages <tests/systemd/packages.txt
-	@tests/systemd/boot $(B)/assetd_$(VERSION)_amd64.deb $(B)/tests/assetd-planted $(B)/systemd
+	@package=$(B)/assetd_$(VERSION)_amd64.deb && \
+		depends=$$(dpkg-deb -f $$package Depends | sed 's/ *([^)]*)//g; s/ //g') && \
+		tests/systemd/boot $(B)/systemd "dbus-user-session,libpam-systemd,$$depends" \
+		tests/systemd/inside $$package $(B)/tests/assetd-planted

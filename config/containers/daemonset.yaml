@@ -1,0 +1,109 @@
+# One daemon on each node. docs/containers.md explains the choices.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: assetd
+data:
+  assetd.conf: |
+    [memory]
+    cap = 1G
+
+    [content]
+    mount = /srv/game/base/*.pk3
+    client_root = /srv/game/mods
+
+    [limits]
+    client_bytes = 512M
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: assetd
+spec:
+  selector:
+    matchLabels:
+      app: assetd
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      # Two daemons cannot share a socket, so the old daemon stops first.
+      maxSurge: 0
+      maxUnavailable: 1
+  minReadySeconds: 10
+  template:
+    metadata:
+      labels:
+        app: assetd
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9737"
+    spec:
+      # A full node must not evict the daemon that its games need.
+      priorityClassName: system-node-critical
+      automountServiceAccountToken: false
+      securityContext:
+        seccompProfile:
+          type: RuntimeDefault
+      initContainers:
+        # The kubelet makes a host's folder for root, and fsGroup does not apply to it.
+        - name: folders
+          image: assetd:1.1.0
+          command: [chown, "7370:7370", /run/assetd, /var/cache/assetd]
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [CHOWN]}
+          volumeMounts:
+            - {name: socket, mountPath: /run/assetd}
+            - {name: quarantine, mountPath: /var/cache/assetd}
+      containers:
+        - name: daemon
+          image: assetd:1.1.0
+          securityContext: &confined
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources:
+            # Twice the cap, since games keep a dead daemon's arena, and room for the heap.
+            requests: {cpu: 500m, memory: 2560Mi}
+            limits: {memory: 2560Mi}
+          # The daemon answers only after it has read its mounts and manifests.
+          startupProbe:
+            exec: &status
+              command: [sh, -c, assetctl status >/dev/null]
+            periodSeconds: 2
+            timeoutSeconds: 10
+            failureThreshold: 150
+          readinessProbe:
+            exec: *status
+            timeoutSeconds: 10
+          livenessProbe:
+            exec: *status
+            timeoutSeconds: 10
+          volumeMounts:
+            - {name: socket, mountPath: /run/assetd}
+            - {name: quarantine, mountPath: /var/cache/assetd}
+            - {name: settings, mountPath: /etc/assetd, readOnly: true}
+            - {name: content, mountPath: /srv/game, readOnly: true}
+        - name: metrics
+          image: assetd:1.1.0
+          command: [assetd-serve-metrics, "9737"]
+          ports:
+            - {name: metrics, containerPort: 9737}
+          securityContext: *confined
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 256Mi}
+          volumeMounts:
+            - {name: socket, mountPath: /run/assetd, readOnly: true}
+      volumes:
+        - name: socket
+          hostPath: {path: /run/assetd, type: DirectoryOrCreate}
+        - name: quarantine
+          hostPath: {path: /var/cache/assetd, type: DirectoryOrCreate}
+        - name: content
+          hostPath: {path: /srv/game, type: Directory}
+        - name: settings
+          configMap: {name: assetd}
