@@ -72,7 +72,7 @@ spec:
           # The daemon answers only after it has read its mounts and manifests.
           startupProbe:
             exec: &status
-              command: [sh, -c, assetctl status >/dev/null]
+              command: [assetctl, status]
             periodSeconds: 2
             timeoutSeconds: 10
             failureThreshold: 150

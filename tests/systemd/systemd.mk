@@ -1,6 +1,7 @@
 # `make check-systemd` runs the units for real, in a virtual machine. It is not part of `make test`.
 .PHONY: check-systemd
-check-systemd: deb $(B)/tests/assetd-planted
+check-systemd: $(B)/tests/assetd-planted
+	@$(MAKE) --no-print-directory deb
 	@config/install-packages <tests/systemd/packages.txt
 	@package=$(B)/assetd_$(VERSION)_amd64.deb && \
 		depends=$$(dpkg-deb -f $$package Depends | sed 's/ *([^)]*)//g; s/ //g') && \
