@@ -64,13 +64,15 @@ TEST(every_whole_program_compiles_without_a_warning) {
     ck_assert_int_gt(programs, 0);
 }
 
-TEST(the_readmes_first_program_loads_an_asset_and_explains_a_miss) {
+TEST(the_readmes_first_program_decodes_an_image_and_explains_a_miss) {
     enter_scratch();
     build_first_of("README.md");
-    write_pattern("content/wall.tga", 1, 12345);
+    /* One row of two pixels, each as blue, green and red. */
+    static const uint8_t tga[] = {[2] = 2, [12] = 2, [14] = 1, [16] = 24, [18] = 1, 2, 3, 4, 5, 6};
+    write_file("content/wall.tga", tga, sizeof tga);
     shell_result run = shell("./program content wall.tga");
     ck_assert_msg(run.status == 0, "%s", run.err);
-    ck_assert_str_eq(run.out, "wall.tga: 12345 bytes\n");
+    ck_assert_str_eq(run.out, "2 x 1 pixels; the first has red 3\n");
     run = shell("./program content Wall.tga");
     ck_assert_int_eq(run.status, 1);
     REQUIRE_TEXT(run.err, "did you mean \"wall.tga\"");
