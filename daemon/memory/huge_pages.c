@@ -16,11 +16,9 @@
 /* The thread works this far ahead of a budgeted worker, so the budget sets its pace too. */
 enum { AHEAD_BLOCKS = 2 };
 
-/* After a collapse that took longer, workers take small pages and do not wait, for many times as
- * long as it took. */
+/* After a slow collapse, workers take small pages and do not wait, for the length of a rest. After
+ * the system had no huge page to give, nobody tries for that long. */
 #define SLOW_NS (2 * NS_PER_MS)
-enum { SLOW_FACTOR = 64 };
-/* After the system had no huge page to give. */
 #define REST_NS NS_PER_S
 
 typedef enum block_state {
@@ -78,7 +76,7 @@ static void collapse(huge_pages *huge, block *block) {
     uint64_t end_ns = stopwatch_now_ns();
     pthread_mutex_lock(&huge->lock);
     if (end_ns - start_ns > SLOW_NS)
-        huge->slow_until_ns = end_ns + SLOW_FACTOR * (end_ns - start_ns);
+        huge->slow_until_ns = end_ns + REST_NS;
     huge->figures.busy_ns += end_ns - start_ns;
     if (refused)
         huge->resume_ns = end_ns + REST_NS;
