@@ -1,6 +1,6 @@
 # `make bench` runs each tests/bench/bench_*.c in turn, and ONLY=NAME those whose path holds NAME.
 # Without ONLY it ends with `make bench-compare`, which sets release 1.0's rows beside today's.
-# docs/performance.md describes them, and the BENCH_ settings.
+# docs/benchmarks.md describes them, and the BENCH_ settings.
 BENCH_SOURCES := $(wildcard tests/bench/bench_*.c)
 BENCHES := $(patsubst %.c,$(B)/%,$(BENCH_SOURCES))
 BENCH_SHARED := $(B)/obj/bench.a

@@ -1,7 +1,7 @@
 """compare.py OLD_TREE NEW_BUILD PROGRAM...
 
 Runs release 1.0's own benchmark programs and today's in turn, and judges each row that both have.
-docs/performance.md gives the rule."""
+docs/benchmarks.md gives the rule."""
 import json
 import os
 import statistics
