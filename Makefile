@@ -55,7 +55,7 @@ $(PARTS): $(CLIENT_OBJECTS) $(call objects,$(filter-out %/main.c,$(DAEMON_SOURCE
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(B)/assetd: $(B)/obj/daemon/server/main.o $(PARTS)
+$(B)/assetd: $(B)/obj/daemon/main.o $(PARTS)
 	@$(LINK) $^ $(ALLOCATOR) $(LIBRARIES) -o $@
 
 $(B)/assetctl: $(B)/obj/daemon/ctl/main.o $(PARTS)

@@ -23,7 +23,7 @@ $(RESULTS:.result=): $(B)/%: $(B)/obj/%.o $(SUPPORT) $(PARTS)
 	@$(LINK) $(WITH_FAULTS) $(filter %.o,$^) $(SUPPORT) $(PARTS) $(LIBRARIES) $(CHECK_LIBRARIES) -o $@
 
 # The real daemon, with allocations and reads that can be told to fail.
-$(B)/tests/assetd-faulty: $(B)/obj/daemon/server/main.o $(B)/obj/tests/support/faults.o $(PARTS)
+$(B)/tests/assetd-faulty: $(B)/obj/daemon/main.o $(B)/obj/tests/support/faults.o $(PARTS)
 	@mkdir -p $(@D)
 	@$(LINK) $(WITH_FAULTS) $^ $(LIBRARIES) -o $@
 $(B)/tests/integration/test_daemon_faults.result: $(B)/tests/assetd-faulty

@@ -1,11 +1,11 @@
 /* `assetctl check`: opens what a daemon with the same options would open, reads every file of its
  * mounts, and reports all that is wrong or odd. */
-#include "content/json.h"
-#include "content/manifest.h"
 #include "ctl/command.h"
 #include "ctl/show.h"
 #include "ctl/verify.h"
-#include "server/settings.h"
+#include "settings/settings.h"
+#include "system/json.h"
+#include "world/manifest.h"
 
 #include <stdlib.h>
 #include <string.h>

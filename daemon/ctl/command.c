@@ -1,7 +1,7 @@
 #include "ctl/command.h"
 
 #include "base/text.h"
-#include "content/manifest/source.h"
+#include "world/manifest/source.h"
 
 #include <math.h>
 #include <stdarg.h>

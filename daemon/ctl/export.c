@@ -1,7 +1,7 @@
 #include "ctl/export.h"
 
 #include "base/array.h"
-#include "decode/library.h"
+#include "system/library.h"
 
 #include <png.h>
 

@@ -1,7 +1,7 @@
 #include "ctl/import.h"
 
-#include "content/tiled/importer.h"
-#include "content/tiled/paths.h"
+#include "world/tiled/importer.h"
+#include "world/tiled/paths.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -3,13 +3,13 @@
 
 #include "base/array.h"
 #include "base/stopwatch.h"
-#include "content/asset_path.h"
-#include "content/catalog.h"
-#include "content/origin.h"
-#include "content/stored_pixels.h"
 #include "ctl/pack/spellings.h"
 #include "ctl/pack/thread_pool.h"
 #include "ctl/show.h"
+#include "files/asset_path.h"
+#include "files/origin.h"
+#include "files/stored_pixels.h"
+#include "mounts/catalog.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,11 +2,11 @@
 #include "base/buffer.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "content/manifest/limits.h"
-#include "content/manifest/region.h"
 #include "ctl/command.h"
 #include "ctl/pack/output.h"
 #include "src/assets/recording.h"
+#include "world/manifest/limits.h"
+#include "world/manifest/region.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,11 +1,11 @@
 /* Reads every entry of each pack or directory just as the daemon would. */
 #include "ctl/verify.h"
 
-#include "content/json.h"
-#include "content/origin.h"
-#include "content/reader.h"
-#include "content/stored_pixels.h"
 #include "ctl/show.h"
+#include "files/origin.h"
+#include "files/reader.h"
+#include "files/stored_pixels.h"
+#include "system/json.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef CTL_VERIFY_H
 #define CTL_VERIFY_H
 
-#include "content/catalog.h"
+#include "mounts/catalog.h"
 
 /* `argv` holds only the command's own arguments. Gives the exit status. */
 int command_verify(int argc, char **argv, bool json);

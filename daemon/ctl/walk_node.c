@@ -1,9 +1,9 @@
 #include "ctl/walk_node.h"
 
 #include "base/array.h"
-#include "content/json.h"
-#include "content/manifest/words.h"
 #include "ctl/show.h"
+#include "system/json.h"
+#include "world/manifest/words.h"
 
 #include <math.h>
 

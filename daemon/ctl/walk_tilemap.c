@@ -1,9 +1,9 @@
 #include "ctl/walk_tilemap.h"
 
 #include "base/array.h"
-#include "content/json.h"
 #include "ctl/show.h"
 #include "ctl/walk_node.h"
+#include "system/json.h"
 
 typedef struct source {
     assetd_client *client;

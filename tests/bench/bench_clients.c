@@ -4,8 +4,8 @@
 #include "bench/figures.h"
 #include "bench/probe.h"
 #include "protocol/protocol.h"
-#include "server/descriptors.h"
 #include "support/daemon.h"
+#include "system/descriptors.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
 #include "base/array.h"
 #include "bench/probe.h"
 #include "bench/race.h"
-#include "content/catalog.h"
-#include "content/zip/format.h"
+#include "files/zip_format.h"
+#include "mounts/catalog.h"
 #include "support/test.h"
 
 #include <isa-l/crc.h>

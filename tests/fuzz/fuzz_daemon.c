@@ -3,7 +3,7 @@
  * Framing rejects most raw bytes, so an input whose first byte is odd is a list of messages: a
  * type, a byte that picks the text, the length of the body, and the body. */
 #include "base/array.h"
-#include "server/server.h"
+#include "server.h"
 #include "support/loading.h"
 #include "support/raw.h"
 

@@ -1,6 +1,6 @@
 /* Any bytes as an image: they fail with a cause, or every pixel is written, within the stated heap.
  * A PNG has its CRCs put right first, and must equal what libpng gives if both accept it. */
-#include "decode/media.h"
+#include "formats/media.h"
 #include "support/images.h"
 
 #include <endian.h>

@@ -1,7 +1,7 @@
 /* Reads ranges of a sound entry in zstd's seekable format, after the input has changed its bytes.
  * The input is a range, then changes, most of them to the table. */
 #include "base/array.h"
-#include "content/zip/seek_table.h"
+#include "files/seek_table.h"
 #include "support/files.h"
 #include "support/mounts.h"
 #include "support/test.h"

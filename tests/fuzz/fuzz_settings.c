@@ -1,5 +1,5 @@
 /* Any bytes as a configuration file: they load within the table's ranges, or fail with a place. */
-#include "server/settings.h"
+#include "settings/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Decodes any bytes as a sound, from the start and then from the middle. */
 #include "base/array.h"
-#include "decode/media.h"
+#include "formats/media.h"
 #include "support/files.h"
 #include "support/sounds.h"
 #include "support/test.h"

@@ -1,11 +1,11 @@
 /* Floods of connections: silent, malformed, or more than the daemon has descriptors for. */
 #include "base/array.h"
-#include "server/arrivals.h"
-#include "server/descriptors.h"
+#include "session/arrivals.h"
 #include "support/client_checks.h"
 #include "support/loading.h"
 #include "support/raw.h"
 #include "support/sockets.h"
+#include "system/descriptors.h"
 
 #include <signal.h>
 #include <sys/resource.h>

@@ -1,8 +1,8 @@
 /* The daemon, assetctl and a game, each started in an odd state. */
-#include "server/cpu_quota.h"
 #include "src/assets/client.h"
 #include "support/client_checks.h"
 #include "support/launch.h"
+#include "system/cpu_quota.h"
 
 #include <fcntl.h>
 #include <pty.h>

@@ -1,7 +1,7 @@
 /* Faults for the quarantine's tests. An image's width picks one. The linker sends the calls here.
  */
 #include "base/stopwatch.h"
-#include "decode/image/pixels.h"
+#include "formats/image/pixels.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -105,7 +105,7 @@ bool member_may_be_pinned(const sim *sim, const member *member) {
            member->part < PART_RANGE;
 }
 
-/* As daemon/server/resolution.c does. */
+/* As daemon/namespace/resolution.c does. */
 void member_describe(const sim *sim, const member *member, wanted *wanted) {
     const file *file = member->file;
     family_kind of_path = member->part >= PART_RANGE || member->is_kept ? FAMILY_NONE

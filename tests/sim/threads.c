@@ -1,4 +1,4 @@
-/* Workers and fetchers, which use the queue as daemon/server/workers.c does, and their disk. */
+/* Workers and fetchers, which use the queue as daemon/load/workers.c does, and their disk. */
 #include "sim/sim.h"
 
 /* About what the codecs cost on a real machine. */

@@ -1,7 +1,7 @@
 #include "support/manifests.h"
 
 #include "assetd_world.h"
-#include "content/origin.h"
+#include "files/origin.h"
 #include "protocol/blueprint.h"
 #include "support/files.h"
 #include "support/test.h"

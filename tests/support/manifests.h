@@ -3,7 +3,7 @@
 #ifndef SUPPORT_MANIFESTS_H
 #define SUPPORT_MANIFESTS_H
 
-#include "content/manifest.h"
+#include "world/manifest.h"
 
 typedef struct loaded {
     catalog *catalog;

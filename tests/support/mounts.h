@@ -3,8 +3,8 @@
 #define SUPPORT_MOUNTS_H
 
 #include "base/buffer.h"
-#include "content/catalog.h"
-#include "content/range_reader.h"
+#include "files/range_reader.h"
+#include "mounts/catalog.h"
 
 /* A lookup that lasts to the end of the block. */
 #define LOOKUP(in) (&(lookup){.catalog = (in)})

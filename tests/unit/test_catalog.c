@@ -1,8 +1,8 @@
 /* Overlays, paths, patterns, the near match, and loose files with their links. */
 #include "base/array.h"
-#include "content/mount/stack.h"
-#include "content/text_file.h"
+#include "files/text_file.h"
 #include "index/pattern.h"
+#include "mounts/stack.h"
 #include "support/files.h"
 #include "support/mounts.h"
 #include "support/refusals.h"

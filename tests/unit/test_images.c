@@ -1,7 +1,7 @@
 /* The image decoders, against their reference libraries and against files written out by hand. */
 #include "base/array.h"
-#include "decode/image/pixels.h"
-#include "decode/image/unfilter.h"
+#include "formats/image/pixels.h"
+#include "formats/image/unfilter.h"
 #include "support/faults.h"
 #include "support/files.h"
 #include "support/images.h"

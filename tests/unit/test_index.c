@@ -1,6 +1,6 @@
 /* The shared index against the catalog that it was made from, and with damaged bytes. */
-#include "content/share.h"
 #include "index/index.h"
+#include "mounts/share.h"
 #include "support/files.h"
 #include "support/mounts.h"
 #include "support/random_content.h"

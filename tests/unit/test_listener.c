@@ -1,5 +1,5 @@
 #include "protocol/protocol.h"
-#include "server/listener.h"
+#include "socket/listener.h"
 #include "support/faults.h"
 #include "support/files.h"
 #include "support/sockets.h"

@@ -1,7 +1,7 @@
 #include "base/stopwatch.h"
-#include "server/log.h"
 #include "support/files.h"
 #include "support/test.h"
+#include "system/log.h"
 
 #include <fcntl.h>
 #include <pty.h>

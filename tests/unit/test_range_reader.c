@@ -1,7 +1,7 @@
 /* Ranges of every kind of entry, with no daemon around them. */
 #include "base/array.h"
-#include "content/range_reader.h"
-#include "content/zip/seek_table.h"
+#include "files/range_reader.h"
+#include "files/seek_table.h"
 #include "support/faults.h"
 #include "support/files.h"
 #include "support/mounts.h"

@@ -1,12 +1,12 @@
 /* Catalogs as snapshots: copies, shared zips, quick lookups, and many threads at once. */
 #include "base/array.h"
-#include "content/loose.h"
-#include "content/manifest.h"
+#include "files/loose.h"
 #include "support/files.h"
 #include "support/mounts.h"
 #include "support/refusals.h"
 #include "support/test.h"
 #include "support/zips.h"
+#include "world/manifest.h"
 
 #include <errno.h>
 #include <pthread.h>

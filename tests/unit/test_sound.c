@@ -1,5 +1,5 @@
 #include "base/array.h"
-#include "decode/sound/sound.h"
+#include "formats/sound/sound.h"
 #include "support/faults.h"
 #include "support/files.h"
 #include "support/sounds.h"

@@ -2,7 +2,7 @@
  * event by the time the call that caused it returns, so nothing here waits. */
 #include "base/array.h"
 #include "base/stopwatch.h"
-#include "content/watch.h"
+#include "mounts/watch.h"
 #include "support/faults.h"
 #include "support/files.h"
 #include "support/mounts.h"

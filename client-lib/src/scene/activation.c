@@ -1,11 +1,11 @@
-#include "activation.h"
+#include "src/scene/activation.h"
 
-#include "arrival.h"
-#include "changes.h"
-#include "mapped.h"
-#include "references.h"
-#include "state_read.h"
-#include "state_write.h"
+#include "src/scene/arrival.h"
+#include "src/scene/changes.h"
+#include "src/scene/mapped.h"
+#include "src/scene/references.h"
+#include "src/scene/state_read.h"
+#include "src/scene/state_write.h"
 
 /* What clearing the tables of a cell costs, at most, for each of its nodes. */
 enum { PREPARE_NS_PER_NODE = 30 };

@@ -2,7 +2,7 @@
 #ifndef SCENE_ACTIVATION_H
 #define SCENE_ACTIVATION_H
 
-#include "cell.h"
+#include "src/scene/cell.h"
 
 /* Works within the frame's budget. Only a cell's group can fail, and only before its spawn hooks.
  */

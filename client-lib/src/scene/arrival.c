@@ -1,11 +1,11 @@
-#include "arrival.h"
+#include "src/scene/arrival.h"
 
-#include "changes.h"
-#include "departure.h"
-#include "move.h"
-#include "references.h"
-#include "split.h"
-#include "state_read.h"
+#include "src/scene/changes.h"
+#include "src/scene/departure.h"
+#include "src/scene/move.h"
+#include "src/scene/references.h"
+#include "src/scene/split.h"
+#include "src/scene/state_read.h"
 
 /* Unless it has ended, it stays in the record, so that saving again loses nothing. */
 static void fail(assetd_scene *scene, replica *replica, const error *error) {

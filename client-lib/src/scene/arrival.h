@@ -2,7 +2,7 @@
 #ifndef SCENE_ARRIVAL_H
 #define SCENE_ARRIVAL_H
 
-#include "replica.h"
+#include "src/scene/replica.h"
 
 /* The steps of an activation. Each may take the replica out of its group. */
 void arrival_ask_for_prefab(assetd_scene *scene, replica *replica);

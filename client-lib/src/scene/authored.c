@@ -1,7 +1,7 @@
-#include "authored.h"
+#include "src/scene/authored.h"
 
-#include "mapped.h"
-#include "references.h"
+#include "src/scene/mapped.h"
+#include "src/scene/references.h"
 
 void authored_open(const instance *object, double at[3]) {
     if (object->root)

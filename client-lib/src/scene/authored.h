@@ -2,8 +2,8 @@
 #ifndef SCENE_AUTHORED_H
 #define SCENE_AUTHORED_H
 
-#include "instance.h"
-#include "wire.h"
+#include "src/scene/instance.h"
+#include "src/scene/wire.h"
 
 /* Reads its authored position. Call this before the others. Their answers last until the next
  * object is opened, or a hook runs. */

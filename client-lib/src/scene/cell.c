@@ -1,4 +1,4 @@
-#include "cell.h"
+#include "src/scene/cell.h"
 
 #include <stdlib.h>
 

@@ -7,9 +7,9 @@
 #ifndef SCENE_CELL_H
 #define SCENE_CELL_H
 
-#include "group.h"
-#include "resolver.h"
-#include "wire.h"
+#include "src/scene/group.h"
+#include "src/scene/resolver.h"
+#include "src/scene/wire.h"
 
 typedef enum scene_cell_state {
     SCENE_CELL_ABSENT,

@@ -1,7 +1,7 @@
-#include "changes.h"
+#include "src/scene/changes.h"
 
-#include "names.h"
-#include "state_write.h"
+#include "src/scene/names.h"
+#include "src/scene/state_write.h"
 
 enum { MAX_CHANGES_BYTES = 64 << 20, CHANGES_ROOM_BYTES = 64 << 10 };
 

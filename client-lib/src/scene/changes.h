@@ -6,8 +6,8 @@
 #ifndef SCENE_CHANGES_H
 #define SCENE_CHANGES_H
 
-#include "instance.h"
-#include "wire.h"
+#include "src/scene/instance.h"
+#include "src/scene/wire.h"
 
 /* The object's state must be sent again. */
 void changes_mark_dirty(assetd_scene *scene, instance *object);

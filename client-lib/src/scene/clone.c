@@ -1,6 +1,6 @@
 /* Spawns that start from an object: a clone, and a respawn. */
-#include "references.h"
-#include "spawn.h"
+#include "src/scene/references.h"
+#include "src/scene/spawn.h"
 
 static assetd_spawn_options options_like(const instance *model) {
     assetd_spawn_options options = {.kind = model->kind, .local = !instance_is_shared(model)};

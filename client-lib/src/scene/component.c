@@ -1,4 +1,4 @@
-#include "component.h"
+#include "src/scene/component.h"
 
 #include "base/array.h"
 #include "base/text.h"

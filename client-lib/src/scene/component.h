@@ -7,8 +7,8 @@
 #define SCENE_COMPONENT_H
 
 #include "base/handles.h"
-#include "field.h"
-#include "update_list.h"
+#include "src/scene/field.h"
+#include "src/scene/update_list.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-#include "deferred.h"
+#include "src/scene/deferred.h"
 
-#include "replica.h"
+#include "src/scene/replica.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #ifndef SCENE_DEFERRED_H
 #define SCENE_DEFERRED_H
 
-#include "instance.h"
+#include "src/scene/instance.h"
 
 void deferred_init(deferred_queues *deferred);
 void deferred_free(deferred_queues *deferred);

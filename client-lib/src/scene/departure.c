@@ -1,8 +1,8 @@
-#include "departure.h"
+#include "src/scene/departure.h"
 
-#include "changes.h"
-#include "references.h"
-#include "state_write.h"
+#include "src/scene/changes.h"
+#include "src/scene/references.h"
+#include "src/scene/state_write.h"
 
 static bool has_references(const component_type *type) {
     return type->has_references;

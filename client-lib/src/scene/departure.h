@@ -6,7 +6,7 @@
 #ifndef SCENE_DEPARTURE_H
 #define SCENE_DEPARTURE_H
 
-#include "cell.h"
+#include "src/scene/cell.h"
 
 /* Works within the frame's budget, and returns true when nothing needs the cell's lease any more.
  */

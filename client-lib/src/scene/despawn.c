@@ -1,8 +1,8 @@
-#include "despawn.h"
+#include "src/scene/despawn.h"
 
-#include "changes.h"
-#include "deferred.h"
-#include "names.h"
+#include "src/scene/changes.h"
+#include "src/scene/deferred.h"
+#include "src/scene/names.h"
 
 static void advance_tree(assetd_scene *scene, instance *top, life_stage stage) {
     assetd_call call = {.scene = scene};

@@ -2,7 +2,7 @@
 #ifndef SCENE_DESPAWN_H
 #define SCENE_DESPAWN_H
 
-#include "scene.h"
+#include "src/scene/scene.h"
 
 /* Empties the queue of despawns. scene_leave calls this. */
 void despawn_doomed(assetd_scene *scene);

@@ -1,4 +1,4 @@
-#include "fetch.h"
+#include "src/scene/fetch.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #ifndef SCENE_FETCH_H
 #define SCENE_FETCH_H
 
-#include "scene.h"
+#include "src/scene/scene.h"
 
 /* Returns ASSETD_PENDING, or ASSETD_OK with a lease that lasts for this frame, or the failure. Ask
  * in every frame: a cell that nobody asked for in a frame is let go. If the cell changes meanwhile,

@@ -1,4 +1,4 @@
-#include "field.h"
+#include "src/scene/field.h"
 
 #include "base/array.h"
 

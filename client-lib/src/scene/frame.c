@@ -1,11 +1,11 @@
-#include "frame.h"
+#include "src/scene/frame.h"
 
-#include "activation.h"
-#include "arrival.h"
-#include "deferred.h"
-#include "fetch.h"
-#include "record_apply.h"
-#include "streaming.h"
+#include "src/scene/activation.h"
+#include "src/scene/arrival.h"
+#include "src/scene/deferred.h"
+#include "src/scene/fetch.h"
+#include "src/scene/record_apply.h"
+#include "src/scene/streaming.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "group.h"
+#include "src/scene/group.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #ifndef SCENE_GROUP_H
 #define SCENE_GROUP_H
 
-#include "instance.h"
+#include "src/scene/instance.h"
 
 typedef enum activation_stage {
     ACTIVATION_IDLE,

@@ -1,4 +1,4 @@
-#include "instance.h"
+#include "src/scene/instance.h"
 
 instance *instance_create(assetd_scene *scene, error *error) {
     if (scene->instances.count == MAX_INSTANCES && scene->instances.free_count == 0) {

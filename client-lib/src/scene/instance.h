@@ -6,7 +6,7 @@
 #ifndef SCENE_INSTANCE_H
 #define SCENE_INSTANCE_H
 
-#include "scene.h"
+#include "src/scene/scene.h"
 
 enum { MAX_INSTANCES = 1 << 26 };
 

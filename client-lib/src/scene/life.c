@@ -1,4 +1,4 @@
-#include "life.h"
+#include "src/scene/life.h"
 
 void life_follow_switches(assetd_scene *scene, component *component) {
     bool enabled = life_should_run(component);

@@ -3,7 +3,7 @@
 #ifndef SCENE_LIFE_H
 #define SCENE_LIFE_H
 
-#include "cell.h"
+#include "src/scene/cell.h"
 
 HOT void life_call(const component *component, life_stage stage, assetd_call *call) {
     const component_type *type = component->type;

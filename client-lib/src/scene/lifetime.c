@@ -1,11 +1,11 @@
 /* The public calls that create, destroy and describe a whole scene. */
-#include "deferred.h"
-#include "despawn.h"
-#include "fetch.h"
-#include "frame.h"
-#include "record_apply.h"
-#include "references.h"
-#include "streaming.h"
+#include "src/scene/deferred.h"
+#include "src/scene/despawn.h"
+#include "src/scene/fetch.h"
+#include "src/scene/frame.h"
+#include "src/scene/record_apply.h"
+#include "src/scene/references.h"
+#include "src/scene/streaming.h"
 
 #include <stdlib.h>
 

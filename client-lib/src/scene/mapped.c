@@ -1,6 +1,6 @@
-#include "mapped.h"
+#include "src/scene/mapped.h"
 
-#include "references.h"
+#include "src/scene/references.h"
 
 #include <stdlib.h>
 

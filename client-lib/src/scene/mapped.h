@@ -3,7 +3,7 @@
 #ifndef SCENE_MAPPED_H
 #define SCENE_MAPPED_H
 
-#include "cell.h"
+#include "src/scene/cell.h"
 
 bool mapped_open(assetd_scene *scene, scene_cell *cell, error *error);
 bool mapped_ref_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error);

@@ -1,8 +1,8 @@
-#include "move.h"
+#include "src/scene/move.h"
 
-#include "changes.h"
-#include "names.h"
-#include "split.h"
+#include "src/scene/changes.h"
+#include "src/scene/names.h"
+#include "src/scene/split.h"
 
 bool move_is_possible(const instance *object) {
     const scene_cell *cell = object->cell;

@@ -2,7 +2,7 @@
 #ifndef SCENE_MOVE_H
 #define SCENE_MOVE_H
 
-#include "cell.h"
+#include "src/scene/cell.h"
 
 /* Whether it has its state, and will get all of its first hooks. */
 bool move_is_possible(const instance *object);

@@ -1,4 +1,4 @@
-#include "names.h"
+#include "src/scene/names.h"
 
 const char *instance_id(const instance *instance) {
     return instance->root ? instance_template(instance)->id

@@ -6,7 +6,7 @@
 #ifndef SCENE_NAMES_H
 #define SCENE_NAMES_H
 
-#include "replica.h"
+#include "src/scene/replica.h"
 
 /* Its id in the blueprint that it was made from. */
 const char *instance_id(const instance *instance);

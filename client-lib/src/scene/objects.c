@@ -1,6 +1,6 @@
 /* The public calls that find, read and switch one object. */
-#include "changes.h"
-#include "names.h"
+#include "src/scene/changes.h"
+#include "src/scene/names.h"
 
 #include <inttypes.h>
 

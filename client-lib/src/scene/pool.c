@@ -1,6 +1,6 @@
-#include "pool.h"
+#include "src/scene/pool.h"
 
-#include "fetch.h"
+#include "src/scene/fetch.h"
 
 #include <stdlib.h>
 

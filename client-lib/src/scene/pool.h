@@ -2,7 +2,7 @@
 #ifndef SCENE_POOL_H
 #define SCENE_POOL_H
 
-#include "prefab_instance.h"
+#include "src/scene/prefab_instance.h"
 
 /* The pool that a new reference would share, or NULL. A failed, changed or draining pool is not
  * shared. */

@@ -1,4 +1,4 @@
-#include "prefab.h"
+#include "src/scene/prefab.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #ifndef SCENE_PREFAB_H
 #define SCENE_PREFAB_H
 
-#include "resolver.h"
+#include "src/scene/resolver.h"
 
 /* A component as the prefab has it. */
 typedef struct template_component {

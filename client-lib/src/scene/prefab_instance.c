@@ -1,4 +1,4 @@
-#include "prefab_instance.h"
+#include "src/scene/prefab_instance.h"
 
 static bool add_components(assetd_scene *scene, instance *member, const node_template *source,
                            error *error) {

@@ -3,8 +3,8 @@
 #ifndef SCENE_PREFAB_INSTANCE_H
 #define SCENE_PREFAB_INSTANCE_H
 
-#include "life.h"
-#include "prefab.h"
+#include "src/scene/life.h"
+#include "src/scene/prefab.h"
 
 /* An idle instance of a node and its descendants, with the prefab's values and no hook yet. NULL on
  * failure. */

@@ -1,11 +1,11 @@
-#include "record_apply.h"
+#include "src/scene/record_apply.h"
 
-#include "arrival.h"
-#include "changes.h"
-#include "references.h"
-#include "state_read.h"
-#include "state_write.h"
-#include "streaming.h"
+#include "src/scene/arrival.h"
+#include "src/scene/changes.h"
+#include "src/scene/references.h"
+#include "src/scene/state_read.h"
+#include "src/scene/state_write.h"
+#include "src/scene/streaming.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

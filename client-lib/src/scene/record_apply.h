@@ -4,7 +4,7 @@
 #ifndef SCENE_RECORD_APPLY_H
 #define SCENE_RECORD_APPLY_H
 
-#include "scene.h"
+#include "src/scene/scene.h"
 
 /* Works on the inbox, within the activation budget or to its end. Fails only for lack of memory. */
 bool record_apply_inbox(assetd_scene *scene, bool within_budget);

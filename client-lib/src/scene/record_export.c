@@ -1,8 +1,8 @@
 /* Writes a saved game, a join, or the server's changes. */
-#include "changes.h"
-#include "record_apply.h"
-#include "replica.h"
-#include "state_write.h"
+#include "src/scene/changes.h"
+#include "src/scene/record_apply.h"
+#include "src/scene/replica.h"
+#include "src/scene/state_write.h"
 
 #include <stdlib.h>
 

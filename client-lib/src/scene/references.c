@@ -1,4 +1,4 @@
-#include "references.h"
+#include "src/scene/references.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #ifndef SCENE_REFERENCES_H
 #define SCENE_REFERENCES_H
 
-#include "names.h"
+#include "src/scene/names.h"
 
 static inline assetd_object reference_at(const char *place) {
     assetd_object held;

@@ -1,6 +1,6 @@
 /* The public calls that register a type, and replace its hooks. */
-#include "deferred.h"
-#include "life.h"
+#include "src/scene/deferred.h"
+#include "src/scene/life.h"
 
 enum { MAX_COMPONENT_BYTES = 16 << 20 };
 

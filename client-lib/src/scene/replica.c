@@ -1,4 +1,4 @@
-#include "replica.h"
+#include "src/scene/replica.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #ifndef SCENE_REPLICA_H
 #define SCENE_REPLICA_H
 
-#include "pool.h"
+#include "src/scene/pool.h"
 
 #include <stdalign.h>
 

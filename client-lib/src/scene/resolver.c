@@ -1,4 +1,4 @@
-#include "resolver.h"
+#include "src/scene/resolver.h"
 
 #include <stdlib.h>
 

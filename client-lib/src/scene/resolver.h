@@ -2,7 +2,7 @@
 #ifndef SCENE_RESOLVER_H
 #define SCENE_RESOLVER_H
 
-#include "scene.h"
+#include "src/scene/scene.h"
 
 typedef struct resolved_key {
     component_type *type;      /* NULL for an editor's property, or an ignored component */

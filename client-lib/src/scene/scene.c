@@ -1,4 +1,4 @@
-#include "scene.h"
+#include "src/scene/scene.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

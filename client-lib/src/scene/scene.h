@@ -21,9 +21,9 @@
 #include "base/buffer.h"
 #include "base/heap.h"
 #include "base/list.h"
-#include "big_table.h"
-#include "component.h"
-#include "frame_budget.h"
+#include "src/scene/big_table.h"
+#include "src/scene/component.h"
+#include "src/scene/frame_budget.h"
 
 /* For the few functions on the path of a spawn or a despawn. */
 #define HOT static inline __attribute__((always_inline))

@@ -1,7 +1,7 @@
-#include "spawn.h"
+#include "src/scene/spawn.h"
 
-#include "changes.h"
-#include "pool.h"
+#include "src/scene/changes.h"
+#include "src/scene/pool.h"
 
 static const assetd_spawn_options no_options;
 

@@ -2,7 +2,7 @@
 #ifndef SCENE_SPAWN_H
 #define SCENE_SPAWN_H
 
-#include "prefab_instance.h"
+#include "src/scene/prefab_instance.h"
 
 /* What makes a spawn a clone. */
 typedef struct spawn_copy {

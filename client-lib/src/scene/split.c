@@ -1,7 +1,7 @@
-#include "split.h"
+#include "src/scene/split.h"
 
-#include "changes.h"
-#include "names.h"
+#include "src/scene/changes.h"
+#include "src/scene/names.h"
 
 bool split_is_possible(const instance *object) {
     for (const instance *member = object->root; member; member = member->next_member)

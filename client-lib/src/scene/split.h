@@ -5,7 +5,7 @@
 #ifndef SCENE_SPLIT_H
 #define SCENE_SPLIT_H
 
-#include "replica.h"
+#include "src/scene/replica.h"
 
 /* Whether all the spawn hooks that depend on its old root have run. */
 bool split_is_possible(const instance *object);

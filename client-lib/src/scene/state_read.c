@@ -1,7 +1,7 @@
-#include "state_read.h"
+#include "src/scene/state_read.h"
 
-#include "authored.h"
-#include "references.h"
+#include "src/scene/authored.h"
+#include "src/scene/references.h"
 
 typedef struct state_reader {
     assetd_scene *scene;

@@ -3,8 +3,8 @@
 #ifndef SCENE_STATE_READ_H
 #define SCENE_STATE_READ_H
 
-#include "instance.h"
-#include "wire.h"
+#include "src/scene/instance.h"
+#include "src/scene/wire.h"
 
 typedef enum read_scope {
     READ_REFERENCES, /* for `awake` */

@@ -1,7 +1,7 @@
-#include "state_write.h"
+#include "src/scene/state_write.h"
 
-#include "authored.h"
-#include "references.h"
+#include "src/scene/authored.h"
+#include "src/scene/references.h"
 
 typedef struct state_writer {
     assetd_scene *scene;

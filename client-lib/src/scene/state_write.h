@@ -4,8 +4,8 @@
 #ifndef SCENE_STATE_WRITE_H
 #define SCENE_STATE_WRITE_H
 
-#include "instance.h"
-#include "wire.h"
+#include "src/scene/instance.h"
+#include "src/scene/wire.h"
 
 /* Writes a STATE entry and returns true, unless nothing differs and nothing ever did. */
 bool state_write_mapped(assetd_scene *scene, buffer *out, instance *object, uint64_t skip);

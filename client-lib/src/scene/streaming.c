@@ -1,9 +1,9 @@
-#include "streaming.h"
+#include "src/scene/streaming.h"
 
-#include "activation.h"
-#include "departure.h"
-#include "fetch.h"
-#include "replica.h"
+#include "src/scene/activation.h"
+#include "src/scene/departure.h"
+#include "src/scene/fetch.h"
+#include "src/scene/replica.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef SCENE_STREAMING_H
 #define SCENE_STREAMING_H
 
-#include "cell.h"
+#include "src/scene/cell.h"
 
 /* Has a cell that is here cleared, and then activated again. */
 void streaming_restart(assetd_scene *scene, scene_cell *cell);

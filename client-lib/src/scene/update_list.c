@@ -1,4 +1,4 @@
-#include "update_list.h"
+#include "src/scene/update_list.h"
 
 #include "base/array.h"
 

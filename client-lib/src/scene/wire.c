@@ -1,4 +1,4 @@
-#include "wire.h"
+#include "src/scene/wire.h"
 
 #include "base/table.h"
 

@@ -4,7 +4,7 @@
 #define SCENE_WIRE_H
 
 #include "base/buffer.h"
-#include "field.h"
+#include "src/scene/field.h"
 
 enum { WIRE_PLAIN_VERSION = 1, WIRE_PERSISTENT_VERSION = 2, WIRE_MAX_BYTES = 256 << 20 };
 

@@ -1,8 +1,8 @@
 #include "ctl/pack/compress.h"
 
 #include "base/array.h"
-#include "content/reader.h"
-#include "content/zip/piece_checks.h"
+#include "files/piece_checks.h"
+#include "files/reader.h"
 
 #include <isa-l/crc.h>
 #include <pthread.h>

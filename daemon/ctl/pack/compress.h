@@ -3,8 +3,8 @@
 #ifndef PACK_COMPRESS_H
 #define PACK_COMPRESS_H
 
-#include "content/entry.h"
 #include "ctl/pack/writer.h"
+#include "files/entry.h"
 
 typedef struct compressor compressor;
 

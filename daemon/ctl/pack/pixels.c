@@ -1,9 +1,9 @@
 #include "ctl/pack/pixels.h"
 
 #include "base/array.h"
-#include "content/reader.h"
 #include "ctl/command.h"
-#include "decode/image/formats.h"
+#include "files/reader.h"
+#include "formats/image/formats.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #ifndef PACK_PIXELS_H
 #define PACK_PIXELS_H
 
-#include "content/stored_pixels.h"
+#include "files/stored_pixels.h"
 
 /* Leaves `pixels` as it is if the file gets no extra entry, and warns on stderr if that is because
  * the image cannot be decoded. Otherwise the caller releases its origin. Its path is the name for

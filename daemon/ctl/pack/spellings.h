@@ -3,7 +3,7 @@
 #ifndef PACK_SPELLINGS_H
 #define PACK_SPELLINGS_H
 
-#include "content/catalog.h"
+#include "mounts/catalog.h"
 
 typedef enum case_rule {
     CASE_UNSTATED, /* such a file is an error */

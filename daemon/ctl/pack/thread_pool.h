@@ -3,8 +3,8 @@
 #ifndef PACK_THREAD_POOL_H
 #define PACK_THREAD_POOL_H
 
-#include "content/entry.h"
 #include "ctl/pack/writer.h"
+#include "files/entry.h"
 
 typedef struct thread_pool_task {
     const entry *entries;

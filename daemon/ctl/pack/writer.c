@@ -1,9 +1,9 @@
 #include "ctl/pack/writer.h"
 
 #include "base/array.h"
-#include "content/bounds.h"
-#include "content/zip/format.h"
-#include "content/zip/seek_table.h"
+#include "files/bounds.h"
+#include "files/seek_table.h"
+#include "files/zip_format.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,0 +1,409 @@
+/* Every read goes through a plain reader, on a part: the entry, narrowed to some of its bytes. */
+#include "files/range_reader.h"
+
+#include "base/array.h"
+#include "files/origin.h"
+#include "files/piece_checks.h"
+#include "files/zip_format.h"
+
+#include <inttypes.h>
+#include <isa-l/crc.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WINDOW_BYTES = SEEK_FRAME_BYTES, MOST_POOL_BYTES = 64 << 20 };
+
+typedef enum range_stage { AT_HEADER, AT_CHECKS, AT_FOOTER, AT_ROWS, AT_BODY, STOPPED } range_stage;
+
+struct range_reader {
+    range_pool *pool;
+    const entry *entry;
+    uint64_t next_bytes, end_bytes; /* what is left of the range */
+    range_stage stage;
+    uint64_t data_at; /* where the entry's stored bytes start in its zip */
+    seek_search search;
+
+    reader *reader;
+    entry part;
+    bool part_ended;
+    bool checks;       /* the part is read to its end, where its check is, even past the range */
+    bool goes_forward; /* the part is the whole entry, and a later range may go on in it */
+
+    bool checks_pieces; /* the part is stored, and starts at a piece */
+    uint32_t piece_crc; /* so far */
+    uint8_t piece_checks[MOST_PIECE_CHECKS_BYTES];
+
+    /* The part's latest bytes. In the body they end at `window_end_bytes` of the entry. */
+    uint64_t window_end_bytes;
+    size_t window_bytes;
+    uint8_t window[WINDOW_BYTES];
+};
+
+/* Parts */
+
+static void start_part(range_reader *reader, range_stage stage, const entry *part) {
+    reader->stage = stage;
+    reader->part = *part;
+    reader->part_ended = reader->checks_pieces = false;
+    reader->window_bytes = 0;
+    reader_start(reader->reader, &reader->part);
+}
+
+static entry part_of(const entry *whole, uint64_t offset, uint64_t size_bytes) {
+    entry part = *whole;
+    part.is_part = true;
+    part.codec = CODEC_STORED;
+    part.offset = offset;
+    part.size_bytes = part.stored_bytes = size_bytes;
+    return part;
+}
+
+static void start_stored(range_reader *reader, range_stage stage, uint64_t at,
+                         uint64_t size_bytes) {
+    entry part = part_of(reader->entry, reader->data_at + at, size_bytes);
+    start_part(reader, stage, &part);
+}
+
+static void start_stored_body(range_reader *reader) {
+    start_stored(reader, AT_BODY, reader->next_bytes, reader->end_bytes - reader->next_bytes);
+    reader->window_end_bytes = reader->next_bytes;
+}
+
+static void start_whole(range_reader *reader, bool checks) {
+    start_part(reader, AT_BODY, reader->entry);
+    reader->window_end_bytes = 0;
+    reader->goes_forward = !checks;
+    reader->checks = checks || reader->end_bytes == reader->entry->size_bytes;
+    if (!checks)
+        reader_check_frames(reader->reader);
+}
+
+static void start_frames(range_reader *reader) {
+    seek_point first = reader->search.first, end = reader->search.end;
+    entry part = part_of(reader->entry, reader->data_at + first.stored_bytes,
+                         end.stored_bytes - first.stored_bytes);
+    part.codec = CODEC_ZSTD;
+    part.size_bytes = end.size_bytes - first.size_bytes;
+    start_part(reader, AT_BODY, &part);
+    reader->window_end_bytes = first.size_bytes;
+    reader->checks = true;
+}
+
+static void start_pieces(range_reader *reader) {
+    uint64_t first = reader->next_bytes / CHECKED_PIECE_BYTES * CHECKED_PIECE_BYTES;
+    uint64_t end =
+        MIN(roundup(reader->end_bytes, (uint64_t)CHECKED_PIECE_BYTES), reader->entry->size_bytes);
+    start_stored(reader, AT_BODY, first, end - first);
+    reader->window_end_bytes = first;
+    reader->checks = reader->checks_pieces = true;
+    reader->piece_crc = 0;
+}
+
+/* Finding the range */
+
+static void start(range_reader *reader) {
+    const entry *entry = reader->entry;
+    bool is_whole = reader->next_bytes == 0 && reader->end_bytes == entry->size_bytes;
+    reader->data_at = entry->offset;
+    reader->checks = reader->goes_forward = false;
+    if (entry->origin->kind != ORIGIN_ZIP ||
+        (reader->next_bytes == reader->end_bytes && !entry->flaw))
+        start_stored_body(reader);
+    else if (entry->flaw || is_whole || entry->size_bytes <= SEEK_UNSPLIT_BYTES)
+        start_whole(reader, true);
+    else if (entry->codec == CODEC_DEFLATE || entry->stored_bytes < SEEK_FOOTER_BYTES)
+        start_whole(reader, false);
+    else
+        start_stored(reader, AT_HEADER, 0, ZIP_LOCAL_BYTES);
+}
+
+/* What is wrong with a header or a table shows when the whole entry is read. */
+static void take_header(range_reader *reader) {
+    const entry *entry = reader->entry;
+    size_t checks_bytes = piece_checks_bytes(entry->size_bytes);
+    reader->data_at += zip_local_header_bytes(reader->window);
+    struct entry checks = part_of(entry, reader->data_at - checks_bytes, checks_bytes);
+    if (zip_32(reader->window) != ZIP_LOCAL_MARK)
+        start_whole(reader, true);
+    else if (entry->codec == CODEC_STORED && checks_bytes > 0 &&
+             zip_16(reader->window + 28) >= checks_bytes)
+        start_part(reader, AT_CHECKS, &checks);
+    else if (entry->codec == CODEC_STORED)
+        start_stored_body(reader);
+    else
+        start_stored(reader, AT_FOOTER, entry->stored_bytes - SEEK_FOOTER_BYTES, SEEK_FOOTER_BYTES);
+}
+
+/* Another program's extra fields are not these. */
+static void take_checks(range_reader *reader) {
+    size_t size_bytes = reader->window_bytes;
+    memcpy(reader->piece_checks, reader->window, size_bytes);
+    if (zip_16(reader->window) == PIECE_CHECKS_ID &&
+        zip_16(reader->window + 2) == size_bytes - PIECE_CHECKS_HEAD_BYTES)
+        start_pieces(reader);
+    else
+        start_stored_body(reader);
+}
+
+static void take_footer(range_reader *reader) {
+    seek_search *search = &reader->search;
+    *search = (seek_search){.from_bytes = reader->next_bytes, .to_bytes = reader->end_bytes};
+    if (seek_search_begin(search, reader->window, reader->entry->stored_bytes))
+        start_stored(reader, AT_ROWS, search->rows_at, search->rows_bytes);
+    else
+        start_whole(reader, false);
+}
+
+static void take_rows(range_reader *reader) {
+    size_t left_bytes = reader->window_bytes % reader->search.row_bytes;
+    size_t whole_bytes = reader->window_bytes - left_bytes;
+    seek_search_feed(&reader->search, reader->window, whole_bytes);
+    memmove(reader->window, reader->window + whole_bytes, left_bytes);
+    reader->window_bytes = left_bytes;
+    if (!reader->part_ended)
+        return;
+    if (seek_search_is_sound(&reader->search, reader->entry->size_bytes))
+        start_frames(reader);
+    else
+        start_whole(reader, true);
+}
+
+/* Slices */
+
+/* One call of range_reader_slice. */
+typedef struct slice {
+    range_reader *reader;
+    uint8_t *out;
+    size_t room_bytes, work_bytes;
+    bool may_block;
+    error *error;
+} slice;
+
+static reader_result read_part(slice *slice, uint8_t *out, size_t room_bytes, size_t *made_bytes) {
+    reader_result result = reader_slice(slice->reader->reader, out, room_bytes, slice->may_block,
+                                        made_bytes, slice->error);
+    /* A call that makes nothing may still have worked through as much input. */
+    slice->work_bytes += result == READER_MORE ? room_bytes : *made_bytes;
+    slice->reader->part_ended = result == READER_DONE;
+    return result == READER_DONE ? READER_MORE : result;
+}
+
+static reader_result find_step(slice *slice) {
+    range_reader *reader = slice->reader;
+    size_t made_bytes;
+    reader_result result = read_part(slice, reader->window + reader->window_bytes,
+                                     WINDOW_BYTES - reader->window_bytes, &made_bytes);
+    reader->window_bytes += made_bytes;
+    if (result != READER_MORE)
+        return result;
+    if (reader->stage == AT_ROWS)
+        take_rows(reader);
+    else if (reader->part_ended && reader->stage == AT_CHECKS)
+        take_checks(reader);
+    else if (reader->part_ended)
+        (reader->stage == AT_HEADER ? take_header : take_footer)(reader);
+    return READER_MORE;
+}
+
+static void count_made(slice *slice, size_t size_bytes) {
+    slice->out += size_bytes;
+    slice->room_bytes -= size_bytes;
+    slice->reader->next_bytes += size_bytes;
+}
+
+static void empty_window(slice *slice) {
+    range_reader *reader = slice->reader;
+    if (reader->stage != AT_BODY || reader->next_bytes >= reader->window_end_bytes)
+        return;
+    size_t held_bytes = (size_t)(reader->window_end_bytes - reader->next_bytes);
+    size_t size_bytes = MIN(held_bytes, slice->room_bytes);
+    if (size_bytes > 0)
+        memcpy(slice->out, reader->window + reader->window_bytes - held_bytes, size_bytes);
+    count_made(slice, size_bytes);
+}
+
+/* `bytes` are the part's next ones, which start at `window_end_bytes` of the entry. */
+static bool check_pieces(range_reader *reader, const uint8_t *bytes, size_t size_bytes,
+                         error *error) {
+    for (uint64_t at = reader->window_end_bytes, end = at + size_bytes; at < end;) {
+        uint64_t piece = at / CHECKED_PIECE_BYTES;
+        uint64_t piece_end = MIN((piece + 1) * CHECKED_PIECE_BYTES, reader->entry->size_bytes);
+        size_t taken_bytes = (size_t)(MIN(piece_end, end) - at);
+        reader->piece_crc = crc32_gzip_refl(reader->piece_crc, bytes, taken_bytes);
+        bytes += taken_bytes;
+        if ((at += taken_bytes) < piece_end)
+            break;
+        if (reader->piece_crc !=
+            zip_32(reader->piece_checks + PIECE_CHECKS_HEAD_BYTES + 4 * piece)) {
+            error_set(error, ASSETD_DAMAGED,
+                      "is damaged: the CRC of its 128 KiB from byte %" PRIu64 " is wrong",
+                      piece * CHECKED_PIECE_BYTES);
+            entry_place_error(reader->entry, error);
+            return false;
+        }
+        reader->piece_crc = 0;
+    }
+    return true;
+}
+
+/* A frame is quickest when it has room for all of itself, so the window takes what the output has
+ * no such room for. */
+static reader_result body_step(slice *slice) {
+    range_reader *reader = slice->reader;
+    bool direct = reader->next_bytes == reader->window_end_bytes && slice->room_bytes > 0 &&
+                  (reader->part.codec == CODEC_STORED || slice->room_bytes >= WINDOW_BYTES);
+    size_t made_bytes;
+    reader_result result = direct ? read_part(slice, slice->out, slice->room_bytes, &made_bytes)
+                                  : read_part(slice, reader->window, WINDOW_BYTES, &made_bytes);
+    if (reader->checks_pieces && result != READER_FAILED &&
+        !check_pieces(reader, direct ? slice->out : reader->window, made_bytes, slice->error))
+        return READER_FAILED;
+    reader->window_bytes = direct ? 0 : made_bytes;
+    reader->window_end_bytes += made_bytes;
+    if (direct)
+        count_made(slice, made_bytes);
+    return result;
+}
+
+static bool is_done(const range_reader *reader) {
+    return reader->stage == AT_BODY && reader->next_bytes == reader->end_bytes &&
+           (reader->part_ended || !reader->checks);
+}
+
+reader_result range_reader_slice(range_reader *reader, void *out, size_t room_bytes, bool may_block,
+                                 size_t *made_bytes, size_t *work_bytes, error *error) {
+    uint64_t before_bytes = reader->next_bytes;
+    room_bytes = (size_t)MIN(room_bytes, reader->end_bytes - before_bytes);
+    slice slice = {reader, out, room_bytes, .may_block = may_block, .error = error};
+    reader_result result = READER_MORE;
+    empty_window(&slice);
+    while (result == READER_MORE && !is_done(reader) &&
+           slice.work_bytes < MAX(room_bytes, WINDOW_BYTES) &&
+           (slice.room_bytes > 0 || reader->next_bytes == reader->end_bytes)) {
+        result = reader->stage == AT_BODY ? body_step(&slice) : find_step(&slice);
+        empty_window(&slice);
+    }
+    if (result == READER_FAILED)
+        reader->stage = STOPPED;
+    *made_bytes = (size_t)(reader->next_bytes - before_bytes);
+    *work_bytes = slice.work_bytes;
+    return is_done(reader) ? READER_DONE : result;
+}
+
+void range_reader_fetch(range_reader *reader) {
+    reader_fetch(reader->reader);
+}
+
+/* The pool */
+
+static void destroy(range_reader *reader) {
+    if (reader)
+        reader_destroy(reader->reader);
+    free(reader);
+}
+
+static size_t heap_bytes_of(const range_reader *reader) {
+    return sizeof *reader + reader_heap_bytes(reader->reader);
+}
+
+static range_reader *take_at(range_pool *pool, size_t index) {
+    range_reader *reader = pool->readers[index];
+    pool->heap_bytes -= heap_bytes_of(reader);
+    for (pool->count--; index < pool->count; index++)
+        pool->readers[index] = pool->readers[index + 1];
+    return reader;
+}
+
+void range_pool_clear(range_pool *pool) {
+    while (pool->count > 0)
+        destroy(take_at(pool, pool->count - 1));
+}
+
+void range_pool_trim(range_pool *pool) {
+    range_reader *stopped[RANGE_POOL_READERS];
+    size_t count = 0;
+    pthread_mutex_lock(&pool->lock);
+    for (size_t i = pool->count; i-- > 0;)
+        if (pool->readers[i]->stage == STOPPED)
+            stopped[count++] = take_at(pool, i);
+    pthread_mutex_unlock(&pool->lock);
+    while (count > 0)
+        destroy(stopped[--count]);
+}
+
+/* A reader in the pool holds no count of its origin, so only the numbers of its part are valid. */
+static bool can_go_on(const range_reader *reader, const entry *entry, uint64_t offset_bytes) {
+    const struct entry *part = &reader->part;
+    return reader->stage == AT_BODY && part->device == entry->device &&
+           part->inode == entry->inode && part->file_version == entry->file_version &&
+           part->offset == entry->offset && part->version == entry->version &&
+           reader->window_end_bytes - reader->window_bytes <= offset_bytes;
+}
+
+/* Takes the reader that is nearest before the range, or else one that has stopped. */
+static range_reader *take_best(range_pool *pool, const entry *entry, uint64_t offset_bytes) {
+    pthread_mutex_lock(&pool->lock);
+    size_t best = pool->count;
+    for (size_t i = 0; i < pool->count; i++) {
+        const range_reader *each = pool->readers[i], *rival = best < i ? pool->readers[best] : NULL;
+        if (can_go_on(each, entry, offset_bytes)
+                ? !rival || rival->stage == STOPPED ||
+                      each->window_end_bytes > rival->window_end_bytes
+                : !rival && each->stage == STOPPED)
+            best = i;
+    }
+    range_reader *reader = best < pool->count ? take_at(pool, best) : NULL;
+    pthread_mutex_unlock(&pool->lock);
+    return reader;
+}
+
+static range_reader *create(range_pool *pool) {
+    range_reader *reader = malloc(sizeof *reader);
+    if (!reader || !(reader->reader = reader_create())) {
+        free(reader);
+        return NULL;
+    }
+    reader->pool = pool;
+    reader->stage = STOPPED;
+    return reader;
+}
+
+range_reader *range_reader_open(range_pool *pool, const entry *entry, uint64_t offset_bytes,
+                                uint64_t size_bytes) {
+    range_reader *reader = take_best(pool, entry, offset_bytes);
+    if (!reader && !(reader = create(pool)))
+        return NULL;
+    reader->entry = entry;
+    reader->next_bytes = offset_bytes;
+    reader->end_bytes = offset_bytes + size_bytes;
+    if (reader->stage == STOPPED) {
+        start(reader);
+    } else {
+        reader->part = *entry;
+        reader->checks = size_bytes > 0 && reader->end_bytes == entry->size_bytes;
+    }
+    return reader;
+}
+
+void range_reader_close(range_reader *reader) {
+    if (!reader)
+        return;
+    if (reader->stage != AT_BODY || !reader->goes_forward ||
+        reader->next_bytes == reader->entry->size_bytes ||
+        heap_bytes_of(reader) > MOST_POOL_BYTES) {
+        reader->stage = STOPPED;
+        reader_stop(reader->reader);
+    }
+    range_pool *pool = reader->pool;
+    range_reader *evicted[RANGE_POOL_READERS];
+    size_t evicted_count = 0, heap_bytes = heap_bytes_of(reader);
+    pthread_mutex_lock(&pool->lock);
+    while (pool->count == RANGE_POOL_READERS ||
+           (pool->count > 0 && pool->heap_bytes + heap_bytes > MOST_POOL_BYTES))
+        evicted[evicted_count++] = take_at(pool, 0);
+    pool->readers[pool->count++] = reader;
+    pool->heap_bytes += heap_bytes;
+    pthread_mutex_unlock(&pool->lock);
+    while (evicted_count > 0)
+        destroy(evicted[--evicted_count]);
+}

@@ -1,0 +1,261 @@
+#include "load/loader.h"
+
+#include "base/array.h"
+#include "files/origin.h"
+#include "load/decoded_load.h"
+#include "system/log.h"
+
+#include <stdlib.h>
+
+/* About a tenth of a millisecond of the loop's time. */
+enum { STEP_ITEMS = 256 };
+
+#define PINNED_AFTER_NS NS_PER_S
+
+#define STUCK_NS (2 * NS_PER_S)
+#define WATCH_EVERY_NS (NS_PER_S / 2)
+
+struct loader {
+    const settings *settings;
+    background *background;
+    trace *trace;
+    arena arena;
+    store store;
+    workers *workers;
+    uv_async_t finished;
+    meter unload_meter;
+    loader_figures counts;
+    size_t bursting_count;
+    uint64_t gripped_block, gripped_ns; /* where punches have freed nothing, and since when, or 0 */
+    size_t job_count;
+    uint64_t watch_ns; /* when to look for stuck loads next */
+    bool has_logged_stuck;
+    bool has_arena, has_store;
+};
+
+static job *make_job(void *user, const void *source) {
+    load *load = load_create(source, ((loader *)user)->background);
+    ((loader *)user)->job_count += load != NULL;
+    return load ? &load->job : NULL;
+}
+
+static void free_job(void *user, job *job) {
+    const extent *extent = job->blob->extent;
+    if (extent)
+        huge_pages_withdraw(((loader *)user)->arena.huge, extent->offset, extent->size_bytes);
+    ((loader *)user)->job_count--;
+    load_destroy(load_of(job));
+}
+
+static range block_at(uint64_t offset) {
+    return (range){offset / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, HUGE_PAGE_BYTES};
+}
+
+static void grant(void *user, job *job) {
+    loader *loader = user;
+    uint64_t end = job->compares ? 0 : job->fresh.offset + job->fresh.size_bytes;
+    for (uint64_t at = job->fresh.offset; at < end; at = block_at(at).offset + HUGE_PAGE_BYTES)
+        if (allocator_is_full(&loader->store.allocator, block_at(at)))
+            huge_pages_offer(loader->arena.huge, at);
+    workers_grant(loader->workers, job);
+}
+
+static void rerank(void *user, job *job, lane *lane, urgency urgency) {
+    workers_rerank(((loader *)user)->workers, job, lane, urgency);
+}
+
+static bool revoke_job(void *user, job *job) {
+    return workers_revoke(((loader *)user)->workers, job);
+}
+
+/* The kernel frees part of a huge page only if no thread has a grip on that page. A thread lets go
+ * soon. A game that has pinned the page may not, and loads must go on: sweep.h then takes over. */
+static bool is_freed(loader *loader, range punched) {
+    uint64_t end = punched.offset + punched.size_bytes, now_ns = loader->store.now_ns;
+    uint64_t kept = loader->arena.huge ? arena_next_committed(&loader->arena, punched.offset) : end;
+    if (kept >= end) {
+        loader->gripped_ns = 0;
+        return true;
+    }
+    /* The pages of an earlier failure may have been used again, and never punched. */
+    if (loader->gripped_ns == 0 || loader->gripped_block != block_at(kept).offset)
+        loader->gripped_ns = now_ns;
+    loader->gripped_block = block_at(kept).offset;
+    return now_ns >= loader->gripped_ns + PINNED_AFTER_NS;
+}
+
+static void note_punched(loader *loader, range punched) {
+    const allocator *allocator = &loader->store.allocator;
+    uint64_t end = punched.offset + punched.size_bytes;
+    for (uint64_t at = punched.offset; at < end; at = block_at(at).offset + HUGE_PAGE_BYTES)
+        huge_pages_punched(loader->arena.huge, at,
+                           allocator_committed_bytes(allocator, block_at(at)) ==
+                               MIN(end, block_at(at).offset + HUGE_PAGE_BYTES) - at);
+}
+
+static bool punch(void *user, range range, bool for_load, uint64_t *cost_ns) {
+    loader *loader = user;
+    trace_event event = {
+        .kind = "unload", .start_ns = stopwatch_now_ns(), .bytes = range.size_bytes};
+    arena_punch(&loader->arena, range.offset, range.size_bytes);
+    bool freed = is_freed(loader, range);
+    if (freed)
+        note_punched(loader, range);
+    *cost_ns = event.duration_ns = stopwatch_now_ns() - event.start_ns;
+    trace_add(loader->trace, &event, for_load ? "room for a load" : "spare pages");
+    if (!for_load)
+        meter_add(&loader->unload_meter, loader->settings->tick_hz, &event);
+    return freed;
+}
+
+static void finish(loader *loader, load *done) {
+    job_outcome outcome = done->failed ? JOB_FAILED : done->differs ? JOB_DIFFERS : JOB_DONE;
+    bool whole = !done->failed && done->job.done_bytes == done->job.target.size_bytes;
+    if (whole && done->source.entry.origin->kind != ORIGIN_MEMORY) {
+        loader->counts.loads++;
+        loader->counts.loaded_bytes += done->job.done_bytes;
+    }
+    loader->counts.load_failures += done->failed;
+    /* The load is freed as it finishes, and its waiters are told after that. */
+    error failure;
+    if (done->failed)
+        failure = *load_failure(done);
+    leases_finish_job(&loader->store, &done->job, outcome, &failure);
+}
+
+static void collect(uv_async_t *async) {
+    loader *loader = async->data;
+    list finished;
+    list_init(&finished);
+    loader->store.now_ns = stopwatch_now_ns();
+    workers_collect(loader->workers, &loader->store, &finished);
+    for (list *link; (link = list_take(&finished));)
+        finish(loader, CONTAINER_OF(link, load, in_finished));
+}
+
+loader *loader_create(const settings *settings, background *background, trace *trace) {
+    loader *made = malloc(sizeof *made);
+    if (made)
+        *made = (loader){.settings = settings, .background = background, .trace = trace};
+    return made;
+}
+
+static huge_page_use huge_page_use_of(const settings *settings) {
+    return !settings->huge_pages  ? HUGE_PAGES_OFF
+           : settings->is_private ? HUGE_PAGES_IF_QUICK
+                                  : HUGE_PAGES_ON;
+}
+
+bool loader_open(loader *loader, loop *loop, error *error) {
+    const settings *settings = loader->settings;
+    loader->has_arena = true;
+    store_host host = {loader, make_job, free_job, grant, rerank, revoke_job, punch};
+    if (!arena_open(&loader->arena, settings->cap_bytes * ALLOCATOR_SPAN_FACTOR,
+                    huge_page_use_of(settings), error) ||
+        !loop_add_async(loop, &loader->finished, collect, loader, error))
+        return false;
+    loader->has_store = true;
+    if (!store_init(&loader->store, &host, settings->cap_bytes, loader->arena.page_bytes))
+        return fail_no_memory(error);
+    loader->workers = workers_start((size_t)settings->workers, &loader->arena, loader->trace,
+                                    &loader->finished, error);
+    return loader->workers != NULL;
+}
+
+void loader_stop(loader *loader) {
+    if (!loader->workers)
+        return;
+    workers_stop(loader->workers);
+    collect(&loader->finished);
+}
+
+void loader_close(loader *loader) {
+    if (loader->workers)
+        workers_destroy(loader->workers);
+    if (loader->has_store)
+        store_free(&loader->store);
+    if (loader->has_arena)
+        arena_close(&loader->arena);
+}
+
+void loader_destroy(loader *loader) {
+    free(loader);
+}
+
+store *loader_store(loader *loader) {
+    return &loader->store;
+}
+
+const arena *loader_arena(const loader *loader) {
+    return &loader->arena;
+}
+
+void loader_configure(loader *loader) {
+    const settings *settings = loader->settings;
+    store_configure(&loader->store,
+                    &(store_settings){.tick_hz = settings->tick_hz,
+                                      .load_ns = settings->load_ns,
+                                      .unload_ns = settings->unload_ns,
+                                      .spare_ns = settings->spare_ns,
+                                      .most_refs = settings->max_leases,
+                                      .step_items = STEP_ITEMS,
+                                      .client_bytes = settings->client_bytes,
+                                      .client_heap_bytes = settings->client_heap_bytes,
+                                      .heap_bytes = settings->heap_bytes});
+    loader->store.unbudgeted = loader->bursting_count > 0 && settings->burst == BURST_ALL;
+    workers_configure(loader->workers, settings->tick_hz, settings->load_ns,
+                      loader->store.unbudgeted);
+}
+
+void loader_count_burst(loader *loader, bool on) {
+    loader->bursting_count += on ? 1 : SIZE_MAX;
+    loader_configure(loader);
+}
+
+void loader_wake(loader *loader) {
+    workers_wake(loader->workers);
+}
+
+static stuck_loads find_stuck(loader *loader) {
+    uint64_t now_ns = loader->store.now_ns;
+    return workers_stuck(loader->workers, now_ns - MIN(now_ns, STUCK_NS));
+}
+
+static uint64_t watch_loads(loader *loader) {
+    if (loader->job_count == 0 && !loader->has_logged_stuck)
+        return NEVER_NS;
+    if (loader->store.now_ns < loader->watch_ns)
+        return loader->watch_ns;
+    stuck_loads stuck = find_stuck(loader);
+    if (stuck.count > 0 && !loader->has_logged_stuck)
+        log_line("a load is stuck: %s has not been read for %d s; check that disk", stuck.oldest,
+                 (int)((loader->store.now_ns - stuck.since_ns) / NS_PER_S));
+    else if (stuck.count == 0 && loader->has_logged_stuck)
+        log_line("no load is stuck any more");
+    loader->has_logged_stuck = stuck.count > 0;
+    return loader->watch_ns = loader->store.now_ns + WATCH_EVERY_NS;
+}
+
+uint64_t loader_step(loader *loader) {
+    uint64_t pages_due_ns = huge_pages_allow_punch(loader->arena.huge)
+                                ? store_step(&loader->store)
+                                : loader->store.now_ns + NS_PER_MS;
+    uint64_t decoders_due_ns = decoded_loads_step(loader->background, loader->store.now_ns);
+    loader_wake(loader);
+    uint64_t watch_due_ns = watch_loads(loader);
+    return MIN(MIN(pages_due_ns, decoders_due_ns), watch_due_ns);
+}
+
+bool loader_is_stuck(loader *loader, uint64_t since_ns) {
+    return workers_stuck(loader->workers, since_ns).has_worker;
+}
+
+loader_figures loader_read(loader *loader) {
+    loader_figures figures = loader->counts;
+    meter_close(&loader->unload_meter, loader->store.now_ns);
+    figures.is_bursting = loader->bursting_count > 0 && loader->settings->burst != BURST_OFF;
+    figures.load = workers_figures(loader->workers);
+    figures.unload = meters_read(&loader->unload_meter, 1);
+    figures.stuck = find_stuck(loader);
+    return figures;
+}

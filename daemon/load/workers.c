@@ -1,0 +1,416 @@
+#include "load/workers.h"
+
+#include "files/disk.h"
+#include "system/own_heap.h"
+#include "system/thread.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FETCHERS = 4 };
+
+/* Waking the loop costs as much as a small load, and it may take this very core. So unless it is
+ * pressing, news waits until the worker rests, or has worked this long without and with a budget.
+ */
+#define EVENTS_EVERY_NS (2 * NS_PER_MS)
+#define BUDGETED_EVENTS_EVERY_NS (8 * NS_PER_MS)
+#define MOVE_EVERY_NS (10 * NS_PER_MS)
+#define TIDY_AFTER_NS (250 * NS_PER_MS)
+
+typedef struct worker {
+    workers *workers;
+    size_t index;
+    pthread_t thread;
+    tick_budget tick_budget;
+    workbench bench;
+    uint64_t tidy_ns; /* when to give up the buffers of large slices, or 0 */
+    int cpu;          /* of its last slice */
+    uint64_t moved_ns;
+    uint64_t slice_start_ns; /* of a fetch too; NEVER_NS between them */
+    const load *load;        /* of that slice */
+} worker;
+
+struct workers {
+    arena *arena;
+    trace *trace;
+    uv_async_t *events;
+    worker *threads; /* the workers, then the fetchers */
+    size_t count, started;
+    bool needs_wake; /* the loop's alone */
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t work, disk;
+    queue queue;
+    list begun, finished;
+    origin *ahead; /* to read ahead in, which one fetcher does at a time */
+    bool is_reading_ahead;
+    meter *meters;
+    size_t idle;
+    bool unbudgeted, stopping;
+    bool unsent;   /* the loop has yet to be woken for a load's progress or end */
+    bool pressing; /* one ended that was its client's last */
+    bool any_ended;
+    urgency best_ended;
+    uint64_t unsent_ns;
+};
+
+static void note_events(workers *workers) {
+    if (!workers->unsent)
+        workers->unsent_ns = stopwatch_now_ns();
+    workers->unsent = true;
+}
+
+static void clear_events(workers *workers) {
+    workers->unsent = workers->pressing = workers->any_ended = false;
+}
+
+/* Where a job goes when a thread has done with it. */
+static void put_back(workers *workers, load *load, reader_result result) {
+    job *job = &load->job;
+    origin *origin = load->source.entry.origin;
+    if (!workers->ahead && disk_wants_ahead(origin)) {
+        origin_retain(origin);
+        workers->ahead = origin;
+    }
+    if (job->lane && (result == READER_MORE || result == READER_BLOCKED)) {
+        queue_add(&workers->queue, job, result == READER_MORE ? JOB_RUNNABLE : JOB_BLOCKED);
+        if (job->done_bytes > 0 && !list_linked(&load->in_begun))
+            list_append(&workers->begun, &load->in_begun);
+        if (result == READER_BLOCKED)
+            pthread_cond_signal(&workers->disk);
+        else if (job->done_bytes > 0)
+            note_events(workers);
+        return;
+    }
+    list_remove(&load->in_begun);
+    list_append(&workers->finished, &load->in_finished);
+    note_events(workers);
+    workers->pressing |= !job->lane || !list_linked(&job->lane->in_queue);
+    if (!workers->any_ended || urgency_compare(job->urgency, workers->best_ended) < 0)
+        workers->best_ended = job->urgency;
+    workers->any_ended = true;
+}
+
+static bool can_read_ahead(const workers *workers) {
+    return workers->ahead && !workers->is_reading_ahead;
+}
+
+/* Whether to wake the loop before going on with `next`, which may be none. */
+static bool take_events(worker *self, const slice *next, uint64_t now_ns) {
+    workers *workers = self->workers;
+    if (!workers->unsent)
+        return false;
+    if (next && !workers->pressing &&
+        !(workers->any_ended && urgency_compare(workers->best_ended, next->job->urgency) < 0)) {
+        bool budgeted = next->budgeted && self->tick_budget.limit_ns != 0;
+        if (now_ns < workers->unsent_ns + (budgeted ? BUDGETED_EVENTS_EVERY_NS : EVENTS_EVERY_NS))
+            return false;
+    }
+    clear_events(workers);
+    return true;
+}
+
+/* Schedulers that pack threads, as in some virtual machines, leave two workers on one core for
+ * hundreds of milliseconds beside an idle one. Gives the cores of the others, if it shares one. */
+static bool is_crowded(worker *self, uint64_t now_ns, cpu_set_t *taken) {
+    const workers *workers = self->workers;
+    self->cpu = sched_getcpu();
+    if (self->cpu < 0 || now_ns < self->moved_ns + MOVE_EVERY_NS)
+        return false;
+    CPU_ZERO(taken);
+    for (const worker *other = workers->threads; other < workers->threads + workers->count; other++)
+        if (other->slice_start_ns != NEVER_NS)
+            CPU_SET((size_t)other->cpu, taken);
+    if (!CPU_ISSET((size_t)self->cpu, taken))
+        return false;
+    self->moved_ns = now_ns;
+    self->cpu = -1; /* so that the other does not move too */
+    return true;
+}
+
+static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
+    workers *workers = self->workers;
+    load *load = load_of(slice->job);
+    bool events = take_events(self, slice, start_ns);
+    cpu_set_t taken;
+    bool crowded = is_crowded(self, start_ns, &taken);
+    self->slice_start_ns = start_ns;
+    self->load = load;
+    if (slice->size_bytes > SLICE_BYTES || load->source.form != FORM_BYTES)
+        self->tidy_ns = start_ns + TIDY_AFTER_NS;
+    pthread_mutex_unlock(&workers->lock);
+
+    if (events) {
+        uv_async_send(workers->events);
+        /* If the loop wakes on this core, it does not preempt us either. */
+        sched_yield();
+    }
+    if (crowded)
+        thread_leave_cores(&taken);
+    struct slice prepared = *slice;
+    if (!load_prepare(&prepared, workers->arena)) {
+        pthread_mutex_lock(&workers->lock);
+        self->slice_start_ns = NEVER_NS;
+        put_back(workers, load, READER_MORE);
+        return;
+    }
+    start_ns = stopwatch_now_ns();
+    uint64_t cpu_ns = trace_cpu_ns(workers->trace);
+    size_t made_bytes;
+    reader_result result = load_slice(&prepared, workers->arena, &self->bench, &made_bytes);
+    uint64_t end_cpu_ns = cpu_ns ? trace_cpu_ns(workers->trace) : 0;
+    trace_event event = {.kind = "slice",
+                         .start_ns = start_ns,
+                         .duration_ns = stopwatch_now_ns() - start_ns,
+                         .cpu_ns = end_cpu_ns ? end_cpu_ns - cpu_ns : 0,
+                         .lane = self->index,
+                         .bytes = made_bytes,
+                         .form = form_name(load->source.form)};
+    trace_add(workers->trace, &event, load->path);
+
+    pthread_mutex_lock(&workers->lock);
+    self->slice_start_ns = NEVER_NS;
+    meter_add(&workers->meters[self->index], self->tick_budget.tick_hz, &event);
+    queue_end_slice(&workers->queue, &self->tick_budget, &prepared, made_bytes, event.duration_ns);
+    put_back(workers, load, result);
+    /* Under a budget it waits until the worker rests, since the fetcher may take this core. */
+    if (slice->left_ns == NEVER_NS && can_read_ahead(workers))
+        pthread_cond_signal(&workers->disk);
+}
+
+static void sleep_until(worker *self, uint64_t wake_ns) {
+    workers *workers = self->workers;
+    bool idle = wake_ns == NEVER_NS;
+    /* There is work that this worker has no budget for, and another may have. */
+    if (!idle && workers->idle > 0)
+        pthread_cond_broadcast(&workers->work);
+    if (can_read_ahead(workers))
+        pthread_cond_signal(&workers->disk);
+    if (idle && self->tidy_ns)
+        wake_ns = self->tidy_ns;
+    struct timespec until = stopwatch_timespec(wake_ns);
+    workers->idle += idle;
+    if (wake_ns == NEVER_NS)
+        pthread_cond_wait(&workers->work, &workers->lock);
+    else
+        pthread_cond_clockwait(&workers->work, &workers->lock, CLOCK_MONOTONIC, &until);
+    workers->idle -= idle;
+}
+
+static void tidy(worker *self) {
+    self->tidy_ns = 0;
+    pthread_mutex_unlock(&self->workers->lock);
+    workbench_clear(&self->bench);
+    own_heap_trim();
+    pthread_mutex_lock(&self->workers->lock);
+}
+
+static void *run_worker(void *argument) {
+    worker *self = argument;
+    workers *workers = self->workers;
+    pthread_mutex_lock(&workers->lock);
+    while (!workers->stopping) {
+        uint64_t now_ns = stopwatch_now_ns(), wake_ns;
+        slice slice;
+        if (queue_next_slice(&workers->queue, &self->tick_budget, now_ns, workers->unbudgeted,
+                             &slice, &wake_ns)) {
+            run_slice(self, &slice, now_ns);
+        } else if (take_events(self, NULL, now_ns)) {
+            pthread_mutex_unlock(&workers->lock);
+            uv_async_send(workers->events);
+            pthread_mutex_lock(&workers->lock);
+        } else if (self->tidy_ns && now_ns >= self->tidy_ns) {
+            tidy(self);
+        } else {
+            sleep_until(self, wake_ns);
+        }
+    }
+    pthread_mutex_unlock(&workers->lock);
+    return NULL;
+}
+
+static void read_ahead(workers *workers) {
+    origin *origin = workers->ahead;
+    workers->is_reading_ahead = true;
+    /* This thread may have been woken for a load. */
+    if (workers->queue.blocked.first)
+        pthread_cond_signal(&workers->disk);
+    pthread_mutex_unlock(&workers->lock);
+    disk_read_ahead(origin);
+    origin_release(origin);
+    pthread_mutex_lock(&workers->lock);
+    workers->ahead = NULL;
+    workers->is_reading_ahead = false;
+}
+
+static void *run_fetcher(void *argument) {
+    worker *self = argument;
+    workers *workers = self->workers;
+    pthread_mutex_lock(&workers->lock);
+    while (!workers->stopping) {
+        if (can_read_ahead(workers)) {
+            read_ahead(workers);
+            continue;
+        }
+        job *job = queue_next_blocked(&workers->queue);
+        if (!job) {
+            pthread_cond_wait(&workers->disk, &workers->lock);
+            continue;
+        }
+        self->slice_start_ns = stopwatch_now_ns();
+        self->load = load_of(job);
+        pthread_mutex_unlock(&workers->lock);
+        load_fetch(load_of(job));
+        pthread_mutex_lock(&workers->lock);
+        self->slice_start_ns = NEVER_NS;
+        put_back(workers, load_of(job), READER_MORE);
+        pthread_cond_broadcast(&workers->work);
+    }
+    pthread_mutex_unlock(&workers->lock);
+    return NULL;
+}
+
+static bool start_threads(workers *workers, error *error) {
+    for (; workers->started < workers->count + FETCHERS; workers->started++) {
+        worker *each = &workers->threads[workers->started];
+        bool fetcher = workers->started >= workers->count;
+        *each = (worker){.workers = workers, .index = workers->started, .slice_start_ns = NEVER_NS};
+        tick_budget_init(&each->tick_budget);
+        if (!fetcher)
+            workers->meters[each->index].trace = workers->trace;
+        int code = pthread_create(&each->thread, NULL, fetcher ? run_fetcher : run_worker, each);
+        if (code)
+            return FAIL(error, ASSETD_IO, "cannot start a thread: %s; lower budget.workers",
+                        strerror(code));
+        pthread_setname_np(each->thread, fetcher ? "assetd-fetch" : "assetd-load");
+    }
+    return true;
+}
+
+workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *events, error *error) {
+    workers *made = malloc(sizeof *made);
+    if (!made) {
+        fail_no_memory(error);
+        return NULL;
+    }
+    *made = (workers){.arena = arena,
+                      .trace = trace,
+                      .events = events,
+                      .threads = calloc(count + FETCHERS, sizeof(worker)),
+                      .count = count,
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .work = PTHREAD_COND_INITIALIZER,
+                      .disk = PTHREAD_COND_INITIALIZER,
+                      .meters = calloc(count, sizeof(meter))};
+    queue_init(&made->queue);
+    list_init(&made->begun);
+    list_init(&made->finished);
+    if (made->threads && made->meters ? start_threads(made, error) : fail_no_memory(error))
+        return made;
+    workers_stop(made);
+    workers_destroy(made);
+    return NULL;
+}
+
+void workers_stop(workers *workers) {
+    pthread_mutex_lock(&workers->lock);
+    workers->stopping = true;
+    pthread_cond_broadcast(&workers->work);
+    pthread_cond_broadcast(&workers->disk);
+    pthread_mutex_unlock(&workers->lock);
+    for (size_t i = 0; i < workers->started; i++) {
+        pthread_join(workers->threads[i].thread, NULL);
+        workbench_clear(&workers->threads[i].bench);
+    }
+    if (workers->ahead)
+        origin_release(workers->ahead);
+}
+
+void workers_destroy(workers *workers) {
+    free(workers->threads);
+    free(workers->meters);
+    free(workers);
+}
+
+void workers_configure(workers *workers, uint64_t tick_hz, uint64_t load_ns, bool unbudgeted) {
+    pthread_mutex_lock(&workers->lock);
+    for (size_t i = 0; i < workers->count; i++)
+        tick_budget_configure(&workers->threads[i].tick_budget, tick_hz, load_ns);
+    workers->unbudgeted = unbudgeted;
+    pthread_mutex_unlock(&workers->lock);
+    workers->needs_wake = true;
+}
+
+void workers_grant(workers *workers, job *job) {
+    pthread_mutex_lock(&workers->lock);
+    queue_add(&workers->queue, job, JOB_RUNNABLE);
+    pthread_mutex_unlock(&workers->lock);
+    workers->needs_wake = true;
+}
+
+void workers_rerank(workers *workers, job *job, lane *lane, urgency urgency) {
+    pthread_mutex_lock(&workers->lock);
+    queue_rerank(&workers->queue, job, lane, urgency);
+    pthread_mutex_unlock(&workers->lock);
+    workers->needs_wake = true;
+}
+
+bool workers_revoke(workers *workers, job *job) {
+    load *load = load_of(job);
+    pthread_mutex_lock(&workers->lock);
+    bool ours = job->state != JOB_OUTSIDE;
+    queue_remove(&workers->queue, job);
+    job->lane = NULL;
+    list_remove(&load->in_begun);
+    pthread_mutex_unlock(&workers->lock);
+    /* It may have been the paused load that kept others from starting. */
+    workers->needs_wake = true;
+    return ours;
+}
+
+void workers_wake(workers *workers) {
+    if (workers->needs_wake)
+        pthread_cond_broadcast(&workers->work);
+    workers->needs_wake = false;
+}
+
+void workers_collect(workers *workers, store *store, list *finished) {
+    pthread_mutex_lock(&workers->lock);
+    LIST_EACH (link, &workers->begun) {
+        const job *job = &CONTAINER_OF(link, load, in_begun)->job;
+        leases_advance_job(store, job, job->done_bytes);
+    }
+    for (list *link; (link = list_take(&workers->finished));)
+        list_append(finished, link);
+    clear_events(workers);
+    pthread_mutex_unlock(&workers->lock);
+}
+
+meter_figures workers_figures(workers *workers) {
+    pthread_mutex_lock(&workers->lock);
+    uint64_t now_ns = stopwatch_now_ns();
+    for (size_t i = 0; i < workers->count; i++)
+        if (workers->threads[i].slice_start_ns == NEVER_NS)
+            meter_close(&workers->meters[i], now_ns);
+    meter_figures figures = meters_read(workers->meters, workers->count);
+    pthread_mutex_unlock(&workers->lock);
+    return figures;
+}
+
+stuck_loads workers_stuck(workers *workers, uint64_t since_ns) {
+    stuck_loads stuck = {.since_ns = since_ns};
+    pthread_mutex_lock(&workers->lock);
+    for (size_t i = 0; i < workers->count + FETCHERS; i++) {
+        const worker *each = &workers->threads[i];
+        stuck.count += each->slice_start_ns < since_ns;
+        stuck.has_worker |= each->slice_start_ns < since_ns && i < workers->count;
+        if (each->slice_start_ns >= stuck.since_ns)
+            continue;
+        stuck.since_ns = each->slice_start_ns;
+        snprintf(stuck.oldest, sizeof stuck.oldest, "\"%.400s\" in %.400s", each->load->path,
+                 each->load->source.entry.origin->name);
+    }
+    pthread_mutex_unlock(&workers->lock);
+    return stuck;
+}

@@ -1,0 +1,125 @@
+/* catalog_match: a listing of every mount's tree, in which unwatched folders are asked afresh. */
+#include "base/array.h"
+#include "index/listing.h"
+#include "mounts/directory.h"
+#include "mounts/fresh.h"
+#include "mounts/stack.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOUNT_NS = 150 };
+
+/* The hits in one unwatched directory point into this, and not into its tree. */
+typedef struct fresh_nodes {
+    struct fresh_nodes *next;
+    uint64_t bytes[];
+} fresh_nodes;
+
+typedef struct matching {
+    lookup *lookup;
+    fresh_nodes *nodes;
+    listing listing;
+} matching;
+
+static bool gather(matching *matching, const tree *tree, size_t layer, error *error) {
+    lookup *lookup = matching->lookup;
+    listing *listing = &matching->listing;
+    listing->work_ns = MOUNT_NS;
+    if (lookup->quick)
+        listing->most_work_ns = LOOKUP_QUICK_NS - lookup->work_ns;
+    bool done = listing_gather(listing, tree, layer, error);
+    return lookup_spend(lookup, listing->work_ns, error) && done;
+}
+
+static size_t node_bytes(const tree_node *node) {
+    return roundup(sizeof *node + strlen(node->path) + 1, (size_t)TREE_UNIT_BYTES);
+}
+
+/* Replaces the hits from `first` on with what the disk has now. */
+static bool stat_hits(matching *matching, const mount *mount, size_t first, error *error) {
+    listing *listing = &matching->listing;
+    size_t size_bytes = 0, kept = first;
+    for (size_t i = first; i < listing->count; i++)
+        size_bytes += node_bytes(listing->hits[i].node);
+    fresh_nodes *nodes = malloc(sizeof *nodes + size_bytes);
+    if (!nodes)
+        return fail_no_memory(error);
+    nodes->next = matching->nodes;
+    matching->nodes = nodes;
+    char *next = (char *)nodes->bytes;
+    for (size_t i = first; i < listing->count; i++) {
+        listing_hit hit = listing->hits[i];
+        tree_node *node = (tree_node *)(void *)next;
+        next += node_bytes(hit.node);
+        /* A link that now leads out is simply not listed. */
+        if (!fresh_stat(mount, matching->lookup, hit.node->path, node, error) &&
+            error->status != ASSETD_DENIED)
+            return false;
+        node->is_folder |= !directory_name(mount, hit.node->path);
+        memcpy(node->path, hit.node->path, strlen(hit.node->path) + 1);
+        if (node->is_file || (node->is_folder && listing->with_folders))
+            listing->hits[kept++] = (listing_hit){node, hit.layer};
+    }
+    listing->count = kept;
+    return true;
+}
+
+static bool gather_unwatched(matching *matching, mount *mount, size_t layer, error *error) {
+    listing *listing = &matching->listing;
+    size_t first = listing->count;
+    matching->lookup->unwatched = matching->lookup->unwatched_pattern = true;
+    fresh_tree fresh = fresh_begin(mount, matching->lookup);
+    bool done = !*listing->folder || fresh_check_along(&fresh, listing->folder, SIZE_MAX, error);
+    fresh_commit(&fresh, done);
+    listing->enter = fresh_check;
+    listing->user = &fresh;
+    done = done && gather(matching, &fresh.held->view, layer, error);
+    listing->enter = NULL;
+    listing->user = NULL;
+    if (fresh_commit(&fresh, done)) {
+        listing->count = first;
+        done = gather(matching, &fresh.held->view, layer, error);
+    }
+    done = done && stat_hits(matching, mount, first, error);
+    owned_tree_release(fresh.held);
+    return done;
+}
+
+static bool gather_all(matching *matching, error *error) {
+    const catalog *catalog = matching->lookup->catalog;
+    for (size_t i = 0; i < catalog->count; i++) {
+        mount *mount = catalog->layers[i].mount;
+        if (!asset_path_overlaps(mount->prefix, matching->listing.folder))
+            continue;
+        if (!(mount_is_unwatched(mount) ? gather_unwatched(matching, mount, i, error)
+                                        : gather(matching, &mount->tree->view, i, error)))
+            return false;
+    }
+    listing_merge(&matching->listing);
+    return true;
+}
+
+bool catalog_match(lookup *lookup, const char *pattern, bool with_folders, entry_visitor *visit,
+                   void *user, error *error) {
+    const catalog *catalog = lookup->catalog;
+    matching matching;
+    matching.lookup = lookup;
+    matching.nodes = NULL;
+    listing *listing = &matching.listing;
+    lookup->work_ns = 0;
+    if (!listing_start(listing, pattern, catalog->options.ignore_case, with_folders, error))
+        return false;
+    bool done = gather_all(&matching, error);
+    for (size_t i = 0; done && i < listing->count; i++) {
+        entry entry =
+            mount_entry(catalog->layers[listing->hits[i].layer].mount, listing->hits[i].node);
+        done = visit(user, &entry, error);
+    }
+    listing_free(listing);
+    for (fresh_nodes *next; matching.nodes; matching.nodes = next) {
+        next = matching.nodes->next;
+        free(matching.nodes);
+    }
+    return done;
+}

@@ -1,0 +1,256 @@
+#include "mounts/mount.h"
+
+#include "base/table.h"
+#include "files/zip_format.h"
+#include "mounts/directory.h"
+#include "mounts/zip_index.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LEFT_OUT_BYTES = 4 << 20 };
+
+/* A file whose own name has "::" in it is taken whole. */
+size_t mount_location_bytes(const char *spec) {
+    const char *divide = NULL;
+    struct stat status;
+    for (const char *at = spec; (at = strstr(at, "::")); at++)
+        divide = at;
+    return divide && stat(spec, &status) != 0 ? (size_t)(divide - spec) : strlen(spec);
+}
+
+static bool split_spec(mount *mount, const char *spec, error *error) {
+    const char *divide = spec + mount_location_bytes(spec);
+    asset_path prefix = "";
+    if (*divide && !asset_path_clean(prefix, divide + 2 + strspn(divide + 2, "/"), error))
+        return FAIL(error, error->status, "%s: as a prefix, %s", spec, error->text);
+    mount->spec = strdup(spec);
+    mount->location = strndup(spec, (size_t)(divide - spec));
+    mount->prefix = strdup(prefix);
+    if (!mount->spec || !mount->location || !mount->prefix)
+        return fail_no_memory(error);
+    return *mount->location ||
+           FAIL(error, ASSETD_INVALID, "the mount \"%s\" names no directory or zip file", spec);
+}
+
+static bool open_origin(mount *mount, const roots *roots, error *error) {
+    size_t prefix_bytes = *mount->prefix ? strlen(mount->prefix) + 1 : 0;
+    mount->origin =
+        origin_open(mount->location, roots, prefix_bytes, mount->options.follow_links, error);
+    return mount->origin != NULL;
+}
+
+static bool build_tree(mount *mount, error *error) {
+    mount->tree = owned_tree_create(mount->options.ignore_case);
+    if (!mount->tree || !owned_tree_add(mount->tree, mount->prefix, true))
+        return fail_no_memory(error);
+    return mount_is_zip(mount) ? zip_index(mount, error) : directory_index(mount, error);
+}
+
+static mount *create(const catalog_options *options, error *error) {
+    mount *mount = malloc(sizeof *mount);
+    if (mount)
+        *mount = (struct mount){
+            .ref_count = 1, .options = *options, .tree_lock = PTHREAD_MUTEX_INITIALIZER};
+    else
+        fail_no_memory(error);
+    return mount;
+}
+
+static void destroy(mount *mount) {
+    if (!mount)
+        return;
+    origin_release(mount->origin);
+    owned_tree_release(mount->tree);
+    pthread_mutex_destroy(&mount->tree_lock);
+    buffer_free(&mount->left_out);
+    free(mount->spec);
+    free(mount->location);
+    free(mount->prefix);
+    free(mount);
+}
+
+mount *mount_open(const char *spec, const roots *roots, const catalog_options *options,
+                  error *error) {
+    mount *mount = create(options, error);
+    if (mount && split_spec(mount, spec, error) && open_origin(mount, roots, error) &&
+        build_tree(mount, error)) {
+        owned_tree_seal(mount->tree);
+        return mount;
+    }
+    destroy(mount);
+    return NULL;
+}
+
+mount *mount_retain(mount *mount) {
+    mount->ref_count++;
+    return mount;
+}
+
+void mount_release(mount *mount) {
+    if (mount && --mount->ref_count == 0)
+        destroy(mount);
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool copy_content(mount *to, mount *from, error *error) {
+    if (mount_is_zip(to) || mount_is_zip(from))
+        return build_tree(to, error);
+    owned_tree *held = mount_hold_tree(from);
+    to->tree = owned_tree_copy(held);
+    owned_tree_release(held);
+    if (!to->tree || (from->left_out.data &&
+                      !buffer_add(&to->left_out, from->left_out.data, from->left_out.size_bytes)))
+        return fail_no_memory(error);
+    to->tree->changed = !is_same_file(&to->origin->opened, &from->origin->opened) ||
+                        strcmp(to->origin->real_path->text, from->origin->real_path->text) != 0;
+    return true;
+}
+
+/* It has no tree yet. */
+static mount *create_like(const mount *from, bool reopen, error *error) {
+    mount *to = create(&from->options, error);
+    if (!to)
+        return NULL;
+    to->spec = strdup(from->spec);
+    to->location = strdup(from->location);
+    to->prefix = strdup(from->prefix);
+    to->origin = reopen ? NULL : origin_retain(from->origin);
+    if (((to->spec && to->location && to->prefix) || fail_no_memory(error)) &&
+        (!reopen || open_origin(to, from->origin->roots, error)))
+        return to;
+    destroy(to);
+    return NULL;
+}
+
+mount *mount_copy(mount *from, bool reopen, error *error) {
+    mount *to = create_like(from, reopen, error);
+    if (to && copy_content(to, from, error))
+        return to;
+    destroy(to);
+    return NULL;
+}
+
+/* The tree of a watched directory has the version of each file already. */
+mount *mount_freeze(mount *from, error *error) {
+    if (mount_is_zip(from))
+        return mount_retain(from);
+    mount *to = create_like(from, false, error);
+    if (!to)
+        return NULL;
+    to->is_frozen = to->options.watched = true;
+    if (from->options.watched) {
+        to->tree = owned_tree_retain(from->tree);
+        return to;
+    }
+    if (origin_is_removed(to->origin))
+        origin_reopen_directory(to->origin);
+    if (!build_tree(to, error)) {
+        destroy(to);
+        return NULL;
+    }
+    owned_tree_seal(to->tree);
+    return to;
+}
+
+static uint64_t version_below(const mount *mount, const tree_node *node) {
+    uint64_t sum = 0;
+    if (node->is_file)
+        sum = hash_number(hash_text(node->path) ^ mount_entry(mount, node).version);
+    for (size_t i = 0; i < node->child_count; i++)
+        sum += version_below(mount, owned_tree_child(mount->tree, node, i));
+    return sum;
+}
+
+/* A checksum is easy to forge, so the time of a zip counts too. */
+uint64_t mount_version(mount *mount) {
+    if (mount->version == 0) {
+        const struct timespec *modified = &mount->origin->opened.st_mtim;
+        mount->version = version_below(mount, owned_tree_node(mount->tree, TREE_ROOT)) +
+                         (mount_is_zip(mount) ? hash_bytes(modified, sizeof *modified) : 0);
+    }
+    return mount->version;
+}
+
+bool mount_is_same_zip(const mount *mount, const char *spec, const catalog_options *options) {
+    struct stat now;
+    return mount_is_zip(mount) && strcmp(mount->spec, spec) == 0 &&
+           mount->options.ignore_case == options->ignore_case &&
+           mount->options.follow_links == options->follow_links &&
+           mount->options.watched == options->watched &&
+           strcmp(mount->options.code_page, options->code_page) == 0 &&
+           stat(mount->location, &now) == 0 && is_same_file(&now, &mount->origin->opened) &&
+           version_of_file(&now) == mount->origin->opened_version;
+}
+
+owned_tree *mount_hold_tree(mount *mount) {
+    pthread_mutex_lock(&mount->tree_lock);
+    owned_tree *held = owned_tree_retain(mount->tree);
+    pthread_mutex_unlock(&mount->tree_lock);
+    return held;
+}
+
+void mount_replace_tree(mount *mount, owned_tree *sealed) {
+    pthread_mutex_lock(&mount->tree_lock);
+    owned_tree *old = mount->tree;
+    mount->tree = owned_tree_retain(sealed);
+    pthread_mutex_unlock(&mount->tree_lock);
+    owned_tree_release(old);
+}
+
+entry mount_entry(const mount *mount, const tree_node *node) {
+    entry entry = {.path = node->path, .modified_s = node->modified_s, .mount = mount->spec};
+    if (!node->is_file)
+        return entry;
+    entry.origin = mount->origin;
+    entry.size_bytes = entry.stored_bytes = node->size_bytes;
+    if (!mount_is_zip(mount)) {
+        entry.version = entry.file_version = node->version;
+        entry.device = node->device;
+        entry.inode = node->inode;
+        return entry;
+    }
+    entry.version =
+        hash_number(hash_number(node->size_bytes) ^ (uint64_t)node->flaw << 32 ^ node->crc);
+    entry.device = mount->origin->opened.st_dev;
+    entry.inode = mount->origin->opened.st_ino;
+    entry.file_version = mount->origin->opened_version;
+    entry.offset = node->offset;
+    entry.stored_bytes = node->stored_bytes;
+    entry.crc = node->crc;
+    entry.flaw = node->flaw;
+    entry.method = node->method;
+    entry.codec = zip_codec(node->method);
+    return entry;
+}
+
+bool mount_fail_entries(const mount *mount, error *error) {
+    return FAIL(error, ASSETD_LIMIT,
+                "%s: has more than the limit of %d files and folders; split it into several mounts",
+                mount->location, CONTENT_ENTRIES);
+}
+
+tree_node *mount_add(const mount *mount, owned_tree *tree, const char *path, bool is_folder,
+                     error *error) {
+    tree_node *node = owned_tree_add(tree, path, is_folder);
+    if (!node)
+        fail_no_memory(error);
+    /* The root is no entry. */
+    if (tree->file_count + tree->folder_count - 1 <= CONTENT_ENTRIES)
+        return node;
+    mount_fail_entries(mount, error);
+    return NULL;
+}
+
+bool mount_leave_out(mount *mount, const error *why, error *error) {
+    buffer *lines = &mount->left_out;
+    if (lines->size_bytes >= LEFT_OUT_BYTES)
+        return true;
+    buffer_printf(lines, "%s\n", why->text);
+    if (lines->size_bytes >= LEFT_OUT_BYTES)
+        buffer_printf(lines, "too many names are left out to list them all\n");
+    return !lines->failed || fail_no_memory(error);
+}

@@ -1,0 +1,72 @@
+/* One directory or zip. A mount is counted, and catalogs share it. Once another thread can see a
+ * mount it never changes, except that an unwatched directory keeps its newest tree as a cache. */
+#ifndef MOUNTS_MOUNT_H
+#define MOUNTS_MOUNT_H
+
+#include "base/buffer.h"
+#include "files/asset_path.h"
+#include "files/origin.h"
+#include "mounts/catalog.h"
+#include "mounts/owned_tree.h"
+
+#include <pthread.h>
+
+typedef struct mount {
+    atomic_size_t ref_count;
+    char *spec;
+    char *location; /* the spec's two halves */
+    char *prefix;
+    catalog_options options;
+    origin *origin;
+    owned_tree *tree;          /* read an unwatched directory's through mount_hold_tree */
+    pthread_mutex_t tree_lock; /* held only to read or replace that pointer */
+    buffer left_out;
+    bool is_frozen;   /* a directory whose tree is all that it has, whatever the disk has now */
+    uint64_t version; /* 0 until mount_version has worked it out */
+} mount;
+
+mount *mount_open(const char *spec, const roots *roots, const catalog_options *options,
+                  error *error);
+mount *mount_retain(mount *mount);
+void mount_release(mount *mount);
+
+/* For a watch: a mount like `from` with a tree that may be changed, and must then be sealed. With
+ * `reopen` it has what is at the location now. A directory keeps its names, for the caller to bring
+ * up to date. */
+mount *mount_copy(mount *from, bool reopen, error *error);
+
+/* Returns a mount with the files that `from` has now, and which never has others. */
+mount *mount_freeze(mount *from, error *error);
+
+/* Of a zip or a frozen directory. It is the same in every daemon. One thread at a time may ask. */
+uint64_t mount_version(mount *mount);
+
+/* Whether mounting `spec` now would give the same as this zip. */
+bool mount_is_same_zip(const mount *mount, const char *spec, const catalog_options *options);
+
+static inline bool mount_is_zip(const mount *mount) {
+    return mount->origin->kind == ORIGIN_ZIP;
+}
+
+static inline bool mount_is_unwatched(const mount *mount) {
+    return !mount_is_zip(mount) && !mount->options.watched;
+}
+
+/* The caller releases the tree. */
+owned_tree *mount_hold_tree(mount *mount);
+void mount_replace_tree(mount *mount, owned_tree *sealed);
+
+/* The entry's path is the node's. */
+entry mount_entry(const mount *mount, const tree_node *node);
+
+/* For the code that fills a tree: owned_tree_add within the limit, and a note of a name that cannot
+ * be served. */
+tree_node *mount_add(const mount *mount, owned_tree *tree, const char *path, bool is_folder,
+                     error *error);
+bool mount_fail_entries(const mount *mount, error *error);
+bool mount_leave_out(mount *mount, const error *why, error *error);
+
+/* The length of PATH in PATH or PATH::PREFIX. */
+size_t mount_location_bytes(const char *spec);
+
+#endif

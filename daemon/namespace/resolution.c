@@ -1,0 +1,220 @@
+#include "namespace/resolution.h"
+
+#include "core/lease.h"
+#include "files/origin.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+uint64_t request_spec_hash(const request_spec *spec) {
+    return hash_text(spec->name) + spec->kind + ((uint64_t)spec->form << 8) +
+           ((uint64_t)spec->delivery.images << 16) + ((uint64_t)spec->delivery.sounds << 24) +
+           hash_number(hash_number(spec->range.offset_bytes) + spec->range.size_bytes);
+}
+
+bool request_specs_are_equal(const request_spec *a, const request_spec *b) {
+    return a->kind == b->kind && a->form == b->form && a->range.is_set == b->range.is_set &&
+           a->range.is_streamed == b->range.is_streamed &&
+           a->range.offset_bytes == b->range.offset_bytes &&
+           a->range.size_bytes == b->range.size_bytes &&
+           memcmp(&a->delivery, &b->delivery, sizeof a->delivery) == 0 &&
+           strcmp(a->name, b->name) == 0;
+}
+
+static path_list *create_path_list(size_t size_bytes) {
+    path_list *made = malloc(sizeof *made + size_bytes);
+    if (made)
+        *made = (path_list){.ref_count = 1, .size_bytes = size_bytes};
+    return made;
+}
+
+path_list *path_list_of_one(const char *path) {
+    path_list *made = create_path_list(strlen(path) + 2);
+    if (made) {
+        made->records[0] = 0;
+        memcpy(made->records + 1, path, made->size_bytes - 1);
+    }
+    return made;
+}
+
+path_list *path_list_retain(path_list *paths) {
+    paths->ref_count++;
+    return paths;
+}
+
+void path_list_release(path_list *paths) {
+    if (paths && --paths->ref_count == 0)
+        free(paths);
+}
+
+const char *path_list_next(const path_list *paths, size_t *cursor, bool *has_needs) {
+    const char *record = paths->records + *cursor;
+    if (has_needs)
+        *has_needs = record[0];
+    *cursor += strlen(record + 1) + 2;
+    return record + 1;
+}
+
+/* Tells the loose files apart that one path can mean in different namespaces. */
+static uint64_t place_of(const origin *origin) {
+    if (!origin->roots)
+        return 0;
+    return hash_number(hash_number(hash_text(origin->name) + origin->opened.st_ino) +
+                       origin->prefix_bytes);
+}
+
+/* A loose file has no checksum. A blueprint's version is a hash of its bytes, which serves as one.
+ * With no watch to announce a change, those who hold a loose file at one time share one version.
+ * A kept version's file is of no family and no generation: it must neither become a newer file nor
+ * stand in for one. */
+void source_describe(const blob_source *source, const snapshot *snapshot, wanted *wanted) {
+    const entry *entry = &source->entry;
+    bool is_loose = entry->origin->kind == ORIGIN_DIRECTORY;
+    family_kind of_path = source->range.is_set || snapshot->kept_base ? FAMILY_NONE
+                          : snapshot->watched                         ? FAMILY_PATH
+                                                                      : FAMILY_PINNED_PATH;
+    uint64_t member =
+        is_loose ? place_of(entry->origin) + asset_path_hash(entry->path, false) : entry->version;
+    blob_key key = source_key(source);
+    uint64_t part = key.form + hash_number(hash_number(key.range_offset) + key.range_bytes);
+    *wanted = (struct wanted){.key = key,
+                              .size_bytes = source_size_bytes(source),
+                              .shape = source_shape(source).packed,
+                              .version = entry->version,
+                              .family_kind = entry->flaw ? FAMILY_NONE
+                                             : is_loose  ? of_path
+                                                         : FAMILY_CHECKSUM,
+                              .family = part + member,
+                              .generation = snapshot->kept_base ? 0 : snapshot->base_generation,
+                              .is_streamed = source->range.is_streamed,
+                              .path = entry->path,
+                              .path_hash = hash_text(entry->path),
+                              .source = source};
+}
+
+static blob_source *sources_of(const resolution *resolution) {
+    return (blob_source *)(void *)resolution->sources.data;
+}
+
+void resolution_describe(const resolution *resolution, const snapshot *snapshot, size_t index,
+                         wanted *wanted) {
+    source_describe(&sources_of(resolution)[index], snapshot, wanted);
+}
+
+/* One walk over a set's members. */
+typedef struct gathering {
+    const request_spec *spec;
+    bool is_kept;
+    size_t seen_count;
+    set_summary summary;
+    resolution *resolution; /* or NULL, for only the summary */
+    buffer records;
+} gathering;
+
+static void add_to_summary(set_summary *summary, const blob_source *source) {
+    uint64_t path_hash = hash_text(source->entry.path);
+    blob_key key = source_key(source);
+    summary->version += member_version(path_hash, source->entry.version);
+    summary->keys_hash += member_version(path_hash, hash_bytes(&key, sizeof key));
+}
+
+static bool add_member(void *user, const entry *entry, error *error) {
+    gathering *gathering = user;
+    const request_spec *spec = gathering->spec;
+    blob_source source = {.entry = *entry, .form = spec->form, .range = spec->range};
+    source.entry.is_kept = gathering->is_kept;
+    bool is_named = gathering->seen_count++ == 0 && spec->kind == LEASE_ASSET;
+    if (!is_named && !form_of_member(entry, spec->delivery, &source.form))
+        return true;
+    add_to_summary(&gathering->summary, &source);
+    resolution *resolution = gathering->resolution;
+    if (!resolution)
+        return true;
+    resolution->count++;
+    buffer_add(&gathering->records, &(char){entry->has_needs ? 1 : 0}, 1);
+    return (buffer_add(&gathering->records, entry->path, strlen(entry->path) + 1) &&
+            buffer_add(&resolution->sources, &source, sizeof source)) ||
+           fail_no_memory(error);
+}
+
+static bool expand(const snapshot *snapshot, const request_spec *spec, lookup *lookup,
+                   entry_visitor *visit, void *user, error *error) {
+    lookup->catalog = snapshot->catalog;
+    lookup->gave_up = lookup->unwatched = lookup->unwatched_pattern = false;
+    if (spec->range.is_set) {
+        entry entry;
+        return catalog_find(lookup, spec->name, &entry, error) && visit(user, &entry, error);
+    }
+    if (spec->kind == LEASE_CELL && spec->delivery.tilemaps)
+        return manifest_expand_with_tilemap(snapshot->manifest, lookup, spec->name, visit, user,
+                                            error);
+    return spec->kind == LEASE_MOUNT ||
+           manifest_expand(snapshot->manifest, lookup, spec->kind, spec->name, visit, user, error);
+}
+
+set_summary resolve_summary(const snapshot *snapshot, const request_spec *spec) {
+    gathering gathering = {.spec = spec};
+    lookup lookup;
+    error error;
+    lookup.quick = false;
+    lookup.gives_no_hint = true;
+    gathering.summary.exists = expand(snapshot, spec, &lookup, add_member, &gathering, &error);
+    return gathering.summary;
+}
+
+/* The entries' paths were only borrowed, so they are pointed at the list. */
+static bool keep_paths(resolution *resolution, const buffer *records, error *error) {
+    resolution->paths = create_path_list(records->size_bytes);
+    if (!resolution->paths)
+        return fail_no_memory(error);
+    if (records->size_bytes > 0)
+        memcpy(resolution->paths->records, records->data, records->size_bytes);
+    for (size_t i = 0, cursor = 0; i < resolution->count; i++)
+        sources_of(resolution)[i].entry.path = path_list_next(resolution->paths, &cursor, NULL);
+    return true;
+}
+
+static bool probe_members(resolution *resolution, lookup *lookup, error *error) {
+    for (size_t i = 0; i < resolution->count; i++)
+        if (!source_probe(&sources_of(resolution)[i], lookup->quick, error))
+            return lookup->quick && lookup_give_up(lookup, error);
+    return true;
+}
+
+bool resolve(resolution *resolution, const snapshot *snapshot, const request_spec *spec,
+             bool quick) {
+    gathering gathering = {
+        .spec = spec, .is_kept = snapshot->kept_base != NULL, .resolution = resolution};
+    lookup lookup;
+    error error;
+    lookup.quick = quick;
+    lookup.gives_no_hint = resolution->gives_no_hint;
+    bool exists = expand(snapshot, spec, &lookup, add_member, &gathering, &error) &&
+                  keep_paths(resolution, &gathering.records, &error);
+    buffer_free(&gathering.records);
+    gathering.summary.exists = exists;
+    if (exists && probe_members(resolution, &lookup, &error)) {
+        resolution->summary = gathering.summary;
+        /* A range of a loose file is of no family, so nothing pins its version. */
+        resolution->repeats = !(spec->range.is_set ? lookup.unwatched : lookup.unwatched_pattern);
+        if (spec->range.is_set)
+            resolution->whole_bytes = source_whole_bytes(sources_of(resolution));
+        return true;
+    }
+    buffer_free(&resolution->sources);
+    path_list_release(resolution->paths);
+    *resolution = (struct resolution){.gives_no_hint = lookup.gives_no_hint};
+    if (lookup.gave_up)
+        return false;
+    if (exists)
+        resolution->summary = gathering.summary;
+    resolution->cause = strdup(error.text);
+    resolution->status = resolution->cause ? error.status : ASSETD_NO_MEMORY;
+    return true;
+}
+
+void resolution_free(resolution *resolution, background *background) {
+    background_free(background, resolution->sources.data, resolution->sources.size_bytes);
+    path_list_release(resolution->paths);
+    free(resolution->cause);
+}

@@ -1,0 +1,75 @@
+/* From a name to the keys of the blobs that it stands for, in one snapshot. Nothing here touches
+ * the store, so any thread may resolve. */
+#ifndef NAMESPACE_RESOLUTION_H
+#define NAMESPACE_RESOLUTION_H
+
+#include "load/forms.h"
+#include "namespace/snapshot.h"
+
+/* What a request asks for. */
+typedef struct request_spec {
+    lease_kind kind;
+    asset_form form;   /* of an asset itself */
+    asked_range range; /* of an asset, which then comes without its needs */
+    delivery delivery; /* of the other members */
+    const char *name;
+} request_spec;
+
+uint64_t request_spec_hash(const request_spec *spec);
+bool request_specs_are_equal(const request_spec *a, const request_spec *b);
+
+/* The paths of a set's members, in order. All who hold the same set share this. */
+typedef struct path_list {
+    size_t ref_count;     /* the loop's alone */
+    uint64_t searched_in; /* the report that last searched it, and what that found */
+    bool was_found;
+    size_t size_bytes;
+    char records[]; /* for each member: 1 if it needs other assets or else 0, its path, a zero */
+} path_list;
+
+/* Returns NULL when out of memory. */
+path_list *path_list_of_one(const char *path);
+path_list *path_list_retain(path_list *paths);
+void path_list_release(path_list *paths);
+
+/* Returns the path at `*cursor`, which starts at 0, and moves past it. `has_needs` may be NULL. */
+const char *path_list_next(const path_list *paths, size_t *cursor, bool *has_needs);
+
+/* Enough to tell whether a set has changed. */
+typedef struct set_summary {
+    bool exists;
+    uint64_t version;   /* as a lease's. Size and CRC-32 stand for the bytes of a zip's entry */
+    uint64_t keys_hash; /* if this is the same too, the bytes are sure to be */
+} set_summary;
+
+/* The `content` of a FAILED message. */
+static inline uint32_t set_summary_content(const set_summary *summary) {
+    return summary->exists ? (uint32_t)(summary->version + summary->keys_hash) | 1 : 0;
+}
+
+/* May wait for the disk. */
+set_summary resolve_summary(const snapshot *snapshot, const request_spec *spec);
+
+typedef struct resolution {
+    bool gives_no_hint; /* set by the caller: see `lookup` */
+    set_summary summary;
+    bool repeats; /* the name has these members for as long as the snapshot is current */
+    size_t count;
+    uint64_t whole_bytes; /* of the asset that a range is a part of */
+    buffer sources;       /* their origins are the snapshot's */
+    path_list *paths;
+    assetd_status status; /* if the set does not exist, or a probe fails */
+    char *cause;          /* NULL when out of memory */
+} resolution;
+
+/* Fills a zeroed resolution. With `quick` it waits for no disk and does little work, or else
+ * returns false and leaves the resolution zeroed. */
+bool resolve(resolution *resolution, const snapshot *snapshot, const request_spec *spec,
+             bool quick);
+void resolution_free(resolution *resolution, background *background);
+
+void resolution_describe(const resolution *resolution, const snapshot *snapshot, size_t index,
+                         wanted *wanted);
+void source_describe(const blob_source *source, const snapshot *snapshot, wanted *wanted);
+
+#endif

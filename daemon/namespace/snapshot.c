@@ -1,0 +1,192 @@
+#include "namespace/snapshot.h"
+
+#include "base/array.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct shared_manifest {
+    atomic_size_t ref_count;
+    manifest *manifest;
+    cell_index cells;
+} shared_manifest;
+
+static void release_manifest(shared_manifest *shared) {
+    if (!shared || --shared->ref_count > 0)
+        return;
+    cell_index_free(&shared->cells);
+    manifest_destroy(shared->manifest);
+    free(shared);
+}
+
+static void use_manifest(snapshot *snapshot, shared_manifest *shared) {
+    shared->ref_count++;
+    release_manifest(snapshot->shared_manifest);
+    snapshot->shared_manifest = shared;
+    snapshot->manifest = shared->manifest;
+    snapshot->cells = &shared->cells;
+}
+
+static snapshot *create(catalog *catalog, bool watched) {
+    snapshot *made = catalog ? malloc(sizeof *made) : NULL;
+    if (made)
+        *made = (snapshot){.catalog = catalog, .watched = watched};
+    else
+        catalog_destroy(catalog);
+    return made;
+}
+
+snapshot *snapshot_create(const settings *settings) {
+    catalog_options options = settings_catalog_options(settings);
+    return create(catalog_create(&options), settings->watch);
+}
+
+void snapshot_share_manifest(snapshot *snapshot, const struct snapshot *from) {
+    use_manifest(snapshot, from->shared_manifest);
+}
+
+snapshot *snapshot_copy(const snapshot *base) {
+    snapshot *made = create(catalog_copy(base->catalog), base->watched);
+    if (made)
+        snapshot_share_manifest(made, base);
+    return made;
+}
+
+bool snapshot_add_part(snapshot *snapshot, const part *added) {
+    if (!array_reserve(&snapshot->parts, &snapshot->part_capacity, snapshot->part_count + 1,
+                       sizeof *added))
+        return false;
+    part *own = &snapshot->parts[snapshot->part_count++];
+    *own = *added;
+    own->text = strdup(added->text);
+    own->mounts = added->mounts ? catalog_copy(added->mounts) : NULL;
+    if (!own->text)
+        return false;
+    if (own->kind == PART_VERSION)
+        return (snapshot->kept_base = snapshot_copy(snapshot)) != NULL;
+    return !added->mounts || (own->mounts && catalog_stack(snapshot->catalog, own->mounts,
+                                                           own->kind == PART_MOUNT_BELOW));
+}
+
+snapshot *snapshot_stack(const snapshot *base, const part *parts, size_t count) {
+    snapshot *made = snapshot_copy(base);
+    for (size_t i = 0; made && i < count; i++) {
+        if (!snapshot_add_part(made, &parts[i])) {
+            snapshot_destroy(made);
+            return NULL;
+        }
+    }
+    return made;
+}
+
+bool snapshot_take_newer(snapshot *snapshot, const catalog *from) {
+    for (size_t i = 0; i < snapshot->part_count; i++)
+        if (snapshot->parts[i].mounts)
+            catalog_take_newer(snapshot->parts[i].mounts, from);
+    return catalog_take_newer(snapshot->catalog, from);
+}
+
+const char *snapshot_own_manifests(const snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->part_count; i++)
+        if (snapshot->parts[i].kind == PART_MANIFESTS)
+            return snapshot->parts[i].text;
+    return NULL;
+}
+
+void snapshot_destroy(snapshot *snapshot) {
+    if (!snapshot)
+        return;
+    for (size_t i = 0; i < snapshot->part_count; i++) {
+        free((char *)snapshot->parts[i].text);
+        catalog_destroy(snapshot->parts[i].mounts);
+    }
+    free(snapshot->parts);
+    snapshot_destroy(snapshot->kept_base);
+    release_manifest(snapshot->shared_manifest);
+    catalog_destroy(snapshot->catalog);
+    free(snapshot);
+}
+
+static bool index_cells(const manifest *manifest, cell_index *index) {
+    indexed_cell *cells = malloc((manifest_cell_count(manifest) + 1) * sizeof *cells);
+    if (!cells)
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; i < manifest_cell_count(manifest); i++) {
+        const manifest_cell *cell = manifest_cell_at(manifest, i);
+        if (cell->dimensions == 0)
+            continue;
+        cells[count].name = cell->name;
+        for (unsigned axis = 0; axis < 3; axis++) {
+            cells[count].box.min[axis] = axis < cell->dimensions ? cell->min[axis] : -INFINITY;
+            cells[count].box.max[axis] = axis < cell->dimensions ? cell->max[axis] : INFINITY;
+        }
+        count++;
+    }
+    return cell_index_build(index, cells, count);
+}
+
+static manifest *load(const snapshot *snapshot, const settings *settings, buffer *problems,
+                      bool *left_roots) {
+    const char *own = snapshot_own_manifests(snapshot);
+    char *lines = strdup(own ? own : "");
+    buffer files = {0};
+    for (size_t i = 0; i < settings->manifests.count; i++)
+        buffer_add(&files, &settings->manifests.items[i], sizeof(char *));
+    for (char *line, *rest = lines; (line = strsep(&rest, "\n"));)
+        if (*line)
+            buffer_add(&files, &line, sizeof(char *));
+    roots roots = settings_client_roots(settings);
+    manifest *loaded = NULL;
+    if (!lines || files.failed)
+        buffer_printf(problems, "out of memory\n");
+    else
+        loaded = manifest_load_within((const char *const *)(void *)files.data,
+                                      files.size_bytes / sizeof(char *), settings->manifests.count,
+                                      &roots, snapshot->catalog, problems, left_roots);
+    buffer_free(&files);
+    free(lines);
+    return loaded;
+}
+
+assetd_status snapshot_load_manifests(snapshot *snapshot, const settings *settings,
+                                      buffer *problems) {
+    bool left_roots = false;
+    manifest *loaded = load(snapshot, settings, problems, &left_roots);
+    if (!loaded)
+        return left_roots ? ASSETD_DENIED : ASSETD_INVALID;
+    shared_manifest *shared = calloc(1, sizeof *shared);
+    if (!shared || !index_cells(loaded, &shared->cells)) {
+        free(shared);
+        manifest_destroy(loaded);
+        buffer_printf(problems, "out of memory\n");
+        return ASSETD_NO_MEMORY;
+    }
+    shared->manifest = loaded;
+    use_manifest(snapshot, shared);
+    return ASSETD_OK;
+}
+
+static void run_destruction(task *task) {
+    snapshot_destroy(CONTAINER_OF(task, snapshot, destruction));
+}
+
+void snapshot_publish(snapshot *snapshot, uint64_t generation, uint64_t base_generation,
+                      background *background) {
+    snapshot->base_generation = base_generation;
+    snapshot->generation = generation;
+    snapshot->background = background;
+    snapshot->ref_count = 1;
+    snapshot->destruction.run = run_destruction;
+}
+
+snapshot *snapshot_retain(snapshot *snapshot) {
+    snapshot->ref_count++;
+    return snapshot;
+}
+
+void snapshot_release(snapshot *snapshot) {
+    if (snapshot && --snapshot->ref_count == 0)
+        background_post(snapshot->background, TASK_CONTENT, &snapshot->destruction);
+}

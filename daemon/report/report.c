@@ -1,0 +1,164 @@
+#include "report/report.h"
+
+#include "system/json.h"
+#include "system/own_heap.h"
+#include "system/refusals.h"
+
+#include <unistd.h>
+
+static json_t *describe_memory(const store *store, const arena *arena, uint64_t cap_bytes) {
+    const store_counts *counts = &store->counts;
+    const allocator *allocator = &store->allocator;
+    huge_figures huge = huge_pages_read(arena->huge);
+    return json_pack("{sI sI sI sI sI sI sI sI sI sI}", "cap_bytes", whole(cap_bytes),
+                     "committed_bytes", whole(arena_committed_bytes(arena)), "leased_bytes",
+                     whole(counts->leased_bytes), "cached_bytes", whole(counts->cached_bytes),
+                     "spare_bytes", whole(allocator->spare_bytes), "assets", whole(counts->blobs),
+                     "twins", whole(counts->twins), "free_extents", whole(allocator->free_extents),
+                     "huge_bytes", whole(huge.bytes), "collapse_ns", whole(huge.busy_ns));
+}
+
+static json_t *describe_use(uint64_t limit_ns, meter_figures use) {
+    return json_pack("{sI sI sI sI sI sI}", "limit_ns", whole(limit_ns), "ticks", whole(use.ticks),
+                     "busy_ns", whole(use.busy_ns), "p50_ns", whole(use.p50_ns), "p99_ns",
+                     whole(use.p99_ns), "max_ns", whole(use.max_ns));
+}
+
+static json_t *describe_budget(const loader_figures *figures, const settings *settings) {
+    return json_pack("{sI sI sb so so}", "tick_hz", whole(settings->tick_hz), "workers",
+                     whole(settings->workers), "burst", figures->is_bursting, "load",
+                     describe_use(settings->load_ns, figures->load), "unload",
+                     describe_use(settings->unload_ns, figures->unload));
+}
+
+static json_t *describe_stuck(const stuck_loads *stuck) {
+    uint64_t waited_ns = stuck->count ? stopwatch_now_ns() - stuck->since_ns : 0;
+    return json_pack("{sI sI so}", "loads", whole(stuck->count), "oldest_ms",
+                     whole(waited_ns / NS_PER_MS), "oldest",
+                     printable_string(stuck->count ? stuck->oldest : NULL));
+}
+
+static json_t *describe_mounts(const snapshot *snapshot) {
+    json_t *mounts = json_array();
+    for (size_t i = 0; i < catalog_mount_count(snapshot->catalog); i++) {
+        mount_info mount = catalog_mount_info(snapshot->catalog, i);
+        append_item(&mounts, json_pack("{so ss sI}", "path", printable_string(mount.spec), "kind",
+                                       mount.is_zip ? "zip" : "directory", "entries",
+                                       whole(mount.entry_count)));
+    }
+    return mounts;
+}
+
+/* For each content version that is kept, the ids of its clients. */
+static json_t *describe_versions(const list *spaces) {
+    json_t *versions = json_object();
+    bool failed = false;
+    LIST_EACH (link, spaces) {
+        const space *each = CONTAINER_OF(link, space, in_all);
+        char name[VERSION_NAME_BYTES];
+        if (!census_name_version(each->snapshot, name))
+            continue;
+        if (!json_object_get(versions, name))
+            json_object_set_new(versions, name, json_array());
+        json_t *ids = json_object_get(versions, name);
+        LIST_EACH (at, &each->clients) {
+            const client *user = CONTAINER_OF(at, client, in_space);
+            if (list_linked(&user->in_clients))
+                failed |= json_array_append_new(ids, json_integer(whole(user->id))) != 0;
+        }
+    }
+    if (!failed)
+        return versions;
+    json_decref(versions);
+    return NULL;
+}
+
+json_t *report_status(const services *services, uint64_t leases) {
+    json_t *heap =
+        json_pack("{sI sI sI}", "allocated_bytes", whole(own_heap_bytes("stats.allocated")),
+                  "resident_bytes", whole(own_heap_bytes("stats.resident")), "counted_bytes",
+                  whole(store_heap_bytes(services->store)));
+    loader_figures figures = loader_read(services->loader);
+    const clients *clients = services->clients;
+    const store_counts *counts = &services->store->counts;
+    const error *error = reloader_error(services->reloader);
+    return json_pack(
+        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so so}", "version",
+        ASSETD_VERSION, "pid", getpid(), "uptime_ms",
+        whole((stopwatch_now_ns() - services->started_ns) / NS_PER_MS), "clients",
+        whole(clients->count - 1), "leases", whole(leases), "loads", whole(figures.loads),
+        "loaded_bytes", whole(figures.loaded_bytes), "load_failures", whole(figures.load_failures),
+        "hits", whole(counts->hits), "evictions", whole(counts->evictions), "refusals",
+        whole(counts->refusals), "reloads", whole(reloader_count(services->reloader)),
+        "reload_error", printable_string(error->status ? error->text : NULL), "memory",
+        describe_memory(services->store, loader_arena(services->loader),
+                        services->settings->cap_bytes),
+        "heap", heap, "queue", "assets", whole(counts->loading_blobs), "bytes",
+        whole(counts->loading_bytes), "budget", describe_budget(&figures, services->settings),
+        "stuck", describe_stuck(&figures.stuck), "mounts",
+        describe_mounts(reloader_space(services->reloader)->snapshot), "refused",
+        refusals_describe(), "content_versions",
+        describe_versions(reloader_overlays(services->reloader)));
+}
+
+json_t *report_where(const snapshot *snapshot, const entry *entry) {
+    const catalog *catalog = snapshot->catalog;
+    const char *supplier = NULL;
+    json_t *hidden = json_array();
+    for (size_t i = catalog_mount_count(catalog); i-- > 0;) {
+        if (!catalog_mount_has(catalog, i, entry->path))
+            continue;
+        if (supplier)
+            append_item(&hidden, printable_string(catalog_mount_info(catalog, i).spec));
+        else
+            supplier = catalog_mount_info(catalog, i).spec;
+    }
+    return json_pack("{so so}", "mount", printable_string(supplier), "hides", hidden);
+}
+
+static const char *state_name(blob *blob) {
+    if (!blob)
+        return "absent";
+    return blob->state != BLOB_RESIDENT           ? "loading"
+           : blob_with_bytes(blob)->ref_count > 0 ? "leased"
+                                                  : "cached";
+}
+
+static blob *find_blob(const store *store, const snapshot *snapshot, const entry *entry,
+                       asset_form form) {
+    wanted wanted;
+    source_describe(&(blob_source){.entry = *entry, .form = form}, snapshot, &wanted);
+    return store_find(store, &wanted);
+}
+
+/* The decoded forms that are in memory. */
+static json_t *describe_forms(const store *store, const snapshot *snapshot, const entry *entry) {
+    json_t *forms = json_array();
+    for (asset_form form = FORM_IMAGE; form <= FORM_SOUND; form++) {
+        blob *found = find_blob(store, snapshot, entry, form);
+        if (!found)
+            continue;
+        asset_shape shape = {.packed = found->shape};
+        bool image = form == FORM_IMAGE;
+        append_item(&forms, json_pack("{ss ss sI sI sI}", "form", form_name(form), "state",
+                                      state_name(found), "size_bytes", whole(found->size_bytes),
+                                      image ? "width" : "channels",
+                                      whole(image ? shape.image.width : shape.sound.channels),
+                                      image ? "height" : "rate_hz",
+                                      whole(image ? shape.image.height : shape.sound.rate_hz)));
+    }
+    return forms;
+}
+
+json_t *report_why(const services *services, const snapshot *snapshot, const entry *entry,
+                   json_t *where) {
+    const store *store = services->store;
+    json_t *why = json_pack("{so sI ss so}", "path", printable_string(entry->path), "size_bytes",
+                            whole(entry->size_bytes), "state",
+                            state_name(find_blob(store, snapshot, entry, FORM_BYTES)), "forms",
+                            describe_forms(store, snapshot, entry));
+    if (json_object_update(why, where) == 0)
+        return why;
+    json_decref(why);
+    return NULL;
+}

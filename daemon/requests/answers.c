@@ -1,0 +1,157 @@
+#include "requests/answers.h"
+
+#include "base/array.h"
+#include "core/world.h"
+#include "requests/quota.h"
+
+#include <inttypes.h>
+
+enum { CLIENTS_NAMED = 3 };
+
+/* Puts a message that is due, unless it has been sent. */
+static bool put_once(connection *connection, bool *sent, message message, const char *text) {
+    return *sent || (*sent = connection_put(connection, message, text));
+}
+
+static bool holds_more(const client *a, const client *b) {
+    uint64_t a_bytes = a->account.held_bytes, b_bytes = b->account.held_bytes;
+    return a_bytes != b_bytes ? a_bytes > b_bytes : a->id < b->id;
+}
+
+static void explain_no_room(const clients *clients, const request *request, error *error) {
+    const store *store = clients->store;
+    error_set(error, ASSETD_NO_ROOM,
+              "%.1024s: its %" PRIu64 " bytes do not fit under the memory cap of %" PRIu64
+              ", of which %" PRIu64 " are leased; release some, or raise memory.cap",
+              request_text(request), request->lease.needed_bytes, store->allocator.cap_bytes,
+              store->counts.leased_bytes);
+    const client *last = NULL;
+    for (int named = 0; named < CLIENTS_NAMED; named++) {
+        const client *next = NULL;
+        LIST_EACH (link, &clients->all) {
+            const client *each = CONTAINER_OF(link, client, in_clients);
+            if ((!last || holds_more(last, each)) && (!next || holds_more(each, next)))
+                next = each;
+        }
+        if (!next || next->account.held_bytes == 0)
+            return;
+        error_set(error, ASSETD_NO_ROOM, "%s%s %s (pid %d) holds %" PRIu64, error->text,
+                  last ? "," : ". The client", next->name, next->pid, next->account.held_bytes);
+        last = next;
+    }
+}
+
+static bool put_failure(connection *connection, request *request) {
+    const lease *lease = &request->lease;
+    error worded;
+    if (lease->limit)
+        quota_explain(request_client(request), lease->limit, request_text(request), &worded);
+    else if (!lease->cause && lease->status == ASSETD_NO_ROOM)
+        explain_no_room(request_client(request)->clients, request, &worded);
+    else if (!lease->cause)
+        error_set(&worded, lease->status, "%s: the daemon is out of memory", request_text(request));
+    message failed = {.type = MESSAGE_FAILED,
+                      .outcome = {.id = request->id,
+                                  .status = lease->status,
+                                  .content = set_summary_content(&request->resolved)}};
+    if (!connection_put(connection, failed, lease->cause ? lease->cause : worded.text))
+        return false;
+    if (lease->limit && !lease->is_ahead)
+        quota_count(request_client(request), lease->limit);
+    request_destroy(request);
+    return true;
+}
+
+static bool put_progress(connection *connection, request *request) {
+    const lease *lease = &request->lease;
+    /* All the bytes can be in while an empty asset, or the last check, is still to come. */
+    uint64_t done_bytes = MIN(lease->done_bytes, MAX(lease->total_bytes, 1) - 1);
+    if (done_bytes <= request->sent.done_bytes && request->sent.total_bytes > 0)
+        return true;
+    message progress = {.type = MESSAGE_PROGRESS,
+                        .progress = {request->id, done_bytes, lease->total_bytes}};
+    if (!connection_put(connection, progress, NULL))
+        return false;
+    request->sent.done_bytes = done_bytes;
+    request->sent.total_bytes = lease->total_bytes;
+    return true;
+}
+
+/* The first of a lease's blobs is the request's own bytes, except in a group. */
+static bool put_members(connection *connection, request *request) {
+    const lease *lease = &request->lease;
+    for (size_t index; (index = request->sent.members) < lease->ref_count;
+         request->sent.members++) {
+        size_t cursor = request->sent.path_cursor;
+        bool has_needs;
+        const char *path = path_list_next(request->paths, &cursor, &has_needs);
+        if (index > 0 || request_kind(request) == LEASE_GROUP) {
+            range place = lease_place(lease, index);
+            const blob *blob = lease->refs[index].blob;
+            message member = {.type = MESSAGE_MEMBER,
+                              .place = {.id = request->id,
+                                        .offset = place.offset,
+                                        .size_bytes = place.size_bytes,
+                                        .version = member_version(hash_text(path), blob->version),
+                                        .form = (uint32_t)blob->key.form,
+                                        .shape.packed = blob->shape,
+                                        .flags = has_needs ? 0 : ANSWER_REPEATS}};
+            if (!connection_put(connection, member, path))
+                return false;
+        }
+        request->sent.path_cursor = cursor;
+    }
+    return true;
+}
+
+static bool put_ready(connection *connection, request *request) {
+    const lease *lease = &request->lease;
+    lease_kind kind = request_kind(request);
+    bool has_own = kind != LEASE_GROUP && lease->ref_count > 0;
+    range own = has_own ? lease_place(lease, 0) : (range){0};
+    bool repeats = request->repeats && kind != LEASE_CELL && kind != LEASE_MOUNT;
+    message ready = {.type = MESSAGE_READY,
+                     .ready = {.id = request->id,
+                               .offset = own.offset,
+                               .size_bytes = own.size_bytes,
+                               .total_bytes = lease->total_bytes,
+                               .version = lease->version,
+                               .generation = request->generation,
+                               .form = request->name->spec.form,
+                               .shape.packed = has_own ? lease->refs[0].blob->shape : 0,
+                               .whole_bytes = request->whole_bytes,
+                               .flags = repeats ? ANSWER_REPEATS : 0}};
+    return request->sent.ready || (put_members(connection, request) &&
+                                   put_once(connection, &request->sent.ready, ready, NULL));
+}
+
+static bool put_request(connection *connection, request *request) {
+    const lease *lease = &request->lease;
+    message cell = {.type = MESSAGE_CELL, .cell = {.id = request->id, .world = request->world}};
+    if ((request->id & PROTOCOL_DAEMON_ID) &&
+        !put_once(connection, &request->sent.cell, cell, request_text(request)))
+        return false;
+    if (lease->state == LEASE_FAILED)
+        return put_failure(connection, request);
+    if ((lease->state == LEASE_LOADING && !put_progress(connection, request)) ||
+        (lease->state == LEASE_READY && !put_ready(connection, request)))
+        return false;
+    message changed = {.type = MESSAGE_CHANGED, .lease.id = request->id};
+    if (request->changed && request->sent.ready &&
+        !put_once(connection, &request->sent.changed, changed, NULL))
+        return false;
+    message leave = {.type = MESSAGE_CELL_LEAVE, .lease.id = request->id};
+    if (lease->cell && lease->cell->phase == CELL_LEAVING &&
+        !put_once(connection, &request->sent.leave, leave, NULL))
+        return false;
+    list_remove(&request->in_unsent);
+    return true;
+}
+
+bool answers_write(connection *connection, client *client) {
+    LIST_EACH (link, &client->unsent) {
+        if (!put_request(connection, CONTAINER_OF(link, request, in_unsent)))
+            return false;
+    }
+    return true;
+}

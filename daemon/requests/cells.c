@@ -1,0 +1,190 @@
+#include "requests/cells.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct game_world {
+    world world;
+    cells *owner;
+    uint32_t number;
+    delivery delivery;
+    uint64_t sent_serial;
+    bool sent_settled, is_closing;
+} game_world;
+
+static game_world *game_of(world *world) {
+    return CONTAINER_OF(world, game_world, world);
+}
+
+static lease *open_cell(void *user, world *world, const char *name, urgency urgency) {
+    (void)user;
+    cells *cells = game_of(world)->owner;
+    request_spec spec = {.kind = LEASE_CELL, .delivery = game_of(world)->delivery, .name = name};
+    request *request =
+        request_create(cells->client, PROTOCOL_DAEMON_ID | ++cells->last_id, &spec, urgency);
+    if (!request)
+        return NULL;
+    request->world = game_of(world)->number;
+    return &request->lease;
+}
+
+static void close_cell(void *user, lease *lease) {
+    (void)user;
+    request_destroy(request_of(lease));
+}
+
+static void tell_cell(void *user, lease *lease) {
+    (void)user;
+    request_tell(request_of(lease));
+}
+
+static void note_reviewed(void *user, world *world) {
+    (void)user;
+    cells *cells = game_of(world)->owner;
+    cells->has_unsent = true;
+    cells->client->wake(cells->client);
+}
+
+void cells_init_worlds(worlds *worlds, store *store) {
+    worlds_init(worlds, &(worlds_host){NULL, open_cell, close_cell, tell_cell, note_reviewed},
+                store);
+}
+
+void cells_use_snapshot(cells *cells) {
+    for (size_t i = 0; cells->has_opened && i < PROTOCOL_WORLDS; i++)
+        if (cells->open[i])
+            world_use_index(&cells->open[i]->world, cells->client->space->snapshot->cells);
+}
+
+static game_world *find_world(const cells *cells, uint32_t number, error *error) {
+    game_world *game = number < PROTOCOL_WORLDS ? cells->open[number] : NULL;
+    if (!game)
+        error_set(error, ASSETD_PROTOCOL, "world %" PRIu32 " is not open", number);
+    return game;
+}
+
+static bool open_world(cells *cells, const message *message, error *error) {
+    uint32_t number = message->world.world;
+    if (number >= PROTOCOL_WORLDS || cells->open[number])
+        return FAIL(error, ASSETD_PROTOCOL, "world %" PRIu32 ": that number is not free", number);
+    game_world *game = calloc(1, sizeof *game);
+    if (!game)
+        return fail_no_memory(error);
+    world_open(&game->world, cells->all_worlds, &cells->client->account,
+               cells->client->space->snapshot->cells);
+    cells->has_opened = true;
+    game->world.grace_ns = message->world.grace_ms * NS_PER_MS;
+    game->world.lookahead_ns = message->world.lookahead_ms * NS_PER_MS;
+    game->owner = cells;
+    game->number = number;
+    game->delivery = message->world.delivery;
+    cells->open[number] = game;
+    return true;
+}
+
+static void begin_closing(cells *cells, game_world *game) {
+    cells->closing_count += !game->is_closing;
+    game->is_closing = true;
+}
+
+void cells_close_all(cells *cells) {
+    for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
+        if (cells->open[i])
+            begin_closing(cells, cells->open[i]);
+}
+
+bool cells_close_step(cells *cells) {
+    for (size_t i = 0; cells->closing_count > 0 && i < PROTOCOL_WORLDS; i++) {
+        game_world *game = cells->open[i];
+        if (!game || !game->is_closing || !world_close_step(&game->world))
+            continue;
+        free(game);
+        cells->open[i] = NULL;
+        cells->closing_count--;
+    }
+    return cells->closing_count == 0;
+}
+
+static bool set_focus(world *world, const message *message, error *error) {
+    if (message->focus.removed) {
+        world_remove_focus(world, message->focus.id);
+        return true;
+    }
+    focus focus = {
+        .id = message->focus.id, .radius = message->focus.radius, .margin = message->focus.margin};
+    memcpy(focus.at, message->focus.at, sizeof focus.at);
+    memcpy(focus.velocity, message->focus.velocity, sizeof focus.velocity);
+    bool sound =
+        isfinite(focus.radius) && focus.radius >= 0 && isfinite(focus.margin) && focus.margin >= 0;
+    for (int axis = 0; axis < 3; axis++)
+        sound = sound && isfinite(focus.at[axis]) && isfinite(focus.velocity[axis]);
+    if (!sound)
+        return FAIL(error, ASSETD_PROTOCOL, "focus %" PRIu32 ": a number is negative or not finite",
+                    focus.id);
+    /* Twice the limit, since a batch may add points before it removes others. */
+    if (world->focus_count >= 2 * (size_t)PROTOCOL_FOCUS_POINTS)
+        return FAIL(error, ASSETD_LIMIT, "a world can have %d focus points", PROTOCOL_FOCUS_POINTS);
+    return world_set_focus(world, &focus) || fail_no_memory(error);
+}
+
+static bool set_level(world *world, const message *message, error *error) {
+    if (message->toggle.on && world->level_count >= 2 * (size_t)PROTOCOL_LEVELS)
+        return FAIL(error, ASSETD_LIMIT, "a world can have %d levels", PROTOCOL_LEVELS);
+    return world_set_level(world, message->text, message->toggle.on) || fail_no_memory(error);
+}
+
+bool cells_handle(cells *cells, const message *message, error *error) {
+    if (message->type == MESSAGE_WORLD_OPEN)
+        return open_world(cells, message, error);
+    uint32_t number = message->type == MESSAGE_LEVEL ? message->toggle.world : message->world.world;
+    game_world *game = find_world(cells, number, error);
+    if (!game)
+        return false;
+    if (message->type == MESSAGE_FOCUS)
+        return set_focus(&game->world, message, error);
+    if (message->type == MESSAGE_LEVEL)
+        return set_level(&game->world, message, error);
+    if (message->type == MESSAGE_WORLD_CLOSE)
+        begin_closing(cells, game);
+    else
+        world_apply(&game->world, message->settle.serial);
+    return true;
+}
+
+delivery cells_delivery(const cells *cells, uint32_t world) {
+    return world < PROTOCOL_WORLDS && cells->open[world] ? cells->open[world]->delivery
+                                                         : (delivery){0};
+}
+
+bool cells_restore(cells *cells, request *request, const message *message, error *error) {
+    game_world *game = find_world(cells, message->acquire.world, error);
+    if (!game)
+        return false;
+    if (cell_state_find(&game->world, request_text(request)))
+        return FAIL(error, ASSETD_PROTOCOL, "the cell %s is restored twice", request_text(request));
+    request->world = game->number;
+    request->sent.leave = message->acquire.flags & ACQUIRE_LEAVING;
+    return world_restore(&game->world, request_text(request), &request->lease,
+                         request->sent.leave) ||
+           fail_no_memory(error);
+}
+
+bool cells_write(cells *cells, connection *connection) {
+    for (size_t i = 0; cells->has_unsent && i < PROTOCOL_WORLDS; i++) {
+        game_world *game = cells->open[i];
+        const world *world = game ? &game->world : NULL;
+        if (!game ||
+            (game->sent_serial == world->reviewed_serial && game->sent_settled == world->settled))
+            continue;
+        message settle = {.type = MESSAGE_SETTLE,
+                          .settle = {game->number, world->settled, world->reviewed_serial}};
+        if (!connection_put(connection, settle, NULL))
+            return false;
+        game->sent_serial = world->reviewed_serial;
+        game->sent_settled = world->settled;
+    }
+    cells->has_unsent = false;
+    return true;
+}

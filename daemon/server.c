@@ -1,0 +1,296 @@
+#include "server.h"
+
+#include "base/array.h"
+#include "load/sweep.h"
+#include "requests/cells.h"
+#include "requests/changes.h"
+#include "session/arrivals.h"
+#include "session/session.h"
+#include "socket/listener.h"
+#include "system/log.h"
+#include "system/notify.h"
+#include "system/own_heap.h"
+#include "system/thread.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+enum { ACCEPTS_A_STEP = 16 };
+
+/* How long one step goes on with each kind of long work: admissions, chores and worlds. */
+enum { LONG_WORK_NS = 250000 };
+
+struct server {
+    services services;
+    loop loop;
+    trace trace;
+    worlds worlds;
+    clients clients;
+    changes changes;
+    sessions sessions;
+    arrivals arrivals;
+    sweep sweep;
+
+    listener *listener;
+    uv_signal_t signals[3];
+    uv_poll_t *listener_poll, *control_poll;
+    uint64_t watchdog_ns, watchdog_period_ns;
+};
+
+static uint64_t step_watchdog(server *server, uint64_t now_ns) {
+    uint64_t period_ns = server->watchdog_period_ns;
+    if (period_ns == 0)
+        return NEVER_NS;
+    if (now_ns >= server->watchdog_ns) {
+        if (!loader_is_stuck(server->services.loader, now_ns - MIN(now_ns, period_ns)))
+            notify_alive();
+        server->watchdog_ns = now_ns + period_ns;
+    }
+    return server->watchdog_ns;
+}
+
+static uint64_t step_idle_exit(server *server, uint64_t now_ns) {
+    uint64_t idle_ns = server->services.settings->idle_exit_ns;
+    if (idle_ns == 0 || server->clients.count > 0 || server->arrivals.count > 0)
+        return NEVER_NS;
+    uint64_t due_ns = server->sessions.last_change_ns + idle_ns;
+    if (due_ns <= now_ns)
+        loop_stop(&server->loop);
+    return due_ns;
+}
+
+static uint64_t step_sweep(server *server) {
+    return sweep_step(&server->sweep, loader_arena(server->services.loader), server->services.store,
+                      server->sessions.last_change_ns);
+}
+
+static uint64_t read_clock(store *store) {
+    return store->now_ns = stopwatch_now_ns();
+}
+
+static void step_leases(store *store) {
+    uint64_t stop_ns = read_clock(store) + LONG_WORK_NS;
+    while (leases_have_steps(store) && store->now_ns < stop_ns) {
+        leases_step(store);
+        read_clock(store);
+    }
+}
+
+/* It leaves no event untaken, since a failure that is to be retried must not be sent. */
+static uint64_t step_worlds(server *server, store *store) {
+    uint64_t stop_ns = read_clock(store) + LONG_WORK_NS;
+    clients_take_events(&server->clients);
+    do {
+        uint64_t retry_due_ns = clients_retry(&server->clients);
+        uint64_t worlds_due_ns = worlds_step(&server->worlds);
+        if (!clients_take_events(&server->clients))
+            return MIN(retry_due_ns, worlds_due_ns);
+    } while (read_clock(store) < stop_ns);
+    return 0;
+}
+
+static uint64_t step(void *user) {
+    server *server = user;
+    store *store = server->services.store;
+    loader *loader = server->services.loader;
+    step_leases(store);
+    clients_take_events(&server->clients);
+    connections_serve(&server->sessions.connections);
+    loader_wake(loader);
+    loop_do_chores(&server->loop, read_clock(store) + LONG_WORK_NS);
+    uint64_t due_ns = reloader_step(server->services.reloader, store->now_ns);
+    uint64_t worlds_due_ns = step_worlds(server, store);
+    changes_step(&server->changes);
+    loader_wake(loader);
+    reloader_count_clients(server->services.reloader, server->clients.count);
+    uint64_t connections_due_ns = connections_flush(&server->sessions.connections);
+
+    uint64_t now_ns = read_clock(store);
+    uint64_t dues_ns[] = {worlds_due_ns,
+                          connections_due_ns,
+                          loader_step(loader),
+                          leases_have_steps(store) ? 0 : NEVER_NS,
+                          step_watchdog(server, now_ns),
+                          step_idle_exit(server, now_ns),
+                          arrivals_step(&server->arrivals, now_ns),
+                          step_sweep(server),
+                          log_step(now_ns)};
+    for (size_t i = 0; i < COUNT_OF(dues_ns); i++)
+        due_ns = MIN(due_ns, dues_ns[i]);
+    return due_ns;
+}
+
+static void use_snapshot(void *user, space *space) {
+    server *server = user;
+    if (space->id == 0)
+        loader_configure(server->services.loader);
+    sessions_use_snapshot(space);
+    names_mark_all_stale(&server->clients.names, space);
+    changes_step(&server->changes);
+}
+
+static bool is_compared(void *user) {
+    return changes_are_told(&((server *)user)->changes);
+}
+
+static void note_reload(void *user) {
+    sessions_note_reload(&((server *)user)->sessions);
+}
+
+static void note_parts_failed(void *user, space *space) {
+    (void)user;
+    sessions_note_parts_failed(space);
+}
+
+static void on_signal(uv_signal_t *handle, int number) {
+    server *server = handle->data;
+    if (number == SIGHUP)
+        reloader_reload(server->services.reloader);
+    else
+        loop_stop(&server->loop);
+}
+
+static void on_listener(uv_poll_t *poll, int status, int events) {
+    (void)status, (void)events;
+    server *server = poll->data;
+    for (int socket, count = 0;
+         count < ACCEPTS_A_STEP && (socket = listener_accept(server->listener)) >= 0; count++)
+        arrivals_add(&server->arrivals, socket);
+}
+
+static void on_control(uv_poll_t *poll, int status, int events) {
+    (void)events;
+    server *server = poll->data;
+    char packet[PROTOCOL_PACKET_BYTES];
+    int socket = -1;
+    ssize_t size = status == 0 ? packet_receive(CONTROL_SOCKET, packet, &socket) : 0;
+    if (size == 0 || (size < 0 && errno == ECONNRESET))
+        loop_stop(&server->loop);
+    else if (socket >= 0)
+        arrivals_add(&server->arrivals, socket);
+}
+
+static bool handle_signals(server *server, error *error) {
+    static const int numbers[COUNT_OF(server->signals)] = {SIGTERM, SIGINT, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        server->signals[i].data = server;
+        int code = uv_signal_init(&server->loop.uv, &server->signals[i]);
+        if (code || (code = uv_signal_start(&server->signals[i], on_signal, numbers[i])))
+            return FAIL(error, ASSETD_IO, "cannot handle signals: %s", uv_strerror(code));
+    }
+    return true;
+}
+
+static bool listen_for_clients(server *server, const settings *settings, error *error) {
+    loop *loop = &server->loop;
+    if (settings->is_private &&
+        !(server->control_poll = loop_poll(loop, CONTROL_SOCKET, UV_READABLE, on_control, server)))
+        return FAIL(error, ASSETD_INVALID,
+                    "--private is for the client library, which passes a socket");
+    server->listener = listener_open(settings, error);
+    if (!server->listener)
+        return false;
+    int socket = listener_descriptor(server->listener);
+    return socket < 0 ||
+           (server->listener_poll = loop_poll(loop, socket, UV_READABLE, on_listener, server)) ||
+           fail_no_memory(error);
+}
+
+/* The last load from a replaced pack ends on the loop, and closing that file frees its blocks. */
+static background *closing_background;
+
+static void close_in_background(int descriptor) {
+    background_close(closing_background, descriptor);
+}
+
+static bool open_parts(server *server, const settings *settings, error *error) {
+    services *services = &server->services;
+    *services = (struct services){.settings = settings,
+                                  .started_ns = stopwatch_now_ns(),
+                                  .loop = &server->loop,
+                                  .trace = &server->trace,
+                                  .worlds = &server->worlds,
+                                  .clients = &server->clients};
+    trace_init(&server->trace);
+    if (!loop_open(&server->loop, error) ||
+        !(services->background = background_create(&server->loop, error)))
+        return false;
+    if (!(services->loader = loader_create(settings, services->background, &server->trace)))
+        return fail_no_memory(error);
+    services->store = loader_store(services->loader);
+    closing_background = services->background;
+    origin_close_with(close_in_background);
+    clients_init(&server->clients, services->store, services->background, &server->trace);
+    changes_init(&server->changes, &server->clients, &server->loop);
+    cells_init_worlds(&server->worlds, services->store);
+    sessions_init(&server->sessions, services);
+    arrivals_init(&server->arrivals, &server->sessions);
+    services->census_taker = census_taker_create(&server->clients, &server->loop);
+    return (services->census_taker || fail_no_memory(error)) && handle_signals(server, error) &&
+           loader_open(services->loader, &server->loop, error);
+}
+
+server *server_open(settings *settings, int argc, char *const *argv, buffer *problems) {
+    server *made = calloc(1, sizeof *made);
+    if (!made)
+        return NULL;
+    /* The other threads inherit this. */
+    thread_defer_to_games();
+    made->watchdog_period_ns = notify_watchdog_ns();
+    error error = {0};
+    reloader_host host = {made, use_snapshot, is_compared, note_reload, note_parts_failed};
+    if (open_parts(made, settings, &error) &&
+        (made->services.reloader = reloader_open(&host, &made->loop, made->services.background,
+                                                 settings, argc, argv, problems)) &&
+        listen_for_clients(made, settings, &error)) {
+        own_heap_trim();
+        return made;
+    }
+    if (error.status)
+        buffer_printf(problems, "%s\n", error.text);
+    server_close(made);
+    return NULL;
+}
+
+void server_run(server *server) {
+    server->sessions.last_change_ns = stopwatch_now_ns();
+    notify_ready();
+    loop_run(&server->loop, step, server);
+    notify_stopping();
+    log_step(NEVER_NS);
+}
+
+/* The workers stop before any lease ends. Sessions cancel their tasks before those are waited for.
+ */
+static void close_parts(server *server) {
+    services *services = &server->services;
+    loader_stop(services->loader);
+    /* The arena lasts as long as their views do, and its cache is of no use to them. */
+    if (server->clients.count > 0)
+        store_punch_unleased(services->store);
+    arrivals_close(&server->arrivals);
+    sessions_close_all(&server->sessions);
+    background_stop(services->background);
+    changes_free(&server->changes);
+    while (!list_empty(&server->loop.chores))
+        loop_do_chores(&server->loop, NEVER_NS);
+    census_taker_destroy(services->census_taker);
+    reloader_close(services->reloader);
+    clients_free(&server->clients);
+    loader_close(services->loader);
+    origin_close_with(NULL);
+}
+
+void server_close(server *server) {
+    loop_unpoll(server->listener_poll);
+    loop_unpoll(server->control_poll);
+    if (server->listener)
+        listener_close(server->listener);
+    if (server->services.loader)
+        close_parts(server);
+    loop_close(&server->loop);
+    loader_destroy(server->services.loader);
+    background_destroy(server->services.background);
+    free(server);
+}

@@ -1,0 +1,117 @@
+#include "session/own_stack.h"
+
+#include "base/array.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static chore_result move_step(chore *chore) {
+    client *client = CONTAINER_OF(chore, own_stack, moving)->cells->client;
+    if (!client_move_step(client))
+        return CHORE_MORE;
+    client->wake(client);
+    return CHORE_DONE;
+}
+
+static void move_to(own_stack *stack, space *to) {
+    client_move(stack->cells->client, to);
+    cells_use_snapshot(stack->cells);
+    list_remove(&stack->index->in_waiters);
+    stack->has_counters_unsent = stack->has_counters;
+    stack->moving.step = move_step;
+    loop_add_chore(stack->services->loop, &stack->moving);
+}
+
+static void take_change(stack_waiter *waiter, space *to, const error *failure) {
+    own_stack *stack = CONTAINER_OF(waiter, own_stack, waiter);
+    store *store = stack->services->store;
+    request *added = stack->adding;
+    stack->adding = NULL;
+    connection_mark_dirty(stack->connection);
+    if (!to) {
+        lease_fail(store, &added->lease, failure->status, failure->text);
+        return;
+    }
+    move_to(stack, to);
+    if (!added)
+        return;
+    const part *part = &to->snapshot->parts[stack->count];
+    stack->parts[stack->count++] = part->mounts ? added : NULL;
+    if (!added->restored)
+        lease_admit_empty(store, &added->lease);
+    added->lease.version = part->version;
+}
+
+static part_kind kind_of(unsigned flags) {
+    return flags & ACQUIRE_VERSION     ? PART_VERSION
+           : flags & ACQUIRE_MANIFESTS ? PART_MANIFESTS
+           : flags & ACQUIRE_BELOW     ? PART_MOUNT_BELOW
+                                       : PART_MOUNT;
+}
+
+static bool allow(const own_stack *stack, const part *added, error *error) {
+    if (added->kind == PART_VERSION)
+        return (stack->count == 0 && !*added->text) ||
+               FAIL(error, ASSETD_INVALID, "a content version comes first, and has no name");
+    if (stack->services->settings->client_roots.count == 0)
+        return FAIL(error, ASSETD_DENIED,
+                    "%s: a shared daemon's mounts belong to its operator; add it to content.mount, "
+                    "or set content.client_root",
+                    added->text);
+    return added->kind != PART_MANIFESTS ||
+           !snapshot_own_manifests(stack->cells->client->space->snapshot) ||
+           FAIL(error, ASSETD_INVALID, "this client has named its manifests already");
+}
+
+bool own_stack_add(own_stack *stack, request *request, const message *acquire, error *error) {
+    part added = {.kind = kind_of(acquire->acquire.flags),
+                  .text = request_text(request),
+                  .version = acquire->acquire.version};
+    if (!allow(stack, &added, error))
+        return false;
+    stack->waiter.done = take_change;
+    if (!array_reserve(&stack->parts, &stack->capacity, stack->count + 1, sizeof(void *)) ||
+        !reloader_add_part(stack->services->reloader, stack->cells->client->space, &added,
+                           acquire->acquire.flags & ACQUIRE_MORE, &stack->waiter))
+        return fail_no_memory(error);
+    stack->adding = request;
+    return true;
+}
+
+bool own_stack_remove(own_stack *stack, const request *request) {
+    size_t at = 0;
+    while (at < stack->count && stack->parts[at] != request)
+        at++;
+    if (at == stack->count)
+        return true;
+    if (!reloader_remove_part(stack->services->reloader, stack->cells->client->space, at,
+                              &stack->waiter))
+        return false;
+    memmove(&stack->parts[at], &stack->parts[at + 1], (--stack->count - at) * sizeof(void *));
+    return true;
+}
+
+bool own_stack_is_settled(const own_stack *stack) {
+    return !stack->waiter.move && !list_linked(&stack->moving.in_loop) &&
+           !stack->has_counters_unsent;
+}
+
+/* The system limits how many descriptors can be on their way. Without one, the client drops its old
+ * counters, and asks the daemon everything. */
+bool own_stack_write(own_stack *stack) {
+    if (!stack->has_counters_unsent)
+        return true;
+    const local_answers *answers = stack->cells->client->space->answers;
+    bool sent = local_answers_send_counters(answers, stack->connection);
+    if (!sent && errno == ETOOMANYREFS)
+        sent = connection_put(stack->connection, (message){.type = MESSAGE_COUNTERS}, NULL);
+    stack->has_counters_unsent = !sent;
+    return sent;
+}
+
+void own_stack_close(own_stack *stack) {
+    reloader_cancel_move(&stack->waiter);
+    list_remove(&stack->moving.in_loop);
+    free(stack->parts);
+}

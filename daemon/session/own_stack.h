@@ -1,0 +1,40 @@
+/* One client's parts on a shared daemon: its mounts, its manifests and the version that it keeps.
+ *
+ * Each change moves the client to the namespace with exactly its parts. Its requests follow in
+ * steps, and are then compared with what their names mean there. */
+#ifndef SESSION_OWN_STACK_H
+#define SESSION_OWN_STACK_H
+
+#include "requests/cells.h"
+#include "session/services.h"
+
+/* Fill in the first four fields, and zero the rest. */
+typedef struct own_stack {
+    const services *services;
+    cells *cells;
+    connection *connection;
+    index_waiter *index;
+
+    request **parts; /* in the order of the snapshot's. NULL for those that cannot be released */
+    size_t count, capacity;
+    request *adding;
+    stack_waiter waiter;
+    chore moving;
+    bool has_counters, has_counters_unsent;
+} own_stack;
+
+/* The request is answered later, unless this fails. */
+bool own_stack_add(own_stack *stack, request *request, const message *acquire, error *error);
+
+/* Does nothing unless the request is one of the mounts. Returns false when out of memory. */
+bool own_stack_remove(own_stack *stack, const request *request);
+
+/* Whether the client's next message may take effect. */
+bool own_stack_is_settled(const own_stack *stack);
+
+/* Sends the counters of a new namespace. Returns false if the client must read first. */
+bool own_stack_write(own_stack *stack);
+
+void own_stack_close(own_stack *stack);
+
+#endif

@@ -1,0 +1,27 @@
+/* For building JSON with json_pack, where a NULL part makes the whole NULL. */
+#ifndef SYSTEM_JSON_H
+#define SYSTEM_JSON_H
+
+#include "base/text.h"
+#include "protocol/protocol.h"
+
+#include <jansson.h>
+
+static inline json_int_t whole(uint64_t number) {
+    return number > INT64_MAX ? INT64_MAX : (json_int_t)number;
+}
+
+/* NULL gives JSON's null. */
+static inline json_t *printable_string(const char *text) {
+    char printable[4 * PROTOCOL_NAME_BYTES + 1];
+    return text ? json_string(text_printable(printable, sizeof printable, text)) : json_null();
+}
+
+static inline void append_item(json_t **array, json_t *item) {
+    if (json_array_append_new(*array, item) == 0)
+        return;
+    json_decref(*array);
+    *array = NULL;
+}
+
+#endif

@@ -1,0 +1,98 @@
+/* From files to a manifest. Each file becomes a JSON tree (source.c, or content/tiled for a map);
+ * the trees are read into a draft (read*.c); the draft is linked (link.c) and compiled
+ * (compile.c); and only the manifest nodes stay (nodes.h), for expand.c to walk.
+ *
+ * This is the only file that knows both folders: tiled/ includes manifest/, and never the reverse.
+ */
+#include "world/manifest.h"
+
+#include "world/manifest/documents.h"
+#include "world/manifest/nodes.h"
+#include "world/tiled/tiled.h"
+
+#include <stdlib.h>
+
+static bool add_file(documents *documents, const char *named, file_tree tree) {
+    asset_path room;
+    const char *file = file_tree_locate(&tree, named, room);
+    if (tiled_has_extension(file))
+        return tiled_read(documents, &tree, file);
+    source source;
+    if (!documents_note_file(documents, &tree, file) ||
+        !source_read(&source, &tree, file, NULL, documents->problems))
+        return false;
+    json_t *root = source_parse_json(&source, documents->problems);
+    free(source.bytes);
+    if (tiled_is_json(root))
+        return tiled_read(documents, &tree, file);
+    return root && documents_add(documents, file, root, false);
+}
+
+/* `own` is the tree of the files from `first_own` on. */
+static manifest *load(const char *const *files, size_t file_count, size_t first_own, file_tree own,
+                      problems *problems) {
+    file_tree trusted = {.catalog = own.catalog, .reads = own.reads};
+    documents documents = {.problems = problems};
+    region *before = source_use_region(&documents.memory);
+    for (size_t i = 0; i < file_count && !problems->out_of_memory; i++)
+        if (!add_file(&documents, files[i], i < first_own ? trusted : own))
+            documents.incomplete = true;
+    source_use_region(before);
+    manifest *manifest = documents_build(&documents, own.catalog);
+    documents_free(&documents);
+    problems_finish(problems);
+    return manifest;
+}
+
+manifest *manifest_load(const char *const *files, size_t file_count, const catalog *catalog,
+                        buffer *problems) {
+    bool unused;
+    return manifest_load_within(files, file_count, file_count, NULL, catalog, problems, &unused);
+}
+
+manifest *manifest_load_within(const char *const *files, size_t file_count, size_t first_own,
+                               const roots *roots, const catalog *catalog, buffer *problems,
+                               bool *left_roots) {
+    buffer warnings = {0};
+    file_reads reads = {0};
+    manifest *manifest = load(files, file_count, first_own,
+                              (file_tree){.catalog = catalog, .roots = roots, .reads = &reads},
+                              &(struct problems){.lines = problems, .warnings = &warnings});
+    *left_roots = reads.left_roots;
+    if (!manifest) {
+        buffer_free(&warnings);
+        return NULL;
+    }
+    manifest->warnings = warnings;
+    manifest->disk_version = reads.version;
+    manifest->own_disk_version = reads.own_version;
+    return manifest;
+}
+
+uint64_t manifest_disk_version(const manifest *manifest) {
+    return manifest->disk_version;
+}
+
+uint64_t manifest_own_disk_version(const manifest *manifest) {
+    return manifest->own_disk_version;
+}
+
+const char *manifest_warnings(const manifest *manifest) {
+    return manifest->warnings.data ? manifest->warnings.data : "";
+}
+
+manifest *manifest_check(const char *const *files, size_t file_count, const catalog *catalog,
+                         buffer *problems, buffer *warnings) {
+    return load(files, file_count, file_count, (file_tree){.catalog = catalog},
+                &(struct problems){.lines = problems, .warnings = warnings, .lists_all = true});
+}
+
+bool manifest_is_stale(const manifest *manifest, const catalog *catalog) {
+    for (const manifest_input *at = manifest->inputs; at; at = at->next) {
+        file_tree tree = {.catalog = catalog, .in_mounts = at->in_mounts};
+        if (at->version != (at->is_folder ? tiled_folder_version(&tree, at->path)
+                                          : file_tree_version(&tree, at->path)))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,113 @@
+/* The assets, patterns and prefabs that a definition names. The catalog is asked once for each. */
+#include "world/manifest/draft.h"
+
+#include "world/manifest/expect.h"
+
+#include <string.h>
+
+typedef struct known_need {
+    need written;
+    const need *found;
+    const char *cause; /* if it was not found */
+    const definition *last_user;
+} known_need;
+
+static bool is_lookup_of(const void *item, const void *key) {
+    const need *written = &((const known_need *)item)->written, *wanted = key;
+    return written->is_pattern == wanted->is_pattern && strcmp(written->text, wanted->text) == 0;
+}
+
+static bool stop_at_first(void *matched, const entry *entry, error *error) {
+    *(bool *)matched = true;
+    return FAIL(error, ASSETD_OK, "%s", entry->path);
+}
+
+static bool find_pattern(lookup *lookup, const char *pattern, error *error) {
+    bool matched = false;
+    if (catalog_match(lookup, pattern, false, stop_at_first, &matched, error))
+        return FAIL(error, ASSETD_NOT_FOUND,
+                    "no asset matches \"%s\"; * stays within a folder, and ** crosses folders",
+                    pattern);
+    return matched;
+}
+
+/* Gives the text to keep, or NULL. */
+static const char *ask_catalog(draft *draft, lookup *lookup, const need *written, error *error) {
+    if (!draft->catalog)
+        return written->text;
+    if (written->is_pattern)
+        return find_pattern(lookup, written->text, error) ? written->text : NULL;
+    /* A miss searches the whole catalog for a near name, which nobody would get to read. */
+    file_tree mounts = {.catalog = draft->catalog, .in_mounts = true};
+    if (problems_full(draft->problems) && !file_tree_has(&mounts, written->text)) {
+        error_set(error, ASSETD_NOT_FOUND, "no such asset");
+        return NULL;
+    }
+    entry entry;
+    return catalog_find(lookup, written->text, &entry, error) ? entry.path : NULL;
+}
+
+static known_need *look_up(draft *draft, const need *written) {
+    uint64_t hash = hash_text(written->text);
+    known_need *known = table_find(&draft->lookups, hash, is_lookup_of, written);
+    if (known)
+        return known;
+    error error;
+    error.status = ASSETD_OK;
+    known_need result = {.written = *written};
+    lookup lookup = {.catalog = draft->catalog};
+    const char *text = ask_catalog(draft, &lookup, written, &error);
+    region *memory = &draft->manifest->memory;
+    if (text) {
+        need found = {region_text(memory, text), written->is_pattern};
+        result.found = found.text ? region_copy(memory, &found, sizeof found) : NULL;
+    } else if (error.status != ASSETD_NO_MEMORY) {
+        result.cause = region_text(&draft->memory, error.text);
+    }
+    known = region_copy(&draft->memory, &result, sizeof result);
+    if (known && (result.found || result.cause) && table_add(&draft->lookups, hash, known))
+        return known;
+    problems_no_memory(draft->problems);
+    return NULL;
+}
+
+const need *draft_need(draft *draft, const char *text, bool is_pattern, const place *place) {
+    known_need *known = look_up(draft, &(need){text, is_pattern});
+    if (!known)
+        return NULL;
+    if (!known->found)
+        problems_add(draft->problems, place, "%s", known->cause);
+    else if (known->last_user != draft->current)
+        buffer_add(&draft->needs, &known->found, sizeof(void *));
+    known->last_user = draft->current;
+    return known->found;
+}
+
+void draft_read_needs(draft *draft, json_t *list, const place *place) {
+    expect_list(draft->problems, list, place);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const struct place *item = PLACE_ITEM(place, i);
+        const char *text = expect_text(draft->problems, json_array_get(list, i), item);
+        if (text)
+            draft_need(draft, text, strchr(text, '*') != NULL, item);
+    }
+}
+
+definition *draft_need_prefab(draft *draft, json_t *name, const place *place) {
+    near_match match = {.wanted = expect_text(draft->problems, name, place)};
+    if (!match.wanted)
+        return NULL;
+    const manifest_node *prefab = manifest_nodes_find(draft->manifest, LEASE_PREFAB, match.wanted);
+    if (prefab) {
+        if (prefab->definition->last_user != draft->current)
+            buffer_add(&draft->prefabs, &prefab, sizeof(void *));
+        prefab->definition->last_user = draft->current;
+        return prefab->definition;
+    }
+    if (!problems_full(draft->problems))
+        match.best = manifest_nodes_near(draft->manifest, LEASE_PREFAB, match.wanted);
+    if (!draft->incomplete)
+        problems_add_unknown(draft->problems, place, "no prefab", &match,
+                             "define it under \"prefabs\", in this manifest or another");
+    return NULL;
+}

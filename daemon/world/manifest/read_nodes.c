@@ -1,0 +1,143 @@
+/* A cell's objects and a prefab's children. */
+#include "world/manifest/draft.h"
+
+#include "world/manifest/expect.h"
+#include "world/manifest/words.h"
+
+#include <string.h>
+
+enum { FIRST_EDITOR_KEY = 5 };
+static const char *const NODE_KEYS[] = {
+    "id",   "prefab",   "at",     "components", "properties", "name", "class",  "layer", "shape",
+    "size", "rotation", "points", "tile",       "tile_flags", "text", "hidden", NULL};
+
+typedef struct node_key {
+    const definition *owner;
+    const char *id;
+    size_t id_bytes;
+} node_key;
+
+static uint64_t hash_node(const node_key *key) {
+    return hash_bytes(key->id, key->id_bytes) ^ hash_number((uintptr_t)key->owner);
+}
+
+static bool is_node(const void *item, const void *wanted) {
+    const draft_node *node = item;
+    const node_key *key = wanted;
+    return node->owner == key->owner && strncmp(node->id, key->id, key->id_bytes) == 0 &&
+           !node->id[key->id_bytes];
+}
+
+const draft_node *draft_find_node(const draft *draft, const definition *owner, const char *id,
+                                  size_t id_bytes) {
+    node_key key = {owner, id, id_bytes};
+    return table_find(&draft->nodes, hash_node(&key), is_node, &key);
+}
+
+static void read_id(draft *draft, draft_node *node, const json_t *json) {
+    problems *problems = draft->problems;
+    const place *place = PLACE_KEY(&node->place, "id");
+    if (!json)
+        problems_add(problems, &node->place, "no id; add an \"id\" that is unique in this %s",
+                     manifest_node_kind_name(node->owner->manifest_node->kind));
+    const char *id = expect_text(problems, json, place);
+    if (!id || !expect_name(problems, id, place))
+        return;
+    node->id = id;
+    node_key key = {node->owner, id, strlen(id)};
+    const draft_node *earlier = draft_find_node(draft, key.owner, id, key.id_bytes);
+    if (strchr(id, '/'))
+        problems_add(problems, place, "an id cannot hold \"/\", which leads to an object's child");
+    else if (earlier)
+        problems_add(problems, place, "duplicate id \"%s\": %s[%zu] has it too; change one", id,
+                     node->owner->node_list.key, earlier->place.index);
+    else if (!table_add(&draft->nodes, hash_node(&key), node))
+        problems_no_memory(problems);
+}
+
+static void read_points(draft *draft, editor_data *editor, const json_t *list, const place *place) {
+    if (!expect_list(draft->problems, list, place))
+        return;
+    editor->point_count = json_array_size(list);
+    editor->points = region_take(&draft->memory, editor->point_count * 2 * sizeof(double));
+    for (size_t i = 0; editor->points && i < editor->point_count; i++)
+        expect_numbers(draft->problems, json_array_get(list, i), PLACE_ITEM(place, i), 2, 2,
+                       &editor->points[2 * i]);
+}
+
+static uint32_t read_tile_flags(problems *problems, const json_t *list, const place *place) {
+    uint32_t flags = 0;
+    expect_list(problems, list, place);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        int flag =
+            expect_word(problems, json_array_get(list, i), PLACE_ITEM(place, i), TILE_FLAG_WORDS);
+        flags |= flag < 0 ? 0 : TILE_FLAG(flag);
+    }
+    return flags;
+}
+
+static bool has_editor_key(const json_t *json) {
+    for (size_t i = FIRST_EDITOR_KEY; NODE_KEYS[i]; i++)
+        if (json_object_get(json, NODE_KEYS[i]))
+            return true;
+    return false;
+}
+
+/* A member of the node's JSON, and its place, as two arguments. */
+#define MEMBER(name) json_object_get(json, name), PLACE_KEY(&node->place, name)
+
+static editor_data *read_editor(draft *draft, const draft_node *node, const json_t *json) {
+    problems *problems = draft->problems;
+    editor_data editor = {0};
+    editor.name = expect_text(problems, MEMBER("name"));
+    editor.class_name = expect_text(problems, MEMBER("class"));
+    editor.layer = expect_text(problems, MEMBER("layer"));
+    editor.text = expect_text(problems, MEMBER("text"));
+    editor.shape = (assetd_shape)(expect_word(problems, MEMBER("shape"), SHAPE_WORDS) + 1);
+    expect_numbers(problems, MEMBER("size"), 2, 2, editor.size);
+    read_points(draft, &editor, MEMBER("points"));
+    expect_whole(problems, MEMBER("tile"), TILE_ID_MASK, &editor.tile);
+    editor.tile_flags = read_tile_flags(problems, MEMBER("tile_flags"));
+    const json_t *rotation = json_object_get(json, "rotation");
+    if (rotation && !json_is_number(rotation))
+        expect_failed(problems, MEMBER("rotation"), "a number of degrees");
+    editor.rotation_degrees = json_number_value(rotation);
+    const json_t *hidden = json_object_get(json, "hidden");
+    if (hidden && !json_is_boolean(hidden))
+        expect_failed(problems, MEMBER("hidden"), "true or false");
+    editor.hidden = json_is_true(hidden);
+    return region_copy(&draft->memory, &editor, sizeof editor);
+}
+
+static void read_node(draft *draft, draft_node *node, json_t *json) {
+    if (!expect_object(draft->problems, json, &node->place, NODE_KEYS))
+        return;
+    read_id(draft, node, json_object_get(json, "id"));
+    node->prefab = draft_need_prefab(draft, MEMBER("prefab"));
+    node->dimensions = expect_numbers(draft->problems, MEMBER("at"), 2, 3, node->at);
+    draft_read_values(draft, json, &node->place, &node->values);
+    node->editor = has_editor_key(json) ? read_editor(draft, node, json) : NULL;
+    const char *class_name = node->editor ? node->editor->class_name : NULL;
+    if (!node->prefab && class_name &&
+        manifest_nodes_find(draft->manifest, LEASE_PREFAB, class_name))
+        node->prefab = draft_need_prefab(draft, MEMBER("class"));
+}
+
+void draft_read_nodes(draft *draft, json_t *list) {
+    definition *owner = draft->current;
+    if (!expect_list(draft->problems, list, &owner->node_list))
+        return;
+    owner->nodes = region_take(&draft->memory, json_array_size(list) * sizeof(draft_node));
+    owner->node_count = owner->nodes ? json_array_size(list) : 0;
+    for (size_t i = 0; i < owner->node_count; i++) {
+        json_t *json = json_array_get(list, i);
+        draft_node *node = &owner->nodes[i];
+        *node = (draft_node){.id = "", .owner = owner, .place = *PLACE_ITEM(&owner->node_list, i)};
+        if (owner->document->is_map)
+            node->place = (place){.parent = &owner->document->file,
+                                  .key = json_string_value(json_object_get(json, "id")),
+                                  .index = i,
+                                  .is_map_object = true};
+        read_node(draft, node, json);
+    }
+}

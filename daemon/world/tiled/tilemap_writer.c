@@ -1,0 +1,162 @@
+#include "world/tiled/tilemap.h"
+
+#include "assetd_world.h"
+#include "formats/media.h"
+#include "world/manifest/limits.h"
+#include "world/tiled/paths.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+tilemap_writer writer_open(tiled_map *map, size_t header_bytes) {
+    region *before = source_use_region(&map->importer->memory);
+    tilemap_writer writer = {.map = map, .needs = json_object()};
+    source_use_region(before);
+    for (size_t i = 0; i < header_bytes; i += sizeof(uint64_t))
+        buffer_add(&writer.data.bytes, &(uint64_t){0}, sizeof(uint64_t));
+    return writer;
+}
+
+void writer_close(tilemap_writer *writer) {
+    buffer_free(&writer->data.bytes);
+    table_free(&writer->data.offsets);
+}
+
+bool writer_finish(tilemap_writer *writer, const void *header, size_t header_bytes) {
+    const tiled_map *map = writer->map;
+    if (writer->data.bytes.failed || map->scratch.failed || map->importer->memory.failed ||
+        map->problems->out_of_memory)
+        return problems_no_memory(map->problems);
+    memcpy(writer->data.bytes.data, header, header_bytes);
+    return true;
+}
+
+tilemap_array writer_add_array(tilemap_writer *writer, buffer *records, size_t item_bytes) {
+    tilemap_array array = {.count = (uint32_t)(records->size_bytes / item_bytes),
+                           .item_bytes = (uint32_t)item_bytes};
+    writer->data.bytes.failed |= records->failed;
+    if (array.count > 0)
+        array.at = intern_bytes(&writer->data, records->data, records->size_bytes, 8);
+    buffer_free(records);
+    return array;
+}
+
+static blueprint_value asset_value(tilemap_writer *writer, const char *path) {
+    region *before = source_use_region(&writer->map->importer->memory);
+    json_object_set_nocheck(writer->needs, path, json_true());
+    source_use_region(before);
+    return (blueprint_value){.kind = ASSETD_VALUE_ASSET,
+                             .data_at = intern_text(&writer->data, path)};
+}
+
+static blueprint_value object_value(const tiled_map *map, const char *id) {
+    const map_object *target = id ? map_find_object(map, strtoll(id, NULL, 10)) : NULL;
+    return (blueprint_value){.kind = ASSETD_VALUE_OBJECT,
+                             .integer = target ? target - map->objects : BLUEPRINT_NO_OBJECT};
+}
+
+static blueprint_value vector_value(tilemap_writer *writer, const json_t *list) {
+    double numbers[4];
+    uint16_t count = 0;
+    for (; count < json_array_size(list) && count < 4; count++)
+        numbers[count] = json_number_value(json_array_get(list, count));
+    return (blueprint_value){.kind = ASSETD_VALUE_VECTOR,
+                             .count = count,
+                             .data_at = intern_numbers(&writer->data, numbers, count)};
+}
+
+/* `json` is a value as a manifest writes it. */
+static blueprint_value compile_value(tilemap_writer *writer, const json_t *json) {
+    const char *path = json_string_value(json_object_get(json, "asset"));
+    switch (json_typeof(json)) {
+    case JSON_INTEGER:
+        return (blueprint_value){.kind = ASSETD_VALUE_INTEGER, .integer = json_integer_value(json)};
+    case JSON_REAL:
+        return (blueprint_value){.kind = ASSETD_VALUE_FLOAT, .number = json_real_value(json)};
+    case JSON_STRING:
+        return (blueprint_value){.kind = ASSETD_VALUE_TEXT,
+                                 .data_at = intern_text(&writer->data, json_string_value(json))};
+    case JSON_ARRAY:
+        return vector_value(writer, json);
+    case JSON_OBJECT:
+        return path ? asset_value(writer, path)
+                    : object_value(writer->map, json_string_value(json_object_get(json, "object")));
+    default:
+        return (blueprint_value){.kind = ASSETD_VALUE_BOOL, .integer = json_is_true(json)};
+    }
+}
+
+static void add_fields(tilemap_writer *writer, buffer *values, const char *component,
+                       json_t *fields) {
+    tilemap_value record = {.key.component_at = intern_text(&writer->data, component)};
+    if (*component)
+        buffer_add(values, &record, sizeof record);
+    const char *field;
+    json_t *json;
+    json_object_foreach(fields, field, json) {
+        record.key.field_at = intern_text(&writer->data, field);
+        record.value = compile_value(writer, json);
+        buffer_add(values, &record, sizeof record);
+    }
+}
+
+tilemap_array writer_add_properties(tilemap_writer *writer, const property_owner *owner) {
+    tiled_map *map = writer->map;
+    size_t counted = map->value_count;
+    buffer values = {0};
+    if (counted <= TILED_MAX_VALUES && map_count_properties(map, owner) &&
+        map->value_count > counted) {
+        json_t *out = json_object(), *fields;
+        map_convert_properties(map, owner, out);
+        add_fields(writer, &values, "", json_object_get(out, "properties"));
+        const char *component;
+        json_object_foreach(json_object_get(out, "components"), component, fields) {
+            add_fields(writer, &values, component, fields);
+        }
+    }
+    return writer_add_array(writer, &values, sizeof(tilemap_value));
+}
+
+/* Tiled asks the image itself, so its older files, and other tools', may not give the size. */
+static void measure_image(importer *importer, tiled_file *file) {
+    file_tree mounts = {.catalog = importer->tree->catalog, .in_mounts = true};
+    if (file->is_measured || !documents_note_file(importer->documents, &mounts, file->asset))
+        return;
+    file->is_measured = true;
+    error error;
+    size_t size_bytes = 0;
+    char *bytes = file_tree_read_asset(&mounts, file->asset, &size_bytes, &error);
+    media_input input = media_input_of_memory(bytes, size_bytes);
+    media_info info;
+    if (bytes && media_probe(MEDIA_IMAGE, &input, &info, &error)) {
+        file->image_size[0] = info.width;
+        file->image_size[1] = info.height;
+    } else if (error.status == ASSETD_NO_MEMORY) {
+        problems_no_memory(importer->problems);
+    } else if (!bytes) {
+        problems_warn(importer->problems, PLACE_FILE(file->path), "cannot measure it: %s",
+                      error.text);
+    }
+    free(bytes);
+}
+
+tilemap_image writer_add_image(tilemap_writer *writer, const json_t *json, const char *file,
+                               const place *place) {
+    tiled_map *map = writer->map;
+    problems *problems = map->problems;
+    const char *reference = member_text(problems, json, "image", place);
+    tiled_file *named =
+        *reference ? importer_name(map->importer, path_beside(&map->scratch, file, reference))
+                   : NULL;
+    if (!named || !named->asset)
+        return (tilemap_image){0};
+    tilemap_image image = {.path_at = intern_text(&writer->data, named->asset)};
+    image.size[0] = member_whole(problems, json, "imagewidth", place);
+    image.size[1] = member_whole(problems, json, "imageheight", place);
+    image.transparent_color = member_color(problems, json, "transparentcolor", 0, place);
+    if (image.size[0] == 0 || image.size[1] == 0) {
+        measure_image(map->importer, named);
+        memcpy(image.size, named->image_size, sizeof image.size);
+    }
+    return image;
+}
