@@ -2,7 +2,7 @@
  * packets: two bytes that choose the kind and what happens next, two for a size, and entries. Each
  * packet is given a true header and checksum, or no input would get past them. */
 #include "base/array.h"
-#include "src/scene/wire.h"
+#include "src/scene/data/wire.h"
 #include "support/stage.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* The hooks of a life, pools, and the values that a spawn sets. */
 #include "base/array.h"
-#include "src/scene/instance.h"
+#include "src/scene/state/instance.h"
 #include "support/stage.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Spawns that start from an object: a clone, and a respawn. */
-#include "src/scene/references.h"
-#include "src/scene/spawn.h"
+#include "src/scene/lives/spawn.h"
+#include "src/scene/record/references.h"
 
 static assetd_spawn_options options_like(const instance *model) {
     assetd_spawn_options options = {.kind = model->kind, .local = !instance_is_shared(model)};

@@ -1,11 +1,11 @@
 #include "src/scene/frame.h"
 
-#include "src/scene/activation.h"
-#include "src/scene/arrival.h"
-#include "src/scene/deferred.h"
-#include "src/scene/fetch.h"
-#include "src/scene/record_apply.h"
-#include "src/scene/streaming.h"
+#include "src/scene/lives/activation.h"
+#include "src/scene/lives/arrival.h"
+#include "src/scene/lives/record_apply.h"
+#include "src/scene/lives/streaming.h"
+#include "src/scene/record/deferred.h"
+#include "src/scene/state/fetch.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef SCENE_FRAME_H
 #define SCENE_FRAME_H
 
-#include "src/scene/scene.h"
+#include "src/scene/state/scene.h"
 
 void frame_free_phases(assetd_scene *scene);
 

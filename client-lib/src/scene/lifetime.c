@@ -1,11 +1,11 @@
 /* The public calls that create, destroy and describe a whole scene. */
-#include "src/scene/deferred.h"
-#include "src/scene/despawn.h"
-#include "src/scene/fetch.h"
 #include "src/scene/frame.h"
-#include "src/scene/record_apply.h"
-#include "src/scene/references.h"
-#include "src/scene/streaming.h"
+#include "src/scene/lives/despawn.h"
+#include "src/scene/lives/record_apply.h"
+#include "src/scene/lives/streaming.h"
+#include "src/scene/record/deferred.h"
+#include "src/scene/record/references.h"
+#include "src/scene/state/fetch.h"
 
 #include <stdlib.h>
 

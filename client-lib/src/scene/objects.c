@@ -1,6 +1,6 @@
 /* The public calls that find, read and switch one object. */
-#include "src/scene/changes.h"
-#include "src/scene/names.h"
+#include "src/scene/record/changes.h"
+#include "src/scene/record/names.h"
 
 #include <inttypes.h>
 

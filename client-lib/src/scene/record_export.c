@@ -1,8 +1,8 @@
 /* Writes a saved game, a join, or the server's changes. */
-#include "src/scene/changes.h"
-#include "src/scene/record_apply.h"
-#include "src/scene/replica.h"
-#include "src/scene/state_write.h"
+#include "src/scene/lives/record_apply.h"
+#include "src/scene/record/changes.h"
+#include "src/scene/record/replica.h"
+#include "src/scene/record/state_write.h"
 
 #include <stdlib.h>
 

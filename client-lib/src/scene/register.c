@@ -1,6 +1,6 @@
 /* The public calls that register a type, and replace its hooks. */
-#include "src/scene/deferred.h"
-#include "src/scene/life.h"
+#include "src/scene/record/deferred.h"
+#include "src/scene/state/life.h"
 
 enum { MAX_COMPONENT_BYTES = 16 << 20 };
 
