@@ -44,7 +44,7 @@ void lane_init(lane *lane) {
 
 void queue_add(queue *queue, job *job, job_state state) {
     job->state = state;
-    if (job->done_bytes > 0) {
+    if (job_has_begun(job)) {
         list_append(&queue->paused, &job->in_paused);
         queue->paused_count++;
     }
@@ -60,7 +60,7 @@ void queue_add(queue *queue, job *job, job_state state) {
     }
     heap_add(&lane->by_urgency, &job->by_urgency);
     heap_add(&lane->by_age, &job->by_age);
-    if (job->target.size_bytes <= SMALL_BYTES && job->done_bytes == 0)
+    if (job->target.size_bytes <= SMALL_BYTES && !job_has_begun(job))
         list_append(&lane->small, &job->in_small);
 }
 
@@ -130,7 +130,7 @@ static uint64_t left_bytes(const job *job) {
  * urgent than them all. A load that is under half of what any of them has left always starts. So
  * a load waits only for others of about its own size, and each halving costs one more decoder. */
 static job *within_decoders(const queue *queue, job *chosen) {
-    if (chosen->done_bytes > 0 || queue->paused_count < MOST_PAUSED)
+    if (job_has_begun(chosen) || queue->paused_count < MOST_PAUSED)
         return chosen;
     job *nearest = NULL;
     bool outranks = true, shortest = true;
@@ -160,7 +160,7 @@ static bool plan(const queue *queue, tick_budget *tick_budget, uint64_t now_ns, 
     bool budgeted = !unbudgeted && !is_unbudgeted(chosen->lane, chosen->urgency);
     uint64_t size_bytes = MAX(left_bytes(job), 1);
     bool decodes = job->kind == WORK_IMAGE || job->kind == WORK_SOUND;
-    if (job->done_bytes > 0 || job->kind == WORK_COPY || size_bytes > WHOLE_BYTES ||
+    if (job_has_begun(job) || job->kind == WORK_COPY || size_bytes > WHOLE_BYTES ||
         (decodes && budgeted && tick_budget->limit_ns != 0))
         size_bytes = MIN(size_bytes, SLICE_BYTES);
     size_bytes = MAX(size_bytes, job->least_slice_bytes);

@@ -44,6 +44,7 @@ typedef struct job {
     /* For a job that works through more bytes than it makes, as a range of a compressed file does:
      * how many any slice may take, and how many more than it made the last slice took. */
     uint64_t least_slice_bytes, unmade_bytes;
+    bool holds_decoder; /* which a range or an image may do long before it makes a byte */
 
     /* Once it is granted, these are under the lock. */
     job_state state;
@@ -54,6 +55,10 @@ typedef struct job {
     heap_node by_urgency, by_age;
     list in_paused, in_small;
 } job;
+
+static inline bool job_has_begun(const job *job) {
+    return job->done_bytes > 0 || job->holds_decoder;
+}
 
 static inline bool is_unbudgeted(const lane *lane, urgency urgency) {
     return urgency.waited || lane->unbudgeted;

@@ -84,7 +84,7 @@ bool world_set_level(world *world, const char *name, bool on) {
         return true;
     cell->is_level = on;
     cell->was_level = !on;
-    world->level_count += on ? 1 : SIZE_MAX;
+    world->level_count = on ? world->level_count + 1 : world->level_count - 1;
     if (on)
         cell->interest = INTEREST_WANTED;
     else if (cell->phase == CELL_NEW && !world->review.pass) /* a review may point to it */

@@ -11,45 +11,46 @@
 
 enum { KEPT_ZSTD_BYTES = 9 << 20 };
 
-void decoder_free(decoder *decoder) {
-    free(decoder->inflater);
-    ZSTD_freeDCtx(decoder->zstd);
+void decompressor_free(decompressor *decompressor) {
+    free(decompressor->inflater);
+    ZSTD_freeDCtx(decompressor->zstd);
 }
 
-void decoder_start(decoder *decoder, codec codec, bool skips_checksums) {
-    decoder->codec = codec;
-    decoder->skips_checksums = skips_checksums;
-    decoder->begun = decoder->at_end = false;
+void decompressor_start(decompressor *decompressor, codec codec, bool skips_checksums) {
+    decompressor->codec = codec;
+    decompressor->skips_checksums = skips_checksums;
+    decompressor->begun = decompressor->at_end = false;
 }
 
-void decoder_trim(decoder *decoder) {
-    if (ZSTD_sizeof_DCtx(decoder->zstd) > KEPT_ZSTD_BYTES) {
-        ZSTD_freeDCtx(decoder->zstd);
-        decoder->zstd = NULL;
+void decompressor_trim(decompressor *decompressor) {
+    if (ZSTD_sizeof_DCtx(decompressor->zstd) > KEPT_ZSTD_BYTES) {
+        ZSTD_freeDCtx(decompressor->zstd);
+        decompressor->zstd = NULL;
     }
 }
 
-static bool run_deflate(decoder *decoder, byte_run *in, byte_run *out, bool whole, error *error) {
-    if (!decoder->inflater)
-        decoder->inflater = malloc(sizeof *decoder->inflater);
-    struct inflate_state *state = decoder->inflater;
+static bool run_deflate(decompressor *decompressor, byte_run *in, byte_run *out, bool whole,
+                        error *error) {
+    if (!decompressor->inflater)
+        decompressor->inflater = malloc(sizeof *decompressor->inflater);
+    struct inflate_state *state = decompressor->inflater;
     if (!state)
         return fail_no_memory(error);
-    if (!decoder->begun)
+    if (!decompressor->begun)
         isal_inflate_init(state);
     state->next_in = in->at;
     state->avail_in = (uint32_t)in->size_bytes;
     state->next_out = out->at;
     state->avail_out = (uint32_t)MIN(out->size_bytes, INT32_MAX);
-    bool at_once = whole && !decoder->begun;
+    bool at_once = whole && !decompressor->begun;
     int result = at_once ? isal_inflate_stateless(state) : isal_inflate(state);
     if (result != ISAL_DECOMP_OK)
         return FAIL(error, ASSETD_DAMAGED, "is damaged: its deflate data %s",
                     result == ISAL_OUT_OVERFLOW ? "makes more than the size that it declares"
                     : result == ISAL_END_INPUT  ? "ends too soon"
                                                 : "is not valid");
-    decoder->at_end = at_once || state->block_state == ISAL_BLOCK_FINISH;
-    byte_run_skip(in, decoder->at_end ? in->size_bytes : in->size_bytes - state->avail_in);
+    decompressor->at_end = at_once || state->block_state == ISAL_BLOCK_FINISH;
+    byte_run_skip(in, decompressor->at_end ? in->size_bytes : in->size_bytes - state->avail_in);
     byte_run_skip(out, (size_t)(state->next_out - out->at));
     return true;
 }
@@ -72,16 +73,16 @@ static bool starts_a_frame(uint8_t byte) {
            (byte & 0xf0) == (ZSTD_MAGIC_SKIPPABLE_START & 0xf0);
 }
 
-static bool feed_zstd(decoder *decoder, byte_run *in, size_t in_bytes, byte_run *out,
+static bool feed_zstd(decompressor *decompressor, byte_run *in, size_t in_bytes, byte_run *out,
                       error *error) {
     ZSTD_inBuffer input = {in->at, in_bytes, 0};
     ZSTD_outBuffer output = {out->at, out->size_bytes, 0};
-    size_t result = ZSTD_decompressStream(decoder->zstd, &output, &input);
+    size_t result = ZSTD_decompressStream(decompressor->zstd, &output, &input);
     if (ZSTD_isError(result))
         return fail_zstd(result, error);
-    decoder->at_end = result == 0;
-    decoder->next_bytes = result;
-    decoder->may_hold_output = !decoder->at_end && output.pos == output.size;
+    decompressor->at_end = result == 0;
+    decompressor->next_bytes = result;
+    decompressor->may_hold_output = !decompressor->at_end && output.pos == output.size;
     byte_run_skip(in, input.pos);
     byte_run_skip(out, output.pos);
     return true;
@@ -98,39 +99,44 @@ static size_t first_feed_bytes(const byte_run *in, const byte_run *out) {
 /* Given a whole frame and room for it, libzstd itself decodes straight into the output. Otherwise
  * it gets one block at a time: with more it decodes ahead, and a slice could cost twice its size.
  */
-static bool run_zstd(decoder *decoder, byte_run *in, byte_run *out, bool whole, error *error) {
-    if (!decoder->zstd) {
-        decoder->zstd = ZSTD_createDCtx();
-        if (!decoder->zstd)
+static bool run_zstd(decompressor *decompressor, byte_run *in, byte_run *out, bool whole,
+                     error *error) {
+    if (!decompressor->zstd) {
+        decompressor->zstd = ZSTD_createDCtx();
+        if (!decompressor->zstd)
             return fail_no_memory(error);
-        ZSTD_DCtx_setParameter(decoder->zstd, ZSTD_d_windowLogMax, CONTENT_WINDOW_LOG);
+        ZSTD_DCtx_setParameter(decompressor->zstd, ZSTD_d_windowLogMax, CONTENT_WINDOW_LOG);
     }
-    if (!decoder->begun) {
-        ZSTD_DCtx_reset(decoder->zstd, ZSTD_reset_session_only);
-        ZSTD_DCtx_setParameter(decoder->zstd, ZSTD_d_forceIgnoreChecksum, decoder->skips_checksums);
+    if (!decompressor->begun) {
+        ZSTD_DCtx_reset(decompressor->zstd, ZSTD_reset_session_only);
+        ZSTD_DCtx_setParameter(decompressor->zstd, ZSTD_d_forceIgnoreChecksum,
+                               decompressor->skips_checksums);
     }
-    if (!decoder->begun || decoder->at_end) {
+    if (!decompressor->begun || decompressor->at_end) {
         if (!starts_a_frame(in->at[0]))
             return FAIL(error, ASSETD_DAMAGED, "is damaged: its data is not a zstd frame");
-        return feed_zstd(decoder, in, whole ? in->size_bytes : first_feed_bytes(in, out), out,
+        return feed_zstd(decompressor, in, whole ? in->size_bytes : first_feed_bytes(in, out), out,
                          error);
     }
     size_t room_bytes = out->size_bytes;
-    if (decoder->may_hold_output && !feed_zstd(decoder, in, 0, out, error))
+    if (decompressor->may_hold_output && !feed_zstd(decompressor, in, 0, out, error))
         return false;
-    return out->size_bytes < room_bytes || decoder->at_end ||
-           feed_zstd(decoder, in, MIN(in->size_bytes, decoder->next_bytes), out, error);
+    return out->size_bytes < room_bytes || decompressor->at_end ||
+           feed_zstd(decompressor, in, MIN(in->size_bytes, decompressor->next_bytes), out, error);
 }
 
-size_t decoder_heap_bytes(const decoder *decoder) {
-    return ZSTD_sizeof_DCtx(decoder->zstd) + (decoder->inflater ? sizeof *decoder->inflater : 0);
+size_t decompressor_heap_bytes(const decompressor *decompressor) {
+    return ZSTD_sizeof_DCtx(decompressor->zstd) +
+           (decompressor->inflater ? sizeof *decompressor->inflater : 0);
 }
 
-bool decoder_run(decoder *decoder, byte_run *in, byte_run *out, bool whole, error *error) {
-    if (in->size_bytes == 0 && (!decoder->begun || decoder->at_end))
+bool decompressor_run(decompressor *decompressor, byte_run *in, byte_run *out, bool whole,
+                      error *error) {
+    if (in->size_bytes == 0 && (!decompressor->begun || decompressor->at_end))
         return true;
-    bool done = decoder->codec == CODEC_ZSTD ? run_zstd(decoder, in, out, whole, error)
-                                             : run_deflate(decoder, in, out, whole, error);
-    decoder->begun = true;
+    bool done = decompressor->codec == CODEC_ZSTD
+                    ? run_zstd(decompressor, in, out, whole, error)
+                    : run_deflate(decompressor, in, out, whole, error);
+    decompressor->begun = true;
     return done;
 }

@@ -32,7 +32,7 @@ struct reader {
     uint64_t unread_bytes; /* of the stored ones */
     uint64_t made_bytes;
     uint32_t crc;
-    decoder decoder;
+    decompressor decompressor;
     byte_run input; /* read, and not yet used */
     uint8_t *buffer;
     size_t buffer_bytes;
@@ -58,13 +58,13 @@ reader *reader_create(void) {
 void reader_destroy(reader *reader) {
     if (!reader)
         return;
-    decoder_free(&reader->decoder);
+    decompressor_free(&reader->decompressor);
     free(reader->buffer);
     free(reader);
 }
 
 size_t reader_heap_bytes(const reader *reader) {
-    return sizeof *reader + reader->buffer_bytes + decoder_heap_bytes(&reader->decoder);
+    return sizeof *reader + reader->buffer_bytes + decompressor_heap_bytes(&reader->decompressor);
 }
 
 /* Only then is there a header before it, and a CRC for it. */
@@ -77,20 +77,20 @@ void reader_start(reader *reader, const entry *entry) {
                               .past_header = !is_whole_in_zip(entry),
                               .position = entry->offset,
                               .unread_bytes = entry->stored_bytes,
-                              .decoder = reader->decoder,
+                              .decompressor = reader->decompressor,
                               .input = {reader->buffer, 0},
                               .buffer = reader->buffer,
                               .buffer_bytes = reader->buffer_bytes};
-    decoder_start(&reader->decoder, entry->codec, !entry->is_part);
+    decompressor_start(&reader->decompressor, entry->codec, !entry->is_part);
 }
 
 void reader_check_frames(reader *reader) {
-    decoder_start(&reader->decoder, reader->entry->codec, false);
+    decompressor_start(&reader->decompressor, reader->entry->codec, false);
 }
 
 void reader_stop(reader *reader) {
     reader->entry = NULL;
-    decoder_trim(&reader->decoder);
+    decompressor_trim(&reader->decompressor);
 }
 
 static reader_result fail(const slice *slice, assetd_status status, const char *cause) {
@@ -136,7 +136,7 @@ static size_t header_guess_bytes(const entry *entry) {
     return ZIP_LOCAL_BYTES + strlen(entry->path) + EXTRA_GUESS_BYTES;
 }
 
-/* Given all of its input at once, a decoder writes straight to the output, and not through a
+/* Given all of its input at once, a decompressor writes straight to the output, and not through a
  * window of its own. So an entry that fits the room is read whole, if there is memory for that. */
 static size_t first_read_bytes(slice *slice) {
     reader *reader = slice->reader;
@@ -216,7 +216,8 @@ static reader_result refill(slice *slice) {
     return result;
 }
 
-/* Once the declared size is made, the decoder gets one spare byte, which it must leave alone. */
+/* Once the declared size is made, the decompressor gets one spare byte, which it must leave alone.
+ */
 static reader_result decode_once(slice *slice, size_t *used_bytes) {
     reader *reader = slice->reader;
     uint64_t left_bytes = reader->entry->size_bytes - reader->made_bytes;
@@ -225,7 +226,7 @@ static reader_result decode_once(slice *slice, size_t *used_bytes) {
     size_t room_bytes = out.size_bytes;
     size_t input_bytes = reader->input.size_bytes;
     bool whole = reader->unread_bytes == 0 && left_bytes <= MIN(room_bytes, INT32_MAX);
-    if (!decoder_run(&reader->decoder, &reader->input, &out, whole, slice->error))
+    if (!decompressor_run(&reader->decompressor, &reader->input, &out, whole, slice->error))
         return READER_FAILED;
     size_t made_bytes = room_bytes - out.size_bytes;
     *used_bytes = input_bytes - reader->input.size_bytes;
@@ -233,7 +234,7 @@ static reader_result decode_once(slice *slice, size_t *used_bytes) {
         return fail(slice, ASSETD_DAMAGED, "is damaged: it makes more than the size it declares");
     count_made(slice, made_bytes);
     bool drained = reader->unread_bytes == 0 && reader->input.size_bytes == 0;
-    bool ended = reader->decoder.at_end && (drained || reader->entry->codec == CODEC_DEFLATE);
+    bool ended = reader->decompressor.at_end && (drained || reader->entry->codec == CODEC_DEFLATE);
     if (ended && made_bytes == left_bytes)
         return READER_DONE;
     if (ended || (made_bytes == 0 && *used_bytes == 0))

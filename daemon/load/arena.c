@@ -1,6 +1,7 @@
 #include "load/arena.h"
 
 #include "base/array.h"
+#include "base/stopwatch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +15,8 @@
 enum { COMPARED_BYTES = 65536 };
 /* With larger pages, a huge page is 32 MiB or more. */
 enum { SMALL_PAGE_BYTES = 4096 };
+
+#define PINNED_AFTER_NS NS_PER_S
 
 static bool fail_at(const char *step, const arena *arena, error *error) {
     return FAIL(error, ASSETD_IO,
@@ -137,6 +140,23 @@ void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes) {
                      (off_t)size_bytes) != 0 &&
            errno == EINTR)
         continue;
+}
+
+/* The kernel frees part of a huge page only if no thread has a grip on that page. A thread lets go
+ * soon. A game that has pinned the page may not, and loads must go on: sweep.h then takes over. */
+bool arena_free_pages(arena *arena, range pages, uint64_t now_ns) {
+    arena_punch(arena, pages.offset, pages.size_bytes);
+    uint64_t end = pages.offset + pages.size_bytes;
+    uint64_t kept = arena->huge ? arena_next_committed(arena, pages.offset) : end;
+    if (kept >= end) {
+        arena->gripped_ns = 0;
+        return true;
+    }
+    /* The pages of an earlier failure may have been used again, and never punched. */
+    if (arena->gripped_ns == 0 || arena->gripped_block != kept / HUGE_PAGE_BYTES)
+        arena->gripped_ns = now_ns;
+    arena->gripped_block = kept / HUGE_PAGE_BYTES;
+    return now_ns >= arena->gripped_ns + PINNED_AFTER_NS;
 }
 
 uint64_t arena_next_committed(const arena *arena, uint64_t offset) {

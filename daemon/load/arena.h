@@ -17,6 +17,7 @@ typedef struct arena {
     atomic_bool writing;
     huge_pages *huge;      /* or NULL */
     char *collapsing_base; /* a second mapping, where the first must forbid huge pages */
+    uint64_t gripped_block, gripped_ns; /* where punches have freed nothing, and since when, or 0 */
 } arena;
 
 /* Close the arena after a failure too. Closing punches nothing, since clients may still read. */
@@ -36,6 +37,9 @@ bool arena_fill(arena *arena, uint64_t offset, const char *bytes, size_t size_by
 bool arena_has(const arena *arena, uint64_t offset, const char *bytes, size_t size_bytes);
 
 void arena_punch(const arena *arena, uint64_t offset, uint64_t size_bytes);
+
+/* Punches, and looks whether the pages have gone. After false, try again later. */
+bool arena_free_pages(arena *arena, range pages, uint64_t now_ns);
 
 /* The first committed page from `offset` on, or the arena's size. */
 uint64_t arena_next_committed(const arena *arena, uint64_t offset);

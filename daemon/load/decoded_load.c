@@ -42,16 +42,16 @@ uint64_t decoded_loads_step(background *background, uint64_t now_ns) {
     return NEVER_NS;
 }
 
-typedef struct decoder_state {
+typedef struct decoded_load {
     task disposal;
     decoding *decoding;
-    bool decoded;
+    bool is_decoded;
     char *aside;
     uint64_t aside_bytes, compared_bytes;
-} decoder_state;
+} decoded_load;
 
 static void dispose(task *task) {
-    decoder_state *state = CONTAINER_OF(task, decoder_state, disposal);
+    decoded_load *state = CONTAINER_OF(task, decoded_load, disposal);
     decoding_destroy(state->decoding);
     free(state->aside);
     all_aside_bytes -= state->aside_bytes;
@@ -59,9 +59,9 @@ static void dispose(task *task) {
 }
 
 void decoded_load_end(load *load) {
-    decoder_state *state = load->decoder;
-    load->decoder = NULL;
-    if (state && state->decoded && load->source.range.is_set) {
+    decoded_load *state = load->decoded;
+    load->decoded = NULL;
+    if (state && state->is_decoded && load->source.range.is_set) {
         sound_pool_keep(&stream_decoders, state->decoding);
         state->decoding = NULL;
     }
@@ -71,14 +71,14 @@ void decoded_load_end(load *load) {
         dispose(&state->disposal);
 }
 
-static bool set_aside(decoder_state *state, uint64_t size_bytes) {
+static bool set_aside(decoded_load *state, uint64_t size_bytes) {
     state->aside_bytes = size_bytes;
     return atomic_fetch_add(&all_aside_bytes, size_bytes) + size_bytes <= MOST_ASIDE_BYTES &&
            (state->aside = malloc((size_t)size_bytes + 1));
 }
 
 static bool begin(load *load, const arena *arena) {
-    decoder_state *state = load->decoder = calloc(1, sizeof *state);
+    decoded_load *state = load->decoded = calloc(1, sizeof *state);
     if (!state)
         return false;
     state->disposal.run = dispose;
@@ -96,7 +96,7 @@ static bool begin(load *load, const arena *arena) {
 }
 
 static reader_result compare(load *load, const arena *arena) {
-    decoder_state *state = load->decoder;
+    decoded_load *state = load->decoded;
     size_t size_bytes = (size_t)MIN(state->aside_bytes - state->compared_bytes, SLICE_BYTES);
     load->differs = !arena_has(arena, load->job.target.offset + state->compared_bytes,
                                state->aside + state->compared_bytes, size_bytes);
@@ -106,7 +106,7 @@ static reader_result compare(load *load, const arena *arena) {
 
 static reader_result decode(const slice *slice, arena *arena, error *error) {
     load *load = load_of(slice->job);
-    decoder_state *state = load->decoder;
+    decoded_load *state = load->decoded;
     range target = load->job.target;
     uint64_t offset = target.offset + load->job.done_bytes;
     uint64_t start_ns = stopwatch_now_ns();
@@ -123,39 +123,37 @@ static reader_result decode(const slice *slice, arena *arena, error *error) {
     uint64_t most_ns = MIN(slice->left_ns - MIN(slice->left_ns, spent_ns), LONGEST_SLICE_NS);
     reader_result result =
         decoding_slice(state->decoding, size_bytes, most_ns, load_may_block(load), error);
-    state->decoded = result == READER_DONE;
-    if (state->decoded && state->aside)
+    state->is_decoded = result == READER_DONE;
+    if (state->is_decoded && state->aside)
         return READER_MORE;
-    if (state->decoded)
+    if (state->is_decoded)
         arena->base[target.offset + target.size_bytes] = '\0';
     return result;
 }
 
-/* The queue limits the loads that hold a decoder, and knows them by their first byte. The last byte
- * waits until the load ends. */
+/* A decoder may have made every byte before it has checked its file, or compared a twin. */
 static uint64_t progress_bytes(const load *load, reader_result result) {
     uint64_t size_bytes = load->job.target.size_bytes;
     if (result == READER_DONE || result == READER_FAILED)
         return result == READER_DONE ? size_bytes : 0;
-    uint64_t done_bytes = MAX(load->decoder->decoding->task.done_bytes, 1);
-    return MIN(done_bytes, MAX(size_bytes, 1) - 1);
+    return MIN(load->decoded->decoding->task.done_bytes, MAX(size_bytes, 1) - 1);
 }
 
 reader_result decoded_load_slice(const slice *slice, arena *arena, size_t *made_bytes,
                                  error *error) {
     load *load = load_of(slice->job);
-    if (!load->decoder && !begin(load, arena)) {
+    if (!load->decoded && !begin(load, arena)) {
         fail_no_memory(error);
         return READER_FAILED;
     }
-    reader_result result = load->differs            ? READER_DONE
-                           : load->decoder->decoded ? compare(load, arena)
-                                                    : decode(slice, arena, error);
+    reader_result result = load->differs               ? READER_DONE
+                           : load->decoded->is_decoded ? compare(load, arena)
+                                                       : decode(slice, arena, error);
     uint64_t before_bytes = load->job.done_bytes;
     *made_bytes = (size_t)(MAX(progress_bytes(load, result), before_bytes) - before_bytes);
     return result;
 }
 
 void decoded_load_fetch(load *load) {
-    decoding_fetch(load->decoder->decoding);
+    decoding_fetch(load->decoded->decoding);
 }

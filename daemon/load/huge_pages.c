@@ -130,21 +130,35 @@ static block *block_at(huge_pages *huge, uint64_t offset) {
     return &huge->blocks[offset / HUGE_PAGE_BYTES];
 }
 
-void huge_pages_offer(huge_pages *huge, uint64_t offset) {
-    if (!huge)
-        return;
-    pthread_mutex_lock(&huge->lock);
-    if (block_at(huge, offset)->state == BLOCK_EMPTY)
-        set_state(huge, block_at(huge, offset), BLOCK_OFFERED);
-    pthread_mutex_unlock(&huge->lock);
+static range range_of_block(uint64_t offset) {
+    return (range){offset / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, HUGE_PAGE_BYTES};
 }
 
-void huge_pages_punched(huge_pages *huge, uint64_t offset, bool is_empty) {
-    if (!huge)
-        return;
-    pthread_mutex_lock(&huge->lock);
-    set_state(huge, block_at(huge, offset), is_empty ? BLOCK_EMPTY : BLOCK_SMALL);
-    pthread_mutex_unlock(&huge->lock);
+static uint64_t end_of(range range) {
+    return range.offset + range.size_bytes;
+}
+
+void huge_pages_offer(huge_pages *huge, const allocator *allocator, range fresh) {
+    for (uint64_t at = fresh.offset; huge && at < end_of(fresh); at = end_of(range_of_block(at))) {
+        if (!allocator_is_full(allocator, range_of_block(at)))
+            continue;
+        pthread_mutex_lock(&huge->lock);
+        if (block_at(huge, at)->state == BLOCK_EMPTY)
+            set_state(huge, block_at(huge, at), BLOCK_OFFERED);
+        pthread_mutex_unlock(&huge->lock);
+    }
+}
+
+void huge_pages_punched(huge_pages *huge, const allocator *allocator, range punched) {
+    for (uint64_t at = punched.offset; huge && at < end_of(punched);
+         at = end_of(range_of_block(at))) {
+        range block = range_of_block(at);
+        bool is_empty =
+            allocator_committed_bytes(allocator, block) == MIN(end_of(punched), end_of(block)) - at;
+        pthread_mutex_lock(&huge->lock);
+        set_state(huge, block_at(huge, at), is_empty ? BLOCK_EMPTY : BLOCK_SMALL);
+        pthread_mutex_unlock(&huge->lock);
+    }
 }
 
 void huge_pages_withdraw(huge_pages *huge, uint64_t offset, uint64_t size_bytes) {

@@ -11,6 +11,7 @@
 #define LOAD_HUGE_PAGES_H
 
 #include "base/sparse_map.h"
+#include "core/allocator.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,11 +31,11 @@ typedef enum huge_page_use {
 huge_pages *huge_pages_start(char *base, uint64_t size_bytes, huge_page_use use);
 void huge_pages_stop(huge_pages *huge);
 
-/* For the loop: granted loads cover the block at this offset. */
-void huge_pages_offer(huge_pages *huge, uint64_t offset);
+/* For the loop: a load has been granted these fresh pages. */
+void huge_pages_offer(huge_pages *huge, const allocator *allocator, range fresh);
 
-/* For the loop: a punch has reached into that block, and may have left it with no page. */
-void huge_pages_punched(huge_pages *huge, uint64_t offset, bool is_empty);
+/* For the loop: these pages have been punched, and the allocator has yet to hear of it. */
+void huge_pages_punched(huge_pages *huge, const allocator *allocator, range punched);
 
 /* For the loop: the load of this range has ended, so its pages may be punched later. */
 void huge_pages_withdraw(huge_pages *huge, uint64_t offset, uint64_t size_bytes);

@@ -109,23 +109,20 @@ static reader_result read_slice(load *load, char *out, size_t room_bytes, size_t
 }
 
 static size_t room_in(const slice *slice) {
-    const load *load = load_of(slice->job);
-    uint64_t end_bytes = MIN(load->job.done_bytes + slice->size_bytes, load->job.target.size_bytes);
-    return (size_t)(end_bytes - load->written_bytes);
+    return (size_t)MIN(slice->size_bytes, slice->job->target.size_bytes - slice->job->done_bytes);
 }
 
 /* Pages that were used before take the bytes directly. Fresh ones are cheaper to fill by a copy. */
 static reader_result read_into_arena(const slice *slice, arena *arena, workbench *bench,
                                      size_t *made_bytes, error *error) {
     load *load = load_of(slice->job);
-    uint64_t offset = load->job.target.offset + load->written_bytes;
+    uint64_t offset = load->job.target.offset + load->job.done_bytes;
     size_t room_bytes = room_in(slice);
     bool staged = slice->work.fresh &&
                   array_reserve(&bench->staging, &bench->staging_bytes, room_bytes + 1, 1);
     char *out = staged ? bench->staging : arena_reach(arena, offset, room_bytes);
     reader_result result = read_slice(load, out, room_bytes, made_bytes, error);
     size_t size_bytes = *made_bytes;
-    load->written_bytes += size_bytes;
     if (result == READER_DONE)
         out[size_bytes++] = '\0';
     if (staged && result != READER_FAILED && !arena_fill(arena, offset, out, size_bytes, error))
@@ -144,9 +141,8 @@ static reader_result compare_with_arena(const slice *slice, const arena *arena, 
     }
     reader_result result = read_slice(load, bench->staging, room_bytes, made_bytes, error);
     load->differs =
-        load->differs || !arena_has(arena, load->job.target.offset + load->written_bytes,
+        load->differs || !arena_has(arena, load->job.target.offset + load->job.done_bytes,
                                     bench->staging, *made_bytes);
-    load->written_bytes += *made_bytes;
     return result;
 }
 
@@ -156,8 +152,6 @@ static reader_result read_or_compare(const slice *slice, arena *arena, workbench
                                 : read_into_arena(slice, arena, bench, made_bytes, error);
 }
 
-/* A range may hold its reader for many slices before it makes a byte. The queue limits the loads
- * that hold one, and knows them by their first byte, so that byte is counted early. */
 static reader_result read_range(const slice *slice, arena *arena, workbench *bench,
                                 size_t *made_bytes, error *error) {
     load *load = load_of(slice->job);
@@ -171,8 +165,6 @@ static reader_result read_range(const slice *slice, arena *arena, workbench *ben
         return READER_FAILED;
     }
     reader_result result = read_or_compare(slice, arena, bench, made_bytes, error);
-    uint64_t done_bytes = MIN(MAX(load->written_bytes, 1), load->job.target.size_bytes);
-    *made_bytes = (size_t)(done_bytes - load->job.done_bytes);
     if (result == READER_DONE || result == READER_FAILED) {
         range_reader_close(load->range_reader);
         load->range_reader = NULL;
@@ -180,8 +172,8 @@ static reader_result read_range(const slice *slice, arena *arena, workbench *ben
     return result;
 }
 
-static reader_result run_slice(const slice *slice, arena *arena, workbench *bench,
-                               size_t *made_bytes, error *error) {
+static reader_result make_bytes(const slice *slice, arena *arena, workbench *bench,
+                                size_t *made_bytes, error *error) {
     load *load = load_of(slice->job);
     if (decodes(load))
         return decoded_load_slice(slice, arena, made_bytes, error);
@@ -217,7 +209,7 @@ reader_result load_slice(const slice *slice, arena *arena, workbench *bench, siz
     load *load = load_of(slice->job);
     error error;
     *made_bytes = 0;
-    reader_result result = run_slice(slice, arena, bench, made_bytes, &error);
+    reader_result result = make_bytes(slice, arena, bench, made_bytes, &error);
     if (result == READER_FAILED && load->stored_pixels)
         result = give_up_stored_pixels(load, bench, made_bytes);
     if (*made_bytes > 0 || load->job.unmade_bytes > 0)
@@ -233,12 +225,13 @@ reader_result load_slice(const slice *slice, arena *arena, workbench *bench, siz
         return_reader(load, &bench->spare);
     if (result == READER_DONE || result == READER_FAILED)
         decoded_load_end(load);
+    load->job.holds_decoder = load->range_reader || load->decoded;
     return result;
 }
 
 void load_fetch(load *load) {
     load->fruitless_fetches++;
-    if (load->decoder)
+    if (load->decoded)
         decoded_load_fetch(load);
     else if (load->range_reader)
         range_reader_fetch(load->range_reader);

@@ -16,8 +16,7 @@ typedef struct load {
     /* From its first slice to its last it has one of these three. */
     reader *reader;
     range_reader *range_reader;
-    struct decoder_state *decoder;
-    uint64_t written_bytes; /* by a reader. The job can count one more: see read_range */
+    struct decoded_load *decoded;
     unsigned fruitless_fetches;
     bool failed;
     bool differs; /* from the bytes that its job compares it with */

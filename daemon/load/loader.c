@@ -10,8 +10,6 @@
 /* About a tenth of a millisecond of the loop's time. */
 enum { STEP_ITEMS = 256 };
 
-#define PINNED_AFTER_NS NS_PER_S
-
 #define STUCK_NS (2 * NS_PER_S)
 #define WATCH_EVERY_NS (NS_PER_S / 2)
 
@@ -26,7 +24,6 @@ struct loader {
     meter unload_meter;
     loader_figures counts;
     size_t bursting_count;
-    uint64_t gripped_block, gripped_ns; /* where punches have freed nothing, and since when, or 0 */
     size_t job_count;
     uint64_t watch_ns; /* when to look for stuck loads next */
     bool has_logged_stuck;
@@ -47,16 +44,10 @@ static void free_job(void *user, job *job) {
     load_destroy(load_of(job));
 }
 
-static range block_at(uint64_t offset) {
-    return (range){offset / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, HUGE_PAGE_BYTES};
-}
-
 static void grant(void *user, job *job) {
     loader *loader = user;
-    uint64_t end = job->compares ? 0 : job->fresh.offset + job->fresh.size_bytes;
-    for (uint64_t at = job->fresh.offset; at < end; at = block_at(at).offset + HUGE_PAGE_BYTES)
-        if (allocator_is_full(&loader->store.allocator, block_at(at)))
-            huge_pages_offer(loader->arena.huge, at);
+    if (!job->compares)
+        huge_pages_offer(loader->arena.huge, &loader->store.allocator, job->fresh);
     workers_grant(loader->workers, job);
 }
 
@@ -68,39 +59,13 @@ static bool revoke_job(void *user, job *job) {
     return workers_revoke(((loader *)user)->workers, job);
 }
 
-/* The kernel frees part of a huge page only if no thread has a grip on that page. A thread lets go
- * soon. A game that has pinned the page may not, and loads must go on: sweep.h then takes over. */
-static bool is_freed(loader *loader, range punched) {
-    uint64_t end = punched.offset + punched.size_bytes, now_ns = loader->store.now_ns;
-    uint64_t kept = loader->arena.huge ? arena_next_committed(&loader->arena, punched.offset) : end;
-    if (kept >= end) {
-        loader->gripped_ns = 0;
-        return true;
-    }
-    /* The pages of an earlier failure may have been used again, and never punched. */
-    if (loader->gripped_ns == 0 || loader->gripped_block != block_at(kept).offset)
-        loader->gripped_ns = now_ns;
-    loader->gripped_block = block_at(kept).offset;
-    return now_ns >= loader->gripped_ns + PINNED_AFTER_NS;
-}
-
-static void note_punched(loader *loader, range punched) {
-    const allocator *allocator = &loader->store.allocator;
-    uint64_t end = punched.offset + punched.size_bytes;
-    for (uint64_t at = punched.offset; at < end; at = block_at(at).offset + HUGE_PAGE_BYTES)
-        huge_pages_punched(loader->arena.huge, at,
-                           allocator_committed_bytes(allocator, block_at(at)) ==
-                               MIN(end, block_at(at).offset + HUGE_PAGE_BYTES) - at);
-}
-
 static bool punch(void *user, range range, bool for_load, uint64_t *cost_ns) {
     loader *loader = user;
     trace_event event = {
         .kind = "unload", .start_ns = stopwatch_now_ns(), .bytes = range.size_bytes};
-    arena_punch(&loader->arena, range.offset, range.size_bytes);
-    bool freed = is_freed(loader, range);
+    bool freed = arena_free_pages(&loader->arena, range, loader->store.now_ns);
     if (freed)
-        note_punched(loader, range);
+        huge_pages_punched(loader->arena.huge, &loader->store.allocator, range);
     *cost_ns = event.duration_ns = stopwatch_now_ns() - event.start_ns;
     trace_add(loader->trace, &event, for_load ? "room for a load" : "spare pages");
     if (!for_load)
@@ -208,7 +173,7 @@ void loader_configure(loader *loader) {
 }
 
 void loader_count_burst(loader *loader, bool on) {
-    loader->bursting_count += on ? 1 : SIZE_MAX;
+    loader->bursting_count = on ? loader->bursting_count + 1 : loader->bursting_count - 1;
     loader_configure(loader);
 }
 

@@ -2,8 +2,8 @@
 
 #include "files/disk.h"
 #include "system/own_heap.h"
-#include "system/thread.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +15,6 @@ enum { FETCHERS = 4 };
  */
 #define EVENTS_EVERY_NS (2 * NS_PER_MS)
 #define BUDGETED_EVENTS_EVERY_NS (8 * NS_PER_MS)
-#define MOVE_EVERY_NS (10 * NS_PER_MS)
 #define TIDY_AFTER_NS (250 * NS_PER_MS)
 
 typedef struct worker {
@@ -24,9 +23,7 @@ typedef struct worker {
     pthread_t thread;
     tick_budget tick_budget;
     workbench bench;
-    uint64_t tidy_ns; /* when to give up the buffers of large slices, or 0 */
-    int cpu;          /* of its last slice */
-    uint64_t moved_ns;
+    uint64_t tidy_ns;        /* when to give up the buffers of large slices, or 0 */
     uint64_t slice_start_ns; /* of a fetch too; NEVER_NS between them */
     const load *load;        /* of that slice */
 } worker;
@@ -111,69 +108,57 @@ static bool take_events(worker *self, const slice *next, uint64_t now_ns) {
     return true;
 }
 
-/* Schedulers that pack threads, as in some virtual machines, leave two workers on one core for
- * hundreds of milliseconds beside an idle one. Gives the cores of the others, if it shares one. */
-static bool is_crowded(worker *self, uint64_t now_ns, cpu_set_t *taken) {
-    const workers *workers = self->workers;
-    self->cpu = sched_getcpu();
-    if (self->cpu < 0 || now_ns < self->moved_ns + MOVE_EVERY_NS)
-        return false;
-    CPU_ZERO(taken);
-    for (const worker *other = workers->threads; other < workers->threads + workers->count; other++)
-        if (other->slice_start_ns != NEVER_NS)
-            CPU_SET((size_t)other->cpu, taken);
-    if (!CPU_ISSET((size_t)self->cpu, taken))
-        return false;
-    self->moved_ns = now_ns;
-    self->cpu = -1; /* so that the other does not move too */
-    return true;
+/* Does a slice's work, without the lock, and describes it in `event`. */
+static reader_result time_slice(worker *self, const slice *slice, trace_event *event) {
+    workers *workers = self->workers;
+    const load *load = load_of(slice->job);
+    uint64_t start_ns = stopwatch_now_ns(), cpu_ns = trace_cpu_ns(workers->trace);
+    size_t made_bytes;
+    reader_result result = load_slice(slice, workers->arena, &self->bench, &made_bytes);
+    uint64_t end_cpu_ns = cpu_ns ? trace_cpu_ns(workers->trace) : 0;
+    *event = (trace_event){.kind = "slice",
+                           .start_ns = start_ns,
+                           .duration_ns = stopwatch_now_ns() - start_ns,
+                           .cpu_ns = end_cpu_ns ? end_cpu_ns - cpu_ns : 0,
+                           .lane = self->index,
+                           .bytes = made_bytes,
+                           .form = form_name(load->source.form)};
+    trace_add(workers->trace, event, load->path);
+    return result;
 }
 
-static void run_slice(worker *self, const slice *slice, uint64_t start_ns) {
-    workers *workers = self->workers;
-    load *load = load_of(slice->job);
-    bool events = take_events(self, slice, start_ns);
-    cpu_set_t taken;
-    bool crowded = is_crowded(self, start_ns, &taken);
-    self->slice_start_ns = start_ns;
-    self->load = load;
-    if (slice->size_bytes > SLICE_BYTES || load->source.form != FORM_BYTES)
-        self->tidy_ns = start_ns + TIDY_AFTER_NS;
-    pthread_mutex_unlock(&workers->lock);
-
+/* Lets go of the lock, and first wakes the loop if its news is due. */
+static void begin_slice(worker *self, const slice *slice, uint64_t now_ns) {
+    bool events = take_events(self, slice, now_ns);
+    self->slice_start_ns = now_ns;
+    self->load = load_of(slice->job);
+    if (slice->size_bytes > SLICE_BYTES || self->load->source.form != FORM_BYTES)
+        self->tidy_ns = now_ns + TIDY_AFTER_NS;
+    pthread_mutex_unlock(&self->workers->lock);
     if (events) {
-        uv_async_send(workers->events);
+        uv_async_send(self->workers->events);
         /* If the loop wakes on this core, it does not preempt us either. */
         sched_yield();
     }
-    if (crowded)
-        thread_leave_cores(&taken);
-    struct slice prepared = *slice;
-    if (!load_prepare(&prepared, workers->arena)) {
-        pthread_mutex_lock(&workers->lock);
-        self->slice_start_ns = NEVER_NS;
-        put_back(workers, load, READER_MORE);
-        return;
-    }
-    start_ns = stopwatch_now_ns();
-    uint64_t cpu_ns = trace_cpu_ns(workers->trace);
-    size_t made_bytes;
-    reader_result result = load_slice(&prepared, workers->arena, &self->bench, &made_bytes);
-    uint64_t end_cpu_ns = cpu_ns ? trace_cpu_ns(workers->trace) : 0;
-    trace_event event = {.kind = "slice",
-                         .start_ns = start_ns,
-                         .duration_ns = stopwatch_now_ns() - start_ns,
-                         .cpu_ns = end_cpu_ns ? end_cpu_ns - cpu_ns : 0,
-                         .lane = self->index,
-                         .bytes = made_bytes,
-                         .form = form_name(load->source.form)};
-    trace_add(workers->trace, &event, load->path);
+}
 
+static void charge_slice(worker *self, const slice *slice, const trace_event *event) {
+    workers *workers = self->workers;
+    meter_add(&workers->meters[self->index], self->tick_budget.tick_hz, event);
+    queue_end_slice(&workers->queue, &self->tick_budget, slice, event->bytes, event->duration_ns);
+}
+
+static void run_slice(worker *self, slice *slice, uint64_t now_ns) {
+    workers *workers = self->workers;
+    trace_event event;
+    begin_slice(self, slice, now_ns);
+    bool runs = load_prepare(slice, workers->arena);
+    reader_result result = runs ? time_slice(self, slice, &event) : READER_MORE;
     pthread_mutex_lock(&workers->lock);
     self->slice_start_ns = NEVER_NS;
-    meter_add(&workers->meters[self->index], self->tick_budget.tick_hz, &event);
-    queue_end_slice(&workers->queue, &self->tick_budget, &prepared, made_bytes, event.duration_ns);
-    put_back(workers, load, result);
+    if (runs)
+        charge_slice(self, slice, &event);
+    put_back(workers, load_of(slice->job), result);
     /* Under a budget it waits until the worker rests, since the fetcher may take this core. */
     if (slice->left_ns == NEVER_NS && can_read_ahead(workers))
         pthread_cond_signal(&workers->disk);
