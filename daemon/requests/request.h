@@ -141,4 +141,12 @@ void request_destroy(request *request);
 /* Destroys a request of any size in steps. Returns true once it is gone. */
 bool request_destroy_step(request *request);
 
+/* Has changes.h look at the request, if there has been a reload since it was last compared. */
+void request_compare_if_behind(request *request);
+
+/* What resolving.c does for the other files here. */
+extern const lease_resolver request_resolver;
+void resolving_end(request *request);
+void resolving_drop_probes(client *client);
+
 #endif

@@ -1,0 +1,154 @@
+/* Takes a request from its name to its admission: at once if that needs no disk, and otherwise by
+ * way of a background thread. */
+#include "requests/request.h"
+
+#include <stdlib.h>
+
+enum { MOST_PROBES = 32 };
+
+/* A request's name on its way to a lease. In the background, it outlives a request that ends. */
+typedef struct resolving {
+    task task;
+    bool is_in_background;
+    clients *clients;
+    request *request;
+    request_name *name;
+    snapshot *snapshot;
+    resolution resolution;
+    client *client;
+    list in_probes;
+    uint64_t heap_bytes; /* charged to the client, for the resolution */
+} resolving;
+
+static void free_resolving(resolving *resolving) {
+    clients *clients = resolving->clients;
+    resolution_free(&resolving->resolution, clients->background);
+    names_release(&clients->names, resolving->name);
+    snapshot_release(resolving->snapshot);
+    free(resolving);
+}
+
+void resolving_end(request *request) {
+    resolving *resolving = request->resolving;
+    request->resolving = NULL;
+    if (resolving)
+        account_refund(resolving->clients->store, request->lease.account, resolving->heap_bytes);
+    bool is_probe = resolving && list_linked(&resolving->in_probes);
+    if (is_probe)
+        resolving->client->probes.wanted_count--;
+    if (is_probe || (resolving && resolving->is_in_background))
+        resolving->task.cancelled = true;
+    else if (resolving)
+        free_resolving(resolving);
+}
+
+static void admit(store *store, request *request, const resolution *resolution) {
+    const set_summary *found = &resolution->summary;
+    char *last_cause = request->retry.cause;
+    request->retry.cause = NULL;
+    request->retry.is_pointless = last_cause && found->exists && request->resolved.exists &&
+                                  found->version == request->resolved.version;
+    request->retry.count += last_cause && !request->retry.is_pointless;
+    request->resolved = *found;
+    request->repeats = resolution->repeats;
+    request->whole_bytes = resolution->whole_bytes;
+    if (request->retry.is_pointless) {
+        lease_fail(store, &request->lease, ASSETD_IO, last_cause);
+    } else if (resolution->status != ASSETD_OK) {
+        lease_fail(store, &request->lease, resolution->status, resolution->cause);
+    } else {
+        path_list_release(request->paths);
+        request->paths = names_share_paths(request->name, resolution->paths);
+        request->resolving->heap_bytes = resolution->sources.capacity_bytes;
+        account_charge(store, request->lease.account, request->resolving->heap_bytes);
+        lease_admit(store, &request->lease, resolution->count);
+    }
+    free(last_cause);
+}
+
+static void resolve_slowly(task *task) {
+    resolving *own = CONTAINER_OF(task, resolving, task);
+    resolve(&own->resolution, own->snapshot, &own->name->spec, false);
+}
+
+static void use_resolved(resolving *resolved) {
+    if (resolved->task.cancelled)
+        free_resolving(resolved);
+    else
+        admit(resolved->clients->store, resolved->request, &resolved->resolution);
+}
+
+static void add_probe(client *client, resolving *probe) {
+    probe->client = client;
+    list_append(&client->probes.all, &probe->in_probes);
+    client->probes.count++;
+    client->probes.wanted_count++;
+}
+
+static void use_probes_in_order(client *client) {
+    while (!list_empty(&client->probes.all)) {
+        resolving *first = CONTAINER_OF(client->probes.all.next, resolving, in_probes);
+        if (first->is_in_background)
+            break;
+        list_remove(&first->in_probes);
+        client->probes.count--;
+        client->probes.wanted_count -= !first->task.cancelled;
+        use_resolved(first);
+        client->wake(client);
+    }
+}
+
+bool client_is_settled(const client *client) {
+    return client->account.starting_count == client->probes.wanted_count &&
+           client->probes.count < MOST_PROBES;
+}
+
+static void take_resolved(task *task) {
+    resolving *own = CONTAINER_OF(task, resolving, task);
+    own->is_in_background = false;
+    own->clients->store->now_ns = stopwatch_now_ns();
+    if (list_linked(&own->in_probes))
+        use_probes_in_order(own->client);
+    else
+        use_resolved(own);
+}
+
+static void resolve_lease(lease *lease) {
+    request *request = request_of(lease);
+    clients *clients = request_client(request)->clients;
+    resolving_end(request);
+    resolving *made = request->resolving = malloc(sizeof *made);
+    if (!made) {
+        lease_fail(clients->store, lease, ASSETD_NO_MEMORY, NULL);
+        return;
+    }
+    *made = (resolving){.task = {.run = resolve_slowly, .done = take_resolved},
+                        .clients = clients,
+                        .request = request,
+                        .name = names_retain(request->name),
+                        .snapshot = snapshot_retain(request->name->space->snapshot)};
+    request->generation = request->compared_generation = made->snapshot->generation;
+    request->changed = false;
+    made->resolution.gives_no_hint = lease->is_ahead;
+    made->is_in_background = !resolve(&made->resolution, made->snapshot, &made->name->spec, true);
+    if (made->is_in_background && made->name->spec.form != FORM_BYTES)
+        add_probe(request_client(request), made);
+    if (made->is_in_background)
+        background_post(clients->background,
+                        request_kind(request) == LEASE_ASSET ? TASK_LOOKUP : TASK_SET, &made->task);
+    else
+        admit(clients->store, request, &made->resolution);
+}
+
+static void describe_member(lease *lease, size_t index, wanted *wanted) {
+    const resolving *resolving = request_of(lease)->resolving;
+    resolution_describe(&resolving->resolution, resolving->snapshot, index, wanted);
+}
+
+const lease_resolver request_resolver = {resolve_lease, describe_member};
+
+void resolving_drop_probes(client *client) {
+    for (list *link; (link = list_take(&client->probes.all));)
+        if (!CONTAINER_OF(link, resolving, in_probes)->is_in_background)
+            free_resolving(CONTAINER_OF(link, resolving, in_probes));
+}
