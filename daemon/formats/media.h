@@ -9,7 +9,7 @@
 #ifndef FORMATS_MEDIA_H
 #define FORMATS_MEDIA_H
 
-#include "formats/input.h"
+#include "formats/common/input.h"
 
 enum {
     MEDIA_HEAD_BYTES = 64,

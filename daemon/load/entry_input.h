@@ -3,7 +3,7 @@
 #define LOAD_ENTRY_INPUT_H
 
 #include "files/range_reader.h"
-#include "formats/input.h"
+#include "formats/common/input.h"
 
 enum { ENTRY_WINDOW_BYTES = 384 << 10 };
 

@@ -1,4 +1,4 @@
-#include "formats/input.h"
+#include "formats/common/input.h"
 
 #include "base/array.h"
 

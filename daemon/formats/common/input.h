@@ -1,7 +1,7 @@
 /* A file's bytes, as a decoder pulls them. A read never asks to be repeated later, so it can be
  * made from a library's callback: the owner of the input fetches ahead, between steps. */
-#ifndef FORMATS_INPUT_H
-#define FORMATS_INPUT_H
+#ifndef FORMATS_COMMON_INPUT_H
+#define FORMATS_COMMON_INPUT_H
 
 #include "base/error.h"
 
