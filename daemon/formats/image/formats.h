@@ -2,7 +2,7 @@
 #ifndef FORMATS_IMAGE_FORMATS_H
 #define FORMATS_IMAGE_FORMATS_H
 
-#include "formats/media.h"
+#include "formats/common/format.h"
 
 /* A step is at least one row, so a row's length is limited. */
 enum { IMAGE_MOST_SIDE = 65535 };

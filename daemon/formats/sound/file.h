@@ -3,7 +3,7 @@
 #ifndef FORMATS_SOUND_FILE_H
 #define FORMATS_SOUND_FILE_H
 
-#include "formats/media.h"
+#include "formats/common/format.h"
 
 typedef struct sound_file {
     media_input *input;

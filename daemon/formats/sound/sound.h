@@ -2,7 +2,7 @@
 #ifndef FORMATS_SOUND_SOUND_H
 #define FORMATS_SOUND_SOUND_H
 
-#include "formats/media.h"
+#include "formats/common/format.h"
 
 /* Stands for all five. Its probe looks past tags and containers, and puts the file's own format in
  * the info. */

@@ -4,7 +4,7 @@
 #define WORLD_MANIFEST_DOCUMENTS_H
 
 #include "base/table.h"
-#include "world/manifest.h"
+#include "world/manifest/contents.h"
 #include "world/manifest/source.h"
 
 typedef struct document {

@@ -2,8 +2,9 @@
 #ifndef WORLD_MANIFEST_NODES_H
 #define WORLD_MANIFEST_NODES_H
 
+#include "base/buffer.h"
 #include "base/table.h"
-#include "world/manifest.h"
+#include "world/manifest/contents.h"
 #include "world/manifest/region.h"
 
 /* Manifest nodes that name the same thing share one. */
