@@ -29,7 +29,7 @@ LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iclient-lib/include
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(VARIANT)) \
 	-fvisibility=hidden -fPIC -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(VARIANT)) $(LDFLAGS)
-LIBRARIES := -Wl,--as-needed -luv -lzstd -lisal -ljansson -linih -lexpat -lpcre2-8 -lm -pthread
+LIBRARIES := -Wl,--as-needed -luv -lzstd -lisal -ljansson -lexpat -lpcre2-8 -lm -pthread
 # The sanitizers bring their own allocator.
 ALLOCATOR := $(if $(VARIANT),,-Wl,--no-as-needed -ljemalloc)
 

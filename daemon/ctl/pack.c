@@ -6,9 +6,10 @@
 #include "ctl/pack/spellings.h"
 #include "ctl/pack/thread_pool.h"
 #include "ctl/show.h"
-#include "files/asset_path.h"
+#include "files/encoding.h"
 #include "files/origin.h"
 #include "files/stored_pixels.h"
+#include "files/zip_header.h"
 #include "mounts/catalog.h"
 
 #include <stdlib.h>
@@ -109,7 +110,7 @@ static bool collect(void *user, const entry *entry, error *error) {
     const char *path = entry->path;
     if (stored_pixels_own_name(path)) /* left by extracting a pack */
         return true;
-    const char *cause = asset_path_is_utf8(path) ? asset_path_drive_error(path) : "is not UTF-8";
+    const char *cause = encoding_is_utf8(path) ? zip_name_drive_error(path) : "is not UTF-8";
     if (cause)
         return FAIL(error, ASSETD_INVALID, "%s: the name \"%.300s\" %s; rename it to pack it",
                     origin ? origin->name : "a folder", path, cause);

@@ -1,9 +1,9 @@
 /* `assetctl record`: runs a game, and writes what it acquired as a manifest with one load list. */
 #include "base/buffer.h"
 #include "base/table.h"
-#include "base/text.h"
 #include "ctl/command.h"
 #include "ctl/pack/output.h"
+#include "files/encoding.h"
 #include "src/assets/recording.h"
 #include "world/manifest/limits.h"
 #include "world/manifest/region.h"
@@ -26,13 +26,6 @@ typedef struct recorder {
     buffer text;
 } recorder;
 
-static bool is_utf8(const char *text) {
-    for (size_t bytes; *text; text += bytes)
-        if (!(bytes = text_character_bytes(text)))
-            return false;
-    return true;
-}
-
 static bool read_arguments(const command *command, recorder *recorder) {
     for (int i = 0; i < command->argc && !recorder->game; i++) {
         const char *name = command_option(command->argc, command->argv, &i, "--name");
@@ -46,7 +39,7 @@ static bool read_arguments(const command *command, recorder *recorder) {
             recorder->out = command->argv[i];
     }
     if (!*recorder->name || strlen(recorder->name) > MANIFEST_MAX_NAME_BYTES ||
-        !is_utf8(recorder->name))
+        !encoding_is_utf8(recorder->name))
         return command_complain(false, "--name takes from 1 to %d bytes of UTF-8",
                                 MANIFEST_MAX_NAME_BYTES);
     return (recorder->out && recorder->game && *recorder->game) ||
@@ -103,7 +96,7 @@ static void add_record(recorder *recorder, const char *record) {
     size_t count = recorder->seen.count - recorder->left_out;
     char *kept = region_text(&recorder->memory, record);
     recorder->text.failed |= !kept || !table_add(&recorder->seen, hash, kept);
-    if (count == MANIFEST_MAX_LOAD_LIST || !is_utf8(record)) {
+    if (count == MANIFEST_MAX_LOAD_LIST || !encoding_is_utf8(record)) {
         recorder->left_out++;
         return;
     }

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "files/encoding.h"
 
 #include <float.h>
 #include <string.h>
@@ -70,10 +71,7 @@ const char *show_form(const json_t *hold) {
 }
 
 json_t *show_string(const char *text) {
-    const char *at = text;
-    while (text_character_bytes(at))
-        at += text_character_bytes(at);
-    return *at ? json_string(show_text(text).text) : json_string(text);
+    return json_string(encoding_is_utf8(text) ? text : show_text(text).text);
 }
 
 bool show_buffer(buffer *text) {

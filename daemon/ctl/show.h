@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "ctl/command.h"
 
-/* By a path such as "memory.cap_bytes". What is missing, as from another release, is NULL or 0. */
+/* By a path such as "memory.cap_bytes". What is missing is NULL or 0. */
 json_t *answer_at(const json_t *object, const char *path);
 long long answer_number(const json_t *object, const char *path);
 

@@ -64,7 +64,7 @@ static double to_us(long long time_ns) {
     return (double)time_ns / (double)NS_PER_US;
 }
 
-/* The daemon's own record goes along as the arguments. */
+/* The daemon's own event goes along as the arguments. */
 static json_t *mark(json_t *event, const char *phase, long long process, long long track,
                     long long time_ns, const char *key, json_t *value) {
     json_t *kind = answer_at(event, "kind"), *name = answer_at(event, "name");
@@ -103,7 +103,7 @@ static bool emit_batch(tracer *tracer, const char *step) {
     return emitted && fflush(stdout) == 0;
 }
 
-static bool record(tracer *tracer, double seconds) {
+static bool follow(tracer *tracer, double seconds) {
     uint64_t start_ns = stopwatch_now_ns();
     if (!emit_batch(tracer, "start"))
         return false;
@@ -151,13 +151,13 @@ int command_trace(command *command) {
     tracer tracer = {command, .tick_ns = (long long)NS_PER_S /
                                          MAX(answer_number(status, "budget.tick_hz"), 1)};
     printf("{\"traceEvents\": [\n");
-    bool recorded = name_workers(status) && name_clients(status) && record(&tracer, seconds);
+    bool traced = name_workers(status) && name_clients(status) && follow(&tracer, seconds);
     json_decref(status);
-    /* Even after a failure, what was recorded opens. */
+    /* Even after a failure, what was written opens. */
     printf("{\"ph\": \"M\", \"name\": \"process_name\", \"pid\": %d, \"tid\": 0, \"args\": "
            "{\"name\": \"assetd\"}}\n], \"otherData\": {\"dropped\": %lld}}\n",
            DAEMON_PROCESS, tracer.dropped);
     if (tracer.dropped > 0)
         command_complain(0, "%lld events came too fast to be kept", tracer.dropped);
-    return recorded ? COMMAND_DONE : COMMAND_FAILED;
+    return traced ? COMMAND_DONE : COMMAND_FAILED;
 }

@@ -51,14 +51,14 @@ bool stored_pixels_own_name(const char *name) {
     return key_from_name(name, &key) || strcmp(name, FOLDER) == 0 || strcmp(name, FOLDER "/") == 0;
 }
 
-bool stored_pixels_add(origin *origin, const zip_record *record, error *error) {
-    struct stored_pixels stored = {.size_bytes = record->size_bytes,
-                                   .offset = record->offset,
-                                   .stored_bytes = record->stored_bytes,
-                                   .crc = record->crc,
-                                   .flaw = record->flaw,
-                                   .method = record->method};
-    if (!key_from_name(record->name, &stored.key))
+bool stored_pixels_add(origin *origin, const zip_header *header, error *error) {
+    struct stored_pixels stored = {.size_bytes = header->size_bytes,
+                                   .offset = header->offset,
+                                   .stored_bytes = header->stored_bytes,
+                                   .crc = header->crc,
+                                   .flaw = header->flaw,
+                                   .method = header->method};
+    if (!key_from_name(header->name, &stored.key))
         return true;
     if (!array_reserve(&origin->pixels, &origin->pixels_capacity, origin->pixels_count + 1,
                        sizeof stored))

@@ -23,9 +23,9 @@ void pixels_key_to_name(pixels_key key, pixels_name name);
 /* Whether this is the name of an extra entry or of their folder. */
 bool stored_pixels_own_name(const char *name);
 
-/* While a zip is indexed: add each record with such a name, and sort at the end. */
-struct zip_record;
-bool stored_pixels_add(origin *origin, const struct zip_record *record, error *error);
+/* While a zip is indexed: add each header with such a name, and sort at the end. */
+struct zip_header;
+bool stored_pixels_add(origin *origin, const struct zip_header *header, error *error);
 void stored_pixels_sort(origin *origin);
 
 size_t stored_pixels_count(const origin *origin);

@@ -19,8 +19,8 @@ bool zip_read(const origin *origin, void *out, size_t size_bytes, uint64_t offse
            FAIL(error, ASSETD_IO, "%s: became shorter while it was read", origin->name);
 }
 
-/* Reads a record, if one with this mark lies at `offset` and ends by `limit`. */
-static finding read_record(const origin *origin, uint32_t mark, uint8_t *out, size_t size_bytes,
+/* Reads a header, if one with this mark lies at `offset` and ends by `limit`. */
+static finding read_header(const origin *origin, uint32_t mark, uint8_t *out, size_t size_bytes,
                            uint64_t offset, uint64_t limit, error *error) {
     if (offset > limit || limit - offset < size_bytes)
         return NOT_THIS;
@@ -29,27 +29,27 @@ static finding read_record(const origin *origin, uint32_t mark, uint8_t *out, si
     return zip_32(out) == mark ? FOUND : NOT_THIS;
 }
 
-/* Replaces the figures with the Zip64 record's, and moves `end` back to it. */
+/* Replaces the figures with the Zip64 header's, and moves `end` back to it. */
 static finding read_end64(const origin *origin, const uint8_t *locator, uint64_t *end,
                           zip_directory *directory, error *error) {
     uint64_t limit = *end - ZIP_LOCATOR_BYTES;
     const uint64_t places[] = {zip_64(locator + 8), limit - ZIP_END64_BYTES};
     finding result = NOT_THIS;
     for (size_t i = 0; i < COUNT_OF(places) && result == NOT_THIS; i++) {
-        uint8_t record[ZIP_END64_BYTES];
+        uint8_t header[ZIP_END64_BYTES];
         result =
-            read_record(origin, ZIP_END64_MARK, record, sizeof record, places[i], limit, error);
+            read_header(origin, ZIP_END64_MARK, header, sizeof header, places[i], limit, error);
         if (result == FOUND) {
-            *directory = (zip_directory){.count = zip_64(record + 32),
-                                         .size_bytes = zip_64(record + 40),
-                                         .offset = zip_64(record + 48)};
+            *directory = (zip_directory){.count = zip_64(header + 32),
+                                         .size_bytes = zip_64(header + 40),
+                                         .offset = zip_64(header + 48)};
             *end = places[i];
         }
     }
     return result;
 }
 
-/* The directory lies just before the end records, or else where they say. */
+/* The directory lies just before the end headers, or else where they say. */
 static finding place_directory(const origin *origin, uint64_t end, zip_directory *directory,
                                error *error) {
     if (directory->size_bytes > end || directory->offset > end - directory->size_bytes)
@@ -58,24 +58,24 @@ static finding place_directory(const origin *origin, uint64_t end, zip_directory
         return directory->count == 0 && directory->offset == end ? FOUND : NOT_THIS;
     uint8_t mark[4];
     uint64_t start = end - directory->size_bytes;
-    finding result = read_record(origin, ZIP_CENTRAL_MARK, mark, sizeof mark, start, end, error);
+    finding result = read_header(origin, ZIP_CENTRAL_MARK, mark, sizeof mark, start, end, error);
     if (result == NOT_THIS)
-        return read_record(origin, ZIP_CENTRAL_MARK, mark, sizeof mark, directory->offset, end,
+        return read_header(origin, ZIP_CENTRAL_MARK, mark, sizeof mark, directory->offset, end,
                            error);
     directory->shift_bytes = start - directory->offset;
     directory->offset = start;
     return result;
 }
 
-static finding try_end(const origin *origin, const uint8_t *record, bool has_room_for_locator,
+static finding try_end(const origin *origin, const uint8_t *header, bool has_room_for_locator,
                        uint64_t end, zip_directory *directory, error *error) {
-    bool is_last = end + ZIP_END_BYTES + zip_16(record + 20) == (uint64_t)origin->opened.st_size;
-    uint16_t disk = zip_16(record + 4);
-    *directory = (zip_directory){.count = zip_16(record + 10),
-                                 .size_bytes = zip_32(record + 12),
-                                 .offset = zip_32(record + 16)};
-    if (has_room_for_locator && zip_32(record - ZIP_LOCATOR_BYTES) == ZIP_LOCATOR_MARK &&
-        read_end64(origin, record - ZIP_LOCATOR_BYTES, &end, directory, error) == FAILED)
+    bool is_last = end + ZIP_END_BYTES + zip_16(header + 20) == (uint64_t)origin->opened.st_size;
+    uint16_t disk = zip_16(header + 4);
+    *directory = (zip_directory){.count = zip_16(header + 10),
+                                 .size_bytes = zip_32(header + 12),
+                                 .offset = zip_32(header + 16)};
+    if (has_room_for_locator && zip_32(header - ZIP_LOCATOR_BYTES) == ZIP_LOCATOR_MARK &&
+        read_end64(origin, header - ZIP_LOCATOR_BYTES, &end, directory, error) == FAILED)
         return FAILED;
     if (is_last && disk != 0 && disk != UINT16_MAX) {
         error_set(error, ASSETD_UNSUPPORTED,
@@ -100,7 +100,7 @@ static bool search_tail(const origin *origin, const uint8_t *tail, size_t tail_b
             return result == FOUND;
     }
     uint8_t mark[4];
-    finding start = read_record(origin, ZIP_LOCAL_MARK, mark, sizeof mark, 0,
+    finding start = read_header(origin, ZIP_LOCAL_MARK, mark, sizeof mark, 0,
                                 (uint64_t)origin->opened.st_size, error);
     if (start == FOUND)
         error_set(error, ASSETD_DAMAGED,

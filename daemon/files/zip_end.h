@@ -1,4 +1,4 @@
-/* Finds a zip's central directory from the records at its end. */
+/* Finds a zip's central directory from the headers at its end. */
 #ifndef FILES_ZIP_END_H
 #define FILES_ZIP_END_H
 

@@ -11,7 +11,7 @@ enum {
     ZIP_END64_MARK = 0x06064b50,
     ZIP_LOCATOR_MARK = 0x07064b50,
 
-    /* The fixed part of each record. */
+    /* The fixed part of each header. */
     ZIP_LOCAL_BYTES = 30,
     ZIP_CENTRAL_BYTES = 46,
     ZIP_END_BYTES = 22,

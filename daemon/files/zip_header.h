@@ -1,13 +1,12 @@
-/* Understands one record of a zip's central directory. It alone is believed: local headers and data
+/* Understands one header of a zip's central directory. It alone is believed: local headers and data
  * descriptors often disagree with it. */
 #ifndef FILES_ZIP_HEADER_H
 #define FILES_ZIP_HEADER_H
 
-#include "files/asset_path.h"
-#include "files/code_page.h"
+#include "files/bounds.h"
 #include "files/zip_end.h"
 
-typedef struct zip_record {
+typedef struct zip_header {
     uint64_t size_bytes, stored_bytes, offset;
     uint32_t crc;
     uint32_t dos_time; /* the date is in the upper half */
@@ -17,12 +16,16 @@ typedef struct zip_record {
     const char *bad_name; /* what is wrong with the name, or NULL */
     /* In UTF-8, with forward slashes. One that is too long is cut, but still too long. */
     char name[3 * (CONTENT_PATH_BYTES + 2) + 1];
-} zip_record;
+} zip_header;
 
-/* The whole record's size, from its fixed part. */
-size_t zip_record_bytes(const uint8_t *bytes);
+/* The whole header's size, from its fixed part. */
+size_t zip_header_bytes(const uint8_t *bytes);
 
-void zip_record_parse(zip_record *record, const uint8_t *bytes, const zip_directory *directory,
-                      const code_page *page);
+/* `encoding` is from encoding_of_code_page. This fails only if iconv cannot start. */
+bool zip_header_parse(zip_header *header, const uint8_t *bytes, const zip_directory *directory,
+                      const char *encoding, error *error);
+
+/* As a name in a zip, "C:/..." is absolute. Returns NULL, or the end of a sentence that says so. */
+const char *zip_name_drive_error(const char *name);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/table.h"
-#include "files/code_page.h"
+#include "files/encoding.h"
 #include "files/loose.h"
 #include "mounts/matches.h"
 #include "mounts/stack.h"
@@ -13,12 +13,8 @@
 #include <string.h>
 
 bool catalog_choose_code_page(catalog_options *options, const char *name, error *error) {
-    code_page page;
     snprintf(options->code_page, sizeof options->code_page, "%s", name);
-    if (!code_page_open(&page, options->code_page, error))
-        return false;
-    code_page_close(&page);
-    return true;
+    return encoding_of_code_page(options->code_page, error) != NULL;
 }
 
 catalog *catalog_create(const catalog_options *options) {

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/table.h"
+#include "files/encoding.h"
 #include "files/stored_pixels.h"
 #include "files/zip_format.h"
 #include "files/zip_header.h"
@@ -13,7 +14,7 @@
 #include <time.h>
 
 enum {
-    WINDOW_BYTES = 262144, /* holds the largest record */
+    WINDOW_BYTES = 262144, /* holds the largest header */
     /* A name implies its folders, so a few deep names could fill memory with them. */
     INDEX_ALLOWANCE_BYTES = 32 << 20,
     INDEX_GROWTH = 8,
@@ -28,7 +29,7 @@ typedef struct known_hour {
 typedef struct indexer {
     mount *mount;
     zip_directory directory;
-    code_page page;
+    const char *encoding;
     zip_links links;
     uint64_t done_bytes, count, stored_bytes;
     uint64_t window_from, window_end; /* counted from the directory's start */
@@ -36,12 +37,12 @@ typedef struct indexer {
     table folders; /* hashes alone */
     known_hour hours[KNOWN_HOURS];
     asset_path last_name;
-    zip_record record;
+    zip_header header;
     uint8_t window[WINDOW_BYTES];
 } indexer;
 
-/* What one pass over the directory does with each record. */
-typedef bool record_visit(indexer *indexer, const uint8_t *bytes, error *error);
+/* What one pass over the directory does with each header. */
+typedef bool header_visit(indexer *indexer, const uint8_t *bytes, error *error);
 
 static bool fail_damaged(const indexer *indexer, error *error) {
     return FAIL(error, ASSETD_DAMAGED,
@@ -69,11 +70,11 @@ static const uint8_t *peek(indexer *indexer, size_t size_bytes, error *error) {
 }
 
 /* Gives NULL, or why the name is left out. */
-static const char *path_of(const mount *mount, const zip_record *record, asset_path path) {
+static const char *path_of(const mount *mount, const zip_header *header, asset_path path) {
     memcpy(path, mount->prefix, strlen(mount->prefix) + 1);
     const char *cause =
-        record->bad_name ? record->bad_name : asset_path_append(path, record->name, NULL);
-    if (!cause && !record->is_folder && strcmp(path, mount->prefix) == 0)
+        header->bad_name ? header->bad_name : asset_path_append(path, header->name, NULL);
+    if (!cause && !header->is_folder && strcmp(path, mount->prefix) == 0)
         return "names no file";
     return cause;
 }
@@ -93,29 +94,29 @@ static uint32_t modified_s(indexer *indexer, uint32_t dos) {
     return tree_time(hour->start_s + (int64_t)(dos >> 5 & 63) * 60 + (int64_t)(dos & 31) * 2);
 }
 
-static bool add_record(indexer *indexer, const zip_record *record, error *error) {
+static bool add_header(indexer *indexer, const zip_header *header, error *error) {
     mount *mount = indexer->mount;
-    if (stored_pixels_own_name(record->name))
-        return stored_pixels_add(mount->origin, record, error);
+    if (stored_pixels_own_name(header->name))
+        return stored_pixels_add(mount->origin, header, error);
     asset_path path;
-    const char *cause = path_of(mount, record, path);
+    const char *cause = path_of(mount, header, path);
     if (cause) {
         error_set(error, ASSETD_INVALID, "%s: the name \"%.300s\" %s", mount->location,
-                  record->name, cause);
+                  header->name, cause);
         return mount_leave_out(mount, error, error);
     }
-    tree_node *node = mount_add(mount, mount->tree, path, record->is_folder, error);
-    if (node && !(record->is_folder && node->is_file))
-        node->modified_s = modified_s(indexer, record->dos_time);
-    if (node && !record->is_folder) {
-        node->size_bytes = record->size_bytes;
-        node->stored_bytes = record->stored_bytes;
-        node->offset = record->offset;
-        node->crc = record->crc;
-        node->method = record->method;
-        node->flaw = (uint8_t)record->flaw;
+    tree_node *node = mount_add(mount, mount->tree, path, header->is_folder, error);
+    if (node && !(header->is_folder && node->is_file))
+        node->modified_s = modified_s(indexer, header->dos_time);
+    if (node && !header->is_folder) {
+        node->size_bytes = header->size_bytes;
+        node->stored_bytes = header->stored_bytes;
+        node->offset = header->offset;
+        node->crc = header->crc;
+        node->method = header->method;
+        node->flaw = (uint8_t)header->flaw;
     }
-    return node && (record->is_folder || record->flaw != FLAW_LINK ||
+    return node && (header->is_folder || header->flaw != FLAW_LINK ||
                     zip_links_add(&indexer->links, mount, node) || fail_no_memory(error));
 }
 
@@ -139,10 +140,17 @@ static bool within_limits(const indexer *indexer, error *error) {
     return true;
 }
 
-static bool index_record(indexer *indexer, const uint8_t *bytes, error *error) {
-    zip_record_parse(&indexer->record, bytes, &indexer->directory, &indexer->page);
-    indexer->stored_bytes += indexer->record.stored_bytes;
-    return add_record(indexer, &indexer->record, error) && within_limits(indexer, error);
+static bool parse_header(indexer *indexer, const uint8_t *bytes, error *error) {
+    return zip_header_parse(&indexer->header, bytes, &indexer->directory, indexer->encoding,
+                            error) ||
+           FAIL(error, error->status, "%s: %s", indexer->mount->location, error->text);
+}
+
+static bool index_header(indexer *indexer, const uint8_t *bytes, error *error) {
+    if (!parse_header(indexer, bytes, error))
+        return false;
+    indexer->stored_bytes += indexer->header.stored_bytes;
+    return add_header(indexer, &indexer->header, error) && within_limits(indexer, error);
 }
 
 /* Only a slash past what a name shares with the one before can imply a new folder. */
@@ -161,15 +169,16 @@ static bool estimate_folders(indexer *indexer, const uint8_t *bytes, error *erro
 }
 
 static bool count_entries(indexer *indexer, const uint8_t *bytes, error *error) {
-    zip_record_parse(&indexer->record, bytes, &indexer->directory, &indexer->page);
+    if (!parse_header(indexer, bytes, error))
+        return false;
     asset_path path;
-    if (path_of(indexer->mount, &indexer->record, path))
+    if (path_of(indexer->mount, &indexer->header, path))
         return true;
-    indexer->file_count += !indexer->record.is_folder;
+    indexer->file_count += !indexer->header.is_folder;
     uint64_t hash = asset_path_hash("", false);
     for (const char *name = path, *end; *name; name = end + (*end == '/')) {
         end = strchrnul(name, '/');
-        if (!*end && !indexer->record.is_folder)
+        if (!*end && !indexer->header.is_folder)
             break;
         hash = hash_number(hash ^ hash_bytes(name, (size_t)(end - name)));
         if (!table_find(&indexer->folders, hash, NULL, NULL) &&
@@ -180,13 +189,13 @@ static bool count_entries(indexer *indexer, const uint8_t *bytes, error *error) 
            mount_fail_entries(indexer->mount, error);
 }
 
-static bool read_record(indexer *indexer, record_visit *visit, error *error) {
+static bool read_header(indexer *indexer, header_visit *visit, error *error) {
     const uint8_t *bytes = peek(indexer, ZIP_CENTRAL_BYTES, error);
     if (!bytes)
         return false;
     if (zip_32(bytes) != ZIP_CENTRAL_MARK)
         return fail_damaged(indexer, error);
-    size_t size_bytes = zip_record_bytes(bytes);
+    size_t size_bytes = zip_header_bytes(bytes);
     bytes = peek(indexer, size_bytes, error);
     if (!bytes)
         return false;
@@ -196,10 +205,10 @@ static bool read_record(indexer *indexer, record_visit *visit, error *error) {
     return visit(indexer, bytes, error);
 }
 
-static bool read_records(indexer *indexer, record_visit *visit, error *error) {
+static bool read_headers(indexer *indexer, header_visit *visit, error *error) {
     indexer->done_bytes = indexer->count = indexer->window_end = 0;
     while (indexer->done_bytes < indexer->directory.size_bytes)
-        if (!read_record(indexer, visit, error))
+        if (!read_header(indexer, visit, error))
             return false;
     return indexer->count >= indexer->directory.count || fail_damaged(indexer, error);
 }
@@ -209,10 +218,10 @@ static bool read_records(indexer *indexer, record_visit *visit, error *error) {
 static bool check_count(indexer *indexer, error *error) {
     if (indexer->directory.size_bytes / strlen("a/") <= CONTENT_ENTRIES)
         return true;
-    if (!read_records(indexer, estimate_folders, error))
+    if (!read_headers(indexer, estimate_folders, error))
         return false;
     bool fits = indexer->count + indexer->most_folders <= CONTENT_ENTRIES ||
-                read_records(indexer, count_entries, error);
+                read_headers(indexer, count_entries, error);
     table_free(&indexer->folders);
     return fits;
 }
@@ -233,7 +242,7 @@ static bool read_directory(indexer *indexer, error *error) {
     if (indexer->directory.count > CONTENT_ENTRIES)
         return mount_fail_entries(indexer->mount, error);
     return check_count(indexer, error) && reserve(indexer, error) &&
-           read_records(indexer, index_record, error) &&
+           read_headers(indexer, index_header, error) &&
            zip_links_resolve(&indexer->links, indexer->mount, most_node_bytes(indexer), error);
 }
 
@@ -242,10 +251,9 @@ bool zip_index(mount *mount, error *error) {
     if (!indexer)
         return fail_no_memory(error);
     indexer->mount = mount;
-    bool done = code_page_open(&indexer->page, mount->options.code_page, error) &&
-                read_directory(indexer, error);
+    indexer->encoding = encoding_of_code_page(mount->options.code_page, error);
+    bool done = indexer->encoding && read_directory(indexer, error);
     stored_pixels_sort(mount->origin);
-    code_page_close(&indexer->page);
     zip_links_free(&indexer->links);
     free(indexer);
     return done;

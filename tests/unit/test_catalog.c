@@ -399,6 +399,6 @@ TEST(a_file_that_another_process_has_leased_is_waited_for) {
     lease_until_opened("world.json");
     text_file file;
     error error;
-    ck_assert(text_file_read(&file, "world.json", 1, &error));
+    ck_assert(text_file_read_within(&file, NULL, "world.json", 1, &error));
     free(file.bytes);
 }

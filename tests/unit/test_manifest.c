@@ -192,6 +192,7 @@ static const char *const SAVES[] = {"printf '\\357\\273\\277'; cat m.json",
                                     "tr '\\n' '\\r' <m.json",
                                     "sed 's/: /\\t :\\n\\n/g' m.json",
                                     "iconv -f UTF-8 -t UTF-16 m.json",
+                                    "iconv -f UTF-8 -t UTF-16 m.json; echo",
                                     "iconv -f UTF-8 -t UTF-16LE m.json",
                                     "printf '\\376\\377'; iconv -f UTF-8 -t UTF-16BE m.json"};
 

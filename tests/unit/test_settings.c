@@ -61,6 +61,14 @@ TEST(the_first_release_s_configuration_still_opens) {
     require_sample(in_source("tests/samples/"));
 }
 
+TEST(a_stored_configuration_in_utf16_with_no_mark_still_opens) {
+    const char *path = in_source("tests/samples/assetd-utf16.conf");
+    ck_assert_mem_eq(read_file(path, NULL), "[\0m\0", 4);
+    ck_assert_msg(LOAD("--config", path), "%s", why.text);
+    ck_assert(got.cap_bytes == 256 << 20 && got.mounts.count == 1);
+    ck_assert_str_eq(got.mounts.items[0], "/srv/café/地图/🎲");
+}
+
 static const char *const savings[] = {
     "printf '\\357\\273\\277'; cat",
     "sed 's/$/\\r/'",
@@ -73,6 +81,8 @@ static const char *const savings[] = {
     "printf '\\377\\376'; sed 's/$/\\r/' | iconv -t UTF-16LE",
     "printf '\\376\\377'; iconv -t UTF-16BE",
     "iconv -t UTF-16LE",
+    "iconv -t UTF-16BE",
+    "printf '\\f\\n'; sed 's/ = /: /'",
 };
 
 TEST_CASES(a_file_reads_the_same_however_it_was_saved, COUNT_OF(savings)) {
@@ -155,14 +165,13 @@ TEST(a_mistake_in_a_file_is_named_with_its_line) {
 
 TEST(what_is_not_a_configuration_is_refused_by_name) {
     static const char *const cases[][2] = {
-        {"missing", "No such file"}, {".", "directory"},
-        {"pipe", "regular file"},    {"/dev/zero", "regular file"},
-        {"zeros", "zero byte"},      {"odd", "UTF-16"},
-        {"half", "UTF-16"},          {"large", "1 MiB"}};
+        {"missing", "No such file"},    {".", "directory"},     {"pipe", "regular file"},
+        {"/dev/zero", "regular file"},  {"zeros", "zero byte"}, {"odd", "UTF-16"},
+        {"half", "line 2: its UTF-16"}, {"large", "1 MiB"}};
     enter_scratch();
     REQUIRE(mkfifo("pipe", 0600) == 0);
-    write_file("zeros", "#\0\n", 3);
-    write_file("half", "\xff\xfe#\0\0\xd8", 6);
+    write_file("zeros", "# \0\n", 4);
+    write_file("half", "\xff\xfe\r\0\n\0#\0\0\xd8", 10);
     write_pattern("large", 1, (1 << 20) + 1);
     write_text("odd", "\xff\xfe#");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -19,19 +19,19 @@ enum {
     FIRST_DATE = 1 << 5 | 1 /* 1 January 1980 */
 };
 
-typedef struct record {
+typedef struct header {
     size_t size_bytes;
     uint8_t bytes[CONTENT_PATH_BYTES + 128];
-} record;
+} header;
 
-static void put(record *record, uint64_t number, size_t size_bytes) {
+static void put(header *header, uint64_t number, size_t size_bytes) {
     for (size_t i = 0; i < size_bytes; i++)
-        record->bytes[record->size_bytes++] = (uint8_t)(number >> 8 * i);
+        header->bytes[header->size_bytes++] = (uint8_t)(number >> 8 * i);
 }
 
-static void begin(record *record, uint32_t mark) {
-    record->size_bytes = 0;
-    put(record, mark, 4);
+static void begin(header *header, uint32_t mark) {
+    header->size_bytes = 0;
+    put(header, mark, 4);
 }
 
 /* With room for what frames can add. */
@@ -44,37 +44,37 @@ static size_t extra_bytes(const packed_file *file, bool far) {
     return numbers ? 4 + 8 * numbers : 0;
 }
 
-/* The fields that a local header and a central record share. */
-static void put_facts(record *record, const packed_file *file, bool far, size_t more_extra_bytes) {
+/* The fields that a local header and a central header share. */
+static void put_facts(header *header, const packed_file *file, bool far, size_t more_extra_bytes) {
     bool zip64 = is_large(file) || file->offset >= UINT32_MAX;
-    put(record, file->compressed ? NEEDS_ZSTD : zip64 ? NEEDS_ZIP64 : NEEDS_PLAIN, 2);
-    put(record, ZIP_FLAG_UTF8, 2);
-    put(record, file->compressed ? ZIP_ZSTD : ZIP_STORED, 2);
-    put(record, 0, 2);
-    put(record, FIRST_DATE, 2);
-    put(record, file->crc, 4);
-    put(record, is_large(file) ? UINT32_MAX : file->stored_bytes, 4);
-    put(record, is_large(file) ? UINT32_MAX : file->size_bytes, 4);
-    put(record, strlen(file->path) + file->is_folder, 2);
-    put(record, extra_bytes(file, far) + more_extra_bytes, 2);
+    put(header, file->compressed ? NEEDS_ZSTD : zip64 ? NEEDS_ZIP64 : NEEDS_PLAIN, 2);
+    put(header, ZIP_FLAG_UTF8, 2);
+    put(header, file->compressed ? ZIP_ZSTD : ZIP_STORED, 2);
+    put(header, 0, 2);
+    put(header, FIRST_DATE, 2);
+    put(header, file->crc, 4);
+    put(header, is_large(file) ? UINT32_MAX : file->stored_bytes, 4);
+    put(header, is_large(file) ? UINT32_MAX : file->size_bytes, 4);
+    put(header, strlen(file->path) + file->is_folder, 2);
+    put(header, extra_bytes(file, far) + more_extra_bytes, 2);
 }
 
-static void put_name_and_extra(record *record, const packed_file *file, bool far) {
+static void put_name_and_extra(header *header, const packed_file *file, bool far) {
     size_t length = strlen(file->path);
-    memcpy(record->bytes + record->size_bytes, file->path, length);
-    record->size_bytes += length;
+    memcpy(header->bytes + header->size_bytes, file->path, length);
+    header->size_bytes += length;
     if (file->is_folder)
-        put(record, '/', 1);
+        put(header, '/', 1);
     if (extra_bytes(file, far) == 0)
         return;
-    put(record, ZIP_EXTRA_ZIP64, 2);
-    put(record, extra_bytes(file, far) - 4, 2);
+    put(header, ZIP_EXTRA_ZIP64, 2);
+    put(header, extra_bytes(file, far) - 4, 2);
     if (is_large(file)) {
-        put(record, file->size_bytes, 8);
-        put(record, file->stored_bytes, 8);
+        put(header, file->size_bytes, 8);
+        put(header, file->stored_bytes, 8);
     }
     if (far)
-        put(record, file->offset, 8);
+        put(header, file->offset, 8);
 }
 
 /* An entry in frames starts at an even offset: see emit_frame in compress.c. */
@@ -85,46 +85,46 @@ static bool needs_padding(const packed_file *file) {
 }
 
 bool writer_local_header(output *output, const packed_file *file, error *error) {
-    record record;
-    begin(&record, ZIP_LOCAL_MARK);
+    header header;
+    begin(&header, ZIP_LOCAL_MARK);
     bool padded = needs_padding(file);
-    put_facts(&record, file, false, (padded ? PADDING_BYTES : 0) + file->checks_bytes);
-    put_name_and_extra(&record, file, false);
+    put_facts(&header, file, false, (padded ? PADDING_BYTES : 0) + file->checks_bytes);
+    put_name_and_extra(&header, file, false);
     if (padded) {
-        put(&record, EXTRA_ALIGNMENT, 2);
-        put(&record, PADDING_BYTES - 4, 2);
-        put(&record, 2, PADDING_BYTES - 4); /* the alignment, and a zero byte */
+        put(&header, EXTRA_ALIGNMENT, 2);
+        put(&header, PADDING_BYTES - 4, 2);
+        put(&header, 2, PADDING_BYTES - 4); /* the alignment, and a zero byte */
     }
-    return output_write(output, record.bytes, record.size_bytes, error);
+    return output_write(output, header.bytes, header.size_bytes, error);
 }
 
 static bool write_central(output *output, const packed_file *file, error *error) {
     bool far = file->offset >= UINT32_MAX;
-    record record;
-    begin(&record, ZIP_CENTRAL_MARK);
-    put(&record, MADE_BY, 2);
-    put_facts(&record, file, far, 0);
-    put(&record, 0, 6); /* the comment's length, the disk, and the internal attributes */
-    put(&record, (uint64_t)(file->is_folder ? S_IFDIR | 0755 : S_IFREG | 0644) << 16, 4);
-    put(&record, MIN(file->offset, UINT32_MAX), 4);
-    put_name_and_extra(&record, file, far);
-    return output_write(output, record.bytes, record.size_bytes, error);
+    header header;
+    begin(&header, ZIP_CENTRAL_MARK);
+    put(&header, MADE_BY, 2);
+    put_facts(&header, file, far, 0);
+    put(&header, 0, 6); /* the comment's length, the disk, and the internal attributes */
+    put(&header, (uint64_t)(file->is_folder ? S_IFDIR | 0755 : S_IFREG | 0644) << 16, 4);
+    put(&header, MIN(file->offset, UINT32_MAX), 4);
+    put_name_and_extra(&header, file, far);
+    return output_write(output, header.bytes, header.size_bytes, error);
 }
 
-static void put_end64(record *record, size_t count, uint64_t start, uint64_t end) {
-    put(record, ZIP_END64_MARK, 4);
-    put(record, ZIP_END64_BYTES - 12, 8);
-    put(record, MADE_BY, 2);
-    put(record, NEEDS_ZIP64, 2);
-    put(record, 0, 8); /* this disk, and the directory's */
-    put(record, count, 8);
-    put(record, count, 8);
-    put(record, end - start, 8);
-    put(record, start, 8);
-    put(record, ZIP_LOCATOR_MARK, 4);
-    put(record, 0, 4);
-    put(record, end, 8);
-    put(record, 1, 4); /* disks in all */
+static void put_end64(header *header, size_t count, uint64_t start, uint64_t end) {
+    put(header, ZIP_END64_MARK, 4);
+    put(header, ZIP_END64_BYTES - 12, 8);
+    put(header, MADE_BY, 2);
+    put(header, NEEDS_ZIP64, 2);
+    put(header, 0, 8); /* this disk, and the directory's */
+    put(header, count, 8);
+    put(header, count, 8);
+    put(header, end - start, 8);
+    put(header, start, 8);
+    put(header, ZIP_LOCATOR_MARK, 4);
+    put(header, 0, 4);
+    put(header, end, 8);
+    put(header, 1, 4); /* disks in all */
 }
 
 bool writer_directory(output *output, const packed_file *files, size_t count, error *error) {
@@ -133,15 +133,15 @@ bool writer_directory(output *output, const packed_file *files, size_t count, er
         if (!write_central(output, &files[i], error))
             return false;
     uint64_t end = output->position;
-    record record = {0};
+    header header = {0};
     if (count >= UINT16_MAX || end >= UINT32_MAX)
-        put_end64(&record, count, start, end);
-    put(&record, ZIP_END_MARK, 4);
-    put(&record, 0, 4); /* this disk, and the directory's */
-    put(&record, MIN(count, UINT16_MAX), 2);
-    put(&record, MIN(count, UINT16_MAX), 2);
-    put(&record, MIN(end - start, UINT32_MAX), 4);
-    put(&record, MIN(start, UINT32_MAX), 4);
-    put(&record, 0, 2); /* the comment's length */
-    return output_write(output, record.bytes, record.size_bytes, error);
+        put_end64(&header, count, start, end);
+    put(&header, ZIP_END_MARK, 4);
+    put(&header, 0, 4); /* this disk, and the directory's */
+    put(&header, MIN(count, UINT16_MAX), 2);
+    put(&header, MIN(count, UINT16_MAX), 2);
+    put(&header, MIN(end - start, UINT32_MAX), 4);
+    put(&header, MIN(start, UINT32_MAX), 4);
+    put(&header, 0, 2); /* the comment's length */
+    return output_write(output, header.bytes, header.size_bytes, error);
 }

@@ -1,4 +1,4 @@
-/* Writes a zip's records. Nothing in them tells when, where or by whom the pack was made. */
+/* Writes a zip's headers. Nothing in them tells when, where or by whom the pack was made. */
 #ifndef PACK_WRITER_H
 #define PACK_WRITER_H
 

@@ -1,7 +1,7 @@
 #include "world/manifest/nodes.h"
 
 #include "base/text.h"
-#include "files/asset_path.h"
+#include "files/bounds.h"
 
 #include <stdlib.h>
 #include <string.h>
