@@ -45,7 +45,7 @@ typedef enum assetd_status {
     ASSETD_STALE = 3,        /* the handle is zero, or has ended */
     ASSETD_NOT_FOUND = 4,    /* no such asset, group, prefab, cell or object */
     ASSETD_DAMAGED = 5,      /* a file or a zip is damaged */
-    ASSETD_UNSUPPORTED = 6,  /* encryption, an unknown codec, a newer format */
+    ASSETD_UNSUPPORTED = 6,  /* encryption, an unknown codec, a newer format or protocol */
     ASSETD_NO_ROOM = 7,      /* does not fit under the daemon's memory cap */
     ASSETD_NO_MEMORY = 8,    /* an allocation failed */
     ASSETD_IO = 9,           /* the system refused a read or another call */
@@ -271,7 +271,7 @@ typedef struct assetd_entry {
     const char *path; /* lasts until the client's next stat or listing */
     uint64_t size_bytes;
     bool is_folder;
-    /* Only assetd_stat sets these. They are zero if unknown, or with a daemon of release 1.0. */
+    /* Only assetd_stat sets these. They are zero if unknown. */
     int64_t modified_s; /* since 1970 */
     const char *mount;  /* the mount that has the file; lasts as long as `path` */
 #if UINTPTR_MAX == UINT32_MAX

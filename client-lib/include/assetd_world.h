@@ -131,8 +131,7 @@ assetd_status assetd_list_prefabs(assetd_client *client, const assetd_entry **en
                                   size_t *count);
 
 /* Returns ASSETD_OK if the manifest has the cell, and ASSETD_NOT_FOUND if not. The call loads
- * nothing, and blocks for one answer. With a daemon of release 1.0 it returns
- * ASSETD_UNSUPPORTED. */
+ * nothing, and blocks for one answer. */
 assetd_status assetd_find_cell(assetd_client *client, const char *name);
 
 /* Worlds */

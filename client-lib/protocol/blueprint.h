@@ -2,8 +2,7 @@
  *
  * It starts with a blueprint_header. Every `_at` is a byte offset from that start, a multiple of 8
  * for records and numbers. Texts end in a zero byte, and a text at 0 is "". assetd_world.h says
- * what the fields mean. Records may grow at their ends in a later release, so the header gives
- * their sizes. */
+ * what the fields mean. */
 #ifndef PROTOCOL_BLUEPRINT_H
 #define PROTOCOL_BLUEPRINT_H
 
@@ -16,7 +15,6 @@ typedef struct blueprint_header {
     uint32_t values_at, value_count;
     uint32_t keys_at, key_count;
     uint32_t pools_at, pool_count; /* uint32_t offsets of prefab names */
-    uint16_t node_bytes, value_bytes, key_bytes, unused;
     double min[3], max[3];
 } blueprint_header;
 

@@ -40,11 +40,11 @@ bool greeting_dial(const struct sockaddr_un *address, int *connected, error *err
                 "cannot connect to %s: %m; is assetd running with that socket?", path);
 }
 
-bool greeting_send(int socket, const char *name, uint64_t features, error *error) {
+bool greeting_send(int socket, const char *name, error *error) {
     message hello = {.type = MESSAGE_HELLO,
                      .text = name,
                      .text_bytes = strlen(name),
-                     .hello = {PROTOCOL_MAGIC, PROTOCOL_VERSION, features}};
+                     .hello = {PROTOCOL_MAGIC, PROTOCOL_VERSION}};
     /* A daemon that has closed already may have said why, which reading will find. */
     return message_send(socket, &hello, -1) || errno == EPIPE || errno == ECONNRESET ||
            FAIL(error, ASSETD_IO, "cannot greet the daemon: %m");
@@ -55,15 +55,17 @@ bool greeting_read_welcome(const void *packet, size_t packet_bytes, message *wel
     size_t cursor = 0;
     if (!message_read(packet, packet_bytes, &cursor, welcome, error))
         return false;
-    if (welcome->type == MESSAGE_ERROR)
-        return message_read_failure(welcome, error) &&
-               FAIL(error, error->status, "the daemon refused this client: %s", error->text);
-    if (welcome->type != MESSAGE_WELCOME || welcome->welcome.magic != PROTOCOL_MAGIC)
-        return FAIL(error, ASSETD_PROTOCOL, "what answered the greeting is not assetd");
-    return welcome->welcome.version == PROTOCOL_VERSION ||
-           FAIL(error, ASSETD_UNSUPPORTED,
-                "the daemon speaks protocol %u and this library %d: update the older one",
-                welcome->welcome.version, PROTOCOL_VERSION);
+    if (welcome->type != MESSAGE_ERROR)
+        return welcome->type == MESSAGE_WELCOME ||
+               FAIL(error, ASSETD_PROTOCOL, "what answered the greeting is not assetd");
+    if (!message_read_failure(welcome, error))
+        return false;
+    if (error->status == ASSETD_UNSUPPORTED)
+        return FAIL(error, ASSETD_UNSUPPORTED,
+                    "this program and the daemon are of different releases, so restart the older "
+                    "one from the newer release. The daemon says: %s",
+                    error->text);
+    return FAIL(error, error->status, "the daemon refused this client: %s", error->text);
 }
 
 ssize_t packet_receive_past_reset(int socket, void *packet, int *passed) {

@@ -15,9 +15,10 @@ bool greeting_address(const char *path, struct sockaddr_un *address, error *erro
 /* Connects without blocking. A daemon with a full backlog gives ASSETD_PENDING. The caller closes
  * `*connected` after a failure too, unless it is -1. */
 bool greeting_dial(const struct sockaddr_un *address, int *connected, error *error);
-bool greeting_send(int socket, const char *name, uint64_t features, error *error);
+bool greeting_send(int socket, const char *name, error *error);
 
-/* Reads the daemon's first packet, and fails unless that is a WELCOME of this protocol. */
+/* Reads the daemon's first packet, and fails unless that is a WELCOME. ASSETD_UNSUPPORTED
+ * says that the daemon speaks another protocol. */
 bool greeting_read_welcome(const void *packet, size_t packet_bytes, message *welcome, error *error);
 
 /* packet_receive, but past the reset that can hide a peer's last words. */

@@ -67,7 +67,7 @@ bool message_read(const void *packet, size_t packet_bytes, size_t *cursor, messa
                     *cursor);
     memcpy(&head, at, sizeof head);
     uint64_t total_bytes = framed_bytes(head.body_bytes, head.text_bytes);
-    if (head.body_bytes % 8 != 0 || total_bytes > left_bytes)
+    if (head.body_bytes != body_size(head.type) || total_bytes > left_bytes)
         return FAIL(error, ASSETD_PROTOCOL,
                     "malformed packet: the sizes of the message at byte %zu do not fit", *cursor);
     const char *text = at + sizeof head + head.body_bytes;
@@ -80,8 +80,7 @@ bool message_read(const void *packet, size_t packet_bytes, size_t *cursor, messa
     message->type = head.type;
     message->text = text;
     message->text_bytes = head.text_bytes;
-    memcpy((char *)message + BODY_OFFSET, at + sizeof head,
-           MIN(head.body_bytes, body_size(head.type)));
+    memcpy((char *)message + BODY_OFFSET, at + sizeof head, head.body_bytes);
     *cursor += (size_t)total_bytes;
     return true;
 }

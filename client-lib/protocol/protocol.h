@@ -7,9 +7,11 @@
  *     bytes 4-7   text_bytes
  *     then the body, the text, and 1 to 8 zero bytes that end it on a multiple of 8
  *
- * Numbers are little-endian. A body may grow at its end in a later release: a reader takes missing
- * bytes as zeros and skips extra ones. A client skips types that it does not know. Times are
- * durations, since two containers can have different clocks. */
+ * Numbers are little-endian. Times are durations, since two containers can have different clocks.
+ *
+ * Both sides must have the same PROTOCOL_VERSION. Raise it with any change to the messages, or to
+ * what lies in shared memory. Only ADOPT, HELLO and ERROR never change, so that any daemon can tell
+ * any client that they differ. */
 #ifndef PROTOCOL_H
 #define PROTOCOL_H
 
@@ -18,7 +20,7 @@
 #include <sys/types.h>
 
 enum {
-    PROTOCOL_VERSION = 1,
+    PROTOCOL_VERSION = 2,
     PROTOCOL_MAGIC = 0x64747361, /* "astd" */
     PROTOCOL_PACKET_BYTES = 32768,
     PROTOCOL_NAME_BYTES = 4096,    /* the longest path or name */
@@ -26,23 +28,6 @@ enum {
     PROTOCOL_FOCUS_POINTS = 4096,  /* for one world */
     PROTOCOL_LEVELS = 4096,        /* for one world */
     PROTOCOL_COPIED_ASSETS = 32768 /* in one COPY */
-};
-
-/* What was added after release 1.0, whose two sides list none. HELLO lists what the client can use,
- * and WELCOME what the daemon offers. A daemon skips bytes and flags that it does not know, so a
- * client must look here before it relies on one. */
-enum {
-    FEATURE_LOCAL_ANSWERS = 1, /* COUNTERS, COPY, WANT_INDEX and INDEX */
-    FEATURE_MOUNT_BELOW = 2,   /* ACQUIRE_BELOW */
-    FEATURE_RANGES = 4,        /* ACQUIRE_RANGE */
-    FEATURE_IMAGES = 8,        /* FORM_IMAGE */
-    FEATURE_SOUNDS = 16,       /* FORM_SOUND */
-    /* A shared daemon takes a client's own mounts, ACQUIRE_MANIFESTS and ACQUIRE_VERSION. */
-    FEATURE_NAMESPACES = 4096,
-    FEATURE_LOAD_LISTS = 1024, /* QUERY_LOAD_LIST and ACQUIRE_AHEAD */
-    FEATURE_TILEMAPS = 32,     /* `tilemaps` in a delivery */
-    /* ACQUIRE_FAILED. Only a daemon that watches its content lists it. */
-    FEATURE_FOLLOWS_FAILURES = 64
 };
 
 /* What the descriptor of COUNTERS holds. The daemon keeps it current, and clients map it. */
@@ -94,8 +79,8 @@ typedef enum message_type {
     MESSAGE_CELL_LEAVE = 74,    /* lease. Answered by RELEASE */
     MESSAGE_SETTLE = 75,        /* settle */
     /* These are alone in their packets, with a read-only descriptor. */
-    /* no body. Follows WELCOME if both sides list FEATURE_LOCAL_ANSWERS. On a shared daemon another
-     * replaces it after each mount and unmount, before any later message is answered. */
+    /* no body. Follows WELCOME. On a shared daemon another replaces it after each mount and
+     * unmount, before any later message is answered. */
     MESSAGE_COUNTERS = 76,
     MESSAGE_INDEX = 77, /* index. With a size of 0 that generation has none, and no descriptor */
 
@@ -152,16 +137,11 @@ typedef union asset_shape {
     uint64_t packed;
 } asset_shape;
 
-/* How the members that are images or sounds arrive. Each is an assetd_delivery, and any but bytes
- * needs the feature of that form. */
+/* How the members that are images or sounds arrive. Each is an assetd_delivery. */
 typedef struct delivery {
     uint8_t images, sounds;
     uint8_t tilemaps, unused; /* a cell that is a map has one more member: see tilemap.h */
 } delivery;
-
-static inline uint64_t delivery_features(delivery delivery) {
-    return (delivery.images ? FEATURE_IMAGES : 0u) | (delivery.sounds ? FEATURE_SOUNDS : 0u);
-}
 
 /* In READY and MEMBER: until the generation moves on, a request for this name gives the same. A
  * member with the flag needs no other asset. */
@@ -188,10 +168,7 @@ typedef struct listed_entry {
     uint32_t is_folder, path_bytes;
 } listed_entry;
 
-/* With this flag, a stat_details follows the record of a QUERY_STAT. Release 1.0 sends none. */
-enum { QUERY_DETAILS = 1 };
-
-/* Followed by the mount as it was named, and a zero byte. */
+/* Follows the record of a QUERY_STAT. Followed by the mount as it was named, and a zero byte. */
 typedef struct stat_details {
     int64_t modified_s; /* since 1970, or 0 if it is not known */
     uint64_t mount_bytes;
@@ -204,11 +181,12 @@ typedef struct message {
     union {
         struct {
             uint32_t magic, version;
-            uint64_t features;
+            uint64_t unused;
         } hello;
         struct {
-            uint32_t magic, version;
-            uint64_t arena_bytes, features;
+            uint64_t arena_bytes;
+            uint32_t watches,
+                unused; /* only a daemon that watches its content takes ACQUIRE_FAILED */
         } welcome;
         struct {
             uint64_t id;
@@ -237,7 +215,7 @@ typedef struct message {
         } toggle;
         struct {
             uint64_t id;
-            uint32_t kind, flags;
+            uint32_t kind, unused;
         } query;
         struct {
             uint64_t id;
@@ -292,8 +270,7 @@ typedef struct message {
 size_t message_bytes(const message *message);
 void message_write(const message *message, void *out);
 
-/* Reads the message at `*cursor`, and moves past it. Its text points into the packet. A type that
- * this release does not know comes with an empty body. */
+/* Reads the message at `*cursor`, and moves past it. Its text points into the packet. */
 bool message_read(const void *packet, size_t packet_bytes, size_t *cursor, message *message,
                   error *error);
 

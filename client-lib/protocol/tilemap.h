@@ -15,9 +15,8 @@
 /* The bits of `render_order`. */
 enum { TILEMAP_UPWARDS = 1, TILEMAP_LEFTWARDS = 2 };
 
-/* Records may grow at their ends in a later release, so an array gives their size. */
 typedef struct tilemap_array {
-    uint32_t at, count, item_bytes, unused;
+    uint32_t at, count;
 } tilemap_array;
 
 /* A reference's `integer` counts the cell's objects that have no parent. */

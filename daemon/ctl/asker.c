@@ -52,7 +52,7 @@ asker *asker_open(const char *socket, const char *name, error *error) {
     asker->socket = -1;
     message welcome;
     if (greeting_address(socket, &asker->address, error) && dial(asker, error) &&
-        greeting_send(asker->socket, name, 0, error) && receive(asker, error) &&
+        greeting_send(asker->socket, name, error) && receive(asker, error) &&
         greeting_read_welcome(asker->packet, asker->packet_bytes, &welcome, error)) {
         asker->packet_bytes = 0;
         return asker;

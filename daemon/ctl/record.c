@@ -117,8 +117,8 @@ static bool write_list(recorder *recorder, FILE *records, error *error) {
         return fail_no_memory(error);
     if (recorder->seen.count == 0)
         return FAIL(error, ASSETD_NOT_FOUND,
-                    "%s acquired no asset, so nothing was written; it must use libassetd 1.1 or "
-                    "later, and keep $" RECORDING_VARIABLE,
+                    "%s acquired no asset, so nothing was written; it must use libassetd, and keep "
+                    "$" RECORDING_VARIABLE,
                     *recorder->game);
     output output;
     bool written = output_open(&output, recorder->out, error) &&

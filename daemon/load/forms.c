@@ -128,7 +128,7 @@ static asset_form form_of_extension(const char *path) {
 /* A blueprint has the name of its prefab or cell, which may look like a file's. */
 bool form_of_member(const entry *entry, delivery delivery, asset_form *form) {
     *form = FORM_BYTES;
-    if (!delivery_features(delivery) || entry->origin->kind == ORIGIN_MEMORY)
+    if ((!delivery.images && !delivery.sounds) || entry->origin->kind == ORIGIN_MEMORY)
         return true;
     asset_form decoded = form_of_extension(entry->path);
     unsigned choice = decoded == FORM_IMAGE   ? delivery.images

@@ -35,10 +35,14 @@ static bool read_hello(const char *packet, size_t size_bytes, message *hello, er
         return false;
     if (hello->type != MESSAGE_HELLO || hello->hello.magic != PROTOCOL_MAGIC)
         return FAIL(error, ASSETD_PROTOCOL, "malformed packet: the first message is no greeting");
-    return hello->hello.version == PROTOCOL_VERSION ||
+    uint32_t version = hello->hello.version;
+    return version == PROTOCOL_VERSION ||
            FAIL(error, ASSETD_UNSUPPORTED,
-                "the client speaks protocol %" PRIu32 " and the daemon %d; upgrade the daemon",
-                hello->hello.version, PROTOCOL_VERSION);
+                "the client speaks protocol %" PRIu32 " and the daemon %d; %s", version,
+                PROTOCOL_VERSION,
+                version < PROTOCOL_VERSION
+                    ? "restart the client with the libassetd of assetd " ASSETD_VERSION
+                    : "restart the daemon from the client's release");
 }
 
 static void admit(sessions *sessions, int socket, const message *hello) {

@@ -18,7 +18,7 @@ static void move_to(own_stack *stack, space *to) {
     client_move(stack->cells->client, to);
     cells_use_snapshot(stack->cells);
     list_remove(&stack->index->in_waiters);
-    stack->has_counters_unsent = stack->has_counters;
+    stack->has_counters_unsent = true;
     stack->moving.step = move_step;
     loop_add_chore(stack->services->loop, &stack->moving);
 }

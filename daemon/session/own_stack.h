@@ -20,7 +20,7 @@ typedef struct own_stack {
     request *adding;
     stack_waiter waiter;
     chore moving;
-    bool has_counters, has_counters_unsent;
+    bool has_counters_unsent;
 } own_stack;
 
 /* The request is answered later, unless this fails. */

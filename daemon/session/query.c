@@ -19,7 +19,7 @@ typedef struct query {
     const services *services;
     snapshot *snapshot;
     uint64_t id;
-    uint32_t kind, flags;
+    uint32_t kind;
     bool is_in_background, is_answered;
 
     bool has_joined_trace;
@@ -67,7 +67,7 @@ static bool add_stat(query *query) {
     entry entry;
     return catalog_stat(&query->lookup, query->text, &entry, &query->error) &&
            add_entry(&query->out, &entry, &query->error) &&
-           (!(query->flags & QUERY_DETAILS) || add_details(&query->out, &entry, &query->error));
+           add_details(&query->out, &entry, &query->error);
 }
 
 static bool add_prefabs(query *query, const manifest *manifest) {
@@ -134,7 +134,7 @@ static bool look_up(query *query) {
                    ? add_json(query, trace_read(query->services->trace, &query->trace_cursor), 0)
                    : fail_no_memory(error);
     default:
-        return FAIL(error, ASSETD_UNSUPPORTED, "the daemon is too old for this question");
+        return FAIL(error, ASSETD_UNSUPPORTED, "there is no such kind of question");
     }
 }
 
@@ -247,7 +247,6 @@ bool queries_begin(queries *queries, const message *message) {
                     .snapshot = snapshot,
                     .id = message->query.id,
                     .kind = message->query.kind,
-                    .flags = message->query.flags,
                     .lookup = {.catalog = snapshot->catalog, .quick = true}};
     memcpy(made->text, message->text, message->text_bytes + 1);
     if (made->kind == QUERY_TRACE)

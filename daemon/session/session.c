@@ -16,11 +16,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum {
-    FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW | FEATURE_RANGES | FEATURE_IMAGES |
-               FEATURE_SOUNDS | FEATURE_TILEMAPS | FEATURE_NAMESPACES | FEATURE_LOAD_LISTS
-};
-
 /* A client that held this many leaves enough free heap to be worth returning. */
 enum { MANY_REQUESTS = 4096 };
 
@@ -56,13 +51,10 @@ static bool greet(session *session, const message *hello, error *error) {
     if (hello->text_bytes > 0)
         text_printable(session->client.name, sizeof session->client.name, hello->text);
     const arena *arena = loader_arena(services->loader);
-    uint64_t features = FEATURES | (services->settings->watch ? FEATURE_FOLLOWS_FAILURES : 0U);
     message welcome = {.type = MESSAGE_WELCOME,
-                       .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, arena->size_bytes, features}};
-    session->stack.has_counters = hello->hello.features & FEATURE_LOCAL_ANSWERS;
+                       .welcome = {arena->size_bytes, services->settings->watch}};
     bool sent = connection_send_descriptor(&session->connection, &welcome, arena->read_only) &&
-                (!session->stack.has_counters ||
-                 local_answers_send_counters(session->client.space->answers, &session->connection));
+                local_answers_send_counters(session->client.space->answers, &session->connection);
     if (!sent && errno != EPIPE)
         return FAIL(error, ASSETD_IO, "cannot send the arena: %s", strerror(errno));
     session->is_greeted = true;
@@ -117,7 +109,7 @@ static bool allow(session *session, request *request, const message *message, er
     const request_spec *spec = &request->name->spec;
     if (spec->kind > LEASE_MOUNT || spec->form > FORM_SOUND ||
         (spec->range.is_set && spec->form == FORM_IMAGE))
-        return FAIL(error, ASSETD_UNSUPPORTED, "%s: the daemon is too old for this kind of request",
+        return FAIL(error, ASSETD_UNSUPPORTED, "%s: there is no such kind of request",
                     request_text(request));
     return request_kind(request) != LEASE_MOUNT || begin_mount(session, request, message, error);
 }

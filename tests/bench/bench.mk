@@ -1,5 +1,6 @@
 # `make bench` runs each tests/bench/bench_*.c in turn, and ONLY=NAME those whose path holds NAME.
-# Without ONLY it ends with `make bench-compare`, which sets release 1.0's rows beside today's.
+# `make bench-compare BASE=COMMIT` builds that commit from git history, and sets its rows beside
+# this tree's. BASE is the last release unless it is given.
 # docs/benchmarks.md describes them, and the BENCH_ settings.
 BENCH_SOURCES := $(wildcard tests/bench/bench_*.c)
 BENCHES := $(patsubst %.c,$(B)/%,$(BENCH_SOURCES))
@@ -22,16 +23,23 @@ bench: all $(call only,$(BENCHES))
 	@rm -f $(BENCH_JSON)
 	@printf '| Measure | Figure | Target | Behind it |\n|---|---|---|---|\n' >$(BENCH_TABLE)
 	@for bench in $(call only,$(BENCHES)); do $$bench || exit 1; done
-	+@$(if $(ONLY)$(filter 0,$(BENCH_PASSES)),,$(MAKE) --no-print-directory bench-compare)
 
-OLD_BENCHES = $(call only,$(basename $(shell \
-	git ls-tree --name-only $(OLD_COMMIT) tests/bench/ 2>/dev/null | grep '/bench_.*\.c$$')))
+BASE := 7313efa
+BASE_COMMIT = $(or $(shell git rev-parse -q --verify '$(BASE)^{commit}' 2>/dev/null), \
+	$(error BASE=$(BASE) is no commit in this tree's git history))
+BASE_TREE = build/base/$(BASE_COMMIT)
+BASE_BENCHES = $(or $(call only,$(filter $(BENCH_SOURCES:.c=),$(basename \
+	$(shell git ls-tree --name-only $(BASE_COMMIT) tests/bench/)))), \
+	$(error $(BASE) and this tree have no such benchmark in common))
+
+build/base/%/Makefile:
+	@rm -rf $(@D).partial && mkdir -p $(@D).partial
+	@git archive $* | tar -x -C $(@D).partial
+	@mv $(@D).partial $(@D)
 
 bench-compare: all
-	+@if ! git cat-file -e $(OLD_COMMIT) 2>/dev/null; then \
-		echo "Against release 1.0: NOT MEASURED, for want of git history"; \
-	elif [ -n "$(OLD_BENCHES)" ]; then \
-		$(MAKE) --no-print-directory -s $(OLD)/build/assetd $(OLD_BENCHES:%=$(B)/%) && \
-		$(MAKE_OLD) $(OLD_BENCHES:%=build/%) >/dev/null && \
-		python3 tests/bench/compare.py $(OLD) $(B) $(notdir $(OLD_BENCHES)); \
-	fi
+	+@$(MAKE) --no-print-directory -s $(BASE_TREE)/Makefile $(BASE_BENCHES:%=$(B)/%)
+	@echo "BUILD $(BASE)"
+	+@$(MAKE) --no-print-directory -s -C $(BASE_TREE) VARIANT= ONLY= all \
+		$(BASE_BENCHES:%=build/%) >/dev/null
+	@python3 tests/bench/compare.py '$(BASE)' $(BASE_TREE) $(B) $(notdir $(BASE_BENCHES))

@@ -1,6 +1,6 @@
-"""compare.py OLD_TREE NEW_BUILD PROGRAM...
+"""compare.py BASE OLD_TREE NEW_BUILD PROGRAM...
 
-Runs release 1.0's own benchmark programs and today's in turn, and judges each row that both have.
+Runs the commit BASE's own benchmark programs and today's in turn, and judges each row that both have.
 docs/benchmarks.md gives the rule."""
 import json
 import os
@@ -17,10 +17,10 @@ FEWEST_PASSES = 3
 
 
 def share_content(old_tree):
-    """1.0 reads the same archives and files, and makes a pack of its own."""
+    """The base reads the same archives and files, and makes a pack of its own."""
     for source in [*Path("build/content").glob("*/archives"), *Path("build/content").glob("*/tree")]:
         target = old_tree / source
-        if source.parent.name in ("openarena", "warzone") and not target.exists():
+        if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             script = 'rm -rf "$2.new"; cp -al "$1" "$2.new" || cp -aT "$1" "$2.new"; mv "$2.new" "$2"'
             subprocess.run(["sh", "-ec", script, "sh", source, target], check=True)
@@ -91,16 +91,17 @@ def compare(old_tree, build, name, passes):
 
 
 def main():
-    old_tree, build, names = Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), sys.argv[3:]
+    base, names = sys.argv[1], sys.argv[4:]
+    old_tree, build = Path(sys.argv[2]).resolve(), Path(sys.argv[3]).resolve()
     passes = os.environ.get("BENCH_PASSES") or "3"
     if not passes.isdigit() or int(passes) < 1:
         sys.exit(f'BENCH_PASSES is a whole number above 0, not "{passes}"')
-    heading = ["Measure", "Release 1.0", "Now", "Ratio", "Better is", "Verdict", "Behind 1.0's",
+    heading = ["Measure", base, "Now", "Ratio", "Better is", "Verdict", f"Behind {base}'s",
                "Behind today's"]
     layout = "{:66} {:30} {:30} {:6} {:9} {}"
     verdicts = []
     print(layout.format(*heading), flush=True)
-    with open(build / "bench-1.0.md", "w", buffering=1) as table:
+    with open(build / "bench-compare.md", "w", buffering=1) as table:
         table.write(f"| {' | '.join(heading)} |\n{'|---' * len(heading)}|\n")
         for name in names:
             started = time.monotonic()
@@ -110,7 +111,7 @@ def main():
                 table.write(f"| {' | '.join(line)} |\n")
             print(f"({name} took {time.monotonic() - started:.0f} s)", flush=True)
     counts = ", ".join(f"{verdicts.count(each)} {each}" for each in sorted(set(verdicts)))
-    print(f"Against release 1.0: {counts or 'no rows'}")
+    print(f"Against {base}: {counts or 'no rows'}")
 
 
 if __name__ == "__main__":

@@ -11,4 +11,4 @@ $(B)/tests/bench/bench_games: | $(LAYER)
 .PHONY: bench-games-packages
 bench-games-packages:
 	@config/install-packages <tests/bench/games/packages.txt
-bench: $(if $(call only,tests/bench/bench_games.c),bench-games-packages)
+bench bench-compare: $(if $(call only,tests/bench/bench_games.c),bench-games-packages)

@@ -103,13 +103,10 @@ static void write_blueprint(void) {
     memset(mock.arena, 0, ARENA_BYTES);
     *(blueprint_header *)mock.arena = (blueprint_header){.nodes_at = 128,
                                                          .node_count = 3,
-                                                         .node_bytes = sizeof(blueprint_node),
                                                          .values_at = 320,
                                                          .value_count = 8,
-                                                         .value_bytes = sizeof(blueprint_value),
                                                          .keys_at = 448,
                                                          .key_count = 1,
-                                                         .key_bytes = sizeof(blueprint_key),
                                                          .pools_at = 456,
                                                          .pool_count = 2};
     for (size_t i = 0; i < 3; i++)
@@ -288,7 +285,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         enter_scratch();
         mock_start(&mock, "mock.sock", ARENA_BYTES);
     }
-    mock.features = size % 4 ? FEATURE_LOCAL_ANSWERS | FEATURE_RANGES | FEATURE_SOUNDS : 0;
     mock.counters->generation = 1;
     script script = {.at = data, .end = data + size};
     write_blueprint();

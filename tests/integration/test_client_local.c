@@ -1,6 +1,5 @@
 /* What the client answers by itself, and what it then tells the daemon. */
 #include "base/array.h"
-#include "protocol/blueprint.h"
 #include "support/client_checks.h"
 #include "support/faults.h"
 #include "support/mock_daemon.h"
@@ -9,7 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { ARENA_BYTES = 1 << 20, FEATURES = FEATURE_LOCAL_ANSWERS | FEATURE_MOUNT_BELOW };
+enum { ARENA_BYTES = 1 << 20 };
 
 static mock_daemon mock;
 static assetd_client *client;
@@ -17,7 +16,6 @@ static assetd_client *client;
 static void begin(void) {
     enter_scratch();
     mock_start(&mock, "mock.sock", ARENA_BYTES);
-    mock.features = FEATURES;
     REQUIRE(mock_connect(&mock, &client) == ASSETD_OK);
 }
 
@@ -79,9 +77,8 @@ static void answer_barrier(message barrier) {
     assetd_pump(client, 0);
 }
 
-static void restart(uint64_t features) {
+static void restart(void) {
     mock_die(&mock);
-    mock.features = features;
     mock_readmit(&mock, client);
 }
 
@@ -127,7 +124,7 @@ TEST_CASES(a_copied_member_is_restored_with_its_own_version, 2) {
     assetd_release(client, parent);
     if (_i)
         expect_copy(b, "b", parent.id, 1);
-    restart(FEATURES);
+    restart();
     message restored = expect(MESSAGE_ACQUIRE, "b");
     ck_assert(restored.acquire.flags == ACQUIRE_RESTORED && restored.acquire.version == 102);
     /* The new daemon happens to be in a generation of the same number. */
@@ -156,10 +153,6 @@ TEST(a_cells_member_is_copied_before_its_world_closes) {
     expect(MESSAGE_WORLD_OPEN, "");
     expect(MESSAGE_WORLD_APPLY, "");
     uint64_t cell = PROTOCOL_DAEMON_ID | 5;
-    *(blueprint_header *)(mock.arena + 4096) =
-        (blueprint_header){.node_bytes = sizeof(blueprint_node),
-                           .value_bytes = sizeof(blueprint_value),
-                           .key_bytes = sizeof(blueprint_key)};
     MOCK_SEND(&mock, .type = MESSAGE_CELL, .text = "camp", .cell.id = cell);
     send_member(cell, "b", 2, ANSWER_REPEATS);
     send_ready(cell, 512, 0);
@@ -205,7 +198,7 @@ TEST(nothing_is_answered_locally_until_the_daemon_has_seen_the_last_mount_or_unm
     end();
 }
 
-TEST(mounts_return_in_their_order_and_an_old_daemon_refuses_those_below) {
+TEST(mounts_return_in_their_order) {
     begin();
     assetd_asset top = assetd_mount(client, "/top"), low = assetd_mount_below(client, "/low");
     for (int life = 0; life < 2; life++) {
@@ -214,14 +207,8 @@ TEST(mounts_return_in_their_order_and_an_old_daemon_refuses_those_below) {
         expect(MESSAGE_QUERY, "");
         send_ready(top.id, 0, 0);
         send_ready(low.id, 0, 0);
-        restart(life == 0 ? FEATURES : 0);
+        restart();
     }
-    expect(MESSAGE_ACQUIRE, "/top");
-    REQUIRE_FAILURE(client, assetd_view(client, low, NULL, NULL), ASSETD_UNSUPPORTED,
-                    "update assetd");
-    ck_assert_int_eq(assetd_wait(client, assetd_mount_below(client, "/lower"), -1),
-                     ASSETD_UNSUPPORTED);
-    expect(0, "");
     end();
 }
 
@@ -257,10 +244,9 @@ static void *answer_stat(void *unused) {
         stat_details details;
         char mount[4];
     } record = {{7, 0, 1}, "a", {1234, 3}, "mod"};
-    bool detailed = mock.features && (query.query.flags & QUERY_DETAILS);
     message reply = {.type = MESSAGE_REPLY,
                      .text = (char *)&record,
-                     .text_bytes = detailed ? sizeof record : sizeof record.entry + 2,
+                     .text_bytes = sizeof record,
                      .outcome.id = query.query.id};
     REQUIRE(message_send(mock.socket, &reply, -1));
     return unused;
@@ -279,13 +265,10 @@ static bool index_is_mapped(void) {
     return strstr(shell("cat /proc/%d/maps", getpid()).out, "mock-index") != NULL;
 }
 
-TEST(stat_gives_the_time_and_the_mount_unless_the_daemon_is_old) {
+TEST(stat_gives_the_time_and_the_mount) {
     begin();
     assetd_entry entry = stat_a();
     ck_assert(entry.modified_s == 1234 && strcmp(entry.mount, "mod") == 0);
-    restart(0);
-    entry = stat_a();
-    ck_assert(entry.modified_s == 0 && entry.mount == NULL);
     ck_assert_uint_eq(indexes_wanted, 1);
     end();
 }

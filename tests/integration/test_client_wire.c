@@ -68,6 +68,7 @@ TEST(calls_go_out_in_order_at_the_pump_and_cancelled_ones_never) {
     ck_assert_int_eq(sent.acquire.priority, 9);
     ck_assert(sent.acquire.deadline_ms > 0 && sent.acquire.deadline_ms <= 60000);
     ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "/mod").acquire.kind, LEASE_MOUNT);
+    expect(MESSAGE_QUERY, "");
     ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "menu").acquire.kind, LEASE_GROUP);
     assetd_release(client, first);
     ck_assert_uint_eq(expect(MESSAGE_RELEASE, "").lease.id, sent.acquire.id);
@@ -154,6 +155,36 @@ TEST(a_refusal_is_not_lost_behind_the_hang_up) {
     REQUIRE_FAILURE(client, mock_connect(&mock, &client), ASSETD_PROTOCOL, "size that it declares");
 }
 
+static const message other_protocol = {
+    .type = MESSAGE_ERROR, .text = "the protocols differ", .outcome.status = ASSETD_UNSUPPORTED};
+
+TEST(a_daemon_of_another_protocol_fails_the_connect) {
+    enter_scratch();
+    mock_start(&mock, "mock.sock", ARENA_BYTES);
+    mock.answer = &other_protocol;
+    REQUIRE_FAILURE(client, mock_connect(&mock, &client), ASSETD_UNSUPPORTED, "restart the older");
+    REQUIRE_TEXT(assetd_last_error(client), other_protocol.text);
+    assetd_disconnect(client);
+}
+
+TEST(a_daemon_of_another_protocol_ends_the_reconnecting_and_the_views_stay) {
+    begin();
+    memcpy(mock.arena + 64, "kept", 4);
+    assetd_asset kept = load_at(64, 4), pending = assetd_acquire(client, "pending", NULL);
+    const char *view = bytes_of(kept);
+    mock_die(&mock);
+    mock.answer = &other_protocol;
+    mock_greet_again(&mock, client);
+    REQUIRE_FAILURE(client, assetd_pump(client, 0), ASSETD_UNSUPPORTED, "restart the older");
+    REQUIRE_FAILURE(client, assetd_wait(client, pending, -1), ASSETD_UNSUPPORTED,
+                    "restart the older");
+    REQUIRE_FAILURE(client, assetd_stat(client, "any", NULL), ASSETD_UNSUPPORTED,
+                    "restart the older");
+    ck_assert(bytes_of(kept) == view && strcmp(view, "kept") == 0);
+    ck_assert(!is_readable(mock.listener, 0));
+    assetd_disconnect(client);
+}
+
 static const struct {
     message message;
     int raw_bytes; /* if the message has no type */
@@ -168,6 +199,7 @@ static const struct {
     {{.type = MESSAGE_READY, .ready = {0, 64, UINT64_MAX}}, 0, ASSETD_PROTOCOL, "no place"},
     {{.type = MESSAGE_MEMBER, .place = {0, 8, 1}}, 0, ASSETD_PROTOCOL, "no place"},
     {{.type = MESSAGE_FAILED, .outcome.status = ASSETD_OK}, 0, ASSETD_PROTOCOL, "the status 0"},
+    {{.type = 999}, 0, ASSETD_PROTOCOL, "no answer has the type 999"},
     {{0}, 0, ASSETD_PROTOCOL, "empty"},
     {{0}, 5, ASSETD_PROTOCOL, "cut short"},
     {{0}, PROTOCOL_PACKET_BYTES + 8, ASSETD_PROTOCOL, "too long"},
@@ -196,9 +228,8 @@ TEST_CASES(an_error_fails_what_is_pending_but_keeps_the_socket_and_views, COUNT_
     ck_assert_int_eq(poll(&hang_up, 1, 0), 1);
 }
 
-TEST(unknown_messages_and_ids_are_skipped) {
+TEST(unknown_ids_are_skipped) {
     begin();
-    MOCK_SEND(&mock, .type = 999, .text = "from a later release");
     MOCK_SEND(&mock, .type = MESSAGE_READY, .ready = {12345, 1, UINT64_MAX});
     MOCK_SEND(&mock, .type = MESSAGE_CELL_LEAVE, .lease.id = CELL_ID(1));
     ck_assert_int_eq(assetd_pump(client, 0), ASSETD_OK);
@@ -287,6 +318,7 @@ TEST(a_new_daemon_hears_of_mounts_then_burst_then_pending_then_loaded_then_pools
     mock_die(&mock);
     mock_readmit(&mock, client);
     ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "/mod").acquire.flags, 0);
+    expect(MESSAGE_QUERY, "");
     ck_assert(expect(MESSAGE_BURST, "").toggle.on);
     id = expect(MESSAGE_ACQUIRE, "menu").acquire.id;
     message restored = expect(MESSAGE_ACQUIRE, "orc");
@@ -451,8 +483,7 @@ TEST(a_cell_whose_blueprint_is_out_of_range_fails) {
     begin();
     uint32_t number;
     assetd_world *world = open_world(NULL, &number);
-    *(blueprint_header *)mock.arena = (blueprint_header){
-        .nodes_at = 64, .node_count = UINT32_MAX, .node_bytes = sizeof(blueprint_node)};
+    *(blueprint_header *)mock.arena = (blueprint_header){.nodes_at = 64, .node_count = UINT32_MAX};
     offer(number, CELL_ID(1), "camp");
     REQUIRE_TEXT(read_world_events(client, world, 9, true),
                  "failed:camp(13: the daemon's blueprint");

@@ -2,7 +2,6 @@
 #include "base/array.h"
 #include "support/client_checks.h"
 #include "support/loading.h"
-#include "support/mock_daemon.h"
 #include "support/zips.h"
 
 #include <inttypes.h>
@@ -550,20 +549,4 @@ TEST_CASES(after_a_restart_a_kept_version_returns_or_fails, 6) {
     ck_assert_str_eq(seen(old, "red/a"), failure(ASSETD_IO));
     ck_assert_str_eq(text_of(old, kept), "same b");
     finish();
-}
-
-TEST(a_daemon_without_the_feature_is_asked_for_nothing) {
-    make_content();
-    serve("--mount base.zip");
-    assetd_client *old = JOIN(.keep_version = true);
-    daemon_stop(&served);
-    unlink(served.socket);
-    PUMP_UNTIL(NULL, assetd_pump(old, 0) == ASSETD_PENDING);
-    static mock_daemon older;
-    mock_start(&older, served.socket, MIB);
-    assetd_asset asset = assetd_acquire(old, "a", NULL);
-    mock_greet_again(&older, old);
-    REQUIRE_FAILURE(old, assetd_wait(old, asset, -1), ASSETD_UNSUPPORTED, "update assetd");
-    ck_assert_int_eq(mock_next(&older, old).type, 0);
-    assetd_disconnect(old);
 }

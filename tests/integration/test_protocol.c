@@ -1,11 +1,10 @@
-/* Clients that are broken, slow or greedy, and one from the first release. */
+/* Clients that are broken, slow or greedy, or of another release. */
 #include "base/array.h"
 #include "support/loading.h"
 #include "support/raw.h"
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 
 static test_daemon served;
 
@@ -40,7 +39,8 @@ static const char *send_nonsense(raw_client *raw, int kind) {
                    {filler, sizeof filler, "must hold from 1"},
                    {"\2\0\0", 3, "cut short"},
                    {"\2\0\0\0\xff\xff\xff\xff", 8, "do not fit"},
-                   {"\2\0\0\0\2\0\0\0a\0\0\0\0\0\0", 16, "wrong length"},
+                   {"\2\0\0\0\0\0\0\0\0\0\0\0\0\0\0", 16, "do not fit"},
+                   {"\15\0\0\0\2\0\0\0a\0\0\0\0\0\0", 16, "wrong length"},
                    {"\x63\0\0\0\0\0\0\0\0\0\0\0\0\0\0", 16, "no request has the type 99"}};
     if (kind < (int)COUNT_OF(packets)) {
         ck_assert(packet_send(raw->socket, packets[kind].bytes, packets[kind].size_bytes, -1));
@@ -63,7 +63,7 @@ static const char *send_nonsense(raw_client *raw, int kind) {
     }
 }
 
-TEST_CASES(a_malformed_packet_is_explained_and_the_leases_last_until_the_hang_up, 10) {
+TEST_CASES(a_malformed_packet_is_explained_and_the_leases_last_until_the_hang_up, 11) {
     start("");
     raw_client *raw = raw_greet(served.socket);
     raw_send(raw, acquire(1), "0");
@@ -80,15 +80,25 @@ TEST_CASES(a_malformed_packet_is_explained_and_the_leases_last_until_the_hang_up
 
 TEST(a_wrong_greeting_is_explained) {
     start("");
-    raw_client *rude = raw_connect(served.socket), *newer = raw_connect(served.socket);
+    raw_client *rude = raw_connect(served.socket);
     raw_send(rude, acquire(1), "0");
     REQUIRE_TEXT(raw_expect(rude, MESSAGE_ERROR).text, "no greeting");
-    raw_send(newer,
-             (message){.type = MESSAGE_HELLO, .hello = {.magic = PROTOCOL_MAGIC, .version = 2}},
-             NULL);
-    REQUIRE_TEXT(raw_expect(newer, MESSAGE_ERROR).text, "upgrade the daemon");
     raw_close(rude);
-    raw_close(newer);
+    daemon_stop(&served);
+}
+
+/* As bytes, since neither the greeting nor the refusal may ever change. */
+TEST_CASES(a_client_of_another_protocol_is_told_what_to_restart, 2) {
+    start("");
+    char hello[32] = "\1\0\20\0\4\0\0\0astd\1\0\0\0\1\0\0\0\0\0\0\0game";
+    if (_i)
+        hello[12] = PROTOCOL_VERSION + 1;
+    raw_client *raw = raw_connect(served.socket);
+    ck_assert(packet_send(raw->socket, hello, sizeof hello, -1));
+    REQUIRE_TEXT(raw_next(raw).text, _i ? "restart the daemon" : "restart the client");
+    ck_assert_mem_eq(raw->packet, "\101\0\20\0", 4);
+    ck_assert_mem_eq(raw->packet + 16, "\6\0\0\0", 4);
+    raw_close(raw);
     daemon_stop(&served);
 }
 
@@ -159,60 +169,6 @@ TEST(a_restored_cell_past_the_limit_is_refused_and_not_offered) {
     message answer = raw_next(raw);
     ck_assert_int_eq(answer.type, MESSAGE_FAILED);
     ck_assert_int_eq(answer.outcome.status, ASSETD_LIMIT);
-    raw_close(raw);
-    daemon_stop(&served);
-}
-
-static size_t from_hex(const char *text, char *bytes) {
-    size_t count = 0;
-    for (; *text; text++) {
-        if (*text != ' ') {
-            bytes[count++] = (char)strtol((char[]){text[0], text[1], 0}, NULL, 16);
-            text++;
-        }
-    }
-    return count;
-}
-
-/* Both are written out again, so that a body which has grown at its end still compares. */
-static void require_message(raw_client *raw, const char *bytes, size_t size_bytes) {
-    message expected, got;
-    error error;
-    REQUIRE(message_read(bytes, size_bytes, &(size_t){0}, &expected, &error));
-    got = raw_expect(raw, expected.type);
-    if (got.type == MESSAGE_READY) {
-        REQUIRE(got.ready.version != 0);
-        got.ready.version = 0;
-    }
-    char again[PROTOCOL_PACKET_BYTES];
-    message_write(&got, again);
-    uint16_t body_bytes;
-    memcpy(&body_bytes, bytes + 2, sizeof body_bytes);
-    if (memcmp(again + 8, bytes + 8, body_bytes) != 0 ||
-        memcmp(got.text, expected.text, MIN(got.text_bytes + 1, expected.text_bytes)) != 0)
-        test_fail(__FILE__, __LINE__, "a message of type %d differs", got.type);
-}
-
-TEST(the_messages_of_protocol_1_still_mean_the_same) {
-    enter_scratch();
-    write_text("content/a", "hello");
-    write_text("manifest.json",
-               "{\"version\": 1, \"groups\": {\"g\": [\"a\"]},"
-               " \"cells\": {\"c\": {\"min\": [0, 0], \"max\": [1, 1], \"needs\": [\"a\"]}}}");
-    served = daemon_start("--mount content --manifest manifest.json");
-    raw_client *raw = raw_connect(served.socket);
-    char bytes[1024], *rest = read_file(in_source("tests/samples/protocol-1.txt"), NULL);
-    int answers = 0;
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        if (line[0] == '>')
-            ck_assert(packet_send(raw->socket, bytes, from_hex(line + 1, bytes), -1));
-        if (line[0] == '>' && !raw->arena)
-            raw_take_welcome(raw);
-        if (line[0] == '<' && ++answers)
-            require_message(raw, bytes, from_hex(line + 1, bytes));
-    }
-    ck_assert_int_gt(answers, 8);
-    ck_assert_str_eq(raw->arena, "hello");
     raw_close(raw);
     daemon_stop(&served);
 }

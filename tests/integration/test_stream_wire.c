@@ -1,4 +1,4 @@
-/* Streams against a daemon that is short of memory, too old, or wrong. */
+/* Streams against a daemon that is short of memory, or wrong. */
 #include "assetd_stream.h"
 #include "base/array.h"
 #include "support/client_checks.h"
@@ -10,11 +10,10 @@ static mock_daemon mock;
 static assetd_client *client;
 static assetd_stream *stream;
 
-static void begin(uint64_t features, assetd_stream_options options) {
+static void begin(assetd_stream_options options) {
     enter_scratch();
     mock_start(&mock, "mock.sock", 1 << 20);
     fill_pattern(mock.arena, 1, WHOLE_BYTES);
-    mock.features = features;
     options.buffer_bytes = BUFFER_BYTES;
     REQUIRE(mock_connect(&mock, &client) == ASSETD_OK);
     REQUIRE(assetd_stream_open(client, "song", &options, &stream) == ASSETD_OK);
@@ -38,7 +37,7 @@ static void answer(message range, uint64_t size_bytes, uint32_t channels) {
 }
 
 TEST(a_frame_that_two_ranges_share_is_read_whole_and_the_deadline_follows_the_buffer) {
-    begin(FEATURE_RANGES | FEATURE_SOUNDS, (assetd_stream_options){.samples = true});
+    begin((assetd_stream_options){.samples = true});
     message first = next_range(0);
     ck_assert(first.acquire.form == FORM_SOUND && first.acquire.deadline_ms == 1);
     answer(first, CHUNK_BYTES, 3);
@@ -64,7 +63,7 @@ TEST(a_frame_that_two_ranges_share_is_read_whole_and_the_deadline_follows_the_bu
 
 TEST_CASES(a_stream_that_has_begun_waits_for_room_and_one_that_has_not_fails, 2) {
     assetd_status full = _i ? ASSETD_LIMIT : ASSETD_NO_ROOM;
-    begin(FEATURE_RANGES, (assetd_stream_options){0});
+    begin((assetd_stream_options){0});
     MOCK_SEND(&mock, .type = MESSAGE_FAILED, .text = "full",
               .outcome = {next_range(0).acquire.id, full});
     assetd_pump(client, 0);
@@ -78,25 +77,6 @@ TEST_CASES(a_stream_that_has_begun_waits_for_room_and_one_that_has_not_fails, 2)
     assetd_disconnect(client);
 }
 
-TEST(a_daemon_without_ranges_is_never_asked_for_one) {
-    begin(FEATURE_RANGES, (assetd_stream_options){0});
-    answer(next_range(0), CHUNK_BYTES, 0);
-    mock_die(&mock);
-    mock.features = 0;
-    mock_readmit(&mock, client);
-    REQUIRE_FAILURE(client, assetd_stream_status(stream, NULL), ASSETD_UNSUPPORTED,
-                    "update assetd");
-    char out[BUFFER_BYTES];
-    size_t copied;
-    ck_assert(assetd_stream_read(stream, out, sizeof out, &copied) == ASSETD_UNSUPPORTED &&
-              copied == CHUNK_BYTES);
-    ck_assert_int_eq(assetd_wait(client, assetd_acquire_range(client, "song", 1, 1, NULL), -1),
-                     ASSETD_UNSUPPORTED);
-    for (message next; (next = mock_next(&mock, client)).type != 0;)
-        ck_assert_int_ne(next.type, MESSAGE_ACQUIRE);
-    assetd_disconnect(client);
-}
-
 static const struct {
     uint64_t size_bytes;
     uint32_t channels;
@@ -107,7 +87,7 @@ static const struct {
              {CHUNK_BYTES, 1U << 31, "channels"}};
 
 TEST_CASES(a_wrong_answer_ends_the_stream, COUNT_OF(wrong)) {
-    begin(FEATURE_RANGES | FEATURE_SOUNDS, (assetd_stream_options){.samples = true});
+    begin((assetd_stream_options){.samples = true});
     answer(next_range(0), wrong[_i].size_bytes, wrong[_i].channels);
     REQUIRE_FAILURE(client, assetd_stream_status(stream, NULL), ASSETD_PROTOCOL,
                     wrong[_i].complaint);

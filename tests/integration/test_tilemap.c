@@ -401,7 +401,7 @@ static void read_everything(assetd_asset cell) {
     }
 }
 
-TEST(a_malformed_tilemap_never_leads_outside_its_bytes_and_an_old_daemon_has_none) {
+TEST(a_malformed_tilemap_never_leads_outside_its_bytes) {
     write_rich_map();
     begin(RICH_OPTIONS);
     assetd_asset member;
@@ -414,7 +414,6 @@ TEST(a_malformed_tilemap_never_leads_outside_its_bytes_and_an_old_daemon_has_non
     end();
 
     REQUIRE(mock_connect(&mock, &client) == ASSETD_OK);
-    REQUIRE_FAILURE(client, assetd_set_tilemaps(client, true), ASSETD_UNSUPPORTED, "update assetd");
     assetd_asset cell = assetd_acquire_group(client, "stands for a cell", NULL);
     uint64_t id = mock_next(&mock, client).acquire.id;
     MOCK_SEND(&mock, .type = MESSAGE_MEMBER, .text = TILEMAP_PATH, .place = {id, 0, served_bytes});

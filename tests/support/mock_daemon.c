@@ -55,13 +55,9 @@ static void *admit(void *argument) {
         return NULL;
     }
     REQUIRE(mock_next(mock, NULL).type == MESSAGE_HELLO);
-    message welcome = {
-        .type = MESSAGE_WELCOME,
-        .welcome = {PROTOCOL_MAGIC, PROTOCOL_VERSION, mock->arena_bytes, mock->features}};
+    message welcome = {.type = MESSAGE_WELCOME, .welcome.arena_bytes = mock->arena_bytes};
     REQUIRE(message_send(mock->socket, &welcome, mock->arena_file));
-    if (mock->features & FEATURE_LOCAL_ANSWERS)
-        REQUIRE(
-            message_send(mock->socket, &(message){.type = MESSAGE_COUNTERS}, mock->counters_file));
+    REQUIRE(message_send(mock->socket, &(message){.type = MESSAGE_COUNTERS}, mock->counters_file));
     return NULL;
 }
 

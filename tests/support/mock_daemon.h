@@ -11,8 +11,7 @@ typedef struct mock_daemon {
     char *arena; /* writable */
     size_t arena_bytes;
     const message *answer; /* to the greeting, in place of a welcome, and followed by a hang-up */
-    uint64_t features;     /* that the next welcome lists */
-    shared_counters *counters; /* sent with FEATURE_LOCAL_ANSWERS */
+    shared_counters *counters;
     int counters_file;
     size_t packet_bytes, cursor;
     char packet[PROTOCOL_PACKET_BYTES];

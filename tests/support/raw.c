@@ -70,7 +70,7 @@ message raw_expect(raw_client *client, message_type type) {
     }
 }
 
-void raw_take_welcome(raw_client *client) {
+static void take_welcome(raw_client *client) {
     int arena = -1;
     message welcome = next(client, &arena);
     REQUIRE(welcome.type == MESSAGE_WELCOME && arena >= 0);
@@ -79,6 +79,7 @@ void raw_take_welcome(raw_client *client) {
     client->arena = mmap(NULL, client->arena_bytes, PROT_READ, MAP_SHARED, arena, 0);
     REQUIRE(client->arena != MAP_FAILED);
     close(arena);
+    REQUIRE(raw_next(client).type == MESSAGE_COUNTERS);
 }
 
 raw_client *raw_greet(const char *socket) {
@@ -87,6 +88,6 @@ raw_client *raw_greet(const char *socket) {
              (message){.type = MESSAGE_HELLO,
                        .hello = {.magic = PROTOCOL_MAGIC, .version = PROTOCOL_VERSION}},
              "raw");
-    raw_take_welcome(client);
+    take_welcome(client);
     return client;
 }

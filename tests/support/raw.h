@@ -15,8 +15,7 @@ typedef struct raw_client {
 raw_client *raw_connect(const char *socket);
 void raw_close(raw_client *client);
 
-/* Sends the greeting, or takes the answer to one, or both. */
-void raw_take_welcome(raw_client *client);
+/* Connects, sends the greeting, and takes the answer. */
 raw_client *raw_greet(const char *socket);
 
 void raw_send(raw_client *client, message message, const char *text);

@@ -85,10 +85,8 @@ assetd_asset assetd_acquire(assetd_client *client, const char *path,
 
 assetd_asset assetd_acquire_range(assetd_client *client, const char *path, uint64_t offset_bytes,
                                   uint64_t size_bytes, const assetd_request *options) {
-    request_spec spec = {.flags = ACQUIRE_RANGE,
-                         .offset_bytes = offset_bytes,
-                         .size_bytes = size_bytes,
-                         .features = FEATURE_RANGES};
+    request_spec spec = {
+        .flags = ACQUIRE_RANGE, .offset_bytes = offset_bytes, .size_bytes = size_bytes};
     return client_acquire(client, &spec, path, options);
 }
 

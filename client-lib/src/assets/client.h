@@ -29,7 +29,7 @@
 
 /* What the layer above hears from this one. */
 typedef struct client_layer {
-    /* Takes each message that this layer does not know. Fails as inbox_receive says. */
+    /* Takes the messages about worlds. Fails as inbox_receive says. */
     bool (*receive)(assetd_client *client, const message *message, error *error);
     /* The daemon is gone, with all that it knew. */
     void (*restore)(assetd_client *client);
@@ -55,8 +55,8 @@ struct assetd_client {
     struct client_launcher *launcher; /* of a private daemon, in place of `address` */
     own_content own;
 
-    delivery delivery; /* for new requests and worlds */
-    uint64_t features; /* that the present daemon offers */
+    delivery delivery;   /* for new requests and worlds */
+    bool daemon_watches; /* the present daemon watches its content */
     local_state local;
     shared_index index;
     uint64_t looked_ns; /* when a stat or a listing last pumped */
@@ -96,7 +96,6 @@ struct assetd_client {
         outbox_mark unsent;
         uint64_t id;
         query_kind kind;
-        uint32_t flags;
         const char *argument;
         buffer *answer; /* NULL unless one is awaited */
         assetd_status status;

@@ -37,7 +37,7 @@ static bool greet(assetd_client *client, error *error) {
     bool connected = client->launcher
                          ? client_launcher_connect(client->launcher, &client->socket, error)
                          : greeting_dial(&client->address, &client->socket, error);
-    if (!connected || !greeting_send(client->socket, client->name, FEATURE_LOCAL_ANSWERS, error))
+    if (!connected || !greeting_send(client->socket, client->name, error))
         return false;
     client->state = CONNECTION_GREETING;
     return true;
@@ -50,8 +50,8 @@ static bool take_welcome(assetd_client *client, size_t packet_bytes, int arena, 
         return false;
     if (arena < 0)
         return FAIL(error, ASSETD_PROTOCOL, "what answered the greeting is not assetd");
-    client->features = answer.welcome.features;
-    client->local.counters_due = client->features & FEATURE_LOCAL_ANSWERS;
+    client->daemon_watches = answer.welcome.watches;
+    client->local.counters_due = true;
     client->mapping = client_mapping_open(arena, answer.welcome.arena_bytes, error);
     return client->mapping != NULL;
 }
@@ -78,6 +78,9 @@ static bool await_welcome(assetd_client *client, error *error) {
     else if (size == 0)
         error_set(error, ASSETD_NO_DAEMON, "the daemon at %s hung up without an answer",
                   client->address.sun_path);
+    else if (error->status == ASSETD_UNSUPPORTED && client->launcher)
+        error_set(error, ASSETD_UNSUPPORTED, "%s. The daemon is %s, which starts with this program",
+                  error->text, client_launcher_program(client->launcher));
     return false;
 }
 
@@ -88,6 +91,9 @@ bool connection_advance(assetd_client *client) {
                                             : await_welcome(client, &client->connection_error))
         return true;
     back_off(client);
+    /* Asking again would not change the daemon's protocol. */
+    if (client->connection_error.status == ASSETD_UNSUPPORTED)
+        connection_break(client, &client->connection_error);
     return false;
 }
 

@@ -2,7 +2,8 @@
  *
  *     WAITING -> GREETING -> OPEN -> BROKEN
  *        ^----------'---------'
- */
+ *
+ * A daemon of another protocol takes GREETING straight to BROKEN. */
 #ifndef ASSETS_CONNECTION_H
 #define ASSETS_CONNECTION_H
 
@@ -13,7 +14,7 @@ typedef enum connection_state {
     CONNECTION_WAITING,    /* no socket, until `retry_ns` */
     CONNECTION_GREETING,   /* HELLO is sent */
     CONNECTION_OPEN,
-    CONNECTION_BROKEN /* after an error: the socket stays open, and unused */
+    CONNECTION_BROKEN /* after an error: an open socket stays open, and unused */
 } connection_state;
 
 /* Takes one step towards CONNECTION_OPEN. It fails, with the cause in `connection_error`, if an

@@ -4,13 +4,13 @@
 
 assetd_asset assetd_acquire_image(assetd_client *client, const char *path,
                                   const assetd_request *options) {
-    request_spec spec = {.kind = LEASE_ASSET, .form = FORM_IMAGE, .features = FEATURE_IMAGES};
+    request_spec spec = {.kind = LEASE_ASSET, .form = FORM_IMAGE};
     return client_acquire(client, &spec, path, options);
 }
 
 assetd_asset assetd_acquire_sound(assetd_client *client, const char *path,
                                   const assetd_request *options) {
-    request_spec spec = {.kind = LEASE_ASSET, .form = FORM_SOUND, .features = FEATURE_SOUNDS};
+    request_spec spec = {.kind = LEASE_ASSET, .form = FORM_SOUND};
     return client_acquire(client, &spec, path, options);
 }
 
@@ -76,11 +76,7 @@ assetd_status assetd_set_delivery(assetd_client *client, assetd_delivery images,
     if ((unsigned)images > ASSETD_DELIVER_NOTHING || (unsigned)sounds > ASSETD_DELIVER_NOTHING)
         return client_fail(client, ASSETD_INVALID, "assetd_set_delivery: %d, %d is not a choice",
                            (int)images, (int)sounds);
-    delivery chosen = {(uint8_t)images, (uint8_t)sounds, client->delivery.tilemaps, 0};
-    if (delivery_features(chosen) & ~client->features)
-        return client_fail(client, ASSETD_UNSUPPORTED,
-                           "the daemon is older than this library, and only delivers bytes: update "
-                           "assetd, and restart it");
-    client->delivery = chosen;
+    client->delivery.images = (uint8_t)images;
+    client->delivery.sounds = (uint8_t)sounds;
     return ASSETD_OK;
 }

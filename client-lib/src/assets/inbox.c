@@ -180,8 +180,13 @@ static bool take_message(assetd_client *client, const message *message, error *e
             return true;
         }
         __attribute__((fallthrough));
-    default:
+    case MESSAGE_CELL:
+    case MESSAGE_CELL_LEAVE:
+    case MESSAGE_SETTLE:
         return !client->layer || client->layer->receive(client, message, error);
+    default:
+        return FAIL(error, ASSETD_PROTOCOL, "malformed packet: no answer has the type %u",
+                    (unsigned)message->type);
     }
 }
 

@@ -104,6 +104,10 @@ void client_launcher_leave(client_launcher *launcher) {
     free(launcher);
 }
 
+const char *client_launcher_program(const client_launcher *launcher) {
+    return launcher->arguments[0];
+}
+
 static void note_complaint(client_launcher *launcher, const message *complaint) {
     error cause, *all = &launcher->complaints;
     message_read_failure(complaint, &cause);

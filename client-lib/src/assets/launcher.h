@@ -19,6 +19,8 @@ void client_launcher_leave(client_launcher *launcher);
 /* Gives a socket to the daemon, which it starts if none is running. It does not wait for that. */
 bool client_launcher_connect(client_launcher *launcher, int *socket, error *error);
 
+const char *client_launcher_program(const client_launcher *launcher);
+
 /* Says why such a socket closed before its welcome. */
 void client_launcher_explain(client_launcher *launcher, error *error);
 

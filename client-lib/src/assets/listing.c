@@ -8,7 +8,7 @@
 #include <string.h>
 
 _Static_assert(sizeof(assetd_entry) == offsetof(assetd_entry, modified_s) + 2 * sizeof(uint64_t),
-               "the size of release 1.0");
+               "the ABI fixes its size");
 
 /* A buffer that one large listing grew is not kept. */
 enum { MOST_SPARE_BYTES = 65536 };
@@ -43,7 +43,7 @@ static const char *read_entry(const buffer *listing, size_t *at, bool detailed,
                             .is_folder = record.is_folder != 0};
     if (!entry->path)
         return "a path does not end";
-    if (!detailed || *at == listing->size_bytes)
+    if (!detailed)
         return NULL;
     stat_details details;
     if (!read_record(listing, at, &details, sizeof details) ||
@@ -56,12 +56,12 @@ static const char *read_entry(const buffer *listing, size_t *at, bool detailed,
 }
 
 static assetd_status read_listing(assetd_client *client, query_kind kind, size_t *count) {
-    bool detailed = kind == QUERY_STAT && (client->features & FEATURE_LOCAL_ANSWERS);
     for (size_t at = 0; at < client->listing.size_bytes; ++*count) {
         if (!array_reserve(&client->entries, &client->entry_capacity, *count + 1,
                            sizeof(assetd_entry)))
             return client_no_memory(client);
-        const char *flaw = read_entry(&client->listing, &at, detailed, &client->entries[*count]);
+        const char *flaw =
+            read_entry(&client->listing, &at, kind == QUERY_STAT, &client->entries[*count]);
         if (flaw)
             return client_fail(client, ASSETD_PROTOCOL, "malformed listing: %s", flaw);
     }
@@ -117,7 +117,7 @@ static assetd_status answer(assetd_client *client, query_kind kind, const char *
                                                 : list_locally(client, index, argument, records);
     if (status != ASSETD_PENDING)
         return status;
-    return client_query(client, kind, kind == QUERY_STAT ? QUERY_DETAILS : 0, argument, records);
+    return client_query(client, kind, argument, records);
 }
 
 assetd_status client_list(assetd_client *client, query_kind kind, const char *argument,

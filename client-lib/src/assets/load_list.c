@@ -105,9 +105,7 @@ static void schedule(const load_list *list, client_request *request) {
 
 /* The new request goes before the release of the old one, so that no load is cancelled. */
 static void ask(load_list *list, member *member) {
-    request_spec spec = {.form = (asset_form)(member->record[0] - '0'),
-                         .features = FEATURE_LOAD_LISTS,
-                         .owner = &member_owner};
+    request_spec spec = {.form = (asset_form)(member->record[0] - '0'), .owner = &member_owner};
     client_request *request = client_request_create(list->client, &spec, member->record + 1, 0);
     if (!request)
         return;
@@ -254,11 +252,7 @@ static assetd_status start(assetd_client *client, client_request *request) {
     list_init(&list->used);
     list_init(&list->spent);
     request->own.data = client_mapping_bytes(NULL, 0, 0);
-    if (!(client->features & FEATURE_LOAD_LISTS))
-        return client_fail(client, ASSETD_UNSUPPORTED,
-                           "the daemon is older than this library, and has no load lists: update "
-                           "assetd, and restart it");
-    assetd_status status = client_query(client, QUERY_LOAD_LIST, 0, request->name, &list->records);
+    assetd_status status = client_query(client, QUERY_LOAD_LIST, request->name, &list->records);
     if (status != ASSETD_OK || (status = read_members(list)) != ASSETD_OK)
         return status;
     list_append(&client->load_lists.all, &list->in_client);

@@ -13,9 +13,7 @@ uint64_t local_generation(const assetd_client *client) {
 static void write_barrier(assetd_client *client, outbox_mark *unsent) {
     (void)unsent;
     uint64_t id = LOCAL_BARRIER_ID | client->local.barrier_serial;
-    if (client->features & FEATURE_LOCAL_ANSWERS)
-        outbox_put(client,
-                   &(message){.type = MESSAGE_QUERY, .query = {.id = id, .kind = QUERY_STAT}});
+    outbox_put(client, &(message){.type = MESSAGE_QUERY, .query = {.id = id, .kind = QUERY_STAT}});
 }
 
 void local_mounts_changed(assetd_client *client) {

@@ -113,7 +113,6 @@ assetd_status own_content_send(assetd_client *client) {
         own_part *part = &own->parts[i];
         request_spec spec = {.kind = LEASE_MOUNT,
                              .flags = part->flags | (i + 1 < own->count ? ACQUIRE_MORE : 0),
-                             .features = FEATURE_NAMESPACES,
                              .owner = &owner};
         client_request *request = client_request_create(client, &spec, part->text, 0);
         if (!request)
@@ -139,10 +138,10 @@ static void send_absolute(const client_request *request, message *acquire) {
     acquire->text = request->owner_state;
 }
 
-static assetd_asset mount(assetd_client *client, request_spec spec, const char *path) {
+static assetd_asset mount(assetd_client *client, uint16_t flags, const char *path) {
     static const request_owner relative = {.state_bytes = PATH_BYTES, .describe = send_absolute};
     char absolute[PATH_BYTES];
-    spec.kind = LEASE_MOUNT;
+    request_spec spec = {.kind = LEASE_MOUNT, .flags = flags};
     if (client && !client->launcher && path && *path != '/') {
         error error;
         if (!make_absolute(path, absolute, &error)) {
@@ -160,10 +159,9 @@ static assetd_asset mount(assetd_client *client, request_spec spec, const char *
 }
 
 assetd_asset assetd_mount(assetd_client *client, const char *path) {
-    return mount(client, (request_spec){0}, path);
+    return mount(client, 0, path);
 }
 
 assetd_asset assetd_mount_below(assetd_client *client, const char *path) {
-    return mount(client, (request_spec){.flags = ACQUIRE_BELOW, .features = FEATURE_MOUNT_BELOW},
-                 path);
+    return mount(client, ACQUIRE_BELOW, path);
 }

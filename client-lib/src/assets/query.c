@@ -11,11 +11,10 @@ enum { PATIENCES = 3, PATIENCES_WITH_MOUNT = 40 };
 
 static void write_query(assetd_client *client, outbox_mark *unsent) {
     (void)unsent;
-    outbox_put(client,
-               &(message){.type = MESSAGE_QUERY,
-                          .text = client->query.argument,
-                          .text_bytes = strlen(client->query.argument),
-                          .query = {client->query.id, client->query.kind, client->query.flags}});
+    outbox_put(client, &(message){.type = MESSAGE_QUERY,
+                                  .text = client->query.argument,
+                                  .text_bytes = strlen(client->query.argument),
+                                  .query = {client->query.id, client->query.kind}});
 }
 
 void client_query_restore(assetd_client *client) {
@@ -75,10 +74,9 @@ static assetd_status await_answer(assetd_client *client) {
     }
 }
 
-assetd_status client_query(assetd_client *client, query_kind kind, uint32_t flags,
-                           const char *argument, buffer *answer) {
+assetd_status client_query(assetd_client *client, query_kind kind, const char *argument,
+                           buffer *answer) {
     client->query.kind = kind;
-    client->query.flags = flags;
     client->query.argument = argument;
     client->query.answer = answer;
     client_query_restore(client);

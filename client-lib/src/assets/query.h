@@ -6,8 +6,8 @@
 #include "protocol/protocol.h"
 
 /* Replaces what `answer` held. On failure assetd_last_error gives the cause. */
-assetd_status client_query(assetd_client *client, query_kind kind, uint32_t flags,
-                           const char *argument, buffer *answer);
+assetd_status client_query(assetd_client *client, query_kind kind, const char *argument,
+                           buffer *answer);
 void client_query_receive(assetd_client *client, const message *reply);
 
 /* Asks a new daemon again. */

@@ -23,30 +23,14 @@ static uint32_t remaining_ms(uint64_t deadline_ns) {
     return deadline_ns <= now_ns ? 1 : (uint32_t)((deadline_ns - now_ns - 1) / NS_PER_MS + 1);
 }
 
-/* The daemon is too old for it. Bytes that came from an earlier daemon stay, as they always do. */
-static void refuse(assetd_client *client, client_request *request) {
-    if (request->status == ASSETD_OK && request->spec.kind != LEASE_MOUNT)
-        return;
-    request->status = ASSETD_UNSUPPORTED;
-    request->unsupported = true;
-    client_request_announce(client, request, ASSETD_EVENT_FAILED, &client->error);
-}
-
 static void write_request(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, unsent);
     if (owner_of(request)->write) {
         owner_of(request)->write(request);
         return;
     }
-    bool may_be_set = request->spec.kind != LEASE_MOUNT && request->spec.kind != LEASE_CELL;
-    uint64_t features =
-        request->spec.features | (may_be_set ? delivery_features(request->delivery) : 0);
-    if (request->follows_failure && ((features | FEATURE_FOLLOWS_FAILURES) & ~client->features))
+    if (request->follows_failure && !client->daemon_watches)
         return;
-    if (features & ~client->features) {
-        refuse(client, request);
-        return;
-    }
     message acquire = {.type = MESSAGE_RESCHEDULE,
                        .acquire = {.id = lease_id(request),
                                    .kind = (uint16_t)request->spec.kind,
@@ -230,9 +214,6 @@ client_request *client_request_find(const assetd_client *client, uint64_t id) {
 const char *client_request_failure(const assetd_client *client, const client_request *request) {
     if (request->status <= ASSETD_PENDING)
         return "";
-    if (request->unsupported)
-        return "the daemon is older than this library, and does not offer that: update assetd, and "
-               "restart it";
     return request->failure ? request->failure : client->connection_error.text;
 }
 
@@ -244,7 +225,7 @@ void client_request_follow_failure(assetd_client *client, client_request *reques
         (status == ASSETD_NOT_FOUND || status == ASSETD_IO || status == ASSETD_DAMAGED ||
          status == ASSETD_DENIED || status == ASSETD_UNSUPPORTED);
     request->own.version = content;
-    if (request->follows_failure && (client->features & FEATURE_FOLLOWS_FAILURES))
+    if (request->follows_failure && client->daemon_watches)
         client_request_queue(client, request);
 }
 

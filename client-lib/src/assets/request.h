@@ -25,7 +25,6 @@ typedef struct request_spec {
     asset_form form;
     uint16_t flags;                    /* ACQUIRE_BELOW, or those of a range */
     uint64_t offset_bytes, size_bytes; /* of a range */
-    uint64_t features;                 /* a daemon that lacks one gives ASSETD_UNSUPPORTED */
     const request_owner *owner;        /* or NULL */
 } request_spec;
 
@@ -53,8 +52,7 @@ struct client_request {
     request_spec spec;
     delivery delivery;
     assetd_status status;
-    char *failure; /* or NULL: see client_request_failure */
-    bool unsupported;
+    char *failure;        /* or NULL: see client_request_failure */
     bool follows_failure; /* the daemon is to say when its content changes */
     list in_client;
 

@@ -93,12 +93,10 @@ static bool stay_quiet(client_request *chunk, error *error) {
 /* Due when half of what is buffered has played. The rest covers the wait for the next pump. */
 static void ask_for_chunk(assetd_stream *stream) {
     static const request_owner owner = {.notify = stay_quiet};
-    bool samples = stream->options.samples;
-    request_spec spec = {.form = samples ? FORM_SOUND : FORM_BYTES,
+    request_spec spec = {.form = stream->options.samples ? FORM_SOUND : FORM_BYTES,
                          .flags = ACQUIRE_RANGE | ACQUIRE_STREAMED,
                          .offset_bytes = stream->next_bytes,
                          .size_bytes = chunk_bytes(stream),
-                         .features = FEATURE_RANGES | (samples ? FEATURE_SOUNDS : 0),
                          .owner = &owner};
     stream->chunk = client_request_create(stream->client, &spec, stream->path, 0);
     if (!stream->chunk)

@@ -36,10 +36,8 @@ static inline const char *read_text(reader *reader, uint64_t at) {
     return at != 0 && reader->sound ? reader->request->own.data + at : "";
 }
 
-static inline bool has_array(const reader *reader, uint32_t at, uint32_t count, size_t item_bytes,
-                             size_t least_bytes) {
-    return count == 0 ||
-           (item_bytes >= least_bytes && spans(reader, at, (uint64_t)count * item_bytes));
+static inline bool has_array(const reader *reader, uint32_t at, uint32_t count, size_t item_bytes) {
+    return count == 0 || spans(reader, at, (uint64_t)count * item_bytes);
 }
 
 static inline bool open_reader(reader *reader, const client_request *request) {
@@ -48,13 +46,10 @@ static inline bool open_reader(reader *reader, const client_request *request) {
     reader->sound = request->own.data[request->own.size_bytes] == '\0';
     read_record(reader, 0, &reader->header, sizeof reader->header);
     return reader->sound &&
-           has_array(reader, header->nodes_at, header->node_count, header->node_bytes,
-                     sizeof(blueprint_node)) &&
-           has_array(reader, header->values_at, header->value_count, header->value_bytes,
-                     sizeof(blueprint_value)) &&
-           has_array(reader, header->keys_at, header->key_count, header->key_bytes,
-                     sizeof(blueprint_key)) &&
-           has_array(reader, header->pools_at, header->pool_count, sizeof(uint32_t), 0);
+           has_array(reader, header->nodes_at, header->node_count, sizeof(blueprint_node)) &&
+           has_array(reader, header->values_at, header->value_count, sizeof(blueprint_value)) &&
+           has_array(reader, header->keys_at, header->key_count, sizeof(blueprint_key)) &&
+           has_array(reader, header->pools_at, header->pool_count, sizeof(uint32_t));
 }
 
 #define MALFORMED "the daemon's blueprint of \"%s\" is malformed"
@@ -90,8 +85,7 @@ static assetd_status no_such(assetd_client *client, const reader *reader, const 
 
 static inline void read_node(reader *reader, uint32_t index, blueprint_node *node) {
     const blueprint_header *header = &reader->header;
-    read_record(reader, header->nodes_at + (uint64_t)index * header->node_bytes, node,
-                sizeof *node);
+    read_record(reader, header->nodes_at + (uint64_t)index * sizeof *node, node, sizeof *node);
     if (node->parent < -1 || node->parent >= (int64_t)index ||
         node->descendant_count >= header->node_count - index ||
         (uint64_t)node->first_value + node->value_count > header->value_count ||
@@ -150,7 +144,7 @@ static void read_editor(reader *reader, uint32_t at, assetd_node *node) {
     if (editor.point_count == 0)
         return;
     reader->sound &= editor.points_at % sizeof(double) == 0 &&
-                     has_array(reader, editor.points_at, editor.point_count, 2 * sizeof(double), 0);
+                     has_array(reader, editor.points_at, editor.point_count, 2 * sizeof(double));
     if (reader->sound) {
         node->points = (const void *)(reader->request->own.data + editor.points_at);
         node->point_count = editor.point_count;
@@ -245,12 +239,10 @@ assetd_status assetd_blueprint_value(assetd_client *client, assetd_asset asset, 
         return no_such(client, &reader, "value of that node numbered", index, owner.value_count);
     blueprint_value record;
     blueprint_key key;
-    read_record(&reader,
-                header->values_at + ((uint64_t)owner.first_value + index) * header->value_bytes,
+    read_record(&reader, header->values_at + ((uint64_t)owner.first_value + index) * sizeof record,
                 &record, sizeof record);
     reader.sound &= record.key < header->key_count;
-    read_record(&reader, header->keys_at + (uint64_t)record.key * header->key_bytes, &key,
-                sizeof key);
+    read_record(&reader, header->keys_at + (uint64_t)record.key * sizeof key, &key, sizeof key);
     *value = plain;
     value->component = read_text(&reader, key.component_at);
     value->field = read_text(&reader, key.field_at);

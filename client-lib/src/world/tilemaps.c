@@ -10,14 +10,9 @@
 
 assetd_status assetd_set_tilemaps(assetd_client *client, bool on) {
     assetd_status status = client_check_usable(client);
-    if (status != ASSETD_OK)
-        return status;
-    if (on && !(client->features & FEATURE_TILEMAPS))
-        return client_fail(client, ASSETD_UNSUPPORTED,
-                           "the daemon is older than this library, and has no tilemaps: update "
-                           "assetd, and restart it");
-    client->delivery.tilemaps = on;
-    return ASSETD_OK;
+    if (status == ASSETD_OK)
+        client->delivery.tilemaps = on;
+    return status;
 }
 
 /* The bytes are shared with another process, so each record is copied before it is checked. A read
@@ -48,8 +43,7 @@ static void read_record(reader *reader, uint64_t at, void *record, size_t size_b
 
 static void read_item(reader *reader, tilemap_array array, uint32_t index, void *record,
                       size_t size_bytes) {
-    reader->sound &= array.item_bytes >= size_bytes;
-    read_record(reader, array.at + (uint64_t)index * array.item_bytes, record, size_bytes);
+    read_record(reader, array.at + (uint64_t)index * size_bytes, record, size_bytes);
 }
 
 /* The zero byte after a view ends any text that starts inside it. */
@@ -98,7 +92,7 @@ static assetd_status read_asked(reader *reader, const char *what, tilemap_array 
 }
 
 static assetd_properties properties_of(const reader *reader, tilemap_array values) {
-    return (assetd_properties){values.count, {reader->section_at, values.at, values.item_bytes}};
+    return (assetd_properties){values.count, {reader->section_at, values.at}};
 }
 
 static assetd_tile_image image_of(reader *reader, tilemap_image image) {
@@ -222,11 +216,11 @@ assetd_status assetd_tilemap_tileset(assetd_client *client, assetd_asset cell, u
 
 /* For an array that is sorted by the number which starts each item. Returns how many items have a
  * number up to `most`. */
-static uint32_t count_up_to(reader *reader, tilemap_array array, uint32_t most) {
+static uint32_t count_up_to(reader *reader, tilemap_array array, size_t item_bytes, uint32_t most) {
     uint32_t low = 0, high = array.count;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2, number;
-        read_item(reader, array, middle, &number, sizeof number);
+        read_record(reader, array.at + (uint64_t)middle * item_bytes, &number, sizeof number);
         if (number <= most)
             low = middle + 1;
         else
@@ -239,7 +233,7 @@ static uint32_t count_up_to(reader *reader, tilemap_array array, uint32_t most) 
  * false if the tileset has no such tile. */
 static bool find_tile(reader *reader, const tilemap_tileset *set, uint32_t index,
                       tilemap_tile *tile) {
-    uint32_t count = count_up_to(reader, set->tiles, index);
+    uint32_t count = count_up_to(reader, set->tiles, sizeof *tile, index);
     if (count > 0)
         read_item(reader, set->tiles, count - 1, tile, sizeof *tile);
     bool has_record = count > 0 && tile->index == index;
@@ -264,7 +258,8 @@ assetd_status assetd_tilemap_tile(assetd_client *client, assetd_asset cell, uint
     if (status != ASSETD_OK)
         return status;
     id &= ASSETD_TILE_ID_MASK;
-    uint32_t count = id ? count_up_to(&reader, reader.header.tilesets, id) : 0;
+    uint32_t count =
+        id ? count_up_to(&reader, reader.header.tilesets, sizeof(tilemap_section), id) : 0;
     tilemap_section section = {0};
     tilemap_tileset set = {0};
     if (count > 0) {
@@ -331,7 +326,7 @@ assetd_status assetd_tilemap_value(assetd_client *client, assetd_asset cell,
     if (!properties)
         return client_check_given(client, properties, "the properties");
     reader.section_at = properties->reserved[0];
-    tilemap_array values = {properties->reserved[1], properties->count, properties->reserved[2], 0};
+    tilemap_array values = {properties->reserved[1], properties->count};
     tilemap_value in;
     status = read_asked(&reader, "property", values, index, &in, sizeof in);
     if (status != ASSETD_OK)

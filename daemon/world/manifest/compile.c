@@ -117,25 +117,22 @@ static uint32_t add_table(compiler *compiler, const buffer *records, size_t reco
 
 static void add_tables(compiler *compiler, blueprint_header *header) {
     header->values_at =
-        add_table(compiler, &compiler->values.bytes, header->value_bytes, &header->value_count);
+        add_table(compiler, &compiler->values.bytes, sizeof(blueprint_value), &header->value_count);
     /* An empty run starts where no other does, since equal starts promise equal values. */
     blueprint_node *nodes = (blueprint_node *)(void *)compiler->nodes.data;
     for (size_t i = 0; i < compiler->nodes.size_bytes / sizeof *nodes; i++)
         if (nodes[i].value_count == 0)
             nodes[i].first_value = header->value_count;
     header->nodes_at =
-        add_table(compiler, &compiler->nodes, header->node_bytes, &header->node_count);
+        add_table(compiler, &compiler->nodes, sizeof(blueprint_node), &header->node_count);
     header->keys_at =
-        add_table(compiler, &compiler->keys.bytes, header->key_bytes, &header->key_count);
+        add_table(compiler, &compiler->keys.bytes, sizeof(blueprint_key), &header->key_count);
     header->pools_at = add_table(compiler, &compiler->pools, sizeof(uint32_t), &header->pool_count);
 }
 
 static bool write_blueprint(compiler *compiler, definition *definition) {
     blueprint_header header = {.pool_warm = definition->pool_warm,
-                               .pool_max = definition->pool_max,
-                               .node_bytes = sizeof(blueprint_node),
-                               .value_bytes = sizeof(blueprint_value),
-                               .key_bytes = sizeof(blueprint_key)};
+                               .pool_max = definition->pool_max};
     buffer_add(&compiler->data.bytes, &header, sizeof header);
     header.name_at = intern_text(&compiler->data, definition->manifest_node->name);
     if (definition->cell) {

@@ -32,8 +32,7 @@ bool writer_finish(tilemap_writer *writer, const void *header, size_t header_byt
 }
 
 tilemap_array writer_add_array(tilemap_writer *writer, buffer *records, size_t item_bytes) {
-    tilemap_array array = {.count = (uint32_t)(records->size_bytes / item_bytes),
-                           .item_bytes = (uint32_t)item_bytes};
+    tilemap_array array = {.count = (uint32_t)(records->size_bytes / item_bytes)};
     writer->data.bytes.failed |= records->failed;
     if (array.count > 0)
         array.at = intern_bytes(&writer->data, records->data, records->size_bytes, 8);
