@@ -25,6 +25,8 @@ struct server {
     services services;
     loop loop;
     trace trace;
+    spaces spaces;
+    moves moves;
     worlds worlds;
     clients clients;
     changes changes;
@@ -103,7 +105,7 @@ static uint64_t step(void *user) {
     uint64_t worlds_due_ns = step_worlds(server, store);
     changes_step(&server->changes);
     loader_wake(loader);
-    reloader_count_clients(server->services.reloader, server->clients.count);
+    spaces_count_clients(&server->spaces, server->clients.count);
     uint64_t connections_due_ns = connections_flush(&server->sessions.connections);
 
     uint64_t now_ns = read_clock(store);
@@ -210,9 +212,12 @@ static bool open_parts(server *server, const settings *settings, error *error) {
                                   .started_ns = stopwatch_now_ns(),
                                   .loop = &server->loop,
                                   .trace = &server->trace,
+                                  .spaces = &server->spaces,
+                                  .moves = &server->moves,
                                   .worlds = &server->worlds,
                                   .clients = &server->clients};
     trace_init(&server->trace);
+    moves_init(&server->moves);
     if (!loop_open(&server->loop, error) ||
         !(services->background = background_create(&server->loop, error)))
         return false;
@@ -226,9 +231,14 @@ static bool open_parts(server *server, const settings *settings, error *error) {
     cells_init_worlds(&server->worlds, services->store);
     sessions_init(&server->sessions, services);
     arrivals_init(&server->arrivals, &server->sessions);
+    server->spaces = (spaces){.settings = settings,
+                              .background = services->background,
+                              .published = use_snapshot,
+                              .user = server};
     services->census_taker = census_taker_create(&server->clients, &server->loop);
     return (services->census_taker || fail_no_memory(error)) && handle_signals(server, error) &&
-           loader_open(services->loader, &server->loop, error);
+           loader_open(services->loader, &server->loop, error) &&
+           spaces_open(&server->spaces, error);
 }
 
 server *server_open(settings *settings, int argc, char *const *argv, buffer *problems) {
@@ -239,10 +249,10 @@ server *server_open(settings *settings, int argc, char *const *argv, buffer *pro
     thread_defer_to_games();
     made->watchdog_period_ns = notify_watchdog_ns();
     error error = {0};
-    reloader_host host = {made, use_snapshot, is_compared, note_reload, note_parts_failed};
+    reloader_host host = {&made->loop, &made->spaces, &made->moves,     made,
+                          is_compared, note_reload,   note_parts_failed};
     if (open_parts(made, settings, &error) &&
-        (made->services.reloader = reloader_open(&host, &made->loop, made->services.background,
-                                                 settings, argc, argv, problems)) &&
+        (made->services.reloader = reloader_open(&host, settings, argc, argv, problems)) &&
         listen_for_clients(made, settings, &error)) {
         own_heap_trim();
         return made;
@@ -277,6 +287,8 @@ static void close_parts(server *server) {
         loop_do_chores(&server->loop, NEVER_NS);
     census_taker_destroy(services->census_taker);
     reloader_close(services->reloader);
+    moves_free(&server->moves);
+    space_release(server->spaces.own);
     clients_free(&server->clients);
     loader_close(services->loader);
     origin_close_with(NULL);

@@ -237,6 +237,12 @@ void watch_read(watch *watch, uint64_t now_ns) {
     read_doubts(watch);
 }
 
+bool watch_is_due(watch *watch, uint64_t now_ns) {
+    if (watch)
+        watch_read(watch, now_ns);
+    return watch && watch_due_ns(watch) <= now_ns;
+}
+
 typedef struct update {
     watch *watch;
     uint32_t id;

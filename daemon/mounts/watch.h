@@ -25,6 +25,9 @@ void watch_read(watch *watch, uint64_t now_ns);
 /* When to call watch_apply, or NEVER_NS. */
 uint64_t watch_due_ns(const watch *watch);
 
+/* Calls watch_read, and returns whether watch_apply has work. A NULL watch has none. */
+bool watch_is_due(watch *watch, uint64_t now_ns);
+
 typedef struct watch_changes {
     bool content, files;
 } watch_changes;

@@ -4,16 +4,6 @@
 #include "base/text.h"
 #include "system/log.h"
 
-void builder_init(builder *builder) {
-    *builder = (struct builder){0};
-    list_init(&builder->added_mounts);
-}
-
-void builder_free(builder *builder) {
-    watch_destroy(builder->watch);
-    builder->watch = NULL;
-}
-
 static bool add_problem(buffer *problems, const error *error) {
     buffer_printf(problems, "%s\n", error->text);
     return false;
@@ -42,18 +32,21 @@ static bool mount_one(catalog *catalog, const char *spec, mount_placing placing,
     return true;
 }
 
-static bool mount_all(builder *builder, catalog *fresh, const catalog *old,
-                      const settings *settings, error *error) {
+static bool mount_part(snapshot *fresh, part added, const snapshot *old, error *error) {
+    mount_placing placing = {.below = added.kind == PART_MOUNT_BELOW, .previous = old->catalog};
+    return mount_one(fresh->catalog, added.text, placing, &added.mount_id, error) &&
+           (snapshot_add_part(fresh, &added) || fail_no_memory(error));
+}
+
+static bool mount_all(snapshot *fresh, const snapshot *old, const settings *settings,
+                      error *error) {
+    mount_placing placing = {.previous = old ? old->catalog : NULL};
     for (size_t i = 0; i < settings->mounts.count; i++)
-        if (!mount_one(fresh, settings->mounts.items[i], (mount_placing){.previous = old}, NULL,
-                       error))
+        if (!mount_one(fresh->catalog, settings->mounts.items[i], placing, NULL, error))
             return false;
-    LIST_EACH (link, &builder->added_mounts) {
-        added_mount *added = CONTAINER_OF(link, added_mount, in_builder);
-        if (!mount_one(fresh, added->spec, (mount_placing){.below = added->below, .previous = old},
-                       &added->next_id, error))
+    for (size_t i = 0; old && i < old->part_count; i++)
+        if (!mount_part(fresh, old->parts[i], old, error))
             return false;
-    }
     return true;
 }
 
@@ -76,40 +69,40 @@ static bool read_manifests(watch **watch, snapshot *fresh, const settings *setti
            (follow(*watch, fresh, &error) || add_problem(problems, &error));
 }
 
-snapshot *builder_read_all(builder *builder, const snapshot *old, const settings *settings,
+snapshot *builder_read_all(watch **watch, const snapshot *old, const settings *settings,
                            buffer *problems) {
     error error;
     fail_no_memory(&error);
-    watch *watch = NULL;
+    struct watch *new_watch = NULL;
     snapshot *fresh = snapshot_create(settings);
     bool mounted =
-        fresh && mount_all(builder, fresh->catalog, old ? old->catalog : NULL, settings, &error);
-    if (mounted ? !read_manifests(&watch, fresh, settings, problems)
-                : !add_problem(problems, &error)) {
-        watch_destroy(watch);
+        (fresh && mount_all(fresh, old, settings, &error)) || add_problem(problems, &error);
+    if (!mounted || !read_manifests(&new_watch, fresh, settings, problems)) {
+        watch_destroy(new_watch);
         snapshot_destroy(fresh);
         return NULL;
     }
-    watch_destroy(builder->watch);
-    builder->watch = watch;
-    builder->manifest_behind = false;
-    LIST_EACH (link, &builder->added_mounts) {
-        added_mount *added = CONTAINER_OF(link, added_mount, in_builder);
-        added->id = added->next_id;
-    }
+    watch_destroy(*watch);
+    *watch = new_watch;
     return fresh;
 }
 
-snapshot *builder_apply_watch(builder *builder, const snapshot *old, const settings *settings,
+static snapshot *copy_own(const snapshot *old, const stack_change *change) {
+    snapshot *fresh = snapshot_stack(old, old, change);
+    if (fresh)
+        fresh->manifest_behind = old->manifest_behind;
+    return fresh;
+}
+
+snapshot *builder_apply_watch(watch *watch, const snapshot *old, const settings *settings,
                               buffer *problems) {
     uint64_t now_ns = stopwatch_now_ns();
-    watch_read(builder->watch, now_ns);
-    snapshot *fresh = watch_due_ns(builder->watch) <= now_ns ? snapshot_copy(old) : NULL;
+    snapshot *fresh = watch_is_due(watch, now_ns) ? copy_own(old, NULL) : NULL;
     if (!fresh)
         return NULL;
     error error;
     watch_changes changes;
-    if (!watch_apply(builder->watch, fresh->catalog, now_ns, &changes, &error)) {
+    if (!watch_apply(watch, fresh->catalog, now_ns, &changes, &error)) {
         add_problem(problems, &error);
     } else if (!changes.content && !changes.files) {
         snapshot_destroy(fresh);
@@ -118,38 +111,23 @@ snapshot *builder_apply_watch(builder *builder, const snapshot *old, const setti
     /* A manifest that was refused may only have lacked an asset that has now come. */
     if (changes.files ||
         (changes.content &&
-         (builder->manifest_behind || manifest_is_stale(fresh->manifest, fresh->catalog)))) {
-        builder->manifest_behind = !load_manifests(fresh, settings, problems);
-        if (!builder->manifest_behind && !follow(builder->watch, fresh, &error))
+         (fresh->manifest_behind || manifest_is_stale(fresh->manifest, fresh->catalog)))) {
+        fresh->manifest_behind = !load_manifests(fresh, settings, problems);
+        if (!fresh->manifest_behind && !follow(watch, fresh, &error))
             add_problem(problems, &error);
     }
     return fresh;
 }
 
-static snapshot *end_remount(builder *builder, snapshot *fresh) {
-    error error;
-    if (!follow(builder->watch, fresh, &error))
-        log_line("%s", error.text);
-    return fresh;
-}
-
-snapshot *builder_mount(builder *builder, const snapshot *old, added_mount *mount, error *error) {
+snapshot *builder_restack(watch *watch, const snapshot *old, const stack_change *change,
+                          error *error) {
     fail_no_memory(error);
-    snapshot *fresh = snapshot_copy(old);
-    mount_placing placing = {.below = mount->below, .previous = old->catalog};
-    if (!fresh || !mount_one(fresh->catalog, mount->spec, placing, &mount->id, error)) {
+    snapshot *fresh = copy_own(old, change);
+    if (!fresh || (change->kind == CHANGE_ADD && !mount_part(fresh, change->part, old, error))) {
         snapshot_destroy(fresh);
         return NULL;
     }
-    list_append(&builder->added_mounts, &mount->in_builder);
-    return end_remount(builder, fresh);
-}
-
-snapshot *builder_unmount(builder *builder, const snapshot *old, added_mount *mount) {
-    snapshot *fresh = snapshot_copy(old);
-    if (!fresh)
-        return NULL;
-    catalog_unmount(fresh->catalog, mount->id);
-    list_remove(&mount->in_builder);
-    return end_remount(builder, fresh);
+    if (!follow(watch, fresh, error))
+        log_line("%s", error->text);
+    return fresh;
 }

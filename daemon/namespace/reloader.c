@@ -3,12 +3,11 @@
 #include "base/array.h"
 #include "base/stopwatch.h"
 #include "namespace/builder.h"
-#include "namespace/overlays.h"
+#include "namespace/restack.h"
 #include "system/log.h"
 #include "system/notify.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* After an allocation failed. */
 #define RETRY_NS (100 * NS_PER_MS)
@@ -17,29 +16,8 @@ typedef enum operation {
     OPERATION_NONE,
     OPERATION_RELOAD,
     OPERATION_WATCH,
-    OPERATION_MOUNT,
-    OPERATION_UNMOUNT,
-    OPERATION_OVERLAY_WATCH,
     OPERATION_MOVE
 } operation;
-
-struct game_mount {
-    added_mount added;
-    bool is_mounted, is_unwanted;
-    mount_waiter *waiter;
-    list in_queue;
-    char spec[];
-};
-
-/* A client's way from one namespace to another. */
-typedef struct move {
-    space *from;
-    stack_change change;
-    bool is_passing;
-    stack_waiter *waiter; /* or NULL, once the client has gone */
-    list in_queue;
-    char text[];
-} move;
 
 typedef struct watch_listener {
     uv_poll_t *poll;
@@ -48,19 +26,12 @@ typedef struct watch_listener {
 
 struct reloader {
     reloader_host host;
-    loop *loop;
-    background *background;
     settings *settings;
     int argc;
     char *const *argv;
-    space *space; /* the daemon's own */
-    list made_spaces;
-    uint64_t generation, last_space_id;
-    size_t client_count;
 
-    bool reload_is_due, base_was_watched_last;
-    list mount_queue, move_queue;
-    watch_listener base_watch, overlay_watch;
+    bool reload_is_due;
+    watch_listener own_listener, overlay_listener;
     uint64_t retry_ns;
     uint64_t count;
     error last_error;
@@ -68,14 +39,13 @@ struct reloader {
     operation operation, last_operation;
     bool is_building; /* while this is set, the rest is the background thread's */
     task task;
-    builder builder;
+    watch *watch; /* of the daemon's own snapshot, or NULL */
     overlays overlays;
-    move *move;
-    game_mount *mount;
-    settings wanted;
-    snapshot *built;
+    restacking restacking; /* of a move */
+    settings wanted;       /* by a reload */
+    const snapshot *old;   /* the daemon's own */
+    snapshot *built;       /* to take its place, or NULL */
     buffer problems;
-    error mount_error;
 };
 
 static snapshot *read_all(reloader *reloader) {
@@ -86,57 +56,30 @@ static snapshot *read_all(reloader *reloader) {
     }
     const char *fixed = settings_needing_restart(reloader->settings, &reloader->wanted);
     if (!fixed)
-        return builder_read_all(&reloader->builder, reloader->space->snapshot, &reloader->wanted,
+        return builder_read_all(&reloader->watch, reloader->old, &reloader->wanted,
                                 &reloader->problems);
     buffer_printf(&reloader->problems, "%s changes only at a start; put it back, or restart\n",
                   fixed);
     return NULL;
 }
 
-static snapshot *build_base(reloader *reloader, const snapshot *old) {
-    builder *builder = &reloader->builder;
-    if (reloader->operation == OPERATION_RELOAD)
-        return read_all(reloader);
-    if (reloader->operation == OPERATION_WATCH)
-        return builder_apply_watch(builder, old, reloader->settings, &reloader->problems);
-    if (reloader->operation == OPERATION_MOUNT)
-        return builder_mount(builder, old, &reloader->mount->added, &reloader->mount_error);
-    return builder_unmount(builder, old, &reloader->mount->added);
-}
-
 static void build(task *task) {
     reloader *reloader = CONTAINER_OF(task, struct reloader, task);
-    const snapshot *old = reloader->space->snapshot;
-    bool is_reload = reloader->operation == OPERATION_RELOAD;
-    if (reloader->operation == OPERATION_MOVE)
-        overlays_change(&reloader->overlays, old, reloader->move->from->snapshot,
-                        &reloader->move->change, reloader->settings);
-    else if (reloader->operation == OPERATION_OVERLAY_WATCH)
-        overlays_apply_watch(&reloader->overlays, old, reloader->settings);
-    else if ((reloader->built = build_base(reloader, old)))
-        overlays_rebase(&reloader->overlays, reloader->built, old, is_reload,
-                        is_reload ? &reloader->wanted : reloader->settings);
-}
-
-static void set_counts(const reloader *reloader, space *space) {
-    /* A client's own copies cannot be refused, so past about its limit on the heap it must ask. */
-    uint64_t heap_leases = reloader->settings->client_heap_bytes / 1024;
-    uint64_t most_leases =
-        MIN(reloader->settings->max_leases, heap_leases ? heap_leases : UINT64_MAX);
-    local_answers_set_counts(space->answers, most_leases, reloader->client_count);
-}
-
-static void publish(reloader *reloader, space *space, snapshot *fresh) {
-    uint64_t generation = ++reloader->generation;
-    snapshot_publish(fresh, generation,
-                     space == reloader->space ? generation : reloader->space->snapshot->generation,
-                     reloader->background);
-    set_counts(reloader, space);
-    /* The worlds use the old cells until the host has heard. */
-    snapshot *old = space->snapshot ? snapshot_retain(space->snapshot) : NULL;
-    space_use_snapshot(space, fresh);
-    reloader->host.published(reloader->host.user, space);
-    snapshot_release(old);
+    const snapshot *old = reloader->old;
+    restacking *job = &reloader->restacking;
+    if (reloader->operation == OPERATION_RELOAD) {
+        if ((reloader->built = read_all(reloader)))
+            overlays_reload(&reloader->overlays, reloader->built, &reloader->wanted);
+    } else if (reloader->operation == OPERATION_WATCH) {
+        reloader->built =
+            builder_apply_watch(reloader->watch, old, reloader->settings, &reloader->problems);
+        overlays_apply_watch(&reloader->overlays, reloader->built ? reloader->built : old, old,
+                             reloader->settings);
+    } else if (reloader->settings->is_private) {
+        reloader->built = builder_restack(reloader->watch, old, job->change, &job->error);
+    } else {
+        restack(job);
+    }
 }
 
 static void take_built(task *task) {
@@ -147,86 +90,44 @@ static void take_built(task *task) {
         if (reloader->built)
             *reloader->settings = reloader->wanted;
     }
+    spaces *spaces = reloader->host.spaces;
     if (reloader->built)
-        publish(reloader, reloader->space, reloader->built);
+        spaces_publish(spaces, spaces->own, reloader->built);
     for (size_t i = 0; i < reloader->overlays.count; i++) {
         const overlay *each = &reloader->overlays.all[i];
         if (each->built)
-            publish(reloader, each->space, each->built);
-        else if (reloader->built)
-            set_counts(reloader, each->space);
+            spaces_publish(spaces, each->space, each->built);
     }
 }
 
-/* Lists the namespaces for an operation. There is always room. */
-static void hold_overlays(reloader *reloader) {
-    overlays *overlays = &reloader->overlays;
-    LIST_EACH (link, &reloader->made_spaces) {
-        space *each = space_retain(CONTAINER_OF(link, space, in_all));
-        overlays->all[overlays->count++] = (overlay){.space = each, .old = each->snapshot};
-    }
-}
-
-static void release_overlays(overlays *overlays) {
-    while (overlays->count > 0) {
-        overlay *each = &overlays->all[--overlays->count];
-        buffer_free(&each->problems);
-        space_release(each->space);
-    }
-}
-
-static void free_move(move *move) {
-    if (!move)
-        return;
-    snapshot_destroy(move->change.built);
-    space_release(move->from);
-    free(move);
-}
-
-reloader *reloader_open(const reloader_host *host, loop *loop, background *background,
-                        settings *settings, int argc, char *const *argv, buffer *problems) {
+reloader *reloader_open(const reloader_host *host, settings *settings, int argc, char *const *argv,
+                        buffer *problems) {
     reloader *made = malloc(sizeof *made);
     if (!made)
         return NULL;
     *made = (reloader){.host = *host,
-                       .loop = loop,
-                       .background = background,
                        .settings = settings,
                        .argc = argc,
                        .argv = argv,
                        .task = {.run = build, .done = take_built}};
-    list_init(&made->mount_queue);
-    builder_init(&made->builder);
-    list_init(&made->move_queue);
-    list_init(&made->made_spaces);
-    error error;
-    if (!(made->space = space_create(0, NULL, background, &error)))
-        buffer_printf(problems, "%s\n", error.text);
-    snapshot *first =
-        made->space ? builder_read_all(&made->builder, NULL, settings, problems) : NULL;
+    snapshot *first = builder_read_all(&made->watch, NULL, settings, problems);
     if (!first) {
-        space_release(made->space);
         free(made);
         return NULL;
     }
-    publish(made, made->space, first);
+    spaces_publish(host->spaces, host->spaces->own, first);
     return made;
 }
 
 void reloader_close(reloader *reloader) {
     if (!reloader)
         return;
-    loop_unpoll(reloader->base_watch.poll);
-    loop_unpoll(reloader->overlay_watch.poll);
-    for (list *link; (link = list_take(&reloader->mount_queue));)
-        free(CONTAINER_OF(link, game_mount, in_queue));
-    free(reloader->mount);
+    loop_unpoll(reloader->own_listener.poll);
+    loop_unpoll(reloader->overlay_listener.poll);
     buffer_free(&reloader->problems);
-    builder_free(&reloader->builder);
-    free_move(reloader->move);
-    release_overlays(&reloader->overlays);
+    watch_destroy(reloader->watch);
+    snapshot_destroy(reloader->restacking.built);
     overlays_free(&reloader->overlays);
-    space_release(reloader->space);
     free(reloader);
 }
 
@@ -243,65 +144,31 @@ static void end_reload(reloader *reloader) {
     reloader->host.reloaded(reloader->host.user);
 }
 
-static void end_remount(reloader *reloader, uint64_t now_ns) {
-    game_mount *mount = reloader->mount;
-    reloader->mount = NULL;
-    mount->is_mounted = (reloader->operation == OPERATION_MOUNT) == (reloader->built != NULL);
-    if (mount->is_mounted && mount->is_unwanted) {
-        reloader->retry_ns = reloader->built ? 0 : now_ns + RETRY_NS;
-        list_append(&reloader->mount_queue, &mount->in_queue);
-        return;
-    }
-    mount_waiter *waiter = mount->waiter;
-    if (waiter) {
-        reloader_stop_waiting(waiter);
-        waiter->done(waiter,
-                     mount->is_mounted || mount->is_unwanted ? NULL : &reloader->mount_error);
-    }
-    if (!mount->is_mounted)
-        free(mount);
-}
-
-/* `to` is NULL after a failure. */
-static void answer_move(move *move, space *to) {
-    stack_waiter *waiter = move->waiter;
-    if (waiter && to)
-        to->is_passing &= move->is_passing;
-    if (waiter) {
-        waiter->move = NULL;
-        waiter->done(waiter, to, &move->change.error);
-    }
-    free_move(move);
-}
-
-/* Returns a reference to the namespace that the change has led to, or NULL. */
-static space *take_space(reloader *reloader, stack_change *change) {
+/* Returns a reference to the namespace that a move has led to, or NULL. */
+static space *take_space(reloader *reloader) {
+    spaces *spaces = reloader->host.spaces;
     overlays *overlays = &reloader->overlays;
-    if (!change->built)
-        return change->found ? space_retain(change->found->space) : NULL;
+    restacking *job = &reloader->restacking;
+    if (reloader->built)
+        return space_retain(spaces->own);
+    if (!job->built)
+        return job->found ? space_retain(job->found->space) : NULL;
     space *made = NULL;
     if (array_reserve(&overlays->all, &overlays->capacity, overlays->count + 1, sizeof(overlay)) ||
-        fail_no_memory(&change->error))
-        made = space_create(++reloader->last_space_id, &reloader->made_spaces, reloader->background,
-                            &change->error);
+        fail_no_memory(&job->error))
+        made = spaces_add(spaces, &job->error);
     if (made)
-        publish(reloader, made, change->built);
+        spaces_publish(spaces, made, job->built);
     else
-        snapshot_destroy(change->built);
-    change->built = NULL;
+        snapshot_destroy(job->built);
+    job->built = NULL;
     return made;
 }
 
 static void end_move(reloader *reloader, uint64_t now_ns) {
-    move *move = reloader->move;
-    reloader->move = NULL;
-    space *to = take_space(reloader, &move->change);
-    if (!to && move->waiter && !move->change.added.text) {
+    space *to = take_space(reloader);
+    if (!moves_end(reloader->host.moves, to, &reloader->restacking.error))
         reloader->retry_ns = now_ns + RETRY_NS;
-        list_append(&reloader->move_queue, &move->in_queue);
-        return;
-    }
-    answer_move(move, to);
     space_release(to);
 }
 
@@ -326,23 +193,23 @@ static void end_operation(reloader *reloader, uint64_t now_ns) {
         notify_ready();
     } else if (ended == OPERATION_MOVE) {
         end_move(reloader, now_ns);
-    } else if (ended == OPERATION_MOUNT || ended == OPERATION_UNMOUNT) {
-        end_remount(reloader, now_ns);
     } else if (reloader->built) {
         end_reload(reloader);
     }
     for (size_t i = 0; i < reloader->overlays.count; i++)
         report_overlay(reloader, &reloader->overlays.all[i]);
-    release_overlays(&reloader->overlays);
+    overlays_release(&reloader->overlays);
     reloader->operation = OPERATION_NONE;
 }
 
 static void start_operation(reloader *reloader, operation operation) {
-    hold_overlays(reloader);
+    spaces *spaces = reloader->host.spaces;
+    overlays_hold(&reloader->overlays, spaces);
+    reloader->old = spaces->own->snapshot;
     reloader->built = NULL;
     reloader->operation = operation;
     reloader->is_building = true;
-    background_post(reloader->background, TASK_CONTENT, &reloader->task);
+    background_post(spaces->background, TASK_CONTENT, &reloader->task);
 }
 
 static void stop_listening(watch_listener *listener) {
@@ -363,55 +230,47 @@ static uint64_t listen_to(reloader *reloader, watch_listener *listener, const wa
     if (!watch || listener->has_heard)
         return watch ? 0 : NEVER_NS;
     if (!listener->poll)
-        listener->poll =
-            loop_poll(reloader->loop, watch_descriptor(watch), UV_READABLE, on_watch, listener);
+        listener->poll = loop_poll(reloader->host.loop, watch_descriptor(watch), UV_READABLE,
+                                   on_watch, listener);
     return MIN(watch_due_ns(watch), listener->poll ? NEVER_NS : now_ns + RETRY_NS);
 }
 
-/* A client that is alone in its namespace takes that with it. The namespaces that clients pass
- * through count only against twice the limit, so that all who fit can return after a restart. */
-static bool may_build(const reloader *reloader, const move *move) {
-    size_t all = 0, settled = 0;
-    LIST_EACH (link, &reloader->made_spaces) {
-        const space *each = CONTAINER_OF(link, space, in_all);
-        bool stays = each != move->from || each->client_count > 1;
-        all += stays;
-        settled += stays && !each->is_passing;
-    }
-    uint64_t most = reloader->settings->max_namespaces;
-    return all < 2 * most && (move->is_passing || settled < most);
-}
-
-/* A client that gives up its last part needs nothing built. */
+/* Returns whether an operation has started. A client that gives up the last part of an overlay
+ * returns to the daemon's namespace, and needs none. */
 static bool start_move(reloader *reloader) {
-    for (list *link; (link = list_take(&reloader->move_queue));) {
-        move *next = CONTAINER_OF(link, move, in_queue);
-        stack_change *change = &next->change;
-        if (change->added.text || next->from->snapshot->part_count > 1) {
-            change->may_build = may_build(reloader, next);
-            reloader->move = next;
-            start_operation(reloader, OPERATION_MOVE);
-            return true;
+    spaces *spaces = reloader->host.spaces;
+    for (const move *next; (next = moves_start(reloader->host.moves));) {
+        const space *from = next->from;
+        if (next->change.kind == CHANGE_REMOVE && from != spaces->own &&
+            from->snapshot->part_count == 1) {
+            moves_end(reloader->host.moves, spaces->own, NULL);
+            continue;
         }
-        answer_move(next, reloader->space);
+        reloader->restacking =
+            (restacking){.overlays = &reloader->overlays,
+                         .settings = reloader->settings,
+                         .base = spaces->own->snapshot,
+                         .from = from ? from->snapshot : NULL,
+                         .change = &next->change,
+                         .may_build = spaces_have_room(spaces, from, next->change.is_passing)};
+        start_operation(reloader, OPERATION_MOVE);
+        return true;
     }
     return false;
 }
 
 /* Moves and watches take turns, so that neither can starve the other. */
 static uint64_t start_move_or_watch(reloader *reloader, uint64_t now_ns) {
-    uint64_t base_ns = listen_to(reloader, &reloader->base_watch, reloader->builder.watch, now_ns);
+    uint64_t own_ns = listen_to(reloader, &reloader->own_listener, reloader->watch, now_ns);
     uint64_t overlay_ns =
-        listen_to(reloader, &reloader->overlay_watch, reloader->overlays.watch, now_ns);
-    bool is_due = MIN(base_ns, overlay_ns) <= now_ns;
-    if ((!is_due || reloader->last_operation != OPERATION_MOVE) && start_move(reloader))
+        listen_to(reloader, &reloader->overlay_listener, reloader->overlays.watch, now_ns);
+    uint64_t due_ns = MIN(own_ns, overlay_ns);
+    if ((due_ns > now_ns || reloader->last_operation != OPERATION_MOVE) && start_move(reloader))
         return NEVER_NS;
-    if (!is_due)
-        return MIN(base_ns, overlay_ns);
-    bool is_base = base_ns <= now_ns && (overlay_ns > now_ns || !reloader->base_was_watched_last);
-    reloader->base_was_watched_last = is_base;
-    (is_base ? &reloader->base_watch : &reloader->overlay_watch)->has_heard = false;
-    start_operation(reloader, is_base ? OPERATION_WATCH : OPERATION_OVERLAY_WATCH);
+    if (due_ns > now_ns)
+        return due_ns;
+    reloader->own_listener.has_heard = reloader->overlay_listener.has_heard = false;
+    start_operation(reloader, OPERATION_WATCH);
     return NEVER_NS;
 }
 
@@ -424,113 +283,18 @@ uint64_t reloader_step(reloader *reloader, uint64_t now_ns) {
     }
     if (now_ns < reloader->retry_ns)
         return reloader->retry_ns;
-    if (reloader->reload_is_due) {
-        reloader->reload_is_due = false;
-        notify_reloading();
-        /* A reload replaces the watch. */
-        stop_listening(&reloader->base_watch);
-        start_operation(reloader, OPERATION_RELOAD);
-    } else if (!list_empty(&reloader->mount_queue)) {
-        reloader->mount = CONTAINER_OF(list_take(&reloader->mount_queue), game_mount, in_queue);
-        start_operation(reloader,
-                        reloader->mount->is_mounted ? OPERATION_UNMOUNT : OPERATION_MOUNT);
-    } else {
+    if (!reloader->reload_is_due)
         return start_move_or_watch(reloader, now_ns);
-    }
+    reloader->reload_is_due = false;
+    notify_reloading();
+    /* A reload replaces the watch. */
+    stop_listening(&reloader->own_listener);
+    start_operation(reloader, OPERATION_RELOAD);
     return NEVER_NS;
-}
-
-space *reloader_space(const reloader *reloader) {
-    return reloader->space;
-}
-
-const list *reloader_overlays(const reloader *reloader) {
-    return &reloader->made_spaces;
-}
-
-/* A needless write would take the generation out of every client's processor cache. */
-void reloader_count_clients(reloader *reloader, size_t count) {
-    if (count == reloader->client_count)
-        return;
-    reloader->client_count = count;
-    set_counts(reloader, reloader->space);
-    LIST_EACH (link, &reloader->made_spaces)
-        set_counts(reloader, CONTAINER_OF(link, space, in_all));
-}
-
-static move *queue_move(reloader *reloader, space *from, size_t text_bytes, stack_waiter *waiter) {
-    move *made = waiter->move = calloc(1, sizeof *made + text_bytes);
-    if (!made)
-        return NULL;
-    made->from = space_retain(from);
-    made->waiter = waiter;
-    list_append(&reloader->move_queue, &made->in_queue);
-    return made;
-}
-
-bool reloader_add_part(reloader *reloader, space *from, const part *added, bool is_passing,
-                       stack_waiter *waiter) {
-    size_t text_bytes = strlen(added->text) + 1;
-    move *made = queue_move(reloader, from, text_bytes, waiter);
-    if (!made)
-        return false;
-    made->is_passing = is_passing;
-    made->change.added = *added;
-    made->change.added.text = memcpy(made->text, added->text, text_bytes);
-    return true;
-}
-
-bool reloader_remove_part(reloader *reloader, space *from, size_t index, stack_waiter *waiter) {
-    move *made = queue_move(reloader, from, 0, waiter);
-    if (made)
-        made->change.removed = index;
-    return made != NULL;
-}
-
-void reloader_cancel_move(stack_waiter *waiter) {
-    move *move = waiter->move;
-    waiter->move = NULL;
-    if (move && list_linked(&move->in_queue)) {
-        list_remove(&move->in_queue);
-        free_move(move);
-    } else if (move) {
-        move->waiter = NULL;
-    }
 }
 
 void reloader_reload(reloader *reloader) {
     reloader->reload_is_due = true;
-}
-
-static void wait_for(game_mount *mount, mount_waiter *waiter) {
-    mount->waiter = waiter;
-    if (waiter)
-        waiter->mount = mount;
-}
-
-void reloader_stop_waiting(mount_waiter *waiter) {
-    if (waiter->mount)
-        waiter->mount->waiter = NULL;
-    waiter->mount = NULL;
-}
-
-game_mount *reloader_mount(reloader *reloader, const char *spec, bool below, mount_waiter *waiter) {
-    size_t spec_bytes = strlen(spec) + 1;
-    game_mount *made = malloc(sizeof *made + spec_bytes);
-    if (!made)
-        return NULL;
-    *made = (game_mount){.added = {.spec = made->spec, .below = below}};
-    memcpy(made->spec, spec, spec_bytes);
-    wait_for(made, waiter);
-    list_append(&reloader->mount_queue, &made->in_queue);
-    return made;
-}
-
-void reloader_unmount(reloader *reloader, game_mount *mount, mount_waiter *waiter) {
-    mount->is_unwanted = true;
-    wait_for(mount, waiter);
-    if (mount != reloader->mount && !list_linked(&mount->in_queue))
-        list_append(&reloader->mount_queue, &mount->in_queue);
 }
 
 const error *reloader_error(const reloader *reloader) {

@@ -63,10 +63,11 @@ static uint64_t place_of(const origin *origin) {
                        origin->prefix_bytes);
 }
 
-/* A loose file has no checksum. A blueprint's version is a hash of its bytes, which serves as one.
- * With no watch to announce a change, those who hold a loose file at one time share one version.
- * A kept version's file is of no family and no generation: it must neither become a newer file nor
- * stand in for one. */
+/* The family tells the store which other blobs may stand for this one. A zip's entry goes by its
+ * checksum, and so does a blueprint, whose version is a hash of its bytes. A loose file has no
+ * checksum, and goes by its path. With no watch, the path is pinned: all who hold the file at one
+ * time get the same bytes. A client that keeps a version must get exactly its own loose file, so
+ * that file has no family, and no generation to be compared by. */
 void source_describe(const blob_source *source, const snapshot *snapshot, wanted *wanted) {
     const entry *entry = &source->entry;
     bool is_loose = entry->origin->kind == ORIGIN_DIRECTORY;

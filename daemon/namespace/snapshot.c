@@ -69,15 +69,39 @@ bool snapshot_add_part(snapshot *snapshot, const part *added) {
                                                            own->kind == PART_MOUNT_BELOW));
 }
 
-snapshot *snapshot_stack(const snapshot *base, const part *parts, size_t count) {
+snapshot *snapshot_stack(const snapshot *base, const snapshot *from, const stack_change *change) {
     snapshot *made = snapshot_copy(base);
-    for (size_t i = 0; made && i < count; i++) {
-        if (!snapshot_add_part(made, &parts[i])) {
+    bool removes = change && change->kind != CHANGE_ADD;
+    for (size_t i = 0, owned = 0; made && i < from->part_count; i++) {
+        const part *each = &from->parts[i];
+        if (removes && each->owner == change->part.owner &&
+            (change->kind == CHANGE_REMOVE_ALL || owned++ == change->index)) {
+            catalog_unmount(made->catalog, each->mount_id);
+        } else if (!snapshot_add_part(made, each)) {
             snapshot_destroy(made);
             return NULL;
         }
     }
     return made;
+}
+
+static bool is_same_part(const part *a, const part *b) {
+    return a->kind == b->kind && a->version == b->version && strcmp(a->text, b->text) == 0;
+}
+
+const part *snapshot_find_part(const snapshot *in, const part *like) {
+    for (size_t i = 0; in && i < in->part_count; i++)
+        if (is_same_part(&in->parts[i], like))
+            return &in->parts[i];
+    return NULL;
+}
+
+bool snapshot_begins_with(const snapshot *longer, const snapshot *start) {
+    size_t same = 0;
+    while (same < longer->part_count && same < start->part_count &&
+           is_same_part(&longer->parts[same], &start->parts[same]))
+        same++;
+    return same == start->part_count;
 }
 
 bool snapshot_take_newer(snapshot *snapshot, const catalog *from) {
@@ -166,6 +190,18 @@ assetd_status snapshot_load_manifests(snapshot *snapshot, const settings *settin
     shared->manifest = loaded;
     use_manifest(snapshot, shared);
     return ASSETD_OK;
+}
+
+assetd_status snapshot_settle_manifests(snapshot *fresh, const snapshot *from, bool must_read,
+                                        const settings *settings, buffer *problems) {
+    if (snapshot_own_manifests(from))
+        snapshot_share_manifest(fresh, from);
+    if (!(must_read && snapshot_own_manifests(fresh)) &&
+        !manifest_is_stale(fresh->manifest, fresh->catalog))
+        return ASSETD_OK;
+    assetd_status status = snapshot_load_manifests(fresh, settings, problems);
+    fresh->manifest_behind = status != ASSETD_OK;
+    return status;
 }
 
 static void run_destruction(task *task) {

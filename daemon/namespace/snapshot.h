@@ -19,7 +19,21 @@ typedef struct part {
     uint64_t version; /* of its files if the client keeps a version, and otherwise 0 */
     catalog *mounts;  /* or NULL */
     bool is_behind;   /* the last reload could not read it */
+
+    /* A private daemon's parts are mounted straight into its own snapshot, and have no `mounts`. */
+    uint64_t owner;    /* the id of the client that added it. 0 in an overlay */
+    uint32_t mount_id; /* in the snapshot's catalog */
 } part;
+
+typedef enum change_kind { CHANGE_ADD, CHANGE_REMOVE, CHANGE_REMOVE_ALL } change_kind;
+
+/* What one client does to a stack of parts. */
+typedef struct stack_change {
+    change_kind kind;
+    part part;    /* to add. If it has a version, no other will do. A removal sets only `owner` */
+    size_t index; /* of the part to remove, counted among those of that owner */
+    bool is_passing; /* the client says that it will add more */
+} stack_change;
 
 typedef struct snapshot {
     catalog *catalog;
@@ -41,14 +55,23 @@ typedef struct snapshot {
 } snapshot;
 
 /* These are for the thread that builds it, and return NULL when out of memory. A new snapshot has
- * no mounts, and needs its manifests loaded. */
+ * no mounts, and needs its manifests loaded. A copy has the mounts, but not the list of parts. */
 snapshot *snapshot_create(const settings *settings);
 snapshot *snapshot_copy(const snapshot *base);
-snapshot *snapshot_stack(const snapshot *base, const part *parts, size_t count);
+
+/* A copy of `base`, with the parts of `from` on it, less those that `change` removes. `change` may
+ * be NULL. */
+snapshot *snapshot_stack(const snapshot *base, const snapshot *from, const stack_change *change);
 void snapshot_destroy(snapshot *snapshot);
 
 /* Copies the part, and adds its mounts. Returns false when out of memory. */
 bool snapshot_add_part(snapshot *snapshot, const part *added);
+
+/* Parts are the same if their kind, text and version are. `in` may be NULL. */
+const part *snapshot_find_part(const snapshot *in, const part *like);
+
+/* Whether its first parts are all those of `start`. */
+bool snapshot_begins_with(const snapshot *longer, const snapshot *start);
 
 /* As catalog_take_newer, for the parts too. */
 bool snapshot_take_newer(snapshot *snapshot, const catalog *from);
@@ -61,6 +84,11 @@ void snapshot_share_manifest(snapshot *snapshot, const struct snapshot *from);
  */
 assetd_status snapshot_load_manifests(snapshot *snapshot, const settings *settings,
                                       buffer *problems);
+
+/* Starts from the manifest of `from`, if a client's files are in that. Reads the manifests again if
+ * a mount overrides one of their files, or with `must_read` if it has manifests of its own. */
+assetd_status snapshot_settle_manifests(snapshot *fresh, const snapshot *from, bool must_read,
+                                        const settings *settings, buffer *problems);
 
 /* These are for the loop's thread. Publishing makes the first reference, and after the last the
  * snapshot is destroyed in the background. Releasing accepts NULL. */

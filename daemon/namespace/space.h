@@ -20,18 +20,41 @@ typedef struct space {
     list *all, in_all;  /* those that clients made, while they have a client */
 } space;
 
-/* It has one reference, and needs a snapshot. `all` is NULL for the daemon's own. */
-space *space_create(uint64_t id, list *all, background *background, error *error);
 space *space_retain(space *space);
 
 /* Accepts NULL. */
 void space_release(space *space);
 
-/* Takes over the reference to a published snapshot. */
-void space_use_snapshot(space *space, snapshot *snapshot);
-
 /* A client's link. It counts as a reference. */
 void space_join(space *space, list *client);
 void space_leave(space *space, list *client);
+
+/* Fill in the first four fields, and zero the rest. */
+typedef struct spaces {
+    const settings *settings;
+    background *background;
+    /* The namespace has a new snapshot. If it is the daemon's, the settings may be new too. */
+    void (*published)(void *user, space *space);
+    void *user;
+
+    space *own;
+    list overlays;
+    uint64_t generation, last_id;
+    size_t client_count;
+} spaces;
+
+/* These make the daemon's own namespace, and an overlay. Each has one reference, and needs a
+ * snapshot. */
+bool spaces_open(spaces *spaces, error *error);
+space *spaces_add(spaces *spaces, error *error);
+
+/* The namespace takes the snapshot over, with the next generation. */
+void spaces_publish(spaces *spaces, space *space, snapshot *fresh);
+
+/* Keeps the counters of every namespace current. */
+void spaces_count_clients(spaces *spaces, size_t count);
+
+/* Whether limits.namespaces allows a new overlay, for a client that leaves `from`. */
+bool spaces_have_room(const spaces *spaces, const space *from, bool is_passing);
 
 #endif

@@ -73,32 +73,29 @@ static json_t *describe_versions(const list *spaces) {
     return NULL;
 }
 
-json_t *report_status(const services *services, uint64_t leases) {
-    json_t *heap =
-        json_pack("{sI sI sI}", "allocated_bytes", whole(own_heap_bytes("stats.allocated")),
-                  "resident_bytes", whole(own_heap_bytes("stats.resident")), "counted_bytes",
-                  whole(store_heap_bytes(services->store)));
-    loader_figures figures = loader_read(services->loader);
-    const clients *clients = services->clients;
-    const store_counts *counts = &services->store->counts;
-    const error *error = reloader_error(services->reloader);
+json_t *report_status(const clients *clients, const spaces *spaces, loader *loader,
+                      const reloader *reloader, uint64_t started_ns, uint64_t leases) {
+    const store *store = clients->store;
+    json_t *heap = json_pack(
+        "{sI sI sI}", "allocated_bytes", whole(own_heap_bytes("stats.allocated")), "resident_bytes",
+        whole(own_heap_bytes("stats.resident")), "counted_bytes", whole(store_heap_bytes(store)));
+    loader_figures figures = loader_read(loader);
+    const store_counts *counts = &store->counts;
+    const error *error = reloader_error(reloader);
     return json_pack(
         "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so so}", "version",
         ASSETD_VERSION, "pid", getpid(), "uptime_ms",
-        whole((stopwatch_now_ns() - services->started_ns) / NS_PER_MS), "clients",
-        whole(clients->count - 1), "leases", whole(leases), "loads", whole(figures.loads),
-        "loaded_bytes", whole(figures.loaded_bytes), "load_failures", whole(figures.load_failures),
-        "hits", whole(counts->hits), "evictions", whole(counts->evictions), "refusals",
-        whole(counts->refusals), "reloads", whole(reloader_count(services->reloader)),
-        "reload_error", printable_string(error->status ? error->text : NULL), "memory",
-        describe_memory(services->store, loader_arena(services->loader),
-                        services->settings->cap_bytes),
-        "heap", heap, "queue", "assets", whole(counts->loading_blobs), "bytes",
-        whole(counts->loading_bytes), "budget", describe_budget(&figures, services->settings),
-        "stuck", describe_stuck(&figures.stuck), "mounts",
-        describe_mounts(reloader_space(services->reloader)->snapshot), "refused",
-        refusals_describe(), "content_versions",
-        describe_versions(reloader_overlays(services->reloader)));
+        whole((stopwatch_now_ns() - started_ns) / NS_PER_MS), "clients", whole(clients->count - 1),
+        "leases", whole(leases), "loads", whole(figures.loads), "loaded_bytes",
+        whole(figures.loaded_bytes), "load_failures", whole(figures.load_failures), "hits",
+        whole(counts->hits), "evictions", whole(counts->evictions), "refusals",
+        whole(counts->refusals), "reloads", whole(reloader_count(reloader)), "reload_error",
+        printable_string(error->status ? error->text : NULL), "memory",
+        describe_memory(store, loader_arena(loader), spaces->settings->cap_bytes), "heap", heap,
+        "queue", "assets", whole(counts->loading_blobs), "bytes", whole(counts->loading_bytes),
+        "budget", describe_budget(&figures, spaces->settings), "stuck",
+        describe_stuck(&figures.stuck), "mounts", describe_mounts(spaces->own->snapshot), "refused",
+        refusals_describe(), "content_versions", describe_versions(&spaces->overlays));
 }
 
 json_t *report_where(const snapshot *snapshot, const entry *entry) {
@@ -150,9 +147,8 @@ static json_t *describe_forms(const store *store, const snapshot *snapshot, cons
     return forms;
 }
 
-json_t *report_why(const services *services, const snapshot *snapshot, const entry *entry,
+json_t *report_why(const store *store, const snapshot *snapshot, const entry *entry,
                    json_t *where) {
-    const store *store = services->store;
     json_t *why = json_pack("{so sI ss so}", "path", printable_string(entry->path), "size_bytes",
                             whole(entry->size_bytes), "state",
                             state_name(find_blob(store, snapshot, entry, FORM_BYTES)), "forms",

@@ -3,15 +3,17 @@
 #ifndef REPORT_REPORT_H
 #define REPORT_REPORT_H
 
-#include "session/services.h"
+#include "load/loader.h"
+#include "namespace/reloader.h"
+#include "report/census.h"
 
 /* `leases` is the census's. */
-json_t *report_status(const services *services, uint64_t leases);
+json_t *report_status(const clients *clients, const spaces *spaces, loader *loader,
+                      const reloader *reloader, uint64_t started_ns, uint64_t leases);
 
 /* `entry` is the file in the snapshot. The first call may wait for the disk. The second completes
  * its result, on the loop's thread. */
 json_t *report_where(const snapshot *snapshot, const entry *entry);
-json_t *report_why(const services *services, const snapshot *snapshot, const entry *entry,
-                   json_t *where);
+json_t *report_why(const store *store, const snapshot *snapshot, const entry *entry, json_t *where);
 
 #endif

@@ -63,8 +63,7 @@ typedef struct request {
     bool ending;
     uint64_t compared_generation; /* the newest in which it is known not to have changed */
 
-    uint32_t world;           /* a cell's */
-    struct game_mount *mount; /* a mount's */
+    uint32_t world; /* a cell's */
     struct {
         bool cell, ready, changed, leave;
         size_t members, path_cursor;

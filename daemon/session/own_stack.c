@@ -23,8 +23,12 @@ static void move_to(own_stack *stack, space *to) {
     loop_add_chore(stack->services->loop, &stack->moving);
 }
 
-static void take_change(stack_waiter *waiter, space *to, const error *failure) {
-    own_stack *stack = CONTAINER_OF(waiter, own_stack, waiter);
+static bool is_mount(const part *part) {
+    return part->kind == PART_MOUNT || part->kind == PART_MOUNT_BELOW;
+}
+
+static void take_change(mover *mover, space *to, const error *failure) {
+    own_stack *stack = CONTAINER_OF(mover, own_stack, mover);
     store *store = stack->services->store;
     request *added = stack->adding;
     stack->adding = NULL;
@@ -33,11 +37,12 @@ static void take_change(stack_waiter *waiter, space *to, const error *failure) {
         lease_fail(store, &added->lease, failure->status, failure->text);
         return;
     }
-    move_to(stack, to);
+    if (to != stack->cells->client->space)
+        move_to(stack, to);
     if (!added)
         return;
-    const part *part = &to->snapshot->parts[stack->count];
-    stack->parts[stack->count++] = part->mounts ? added : NULL;
+    const part *part = &to->snapshot->parts[to->snapshot->part_count - 1];
+    stack->parts[stack->count++] = is_mount(part) ? added : NULL;
     if (!added->restored)
         lease_admit_empty(store, &added->lease);
     added->lease.version = part->version;
@@ -51,6 +56,9 @@ static part_kind kind_of(unsigned flags) {
 }
 
 static bool allow(const own_stack *stack, const part *added, error *error) {
+    if (stack->services->settings->is_private)
+        return is_mount(added) ||
+               FAIL(error, ASSETD_DENIED, "all clients of a private daemon have the same content");
     if (added->kind == PART_VERSION)
         return (stack->count == 0 && !*added->text) ||
                FAIL(error, ASSETD_INVALID, "a content version comes first, and has no name");
@@ -64,36 +72,40 @@ static bool allow(const own_stack *stack, const part *added, error *error) {
            FAIL(error, ASSETD_INVALID, "this client has named its manifests already");
 }
 
+static bool ask(own_stack *stack, stack_change change) {
+    const client *client = stack->cells->client;
+    change.part.owner = stack->services->settings->is_private ? client->id : 0;
+    stack->mover.done = take_change;
+    return moves_add(stack->services->moves, &stack->mover, client->space, change);
+}
+
 bool own_stack_add(own_stack *stack, request *request, const message *acquire, error *error) {
-    part added = {.kind = kind_of(acquire->acquire.flags),
-                  .text = request_text(request),
-                  .version = acquire->acquire.version};
-    if (!allow(stack, &added, error))
+    stack_change change = {.kind = CHANGE_ADD,
+                           .part = {.kind = kind_of(acquire->acquire.flags),
+                                    .text = request_text(request),
+                                    .version = acquire->acquire.version},
+                           .is_passing = acquire->acquire.flags & ACQUIRE_MORE};
+    if (!allow(stack, &change.part, error))
         return false;
-    stack->waiter.done = take_change;
     if (!array_reserve(&stack->parts, &stack->capacity, stack->count + 1, sizeof(void *)) ||
-        !reloader_add_part(stack->services->reloader, stack->cells->client->space, &added,
-                           acquire->acquire.flags & ACQUIRE_MORE, &stack->waiter))
+        !ask(stack, change))
         return fail_no_memory(error);
     stack->adding = request;
     return true;
 }
 
-bool own_stack_remove(own_stack *stack, const request *request) {
+void own_stack_remove(own_stack *stack, const request *request) {
     size_t at = 0;
     while (at < stack->count && stack->parts[at] != request)
         at++;
     if (at == stack->count)
-        return true;
-    if (!reloader_remove_part(stack->services->reloader, stack->cells->client->space, at,
-                              &stack->waiter))
-        return false;
+        return;
+    ask(stack, (stack_change){.kind = CHANGE_REMOVE, .index = at});
     memmove(&stack->parts[at], &stack->parts[at + 1], (--stack->count - at) * sizeof(void *));
-    return true;
 }
 
 bool own_stack_is_settled(const own_stack *stack) {
-    return !stack->waiter.move && !list_linked(&stack->moving.in_loop) &&
+    return !stack->mover.is_waiting && !list_linked(&stack->moving.in_loop) &&
            !stack->has_counters_unsent;
 }
 
@@ -111,7 +123,7 @@ bool own_stack_write(own_stack *stack) {
 }
 
 void own_stack_close(own_stack *stack) {
-    reloader_cancel_move(&stack->waiter);
+    moves_leave(stack->services->moves, &stack->mover);
     list_remove(&stack->moving.in_loop);
     free(stack->parts);
 }

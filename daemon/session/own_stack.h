@@ -1,7 +1,8 @@
-/* One client's parts on a shared daemon: its mounts, its manifests and the version that it keeps.
+/* One client's parts: its mounts, its manifests and the version that it keeps.
  *
- * Each change moves the client to the namespace with exactly its parts. Its requests follow in
- * steps, and are then compared with what their names mean there. */
+ * On a shared daemon, each change moves the client to the namespace with exactly its parts. Its
+ * requests follow in steps, and are then compared with what their names mean there. On a private
+ * daemon, the parts of all clients are in the daemon's own namespace. */
 #ifndef SESSION_OWN_STACK_H
 #define SESSION_OWN_STACK_H
 
@@ -18,7 +19,7 @@ typedef struct own_stack {
     request **parts; /* in the order of the snapshot's. NULL for those that cannot be released */
     size_t count, capacity;
     request *adding;
-    stack_waiter waiter;
+    mover mover;
     chore moving;
     bool has_counters_unsent;
 } own_stack;
@@ -26,8 +27,8 @@ typedef struct own_stack {
 /* The request is answered later, unless this fails. */
 bool own_stack_add(own_stack *stack, request *request, const message *acquire, error *error);
 
-/* Does nothing unless the request is one of the mounts. Returns false when out of memory. */
-bool own_stack_remove(own_stack *stack, const request *request);
+/* Does nothing unless the request is one of the mounts. */
+void own_stack_remove(own_stack *stack, const request *request);
 
 /* Whether the client's next message may take effect. */
 bool own_stack_is_settled(const own_stack *stack);

@@ -192,8 +192,10 @@ static void answer(query *query) {
 static void take_census(census *census) {
     query *own = CONTAINER_OF(census, query, census);
     bool is_why = own->kind == QUERY_WHY;
-    json_t *head = is_why ? report_why(own->services, own->snapshot, &own->entry, own->where)
-                          : report_status(own->services, census->leases);
+    const services *services = own->services;
+    json_t *head = is_why ? report_why(services->store, own->snapshot, &own->entry, own->where)
+                          : report_status(services->clients, services->spaces, services->loader,
+                                          services->reloader, services->started_ns, census->leases);
     buffer_add(&own->out, "{", 1);
     if (add_json(own, head, JSON_EMBED) && !census->items.failed &&
         add_text(own, is_why ? ",\"holders\":[" : ",\"client_list\":[") &&

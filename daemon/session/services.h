@@ -17,6 +17,8 @@ typedef struct services {
     store *store;
     worlds *worlds;
     clients *clients;
+    spaces *spaces;
+    moves *moves;
     reloader *reloader;
     census_taker *census_taker;
 } services;

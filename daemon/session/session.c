@@ -32,8 +32,6 @@ typedef struct session {
     /* What the next message waits for, beside a query and a request that is starting. */
     chore ending;
     request *released;
-    mount_waiter mount_waiter;
-    request *mounting;
 
     connection connection; /* last, since most of it stays untouched */
 } session;
@@ -68,33 +66,6 @@ static urgency urgency_of(const store *store, const message *message) {
                      .deadline_ns = deadline_ns ? store->now_ns + deadline_ns : NEVER_NS};
 }
 
-static void take_mounted(mount_waiter *waiter, const error *failure) {
-    session *session = CONTAINER_OF(waiter, struct session, mount_waiter);
-    store *store = session->services->store;
-    request *mounted = session->mounting;
-    session->mounting = NULL;
-    connection_mark_dirty(&session->connection);
-    if (mounted && failure) {
-        mounted->mount = NULL;
-        lease_fail(store, &mounted->lease, failure->status, failure->text);
-    } else if (mounted && !mounted->restored) {
-        lease_admit_empty(store, &mounted->lease);
-    }
-}
-
-static bool begin_mount(session *session, request *request, const message *message, error *error) {
-    const services *services = session->services;
-    if (!services->settings->is_private)
-        return own_stack_add(&session->stack, request, message, error);
-    if (message->acquire.flags & (ACQUIRE_MANIFESTS | ACQUIRE_VERSION))
-        return FAIL(error, ASSETD_DENIED, "all clients of a private daemon have the same content");
-    bool below = message->acquire.flags & ACQUIRE_BELOW;
-    request->mount =
-        reloader_mount(services->reloader, request_text(request), below, &session->mount_waiter);
-    session->mounting = request->mount ? request : NULL;
-    return request->mount || fail_no_memory(error);
-}
-
 static size_t real_request_count(const client *client) {
     return client->by_id.count - client->account.prefetch_count;
 }
@@ -111,7 +82,8 @@ static bool allow(session *session, request *request, const message *message, er
         (spec->range.is_set && spec->form == FORM_IMAGE))
         return FAIL(error, ASSETD_UNSUPPORTED, "%s: there is no such kind of request",
                     request_text(request));
-    return request_kind(request) != LEASE_MOUNT || begin_mount(session, request, message, error);
+    return request_kind(request) != LEASE_MOUNT ||
+           own_stack_add(&session->stack, request, message, error);
 }
 
 static bool check_id(const session *session, uint64_t id, error *error) {
@@ -191,12 +163,6 @@ static bool copy(session *session, const message *message, error *error) {
     return fail_no_memory(error);
 }
 
-static void unmount(session *session, request *request, mount_waiter *waiter) {
-    if (request->mount)
-        reloader_unmount(session->services->reloader, request->mount, waiter);
-    request->mount = NULL;
-}
-
 static void free_session(session *session) {
     const services *services = session->services;
     bool was_large = session->client.by_id.capacity >= MANY_REQUESTS;
@@ -223,7 +189,6 @@ static chore_result end_step(chore *chore) {
     size_t work = 0;
     LIST_EACH (link, &session->client.requests) {
         request *each = CONTAINER_OF(link, request, in_client);
-        unmount(session, each, NULL);
         work += 1 + each->lease.ref_count;
         if (!request_destroy_step(each) || work >= store->settings.step_items)
             return CHORE_MORE;
@@ -240,17 +205,15 @@ static void begin_ending(session *session) {
         loop_add_chore(loop, &session->ending);
 }
 
-static bool release(session *session, request *request, error *error) {
+static void release(session *session, request *request) {
     if (request->lease.cell) {
         cell_state_confirm(request->lease.cell);
-        return true;
+        return;
     }
-    if (request_kind(request) == LEASE_MOUNT && !own_stack_remove(&session->stack, request))
-        return fail_no_memory(error);
-    unmount(session, request, &session->mount_waiter);
+    if (request_kind(request) == LEASE_MOUNT)
+        own_stack_remove(&session->stack, request);
     session->released = request;
     begin_ending(session);
-    return true;
 }
 
 static void set_burst(session *session, bool on) {
@@ -262,14 +225,14 @@ static void set_burst(session *session, bool on) {
 
 /* A message about a request may cross the news that it has ended, so an unknown id is no error.
  * A prefetch belongs to its cell, and the client was never told its id. */
-static bool handle_for_request(session *session, const message *message, error *error) {
+static void handle_for_request(session *session, const message *message) {
     store *store = session->services->store;
     request *request = request_find(&session->client, message->lease.id);
     if (!request || request->lease.prefetch)
-        return true;
-    if (message->type == MESSAGE_RELEASE)
-        return release(session, request, error);
-    if (message->type == MESSAGE_RESCHEDULE) {
+        return;
+    if (message->type == MESSAGE_RELEASE) {
+        release(session, request);
+    } else if (message->type == MESSAGE_RESCHEDULE) {
         lease_reschedule(store, &request->lease, urgency_of(store, message));
     } else {
         request->pool.reported = true;
@@ -277,7 +240,6 @@ static bool handle_for_request(session *session, const message *message, error *
         request->pool.idle = message->pool.idle;
         request->pool.misses = message->pool.misses;
     }
-    return true;
 }
 
 static bool dispatch(session *session, const message *message, error *error) {
@@ -294,7 +256,8 @@ static bool dispatch(session *session, const message *message, error *error) {
     case MESSAGE_RELEASE:
     case MESSAGE_RESCHEDULE:
     case MESSAGE_POOL:
-        return handle_for_request(session, message, error);
+        handle_for_request(session, message);
+        return true;
     case MESSAGE_DISCARD: /* its descriptor was taken with the packet */
         return true;
     case MESSAGE_BURST:
@@ -338,8 +301,7 @@ static bool handle(connection *connection, const message *message, error *error)
 static bool is_ready(const connection *connection) {
     const session *session = session_of(connection);
     return client_is_settled(&session->client) && !session->queries.current &&
-           !session->mount_waiter.mount && own_stack_is_settled(&session->stack) &&
-           !list_linked(&session->ending.in_loop);
+           own_stack_is_settled(&session->stack) && !list_linked(&session->ending.in_loop);
 }
 
 static bool write_reload_failure(session *session) {
@@ -383,10 +345,6 @@ static void close_session(connection *connection) {
     note_count(CONTAINER_OF(connection->all, sessions, connections));
     queries_close(&session->queries);
     own_stack_close(&session->stack);
-    reloader_stop_waiting(&session->mount_waiter);
-    /* A mount that fails is freed, and its request would no longer hear of that. */
-    if (session->mounting)
-        unmount(session, session->mounting, NULL);
     list_remove(&session->index.in_waiters);
     set_burst(session, false);
     cells_close_all(&session->cells);
@@ -413,13 +371,12 @@ static void init_session(session *made, const services *services, int socket) {
                               .connection = &made->connection,
                               .index = &made->index};
     made->ending.step = end_step;
-    made->mount_waiter.done = take_mounted;
     client_init(&made->client, services->clients, wake);
     struct ucred peer = {0};
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     made->client.pid = peer.pid;
     text_printable(made->client.name, sizeof made->client.name, "unnamed");
-    client_join(&made->client, reloader_space(services->reloader));
+    client_join(&made->client, services->spaces->own);
 }
 
 bool sessions_open(sessions *sessions, int socket) {

@@ -88,6 +88,59 @@ TEST_CASES(a_game_s_pattern_comes_and_goes_as_a_whole, 2) {
     assetd_disconnect(client);
 }
 
+static size_t mounts_in_status(void) {
+    json_t *status = daemon_status(&server);
+    size_t count = json_array_size(json_object_get(status, "mounts"));
+    json_decref(status);
+    return count;
+}
+
+static assetd_client *connect_private_with_status(const char *watch) {
+    assetd_options options = {.mounts = (const char *[]){"content", NULL},
+                              .settings = (const char *[]){"server.socket=own.sock", watch, NULL},
+                              .daemon = built("assetd")};
+    assetd_client *made;
+    REQUIRE(assetd_connect(&options, &made) == ASSETD_OK);
+    server = (test_daemon){.pid = only_child(), .socket = "own.sock"};
+    return made;
+}
+
+static assetd_asset mount_now(assetd_client *owner, const char *spec) {
+    assetd_asset made = assetd_mount(owner, spec);
+    ck_assert_int_eq(assetd_wait(owner, made, -1), ASSETD_OK);
+    return made;
+}
+
+TEST_CASES(the_clients_of_a_private_daemon_share_one_stack_and_each_removes_only_its_own, 2) {
+    enter_scratch();
+    write_text("content/shared", "base");
+    write_pack("a.zip", "first");
+    write_pack("b.zip", "second");
+    client = connect_private_with_status(_i ? "content.watch=on" : "content.watch=off");
+    assetd_client *other;
+    REQUIRE(assetd_connect_same(client, &other) == ASSETD_OK);
+    mount_now(other, "a.zip");
+    assetd_asset lower = mount_now(client, "a.zip");
+    mount_now(other, "b.zip");
+    assetd_asset upper = mount_now(client, "a.zip");
+    write_pack("next.zip", "third");
+    must_run("mv next.zip b.zip");
+    if (_i == 0)
+        REQUIRE(kill(server.pid, SIGHUP) == 0);
+    PUMP_UNTIL(client, daemon_number(&server, "reloads") > 0);
+    ck_assert_str_eq(text_of("third"), "next.zip");
+    ck_assert_str_eq(text_of("shared"), "a.zip");
+    ck_assert_uint_eq(mounts_in_status(), 5);
+    assetd_release(client, upper);
+    ck_assert_str_eq(text_of("shared"), "next.zip");
+    assetd_disconnect(other);
+    PUMP_UNTIL(client, mounts_in_status() == 2);
+    ck_assert_str_eq(text_of("shared"), "a.zip");
+    assetd_release(client, lower);
+    ck_assert_str_eq(text_of("shared"), "base");
+    assetd_disconnect(client);
+}
+
 TEST(a_pattern_on_a_shared_daemon_keeps_to_the_roots_and_the_limit) {
     enter_scratch();
     write_pack("mods/a.pk3", "first");

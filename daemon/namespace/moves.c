@@ -1,0 +1,83 @@
+#include "namespace/moves.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void moves_init(moves *moves) {
+    *moves = (struct moves){0};
+    list_init(&moves->queue);
+}
+
+static void clear(move *move) {
+    free((char *)move->change.part.text);
+    move->change.part.text = NULL;
+    space_release(move->from);
+    move->from = NULL;
+}
+
+void moves_free(moves *moves) {
+    while (moves->running || moves_start(moves)) {
+        clear(moves->running);
+        free(moves->running);
+        moves->running = NULL;
+    }
+}
+
+bool moves_add(moves *moves, mover *mover, space *from, stack_change change) {
+    if (!mover->move && !(mover->move = calloc(1, sizeof(move))))
+        return false;
+    if (change.kind == CHANGE_ADD && !(change.part.text = strdup(change.part.text)))
+        return false;
+    *mover->move = (move){.mover = mover, .from = space_retain(from), .change = change};
+    mover->is_waiting = true;
+    list_append(&moves->queue, &mover->move->in_queue);
+    return true;
+}
+
+/* An overlay ends with its last client, but a private daemon's own namespace needs one more move.
+ */
+static void retire(moves *moves, move *move) {
+    clear(move);
+    if (move->change.part.owner == 0 || move->change.kind == CHANGE_REMOVE_ALL) {
+        free(move);
+        return;
+    }
+    move->change.kind = CHANGE_REMOVE_ALL;
+    list_append(&moves->queue, &move->in_queue);
+}
+
+void moves_leave(moves *moves, mover *mover) {
+    move *move = mover->move;
+    if (!move)
+        return;
+    move->mover = NULL;
+    list_remove(&move->in_queue);
+    if (move != moves->running)
+        retire(moves, move);
+}
+
+const move *moves_start(moves *moves) {
+    list *link = list_take(&moves->queue);
+    return moves->running = link ? CONTAINER_OF(link, move, in_queue) : NULL;
+}
+
+bool moves_end(moves *moves, space *to, const error *failure) {
+    move *move = moves->running;
+    mover *mover = move->mover;
+    moves->running = NULL;
+    change_kind kind = move->change.kind;
+    if (!to && (kind == CHANGE_REMOVE_ALL || (kind == CHANGE_REMOVE && mover))) {
+        list_append(&moves->queue, &move->in_queue);
+        return false;
+    }
+    if (!mover) {
+        retire(moves, move);
+        return true;
+    }
+    if (to)
+        to->is_passing &= move->change.is_passing;
+    clear(move);
+    mover->is_waiting = false;
+    mover->done(mover, to, failure);
+    return true;
+}

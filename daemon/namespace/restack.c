@@ -1,0 +1,208 @@
+#include "namespace/restack.h"
+
+#include "base/table.h"
+#include "system/descriptors.h"
+#include "system/refusals.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+static const overlay *find_overlay(const overlays *overlays, const snapshot *like) {
+    for (const overlay *each = overlays->all; each < overlays->all + overlays->count; each++)
+        if (each->old->part_count == like->part_count && snapshot_begins_with(each->old, like))
+            return each;
+    return NULL;
+}
+
+/* Returns an overlay that has this part, or NULL. */
+static const snapshot *find_holder(const overlays *overlays, const part *like) {
+    for (size_t i = 0; i < overlays->count; i++)
+        if (snapshot_find_part(overlays->all[i].old, like))
+            return overlays->all[i].old;
+    return NULL;
+}
+
+static bool fail_manifests(assetd_status status, buffer *problems, error *error) {
+    error_set_lines(error, status, problems->data ? problems->data : "out of memory");
+    buffer_free(problems);
+    return false;
+}
+
+/* Gives the part the version of its files, unless the client has asked for another. The low bit is
+ * set, since 0 means that a part has no version. */
+static bool set_version(part *part, uint64_t of_files, error *error) {
+    uint64_t wanted = part->version;
+    part->version = of_files | 1;
+    return wanted == 0 || wanted == part->version ||
+           FAIL(error, ASSETD_IO,
+                "%s%sthe content version %016" PRIx64 " that this client keeps is gone, since the "
+                "files have changed; connect again for the new version",
+                part->text, *part->text ? ": " : "", wanted);
+}
+
+/* Sets the part's version. Returns the frozen base, or NULL. */
+static snapshot *freeze(restacking *job, part *part) {
+    error *error = &job->error;
+    buffer problems = {0};
+    uint64_t version;
+    snapshot *frozen = snapshot_copy(job->base);
+    if ((frozen || fail_no_memory(error)) && catalog_freeze(frozen->catalog, &version, error)) {
+        frozen->watched = false;
+        assetd_status status =
+            snapshot_settle_manifests(frozen, job->base, false, job->settings, &problems);
+        version = hash_number(version + manifest_disk_version(frozen->manifest));
+        if (status ? fail_manifests(status, &problems, error) : set_version(part, version, error))
+            return frozen;
+    }
+    snapshot_destroy(frozen);
+    return NULL;
+}
+
+/* Returns a snapshot whose one part is a kept version, or NULL. */
+static snapshot *keep_version(restacking *job) {
+    part added = job->change->part;
+    const snapshot *holder = find_holder(job->overlays, &added);
+    fail_no_memory(&job->error);
+    snapshot *fresh = holder ? snapshot_copy(holder->kept_base) : freeze(job, &added);
+    if (!fresh || snapshot_add_part(fresh, &added) || fail_no_memory(&job->error))
+        return fresh;
+    snapshot_destroy(fresh);
+    return NULL;
+}
+
+/* Gives the part its mounts, for the caller to destroy. */
+static bool open_part(restacking *job, part *added) {
+    error *error = &job->error;
+    bool is_kept = job->from->kept_base != NULL;
+    if (!overlays_check_spec(added->text, job->settings, error))
+        return false;
+    const part *known = snapshot_find_part(find_holder(job->overlays, added), added);
+    if (known && (!is_kept || added->version != 0))
+        return (added->mounts = catalog_copy(known->mounts)) || fail_no_memory(error);
+    added->mounts =
+        overlays_open_mount(added->text, known ? known->mounts : NULL, job->settings, error);
+    if (!added->mounts || !is_kept)
+        return added->mounts != NULL;
+    uint64_t version;
+    return catalog_freeze(added->mounts, &version, error) && set_version(added, version, error);
+}
+
+static bool check_mount_count(const snapshot *fresh, const settings *settings, error *error) {
+    size_t count = 0;
+    for (const part *at = fresh->parts; at < fresh->parts + fresh->part_count; at++)
+        count += at->mounts ? catalog_mount_count(at->mounts) : 0;
+    return count <= settings->max_client_mounts ||
+           FAIL(error, ASSETD_LIMIT,
+                "%s: this client would have %zu mounts; release some, or raise "
+                "limits.client_mounts",
+                fresh->parts[fresh->part_count - 1].text, count);
+}
+
+static bool add_part(restacking *job, snapshot *fresh) {
+    part added = job->change->part;
+    added.version = job->from->kept_base ? added.version : 0;
+    bool done = (added.kind == PART_MANIFESTS || open_part(job, &added)) &&
+                (snapshot_add_part(fresh, &added) || fail_no_memory(&job->error)) &&
+                check_mount_count(fresh, job->settings, &job->error);
+    catalog_destroy(added.mounts);
+    return done;
+}
+
+static bool adds(const stack_change *change, part_kind kind) {
+    return change->kind == CHANGE_ADD && change->part.kind == kind;
+}
+
+/* Returns the stack with its change, but still with the manifest of its base. */
+static snapshot *change_parts(restacking *job) {
+    if (adds(job->change, PART_VERSION))
+        return keep_version(job);
+    const snapshot *base = job->from->kept_base ? job->from->kept_base : job->base;
+    fail_no_memory(&job->error);
+    snapshot *fresh = snapshot_stack(base, job->from, job->change);
+    if (!fresh || job->change->kind != CHANGE_ADD || add_part(job, fresh))
+        return fresh;
+    snapshot_destroy(fresh);
+    return NULL;
+}
+
+/* A client that returns with kept manifests takes them from another overlay that has them, since
+ * the files may be gone from the disk. Returns whether there was one. */
+static bool share_kept_manifests(const overlays *overlays, snapshot *fresh) {
+    const part *last = &fresh->parts[fresh->part_count - 1];
+    for (size_t i = 0; last->kind == PART_MANIFESTS && last->version && i < overlays->count; i++) {
+        const snapshot *each = overlays->all[i].old;
+        if (snapshot_begins_with(each, fresh) &&
+            !manifest_is_stale(each->manifest, fresh->catalog)) {
+            snapshot_share_manifest(fresh, each);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A client that keeps a version must not get a manifest that has changed on disk since. */
+static bool check_kept_manifests(restacking *job, snapshot *fresh) {
+    const manifest *old = job->from->manifest;
+    uint64_t own_version = manifest_own_disk_version(fresh->manifest);
+    bool has_same_base = manifest_disk_version(fresh->manifest) == manifest_disk_version(old);
+    if (has_same_base && adds(job->change, PART_MANIFESTS))
+        return set_version(&fresh->parts[fresh->part_count - 1], own_version, &job->error);
+    if (has_same_base && own_version == manifest_own_disk_version(old))
+        return true;
+    snapshot_share_manifest(fresh, job->from);
+    return job->change->kind != CHANGE_ADD ||
+           FAIL(&job->error, ASSETD_IO,
+                "%s: the manifests must be read again for it, and they have changed on disk since "
+                "the content version that this client keeps; reload the daemon, and connect again",
+                job->change->part.text);
+}
+
+/* A removal cannot fail, so it keeps a manifest that cannot be read again. */
+static bool read_manifests(restacking *job, snapshot *fresh) {
+    if (adds(job->change, PART_VERSION) || share_kept_manifests(job->overlays, fresh))
+        return true;
+    buffer problems = {0};
+    assetd_status status = snapshot_settle_manifests(
+        fresh, job->from, adds(job->change, PART_MANIFESTS), job->settings, &problems);
+    if (status != ASSETD_OK && job->change->kind == CHANGE_ADD)
+        return fail_manifests(status, &problems, &job->error);
+    buffer_free(&problems);
+    return !job->from->kept_base || check_kept_manifests(job, fresh);
+}
+
+/* The new mounts are open by now, so the lowest free descriptor shows whether they took too many.
+ */
+static bool check_room(bool may_build, const settings *settings, error *error) {
+    if (!may_build)
+        return FAIL(error, ASSETD_LIMIT,
+                    "the daemon's clients already have %" PRIu64 " different sets of mounts and "
+                    "content versions; raise limits.namespaces",
+                    settings->max_namespaces);
+    int lowest = open("/", O_PATH | O_CLOEXEC);
+    if (lowest >= 0)
+        close(lowest);
+    if (lowest >= 0 && descriptor_is_for_games(lowest))
+        return true;
+    refusals_count(REFUSED_DESCRIPTORS);
+    return fail_no_descriptor(error);
+}
+
+static bool admit(restacking *job, snapshot *fresh) {
+    bool is_removal = job->change->kind != CHANGE_ADD;
+    if (!is_removal && !check_room(job->may_build, job->settings, &job->error))
+        return false;
+    return !job->settings->watch || fresh->kept_base ||
+           overlays_follow(job->overlays, fresh, &job->error) || is_removal;
+}
+
+/* It looks for an equal overlay twice, since new manifests have a version only once they are read.
+ */
+void restack(restacking *job) {
+    snapshot *fresh = change_parts(job);
+    if (fresh && !(job->found = find_overlay(job->overlays, fresh)) && read_manifests(job, fresh) &&
+        !(job->found = find_overlay(job->overlays, fresh)) && admit(job, fresh))
+        job->built = fresh;
+    else
+        snapshot_destroy(fresh);
+}
