@@ -18,7 +18,7 @@ typedef struct account {
     bool unlimited; /* the limits are for clients, and this is the daemon's own */
     lane lane;
     size_t starting_count; /* leases that are resolving or admitting */
-    uint64_t releases;     /* rises whenever it may have more room under its limits */
+    uint64_t retry_round;  /* rises whenever it may have more room under its limits */
 
     uint64_t ref_count; /* one for each member of each lease */
     uint64_t twin_refs, missing_refs;
@@ -48,6 +48,12 @@ void account_drop_ref(account *account, blob *member, bool prefetch);
 /* Counts heap that is taken for this client alone, and is then freed. */
 void account_charge(store *store, account *account, uint64_t heap_bytes);
 void account_refund(store *store, account *account, uint64_t heap_bytes);
+
+/* There may be more room now, so what the cap or this account's limits refused may try again. */
+static inline void account_allow_retries(store *store, account *account) {
+    store->counts.retry_round++;
+    account->retry_round++;
+}
 
 /* What was charged, and the records of its blobs, even if it shares them. */
 uint64_t account_heap_bytes(const account *account);

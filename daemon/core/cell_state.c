@@ -182,7 +182,7 @@ static void note_refusal(cell_state *cell) {
     const lease *lease = cell->lease;
     bool lacks_heap = lease->status == ASSETD_NO_MEMORY || lease->limit >= LIMIT_CLIENT_HEAP;
     cell->limit = lease->limit;
-    cell->seen_releases = lease->seen_releases;
+    cell->refused_round = lease->refused_round;
     cell->retry_ns = lacks_heap ? worlds->store->now_ns + HEAP_RETRY_NS : NEVER_NS;
     cell->refused_bytes = lease->status == ASSETD_NO_ROOM ? MAX(lease->total_bytes, 1) : 0;
     worlds->refused_bytes += cell->refused_bytes;
@@ -227,8 +227,9 @@ bool worlds_can_cut_grace(const worlds *worlds) {
 
 bool cell_state_may_retry(const cell_state *cell) {
     const store *store = cell->world->worlds->store;
-    uint64_t releases = cell->limit ? cell->world->account->releases : store->counts.releases;
-    return cell->seen_releases != releases || store->now_ns >= cell->retry_ns;
+    uint64_t retry_round =
+        cell->limit ? cell->world->account->retry_round : store->counts.retry_round;
+    return cell->refused_round != retry_round || store->now_ns >= cell->retry_ns;
 }
 
 static void review_refused(cell_state *cell) {
@@ -263,8 +264,7 @@ static void review_grace(cell_state *cell) {
         cell->grace_end_ns = worlds->store->now_ns + (cell->was_level ? 0 : cell->world->grace_ns);
         list_append(&worlds->in_grace, &cell->in_grace);
         /* A cell that a limit refused can now have this cell's room. */
-        cell->world->account->releases++;
-        worlds->store->counts.releases++;
+        account_allow_retries(worlds->store, cell->world->account);
     }
     if (worlds->store->now_ns >= cell->grace_end_ns)
         cell_state_ask_to_leave(cell);

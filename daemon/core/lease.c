@@ -119,9 +119,8 @@ void lease_charge(store *store, lease *lease, uint64_t heap_bytes) {
 void lease_let_go(store *store, lease *lease) {
     for (size_t i = 0; i < lease->ref_count; i++)
         drop_ref(store, lease, &lease->refs[i]);
-    bool releases = lease->state == LEASE_LOADING || lease->state == LEASE_READY;
-    store->counts.releases += releases;
-    lease->account->releases += releases;
+    if (lease->state == LEASE_LOADING || lease->state == LEASE_READY)
+        account_allow_retries(store, lease->account);
     lease->account->missing_refs -= lease->missing_count;
     account_refund(store, lease->account, lease->heap_bytes);
     /* Others may have been parked for what it had reserved. */
@@ -213,14 +212,14 @@ void lease_fail(store *store, lease *lease, assetd_status status, const char *ca
     lease_charge(store, lease, kept ? strlen(kept) : 0);
     lease->cause = kept;
     lease->status = cause && !kept ? ASSETD_NO_MEMORY : status;
-    lease->seen_releases = store->counts.releases;
+    lease->refused_round = store->counts.retry_round;
     lease_announce(store, lease);
 }
 
 void lease_refuse(store *store, lease *lease, limit limit) {
     lease_fail(store, lease, ASSETD_LIMIT, NULL);
     lease->limit = limit;
-    lease->seen_releases = lease->account->releases;
+    lease->refused_round = lease->account->retry_round;
 }
 
 void leases_advance_job(store *store, const job *job, uint64_t done_bytes) {

@@ -58,7 +58,7 @@ struct lease {
     limit limit; /* that refused it */
     char *cause; /* of a failure. NULL for a limit, NO_ROOM and NO_MEMORY, which the host puts in
                     words */
-    uint64_t seen_releases; /* when it failed: its account's for a limit, or else the store's */
+    uint64_t refused_round; /* when it failed: its account's for a limit, or else the store's */
     list in_events, in_waiting, in_prefetch, in_steps;
 };
 

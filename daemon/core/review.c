@@ -282,7 +282,7 @@ static bool begin(world *world) {
                               .serial = world->serial,
                               .due_ns = NEVER_NS,
                               .next_cell = world->cells.next};
-    world->seen_releases = store->counts.releases;
+    world->refused_round = store->counts.retry_round;
     world->moved = world->dirty = false;
     if (moved && !copy_focus_points(world)) {
         world->incomplete = true;

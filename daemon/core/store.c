@@ -320,7 +320,7 @@ void store_end_job(store *store, blob *blob, job_outcome outcome) {
     drop_job(store, blob);
     if (blob->ref_count == 0) {
         store->revoked--;
-        store->counts.releases++;
+        store->counts.retry_round++;
         destroy(store, blob);
         return;
     }

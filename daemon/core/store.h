@@ -120,7 +120,7 @@ typedef struct store_counts {
     uint64_t leased_bytes, cached_bytes;
     uint64_t blobs, twins, loading_blobs, loading_bytes;
     uint64_t charged_heap_bytes; /* to all accounts */
-    uint64_t releases;           /* rises whenever memory may have come free */
+    uint64_t retry_round;        /* rises whenever memory may have come free */
 } store_counts;
 
 typedef struct store {

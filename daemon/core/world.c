@@ -117,7 +117,7 @@ static uint64_t review_due_ns(const world *world) {
         return NEVER_NS;
     if (world->review.pass || world->moved || world->dirty)
         return 0;
-    bool room_in_sight = world->seen_releases != worlds->store->counts.releases ||
+    bool room_in_sight = world->refused_round != worlds->store->counts.retry_round ||
                          (world->lacks_room && worlds_can_cut_grace(worlds));
     return world->has_refused && room_in_sight ? MIN(world->due_ns, world->retry_ns)
                                                : world->due_ns;

@@ -55,7 +55,7 @@ typedef struct cell_state {
 
     /* Of its last refusal. */
     limit limit;
-    uint64_t seen_releases; /* its lease's */
+    uint64_t refused_round; /* its lease's */
     uint64_t retry_ns;      /* when it tries again even if nothing was released, or NEVER_NS */
     uint64_t refused_bytes; /* that it lacks under the cap */
     list in_world, in_grace, in_leaving;
@@ -101,7 +101,7 @@ typedef struct world {
     bool settled;
     bool has_refused, lacks_room; /* the second, if the cap refused one of those cells */
     bool incomplete;              /* its last review lacked heap */
-    uint64_t seen_releases, due_ns;
+    uint64_t refused_round, due_ns;
     uint64_t retry_ns; /* refused cells wait until then */
     review review;
     list in_worlds;

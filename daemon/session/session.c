@@ -404,10 +404,9 @@ void sessions_note_reload(sessions *sessions) {
     bool failed = reloader_error(services->reloader)->status != ASSETD_OK;
     LIST_EACH (link, &services->clients->all) {
         session *each = session_at(link);
-        /* budget.burst may have changed, and the limits that refused its cells. */
+        /* budget.burst may have changed, and the limits may have risen. */
         set_burst(each, each->client.burst);
-        each->client.account.releases++;
-        services->store->counts.releases++;
+        account_allow_retries(services->store, &each->client.account);
         each->has_reload_unsent = failed && each->is_greeted;
         if (failed)
             connection_mark_dirty(&each->connection);
