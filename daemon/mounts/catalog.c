@@ -4,7 +4,6 @@
 #include "base/table.h"
 #include "files/encoding.h"
 #include "files/loose.h"
-#include "mounts/matches.h"
 #include "mounts/stack.h"
 
 #include <limits.h>

@@ -98,6 +98,12 @@ bool catalog_stat(lookup *lookup, const char *path, entry *entry, error *error);
 bool catalog_match(lookup *lookup, const char *pattern, bool with_folders, entry_visitor *visit,
                    void *user, error *error);
 
+/* Writes the catalog as a shared index (index/format.h), from which clients answer stat and
+ * listings with no message. Returns a read-only descriptor of a sealed memfd, or -1. If an index
+ * could answer nothing, the status is ASSETD_UNSUPPORTED. It copies every mount's tree, so keep it
+ * off the loop. */
+int catalog_share(const catalog *catalog, uint64_t *size_bytes, error *error);
+
 typedef struct mount_info {
     const char *spec;
     const char *location, *prefix; /* the spec's two halves */

@@ -1,5 +1,3 @@
-#include "mounts/matches.h"
-
 #include "index/pattern.h"
 #include "mounts/mount.h"
 

@@ -3,7 +3,6 @@
 #include "base/table.h"
 #include "files/zip_format.h"
 #include "mounts/directory.h"
-#include "mounts/zip_index.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -66,6 +66,16 @@ tree_node *mount_add(const mount *mount, owned_tree *tree, const char *path, boo
 bool mount_fail_entries(const mount *mount, error *error);
 bool mount_leave_out(mount *mount, const error *why, error *error);
 
+/* Fills a zip's tree from its central directory, in linear time. Of two entries with one name, the
+ * later is served. */
+bool zip_index(mount *mount, error *error);
+
+/* A spec whose last name has a `*` is a pattern, and stands for a mount of each match. Any other
+ * stands for itself. Adds those to `specs`, from the bottom, each with its zero byte. A pattern
+ * with no match fails. */
+bool mount_matches(const char *spec, const mount_placing *placing, bool ignore_case, buffer *specs,
+                   error *error);
+
 /* The length of PATH in PATH or PATH::PREFIX. */
 size_t mount_location_bytes(const char *spec);
 

@@ -1,5 +1,3 @@
-#include "mounts/share.h"
-
 #include "base/array.h"
 #include "index/format.h"
 #include "mounts/stack.h"

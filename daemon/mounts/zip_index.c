@@ -1,5 +1,3 @@
-#include "mounts/zip_index.h"
-
 #include "base/array.h"
 #include "base/table.h"
 #include "files/encoding.h"

@@ -1,7 +1,5 @@
 #include "namespace/local_answers.h"
 
-#include "mounts/share.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>

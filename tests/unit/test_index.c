@@ -1,6 +1,5 @@
 /* The shared index against the catalog that it was made from, and with damaged bytes. */
 #include "index/index.h"
-#include "mounts/share.h"
 #include "support/files.h"
 #include "support/mounts.h"
 #include "support/random_content.h"
