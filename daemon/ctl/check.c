@@ -108,23 +108,21 @@ static int report(check *check, bool as_json) {
     return ok ? COMMAND_DONE : COMMAND_FAILED;
 }
 
+static bool has_daemon_option(const command *command) {
+    for (const struct option *at = (struct option[]){SETTINGS_OPTIONS, {0}}; at->name; at++)
+        if (command_option(command, at->name))
+            return true;
+    return false;
+}
+
 int command_check_content(command *command) {
-    check check = {0};
-    /* The settings skip a program's name, and assetctl's own is just before the arguments. */
-    char **argv = command->argv - 1;
-    int argc = 1;
-    for (int i = 0; i < command->argc; i++)
-        if (strcmp(command->argv[i], "--strict") == 0)
-            check.strict = true;
-        else
-            argv[argc++] = command->argv[i];
-    argv[argc] = NULL;
-    if (argc == 1)
+    if (!has_daemon_option(command))
         return command_complain(COMMAND_MISUSED,
                                 "check needs the daemon's options, such as --config FILE");
-    settings settings;
+    check check = {.strict = command_option(command, "strict")};
+    settings settings = {0};
     error error;
-    if (settings_load(&settings, argc, argv, &error))
+    if (settings_read(&settings, command->arguments, &error))
         check_content(&check, &settings);
     else
         add_problem(&check, error.text);

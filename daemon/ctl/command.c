@@ -19,21 +19,6 @@ int command_complain(int status, const char *format, ...) {
     return status;
 }
 
-bool command_operand(const command *command, const char **path) {
-    int first = command->argc > 0 && strcmp(command->argv[0], "--") == 0;
-    int end = first + (path != NULL);
-    if (command->argc > 0 && !first && command->argv[0][0] == '-')
-        return command_complain(false, "%s has no option %s", command->name, command->argv[0]);
-    if (command->argc < end)
-        return command_complain(false, "%s needs an asset's path", command->name);
-    if (command->argc > end)
-        return command_complain(false, "%s did not expect \"%s\"", command->name,
-                                command->argv[end]);
-    if (path)
-        *path = command->argv[first];
-    return true;
-}
-
 bool command_check(const command *command, assetd_status status) {
     return status == ASSETD_OK || command_complain(false, "%s", assetd_last_error(command->client));
 }
@@ -52,11 +37,6 @@ bool command_connect(command *command) {
     assetd_options options = {.socket = socket_of(command, &error), .name = "assetctl"};
     return options.socket ? command_check(command, assetd_connect(&options, &command->client))
                           : command_complain(false, "%s", error.text);
-}
-
-void command_disconnect(command *command) {
-    assetd_disconnect(command->client);
-    asker_close(command->asker);
 }
 
 bool command_pump(command *command) {
@@ -105,16 +85,6 @@ json_t *command_ask(command *command, query_kind kind, const char *argument) {
     if (!answer)
         command_complain(COMMAND_FAILED, "%s", error.text);
     return answer;
-}
-
-const char *command_option(int argc, char **argv, int *index, const char *name) {
-    const char *word = argv[*index];
-    size_t length = strlen(name);
-    if (strncmp(word, name, length) != 0 || (word[length] && word[length] != '='))
-        return NULL;
-    if (word[length])
-        return word + length + 1;
-    return *index + 1 < argc ? argv[++*index] : "";
 }
 
 const char *command_number(const char *text, double *number) {

@@ -1,9 +1,12 @@
 /* `assetctl get`: an asset's bytes, pixels or samples, as a game would see them. */
 #include "base/array.h"
 #include "ctl/command.h"
-#include "ctl/export.h"
+#include "system/library.h"
 
-#include <string.h>
+#include <png.h>
+
+#define FUNCTIONS(F) F(png_image_write_to_stdio)
+LIBRARY(png, "libpng16.so.16", FUNCTIONS);
 
 /* A wait would carry on through the loss of the daemon, so it is taken in steps. */
 enum { STEP_MS = 100, STEPS_A_CHECK = 50 };
@@ -16,6 +19,7 @@ static bool daemon_answers(command *command) {
     return answers;
 }
 
+/* A failed write shows in ferror, which main reports. */
 static bool write_bytes(const command *command, assetd_asset asset) {
     const void *data;
     size_t size_bytes;
@@ -27,61 +31,65 @@ static bool write_bytes(const command *command, assetd_asset asset) {
 
 static bool write_image(const command *command, assetd_asset asset) {
     assetd_image image;
+    if (!command_check(command, assetd_view_image(command->client, asset, &image)))
+        return false;
     error error;
-    return command_check(command, assetd_view_image(command->client, asset, &image)) &&
-           (export_png(stdout, &image, &error) || command_complain(false, "%s", error.text));
+    if (!library_load(&png_library, &error))
+        return command_complain(false, "%s", error.text);
+    png_image file = {.version = PNG_IMAGE_VERSION,
+                      .width = image.width,
+                      .height = image.height,
+                      .format = PNG_FORMAT_RGBA};
+    return png.png_image_write_to_stdio(&file, stdout, false, image.pixels, 0, NULL) ||
+           ferror(stdout) || command_complain(false, "cannot write a PNG: %s", file.message);
+}
+
+/* A size that does not fit becomes the largest, which readers take for "up to the file's end". */
+static void put(uint64_t number, int size_bytes) {
+    for (int i = 0; i < size_bytes; i++)
+        putc_unlocked((uint8_t)(MIN(number, UINT32_MAX) >> 8 * i), stdout);
 }
 
 static bool write_sound(const command *command, assetd_asset asset) {
+    enum { PCM = 1, FORMAT_BYTES = 16, HEADER_REST_BYTES = 36 };
     assetd_sound sound;
     if (!command_check(command, assetd_view_sound(command->client, asset, &sound)))
         return false;
-    export_wav(stdout, &sound);
+    uint64_t frame_bytes = sound.channels * sizeof(int16_t);
+    fputs("RIFF", stdout);
+    put(HEADER_REST_BYTES + sound.frames * frame_bytes, 4);
+    fputs("WAVEfmt ", stdout);
+    put(FORMAT_BYTES, 4);
+    put(PCM, 2);
+    put(sound.channels, 2);
+    put(sound.rate_hz, 4);
+    put(sound.rate_hz * frame_bytes, 4);
+    put(frame_bytes, 2);
+    put(16, 2);
+    fputs("data", stdout);
+    put(sound.frames * frame_bytes, 4);
+    for (uint64_t i = 0; i < sound.frames * sound.channels; i++)
+        put((uint16_t)sound.samples[i], 2);
     return true;
 }
 
 static const struct get_form {
-    const char *option;
     assetd_asset (*acquire)(assetd_client *client, const char *path, const assetd_request *request);
     bool (*write)(const command *command, assetd_asset asset);
-} forms[] = {{NULL, assetd_acquire, write_bytes},
-             {"--image", assetd_acquire_image, write_image},
-             {"--sound", assetd_acquire_sound, write_sound}};
-
-/* Takes the option out of the arguments. Returns NULL if there are two different ones. */
-static const struct get_form *take_form(command *command) {
-    const struct get_form *chosen = forms;
-    int kept = 0;
-    bool literal = false;
-    for (int i = 0; i < command->argc; i++) {
-        literal = literal || strcmp(command->argv[i], "--") == 0;
-        const struct get_form *form = forms + COUNT_OF(forms) - 1;
-        while (form > forms && (literal || strcmp(command->argv[i], form->option) != 0))
-            form--;
-        if (form == forms)
-            command->argv[kept++] = command->argv[i];
-        else if (chosen == forms || chosen == form)
-            chosen = form;
-        else
-            return NULL;
-    }
-    command->argc = kept;
-    return chosen;
-}
+} as_bytes = {assetd_acquire, write_bytes}, as_image = {assetd_acquire_image, write_image},
+  as_sound = {assetd_acquire_sound, write_sound};
 
 int command_get(command *command) {
-    const struct get_form *form = take_form(command);
-    const char *path;
-    if (!form)
+    bool is_image = command_option(command, "image"), is_sound = command_option(command, "sound");
+    if (is_image && is_sound)
         return command_complain(COMMAND_MISUSED, "get takes --image or --sound, not both");
-    if (!command_operand(command, &path))
-        return COMMAND_MISUSED;
     if (command->json)
         return command_complain(COMMAND_MISUSED, "get prints the asset's own bytes, never JSON");
     if (!command_connect(command))
         return COMMAND_FAILED;
 
-    assetd_asset asset = form->acquire(command->client, path, NULL);
+    const struct get_form *form = is_image ? &as_image : is_sound ? &as_sound : &as_bytes;
+    assetd_asset asset = form->acquire(command->client, command->operands[0], NULL);
     assetd_status status = asset.id ? ASSETD_PENDING : ASSETD_INVALID;
     for (unsigned steps = 1; status == ASSETD_PENDING; steps++) {
         status = assetd_wait(command->client, asset, STEP_MS);

@@ -1,5 +1,5 @@
-#include "ctl/import.h"
-
+/* `assetctl import`: prints the manifest for a Tiled map or world. */
+#include "ctl/show.h"
 #include "world/tiled/importer.h"
 #include "world/tiled/paths.h"
 
@@ -92,13 +92,9 @@ static bool convert(import *import) {
     return !problems_any(problems);
 }
 
-static int add_bytes(const char *bytes, size_t size_bytes, void *out) {
-    return buffer_add(out, bytes, size_bytes) ? 0 : -1;
-}
-
 static void add_json(buffer *out, const char *before, const json_t *json) {
     buffer_printf(out, "%s", before);
-    if (json_dump_callback(json, add_bytes, out,
+    if (json_dump_callback(json, show_add_part, out,
                            JSON_ENCODE_ANY | JSON_REAL_PRECISION(TILED_DIGITS)))
         out->failed = true;
 }
@@ -145,48 +141,23 @@ static bool print(import *import) {
     return !problems_any(problems);
 }
 
-static bool read_arguments(import *import, int argc, char **argv) {
-    bool options = true;
-    for (int i = 0; i < argc; i++) {
-        if (options && strcmp(argv[i], "--") == 0)
-            options = false;
-        else if (options && strcmp(argv[i], "--root") == 0 && i + 1 < argc)
-            import->root_option = argv[++i];
-        else if (options && strncmp(argv[i], "--root=", 7) == 0)
-            import->root_option = argv[i] + 7;
-        else if (options && strcmp(argv[i], "--ignore-case") == 0)
-            import->ignore_case = true;
-        else if ((options && *argv[i] == '-') || import->file)
-            return false;
-        else
-            import->file = argv[i];
-    }
-    return import->file != NULL;
-}
-
-int command_import(int argc, char **argv) {
+int command_import(command *command) {
     buffer lines = {0}, warnings = {0};
     problems problems = {.lines = &lines, .warnings = &warnings, .lists_all = true};
-import import = {.documents = {.problems = & problems } };
-    if (!read_arguments(&import, argc, argv)) {
-        fputs("usage: assetctl import [--root DIR] [--ignore-case] FILE\n"
-              "FILE is a Tiled map (.tmx, .tmj, .json) or world (.world). Asset paths start at "
-              "DIR.\n",
-              stderr);
-        return 2;
-    }
-    bool ok = convert(&import) && print(&import);
-    char root[PATH_MAX];
-    if (ok && import.widened)
-        fprintf(stderr, "assetctl: asset paths start at %s/, so mount that folder\n",
-                text_printable(root, sizeof root, import.root));
+    struct import imported = {.file = command->operands[0],
+                              .root_option = command_option(command, "root"),
+                              .ignore_case = command_option(command, "ignore-case"),
+                              .documents.problems = &problems};
+    bool ok = convert(&imported) && print(&imported);
+    if (ok && imported.widened)
+        command_complain(0, "asset paths start at %s/, so mount that folder", imported.root);
     problems_finish(&problems);
     fputs(warnings.data ? warnings.data : "", stderr);
     if (!ok)
         fputs(lines.failed ? "assetctl: out of memory\n" : lines.data, stderr);
     buffer_free(&lines);
     buffer_free(&warnings);
-    documents_free(&import.documents);
-    region_free(&import.memory);
-    return ok ? 0 : 1;
+    documents_free(&imported.documents);
+    region_free(&imported.memory);
+    return ok ? COMMAND_DONE : COMMAND_FAILED;
 }

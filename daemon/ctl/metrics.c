@@ -188,8 +188,6 @@ static void add_family(buffer *text, const json_t *family) {
 }
 
 int command_metrics(command *command) {
-    if (!command_operand(command, NULL))
-        return COMMAND_MISUSED;
     json_t *status = command_ask(command, QUERY_STATUS, NULL);
     if (!status)
         return COMMAND_FAILED;

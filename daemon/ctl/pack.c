@@ -1,6 +1,4 @@
-/* Mounts the sources as the daemon would, and packs what it would serve. */
-#include "ctl/pack.h"
-
+/* `assetctl pack`: mounts the sources as the daemon would, and packs what it would serve. */
 #include "base/array.h"
 #include "base/stopwatch.h"
 #include "ctl/pack/spellings.h"
@@ -22,8 +20,7 @@ enum { DEFAULT_LEVEL = 7, HIGHEST_LEVEL = 19 };
 
 typedef struct packing {
     const char *out;
-    char **sources;
-    int source_count;
+    char **sources; /* and then NULL */
     int level;
     bool decode;
     catalog_options options;
@@ -48,46 +45,25 @@ static bool parse_level(packing *packing, const char *text, error *error) {
     return true;
 }
 
-static bool parse_arguments(packing *packing, int argc, char **argv, error *error) {
-    int count = 0;
-    bool literal = false;
-    for (int i = 0; i < argc; i++) {
-        const char *level = literal ? NULL : command_option(argc, argv, &i, "--level");
-        const char *page = literal || level ? NULL : command_option(argc, argv, &i, "--code-page");
-        if (level || page) {
-            if (level ? !parse_level(packing, level, error)
-                      : !catalog_choose_code_page(&packing->options, page, error))
-                return false;
-        } else if (literal || argv[i][0] != '-') {
-            argv[count++] = argv[i];
-        } else if (strcmp(argv[i], "--follow-links") == 0) {
-            packing->options.follow_links = true;
-        } else if (strcmp(argv[i], "--ignore-case") == 0) {
+static bool read_options(packing *packing, arguments at, error *error) {
+    while (arguments_next(&at)) {
+        if ((strcmp(at.name, "level") == 0 && !parse_level(packing, at.value, error)) ||
+            (strcmp(at.name, "code-page") == 0 &&
+             !catalog_choose_code_page(&packing->options, at.value, error)))
+            return false;
+        if (strcmp(at.name, "ignore-case") == 0)
             packing->case_rule = CASE_IGNORED;
-        } else if (strcmp(argv[i], "--keep-case") == 0) {
+        else if (strcmp(at.name, "keep-case") == 0)
             packing->case_rule = CASE_KEPT;
-        } else if (strcmp(argv[i], "--decode") == 0) {
-            packing->decode = true;
-        } else if (strcmp(argv[i], "--") == 0) {
-            literal = true;
-        } else {
-            return FAIL(error, ASSETD_INVALID, "pack has no option \"%s\"", argv[i]);
-        }
     }
-    if (count < 2 || !*argv[0])
-        return FAIL(error, ASSETD_INVALID,
-                    "pack needs the file to write, then at least one directory or zip");
-    packing->out = argv[0];
-    packing->sources = argv + 1;
-    packing->source_count = count - 1;
-    return true;
+    return *packing->out || FAIL(error, ASSETD_INVALID, "pack needs the name of the file to write");
 }
 
 /* A pack that silently lacked a file would be found out only by a player. */
 static bool mount_sources(const packing *packing, catalog *catalog, error *error) {
     bool complete = true;
-    for (int i = 0; i < packing->source_count; i++)
-        if (!catalog_mount(catalog, packing->sources[i], NULL, NULL, error))
+    for (char **path = packing->sources; *path; path++)
+        if (!catalog_mount(catalog, *path, NULL, NULL, error))
             return false;
     for (size_t i = 0; i < catalog_mount_count(catalog); i++) {
         const char *left_out = catalog_mount_info(catalog, i).left_out;
@@ -203,8 +179,8 @@ static bool stop_at_deflate(void *found, const entry *entry, error *error) {
 /* `assetctl pack *.pk3` names an original as the output. A pack of ours has nothing deflated. */
 static bool may_replace(const packing *packing, const struct stat *old, error *error) {
     struct stat source;
-    for (int i = 0; i < packing->source_count; i++)
-        if (stat(packing->sources[i], &source) == 0 && source.st_dev == old->st_dev &&
+    for (char **path = packing->sources; *path; path++)
+        if (stat(*path, &source) == 0 && source.st_dev == old->st_dev &&
             source.st_ino == old->st_ino)
             return true;
     catalog *catalog = catalog_create(&packing->options);
@@ -257,12 +233,17 @@ static bool report(const packing *packing, bool json) {
     return true;
 }
 
-int command_pack(int argc, char **argv, bool json) {
-    packing packing = {.level = DEFAULT_LEVEL, .on_terminal = isatty(STDERR_FILENO)};
+int command_pack(command *command) {
+    packing packing = {.out = command->operands[0],
+                       .sources = command->operands + 1,
+                       .level = DEFAULT_LEVEL,
+                       .decode = command_option(command, "decode"),
+                       .options.follow_links = command_option(command, "follow-links"),
+                       .on_terminal = isatty(STDERR_FILENO)};
     error error;
-    if (!parse_arguments(&packing, argc, argv, &error))
+    if (!read_options(&packing, command->arguments, &error))
         return command_complain(COMMAND_MISUSED, "%s", error.text);
     if (!pack(&packing, &error))
         return command_complain(COMMAND_FAILED, "%s", error.text);
-    return report(&packing, json) ? COMMAND_DONE : COMMAND_FAILED;
+    return report(&packing, command->json) ? COMMAND_DONE : COMMAND_FAILED;
 }

@@ -27,22 +27,17 @@ typedef struct recorder {
 } recorder;
 
 static bool read_arguments(const command *command, recorder *recorder) {
-    for (int i = 0; i < command->argc && !recorder->game; i++) {
-        const char *name = command_option(command->argc, command->argv, &i, "--name");
-        if (name)
-            recorder->name = name;
-        else if (strcmp(command->argv[i], "--") == 0)
-            recorder->game = command->argv + i + 1;
-        else if (recorder->out || command->argv[i][0] == '-')
-            return command_complain(false, "record did not expect \"%s\"", command->argv[i]);
-        else
-            recorder->out = command->argv[i];
-    }
+    int before_game = command->operand_count - command->literal_count;
+    if (before_game > 1)
+        return command_complain(false, "record did not expect \"%s\"", command->operands[1]);
+    const char *name = command_option(command, "name");
+    *recorder = (struct recorder){name ? name : "start", command->operands[0],
+                                  .game = command->operands + 1};
     if (!*recorder->name || strlen(recorder->name) > MANIFEST_MAX_NAME_BYTES ||
         !encoding_is_utf8(recorder->name))
         return command_complain(false, "--name takes from 1 to %d bytes of UTF-8",
                                 MANIFEST_MAX_NAME_BYTES);
-    return (recorder->out && recorder->game && *recorder->game) ||
+    return (before_game == 1 && *recorder->game) ||
            command_complain(false, "record needs a file to write, then --, then a command");
 }
 
@@ -83,36 +78,36 @@ static void add_quoted(buffer *text, const char *before, const char *words, cons
     json_decref(string);
 }
 
-static bool is_same(const void *item, const void *record) {
-    return strcmp(item, record) == 0;
+static bool is_same(const void *item, const void *acquire) {
+    return strcmp(item, acquire) == 0;
 }
 
-static void add_record(recorder *recorder, const char *record) {
+static void add_acquire(recorder *recorder, const char *acquire) {
     static const char *const openings[] = {"", "{\"image\": ", "{\"sound\": "};
-    unsigned form = (unsigned)(record[0] - '0');
-    uint64_t hash = hash_text(record);
-    if (form > FORM_SOUND || !record[1] || table_find(&recorder->seen, hash, is_same, record))
+    unsigned form = (unsigned)(acquire[0] - '0');
+    uint64_t hash = hash_text(acquire);
+    if (form > FORM_SOUND || !acquire[1] || table_find(&recorder->seen, hash, is_same, acquire))
         return;
     size_t count = recorder->seen.count - recorder->left_out;
-    char *kept = region_text(&recorder->memory, record);
+    char *kept = region_text(&recorder->memory, acquire);
     recorder->text.failed |= !kept || !table_add(&recorder->seen, hash, kept);
-    if (count == MANIFEST_MAX_LOAD_LIST || !encoding_is_utf8(record)) {
+    if (count == MANIFEST_MAX_LOAD_LIST || !encoding_is_utf8(acquire)) {
         recorder->left_out++;
         return;
     }
     buffer_printf(&recorder->text, "%s\n      ", count > 0 ? "," : "");
-    add_quoted(&recorder->text, openings[form], record + 1, form == FORM_BYTES ? "" : "}");
+    add_quoted(&recorder->text, openings[form], acquire + 1, form == FORM_BYTES ? "" : "}");
 }
 
-static bool write_list(recorder *recorder, FILE *records, error *error) {
+static bool write_list(recorder *recorder, FILE *acquires, error *error) {
     add_quoted(&recorder->text, "{\n  \"version\": 1,\n  \"load_lists\": {\n    ", recorder->name,
                ": [");
-    char *record = NULL;
+    char *acquire = NULL;
     size_t capacity;
-    for (ssize_t size; (size = getdelim(&record, &capacity, '\0', records)) > 0;)
-        if (record[size - 1] == '\0')
-            add_record(recorder, record);
-    free(record);
+    for (ssize_t size; (size = getdelim(&acquire, &capacity, '\0', acquires)) > 0;)
+        if (acquire[size - 1] == '\0')
+            add_acquire(recorder, acquire);
+    free(acquire);
     if (!buffer_printf(&recorder->text, "\n    ]\n  }\n}\n"))
         return fail_no_memory(error);
     if (recorder->seen.count == 0)
@@ -147,19 +142,19 @@ static bool record(recorder *recorder, error *error) {
     int descriptor = mkostemp(file, O_CLOEXEC);
     if (descriptor < 0)
         return FAIL(error, ASSETD_IO, "cannot make %s: %m", file);
-    FILE *records = fdopen(descriptor, "r");
-    bool ran = records && setenv(RECORDING_VARIABLE, file, true) == 0
+    FILE *acquires = fdopen(descriptor, "r");
+    bool ran = acquires && setenv(RECORDING_VARIABLE, file, true) == 0
                    ? run_game(recorder->game, error)
                    : fail_no_memory(error);
     unlink(file);
-    bool written = ran && write_list(recorder, records, error);
-    if (records)
-        fclose(records);
+    bool written = ran && write_list(recorder, acquires, error);
+    if (acquires)
+        fclose(acquires);
     return written;
 }
 
 int command_record(command *command) {
-    recorder recorder = {.name = "start"};
+    recorder recorder = {0};
     if (!read_arguments(command, &recorder))
         return COMMAND_MISUSED;
     error error;

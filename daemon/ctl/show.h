@@ -30,6 +30,9 @@ const char *show_form(const json_t *hold);
 /* A JSON string of any bytes, or NULL when out of memory. */
 json_t *show_string(const char *text);
 
+/* For json_dump_callback: adds to the buffer `text`. */
+int show_add_part(const char *part, size_t size_bytes, void *text);
+
 /* These print to stdout and free what they are given. They complain, and are false, if making it
  * ran out of memory. The JSON takes one line, which show_json_then ends as it is told. */
 bool show_buffer(buffer *text);

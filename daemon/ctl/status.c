@@ -196,7 +196,5 @@ static void describe(buffer *text, const json_t *status) {
 }
 
 int command_status(command *command) {
-    if (!command_operand(command, NULL))
-        return COMMAND_MISUSED;
     return show_answer(command, QUERY_STATUS, NULL, describe);
 }

@@ -126,8 +126,6 @@ int command_top(command *command) {
     const char *terminal = getenv("TERM");
     if (command->json || !isatty(STDOUT_FILENO) || (terminal && strcmp(terminal, "dumb") == 0))
         return command_status(command);
-    if (!command_operand(command, NULL))
-        return COMMAND_MISUSED;
     /* A daemon that cannot be reached is reported before the screen is taken. */
     json_t *first = command_ask(command, QUERY_STATUS, NULL);
     if (!first)

@@ -122,23 +122,13 @@ static bool follow(tracer *tracer, double seconds) {
     return named;
 }
 
-static bool read_arguments(const command *command, double *seconds) {
-    for (int i = 0; i < command->argc; i++) {
-        const char *value = command_option(command->argc, command->argv, &i, "--seconds");
-        if (!value)
-            return command_complain(false, "trace did not expect \"%s\"", command->argv[i]);
-        const char *rest = command_number(value, seconds);
-        if (!rest || *rest || *seconds < 0)
-            return command_complain(false, "--seconds takes a number, or 0 for no end, not \"%s\"",
-                                    value);
-    }
-    return true;
-}
-
 int command_trace(command *command) {
     double seconds = DEFAULT_SECONDS;
-    if (!read_arguments(command, &seconds))
-        return COMMAND_MISUSED;
+    const char *value = command_option(command, "seconds");
+    const char *rest = value ? command_number(value, &seconds) : "";
+    if (!rest || *rest || seconds < 0)
+        return command_complain(COMMAND_MISUSED,
+                                "--seconds takes a number, or 0 for no end, not \"%s\"", value);
     json_t *status = command_ask(command, QUERY_STATUS, NULL);
     if (!status)
         return COMMAND_FAILED;

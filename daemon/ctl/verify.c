@@ -126,35 +126,19 @@ static json_t *describe(const check *check, const char *path) {
                      check->totals.size_bytes, "problems", check->problems);
 }
 
-static bool check_all(bool json, int count, char **paths) {
+int command_verify(command *command) {
+    bool json = command->json;
     json_t *packs = json ? json_array() : NULL;
     bool sound = true;
-    for (int i = 0; i < count; i++) {
+    for (char **path = command->operands; *path; path++) {
         check check = {.json = json, .problems = json ? json_array() : NULL};
-        check_path(&check, paths[i]);
+        check_path(&check, *path);
         sound &= check.problem_count == 0;
         if (check.json)
-            append_item(&packs, describe(&check, paths[i]));
+            append_item(&packs, describe(&check, *path));
         else
-            print_summary(&check, paths[i]);
+            print_summary(&check, *path);
     }
-    if (!json)
-        return sound;
-    return show_json(json_pack("{s:b, s:o}", "ok", sound, "packs", packs)) && sound;
-}
-
-int command_verify(int argc, char **argv, bool json) {
-    int count = 0;
-    bool literal = false;
-    for (int i = 0; i < argc; i++) {
-        if (literal || argv[i][0] != '-')
-            argv[count++] = argv[i];
-        else if (strcmp(argv[i], "--") == 0)
-            literal = true;
-        else
-            return command_complain(COMMAND_MISUSED, "verify has no option \"%s\"", argv[i]);
-    }
-    if (count == 0)
-        return command_complain(COMMAND_MISUSED, "verify needs the path of a pack");
-    return check_all(json, count, argv) ? COMMAND_DONE : COMMAND_FAILED;
+    bool shown = !json || show_json(json_pack("{s:b, s:o}", "ok", sound, "packs", packs));
+    return shown && sound ? COMMAND_DONE : COMMAND_FAILED;
 }

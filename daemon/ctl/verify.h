@@ -1,11 +1,8 @@
-/* assetctl verify PATH... */
+/* What `verify` and `check` share. */
 #ifndef CTL_VERIFY_H
 #define CTL_VERIFY_H
 
 #include "mounts/catalog.h"
-
-/* `argv` holds only the command's own arguments. Gives the exit status. */
-int command_verify(int argc, char **argv, bool json);
 
 typedef struct verify_totals {
     long long file_count, size_bytes;

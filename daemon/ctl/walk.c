@@ -1,10 +1,9 @@
 /* `assetctl walk`: plays a game that moves one focus, using only the public headers. */
+#include "ctl/walk.h"
+
 #include "ctl/show.h"
-#include "ctl/walk_node.h"
-#include "ctl/walk_tilemap.h"
 
 #include <poll.h>
-#include <string.h>
 
 enum { LOOK_AGAIN_MS = 100 };
 
@@ -26,33 +25,21 @@ static bool read_point(const char *text, double at[3]) {
     return false;
 }
 
-/* Leaves only the points in the command's arguments. */
 static bool read_arguments(walker *walker) {
-    command *command = walker->command;
-    const char *radius = NULL;
-    int points = 0;
-    for (int i = 0; i < command->argc; i++) {
-        char *word = command->argv[i];
-        const char *value = command_option(command->argc, command->argv, &i, "--radius");
-        if (value)
-            radius = value;
-        else if (strcmp(word, "--events") == 0)
-            walker->as_json = true;
-        else if (strcmp(word, "--tilemaps") == 0)
-            walker->as_json = walker->with_tilemaps = true;
-        else if (read_point(word, walker->focus.at))
-            command->argv[points++] = word;
-        else if (strcmp(word, "--") != 0)
+    const command *command = walker->command;
+    walker->with_tilemaps = command_option(command, "tilemaps");
+    walker->as_json = command->json || walker->with_tilemaps || command_option(command, "events");
+    for (char **point = command->operands; *point; point++)
+        if (!read_point(*point, walker->focus.at))
             return command_complain(false, "\"%s\" is no option of walk, nor a point X,Y or X,Y,Z",
-                                    word);
-    }
-    command->argc = points;
+                                    *point);
+    const char *radius = command_option(command, "radius");
     if (!radius)
         return command_complain(false, "walk needs --radius R");
     const char *rest = command_number(radius, &walker->focus.radius);
     if (!rest || *rest || walker->focus.radius < 0)
         return command_complain(false, "--radius takes a number from 0 up, not \"%s\"", radius);
-    return points > 0 || command_complain(false, "walk needs at least one point, such as 0,0");
+    return true;
 }
 
 static bool print_json(const walker *walker, const assetd_world_event *event, const char *word,
@@ -143,10 +130,10 @@ static bool settle(walker *walker) {
 
 static bool walk(walker *walker) {
     const command *command = walker->command;
-    for (int i = 0; i < command->argc; i++) {
-        read_point(command->argv[i], walker->focus.at);
+    for (char **point = command->operands; *point; point++) {
+        read_point(*point, walker->focus.at);
         if (!walker->as_json)
-            printf("at %s\n", show_text(command->argv[i]).text);
+            printf("at %s\n", show_text(*point).text);
         if (!command_check(command, assetd_focus_set(walker->world, 0, &walker->focus)) ||
             !settle(walker))
             return false;
@@ -157,7 +144,7 @@ static bool walk(walker *walker) {
 }
 
 int command_walk(command *command) {
-    walker walker = {.command = command, .as_json = command->json};
+    walker walker = {.command = command};
     if (!read_arguments(&walker))
         return COMMAND_MISUSED;
     assetd_world_options options = {.grace_ms = -1, .lookahead_ms = -1};

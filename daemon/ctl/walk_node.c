@@ -1,4 +1,4 @@
-#include "ctl/walk_node.h"
+#include "ctl/walk.h"
 
 #include "base/array.h"
 #include "ctl/show.h"

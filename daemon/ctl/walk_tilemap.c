@@ -1,8 +1,7 @@
-#include "ctl/walk_tilemap.h"
+#include "ctl/walk.h"
 
 #include "base/array.h"
 #include "ctl/show.h"
-#include "ctl/walk_node.h"
 #include "system/json.h"
 
 typedef struct source {

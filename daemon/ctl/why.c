@@ -44,8 +44,5 @@ static void describe(buffer *text, const json_t *why) {
 }
 
 int command_why(command *command) {
-    const char *path;
-    if (!command_operand(command, &path))
-        return COMMAND_MISUSED;
-    return show_answer(command, QUERY_WHY, path, describe);
+    return show_answer(command, QUERY_WHY, command->operands[0], describe);
 }

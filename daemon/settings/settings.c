@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "base/text.h"
 #include "settings/settings_file.h"
 #include "settings/settings_table.h"
 #include "system/cpu_quota.h"
@@ -15,32 +14,11 @@
 
 enum { MOST_AUTOMATIC_WORKERS = 4 };
 
-typedef enum option_kind {
-    OPTION_CONFIG,
-    OPTION_SHORTHAND,
-    OPTION_SET,
-    OPTION_PRIVATE, /* this and the rest take no value */
-    OPTION_HELP,
-    OPTION_VERSION
-} option_kind;
-
-typedef struct option {
-    const char *name;
-    option_kind kind;
-    const char *setting; /* a shorthand's */
-} option;
-
-static const option options[] = {
-    {"--config", OPTION_CONFIG, NULL},
-    {"--socket", OPTION_SHORTHAND, "server.socket"},
-    {"--mount", OPTION_SHORTHAND, "content.mount"},
-    {"--manifest", OPTION_SHORTHAND, "content.manifest"},
-    {"--set", OPTION_SET, NULL},
-    {"--private", OPTION_PRIVATE, NULL},
-    {"--help", OPTION_HELP, NULL},
-    {"-h", OPTION_HELP, NULL},
-    {"--version", OPTION_VERSION, NULL},
-};
+/* Options that stand for a setting. */
+static const struct {
+    const char *option, *setting;
+} shorthands[] = {
+    {"socket", "server.socket"}, {"mount", "content.mount"}, {"manifest", "content.manifest"}};
 
 static const char usage[] =
     "Usage: assetd [--config FILE] [--socket PATH] [--mount PATH]... [--manifest FILE]...\n"
@@ -57,42 +35,10 @@ static const char usage[] =
     "\n"
     "Settings:\n";
 
-/* Reads the option at `*index`, as NAME VALUE or NAME=VALUE, and moves past it. */
-static const option *take_option(int argc, char *const *argv, int *index, const char **value,
-                                 error *error) {
-    const char *word = argv[(*index)++];
-    char name[64];
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
-    near_match match = {.wanted = name};
-    for (const option *option = options; option < options + COUNT_OF(options); option++) {
-        near_match_offer(&match, option->name);
-        if (strcmp(option->kind < OPTION_PRIVATE ? name : word, option->name) != 0)
-            continue;
-        *value = "";
-        if (option->kind >= OPTION_PRIVATE)
-            return option;
-        *value = strchr(word, '=') ? strchr(word, '=') + 1
-                 : *index < argc   ? argv[(*index)++]
-                                   : NULL;
-        if (*value)
-            return option;
-        error_set(error, ASSETD_INVALID, "%s needs a value; see assetd --help", name);
-        return NULL;
-    }
-    if (*word != '-')
-        error_set(error, ASSETD_INVALID,
-                  "\"%s\" is not an option; to serve it, put --mount before it", word);
-    else if (match.best)
-        error_set(error, ASSETD_INVALID, "no option %s; did you mean %s?", word, match.best);
-    else
-        error_set(error, ASSETD_INVALID, "no option %s; see assetd --help", word);
-    return NULL;
-}
-
-static bool write_answer(settings *settings, option_kind kind, error *error) {
+static bool write_answer(settings *settings, bool is_help, error *error) {
     buffer text = {0};
-    buffer_printf(&text, "%s", kind == OPTION_HELP ? usage : "assetd " ASSETD_VERSION "\n");
-    for (size_t i = 0; kind == OPTION_HELP && i < SETTING_TOTAL; i++) {
+    buffer_printf(&text, "%s", is_help ? usage : "assetd " ASSETD_VERSION "\n");
+    for (size_t i = 0; is_help && i < SETTING_TOTAL; i++) {
         const setting *setting = &setting_table[i];
         char range[SETTING_RANGE_BYTES];
         buffer_printf(&text, "  %s%s%s (%s)\n      %s\n", setting->name,
@@ -105,31 +51,6 @@ static bool write_answer(settings *settings, option_kind kind, error *error) {
     }
     settings->answer = text.data;
     return true;
-}
-
-/* Checks the command line's form, and finds what must be known before any setting is applied. It
- * reads to the end even after a mistake, for --private. */
-static bool survey(settings *settings, int argc, char *const *argv, const char **config,
-                   error *error) {
-    const option *asked = NULL;
-    struct error later;
-    for (int index = 1; index < argc;) {
-        struct error *first = settings->wrong_usage ? &later : error;
-        const char *value;
-        const option *option = take_option(argc, argv, &index, &value, first);
-        if (!option) {
-            settings->wrong_usage = true;
-        } else if (option->kind == OPTION_CONFIG) {
-            if (*config)
-                settings->wrong_usage = !FAIL(first, ASSETD_INVALID, "give --config only once");
-            *config = value;
-        } else if (option->kind == OPTION_PRIVATE) {
-            settings->is_private = true;
-        } else if (option->kind > OPTION_PRIVATE) {
-            asked = option;
-        }
-    }
-    return !settings->wrong_usage && (!asked || write_answer(settings, asked->kind, error));
 }
 
 static bool apply_named(settings *settings, const char *name, const char *value, error *error) {
@@ -149,17 +70,11 @@ static bool apply_assignment(settings *settings, const char *assignment, error *
     return apply_named(settings, name, equals + 1 + strspn(equals + 1, " "), error);
 }
 
-static bool apply_options(settings *settings, int argc, char *const *argv, error *error) {
-    for (int index = 1; index < argc;) {
-        const char *value;
-        const option *option = take_option(argc, argv, &index, &value, error);
-        if (!option)
-            return false;
-        if ((option->kind == OPTION_SET && !apply_assignment(settings, value, error)) ||
-            (option->setting && !apply_named(settings, option->setting, value, error)))
-            return FAIL(error, error->status, "%s %.200s: %s", option->name, value, error->text);
-    }
-    return true;
+static bool apply_option(settings *settings, const arguments *at, error *error) {
+    for (size_t i = 0; i < COUNT_OF(shorthands); i++)
+        if (strcmp(at->name, shorthands[i].option) == 0)
+            return apply_named(settings, shorthands[i].setting, at->value, error);
+    return strcmp(at->name, "set") != 0 || apply_assignment(settings, at->value, error);
 }
 
 /* Chosen once, so that a reload after the affinity has changed does not ask for a restart. */
@@ -177,22 +92,50 @@ static uint64_t automatic_workers(void) {
     return workers;
 }
 
-bool settings_load(settings *settings, int argc, char *const *argv, error *error) {
-    *settings = (struct settings){0};
+bool settings_read(settings *settings, arguments arguments, error *error) {
     const char *config = NULL;
-    if (!survey(settings, argc, argv, &config, error))
-        return false;
-    if (settings->answer)
-        return true;
+    for (struct arguments at = arguments; arguments_next(&at);) {
+        if (strcmp(at.name, "config") != 0)
+            continue;
+        settings->wrong_usage = config != NULL;
+        if (settings->wrong_usage)
+            return FAIL(error, ASSETD_INVALID, "give --config only once");
+        config = at.value;
+    }
     for (const setting *at = setting_table; at < setting_table + SETTING_TOTAL; at++)
         if (at->initial && !setting_apply(at, settings, at->initial, "", error))
             return false;
-    if ((config && !settings_file_read(settings, config, error)) ||
-        !apply_options(settings, argc, argv, error))
+    if (config && !settings_file_read(settings, config, error))
         return false;
+    for (struct arguments at = arguments; arguments_next(&at);)
+        if (!apply_option(settings, &at, error))
+            return FAIL(error, error->status, "--%s %.200s: %s", at.name, at.value, error->text);
     if (settings->workers == 0)
         settings->workers = automatic_workers();
     return true;
+}
+
+static bool check_form(arguments at, error *error) {
+    while (arguments_next(&at)) {
+        if (at.kind == ARGUMENT_OPERAND)
+            return FAIL(error, ASSETD_INVALID,
+                        "\"%s\" is not an option; to serve it, put --mount before it", at.value);
+        if (!arguments_check(&at, "assetd", error))
+            return false;
+    }
+    return true;
+}
+
+bool settings_load(settings *settings, int argc, char *const *argv, error *error) {
+    arguments arguments = {OPTIONS(VALUED("socket"), SETTINGS_OPTIONS), argc, .argv = argv};
+    *settings = (struct settings){.is_private = arguments_find(arguments, "private"),
+                                  .wrong_usage = !check_form(arguments, error)};
+    if (settings->wrong_usage)
+        return false;
+    bool is_help = arguments_find(arguments, "help");
+    return is_help || arguments_find(arguments, "version")
+               ? write_answer(settings, is_help, error)
+               : settings_read(settings, arguments, error);
 }
 
 static void free_list(settings_list *list) {

@@ -3,6 +3,7 @@
 #define SETTINGS_SETTINGS_H
 
 #include "mounts/catalog.h"
+#include "system/arguments.h"
 
 typedef struct settings_list {
     char **items;
@@ -42,6 +43,12 @@ typedef struct settings {
  * after a failure too. `is_private` is right even then. */
 bool settings_load(settings *settings, int argc, char *const *argv, error *error);
 void settings_free(settings *settings);
+
+/* The part of settings_load that `assetctl check` shares: fills in zeroed settings from a command
+ * line that has no mistake in its form. It passes over options other than these and --socket. */
+#define SETTINGS_OPTIONS                                                                           \
+    VALUED("config"), VALUED("mount"), VALUED("manifest"), VALUED("set"), FLAG("private")
+bool settings_read(settings *settings, arguments arguments, error *error);
 
 catalog_options settings_catalog_options(const settings *settings);
 

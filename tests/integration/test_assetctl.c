@@ -82,7 +82,16 @@ TEST(wrong_usage_gives_2_and_says_what_is_right) {
         {"", "Usage: assetctl"},
         {"stauts", "did you mean \"status\""},
         {"status now", "did not expect \"now\""},
-        {"status --socket", "--socket needs a path"},
+        {"status --socket", "--socket needs a value"},
+        {"status --socket=", "--socket needs a path"},
+        {"status --js", "no option --js"},
+        {"status --json=1", "no option --json=1"},
+        {"status -hx", "no option -hx"},
+        {"--level 3 pack a b", "no option --level"},
+        {"pack --levl 3 a b", "did you mean --level?"},
+        {"get --image --sound a", "not both"},
+        {"why -- a --json", "did not expect \"--json\""},
+        {"walk -1,-2 -.5,0", "needs --radius"},
         {"get", "Usage: assetctl get [--image | --sound] PATH"},
         {"get a --json", "never JSON"},
         {"why --all", "no option --all"},
@@ -98,6 +107,8 @@ TEST(wrong_usage_gives_2_and_says_what_is_right) {
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         require_failure(cases[i][0], 2, cases[i][1]);
     REQUIRE_TEXT(output("walk --help"), "--radius R");
+    REQUIRE_TEXT(output("-h walk"), "--radius R");
+    REQUIRE_TEXT(output("help walk"), "--radius R");
 }
 
 TEST(every_command_is_in_the_manual) {

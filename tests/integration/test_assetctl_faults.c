@@ -8,37 +8,34 @@
 #include <unistd.h>
 
 static const struct {
-    int (*run)(command *command);
-    const char *words[3];
+    const char *words[4];
     const char *sign; /* of whole output */
 } cases[] = {
-    {command_status, {NULL}, "asset  models/a-name-longer-than-the-parser's-first-buffer (1 lease"},
-    {command_why, {"models/a-name-longer-than-the-parser's-first-buffer"}, "first-buffer: 3 B"},
-    {command_get, {"models/a-name-longer-than-the-parser's-first-buffer"}, "orc"},
-    {command_metrics, {NULL}, "# TYPE assetd_pool_misses_total counter\n"},
-    {command_trace, {"--seconds=0.000001"}, "worker 0 slices"},
-    {command_walk,
-     {"--radius=1", "--events", "0,0"},
+    {{"status"}, "asset  models/a-name-longer-than-the-parser's-first-buffer (1 lease"},
+    {{"why", "models/a-name-longer-than-the-parser's-first-buffer"}, "first-buffer: 3 B"},
+    {{"get", "models/a-name-longer-than-the-parser's-first-buffer"}, "orc"},
+    {{"metrics"}, "# TYPE assetd_pool_misses_total counter\n"},
+    {{"trace", "--seconds=0.000001"}, "worker 0 slices"},
+    {{"walk", "--radius=1", "--events", "0,0"},
      "\"at\": [1, 2], \"components\": {\"a\": {\"b\": [3, 4]}}, \"children\": [{"},
 };
 
 static int run_failing(size_t index, uint64_t nth, bool *came) {
-    char *words[COUNT_OF(cases[0].words)];
-    command command = {.name = "test", .argv = words};
-    for (size_t i = 0; i < COUNT_OF(words) && cases[index].words[i]; i++)
-        words[command.argc++] = (char *)cases[index].words[i];
+    char *words[1 + COUNT_OF(cases[0].words)] = {"assetctl"};
+    int count = 1;
+    for (size_t i = 0; i < COUNT_OF(cases[0].words) && cases[index].words[i]; i++)
+        words[count++] = (char *)cases[index].words[i];
     REQUIRE(ftruncate(STDOUT_FILENO, 0) == 0 && ftruncate(STDERR_FILENO, 0) == 0);
     faults_arm(FAULT_ALLOCATION, nth);
-    int status = cases[index].run(&command);
+    int status = command_run(count, words);
     *came = faults_disarm(FAULT_ALLOCATION);
-    command_disconnect(&command);
     fflush(stdout);
     return status;
 }
 
 TEST_CASES(a_command_that_runs_out_of_memory_says_so_or_gives_its_whole_output, COUNT_OF(cases)) {
     enter_scratch();
-    write_text(format("content/%s", cases[1].words[0]), "orc");
+    write_text(format("content/%s", cases[1].words[1]), "orc");
     write_text("world.json",
                "{\"version\": 1, \"prefabs\": {\"axe\": {}, \"orc\": {\"components\": {\"a\": "
                "{\"b\": [3, 4]}}, \"children\": [{\"id\": \"axe\", \"prefab\": \"axe\"}]}}, "
@@ -46,7 +43,7 @@ TEST_CASES(a_command_that_runs_out_of_memory_says_so_or_gives_its_whole_output, 
                "[{\"id\": \"chief\", \"prefab\": \"orc\", \"at\": [1, 2]}]}}}");
     test_daemon daemon = daemon_start("--mount content --manifest world.json");
     assetd_client *client = daemon_connect(&daemon);
-    REQUIRE(assetd_wait(client, assetd_acquire(client, cases[1].words[0], NULL), -1) == ASSETD_OK);
+    REQUIRE(assetd_wait(client, assetd_acquire(client, cases[1].words[1], NULL), -1) == ASSETD_OK);
 
     int real_stderr = dup(STDERR_FILENO);
     dup2(open("out", O_WRONLY | O_CREAT | O_APPEND, 0600), STDOUT_FILENO);

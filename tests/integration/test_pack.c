@@ -1,6 +1,6 @@
 /* assetctl pack and verify. */
 #include "base/array.h"
-#include "ctl/pack.h"
+#include "ctl/command.h"
 #include "support/daemon.h"
 #include "support/faults.h"
 #include "support/mounts.h"
@@ -195,7 +195,7 @@ TEST_CASES(progress_shows_on_a_terminal_and_a_signal_leaves_nothing, 3) {
         signal(SIGTERM, SIG_DFL);
         if (_i == 2)
             refuse_call(SYS_openat, 2, O_TMPFILE | O_WRONLY | O_CLOEXEC, EOPNOTSUPP);
-        _exit(command_pack(2, (char *[]){"out/a.zip", "d"}, false));
+        _exit(command_run(4, (char *[]){"assetctl", "pack", "out/a.zip", "d"}));
     }
     char shown[256] = "";
     ck_assert_int_gt(read(terminal, shown, sizeof shown - 1), 0);
@@ -218,7 +218,7 @@ TEST_CASES(any_allocation_or_read_may_fail_while_packing, FAULT_KINDS) {
     uint64_t nth = 0;
     for (bool came = true; came;) {
         faults_arm(_i, ++nth);
-        int status = command_pack(3, (char *[]){"out/a.zip", "d", "b.zip"}, false);
+        int status = command_run(5, (char *[]){"assetctl", "pack", "out/a.zip", "d", "b.zip"});
         came = faults_disarm(_i);
         ck_assert_int_eq(status, came);
         ck_assert(came ? rmdir("out") == 0 && mkdir("out", 0700) == 0

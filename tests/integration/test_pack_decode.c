@@ -1,5 +1,5 @@
 /* assetctl pack --decode, and the daemon's use of its extra entries. */
-#include "ctl/pack.h"
+#include "ctl/command.h"
 #include "support/client_checks.h"
 #include "support/faults.h"
 #include "support/images.h"
@@ -149,7 +149,7 @@ TEST(any_allocation_may_fail_while_packing_pixels) {
     ck_assert(freopen("said", "w", stdout) && freopen("complained", "w", stderr));
     for (uint64_t nth = 1, came = true; came; nth++) {
         faults_arm(FAULT_ALLOCATION, nth);
-        int status = command_pack(3, (char *[]){"--decode", "a.pack", "d"}, false);
+        int status = command_run(5, (char *[]){"assetctl", "pack", "--decode", "a.pack", "d"});
         came = faults_disarm(FAULT_ALLOCATION);
         ck_assert(status == 0 ? shell("cmp a.pack good.pack && rm a.pack").status == 0
                               : came && access("a.pack", F_OK) != 0);

@@ -1,7 +1,9 @@
-/* A blueprint's node as JSON, written as a manifest would. */
-#ifndef CTL_WALK_NODE_H
-#define CTL_WALK_NODE_H
+/* What `walk` prints as JSON: a blueprint's nodes as a manifest would write them, and a cell's
+ * layers and tilesets in the words of assetd_tilemap.h. */
+#ifndef CTL_WALK_H
+#define CTL_WALK_H
 
+#include "assetd_tilemap.h"
 #include "assetd_world.h"
 
 #include <jansson.h>
@@ -12,5 +14,8 @@ bool walk_node_describe(json_t *object, assetd_client *client, assetd_asset cell
 /* Adds a value to the "components" or the "properties" of `object`. */
 bool walk_put_value(json_t *object, const assetd_value *value);
 json_t *walk_numbers(const double *values, size_t count);
+
+/* Returns JSON's null for a cell that is no map, and NULL on failure. */
+json_t *walk_tilemap_describe(assetd_client *client, assetd_asset cell);
 
 #endif
