@@ -1,8 +1,8 @@
 /* `assetctl pack`: mounts the sources as the daemon would, and packs what it would serve. */
 #include "base/array.h"
 #include "base/stopwatch.h"
+#include "ctl/pack/entries.h"
 #include "ctl/pack/spellings.h"
-#include "ctl/pack/thread_pool.h"
 #include "ctl/show.h"
 #include "files/encoding.h"
 #include "files/origin.h"
@@ -140,34 +140,26 @@ static void show_progress(void *user, size_t done_files, uint64_t done_bytes) {
             show_bytes((long long)packing->size_bytes).text);
 }
 
+static void warn_of_pixels(const char *path, const char *cause) {
+    command_complain(0, "\"%.900s\" is packed without its pixels: it %s", path, cause);
+}
+
 static bool write_pack(packing *packing, output *output, error *error) {
-    packed_file *files = calloc(packing->count * (packing->decode ? 2 : 1) + 1, sizeof *files);
-    if (!files)
-        return fail_no_memory(error);
     for (size_t i = 0; i < packing->count; i++) {
         packing->file_count += packing->entries[i].origin != NULL;
         packing->size_bytes += packing->entries[i].size_bytes;
-        files[i] = (packed_file){.path = packing->entries[i].path,
-                                 .size_bytes = packing->entries[i].size_bytes,
-                                 .is_folder = !packing->entries[i].origin};
     }
-    thread_pool_task task = {.entries = packing->entries,
-                             .files = files,
-                             .count = packing->count,
-                             .level = packing->level,
-                             .decode = packing->decode,
-                             .output = output,
-                             .progress = show_progress,
-                             .user = packing};
-    bool done = thread_pool_pack(&task, error) &&
-                writer_directory(output, files, packing->count + task.extra_count, error) &&
-                output_commit(output, error);
+    pack_task task = {.entries = packing->entries,
+                      .count = packing->count,
+                      .level = packing->level,
+                      .decode = packing->decode,
+                      .warn = warn_of_pixels,
+                      .progress = show_progress,
+                      .user = packing};
+    bool done = entries_write(&task, output, error) && output_commit(output, error);
     packing->pack_bytes = output->position;
     if (packing->shown_ns)
         fputs("\r\033[K", stderr);
-    for (size_t i = 0; i < task.extra_count; i++)
-        free((char *)files[packing->count + i].path);
-    free(files);
     return done;
 }
 

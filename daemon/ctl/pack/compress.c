@@ -5,7 +5,6 @@
 #include "files/reader.h"
 
 #include <isa-l/crc.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for a parameter's name, and no function */
@@ -27,6 +26,7 @@ enum {
 
 /* What one thread compresses at a time. */
 typedef struct piece {
+    pool_job job;
     ZSTD_CCtx *zstd;
     size_t size_bytes, frame_count;
     size_t frame_bytes[PIECE_BYTES / SEEK_FRAME_BYTES]; /* each is a size in `out`, or an error */
@@ -35,6 +35,7 @@ typedef struct piece {
 
 struct compressor {
     reader *reader;
+    thread_pool *pool;
     bool favours_speed;
     size_t piece_count;
     piece pieces[];
@@ -56,11 +57,12 @@ static void start_zstd(ZSTD_CCtx *zstd, bool checksums) {
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, checksums);
 }
 
-compressor *compressor_create(int level, int threads) {
-    size_t count = (size_t)MIN(threads, MOST_PIECES);
+compressor *compressor_create(int level, thread_pool *pool) {
+    size_t count = pool ? MIN(pool->thread_count, MOST_PIECES) : 1;
     compressor *compressor = calloc(1, sizeof *compressor + count * sizeof(piece));
     if (!compressor)
         return NULL;
+    compressor->pool = pool;
     compressor->piece_count = count;
     bool made = (compressor->reader = reader_create()) != NULL;
     for (size_t i = 0; made && i < count; i++)
@@ -135,28 +137,24 @@ static size_t frame_size_bytes(const piece *piece, size_t frame) {
     return MIN(piece->size_bytes - frame * SEEK_FRAME_BYTES, SEEK_FRAME_BYTES);
 }
 
-static void *compress_frames(void *user) {
-    piece *piece = user;
+static void compress_frames(pool_job *job, size_t thread) {
+    (void)thread;
+    piece *piece = CONTAINER_OF(job, struct piece, job);
     piece->frame_count = howmany(piece->size_bytes, SEEK_FRAME_BYTES);
     start_zstd(piece->zstd, true);
     for (size_t i = 0; i < piece->frame_count; i++)
         piece->frame_bytes[i] =
             ZSTD_compress2(piece->zstd, piece->out[i], sizeof piece->out[i],
                            piece->in + i * SEEK_FRAME_BYTES, frame_size_bytes(piece, i));
-    return NULL;
 }
 
-/* The caller takes the first piece, and any whose thread cannot start. */
-static void compress_in_parallel(piece *pieces, size_t count) {
-    pthread_t threads[MOST_PIECES];
-    size_t started = 0;
-    for (size_t i = count; i-- > 0;)
-        if (i > 0 && pthread_create(&threads[started], NULL, compress_frames, &pieces[i]) == 0)
-            started++;
-        else
-            compress_frames(&pieces[i]);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
+/* The caller takes the first piece. */
+static void compress_in_parallel(compressor *compressor, size_t count) {
+    for (size_t i = 1; i < count; i++)
+        thread_pool_add(compressor->pool, &compressor->pieces[i].job, compress_frames);
+    compress_frames(&compressor->pieces[0].job, 0);
+    for (size_t i = 1; i < count; i++)
+        thread_pool_wait(compressor->pool, &compressor->pieces[i].job);
 }
 
 /* bsdtar 3.6 takes the end of a frame for the end of the entry if a block of its input ends there
@@ -177,7 +175,7 @@ static bool emit_frame(pass *pass, const uint8_t *frame, size_t size_bytes) {
 static bool write_frames(pass *pass, size_t count, bool last) {
     piece *pieces = pass->compressor->pieces;
     buffer *table = &pass->seek_table;
-    compress_in_parallel(pieces, count);
+    compress_in_parallel(pass->compressor, count);
     for (const piece *piece = pieces; piece < pieces + count; piece++) {
         for (size_t i = 0; i < piece->frame_count; i++) {
             uint64_t before_bytes = pass->file->stored_bytes;

@@ -3,6 +3,7 @@
 #ifndef PACK_COMPRESS_H
 #define PACK_COMPRESS_H
 
+#include "ctl/pack/thread_pool.h"
 #include "ctl/pack/writer.h"
 #include "files/entry.h"
 
@@ -17,8 +18,8 @@ typedef struct compress_sink {
     void *user;
 } compress_sink;
 
-/* A large entry is shared out among `threads`, the caller included, which changes no byte. */
-compressor *compressor_create(int level, int threads);
+/* A large entry is shared out to `pool`, unless that is NULL. It changes no byte. */
+compressor *compressor_create(int level, thread_pool *pool);
 void compressor_destroy(compressor *compressor);
 
 /* For pixels: leaves the bytes between matches as they are. That takes an eighth more room, and

@@ -1,9 +1,9 @@
 #include "ctl/pack/pixels.h"
 
 #include "base/array.h"
-#include "ctl/command.h"
 #include "files/reader.h"
 #include "formats/image/formats.h"
+#include "formats/media.h"
 
 #include <stdlib.h>
 
@@ -44,14 +44,14 @@ static bool decode(const uint8_t *bytes, size_t size_bytes, entry *pixels, error
 }
 
 /* The daemon will give the same error to a game that asks for the pixels. */
-static bool go_without(const entry *file, const error *error) {
+static bool go_without(const entry *file, pixels_warner *warn, const error *error) {
     if (error->status == ASSETD_NO_MEMORY)
         return false;
-    command_complain(0, "\"%.900s\" is packed without its pixels: it %s", file->path, error->text);
+    warn(file->path, error->text);
     return true;
 }
 
-bool pixels_of_file(const entry *file, entry *pixels, error *error) {
+bool pixels_of_file(const entry *file, entry *pixels, pixels_warner *warn, error *error) {
     uint8_t head[MEDIA_HEAD_BYTES] = {0};
     if (!read_start(file, head, (size_t)MIN(sizeof head, file->size_bytes), error))
         return false;
@@ -62,7 +62,7 @@ bool pixels_of_file(const entry *file, entry *pixels, error *error) {
     if (!bytes)
         return fail_no_memory(error);
     bool done = read_start(file, bytes, size_bytes, error) &&
-                (decode(bytes, size_bytes, pixels, error) || go_without(file, error));
+                (decode(bytes, size_bytes, pixels, error) || go_without(file, warn, error));
     free(bytes);
     return done;
 }

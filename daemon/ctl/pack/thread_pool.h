@@ -1,26 +1,37 @@
-/* Compresses entries on every core, and writes them in their order. Memory has a bound, whatever
- * their sizes. */
+/* The threads of `pack`: one for each core. One other thread gives them jobs, and waits. */
 #ifndef PACK_THREAD_POOL_H
 #define PACK_THREAD_POOL_H
 
-#include "ctl/pack/writer.h"
-#include "files/entry.h"
+#include "base/error.h"
+#include "base/list.h"
 
-typedef struct thread_pool_task {
-    const entry *entries;
-    packed_file *files; /* one for each entry, to be filled in */
-    size_t count;
-    int level;
-    /* Also write images' pixels. Their files follow the first `count`, so there must be room for as
-     * many again. The caller frees their paths, after a failure too. */
-    bool decode;
-    size_t extra_count;
-    output *output;
-    /* On the caller's thread. */
-    void (*progress)(void *user, size_t done_files, uint64_t done_bytes);
-    void *user;
-} thread_pool_task;
+#include <pthread.h>
 
-bool thread_pool_pack(thread_pool_task *task, error *error);
+enum { POOL_MOST_THREADS = 64 };
+
+typedef struct pool_job {
+    void (*run)(struct pool_job *job, size_t thread); /* `thread` is below `thread_count` */
+    list in_queue;
+    bool is_done;
+} pool_job;
+
+typedef struct thread_pool {
+    pthread_mutex_t lock;
+    pthread_cond_t has_job, ended_job;
+    list queue;
+    const pool_job *awaited;
+    bool is_stopping;
+    size_t thread_count, numbered_count;
+    pthread_t threads[POOL_MOST_THREADS];
+} thread_pool;
+
+bool thread_pool_start(thread_pool *pool, error *error);
+
+/* Waits for the jobs that have begun, and drops the others. */
+void thread_pool_stop(thread_pool *pool);
+
+/* Jobs begin in the order in which they were added. */
+void thread_pool_add(thread_pool *pool, pool_job *job, void (*run)(pool_job *job, size_t thread));
+void thread_pool_wait(thread_pool *pool, const pool_job *job);
 
 #endif
