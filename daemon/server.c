@@ -9,7 +9,7 @@
 #include "socket/listener.h"
 #include "system/log.h"
 #include "system/notify.h"
-#include "system/own_heap.h"
+#include "system/process.h"
 #include "system/thread.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "load/workers.h"
 
 #include "files/disk.h"
-#include "system/own_heap.h"
+#include "system/process.h"
 
 #include <sched.h>
 #include <stdio.h>

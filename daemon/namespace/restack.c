@@ -1,8 +1,8 @@
 #include "namespace/restack.h"
 
 #include "base/table.h"
+#include "socket/refusals.h"
 #include "system/descriptors.h"
-#include "system/refusals.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

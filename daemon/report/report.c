@@ -1,8 +1,8 @@
 #include "report/report.h"
 
+#include "socket/refusals.h"
 #include "system/json.h"
-#include "system/own_heap.h"
-#include "system/refusals.h"
+#include "system/process.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "requests/quota.h"
 
-#include "system/refusals.h"
+#include "socket/refusals.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/stopwatch.h"
-#include "system/refusals.h"
+#include "socket/refusals.h"
 
 #include <errno.h>
 #include <string.h>

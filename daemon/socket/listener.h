@@ -3,7 +3,7 @@
 #define SOCKET_LISTENER_H
 
 #include "settings/settings.h"
-#include "system/refusals.h"
+#include "socket/refusals.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 #include "system/background.h"
 
-#include "system/own_heap.h"
+#include "system/process.h"
 
 #include <pthread.h>
 #include <stdlib.h>

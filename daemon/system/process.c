@@ -1,4 +1,4 @@
-#include "system/own_heap.h"
+#include "system/process.h"
 
 #include <jemalloc/jemalloc.h>
 

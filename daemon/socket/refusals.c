@@ -1,4 +1,4 @@
-#include "system/refusals.h"
+#include "socket/refusals.h"
 
 #include <stdatomic.h>
 

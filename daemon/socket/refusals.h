@@ -1,6 +1,6 @@
 /* How many times the daemon has refused a client, for each reason. Any thread may count. */
-#ifndef SYSTEM_REFUSALS_H
-#define SYSTEM_REFUSALS_H
+#ifndef SOCKET_REFUSALS_H
+#define SOCKET_REFUSALS_H
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 /* The daemon's own heap, which jemalloc serves. */
-#ifndef SYSTEM_OWN_HEAP_H
-#define SYSTEM_OWN_HEAP_H
+#ifndef SYSTEM_PROCESS_H
+#define SYSTEM_PROCESS_H
 
 #include <stdint.h>
 
