@@ -10,7 +10,6 @@
 #include "system/log.h"
 #include "system/notify.h"
 #include "system/process.h"
-#include "system/thread.h"
 
 #include <errno.h>
 #include <signal.h>

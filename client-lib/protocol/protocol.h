@@ -162,6 +162,10 @@ typedef enum query_kind {
     QUERY_LOAD_LIST = 7
 } query_kind;
 
+/* For `assetctl record`: names an existing file, which clients append to in the format of
+ * QUERY_LOAD_LIST. */
+#define RECORDING_VARIABLE "ASSETD_RECORD"
+
 /* Followed by the path and a zero byte, with no padding. */
 typedef struct listed_entry {
     uint64_t size_bytes;

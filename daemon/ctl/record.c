@@ -4,7 +4,6 @@
 #include "ctl/command.h"
 #include "ctl/pack/output.h"
 #include "files/encoding.h"
-#include "src/assets/recording.h"
 #include "world/manifest/limits.h"
 #include "world/manifest/region.h"
 

@@ -1,6 +1,11 @@
 #include "socket/refusals.h"
 
-#include <stdatomic.h>
+#include <errno.h>
+#include <grp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 static const char *const names[REFUSAL_REASONS] = {
     [REFUSED_ACCESS] = "access",
@@ -29,4 +34,53 @@ json_t *refusals_describe(void) {
         }
     }
     return all;
+}
+
+bool access_find_group(const char *name, gid_t *group, error *error) {
+    const struct group *found = getgrnam(name);
+    char *end;
+    unsigned long long number = strtoull(name, &end, 10);
+    if (!found && (*end || *name < '0' || *name > '9' || number >= NO_GROUP))
+        return FAIL(error, ASSETD_INVALID,
+                    "server.group: no group \"%s\"; make it with groupadd, or give its number",
+                    name);
+    *group = found ? found->gr_gid : (gid_t)number;
+    return true;
+}
+
+/* Is true with `*is_member` set, unless memory runs out. */
+static bool check_other_groups(int socket, gid_t group, bool *is_member) {
+    socklen_t size_bytes = 0;
+    *is_member = false;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size_bytes) == 0 || errno != ERANGE)
+        return true;
+    gid_t *groups = malloc(size_bytes);
+    if (!groups)
+        return false;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups, &size_bytes) == 0)
+        for (size_t i = 0; i < size_bytes / sizeof *groups; i++)
+            *is_member = *is_member || groups[i] == group;
+    free(groups);
+    return true;
+}
+
+bool access_allows(int socket, gid_t group, error *error) {
+    struct ucred peer;
+    socklen_t size_bytes = sizeof peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size_bytes) != 0)
+        return FAIL(error, ASSETD_DENIED, "cannot tell who is connecting: %s", strerror(errno));
+    if (peer.uid == 0 || peer.uid == geteuid())
+        return true;
+    if (group == NO_GROUP)
+        return FAIL(error, ASSETD_DENIED,
+                    "user %u may not use this daemon, which serves user %u; set server.group to "
+                    "let others in",
+                    peer.uid, geteuid());
+    bool is_member = peer.gid == group;
+    if (!is_member && !check_other_groups(socket, group, &is_member))
+        return fail_no_memory(error);
+    return is_member ||
+           FAIL(error, ASSETD_DENIED,
+                "user %u may not use this daemon; add the user to group %u, and log in again",
+                peer.uid, group);
 }

@@ -17,6 +17,7 @@ void descriptors_raise_limit(void) {
     }
 }
 
+/* The limit is read each time, since an operator can change it with prlimit. */
 bool descriptor_is_for_assetctl(int descriptor) {
     struct rlimit limit;
     return getrlimit(RLIMIT_NOFILE, &limit) != 0 ||

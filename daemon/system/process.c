@@ -1,6 +1,7 @@
 #include "system/process.h"
 
 #include <jemalloc/jemalloc.h>
+#include <sched.h>
 
 /* Sanitizer builds leave jemalloc out. */
 #pragma weak mallctl
@@ -25,4 +26,10 @@ uint64_t own_heap_bytes(const char *figure) {
 void own_heap_trim(void) {
     if (mallctl)
         mallctl(PURGE_COMMAND(MALLCTL_ARENAS_ALL), NULL, NULL, NULL, 0);
+}
+
+void thread_defer_to_games(void) {
+    /* An operator's own choice of policy stays. */
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 }

@@ -1,4 +1,4 @@
-/* The daemon's own heap, which jemalloc serves. */
+/* The daemon's own process: its heap, which jemalloc serves, and its turn on the cores. */
 #ifndef SYSTEM_PROCESS_H
 #define SYSTEM_PROCESS_H
 
@@ -9,5 +9,9 @@ uint64_t own_heap_bytes(const char *figure);
 
 /* Gives free pages back to the system. */
 void own_heap_trim(void);
+
+/* A batch thread does not preempt the game whose pump woke it. A niced one would miss half its
+ * ticks beside busy threads. */
+void thread_defer_to_games(void);
 
 #endif

@@ -5,10 +5,7 @@
 
 #include "src/assets/request.h"
 
-/* Names an existing file. Clients append to it, in the format of QUERY_LOAD_LIST. */
-#define RECORDING_VARIABLE "ASSETD_RECORD"
-
-/* Returns the descriptor of that file, or -1. */
+/* Returns the descriptor of the file that RECORDING_VARIABLE names, or -1. */
 int recording_open(void);
 void recording_add(assetd_client *client, const request_spec *spec, const char *name);
 
