@@ -1,5 +1,5 @@
 # `make` builds the daemon, assetctl and the client library into build/. The other goals are in
-# docs/installing.md and docs/testing.md.
+# docs/getting-started.md and docs/internals/testing.md.
 VERSION := 1.1.0
 SOVERSION := 1
 PREFIX ?= /usr/local

@@ -22,7 +22,7 @@
  * yours that the scene calls. A prefab is a template for an object, and an instance is the reusable
  * memory for one copy of a prefab. A mapped object is an object that a map places in a cell.
  *
- * docs/objects.md has the order of all hooks, and docs/roles.md covers roles and the record.
+ * docs/objects.md has the order of all hooks, and covers roles and the record.
  * assetd_last_error explains a failed call. The scene copies the names and arrays in a description.
  */
 #ifndef ASSETD_SCENE_H

@@ -1,4 +1,4 @@
-# One daemon on each node. docs/containers.md explains the choices.
+# One daemon on each node. docs/shared-daemons.md explains the choices.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -55,7 +55,7 @@ const setting setting_table[SETTING_TOTAL] = {
     {"limits.client_mounts", SETTING_COUNT, AT(max_client_mounts), "64", "1", "1024",
      .summary = "The most folders and zips that one client of a shared daemon may mount."},
     {"limits.leases", SETTING_COUNT, AT(max_leases), "1048576", "1", "1073741824",
-     .summary = "The most leases for one client, counting each asset of a group, prefab or cell."},
+     .summary = "The most requests of one client, counting each asset of a group, prefab or cell."},
     {"limits.client_bytes", SETTING_BYTES, AT(client_bytes), "off", "1K", "1024G", "off",
      .summary = "The most that one client may hold, counting identical bytes once."},
     {"limits.client_heap", SETTING_BYTES, AT(client_heap_bytes), "3G", "1M", "1024G", "off",

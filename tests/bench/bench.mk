@@ -1,7 +1,7 @@
 # `make bench` runs each tests/bench/bench_*.c in turn, and ONLY=NAME those whose path holds NAME.
 # `make bench-compare BASE=COMMIT` builds that commit from git history, and sets its rows beside
 # this tree's. BASE is the last release unless it is given.
-# docs/benchmarks.md describes them, and the BENCH_ settings.
+# docs/internals/benchmarks.md describes them, and the BENCH_ settings.
 BENCH_SOURCES := $(wildcard tests/bench/bench_*.c)
 BENCHES := $(patsubst %.c,$(B)/%,$(BENCH_SOURCES))
 BENCH_SHARED := $(B)/obj/bench.a

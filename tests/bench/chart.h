@@ -1,4 +1,4 @@
-/* The picture of frame times in the README. */
+/* The picture of frame times in docs/performance.md. */
 #ifndef BENCH_CHART_H
 #define BENCH_CHART_H
 

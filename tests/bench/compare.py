@@ -1,7 +1,7 @@
 """compare.py BASE OLD_TREE NEW_BUILD PROGRAM...
 
 Runs the commit BASE's own benchmark programs and today's in turn, and judges each row that both have.
-docs/benchmarks.md gives the rule."""
+docs/internals/benchmarks.md gives the rule."""
 import json
 import os
 import statistics

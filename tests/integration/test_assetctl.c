@@ -112,7 +112,7 @@ TEST(wrong_usage_gives_2_and_says_what_is_right) {
 }
 
 TEST(every_command_is_in_the_manual) {
-    const char *page = read_file(in_source("docs/assetctl.md"), NULL);
+    const char *page = read_file(in_source("docs/settings-and-assetctl.md"), NULL);
     const char *man =
         shell("tr -d '\"\\\\' <'%s' | sed 's/^.BI/.B/'", in_source("docs/man/assetctl.1")).out;
     char *names = shell("assetctl --help | grep -oE '^  [a-z]+' | tr -d ' '").out;

@@ -1,9 +1,12 @@
-/* The programs in the README and the docs build as they are printed, and the Python example runs.
- */
+/* The programs in the README and the docs build as they are printed, their links lead somewhere,
+ * and the Python example runs. */
 #include "support/files.h"
 #include "support/test.h"
 
+#include <ctype.h>
 #include <glob.h>
+#include <libgen.h>
+#include <unistd.h>
 
 #if defined(__SANITIZE_ADDRESS__)
 #define SANITIZER "-fsanitize=address,undefined"
@@ -49,11 +52,74 @@ static void build_first_of(const char *page) {
     build(program);
 }
 
+static glob_t all_pages(void) {
+    glob_t pages;
+    REQUIRE(glob(in_source("*.md"), 0, NULL, &pages) == 0);
+    REQUIRE(glob(in_source("docs/*.md"), GLOB_APPEND, NULL, &pages) == 0);
+    REQUIRE(glob(in_source("docs/internals/*.md"), GLOB_APPEND, NULL, &pages) == 0);
+    return pages;
+}
+
+/* A page without its blocks of code, where `#` and `](` mean something else. */
+static char *prose_of(const char *page) {
+    return shell("sed '/^ *```/,/^ *```/d' '%s'", page).out;
+}
+
+/* As GitHub makes it: lower case, a hyphen for each space, and no punctuation. */
+static char *anchor_of(const char *heading) {
+    char *anchor = format("%s", heading + strspn(heading, "# ")), *out = anchor;
+    for (const char *c = anchor; *c; c++)
+        if (isalnum((unsigned char)*c) || strchr(" -_", *c))
+            *out++ = *c == ' ' ? '-' : (char)tolower((unsigned char)*c);
+    *out = '\0';
+    return anchor;
+}
+
+static bool has_anchor(const char *page, const char *anchor) {
+    for (char *rest = prose_of(page), *line; (line = strsep(&rest, "\n"));)
+        if (line[0] == '#' && strcmp(anchor_of(line), anchor) == 0)
+            return true;
+    return false;
+}
+
+static bool leads_somewhere(const char *page, const char *link) {
+    if (strstr(link, "://"))
+        return true;
+    char *anchor = format("%s", link);
+    const char *file = strsep(&anchor, "#");
+    const char *target = *file ? format("%s/%s", dirname(format("%s", page)), file) : page;
+    return access(target, F_OK) == 0 && (!anchor || has_anchor(target, anchor));
+}
+
+TEST(every_link_leads_to_a_file_and_a_heading) {
+    enter_scratch();
+    glob_t pages = all_pages();
+    int links = 0;
+    for (char **page = pages.gl_pathv; *page; page++)
+        for (const char *at = prose_of(*page); (at = strstr(at, "](")); links++) {
+            at += strlen("](");
+            const char *link = format("%.*s", (int)strcspn(at, ")"), at);
+            ck_assert_msg(leads_somewhere(*page, link), "%s: %s leads nowhere", *page, link);
+        }
+    globfree(&pages);
+    ck_assert_int_gt(links, 0);
+}
+
+TEST(the_architecture_page_has_a_row_for_each_layer_in_order) {
+    enter_scratch();
+    const char *layers = shell("eval \"$(sed -n '/^COMMON=/,/^$/p' '%s')\" && "
+                               "printf 'client-lib/%%s\\n' $COMMON $LIBRARY && "
+                               "printf 'daemon/%%s\\n' $DAEMON | sed 's|/[.]$||'",
+                               in_source("tests/layers"))
+                             .out;
+    const char *page = in_source("docs/internals/architecture.md");
+    REQUIRE_TEXT(layers, "daemon/core\n");
+    ck_assert_str_eq(shell("sed -n 's/^| `\\([^`]*\\)` |.*/\\1/p' '%s'", page).out, layers);
+}
+
 TEST(every_whole_program_compiles_without_a_warning) {
     enter_scratch();
-    glob_t pages;
-    REQUIRE(glob(in_source("README.md"), 0, NULL, &pages) == 0);
-    REQUIRE(glob(in_source("docs/*.md"), GLOB_APPEND, NULL, &pages) == 0);
+    glob_t pages = all_pages();
     int programs = 0;
     for (char **page = pages.gl_pathv; *page; page++) {
         const char *text = read_file(*page, NULL), *at = text;
@@ -80,7 +146,7 @@ TEST(the_readmes_first_program_decodes_an_image_and_explains_a_miss) {
 
 TEST(the_physfs_pages_program_reads_through_a_mod) {
     enter_scratch();
-    build_first_of("docs/physfs.md");
+    build_first_of("docs/physfs-and-sdl.md");
     write_text("base/text/a.txt", "one");
     write_text("base/text/b.txt", "two");
     write_text("mod/text/b.txt", "three");

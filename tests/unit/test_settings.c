@@ -233,7 +233,8 @@ static int count_of(const char *text, const char *part) {
 
 TEST(the_commented_file_the_manual_and_the_help_follow_the_table) {
     const char *conf = read_file(in_source("config/assetd.conf"), NULL);
-    const char *page = read_file(in_source("docs/settings.md"), NULL);
+    const char *page =
+        shell("sed '/^## assetctl/q' '%s'", in_source("docs/settings-and-assetctl.md")).out;
     const char *man = read_file(in_source("docs/man/assetd.conf.5"), NULL);
     ck_assert_int_eq(count_of(conf, "\n# Takes "), SETTING_TOTAL);
     ck_assert_int_eq(count_of(page, "\n| `"), SETTING_TOTAL);

@@ -1,5 +1,6 @@
-/* The record's bytes, which docs/roles.md describes. Writers add to a buffer that is checked once
- * at the end. Readers set `bad` and give zeros past the end, and are checked the same way. */
+/* The record's bytes, which docs/internals/formats.md describes. Writers add to a buffer that is
+ * checked once at the end. Readers set `bad` and give zeros past the end, and are checked the same
+ * way. */
 #ifndef SCENE_DATA_WIRE_H
 #define SCENE_DATA_WIRE_H
 
