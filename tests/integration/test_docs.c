@@ -70,7 +70,7 @@ static char *anchor_of(const char *heading) {
     char *anchor = format("%s", heading + strspn(heading, "# ")), *out = anchor;
     for (const char *c = anchor; *c; c++)
         if (isalnum((unsigned char)*c) || strchr(" -_", *c))
-            *out++ = *c == ' ' ? '-' : (char)tolower((unsigned char)*c);
+            *out++ = (char)(*c == ' ' ? '-' : tolower((unsigned char)*c));
     *out = '\0';
     return anchor;
 }
