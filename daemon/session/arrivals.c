@@ -41,7 +41,7 @@ static bool read_hello(const char *packet, size_t size_bytes, message *hello, er
                 "the client speaks protocol %" PRIu32 " and the daemon %d; %s", version,
                 PROTOCOL_VERSION,
                 version < PROTOCOL_VERSION
-                    ? "restart the client with the libassetd of assetd " ASSETD_VERSION
+                    ? "restart the client with the daemon's release of libassetd"
                     : "restart the daemon from the client's release");
 }
 

@@ -57,7 +57,9 @@ static void *admit(void *argument) {
     REQUIRE(mock_next(mock, NULL).type == MESSAGE_HELLO);
     message welcome = {.type = MESSAGE_WELCOME, .welcome.arena_bytes = mock->arena_bytes};
     REQUIRE(message_send(mock->socket, &welcome, mock->arena_file));
-    REQUIRE(message_send(mock->socket, &(message){.type = MESSAGE_COUNTERS}, mock->counters_file));
+    /* A client that refuses the welcome may have hung up. */
+    REQUIRE(message_send(mock->socket, &(message){.type = MESSAGE_COUNTERS}, mock->counters_file) ||
+            errno == EPIPE || errno == ECONNRESET);
     return NULL;
 }
 
