@@ -50,7 +50,7 @@ static void schedule(assetd_client *client, client_request *request,
 
 static void start(assetd_client *client, client_request *request, const assetd_request *options) {
     request->user = options ? options->user : NULL;
-    client_view *held = request->leased ? NULL : repeats_find(client, request);
+    client_view *held = client_request_is_sent(request) ? NULL : repeats_find(client, request);
     if (held && client_request_copy(client, request, held))
         return;
     schedule(client, request, options);
@@ -58,7 +58,7 @@ static void start(assetd_client *client, client_request *request, const assetd_r
         local_mounts_changed(client);
 }
 
-assetd_asset client_acquire(assetd_client *client, const request_spec *spec, const char *name,
+assetd_asset client_acquire(assetd_client *client, const acquire_spec *spec, const char *name,
                             const assetd_request *options) {
     const char *what =
         spec->kind == LEASE_ASSET || spec->kind == LEASE_MOUNT ? "the path" : "the name";
@@ -80,19 +80,19 @@ assetd_asset client_acquire(assetd_client *client, const request_spec *spec, con
 
 assetd_asset assetd_acquire(assetd_client *client, const char *path,
                             const assetd_request *options) {
-    return client_acquire(client, &(request_spec){.kind = LEASE_ASSET}, path, options);
+    return client_acquire(client, &(acquire_spec){.kind = LEASE_ASSET}, path, options);
 }
 
 assetd_asset assetd_acquire_range(assetd_client *client, const char *path, uint64_t offset_bytes,
                                   uint64_t size_bytes, const assetd_request *options) {
-    request_spec spec = {
+    acquire_spec spec = {
         .flags = ACQUIRE_RANGE, .offset_bytes = offset_bytes, .size_bytes = size_bytes};
     return client_acquire(client, &spec, path, options);
 }
 
 assetd_asset assetd_acquire_group(assetd_client *client, const char *name,
                                   const assetd_request *options) {
-    return client_acquire(client, &(request_spec){.kind = LEASE_GROUP}, name, options);
+    return client_acquire(client, &(acquire_spec){.kind = LEASE_GROUP}, name, options);
 }
 
 void assetd_release(assetd_client *client, assetd_asset asset) {

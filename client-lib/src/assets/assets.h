@@ -9,7 +9,7 @@ assetd_status client_find(assetd_client *client, assetd_asset asset, client_view
 assetd_status client_find_loaded(assetd_client *client, assetd_asset asset, client_view **view);
 
 /* assetd_acquire, for any kind of request. */
-assetd_asset client_acquire(assetd_client *client, const request_spec *spec, const char *name,
+assetd_asset client_acquire(assetd_client *client, const acquire_spec *spec, const char *name,
                             const assetd_request *options);
 
 #endif

@@ -27,6 +27,8 @@
 
 #include <sys/un.h>
 
+typedef struct client_request client_request;
+
 /* What the layer above hears from this one. */
 typedef struct client_layer {
     /* Takes the messages about worlds. Fails as inbox_receive says. */
@@ -79,6 +81,9 @@ struct assetd_client {
     struct {
         list all;
         uint64_t releases; /* of their members, ever */
+        /* Hears of each refusal, and says whether a list may be the cause, so that asking again
+         * helps. NULL until the first list. */
+        bool (*give_way)(assetd_client *client, client_request *request, assetd_status status);
     } load_lists;
     int recording; /* a descriptor, or -1 */
 

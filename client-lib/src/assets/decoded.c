@@ -4,13 +4,13 @@
 
 assetd_asset assetd_acquire_image(assetd_client *client, const char *path,
                                   const assetd_request *options) {
-    request_spec spec = {.kind = LEASE_ASSET, .form = FORM_IMAGE};
+    acquire_spec spec = {.kind = LEASE_ASSET, .form = FORM_IMAGE};
     return client_acquire(client, &spec, path, options);
 }
 
 assetd_asset assetd_acquire_sound(assetd_client *client, const char *path,
                                   const assetd_request *options) {
-    request_spec spec = {.kind = LEASE_ASSET, .form = FORM_SOUND};
+    acquire_spec spec = {.kind = LEASE_ASSET, .form = FORM_SOUND};
     return client_acquire(client, &spec, path, options);
 }
 

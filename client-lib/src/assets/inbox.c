@@ -1,7 +1,6 @@
 #include "src/assets/inbox.h"
 
 #include "base/array.h"
-#include "src/assets/load_list.h"
 #include "src/assets/mapping.h"
 #include "src/assets/members.h"
 #include "src/assets/pump.h"
@@ -88,41 +87,50 @@ static bool take_ready(assetd_client *client, client_request *request, const mes
 }
 
 static bool take_changed(assetd_client *client, client_request *request, error *error) {
-    if ((request->status != ASSETD_OK && !request->follows_failure) || request->changed)
+    if (request->status == ASSETD_PENDING || request->changed)
         return true;
     request->changed = true;
     return client_request_announce(client, request, ASSETD_EVENT_CHANGED, error);
+}
+
+static bool fail_or_retry(assetd_client *client, client_request *request, uint32_t content,
+                          error *cause) {
+    bool retries = request->lease == LEASE_SENT_AHEAD ||
+                   (client->load_lists.give_way &&
+                    client->load_lists.give_way(client, request, cause->status));
+    if (!retries)
+        return client_request_fail(client, request, content, cause);
+    request->lease = LEASE_UNSENT;
+    outbox_enqueue(client, &request->unsent);
+    return true;
+}
+
+/* A new daemon refuses what an earlier one gave. */
+static bool take_lost(assetd_client *client, client_request *request, uint32_t content,
+                      error *cause) {
+    /* A view is the game's until it lets go. */
+    if (request->spec.kind != LEASE_MOUNT)
+        return take_changed(client, request, cause);
+    if (assetd_content_version(client) == 0)
+        return fail_or_retry(client, request, content, cause);
+    /* Without its mount, a kept version would give other bytes than before. */
+    connection_break(client, cause);
+    return true;
 }
 
 static bool take_failed(assetd_client *client, client_request *request, const message *message,
                         error *error) {
     if (!message_read_failure(message, error))
         return false;
-    /* A view is the game's until it lets go, even if a new daemon will not hear of it. */
-    if (request->status == ASSETD_OK && request->spec.kind != LEASE_MOUNT)
-        return take_changed(client, request, error);
-    /* Without its mount, a kept version would give other bytes than before. */
-    if (request->status == ASSETD_OK && assetd_content_version(client) != 0) {
-        connection_break(client, error);
+    switch (request->status) {
+    case ASSETD_PENDING:
+        return fail_or_retry(client, request, message->outcome.content, error);
+    case ASSETD_OK:
+        return take_lost(client, request, message->outcome.content, error);
+    default: /* it had failed already, and the daemon will not follow its content */
+        request->lease = LEASE_UNSENT;
         return true;
     }
-    if (request->follows_failure) {
-        request->leased = false;
-        return true;
-    }
-    if (load_lists_give_way(client, request, error->status)) {
-        request->leased = false;
-        outbox_enqueue(client, &request->unsent);
-        return true;
-    }
-    request->failure = strdup(error->text);
-    if (!request->failure)
-        return fail_no_memory(error);
-    request->status = error->status;
-    request->leased = false;
-    list_remove(&request->unsent.in_queue);
-    client_request_follow_failure(client, request, message->outcome.content);
-    return client_request_announce(client, request, ASSETD_EVENT_FAILED, error);
 }
 
 static bool take_lease_message(assetd_client *client, const message *message, error *error) {

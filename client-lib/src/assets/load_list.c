@@ -105,7 +105,7 @@ static void schedule(const load_list *list, client_request *request) {
 
 /* The new request goes before the release of the old one, so that no load is cancelled. */
 static void ask(load_list *list, member *member) {
-    request_spec spec = {.form = (asset_form)(member->record[0] - '0'), .owner = &member_owner};
+    acquire_spec spec = {.form = (asset_form)(member->record[0] - '0'), .owner = &member_owner};
     client_request *request = client_request_create(list->client, &spec, member->record + 1, 0);
     if (!request)
         return;
@@ -244,6 +244,18 @@ static assetd_status read_members(load_list *list) {
     return ASSETD_OK;
 }
 
+/* If a refused request lacked room, the lists let go of all that they hold, and stop. */
+static bool give_way(assetd_client *client, client_request *request, assetd_status status) {
+    if (!is_for_room(status) || request->spec.owner == &member_owner)
+        return false;
+    LIST_EACH (at, &client->load_lists.all)
+        stop(CONTAINER_OF(at, load_list, in_client));
+    bool helps = request->seen_list_releases != client->load_lists.releases;
+    request->seen_list_releases = client->load_lists.releases;
+    /* The daemon tries a cell again by itself, and a mount must keep its place. */
+    return helps && request->spec.kind != LEASE_CELL && request->spec.kind != LEASE_MOUNT;
+}
+
 static assetd_status start(assetd_client *client, client_request *request) {
     load_list *list = request->owner_state;
     *list =
@@ -255,6 +267,7 @@ static assetd_status start(assetd_client *client, client_request *request) {
     assetd_status status = client_query(client, QUERY_LOAD_LIST, request->name, &list->records);
     if (status != ASSETD_OK || (status = read_members(list)) != ASSETD_OK)
         return status;
+    client->load_lists.give_way = give_way;
     list_append(&client->load_lists.all, &list->in_client);
     list_append(&client->tasks, &list->task.in_client);
     /* The game may have other things to do before its next pump. */
@@ -267,7 +280,7 @@ static assetd_status start(assetd_client *client, client_request *request) {
 
 assetd_asset assetd_acquire_load_list(assetd_client *client, const char *name,
                                       const assetd_request *options) {
-    request_spec spec = {.kind = LEASE_LOAD_LIST, .owner = &list_owner};
+    acquire_spec spec = {.kind = LEASE_LOAD_LIST, .owner = &list_owner};
     assetd_asset asset = client_acquire(client, &spec, name, options);
     client_view *view;
     if (!asset.id || client_find(client, asset, &view) != ASSETD_OK)
@@ -279,7 +292,7 @@ assetd_asset assetd_acquire_load_list(assetd_client *client, const char *name,
     return (assetd_asset){0};
 }
 
-client_request *load_lists_take(assetd_client *client, const request_spec *spec, const char *name) {
+client_request *load_lists_take(assetd_client *client, const acquire_spec *spec, const char *name) {
     if (list_empty(&client->load_lists.all) || spec->kind != LEASE_ASSET || spec->flags)
         return NULL;
     uint64_t hash = hash_text(name) + spec->form;
@@ -302,25 +315,11 @@ client_request *load_lists_take(assetd_client *client, const request_spec *spec,
             taken = detach(list, member);
             taken->spec = *spec;
             taken->waited = false;
-            taken->was_ahead = taken->leased;
+            if (taken->lease == LEASE_SENT)
+                taken->lease = LEASE_SENT_AHEAD;
             if (list->pending_count == 0)
                 list->task.due_ns = 0;
         }
     }
     return taken;
-}
-
-bool load_lists_give_way(assetd_client *client, client_request *request, assetd_status status) {
-    if (request->was_ahead) {
-        request->was_ahead = false;
-        return true;
-    }
-    if (!is_for_room(status) || request->spec.owner == &member_owner)
-        return false;
-    LIST_EACH (at, &client->load_lists.all)
-        stop(CONTAINER_OF(at, load_list, in_client));
-    bool helps = request->seen_list_releases != client->load_lists.releases;
-    request->seen_list_releases = client->load_lists.releases;
-    /* The daemon tries a cell again by itself, and a mount must keep its place. */
-    return helps && request->spec.kind != LEASE_CELL && request->spec.kind != LEASE_MOUNT;
 }

@@ -10,11 +10,6 @@
 #include "src/assets/request.h"
 
 /* Notes that the game asks for this. Returns a pending member that is now the caller's, or NULL. */
-client_request *load_lists_take(assetd_client *client, const request_spec *spec, const char *name);
-
-/* For a request that the daemon has just refused. If it lacked room, the lists let go of all that
- * they hold, and stop. Returns whether a list may have been the cause, so that asking again helps.
- */
-bool load_lists_give_way(assetd_client *client, client_request *request, assetd_status status);
+client_request *load_lists_take(assetd_client *client, const acquire_spec *spec, const char *name);
 
 #endif

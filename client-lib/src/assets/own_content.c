@@ -111,7 +111,7 @@ assetd_status own_content_send(assetd_client *client) {
     own_content *own = &client->own;
     for (size_t i = 0; i < own->count; i++) {
         own_part *part = &own->parts[i];
-        request_spec spec = {.kind = LEASE_MOUNT,
+        acquire_spec spec = {.kind = LEASE_MOUNT,
                              .flags = part->flags | (i + 1 < own->count ? ACQUIRE_MORE : 0),
                              .owner = &owner};
         client_request *request = client_request_create(client, &spec, part->text, 0);
@@ -141,7 +141,7 @@ static void send_absolute(const client_request *request, message *acquire) {
 static assetd_asset mount(assetd_client *client, uint16_t flags, const char *path) {
     static const request_owner relative = {.state_bytes = PATH_BYTES, .describe = send_absolute};
     char absolute[PATH_BYTES];
-    request_spec spec = {.kind = LEASE_MOUNT, .flags = flags};
+    acquire_spec spec = {.kind = LEASE_MOUNT, .flags = flags};
     if (client && !client->launcher && path && *path != '/') {
         error error;
         if (!make_absolute(path, absolute, &error)) {

@@ -12,7 +12,7 @@ int recording_open(void) {
 }
 
 /* One write for each, so that the records of several clients do not mix. */
-void recording_add(assetd_client *client, const request_spec *spec, const char *name) {
+void recording_add(assetd_client *client, const acquire_spec *spec, const char *name) {
     if (client->recording < 0 || spec->kind != LEASE_ASSET || spec->flags)
         return;
     char form = (char)('0' + spec->form);

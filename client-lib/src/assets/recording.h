@@ -7,6 +7,6 @@
 
 /* Returns the descriptor of the file that RECORDING_VARIABLE names, or -1. */
 int recording_open(void);
-void recording_add(assetd_client *client, const request_spec *spec, const char *name);
+void recording_add(assetd_client *client, const acquire_spec *spec, const char *name);
 
 #endif

@@ -79,7 +79,7 @@ void repeats_free(repeat_table *table) {
 
 static bool answers(const client_view *view, const client_request *request) {
     const client_request *parent = view->parent;
-    request_spec a = view_is_member(view) ? (request_spec){.form = view->form} : parent->spec,
+    acquire_spec a = view_is_member(view) ? (acquire_spec){.form = view->form} : parent->spec,
                  b = request->spec;
     bool same_members = view_is_member(view) ||
                         (parent->member_count < PROTOCOL_COPIED_ASSETS &&

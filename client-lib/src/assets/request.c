@@ -23,13 +23,21 @@ static uint32_t remaining_ms(uint64_t deadline_ns) {
     return deadline_ns <= now_ns ? 1 : (uint32_t)((deadline_ns - now_ns - 1) / NS_PER_MS + 1);
 }
 
+/* Whether it has failed in a way that other content could mend. */
+static bool follows_failure(const client_request *request) {
+    assetd_status status = request->status;
+    return (status == ASSETD_NOT_FOUND || status == ASSETD_IO || status == ASSETD_DAMAGED ||
+            status == ASSETD_DENIED || status == ASSETD_UNSUPPORTED) &&
+           !request->spec.owner && request->spec.kind != LEASE_MOUNT;
+}
+
 static void write_request(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, unsent);
     if (owner_of(request)->write) {
         owner_of(request)->write(request);
         return;
     }
-    if (request->follows_failure && !client->daemon_watches)
+    if (follows_failure(request) && !client->daemon_watches)
         return;
     message acquire = {.type = MESSAGE_RESCHEDULE,
                        .acquire = {.id = lease_id(request),
@@ -44,19 +52,19 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
         acquire.acquire.flags |= request->waited ? ACQUIRE_WAITED : 0;
         acquire.acquire.deadline_ms = remaining_ms(request->deadline_ns);
     } else if (request->spec.kind != LEASE_MOUNT) {
-        acquire.acquire.flags |= ACQUIRE_RESTORED | (request->follows_failure ? ACQUIRE_FAILED : 0);
+        acquire.acquire.flags |= ACQUIRE_RESTORED | (follows_failure(request) ? ACQUIRE_FAILED : 0);
         acquire.acquire.version = request->own.version;
     }
     if (request->spec.kind == LEASE_MOUNT)
         acquire.acquire.version = request->own.version;
     if (owner_of(request)->describe)
         owner_of(request)->describe(request, &acquire);
-    if (!request->leased) {
+    if (!client_request_is_sent(request)) {
+        request->lease = LEASE_SENT;
         acquire.type = MESSAGE_ACQUIRE;
         acquire.text = acquire.text ? acquire.text : request->name;
         acquire.text_bytes = strlen(acquire.text);
     }
-    request->leased = true;
     outbox_put(client, &acquire);
 }
 
@@ -80,7 +88,7 @@ static void queue_release(assetd_client *client, client_request *request) {
         local_mounts_changed(client);
 }
 
-client_request *client_request_create(assetd_client *client, const request_spec *spec,
+client_request *client_request_create(assetd_client *client, const acquire_spec *spec,
                                       const char *name, uint64_t daemon_id) {
     size_t name_bytes = strlen(name) + 1;
     size_t state_at = roundup(sizeof(client_request) + name_bytes, _Alignof(max_align_t));
@@ -98,7 +106,7 @@ client_request *client_request_create(assetd_client *client, const request_spec 
         .unsent.write = write_request,
         .seen_list_releases = client->load_lists.releases,
         .daemon_id = daemon_id,
-        .leased = daemon_id != 0};
+        .lease = daemon_id ? LEASE_SENT : LEASE_UNSENT};
     if (!request->own.id ||
         (daemon_id && !table_add(&client->daemon_ids, hash_number(daemon_id), request))) {
         if (request->own.id)
@@ -127,17 +135,17 @@ void client_request_release(assetd_client *client, client_request *request) {
     if (owner_of(request)->released)
         owner_of(request)->released(request);
     free(request->failure);
-    if (!(request->leased || request->copy.is_source) || client->state != CONNECTION_OPEN) {
+    if (request->lease == LEASE_UNSENT || client->state != CONNECTION_OPEN) {
         free_request(client, request);
         waker_update(client);
         return;
     }
     list_remove(&request->in_client);
     list_append(&client->released, &request->in_client);
-    if (request->leased)
+    if (client_request_is_sent(request))
         queue_release(client, request);
     else
-        request->copy.released = true;
+        request->lease = LEASE_COPIED_ENDING;
 }
 
 void client_request_queue(assetd_client *client, client_request *request) {
@@ -155,11 +163,10 @@ static void write_copy(assetd_client *client, outbox_mark *unsent) {
                                   .copy = {.id = request->own.id,
                                            .from = request->copy.from,
                                            .member = request->copy.member}});
-    request->leased = true;
-    request->copy.is_source = false;
     request->unsent.write = write_request;
-    if (request->copy.released)
+    if (request->lease == LEASE_COPIED_ENDING)
         queue_release(client, request);
+    request->lease = LEASE_SENT;
 }
 
 static bool copy_members(assetd_client *client, client_request *request,
@@ -192,7 +199,8 @@ bool client_request_copy(assetd_client *client, client_request *request, client_
     request->done_bytes = request->total_bytes = whole ? from->total_bytes : source->size_bytes;
     request->copy.from = lease_id(from);
     request->copy.member = whole ? COPY_WHOLE : source->number;
-    from->copy.is_source = !from->leased;
+    if (from->lease == LEASE_UNSENT)
+        from->lease = LEASE_COPIED;
     client_mapping_attach(client->mapping, request);
     request->unsent.write = write_copy;
     outbox_enqueue(client, &request->unsent);
@@ -208,7 +216,7 @@ client_request *client_request_find(const assetd_client *client, uint64_t id) {
         const client_view *view = handles_find(&client->handles, id);
         request = view ? view->parent : NULL;
     }
-    return request && request->leased && lease_id(request) == id ? request : NULL;
+    return request && client_request_is_sent(request) && lease_id(request) == id ? request : NULL;
 }
 
 const char *client_request_failure(const assetd_client *client, const client_request *request) {
@@ -217,16 +225,18 @@ const char *client_request_failure(const assetd_client *client, const client_req
     return request->failure ? request->failure : client->connection_error.text;
 }
 
-void client_request_follow_failure(assetd_client *client, client_request *request,
-                                   uint32_t content) {
-    assetd_status status = request->status;
-    request->follows_failure =
-        !request->spec.owner && request->spec.kind != LEASE_MOUNT &&
-        (status == ASSETD_NOT_FOUND || status == ASSETD_IO || status == ASSETD_DAMAGED ||
-         status == ASSETD_DENIED || status == ASSETD_UNSUPPORTED);
+bool client_request_fail(assetd_client *client, client_request *request, uint32_t content,
+                         error *cause) {
+    request->failure = strdup(cause->text);
+    if (!request->failure)
+        return fail_no_memory(cause);
+    request->status = cause->status;
+    request->lease = LEASE_UNSENT;
     request->own.version = content;
-    if (request->follows_failure && client->daemon_watches)
+    list_remove(&request->unsent.in_queue);
+    if (follows_failure(request) && client->daemon_watches)
         client_request_queue(client, request);
+    return client_request_announce(client, request, ASSETD_EVENT_FAILED, cause);
 }
 
 bool client_request_announce(assetd_client *client, client_request *request, assetd_event_kind kind,
@@ -249,9 +259,8 @@ void client_requests_restore(assetd_client *client) {
     table_free(&client->daemon_ids);
     LIST_EACH (at, &client->requests) {
         client_request *request = CONTAINER_OF(at, client_request, in_client);
-        request->leased = false;
+        request->lease = LEASE_UNSENT;
         request->daemon_id = request->generation = 0;
-        request->copy.is_source = false;
         request->unsent.write = write_request;
         if (request->status != ASSETD_OK)
             members_drop(client, request);
@@ -275,7 +284,7 @@ void client_requests_restore(assetd_client *client) {
     }
     LIST_EACH (at, &client->requests) {
         client_request *request = CONTAINER_OF(at, client_request, in_client);
-        if (request->follows_failure && !request->changed)
+        if (follows_failure(request) && !request->changed)
             client_request_queue(client, request);
     }
 }

@@ -4,8 +4,6 @@
 
 #include "src/assets/client.h"
 
-typedef struct client_request client_request;
-
 /* What a higher layer adds to the requests that it makes. Each function may be NULL. */
 typedef struct request_owner {
     size_t state_bytes; /* of `owner_state`, which starts as zeros */
@@ -20,13 +18,13 @@ typedef struct request_owner {
 } request_owner;
 
 /* What is asked for, beside a name. Zeroed, it is a whole asset's bytes. */
-typedef struct request_spec {
+typedef struct acquire_spec {
     lease_kind kind;
     asset_form form;
     uint16_t flags;                    /* ACQUIRE_BELOW, or those of a range */
     uint64_t offset_bytes, size_bytes; /* of a range */
     const request_owner *owner;        /* or NULL */
-} request_spec;
+} acquire_spec;
 
 /* What a handle names: a request's own bytes, or a member's. */
 typedef struct client_view {
@@ -47,20 +45,28 @@ typedef struct client_member {
     char path[];
 } client_member;
 
+/* What the present daemon knows of a request. */
+typedef enum lease_stage {
+    LEASE_UNSENT,        /* nothing, so a release sends nothing */
+    LEASE_COPIED,        /* nothing yet, but a later COPY needs this one's, so it must be sent */
+    LEASE_COPIED_ENDING, /* the same, and it was released: its RELEASE follows its COPY */
+    LEASE_SENT,
+    LEASE_SENT_AHEAD /* as a load list's member, and the game has taken it over since */
+} lease_stage;
+
 struct client_request {
     client_view own;
-    request_spec spec;
+    acquire_spec spec;
     delivery delivery;
     assetd_status status;
-    char *failure;        /* or NULL: see client_request_failure */
-    bool follows_failure; /* the daemon is to say when its content changes */
+    char *failure; /* or NULL: see client_request_failure */
+    bool changed;  /* the daemon has said that its content has */
     list in_client;
 
     outbox_mark unsent;
     uint64_t daemon_id; /* or 0, when the lease goes by `own.id` */
-    bool leased;        /* the present daemon knows of it */
-    bool waited, changed;
-    bool was_ahead;              /* it was sent as a load list's member, and is now the game's */
+    lease_stage lease;
+    bool waited;
     uint64_t seen_list_releases; /* the client's count, when it was queued */
     int32_t priority;
     uint64_t deadline_ns; /* or 0 */
@@ -72,7 +78,6 @@ struct client_request {
     struct {
         uint64_t from;
         uint32_t member;
-        bool is_source, released;
     } copy;
 
     client_member **members;
@@ -94,6 +99,10 @@ struct client_request {
     char name[];
 };
 
+static inline bool client_request_is_sent(const client_request *request) {
+    return request->lease >= LEASE_SENT;
+}
+
 static inline bool view_is_member(const client_view *view) {
     return view != &view->parent->own;
 }
@@ -104,7 +113,7 @@ static inline const char *view_name(const client_view *view) {
 
 /* A pending request that has asked for nothing yet, or NULL when out of memory. With a `daemon_id`
  * it is a lease that the daemon has offered. */
-client_request *client_request_create(assetd_client *client, const request_spec *spec,
+client_request *client_request_create(assetd_client *client, const acquire_spec *spec,
                                       const char *name, uint64_t daemon_id);
 
 /* Ends its handles and views, and tells the daemon if that knows of it. Cannot fail. */
@@ -122,9 +131,10 @@ client_request *client_request_find(const assetd_client *client, uint64_t id);
 
 const char *client_request_failure(const assetd_client *client, const client_request *request);
 
-/* For a request that has just failed. If other content could mend that, it asks to hear of some. */
-void client_request_follow_failure(assetd_client *client, client_request *request,
-                                   uint32_t content);
+/* Takes the daemon's refusal, and its hash of the `content` that failed. If other content could
+ * mend the failure, the request asks to hear of some. `cause` is then replaced if this fails. */
+bool client_request_fail(assetd_client *client, client_request *request, uint32_t content,
+                         error *cause);
 
 /* Tells the game, or its owner, that it has loaded, failed or changed. */
 bool client_request_announce(assetd_client *client, client_request *request, assetd_event_kind kind,

@@ -93,7 +93,7 @@ static bool stay_quiet(client_request *chunk, error *error) {
 /* Due when half of what is buffered has played. The rest covers the wait for the next pump. */
 static void ask_for_chunk(assetd_stream *stream) {
     static const request_owner owner = {.notify = stay_quiet};
-    request_spec spec = {.form = stream->options.samples ? FORM_SOUND : FORM_BYTES,
+    acquire_spec spec = {.form = stream->options.samples ? FORM_SOUND : FORM_BYTES,
                          .flags = ACQUIRE_RANGE | ACQUIRE_STREAMED,
                          .offset_bytes = stream->next_bytes,
                          .size_bytes = chunk_bytes(stream),

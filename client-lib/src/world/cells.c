@@ -105,7 +105,7 @@ bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name
     cell *cell = malloc(sizeof *cell + name_bytes);
     client_request *request =
         cell ? client_request_create(world->client,
-                                     &(request_spec){.kind = LEASE_CELL, .owner = &owner}, name,
+                                     &(acquire_spec){.kind = LEASE_CELL, .owner = &owner}, name,
                                      daemon_id)
              : NULL;
     if (!request) {
@@ -146,7 +146,7 @@ void client_cells_free(assetd_world *world) {
         cell *cell = CONTAINER_OF(at, struct client_cell, in_world);
         /* Closing the world ends the lease. A RELEASE would only bring the cell back. */
         if (cell->request)
-            cell->request->leased = false;
+            cell->request->lease = LEASE_UNSENT;
         free_cell(cell);
     }
     table_free(&world->failures);

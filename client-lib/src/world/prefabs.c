@@ -12,7 +12,7 @@ typedef struct pool_figures {
 
 static void write_pool(assetd_client *client, outbox_mark *unsent) {
     const pool_figures *pool = CONTAINER_OF(unsent, pool_figures, unsent);
-    if (pool->request->leased)
+    if (client_request_is_sent(pool->request))
         outbox_put(client, &(message){.type = MESSAGE_POOL,
                                       .pool = {pool->request->own.id, pool->last.live,
                                                pool->last.idle, pool->last.misses}});
@@ -33,7 +33,7 @@ assetd_asset assetd_acquire_blueprint(assetd_client *client, const char *prefab,
                                       const assetd_request *options) {
     static const request_owner owner = {
         .state_bytes = sizeof(pool_figures), .requeued = queue_pool, .released = forget_pool};
-    return client_acquire(client, &(request_spec){.kind = LEASE_PREFAB, .owner = &owner}, prefab,
+    return client_acquire(client, &(acquire_spec){.kind = LEASE_PREFAB, .owner = &owner}, prefab,
                           options);
 }
 

@@ -91,7 +91,7 @@ static bool take_cell(assetd_client *client, const message *message, error *erro
     if (world)
         return client_cell_offer(world, id, message->text) || fail_no_memory(error);
     client_request *unwanted =
-        client_request_create(client, &(request_spec){.kind = LEASE_CELL}, "", id);
+        client_request_create(client, &(acquire_spec){.kind = LEASE_CELL}, "", id);
     if (!unwanted)
         return fail_no_memory(error);
     client_request_release(client, unwanted);
