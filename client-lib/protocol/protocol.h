@@ -162,8 +162,8 @@ typedef enum query_kind {
     QUERY_LOAD_LIST = 7
 } query_kind;
 
-/* For `assetctl record`: names an existing file, which clients append to in the format of
- * QUERY_LOAD_LIST. */
+/* For `assetctl record`: names an existing file, to which clients append their acquires in the
+ * format of QUERY_LOAD_LIST. The daemon could not, since it never hears of many of them. */
 #define RECORDING_VARIABLE "ASSETD_RECORD"
 
 /* Followed by the path and a zero byte, with no padding. */

@@ -1,10 +1,13 @@
 #include "src/assets/assets.h"
 
+#include "src/assets/connection.h"
 #include "src/assets/load_list.h"
 #include "src/assets/members.h"
-#include "src/assets/pump.h"
-#include "src/assets/recording.h"
 #include "src/assets/repeats.h"
+
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 assetd_status client_find(assetd_client *client, assetd_asset asset, client_view **view) {
     if (!client)
@@ -56,6 +59,18 @@ static void start(assetd_client *client, client_request *request, const assetd_r
     schedule(client, request, options);
     if (request->spec.kind == LEASE_MOUNT)
         local_mounts_changed(client);
+}
+
+/* One write for each, so that the records of several clients do not mix. */
+static void recording_add(assetd_client *client, const acquire_spec *spec, const char *name) {
+    if (client->recording < 0 || spec->kind != LEASE_ASSET || spec->flags)
+        return;
+    char form = (char)('0' + spec->form);
+    struct iovec parts[] = {{&form, 1}, {(char *)name, strlen(name) + 1}};
+    if (writev(client->recording, parts, 2) < 0) {
+        close(client->recording);
+        client->recording = -1;
+    }
 }
 
 assetd_asset client_acquire(assetd_client *client, const acquire_spec *spec, const char *name,
@@ -211,6 +226,30 @@ assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, con
     if (member)
         member->id = found ? found->view.id : 0;
     return status;
+}
+
+bool assetd_next_event(assetd_client *client, assetd_event *event) {
+    if (!client || client_check_given(client, event, "the place for the event") != ASSETD_OK)
+        return false;
+    list *oldest = list_take(&client->events);
+    if (!oldest)
+        return false;
+    queued_event *queued = CONTAINER_OF(oldest, queued_event, in_events);
+    *event = (assetd_event){.kind = queued->kind, .name = "", .message = ""};
+    if (queued == &client->reload_failed) {
+        event->status = client->reload_error.status;
+        event->message = client->reload_error.text;
+    } else if (queued != &client->reconnected) {
+        const client_request *request = queued->kind == ASSETD_EVENT_CHANGED
+                                            ? CONTAINER_OF(queued, client_request, change)
+                                            : CONTAINER_OF(queued, client_request, outcome);
+        event->status = request->status;
+        event->asset.id = request->own.id;
+        event->user = request->user;
+        event->name = request->name;
+        event->message = client_request_failure(client, request);
+    }
+    return true;
 }
 
 static void write_burst(assetd_client *client, outbox_mark *unsent) {

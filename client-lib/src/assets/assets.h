@@ -12,4 +12,8 @@ assetd_status client_find_loaded(assetd_client *client, assetd_asset asset, clie
 assetd_asset client_acquire(assetd_client *client, const acquire_spec *spec, const char *name,
                             const assetd_request *options);
 
+/* listing.c: assetd_list, for any kind of listing. */
+assetd_status client_list(assetd_client *client, query_kind kind, const char *argument,
+                          const assetd_entry **entries, size_t *count);
+
 #endif

@@ -1,180 +1,75 @@
-/* A client's birth and end. */
-#include "src/assets/discard.h"
-#include "src/assets/inbox.h"
-#include "src/assets/launcher.h"
-#include "src/assets/mapping.h"
-#include "src/assets/pump.h"
-#include "src/assets/recording.h"
-#include "src/assets/request.h"
+#include "src/assets/client.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "assetd_world.h"
+
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-enum { PATIENCE_S = 3 };
-
-static assetd_client *create(const char *name) {
-    assetd_client *client = calloc(1, sizeof *client);
+assetd_status client_fail(assetd_client *client, assetd_status status, const char *format, ...) {
     if (!client)
-        return NULL;
-    client->socket = client->waker.epoll = client->waker.timer = client->discard.descriptor = -1;
-    client->in_descriptor = -1;
-    client->recording = recording_open();
-    client->process = getpid();
-    client->patience_ns = PATIENCE_S * NS_PER_S;
-    client->handles.salt = hash_number(hash_number(stopwatch_now_ns()) ^ (uintptr_t)client);
-    client->query.id = CLIENT_FIRST_QUERY_ID;
-    snprintf(client->name, sizeof client->name, "%s", name ? name : program_invocation_short_name);
-    list_init(&client->old_mappings);
-    list_init(&client->requests);
-    list_init(&client->released);
-    list_init(&client->events);
-    list_init(&client->load_lists.all);
-    list_init(&client->tasks);
-    list_init(&client->queue);
-    list_init(&client->batch);
-    return client;
-}
-
-static assetd_status aim(assetd_client *client, const assetd_options *options) {
-    assetd_status status = client_check_reserved(client, options->reserved,
-                                                 sizeof options->reserved, "assetd_options");
-    if (status != ASSETD_OK)
         return status;
-    bool has_settings = options->settings || options->config;
-    bool is_private = has_settings || (!options->socket && (options->mounts || options->manifests));
-    if (has_settings && options->socket)
-        return client_fail(
-            client, ASSETD_INVALID,
-            "assetd_options names a socket, and also describes a private daemon: leave "
-            "out `socket`, or `settings` and `config`");
-    if (is_private && options->keep_version)
-        return client_fail(client, ASSETD_INVALID,
-                           "assetd_options.keep_version is for a shared daemon: set `socket`");
-    if (is_private) {
-        client->launcher = client_launcher_create(options, &client->error);
-        return client->launcher ? ASSETD_OK : client->error.status;
-    }
-    const char *path = options->socket ? options->socket : secure_getenv("ASSETD_SOCKET");
-    if (!options->socket && (!path || !*path))
-        return client_fail(client, ASSETD_NO_DAEMON,
-                           "no daemon is named: set $ASSETD_SOCKET or assetd_options.socket to a "
-                           "running daemon's socket, or give `mounts` to start a private one");
-    return greeting_address(path, &client->address, &client->error) &&
-                   own_content_read(&client->own, options, &client->error)
-               ? ASSETD_OK
-               : client->error.status;
-}
-
-/* They follow the welcome at once. Left unread, they would make a new client look as if it had
- * work. */
-static void await_counters(assetd_client *client) {
-    uint64_t deadline_ns = stopwatch_now_ns() + client->patience_ns;
-    while (client->state == CONNECTION_OPEN && client->local.counters_due &&
-           !deadline_passed(deadline_ns)) {
-        client_sleep(client, deadline_ns);
-        inbox_receive(client, deadline_ns);
-    }
-}
-
-/* Until `retry_until_ns`, finding no daemon is taken to mean that it is between two lives. */
-static assetd_status open_connection(assetd_client *client, uint64_t retry_until_ns) {
-    uint64_t timeout_ns = client->patience_ns * GREETING_TIMEOUT_S / PATIENCE_S;
-    uint64_t deadline_ns = stopwatch_now_ns() + timeout_ns;
-    for (client->state = CONNECTION_WAITING;; client_sleep(client, deadline_ns)) {
-        if (!connection_advance(client) && client->connection_error.status != ASSETD_PENDING &&
-            (client->connection_error.status != ASSETD_NO_DAEMON ||
-             deadline_passed(retry_until_ns)))
-            return client_fail_with(client, &client->connection_error);
-        if (client->state == CONNECTION_OPEN) {
-            await_counters(client);
-            return own_content_send(client);
-        }
-        if (!deadline_passed(deadline_ns))
-            continue;
-        if (!client->launcher)
-            return client_fail(client, ASSETD_NO_DAEMON,
-                               "the daemon at %s gave no answer in %u s; is it stopped?",
-                               client->address.sun_path, (unsigned)(timeout_ns / NS_PER_S));
-        if (client_launcher_is_stopped(client->launcher))
-            return client_fail(client, ASSETD_NO_DAEMON, "a signal has stopped the private daemon");
-        /* A private daemon cannot fail unseen, so it has all the time that its mounts need. */
-        deadline_ns += timeout_ns;
-    }
-}
-
-static void hang_up(assetd_client *client) {
-    client->state = CONNECTION_NEVER_MADE;
-    connection_close_socket(client);
-    client_launcher_leave(client->launcher);
-    client->launcher = NULL;
-}
-
-static assetd_status finish(assetd_client *client, assetd_status status) {
-    client->connected = status == ASSETD_OK;
-    client->backoff_ns = 0;
-    if (status != ASSETD_OK) {
-        client->connection_error = client->error;
-        hang_up(client);
-    }
+    va_list arguments;
+    va_start(arguments, format);
+    error_vset(&client->error, status, format, arguments);
+    va_end(arguments);
+    client->error_gave_zero = client->index.has_miss = false;
     return status;
 }
 
-assetd_status assetd_connect(const assetd_options *options, assetd_client **client) {
-    static const assetd_options defaults;
-    if (!client)
-        return ASSETD_INVALID;
-    options = options ? options : &defaults;
-    *client = create(options->name);
-    if (!*client)
-        return ASSETD_NO_MEMORY;
-    assetd_status status = aim(*client, options);
-    return finish(*client, status == ASSETD_OK ? open_connection(*client, 0) : status);
+assetd_status client_fail_with(assetd_client *client, const error *error) {
+    return client_fail(client, error->status, "%s", error->text);
 }
 
-assetd_status assetd_connect_same(assetd_client *existing, assetd_client **client) {
-    if (!client)
-        return ASSETD_INVALID;
-    *client = existing ? create(existing->name) : NULL;
-    if (!*client)
-        return ASSETD_NO_MEMORY;
-    if (!existing->connected)
-        return finish(*client, client_fail_with(*client, &existing->connection_error));
-    if (!own_content_copy(&(*client)->own, &existing->own, &(*client)->error))
-        return finish(*client, ASSETD_NO_MEMORY);
-    (*client)->address = existing->address;
-    (*client)->patience_ns = existing->patience_ns;
-    (*client)->launcher = client_launcher_share(existing->launcher);
-    uint64_t retry_until_ns = existing->launcher ? stopwatch_now_ns() + existing->patience_ns : 0;
-    return finish(*client, open_connection(*client, retry_until_ns));
+assetd_status client_no_memory(assetd_client *client) {
+    return client_fail(client, ASSETD_NO_MEMORY, "out of memory");
 }
 
-void assetd_disconnect(assetd_client *client) {
+const char *assetd_last_error(const assetd_client *client) {
+    if (client)
+        shared_index_describe_miss((assetd_client *)client);
+    return client ? client->error.text : "out of memory: there is no client";
+}
+
+assetd_status assetd_last_status(const assetd_client *client) {
+    return client ? client->error.status : ASSETD_NO_MEMORY;
+}
+
+assetd_status assetd_set_error(assetd_client *client, assetd_status status, const char *message) {
+    return client_fail(client, status, "%s", message ? message : "");
+}
+
+assetd_status client_check_usable(assetd_client *client) {
     if (!client)
-        return;
-    /* First, since a forked child shares the epoll set and the timer with its parent. */
-    waker_close(client);
-    hang_up(client);
-    LIST_EACH (at, &client->tasks) {
-        pump_task *task = CONTAINER_OF(at, pump_task, in_client);
-        task->end(task);
-    }
-    if (client->layer)
-        client->layer->end(client);
-    client_requests_free(client);
-    client_mapping_retire(client);
-    local_forget(client);
-    client_discard(client, -1);
-    shared_index_drop(client, NEVER_NS);
-    client_discard(client, -1);
-    buffer_free(&client->spare_listing);
-    buffer_free(&client->listing);
-    if (client->recording >= 0)
-        close(client->recording);
-    free(client->entries);
-    own_content_free(&client->own);
-    free(client);
+        return ASSETD_NO_MEMORY;
+    if (client->state == CONNECTION_NEVER_MADE || client->state == CONNECTION_BROKEN)
+        return client_fail_with(client, &client->connection_error);
+    return ASSETD_OK;
+}
+
+assetd_status client_check_given(assetd_client *client, const void *pointer, const char *what) {
+    return pointer ? ASSETD_OK : client_fail(client, ASSETD_INVALID, "%s is NULL", what);
+}
+
+assetd_status client_check_name(assetd_client *client, const char *name, const char *what) {
+    if (name && strnlen(name, PROTOCOL_NAME_BYTES + 1) > PROTOCOL_NAME_BYTES)
+        return client_fail(client, ASSETD_LIMIT,
+                           "%s \"%.60s...\" is longer than the limit of %d bytes", what, name,
+                           PROTOCOL_NAME_BYTES);
+    return client_check_given(client, name, what);
+}
+
+assetd_status client_check_reserved(assetd_client *client, const uint64_t *words, size_t size_bytes,
+                                    const char *what) {
+    for (size_t i = 0; i < size_bytes / sizeof *words; i++)
+        if (words[i] != 0)
+            return client_fail(
+                client, ASSETD_INVALID,
+                "%s.reserved is not zero: start from a zeroed struct, or use a newer "
+                "libassetd than " ASSETD_VERSION,
+                what);
+    return ASSETD_OK;
+}
+
+uint64_t assetd_content_version(const assetd_client *client) {
+    const own_part *first = client && client->connected ? client->own.parts : NULL;
+    return first && first->flags == ACQUIRE_VERSION ? first->version : 0;
 }

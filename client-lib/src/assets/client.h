@@ -15,19 +15,62 @@
 #include "base/stopwatch.h"
 #include "base/table.h"
 #include "protocol/greeting.h"
-#include "src/assets/connection.h"
-#include "src/assets/errors.h"
-#include "src/assets/events.h"
 #include "src/assets/local.h"
 #include "src/assets/outbox.h"
-#include "src/assets/own_content.h"
-#include "src/assets/repeats.h"
 #include "src/assets/shared_index.h"
 #include "src/assets/waker.h"
 
 #include <sys/un.h>
 
 typedef struct client_request client_request;
+
+/* No step between these blocks:
+ *
+ *     WAITING -> GREETING -> OPEN -> BROKEN
+ *        ^----------'---------'
+ *
+ * A daemon of another protocol takes GREETING straight to BROKEN. */
+typedef enum connection_state {
+    CONNECTION_NEVER_MADE, /* the first connect has not succeeded */
+    CONNECTION_WAITING,    /* no socket, until `retry_ns` */
+    CONNECTION_GREETING,   /* HELLO is sent */
+    CONNECTION_OPEN,
+    CONNECTION_BROKEN /* after an error: an open socket stays open, and unused */
+} connection_state;
+
+/* An event that has not been read. It lives in what it tells of, so events cannot pile up. */
+typedef struct queued_event {
+    list in_events;
+    assetd_event_kind kind;
+} queued_event;
+
+/* See repeats.h. Zeroed, it is empty. */
+typedef struct repeat_table {
+    struct client_view ***pages; /* of buckets, which never move */
+    size_t page_capacity, bucket_count, mask, view_count;
+} repeat_table;
+
+typedef struct own_part {
+    uint16_t flags;   /* of its ACQUIRE */
+    uint64_t version; /* that the first daemon gave it */
+    char *text;
+} own_part;
+
+/* The parts in assetd_options. They never change once connected. */
+typedef struct own_content {
+    own_part *parts;
+    size_t count, capacity;
+} own_content;
+
+/* Work of a higher layer that every pump does, once the daemon's answers are in. */
+typedef struct pump_task {
+    list in_client;
+    uint64_t due_ns;
+    /* Takes one small step, then more until the deadline. Returns the next `due_ns`: when it needs
+     * a pump even if the daemon says nothing. */
+    uint64_t (*run)(struct pump_task *task, uint64_t deadline_ns);
+    void (*end)(struct pump_task *task); /* the client ends. It must leave the list */
+} pump_task;
 
 /* What the layer above hears from this one. */
 typedef struct client_layer {
@@ -115,7 +158,7 @@ struct assetd_client {
         uint64_t armed_ns;
     } waker;
 
-    list tasks; /* of pump.h */
+    list tasks; /* pump_task */
     const client_layer *layer;
     void *layer_state;
 
@@ -125,5 +168,23 @@ struct assetd_client {
     size_t out_bytes, in_bytes, in_cursor;
     char out[PROTOCOL_PACKET_BYTES], in[PROTOCOL_PACKET_BYTES];
 };
+
+static inline bool deadline_passed(uint64_t deadline_ns) {
+    return deadline_ns != NEVER_NS && stopwatch_now_ns() >= deadline_ns;
+}
+
+/* Sets what assetd_last_error gives, and gives `status`. The client may be NULL. */
+assetd_status client_fail(assetd_client *client, assetd_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+assetd_status client_fail_with(assetd_client *client, const error *error);
+assetd_status client_no_memory(assetd_client *client);
+
+/* Each gives ASSETD_OK, or fails the call. A usable client can still reach a daemon, now or later.
+ * `what` names the argument. */
+assetd_status client_check_usable(assetd_client *client);
+assetd_status client_check_given(assetd_client *client, const void *pointer, const char *what);
+assetd_status client_check_name(assetd_client *client, const char *name, const char *what);
+assetd_status client_check_reserved(assetd_client *client, const uint64_t *words, size_t size_bytes,
+                                    const char *what);
 
 #endif

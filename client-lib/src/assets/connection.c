@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "src/assets/launcher.h"
 #include "src/assets/mapping.h"
-#include "src/assets/pump.h"
 #include "src/assets/query.h"
 #include "src/assets/request.h"
 

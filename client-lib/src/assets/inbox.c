@@ -1,9 +1,9 @@
 #include "src/assets/inbox.h"
 
 #include "base/array.h"
+#include "src/assets/connection.h"
 #include "src/assets/mapping.h"
 #include "src/assets/members.h"
-#include "src/assets/pump.h"
 #include "src/assets/query.h"
 #include "src/assets/repeats.h"
 #include "src/assets/request.h"

@@ -1,8 +1,8 @@
-#include "src/assets/listing.h"
+/* Stat and listings, and the entries that the last one returned. */
 
 #include "base/array.h"
-#include "src/assets/client.h"
-#include "src/assets/pump.h"
+#include "src/assets/assets.h"
+#include "src/assets/connection.h"
 #include "src/assets/query.h"
 
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "src/assets/assets.h"
 #include "src/assets/mapping.h"
-#include "src/assets/pump.h"
 #include "src/assets/query.h"
 
 #include <stdlib.h>

@@ -1,8 +1,10 @@
 #include "src/assets/local.h"
 
-#include "src/assets/mapping.h"
+#include "base/sparse_map.h"
+#include "src/assets/client.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 uint64_t local_generation(const assetd_client *client) {
     const local_state *local = &client->local;
@@ -27,6 +29,18 @@ void local_mounts_changed(assetd_client *client) {
 void local_take_barrier(assetd_client *client, const message *reply) {
     if (reply->outcome.id == (LOCAL_BARRIER_ID | client->local.barrier_serial))
         client->local.mounts_outstanding = false;
+}
+
+bool shared_has_size(int descriptor, uint64_t size_bytes) {
+    struct stat about;
+    return size_bytes > 0 && fstat(descriptor, &about) == 0 &&
+           (uint64_t)about.st_size >= size_bytes;
+}
+
+const void *map_shared(int descriptor, uint64_t size_bytes) {
+    if (size_bytes > PTRDIFF_MAX || !shared_has_size(descriptor, size_bytes))
+        return NULL;
+    return map_sparse((size_t)size_bytes, PROT_READ, MAP_SHARED, descriptor);
 }
 
 static void unmap_counters(const local_state *local) {

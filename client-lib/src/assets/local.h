@@ -37,4 +37,8 @@ void local_take_counters(assetd_client *client, int descriptor);
 /* The daemon is gone, or the client ends. */
 void local_forget(assetd_client *client);
 
+/* Maps a daemon's shared memory for reading. Returns NULL if that fails, or if it is smaller. */
+const void *map_shared(int descriptor, uint64_t size_bytes);
+bool shared_has_size(int descriptor, uint64_t size_bytes);
+
 #endif

@@ -2,8 +2,6 @@
 
 #include "base/array.h"
 #include "base/sparse_map.h"
-#include "src/assets/discard.h"
-#include "src/assets/pump.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -39,20 +37,8 @@ struct client_mapping {
     bool stuck; /* the system refused a step, which waits for the next release */
 };
 
-static bool has_size(int descriptor, uint64_t size_bytes) {
-    struct stat about;
-    return size_bytes > 0 && fstat(descriptor, &about) == 0 &&
-           (uint64_t)about.st_size >= size_bytes;
-}
-
-const void *map_shared(int descriptor, uint64_t size_bytes) {
-    if (size_bytes > PTRDIFF_MAX || !has_size(descriptor, size_bytes))
-        return NULL;
-    return map_sparse((size_t)size_bytes, PROT_READ, MAP_SHARED, descriptor);
-}
-
 client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *error) {
-    if (!has_size(descriptor, size_bytes)) {
+    if (!shared_has_size(descriptor, size_bytes)) {
         error_set(error, ASSETD_PROTOCOL, "the daemon's arena is not of the size that it declares");
         return NULL;
     }

@@ -12,9 +12,6 @@
 
 typedef struct client_mapping client_mapping;
 
-/* Maps a daemon's shared memory for reading. Returns NULL if that fails, or if it is smaller. */
-const void *map_shared(int descriptor, uint64_t size_bytes);
-
 /* Takes `descriptor` over if it succeeds. */
 client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *error);
 

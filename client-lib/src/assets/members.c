@@ -1,6 +1,7 @@
 #include "src/assets/members.h"
 
 #include "base/array.h"
+#include "src/assets/repeats.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,8 @@
 #include "src/assets/outbox.h"
 
 #include "src/assets/client.h"
-#include "src/assets/pump.h"
+
+#include <unistd.h>
 
 #define BATCH_NS (100 * NS_PER_MS)
 
@@ -64,4 +65,19 @@ bool outbox_send(assetd_client *client, uint64_t deadline_ns) {
     if (!client->out_blocked)
         client->out_bytes = 0;
     return !client->out_blocked;
+}
+
+void client_discard(assetd_client *client, int descriptor) {
+    if (client->discard.descriptor >= 0)
+        close(client->discard.descriptor);
+    client->discard.descriptor = descriptor;
+    client->discard.give_up_ns = stopwatch_now_ns() + client->patience_ns;
+}
+
+void client_discard_send(assetd_client *client) {
+    bool sent = client->state == CONNECTION_OPEN &&
+                message_send(client->socket, &(message){.type = MESSAGE_DISCARD},
+                             client->discard.descriptor);
+    if (sent || deadline_passed(client->discard.give_up_ns))
+        client_discard(client, -1);
 }

@@ -26,4 +26,10 @@ void outbox_put(assetd_client *client, const message *message);
 /* Sends one packet, if there is one and the socket takes it. */
 bool outbox_send(assetd_client *client, uint64_t deadline_ns);
 
+/* Whoever lets go of shared memory last waits while the kernel frees all of it, about 0.15 ms for
+ * each MiB. A frame cannot afford that, so a pump sends the last descriptor to the daemon to close.
+ * This takes one that is no longer mapped, or -1, in place of the one that it had. */
+void client_discard(assetd_client *client, int descriptor);
+void client_discard_send(assetd_client *client);
+
 #endif

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "src/assets/assets.h"
-#include "src/assets/pump.h"
+#include "src/assets/connection.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -127,11 +127,6 @@ assetd_status own_content_send(assetd_client *client) {
         part->version = request->own.version;
     }
     return ASSETD_OK;
-}
-
-uint64_t assetd_content_version(const assetd_client *client) {
-    const own_part *first = client && client->connected ? client->own.parts : NULL;
-    return first && first->flags == ACQUIRE_VERSION ? first->version : 0;
 }
 
 static void send_absolute(const client_request *request, message *acquire) {

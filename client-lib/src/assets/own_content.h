@@ -6,19 +6,7 @@
 #ifndef ASSETS_OWN_CONTENT_H
 #define ASSETS_OWN_CONTENT_H
 
-#include "base/error.h"
-
-typedef struct own_part {
-    uint16_t flags;   /* of its ACQUIRE */
-    uint64_t version; /* that the first daemon gave it */
-    char *text;
-} own_part;
-
-/* The parts in assetd_options. They never change once connected. */
-typedef struct own_content {
-    own_part *parts;
-    size_t count, capacity;
-} own_content;
+#include "src/assets/client.h"
 
 bool own_content_read(own_content *own, const assetd_options *options, error *error);
 bool own_content_copy(own_content *to, const own_content *from, error *error);

@@ -1,16 +1,9 @@
-#include "src/assets/pump.h"
+/* assetd_pump: one turn of everything that the client has to do. */
 
-#include "base/array.h"
-#include "src/assets/discard.h"
+#include "src/assets/connection.h"
 #include "src/assets/inbox.h"
 #include "src/assets/mapping.h"
 #include "src/assets/request.h"
-
-#include <poll.h>
-
-bool deadline_passed(uint64_t deadline_ns) {
-    return deadline_ns != NEVER_NS && stopwatch_now_ns() >= deadline_ns;
-}
 
 /* Each direction gets a turn however small the budget is, so neither starves the other. */
 static bool exchange(assetd_client *client, uint64_t deadline_ns) {
@@ -58,46 +51,4 @@ assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
     if (client->state == CONNECTION_WAITING || client->state == CONNECTION_GREETING)
         return ASSETD_PENDING;
     return client_check_usable(client);
-}
-
-assetd_status client_pump_briefly(assetd_client *client) {
-    return assetd_pump(client, 1000);
-}
-
-static uint64_t connection_due_ns(const assetd_client *client) {
-    if (client->old_mappings_busy || shared_index_is_due(client))
-        return 0;
-    if (client->state == CONNECTION_WAITING)
-        return client->retry_ns;
-    if (client->state != CONNECTION_OPEN)
-        return NEVER_NS;
-    if (client->in_cursor < client->in_bytes ||
-        (!client->out_blocked && !list_empty(&client->queue)))
-        return 0;
-    return list_empty(&client->batch) ? NEVER_NS : client->batch_due_ns;
-}
-
-uint64_t client_due_ns(const assetd_client *client) {
-    uint64_t due_ns = connection_due_ns(client);
-    LIST_EACH (at, &client->tasks)
-        due_ns = MIN(due_ns, CONTAINER_OF(at, pump_task, in_client)->due_ns);
-    return due_ns;
-}
-
-/* Always for input too: the daemon stops reading a client that does not read. */
-short client_socket_events(const assetd_client *client) {
-    if (client->state != CONNECTION_OPEN && client->state != CONNECTION_GREETING)
-        return 0;
-    return client->out_blocked ? POLLIN | POLLOUT : POLLIN;
-}
-
-void client_sleep(assetd_client *client, uint64_t deadline_ns) {
-    uint64_t due_ns = client_due_ns(client), now_ns = stopwatch_now_ns();
-    uint64_t until_ns = MIN(deadline_ns, due_ns);
-    if (until_ns <= now_ns)
-        return;
-    short events = client_socket_events(client);
-    struct pollfd watched = {.fd = events ? client->socket : -1, .events = events};
-    struct timespec timeout = stopwatch_timespec(until_ns - now_ns);
-    ppoll(&watched, 1, until_ns == NEVER_NS ? NULL : &timeout, NULL);
 }

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "src/assets/client.h"
-#include "src/assets/pump.h"
+#include "src/assets/connection.h"
 
 #include <string.h>
 

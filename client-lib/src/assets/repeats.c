@@ -1,7 +1,6 @@
 #include "src/assets/repeats.h"
 
 #include "base/array.h"
-#include "src/assets/request.h"
 
 #include <stdlib.h>
 #include <string.h>

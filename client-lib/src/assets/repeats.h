@@ -6,33 +6,19 @@
 #ifndef ASSETS_REPEATS_H
 #define ASSETS_REPEATS_H
 
-#include "assetd.h"
-
-struct client_request;
-struct client_view;
-
-/* Zeroed, it is empty. */
-typedef struct repeat_table {
-    struct client_view ***pages; /* of buckets, which never move */
-    size_t page_capacity, bucket_count, mask, view_count;
-} repeat_table;
-
-/* A view's place in a chain. Zeroed, it is not listed. */
-typedef struct repeat_link {
-    struct client_view *next, **place;
-} repeat_link;
+#include "src/assets/request.h"
 
 /* With no memory to list the view, a later acquire only goes to the daemon. */
-void repeats_add(repeat_table *table, struct client_view *view);
+void repeats_add(repeat_table *table, client_view *view);
 
 /* Lists a copy of `source`, if that is listed. */
-void repeats_add_copy(repeat_table *table, struct client_view *copy, struct client_view *source);
+void repeats_add_copy(repeat_table *table, client_view *copy, client_view *source);
 
 /* Does nothing to a view that is not listed. */
-void repeats_remove(repeat_table *table, struct client_view *view);
+void repeats_remove(repeat_table *table, client_view *view);
 void repeats_free(repeat_table *table);
 
 /* Returns a ready view that is what the daemon would answer to a new request, or NULL. */
-struct client_view *repeats_find(assetd_client *client, const struct client_request *request);
+client_view *repeats_find(assetd_client *client, const client_request *request);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "src/assets/mapping.h"
 #include "src/assets/members.h"
+#include "src/assets/repeats.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -237,6 +238,12 @@ bool client_request_fail(assetd_client *client, client_request *request, uint32_
     if (follows_failure(request) && client->daemon_watches)
         client_request_queue(client, request);
     return client_request_announce(client, request, ASSETD_EVENT_FAILED, cause);
+}
+
+void client_queue_event(assetd_client *client, queued_event *queued, assetd_event_kind kind) {
+    queued->kind = kind;
+    list_remove(&queued->in_events);
+    list_append(&client->events, &queued->in_events);
 }
 
 bool client_request_announce(assetd_client *client, client_request *request, assetd_event_kind kind,

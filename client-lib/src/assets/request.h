@@ -26,6 +26,11 @@ typedef struct acquire_spec {
     const request_owner *owner;        /* or NULL */
 } acquire_spec;
 
+/* A view's place in a chain of repeats.h. Zeroed, it is not listed. */
+typedef struct repeat_link {
+    struct client_view *next, **place;
+} repeat_link;
+
 /* What a handle names: a request's own bytes, or a member's. */
 typedef struct client_view {
     client_request *parent;
@@ -146,5 +151,7 @@ void client_requests_restore(assetd_client *client);
 /* Fails those that are pending, since the connection has broken. */
 void client_requests_fail(assetd_client *client);
 void client_requests_free(assetd_client *client);
+
+void client_queue_event(assetd_client *client, queued_event *queued, assetd_event_kind kind);
 
 #endif

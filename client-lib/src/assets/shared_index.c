@@ -1,8 +1,6 @@
 #include "src/assets/shared_index.h"
 
-#include "src/assets/discard.h"
-#include "src/assets/mapping.h"
-#include "src/assets/pump.h"
+#include "src/assets/client.h"
 
 #include <string.h>
 #include <sys/mman.h>

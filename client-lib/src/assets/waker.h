@@ -1,10 +1,14 @@
-/* assetd_descriptor: an epoll set of the socket, which changes, and a timer for all other work. */
+/* When a client has work, and how to wait for it: in a blocking call, or on assetd_descriptor. That
+ * is an epoll set of the socket, which changes, and a timer for all other work. */
 #ifndef ASSETS_WAKER_H
 #define ASSETS_WAKER_H
 
 #include "assetd.h"
 
-/* Keeps the descriptor true to client_due_ns and client_socket_events. Free until it is in use. */
+/* Sleeps until there is more to pump. */
+void client_sleep(assetd_client *client, uint64_t deadline_ns);
+
+/* Keeps the descriptor true to the client's state. Free until it is in use. */
 void waker_update(assetd_client *client);
 void waker_close(assetd_client *client);
 

@@ -3,7 +3,6 @@
 #include "assetd_stream.h"
 
 #include "base/array.h"
-#include "src/assets/pump.h"
 #include "src/assets/request.h"
 #include "src/stream/ring.h"
 

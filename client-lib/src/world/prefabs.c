@@ -1,7 +1,6 @@
 /* Asking about prefabs and cells, and reporting on pools. */
 #include "assetd_world.h"
 #include "src/assets/assets.h"
-#include "src/assets/listing.h"
 #include "src/assets/query.h"
 
 typedef struct pool_figures {

@@ -4,7 +4,6 @@
 #include "base/array.h"
 #include "protocol/tilemap.h"
 #include "src/assets/client.h"
-#include "src/assets/errors.h"
 
 #include <string.h>
 
