@@ -1,5 +1,5 @@
 /* A game outlives its daemon, and its own failed allocations. */
-#include "src/assets/client.h"
+#include "src/assets/state/client.h"
 #include "support/client_checks.h"
 #include "support/faults.h"
 

@@ -1,7 +1,7 @@
 /* What the client puts on the socket, and what it makes of a daemon that misbehaves or races. */
 #include "base/array.h"
 #include "protocol/blueprint.h"
-#include "src/assets/client.h"
+#include "src/assets/state/client.h"
 #include "support/client_checks.h"
 #include "support/mock_daemon.h"
 

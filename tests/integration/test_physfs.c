@@ -1,7 +1,7 @@
 /* assetd_physfs.h, under the real PhysicsFS. */
 #include "assetd_physfs.h"
 #include "base/array.h"
-#include "src/assets/client.h"
+#include "src/assets/state/client.h"
 #include "support/client_checks.h"
 #include "support/zips.h"
 

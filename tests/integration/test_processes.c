@@ -1,5 +1,5 @@
 /* The daemon, assetctl and a game, each started in an odd state. */
-#include "src/assets/client.h"
+#include "src/assets/state/client.h"
 #include "support/client_checks.h"
 #include "support/launch.h"
 #include "system/cpu_quota.h"

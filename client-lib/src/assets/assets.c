@@ -1,9 +1,9 @@
 #include "src/assets/assets.h"
 
-#include "src/assets/connection.h"
 #include "src/assets/load_list.h"
-#include "src/assets/members.h"
-#include "src/assets/repeats.h"
+#include "src/assets/pump/connection.h"
+#include "src/assets/requests/members.h"
+#include "src/assets/requests/repeats.h"
 
 #include <string.h>
 #include <sys/uio.h>

@@ -2,7 +2,7 @@
 #ifndef ASSETS_ASSETS_H
 #define ASSETS_ASSETS_H
 
-#include "src/assets/request.h"
+#include "src/assets/requests/request.h"
 
 /* The first returns ASSETD_OK for any live handle, and the second what assetd_view does. */
 assetd_status client_find(assetd_client *client, assetd_asset asset, client_view **view);

@@ -1,18 +1,18 @@
 /* Making a client, its first connection, and its end. */
-#include "src/assets/inbox.h"
-#include "src/assets/launcher.h"
-#include "src/assets/mapping.h"
-#include "src/assets/connection.h"
-#include "src/assets/request.h"
+#include "src/assets/launch/launcher.h"
 #include "src/assets/own_content.h"
+#include "src/assets/pump/connection.h"
+#include "src/assets/pump/inbox.h"
+#include "src/assets/requests/mapping.h"
+#include "src/assets/requests/request.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
-#include <fcntl.h>
 
 enum { PATIENCE_S = 3 };
 
@@ -23,7 +23,8 @@ static assetd_client *create(const char *name) {
     client->socket = client->waker.epoll = client->waker.timer = client->discard.descriptor = -1;
     client->in_descriptor = -1;
     const char *recording = secure_getenv(RECORDING_VARIABLE);
-client->recording = recording ? open(recording, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK) : -1;
+    client->recording =
+        recording ? open(recording, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK) : -1;
     client->process = getpid();
     client->patience_ns = PATIENCE_S * NS_PER_S;
     client->handles.salt = hash_number(hash_number(stopwatch_now_ns()) ^ (uintptr_t)client);

@@ -1,9 +1,8 @@
 /* Stat and listings, and the entries that the last one returned. */
-
 #include "base/array.h"
 #include "src/assets/assets.h"
-#include "src/assets/connection.h"
-#include "src/assets/query.h"
+#include "src/assets/pump/connection.h"
+#include "src/assets/pump/query.h"
 
 #include <string.h>
 

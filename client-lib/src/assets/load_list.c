@@ -2,8 +2,8 @@
 
 #include "base/array.h"
 #include "src/assets/assets.h"
-#include "src/assets/mapping.h"
-#include "src/assets/query.h"
+#include "src/assets/pump/query.h"
+#include "src/assets/requests/mapping.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 #ifndef ASSETS_LOAD_LIST_H
 #define ASSETS_LOAD_LIST_H
 
-#include "src/assets/request.h"
+#include "src/assets/requests/request.h"
 
 /* Notes that the game asks for this. Returns a pending member that is now the caller's, or NULL. */
 client_request *load_lists_take(assetd_client *client, const acquire_spec *spec, const char *name);

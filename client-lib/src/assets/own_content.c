@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "src/assets/assets.h"
-#include "src/assets/connection.h"
+#include "src/assets/pump/connection.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #ifndef ASSETS_OWN_CONTENT_H
 #define ASSETS_OWN_CONTENT_H
 
-#include "src/assets/client.h"
+#include "src/assets/state/client.h"
 
 bool own_content_read(own_content *own, const assetd_options *options, error *error);
 bool own_content_copy(own_content *to, const own_content *from, error *error);

@@ -3,7 +3,7 @@
 #include "assetd_stream.h"
 
 #include "base/array.h"
-#include "src/assets/request.h"
+#include "src/assets/requests/request.h"
 #include "src/stream/ring.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #include "assetd_world.h"
 #include "base/array.h"
 #include "protocol/blueprint.h"
-#include "src/assets/members.h"
+#include "src/assets/requests/members.h"
 
 #include <string.h>
 

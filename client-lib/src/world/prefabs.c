@@ -1,7 +1,7 @@
 /* Asking about prefabs and cells, and reporting on pools. */
 #include "assetd_world.h"
 #include "src/assets/assets.h"
-#include "src/assets/query.h"
+#include "src/assets/pump/query.h"
 
 typedef struct pool_figures {
     const client_request *request; /* NULL until the first report */

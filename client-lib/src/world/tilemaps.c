@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "protocol/tilemap.h"
-#include "src/assets/client.h"
+#include "src/assets/state/client.h"
 
 #include <string.h>
 

@@ -1,0 +1,19 @@
+/* The steps between the connection's states, and a pump for calls that block. */
+#ifndef ASSETS_PUMP_CONNECTION_H
+#define ASSETS_PUMP_CONNECTION_H
+
+#include "src/assets/state/client.h"
+
+/* Takes one step towards CONNECTION_OPEN. It fails, with the cause in `connection_error`, if an
+ * attempt did. */
+bool connection_advance(assetd_client *client);
+void connection_lose(assetd_client *client);
+void connection_break(assetd_client *client, const error *cause);
+void connection_close_socket(assetd_client *client);
+
+/* A blocking call takes turns at this and client_sleep. */
+static inline assetd_status client_pump_briefly(assetd_client *client) {
+    return assetd_pump(client, 1000);
+}
+
+#endif

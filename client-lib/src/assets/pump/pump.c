@@ -1,0 +1,53 @@
+/* assetd_pump: one turn of everything that the client has to do. */
+#include "src/assets/pump/connection.h"
+#include "src/assets/pump/inbox.h"
+#include "src/assets/requests/mapping.h"
+#include "src/assets/requests/request.h"
+
+/* Each direction gets a turn however small the budget is, so neither starves the other. */
+static bool exchange(assetd_client *client, uint64_t deadline_ns) {
+    outbox_flush_batch(client);
+    for (;;) {
+        bool sent = outbox_send(client, deadline_ns);
+        inbox_result received = inbox_receive(client, deadline_ns);
+        if (received == INBOX_OUT_OF_MEMORY)
+            return false;
+        bool more = received == INBOX_SOME || (sent && !list_empty(&client->queue));
+        if (!more || deadline_passed(deadline_ns))
+            return true;
+    }
+}
+
+/* What they ask for goes out at once, and not a frame later. */
+static void run_tasks(assetd_client *client, uint64_t deadline_ns) {
+    LIST_EACH (at, &client->tasks) {
+        pump_task *task = CONTAINER_OF(at, pump_task, in_client);
+        task->due_ns = task->run(task, deadline_ns);
+    }
+    if (!list_empty(&client->queue))
+        outbox_send(client, deadline_ns);
+}
+
+assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
+    if (!client)
+        return ASSETD_NO_MEMORY;
+    uint64_t deadline_ns = budget_us ? stopwatch_now_ns() + budget_us * NS_PER_US : NEVER_NS;
+    if ((client->state == CONNECTION_WAITING || client->state == CONNECTION_GREETING) &&
+        !connection_advance(client))
+        client_fail_with(client, &client->connection_error);
+    bool had_memory = client->state != CONNECTION_OPEN || exchange(client, deadline_ns);
+    if (!list_empty(&client->tasks))
+        run_tasks(client, deadline_ns);
+    if (client->old_mappings_busy)
+        client_mappings_compact(client, deadline_ns);
+    if (client->index.bytes)
+        shared_index_drop(client, deadline_ns);
+    if (client->discard.descriptor >= 0)
+        client_discard_send(client);
+    waker_update(client);
+    if (!had_memory)
+        return client_no_memory(client);
+    if (client->state == CONNECTION_WAITING || client->state == CONNECTION_GREETING)
+        return ASSETD_PENDING;
+    return client_check_usable(client);
+}

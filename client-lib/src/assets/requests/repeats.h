@@ -1,0 +1,24 @@
+/* The views that can answer an acquire with no round trip, by what was asked for.
+ *
+ * Nearly every view is listed, and few are ever asked for again, so listing must cost next to
+ * nothing. That is why this is not a base/table.h: its chains run through the views, so adding and
+ * removing search nothing, and it grows by one bucket at a time (linear hashing). */
+#ifndef ASSETS_REQUESTS_REPEATS_H
+#define ASSETS_REQUESTS_REPEATS_H
+
+#include "src/assets/requests/request.h"
+
+/* With no memory to list the view, a later acquire only goes to the daemon. */
+void repeats_add(repeat_table *table, client_view *view);
+
+/* Lists a copy of `source`, if that is listed. */
+void repeats_add_copy(repeat_table *table, client_view *copy, client_view *source);
+
+/* Does nothing to a view that is not listed. */
+void repeats_remove(repeat_table *table, client_view *view);
+void repeats_free(repeat_table *table);
+
+/* Returns a ready view that is what the daemon would answer to a new request, or NULL. */
+client_view *repeats_find(assetd_client *client, const client_request *request);
+
+#endif

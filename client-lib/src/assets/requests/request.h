@@ -1,0 +1,157 @@
+/* A request: one thing that was asked for, the lease behind it, and the bytes that came. */
+#ifndef ASSETS_REQUESTS_REQUEST_H
+#define ASSETS_REQUESTS_REQUEST_H
+
+#include "src/assets/state/client.h"
+
+/* What a higher layer adds to the requests that it makes. Each function may be NULL. */
+typedef struct request_owner {
+    size_t state_bytes; /* of `owner_state`, which starts as zeros */
+    bool restores;      /* the owner queues the request for a new daemon, when it is ready to */
+    void (*write)(client_request *request); /* in place of any message to the daemon */
+    void (*describe)(const client_request *request, message *acquire);
+    /* It has loaded, failed or changed, and the game gets no event. Failing says that its bytes are
+     * malformed. */
+    bool (*notify)(client_request *request, error *error);
+    void (*requeued)(assetd_client *client, client_request *request); /* for a new daemon */
+    void (*released)(client_request *request);
+} request_owner;
+
+/* What is asked for, beside a name. Zeroed, it is a whole asset's bytes. */
+typedef struct acquire_spec {
+    lease_kind kind;
+    asset_form form;
+    uint16_t flags;                    /* ACQUIRE_BELOW, or those of a range */
+    uint64_t offset_bytes, size_bytes; /* of a range */
+    const request_owner *owner;        /* or NULL */
+} acquire_spec;
+
+/* A view's place in a chain of repeats.h. Zeroed, it is not listed. */
+typedef struct repeat_link {
+    struct client_view *next, **place;
+} repeat_link;
+
+/* What a handle names: a request's own bytes, or a member's. */
+typedef struct client_view {
+    client_request *parent;
+    uint64_t id;
+    const char *data;
+    size_t size_bytes;
+    uint64_t version;
+    asset_shape shape;
+    asset_form form;
+    uint32_t number; /* a member's place among the MEMBER messages */
+    uint64_t hash;   /* of its name, and of where its range starts */
+    repeat_link repeat;
+} client_view;
+
+typedef struct client_member {
+    client_view view;
+    char path[];
+} client_member;
+
+/* What the present daemon knows of a request. */
+typedef enum lease_stage {
+    LEASE_UNSENT,        /* nothing, so a release sends nothing */
+    LEASE_COPIED,        /* nothing yet, but a later COPY needs this one's, so it must be sent */
+    LEASE_COPIED_ENDING, /* the same, and it was released: its RELEASE follows its COPY */
+    LEASE_SENT,
+    LEASE_SENT_AHEAD /* as a load list's member, and the game has taken it over since */
+} lease_stage;
+
+struct client_request {
+    client_view own;
+    acquire_spec spec;
+    delivery delivery;
+    assetd_status status;
+    char *failure; /* or NULL: see client_request_failure */
+    bool changed;  /* the daemon has said that its content has */
+    list in_client;
+
+    outbox_mark unsent;
+    uint64_t daemon_id; /* or 0, when the lease goes by `own.id` */
+    lease_stage lease;
+    bool waited;
+    uint64_t seen_list_releases; /* the client's count, when it was queued */
+    int32_t priority;
+    uint64_t deadline_ns; /* or 0 */
+    uint64_t done_bytes, total_bytes;
+    uint64_t whole_bytes; /* of the asset that a range is a part of */
+    uint64_t generation;  /* in which the present daemon answered it, or 0 */
+
+    /* Of a request that was answered from another, until its COPY is sent. */
+    struct {
+        uint64_t from;
+        uint32_t member;
+    } copy;
+
+    client_member **members;
+    size_t member_count, member_capacity;
+    size_t released_members; /* that the daemon holds until it has the RELEASE */
+    uint32_t members_received;
+    table members_by_path;
+    struct member_block *member_blocks;
+
+    struct client_mapping *mapping; /* once it has loaded */
+    list in_mapping;
+    size_t counted_views; /* in an old mapping's census */
+
+    void *user;
+    queued_event outcome, change;
+
+    void *owner_state;
+
+    char name[];
+};
+
+static inline bool client_request_is_sent(const client_request *request) {
+    return request->lease >= LEASE_SENT;
+}
+
+static inline bool view_is_member(const client_view *view) {
+    return view != &view->parent->own;
+}
+
+static inline const char *view_name(const client_view *view) {
+    return view_is_member(view) ? ((const client_member *)view)->path : view->parent->name;
+}
+
+/* A pending request that has asked for nothing yet, or NULL when out of memory. With a `daemon_id`
+ * it is a lease that the daemon has offered. */
+client_request *client_request_create(assetd_client *client, const acquire_spec *spec,
+                                      const char *name, uint64_t daemon_id);
+
+/* Ends its handles and views, and tells the daemon if that knows of it. Cannot fail. */
+void client_request_release(assetd_client *client, client_request *request);
+
+/* Queues its ACQUIRE, or its present schedule. */
+void client_request_queue(assetd_client *client, client_request *request);
+
+/* Makes a new request ready from `source`, a ready view that is the answer to it, and queues its
+ * COPY. Out of memory, it returns false and leaves the request as it was. */
+bool client_request_copy(assetd_client *client, client_request *request, client_view *source);
+
+/* The request that the daemon means, or NULL if it was released since. */
+client_request *client_request_find(const assetd_client *client, uint64_t id);
+
+const char *client_request_failure(const assetd_client *client, const client_request *request);
+
+/* Takes the daemon's refusal, and its hash of the `content` that failed. If other content could
+ * mend the failure, the request asks to hear of some. `cause` is then replaced if this fails. */
+bool client_request_fail(assetd_client *client, client_request *request, uint32_t content,
+                         error *cause);
+
+/* Tells the game, or its owner, that it has loaded, failed or changed. */
+bool client_request_announce(assetd_client *client, client_request *request, assetd_event_kind kind,
+                             error *error);
+
+/* Forgets what the lost daemon knew, and queues them for the next one. */
+void client_requests_restore(assetd_client *client);
+
+/* Fails those that are pending, since the connection has broken. */
+void client_requests_fail(assetd_client *client);
+void client_requests_free(assetd_client *client);
+
+void client_queue_event(assetd_client *client, queued_event *queued, assetd_event_kind kind);
+
+#endif

@@ -1,0 +1,109 @@
+#include "src/assets/state/waker.h"
+
+#include "base/array.h"
+#include "base/standard_descriptors.h"
+#include "src/assets/state/client.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+_Static_assert(POLLIN == (int)EPOLLIN && POLLOUT == (int)EPOLLOUT, "one mask serves both");
+
+#define UNWATCHED_POLL_NS (10 * NS_PER_MS)
+
+static uint64_t connection_due_ns(const assetd_client *client) {
+    if (client->old_mappings_busy || shared_index_is_due(client))
+        return 0;
+    if (client->state == CONNECTION_WAITING)
+        return client->retry_ns;
+    if (client->state != CONNECTION_OPEN)
+        return NEVER_NS;
+    if (client->in_cursor < client->in_bytes ||
+        (!client->out_blocked && !list_empty(&client->queue)))
+        return 0;
+    return list_empty(&client->batch) ? NEVER_NS : client->batch_due_ns;
+}
+
+/* When a pump next has work that the socket will not announce: 0 for now, or NEVER_NS. */
+static uint64_t next_due_ns(const assetd_client *client) {
+    uint64_t due_ns = connection_due_ns(client);
+    LIST_EACH (at, &client->tasks)
+        due_ns = MIN(due_ns, CONTAINER_OF(at, pump_task, in_client)->due_ns);
+    return due_ns;
+}
+
+/* Always for input too: the daemon stops reading a client that does not read. */
+static short socket_events(const assetd_client *client) {
+    if (client->state != CONNECTION_OPEN && client->state != CONNECTION_GREETING)
+        return 0;
+    return client->out_blocked ? POLLIN | POLLOUT : POLLIN;
+}
+
+void client_sleep(assetd_client *client, uint64_t deadline_ns) {
+    uint64_t due_ns = next_due_ns(client), now_ns = stopwatch_now_ns();
+    uint64_t until_ns = MIN(deadline_ns, due_ns);
+    if (until_ns <= now_ns)
+        return;
+    short events = socket_events(client);
+    struct pollfd watched = {.fd = events ? client->socket : -1, .events = events};
+    struct timespec timeout = stopwatch_timespec(until_ns - now_ns);
+    ppoll(&watched, 1, until_ns == NEVER_NS ? NULL : &timeout, NULL);
+}
+
+static bool watch_socket(assetd_client *client) {
+    uint32_t before = client->waker.socket_events;
+    struct epoll_event event = {.events = (uint32_t)socket_events(client)};
+    if (event.events == before)
+        return true;
+    int change = !before ? EPOLL_CTL_ADD : event.events ? EPOLL_CTL_MOD : EPOLL_CTL_DEL;
+    if (epoll_ctl(client->waker.epoll, change, client->socket, &event) != 0 && event.events)
+        return false;
+    client->waker.socket_events = event.events;
+    return true;
+}
+
+void waker_update(assetd_client *client) {
+    if (client->waker.epoll < 0)
+        return;
+    uint64_t due_ns = next_due_ns(client);
+    /* If the kernel has no memory to watch the socket, the timer stands in until it has. */
+    if (!watch_socket(client) && due_ns > 0)
+        due_ns = stopwatch_now_ns() + UNWATCHED_POLL_NS;
+    if (due_ns == client->waker.armed_ns)
+        return;
+    /* Setting a timer also clears it, and a time of zero stops it. */
+    struct itimerspec when = {.it_value = stopwatch_timespec(due_ns == NEVER_NS ? 0 : due_ns + 1)};
+    timerfd_settime(client->waker.timer, TFD_TIMER_ABSTIME, &when, NULL);
+    client->waker.armed_ns = due_ns;
+}
+
+void waker_close(assetd_client *client) {
+    if (client->waker.epoll >= 0)
+        close(client->waker.epoll);
+    if (client->waker.timer >= 0)
+        close(client->waker.timer);
+    client->waker.epoll = client->waker.timer = -1;
+}
+
+int assetd_descriptor(assetd_client *client) {
+    if (!client)
+        return -1;
+    if (client->waker.epoll >= 0)
+        return client->waker.epoll;
+    if (client_check_usable(client) != ASSETD_OK)
+        return -1;
+    if ((client->waker.epoll = above_standard_descriptors(epoll_create1(EPOLL_CLOEXEC))) < 0 ||
+        (client->waker.timer = above_standard_descriptors(
+             timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK))) < 0 ||
+        epoll_ctl(client->waker.epoll, EPOLL_CTL_ADD, client->waker.timer,
+                  &(struct epoll_event){.events = EPOLLIN}) != 0) {
+        client_fail(client, ASSETD_IO, "cannot make a descriptor to wait on: %m");
+        waker_close(client);
+        return -1;
+    }
+    client->waker.armed_ns = NEVER_NS;
+    waker_update(client);
+    return client->waker.epoll;
+}

@@ -1,0 +1,15 @@
+/* When a client has work, and how to wait for it: in a blocking call, or on assetd_descriptor. That
+ * is an epoll set of the socket, which changes, and a timer for all other work. */
+#ifndef ASSETS_STATE_WAKER_H
+#define ASSETS_STATE_WAKER_H
+
+#include "assetd.h"
+
+/* Sleeps until there is more to pump. */
+void client_sleep(assetd_client *client, uint64_t deadline_ns);
+
+/* Keeps the descriptor true to the client's state. Free until it is in use. */
+void waker_update(assetd_client *client);
+void waker_close(assetd_client *client);
+
+#endif
