@@ -167,6 +167,23 @@ static void reap_everything(int signal) {
     errno = saved;
 }
 
+/* The script adopts the socket, and refuses the greeting in the bytes that every release uses. */
+TEST(a_private_daemon_of_another_protocol_is_named) {
+    make_content();
+    write_text("other", "#!/usr/bin/env python3\n"
+                        "import os, socket, struct\n"
+                        "control = socket.socket(fileno=3)\n"
+                        "client = socket.recv_fds(control, 64, 1)[1][0]\n"
+                        "os.write(client, struct.pack('<HHIQII8s', 65, 16, 2, 0, 6, 0, b'no'))\n"
+                        "control.recv(1)\n");
+    shell("chmod +x other");
+    assetd_options options = {.mounts = LIST("content"), .daemon = "./other"};
+    REQUIRE_FAILURE(client, assetd_connect(&options, &client), ASSETD_UNSUPPORTED,
+                    "restart the older");
+    REQUIRE_TEXT(assetd_last_error(client), "The daemon is ./other");
+    assetd_disconnect(client);
+}
+
 TEST_CASES(a_private_daemon_ends_with_its_client_whoever_reaps, 3) {
     make_content();
     signal(SIGCHLD, _i == 0 ? SIG_DFL : _i == 1 ? SIG_IGN : reap_everything);
