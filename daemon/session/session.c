@@ -49,8 +49,9 @@ static bool greet(session *session, const message *hello, error *error) {
     if (hello->text_bytes > 0)
         text_printable(session->client.name, sizeof session->client.name, hello->text);
     const arena *arena = loader_arena(services->loader);
-    message welcome = {.type = MESSAGE_WELCOME,
-                       .welcome = {arena->size_bytes, services->settings->watch}};
+    message welcome = {
+        .type = MESSAGE_WELCOME,
+        .welcome = {.arena_bytes = arena->size_bytes, .watches = services->settings->watch}};
     bool sent = connection_send_descriptor(&session->connection, &welcome, arena->read_only) &&
                 local_answers_send_counters(session->client.space->answers, &session->connection);
     if (!sent && errno != EPIPE)
