@@ -44,7 +44,7 @@ bool greeting_send(int socket, const char *name, error *error) {
     message hello = {.type = MESSAGE_HELLO,
                      .text = name,
                      .text_bytes = strlen(name),
-                     .hello = {PROTOCOL_MAGIC, PROTOCOL_VERSION}};
+                     .hello = {.magic = PROTOCOL_MAGIC, .version = PROTOCOL_VERSION}};
     /* A daemon that has closed already may have said why, which reading will find. */
     return message_send(socket, &hello, -1) || errno == EPIPE || errno == ECONNRESET ||
            FAIL(error, ASSETD_IO, "cannot greet the daemon: %m");

@@ -14,7 +14,7 @@ static void write_query(assetd_client *client, outbox_mark *unsent) {
     outbox_put(client, &(message){.type = MESSAGE_QUERY,
                                   .text = client->query.argument,
                                   .text_bytes = strlen(client->query.argument),
-                                  .query = {client->query.id, client->query.kind}});
+                                  .query = {.id = client->query.id, .kind = client->query.kind}});
 }
 
 void client_query_restore(assetd_client *client) {
