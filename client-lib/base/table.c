@@ -26,9 +26,18 @@ uint64_t hash_text(const char *text) {
     return hash_bytes(text, strlen(text));
 }
 
+bool table_is_text(const void *item, const void *key) {
+    return strcmp(item, key) == 0;
+}
+
+bool table_has_name(const void *item, const void *key) {
+    return strcmp(*(const char *const *)item, key) == 0;
+}
+
 /* A large table is split into shards by the top bits of the hash, and each shard grows by itself.
- * Doubling 100,000 slots at once would take a frame, or the daemon's loop, many milliseconds. */
-enum { SHARD_BITS = 8, SHARDS = 1 << SHARD_BITS, SPLIT_CAPACITY = 8192 };
+ * Doubling 100,000 slots at once would take a frame, or the daemon's loop, many milliseconds. The
+ * split itself moves every item, so it comes while they are few. */
+enum { SHARD_BITS = 8, SHARDS = 1 << SHARD_BITS, SPLIT_CAPACITY = 1024 };
 
 static table *shard_of(const table *whole, uint64_t hash) {
     return whole->shards ? &whole->shards[hash >> (64 - SHARD_BITS)] : (table *)whole;
@@ -40,6 +49,13 @@ void table_free(table *table) {
     free(table->shards);
     free(table->slots);
     *table = (struct table){0};
+}
+
+void table_free_with(table *table, void (*free_item)(void *item)) {
+    size_t cursor = 0;
+    for (void *item; (item = table_next(table, &cursor));)
+        free_item(item);
+    table_free(table);
 }
 
 static table_slot *find_slot(const table *whole, uint64_t hash, table_match *match,
@@ -68,8 +84,11 @@ static void place(table_slot *slots, size_t mask, table_slot slot) {
     slots[at] = slot;
 }
 
-static bool grow(table *table) {
-    size_t capacity = table->capacity ? table->capacity * 2 : 8;
+/* Makes room for more than `count` items. */
+static bool grow(table *table, size_t count) {
+    size_t capacity = 8;
+    while (capacity / 4 * 3 <= count)
+        capacity *= 2;
     table_slot *slots = calloc(capacity, sizeof *slots);
     if (!slots)
         return false;
@@ -82,13 +101,17 @@ static bool grow(table *table) {
     return true;
 }
 
+bool table_reserve(table *table, size_t count) {
+    return grow(table, count);
+}
+
 static bool is_full(const table *table) {
     return table->count >= table->capacity / 4 * 3;
 }
 
 static bool add_to_shard(table *whole, table_slot slot) {
     table *shard = shard_of(whole, slot.hash);
-    if (is_full(shard) && !grow(shard))
+    if (is_full(shard) && !grow(shard, shard->count))
         return false;
     place(shard->slots, shard->capacity - 1, slot);
     shard->count += shard != whole;

@@ -22,6 +22,9 @@ typedef struct table {
 
 typedef bool table_match(const void *item, const void *key);
 
+/* For a text as the key: the item is that text, or it starts with a pointer to that text. */
+table_match table_is_text, table_has_name;
+
 /* The same on every machine and in every release: content versions are made of these. hash_number
  * never gives two numbers one hash, so a table keyed by it needs no `match`. */
 uint64_t hash_number(uint64_t number);
@@ -29,6 +32,11 @@ uint64_t hash_bytes(const void *bytes, size_t size_bytes);
 uint64_t hash_text(const char *text);
 
 void table_free(table *table);
+void table_free_with(table *table, void (*free_item)(void *item));
+
+/* Gives a zeroed table room for `count` items, so that adding them moves nothing. */
+bool table_reserve(table *table, size_t count);
+
 void *table_find(const table *table, uint64_t hash, table_match *match, const void *key);
 bool table_add(table *table, uint64_t hash, void *item);
 

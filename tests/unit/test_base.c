@@ -96,3 +96,21 @@ TEST(a_large_table_finds_walks_and_counts_as_a_small_one_does) {
     table_free(&walked);
     table_free(&counted);
 }
+
+static void count_visit(void *item) {
+    ++*(char *)item;
+}
+
+TEST(a_table_with_room_reserved_never_moves_and_frees_each_item_once) {
+    enum { MANY = 6144 };
+    static char items[MANY];
+    table table = {0};
+    REQUIRE(table_reserve(&table, MANY));
+    const table_slot *slots = table.slots;
+    for (size_t i = 0; i < MANY; i++)
+        REQUIRE(table_add(&table, hash_number(i), &items[i]) && table.slots == slots);
+    table_free_with(&table, count_visit);
+    for (size_t i = 0; i < MANY; i++)
+        REQUIRE(items[i] == 1);
+    ck_assert_uint_eq(table.count, 0);
+}

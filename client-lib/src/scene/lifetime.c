@@ -83,10 +83,10 @@ static void free_replica(void *item) {
 
 static void free_record(scene_record *record) {
     record_drop_inbox(record);
-    big_table_free(&record->replicas_by_id, free_replica);
-    big_table_free(&record->replicas_by_name, NULL);
-    big_table_free(&record->spawned_by_id, NULL);
-    big_table_free(&record->states, NULL);
+    table_free_with(&record->replicas_by_id, free_replica);
+    table_free(&record->replicas_by_name);
+    table_free(&record->spawned_by_id);
+    table_free(&record->states);
     buffer *buffers[] = {&record->changes, &record->arguments, &record->dirty, &record->exported,
                          &record->scratch};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
@@ -106,7 +106,7 @@ void assetd_scene_destroy(assetd_scene *scene) {
     group_free(scene->arrivals);
     prefab_pools_free(scene);
     frame_free_phases(scene);
-    text_set_free(&scene->texts);
+    table_free_with(&scene->texts, free);
     for (size_t i = 0; i < scene->type_count; i++)
         component_free_type(scene->types[i]);
     handles_free(&scene->instances);

@@ -27,10 +27,6 @@ document *documents_add(documents *documents, const char *file, json_t *root, bo
     return added;
 }
 
-static bool is_file(const void *item, const void *file) {
-    return strcmp(item, file) == 0;
-}
-
 bool documents_note_file(documents *documents, const file_tree *tree, const char *file) {
     if (tree->in_mounts) {
         manifest_input input = {
@@ -39,7 +35,7 @@ bool documents_note_file(documents *documents, const file_tree *tree, const char
         return !documents->memory.failed || problems_no_memory(documents->problems);
     }
     uint64_t hash = hash_text(file);
-    if (table_find(&documents->files, hash, is_file, file))
+    if (table_find(&documents->files, hash, table_is_text, file))
         return true;
     char *name = region_text(&documents->memory, file);
     return (name && table_add(&documents->files, hash, name)) ||

@@ -23,10 +23,6 @@ typedef struct walk {
     size_t queue_count, queue_capacity;
 } walk;
 
-static bool is_path(const void *item, const void *path) {
-    return strcmp(item, path) == 0;
-}
-
 static bool enqueue(walk *walk, const manifest_node *manifest_node, error *error) {
     if (!array_reserve(&walk->queue, &walk->queue_capacity, walk->queue_count + 1, sizeof(void *)))
         return fail_no_memory(error);
@@ -54,7 +50,7 @@ static bool take_asset(walk *walk, const entry *found, const manifest_node *need
 static bool take_entry(void *user, const entry *entry, error *error) {
     walk *walk = user;
     uint64_t hash = hash_text(entry->path);
-    if (table_find(&walk->paths, hash, is_path, entry->path))
+    if (table_find(&walk->paths, hash, table_is_text, entry->path))
         return true;
     char *path = region_text(&walk->memory, entry->path);
     if (!path || !table_add(&walk->paths, hash, path))
@@ -79,7 +75,7 @@ static bool take_need(walk *walk, const manifest_node *owner, const need *need, 
         return is_taken(walk, need) ||
                (mark_taken(walk, need, error) &&
                 catalog_match(walk->lookup, need->text, false, take_entry, walk, error));
-    if (table_find(&walk->paths, hash_text(need->text), is_path, need->text))
+    if (table_find(&walk->paths, hash_text(need->text), table_is_text, need->text))
         return true;
     entry entry;
     if (!catalog_find(walk->lookup, need->text, &entry, error))

@@ -17,17 +17,13 @@ static uint64_t hash_name(lease_kind kind, const char *name) {
     return kind == LEASE_ASSET ? asset_path_hash(name, true) : hash_text(name);
 }
 
-static bool has_name(const void *item, const void *name) {
-    return strcmp(((const manifest_node *)item)->name, name) == 0;
-}
-
 bool manifest_nodes_add(manifest *manifest, manifest_node *manifest_node) {
     return table_add(&manifest->manifest_nodes[manifest_node->kind],
                      hash_name(manifest_node->kind, manifest_node->name), manifest_node);
 }
 
 manifest_node *manifest_nodes_find(const manifest *manifest, lease_kind kind, const char *name) {
-    return table_find(&manifest->manifest_nodes[kind], hash_name(kind, name), has_name, name);
+    return table_find(&manifest->manifest_nodes[kind], hash_name(kind, name), table_has_name, name);
 }
 
 typedef struct asset_key {

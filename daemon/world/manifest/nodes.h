@@ -18,7 +18,7 @@ enum { MANIFEST_NODE_KINDS = LEASE_LOAD_LIST + 1 }; /* no node is a mount */
 /* Something that can be leased by name: an asset that has needs, a group, a prefab, a cell or a
  * load list. */
 typedef struct manifest_node {
-    const char *name;
+    const char *name; /* first, for table_has_name */
     lease_kind kind;
     const need **needs;
     const struct manifest_node **prefabs; /* those whose needs are its own too */

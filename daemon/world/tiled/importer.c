@@ -11,13 +11,9 @@ void importer_free(importer *importer) {
     table_free(&importer->files);
 }
 
-static bool has_path(const void *item, const void *path) {
-    return strcmp(((const tiled_file *)item)->path, path) == 0;
-}
-
 tiled_file *importer_file(importer *importer, const char *path) {
     if (path) {
-        tiled_file *file = table_find(&importer->files, hash_text(path), has_path, path);
+        tiled_file *file = table_find(&importer->files, hash_text(path), table_has_name, path);
         if (file)
             return file;
         tiled_file added = {.path = region_text(&importer->memory, path)};

@@ -14,7 +14,7 @@ typedef struct importer {
 } importer;
 
 typedef struct tiled_file {
-    const char *path;
+    const char *path; /* first, for table_has_name */
     json_t *root;
     bool is_read;
     const char *asset, *cause; /* once it has been named, one or the other */

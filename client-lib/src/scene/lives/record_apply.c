@@ -226,7 +226,7 @@ static void report_lost_cells(assetd_scene *scene, wire_reader entries) {
                   name);
         scene_emit_problem(scene, name, &error);
     }
-    text_set_free(&seen);
+    table_free_with(&seen, free);
 }
 
 static bool apply_whole(assetd_scene *scene, const wire_header *header, wire_reader entries) {

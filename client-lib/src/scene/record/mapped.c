@@ -9,18 +9,11 @@ bool mapped_open(assetd_scene *scene, scene_cell *cell, error *error) {
     if (!resolver_open(&mapped->resolver, scene, cell->lease, "cell", error))
         return false;
     size_t count = mapped->resolver.blueprint.node_count;
-    /* The table starts at its full size, since growing a large one would take most of a frame. */
-    size_t capacity = 8;
-    while (capacity / 4 * 3 <= count)
-        capacity *= 2;
-    mapped->nodes_by_id.slots = calloc(capacity, sizeof(table_slot));
     mapped->nodes = malloc((count + 1) * sizeof *mapped->nodes);
     mapped->pools =
         calloc((size_t)mapped->resolver.blueprint.pool_count + 1, sizeof(prefab_pool *));
-    if (!mapped->nodes_by_id.slots || !mapped->nodes || !mapped->pools)
-        return fail_no_memory(error);
-    mapped->nodes_by_id.capacity = capacity;
-    return true;
+    return (mapped->nodes && mapped->pools && table_reserve(&mapped->nodes_by_id, count)) ||
+           fail_no_memory(error);
 }
 
 bool mapped_ref_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error) {

@@ -83,12 +83,12 @@ static instance *spawned_with_id(scene_record *record, uint64_t shared_id) {
          at = at->next) {
         instance *root = CONTAINER_OF(at, instance, in_scene);
         if (indexing &&
-            (indexing = big_table_add(&record->spawned_by_id, hash_number(root->shared_id), root)))
+            (indexing = table_add(&record->spawned_by_id, hash_number(root->shared_id), root)))
             record->indexed_id = root->shared_id;
         else if (root->shared_id == shared_id)
             return root;
     }
-    return big_table_find(&record->spawned_by_id, hash_number(shared_id), NULL, NULL);
+    return table_find(&record->spawned_by_id, hash_number(shared_id), NULL, NULL);
 }
 
 instance *name_resolve(assetd_scene *scene, const wire_reference *name) {

@@ -37,7 +37,7 @@ list *spawned_after(scene_record *record, uint64_t shared_id);
 HOT void spawned_forget(scene_record *record, instance *root) {
     list_remove(&root->in_scene);
     if (root->shared_id <= record->indexed_id)
-        big_table_remove(&record->spawned_by_id, hash_number(root->shared_id), root);
+        table_remove(&record->spawned_by_id, hash_number(root->shared_id), root);
 }
 
 #endif

@@ -38,7 +38,7 @@ typedef struct departed_name {
 
 static const departed_name *departed_with(const assetd_scene *scene, assetd_object handle) {
     return scene->departed.count > 0
-               ? big_table_find(&scene->departed, hash_number(handle.id), NULL, NULL)
+               ? table_find(&scene->departed, hash_number(handle.id), NULL, NULL)
                : NULL;
 }
 
@@ -53,19 +53,19 @@ static bool has_name(const void *item, const void *name) {
 
 static field_link *link_at(const assetd_scene *scene, const char *place) {
     return scene->links.count > 0
-               ? big_table_find(&scene->links, hash_number((uintptr_t)place), NULL, NULL)
+               ? table_find(&scene->links, hash_number((uintptr_t)place), NULL, NULL)
                : NULL;
 }
 
 static void tidy(assetd_scene *scene, awaited *target) {
     if (!list_empty(&target->links))
         return;
-    big_table_remove(&scene->awaited, name_hash(&target->name), target);
+    table_remove(&scene->awaited, name_hash(&target->name), target);
     free(target);
 }
 
 static void free_link(assetd_scene *scene, field_link *link) {
-    big_table_remove(&scene->links, hash_number((uintptr_t)link->place), link);
+    table_remove(&scene->links, hash_number((uintptr_t)link->place), link);
     list_remove(&link->in_awaited);
     free(link);
 }
@@ -79,12 +79,12 @@ static void end_link(assetd_scene *scene, field_link *link) {
 }
 
 static awaited *await_name(assetd_scene *scene, const wire_reference *name) {
-    awaited *target = big_table_find(&scene->awaited, name_hash(name), has_name, name);
+    awaited *target = table_find(&scene->awaited, name_hash(name), has_name, name);
     if (target || !(target = malloc(sizeof *target + wire_name_bytes(name))))
         return target;
     list_init(&target->links);
     target->name = wire_copy_name(name, target->texts);
-    if (big_table_add(&scene->awaited, name_hash(name), target))
+    if (table_add(&scene->awaited, name_hash(name), target))
         return target;
     free(target);
     return NULL;
@@ -95,7 +95,7 @@ bool reference_link(assetd_scene *scene, const instance *owner, char *place,
     end_link(scene, link_at(scene, place));
     awaited *target = await_name(scene, name);
     field_link *link = target ? malloc(sizeof *link) : NULL;
-    if (!link || !big_table_add(&scene->links, hash_number((uintptr_t)place), link)) {
+    if (!link || !table_add(&scene->links, hash_number((uintptr_t)place), link)) {
         free(link);
         if (target)
             tidy(scene, target);
@@ -158,7 +158,7 @@ bool references_note_departure(assetd_scene *scene, const instance *object, list
     size_t size_bytes = roundup(sizeof(departed_name) + wire_name_bytes(&name), sizeof(uint64_t));
     departed_page *page = page_with_room(departed, size_bytes);
     departed_name *left = page ? name_at(page, page->used_bytes) : NULL;
-    if (!left || !big_table_add(&scene->departed, hash_number(object->handle.id), left))
+    if (!left || !table_add(&scene->departed, hash_number(object->handle.id), left))
         return false;
     page->used_bytes += left->size_bytes = size_bytes;
     left->handle = object->handle;
@@ -177,15 +177,15 @@ bool reference_follow_departure(assetd_scene *scene, const instance *owner, char
 void references_forget_departures(assetd_scene *scene, list *departed) {
     departed_page *page = CONTAINER_OF(list_take(departed), departed_page, in_cell);
     for (size_t at = 0; at < page->used_bytes; at += name_at(page, at)->size_bytes)
-        big_table_remove(&scene->departed, hash_number(name_at(page, at)->handle.id),
-                         name_at(page, at));
+        table_remove(&scene->departed, hash_number(name_at(page, at)->handle.id),
+                     name_at(page, at));
     free(page);
 }
 
 void references_arrive(assetd_scene *scene, const instance *object) {
     wire_reference name = name_of(scene->awaited.count > 0 ? object : NULL);
     awaited *target = wire_names_something(&name)
-                          ? big_table_find(&scene->awaited, name_hash(&name), has_name, &name)
+                          ? table_find(&scene->awaited, name_hash(&name), has_name, &name)
                           : NULL;
     if (!target)
         return;
@@ -205,11 +205,11 @@ void references_forget(assetd_scene *scene, const instance *owner) {
 }
 
 void references_clear(assetd_scene *scene) {
-    big_table_free(&scene->links, free);
-    big_table_free(&scene->awaited, free);
+    table_free_with(&scene->links, free);
+    table_free_with(&scene->awaited, free);
 }
 
 void references_free(assetd_scene *scene) {
     references_clear(scene);
-    big_table_free(&scene->departed, NULL);
+    table_free(&scene->departed);
 }

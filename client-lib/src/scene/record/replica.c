@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 replica *replica_with_id(const scene_record *record, uint64_t shared_id) {
-    return big_table_find(&record->replicas_by_id, hash_number(shared_id), NULL, NULL);
+    return table_find(&record->replicas_by_id, hash_number(shared_id), NULL, NULL);
 }
 
 typedef struct name_prefix {
@@ -23,8 +23,8 @@ replica *replica_owning(const scene_record *record, const wire_reference *name) 
                                     ? strlen(name->id)
                                     : 0};
     while (prefix.id_bytes > 0) {
-        replica *found = big_table_find(&record->replicas_by_name,
-                                        wire_name_hash(name, prefix.id_bytes), has_name, &prefix);
+        replica *found = table_find(&record->replicas_by_name,
+                                    wire_name_hash(name, prefix.id_bytes), has_name, &prefix);
         if (found)
             return found;
         while (--prefix.id_bytes > 0 && name->id[prefix.id_bytes] != '/')
@@ -48,9 +48,9 @@ replica *replica_create(assetd_scene *scene, const wire_spawn *spawn, const wire
         memcpy(added->arguments, spawn->arguments, spawn->argument_bytes);
     list_init(&added->dependents);
     list_append(&record->replicas, &added->in_record);
-    if (big_table_add(&record->replicas_by_id, hash_number(added->shared_id), added) &&
+    if (table_add(&record->replicas_by_id, hash_number(added->shared_id), added) &&
         (!wire_names_something(name) ||
-         big_table_add(&record->replicas_by_name, name_hash(added), added)))
+         table_add(&record->replicas_by_name, name_hash(added), added)))
         return added;
     replica_free(scene, added);
     return NULL;
@@ -64,9 +64,9 @@ void replica_drop_pool(assetd_scene *scene, replica *replica) {
 
 void replica_free(assetd_scene *scene, replica *replica) {
     scene_record *record = &scene->record;
-    big_table_remove(&record->replicas_by_id, hash_number(replica->shared_id), replica);
+    table_remove(&record->replicas_by_id, hash_number(replica->shared_id), replica);
     if (wire_names_something(&replica->name))
-        big_table_remove(&record->replicas_by_name, name_hash(replica), replica);
+        table_remove(&record->replicas_by_name, name_hash(replica), replica);
     list_remove(&replica->link);
     list_remove(&replica->in_record);
     /* They will find that their parent is gone, and go too. */

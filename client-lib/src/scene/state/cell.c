@@ -109,12 +109,8 @@ void scene_cell_emit(assetd_scene *scene, const scene_cell *cell, assetd_scene_e
     scene_emit(scene, (assetd_scene_event){.kind = kind, .cell = cell->lease, .name = cell->name});
 }
 
-static bool has_id(const void *node, const void *id) {
-    return strcmp(((const mapped_node *)node)->id, id) == 0;
-}
-
 const mapped_node *scene_cell_node(const scene_cell *cell, const char *id) {
-    return cell ? table_find(&cell->mapped.nodes_by_id, hash_text(id), has_id, id) : NULL;
+    return cell ? table_find(&cell->mapped.nodes_by_id, hash_text(id), table_has_name, id) : NULL;
 }
 
 instance *scene_cell_object(const assetd_scene *scene, const mapped_node *node) {
@@ -147,7 +143,7 @@ mapped_state *scene_cell_find_state(const assetd_scene *scene, const scene_cell 
                                     const char *id) {
     wire_reference name = {.cell = cell->name, .id = id};
     return cell->state_count > 0
-               ? big_table_find(&scene->record.states, state_hash(&name), state_has_name, &name)
+               ? table_find(&scene->record.states, state_hash(&name), state_has_name, &name)
                : NULL;
 }
 
@@ -158,7 +154,7 @@ mapped_state *scene_cell_ensure_state(assetd_scene *scene, scene_cell *cell, con
         return state;
     *state = (mapped_state){.name = {.cell = cell->name, .id = state->id}};
     memcpy(state->id, id, id_bytes);
-    if (!big_table_add(&scene->record.states, state_hash(&state->name), state)) {
+    if (!table_add(&scene->record.states, state_hash(&state->name), state)) {
         free(state);
         return NULL;
     }
@@ -193,7 +189,7 @@ void mapped_state_destroy(mapped_state *state) {
 void scene_cell_forget_states(assetd_scene *scene, scene_cell *cell) {
     for (list *at; (at = list_take(&cell->states));) {
         mapped_state *state = CONTAINER_OF(at, mapped_state, in_cell);
-        big_table_remove(&scene->record.states, state_hash(&state->name), state);
+        table_remove(&scene->record.states, state_hash(&state->name), state);
         free(state->entry);
         free(state);
     }

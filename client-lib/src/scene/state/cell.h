@@ -19,8 +19,8 @@ typedef enum scene_cell_state {
 } scene_cell_state;
 
 typedef struct mapped_node {
+    const char *id;       /* first, for table_has_name */
     assetd_object object; /* zero if it was never made */
-    const char *id;
     bool has_references;
 } mapped_node;
 

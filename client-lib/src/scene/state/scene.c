@@ -60,12 +60,8 @@ void scene_emit_problem(assetd_scene *scene, const char *name, const error *erro
                                            .message = error->text});
 }
 
-static bool same_text(const void *a, const void *b) {
-    return strcmp(a, b) == 0;
-}
-
 const char *text_set_add(table *set, const char *text) {
-    const char *kept = table_find(set, hash_text(text), same_text, text);
+    const char *kept = table_find(set, hash_text(text), table_is_text, text);
     if (kept)
         return kept;
     char *copy = strdup(text);
@@ -73,13 +69,6 @@ const char *text_set_add(table *set, const char *text) {
         return copy;
     free(copy);
     return NULL;
-}
-
-void text_set_free(table *set) {
-    size_t cursor = 0;
-    for (char *text; (text = table_next(set, &cursor));)
-        free(text);
-    table_free(set);
 }
 
 const char *scene_asset_path(assetd_scene *scene, assetd_asset lease, assetd_asset member) {

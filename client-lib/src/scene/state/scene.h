@@ -7,7 +7,7 @@
  *
  * The files, from the bottom up. Each includes and calls only files that come before it.
  *
- *   plain data   big_table field wire frame_budget update_list component
+ *   plain data   field wire frame_budget update_list component
  *   the state    scene instance resolver group cell life fetch
  *   prefabs      prefab prefab_instance pool
  *   identity     replica names references deferred
@@ -21,7 +21,7 @@
 #include "base/buffer.h"
 #include "base/heap.h"
 #include "base/list.h"
-#include "src/scene/data/big_table.h"
+#include "base/table.h"
 #include "src/scene/data/component.h"
 #include "src/scene/data/frame_budget.h"
 
@@ -40,14 +40,14 @@ typedef struct deferred_queues {
 typedef struct scene_record {
     uint64_t last_id;
     list spawned; /* roots that this process spawned and that have no replica, by rising id */
-    big_table spawned_by_id;
+    table spawned_by_id;
     uint64_t indexed_id; /* spawns after this are not in the table yet */
 
     list replicas, arriving;
     list misplaced; /* replicas whose object is not yet where the server has put it */
-    big_table replicas_by_id, replicas_by_name;
-    big_table states; /* of mapped objects, by name */
-    list inbox;       /* packets that are applied a step at a time */
+    table replicas_by_id, replicas_by_name;
+    table states; /* of mapped objects, by name */
+    list inbox;   /* packets that are applied a step at a time */
 
     /* The server's changes. */
     bool keeps_changes;
@@ -104,8 +104,8 @@ struct assetd_scene {
     assetd_world *fetch_world;
     list fetches;
 
-    big_table links, awaited; /* references to objects that are away, by field and by name */
-    big_table departed;       /* the names of objects that have just left, by their last handle */
+    table links, awaited; /* references to objects that are away, by field and by name */
+    table departed;       /* the names of objects that have just left, by their last handle */
     scene_record record;
 };
 
@@ -138,7 +138,6 @@ void scene_emit_problem(assetd_scene *scene, const char *name, const error *erro
 
 /* A table as a set of texts. Adding returns the set's own copy, or NULL. */
 const char *text_set_add(table *set, const char *text);
-void text_set_free(table *set);
 
 /* The path of an asset that is borrowed from `lease`, or NULL. */
 const char *scene_asset_path(assetd_scene *scene, assetd_asset lease, assetd_asset member);
