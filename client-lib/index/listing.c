@@ -106,8 +106,8 @@ static bool gather_below(const walk *walk, const tree_node *folder, size_t depth
 }
 
 bool listing_gather(listing *listing, const tree *tree, size_t layer, error *error) {
-    for (const tree_node *node = tree_first_twin(tree, tree_key_of(tree, listing->folder)); node;
-         node = tree_next_twin(tree, node)) {
+    for (const tree_node *node = tree_first_spelling(tree, tree_key_of(tree, listing->folder));
+         node; node = tree_next_spelling(tree, node)) {
         if (!node->is_folder ||
             asset_path_compare(node->path, listing->folder, tree->ignore_case) != 0)
             continue;
@@ -131,8 +131,8 @@ static int compare_hits(const void *left, const void *right, void *by) {
     return order ? order : strcmp(a->node->path, b->node->path);
 }
 
-/* With `keep_own_twins`, a hit is hidden only by a hit from another tree. */
-static void merge_by(listing *listing, path_order *order, bool keep_own_twins) {
+/* With `keep_own_spellings`, a hit is hidden only by a hit from another tree. */
+static void merge_by(listing *listing, path_order *order, bool keep_own_spellings) {
     listing_hit *hits = listing->hits;
     size_t sorted = 1;
     while (sorted < listing->count &&
@@ -143,7 +143,7 @@ static void merge_by(listing *listing, path_order *order, bool keep_own_twins) {
     qsort_r(hits, listing->count, sizeof *hits, compare_hits, &order);
     size_t kept = 1;
     for (size_t i = 1; i < listing->count; i++)
-        if ((keep_own_twins && hits[kept - 1].layer == hits[i].layer) ||
+        if ((keep_own_spellings && hits[kept - 1].layer == hits[i].layer) ||
             order(hits[kept - 1].node->path, hits[i].node->path) != 0)
             hits[kept++] = hits[i];
     listing->count = kept;

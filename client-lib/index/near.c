@@ -19,9 +19,10 @@ typedef struct search {
     size_t distance;
 } search;
 
-static const tree_node *live_twin(const tree *tree, const char *path, bool file, bool folder) {
-    const tree_node *node = tree_first_twin(tree, tree_key_of(tree, path));
-    for (size_t looks = 0; node && looks < FOLDER_LOOKS; node = tree_next_twin(tree, node), looks++)
+static const tree_node *live_spelling(const tree *tree, const char *path, bool file, bool folder) {
+    const tree_node *node = tree_first_spelling(tree, tree_key_of(tree, path));
+    for (size_t looks = 0; node && looks < FOLDER_LOOKS;
+         node = tree_next_spelling(tree, node), looks++)
         if ((file && node->is_file) || (folder && node->is_folder))
             return node;
     return NULL;
@@ -35,7 +36,7 @@ static void offer(search *search, const tree *tree, const char *sibling, const c
     if ((search->best && distance >= search->distance) || asset_path_append(path, sibling, NULL) ||
         asset_path_append(path, rest, NULL))
         return;
-    const tree_node *node = live_twin(tree, path, true, search->with_folders);
+    const tree_node *node = live_spelling(tree, path, true, search->with_folders);
     if (node && strcmp(node->path, search->path) != 0) {
         search->best = node->path;
         search->distance = distance;
@@ -81,7 +82,7 @@ static void search_tree(search *search, const tree *tree) {
     char *name = path;
     for (char *slash; (slash = strchr(name, '/')); name = slash + 1) {
         *slash = '\0';
-        const tree_node *below = live_twin(tree, path, false, true);
+        const tree_node *below = live_spelling(tree, path, false, true);
         if (!below) {
             search_siblings(search, tree, parent, name, slash + 1);
             return;

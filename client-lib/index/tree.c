@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { MOST_TWINS = 1024 }; /* that one lookup tries, when none is spelled exactly */
+enum { MOST_SPELLINGS = 1024 }; /* that one lookup tries, when none is spelled exactly */
 
 _Static_assert(sizeof(tree_node) == 48, "clients read nodes in the shared index");
 
@@ -25,7 +25,7 @@ static const tree_node *probe(const tree *tree, uint32_t hash, const char *path,
         if (!slot.node)
             break;
         const tree_node *node = slot.hash == hash ? tree_node_at(tree, slot.node) : NULL;
-        if (node && node->is_later_twin != fold &&
+        if (node && node->is_later_spelling != fold &&
             (strcmp(node->path, path) == 0 ||
              (fold && asset_path_compare(node->path, path, true) == 0)))
             return node;
@@ -33,30 +33,31 @@ static const tree_node *probe(const tree *tree, uint32_t hash, const char *path,
     return NULL;
 }
 
-const tree_node *tree_first_twin(const tree *tree, tree_key key) {
+const tree_node *tree_first_spelling(const tree *tree, tree_key key) {
     return probe(tree, key.folded_hash, key.path, true);
 }
 
-const tree_node *tree_next_twin(const tree *tree, const tree_node *node) {
-    const tree_node *next = tree_node_at(tree, node->twin);
-    return next && next->is_later_twin && (!node->is_later_twin || next < node) ? next : NULL;
+const tree_node *tree_next_spelling(const tree *tree, const tree_node *node) {
+    const tree_node *next = tree_node_at(tree, node->next_spelling);
+    return next && next->is_later_spelling && (!node->is_later_spelling || next < node) ? next
+                                                                                        : NULL;
 }
 
-const tree_node *tree_among_twins(const tree *tree, const tree_node *first, const char *path) {
+const tree_node *tree_among_spellings(const tree *tree, const tree_node *first, const char *path) {
     if (!first || strcmp(first->path, path) == 0)
         return first;
     return probe(tree, (uint32_t)asset_path_hash_with(tree->seed, path, false), path, false);
 }
 
 const tree_node *tree_resolve(const tree *tree, tree_key key) {
-    const tree_node *first = tree_first_twin(tree, key);
-    const tree_node *exact = tree_among_twins(tree, first, key.path);
+    const tree_node *first = tree_first_spelling(tree, key);
+    const tree_node *exact = tree_among_spellings(tree, first, key.path);
     if (tree_is_live(exact))
         return exact;
     const tree_node *folder = NULL;
     size_t looks = 0;
-    for (const tree_node *node = first; node && looks++ < MOST_TWINS;
-         node = tree_next_twin(tree, node)) {
+    for (const tree_node *node = first; node && looks++ < MOST_SPELLINGS;
+         node = tree_next_spelling(tree, node)) {
         if (!tree->ignore_case && asset_path_compare(node->path, key.path, false) != 0)
             continue;
         if (node->is_file)

@@ -2,9 +2,10 @@
  * with or without regard to case. A tree has no pointers in it, so the daemon and its clients read
  * the same bytes with the same code. Every reference is checked before it is followed.
  *
- * Paths that differ only in case, or in how their accents are written, are twins. The first twin is
- * in the table under its folded hash, and the others under their exact hashes. So one table answers
- * both questions, and a million spellings of one name do not pile up in one place. */
+ * Paths that differ only in case, or in how their accents are written, are spellings of one name.
+ * The first spelling is in the table under its folded hash, and the others under their exact
+ * hashes. So one table answers both questions, and a million spellings do not pile up in one place.
+ */
 #ifndef INDEX_TREE_H
 #define INDEX_TREE_H
 
@@ -30,13 +31,13 @@ typedef struct tree_node {
         uint32_t device;
     };
     uint32_t modified_s;
-    tree_ref twin;     /* from the first twin to the newest, and from there to older ones */
-    tree_ref children; /* an array of references, sorted by name */
+    tree_ref next_spelling; /* from the first to the newest, and from there to older ones */
+    tree_ref children;      /* an array of references, sorted by name */
     uint32_t child_count;
     uint16_t method;
     uint8_t flaw;
     bool is_file : 1, is_folder : 1; /* a zip can have both, and a file that has gone is neither */
-    bool is_later_twin : 1;
+    bool is_later_spelling : 1;
     bool is_unsorted : 1, seen : 1; /* only while the tree is built */
     char path[];
 } tree_node;
@@ -75,18 +76,18 @@ static inline uint32_t tree_time(int64_t time_s) {
 
 /* These return NULL if there is no such node. */
 const tree_node *tree_node_at(const tree *tree, tree_ref ref);
-const tree_node *tree_first_twin(const tree *tree, tree_key key);
-const tree_node *tree_next_twin(const tree *tree, const tree_node *node);
+const tree_node *tree_first_spelling(const tree *tree, tree_key key);
+const tree_node *tree_next_spelling(const tree *tree, const tree_node *node);
 
-/* The node with just this path. `first` is its first twin. */
-const tree_node *tree_among_twins(const tree *tree, const tree_node *first, const char *path);
+/* The node with just this path. `first` is its first spelling. */
+const tree_node *tree_among_spellings(const tree *tree, const tree_node *first, const char *path);
 
 static inline const tree_node *tree_find(const tree *tree, tree_key key) {
-    return tree_among_twins(tree, tree_first_twin(tree, key), key.path);
+    return tree_among_spellings(tree, tree_first_spelling(tree, key), key.path);
 }
 
-/* The live node that a path means: the exact spelling, or else a twin that means the same. Of
- * several twins, a file comes before a folder. */
+/* The live node that a path means: the exact spelling, or else another that means the same. Of
+ * several, a file comes before a folder. */
 const tree_node *tree_resolve(const tree *tree, tree_key key);
 
 typedef struct tree_children {

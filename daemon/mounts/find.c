@@ -39,9 +39,9 @@ static bool take_from_disk(search *search, const mount *mount, const char *path)
     return true;
 }
 
-static bool take_twin(search *search, const mount *mount, const tree *tree) {
-    for (const tree_node *node = tree_first_twin(tree, search->key); node && !search->entry.origin;
-         node = tree_next_twin(tree, node))
+static bool take_spelling(search *search, const mount *mount, const tree *tree) {
+    for (const tree_node *node = tree_first_spelling(tree, search->key);
+         node && !search->entry.origin; node = tree_next_spelling(tree, node))
         if (tree_is_live(node) &&
             asset_path_compare(node->path, search->key.path, tree->ignore_case) == 0 &&
             !take_from_disk(search, mount, node->path))
@@ -57,11 +57,11 @@ static bool search_unwatched(search *search, mount *mount) {
         (!mount->options.ignore_case && asset_path_is_ascii(search->key.path)))
         return true;
     fresh_tree fresh = fresh_begin(mount, search->lookup);
-    bool done = take_twin(search, mount, &fresh.held->view);
+    bool done = take_spelling(search, mount, &fresh.held->view);
     if (done && !search->entry.path) {
         done = fresh_check_along(&fresh, search->key.path, SIZE_MAX, search->error);
         if (fresh_commit(&fresh, done))
-            done = take_twin(search, mount, &fresh.held->view);
+            done = take_spelling(search, mount, &fresh.held->view);
     }
     owned_tree_release(fresh.held);
     return done;

@@ -94,10 +94,10 @@ bool fresh_check_along(fresh_tree *fresh, const char *path, size_t most_children
     asset_path above;
     for (const char *end = path; end; end = *end ? strchr(end + 1, '/') : NULL) {
         *(char *)mempcpy(above, path, (size_t)(end - path)) = '\0';
-        const tree_node *node = tree_first_twin(tree, tree_key_of(tree, above));
+        const tree_node *node = tree_first_spelling(tree, tree_key_of(tree, above));
         if (!node)
             break;
-        for (; node; node = tree_next_twin(tree, node))
+        for (; node; node = tree_next_spelling(tree, node))
             if (node->is_folder && node->child_count <= most_children &&
                 !fresh_check(fresh, node, error))
                 return false;

@@ -111,7 +111,7 @@ static void add_child(owned_tree *owned, tree_ref parent, tree_ref child) {
         owned->unsorted[owned->unsorted_count++] = parent;
 }
 
-static tree_ref insert(owned_tree *owned, tree_ref parent, tree_ref first_twin, tree_key key) {
+static tree_ref insert(owned_tree *owned, tree_ref parent, tree_ref first_spelling, tree_key key) {
     size_t path_bytes = strlen(key.path) + 1;
     if (!reserve_slots(owned, owned->node_count + 1))
         return 0;
@@ -121,11 +121,11 @@ static tree_ref insert(owned_tree *owned, tree_ref parent, tree_ref first_twin, 
     tree_node *node = owned_tree_node(owned, ref);
     memcpy(node->path, key.path, path_bytes);
     uint32_t hash = key.folded_hash;
-    if (first_twin) {
+    if (first_spelling) {
         hash = (uint32_t)asset_path_hash_with(owned->view.seed, key.path, false);
-        node->is_later_twin = true;
-        node->twin = owned_tree_node(owned, first_twin)->twin;
-        owned_tree_node(owned, first_twin)->twin = ref;
+        node->is_later_spelling = true;
+        node->next_spelling = owned_tree_node(owned, first_spelling)->next_spelling;
+        owned_tree_node(owned, first_spelling)->next_spelling = ref;
     }
     place(&owned->view, (tree_slot){hash, ref});
     owned->node_count++;
@@ -151,15 +151,15 @@ static tree_ref add_parent(owned_tree *owned, char *path) {
 
 static tree_ref add(owned_tree *owned, char *path, bool is_folder) {
     tree_key key = tree_key_of(&owned->view, path);
-    const tree_node *first = tree_first_twin(&owned->view, key);
-    const tree_node *known = tree_among_twins(&owned->view, first, path);
-    tree_ref first_twin = owned_tree_ref(owned, first), ref = owned_tree_ref(owned, known);
+    const tree_node *first = tree_first_spelling(&owned->view, key);
+    const tree_node *known = tree_among_spellings(&owned->view, first, path);
+    tree_ref first_spelling = owned_tree_ref(owned, first), ref = owned_tree_ref(owned, known);
     if (known && (is_folder ? known->is_folder : known->is_file))
         return ref;
     tree_ref parent = *path ? add_parent(owned, path) : 0;
     if (*path && !parent)
         return 0;
-    if (!ref && !(ref = insert(owned, parent, first_twin, key)))
+    if (!ref && !(ref = insert(owned, parent, first_spelling, key)))
         return 0;
     tree_node *node = owned_tree_node(owned, ref);
     node->is_folder |= is_folder;
@@ -268,7 +268,7 @@ static bool copy_live(owned_tree *to, owned_tree *owned, const tree_node *from) 
     tree_node *node = owned_tree_add(to, from->path, from->is_folder);
     if (!node)
         return false;
-    memcpy(node, from, offsetof(tree_node, twin));
+    memcpy(node, from, offsetof(tree_node, next_spelling));
     for (size_t i = 0; from->is_folder && i < from->child_count; i++)
         if (!copy_live(to, owned, owned_tree_child(owned, from, i)))
             return false;

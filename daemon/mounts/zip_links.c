@@ -137,7 +137,7 @@ static bool within_limits(resolver *resolver) {
 }
 
 static void take_file(tree_node *to, const tree_node *from) {
-    memmove(to, from, offsetof(tree_node, twin));
+    memmove(to, from, offsetof(tree_node, next_spelling));
     to->method = from->method;
     to->flaw = from->flaw;
 }

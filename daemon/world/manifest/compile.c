@@ -108,11 +108,11 @@ static void add_node(compiler *compiler, draft_node *node, int32_t parent) {
     id->size_bytes = parent_id_bytes;
 }
 
-static uint32_t add_table(compiler *compiler, const buffer *records, size_t record_bytes,
+static uint32_t add_table(compiler *compiler, const buffer *items, size_t item_bytes,
                           uint32_t *count) {
-    compiler->failed |= records->failed;
-    *count = (uint32_t)(records->size_bytes / record_bytes);
-    return append_aligned(&compiler->data.bytes, records->data, records->size_bytes, 8);
+    compiler->failed |= items->failed;
+    *count = (uint32_t)(items->size_bytes / item_bytes);
+    return append_aligned(&compiler->data.bytes, items->data, items->size_bytes, 8);
 }
 
 static void add_tables(compiler *compiler, blueprint_header *header) {

@@ -98,12 +98,12 @@ const char *manifest_prefab_name(const manifest *manifest, size_t index) {
     return manifest->prefab_names[index];
 }
 
-bool manifest_load_list(const manifest *manifest, const char *name, const char **records,
+bool manifest_load_list(const manifest *manifest, const char *name, const char **members,
                         size_t *size_bytes, error *error) {
     const manifest_node *found = manifest_nodes_find(manifest, LEASE_LOAD_LIST, name);
     if (found) {
-        *records = found->records;
-        *size_bytes = found->records_bytes;
+        *members = found->members;
+        *size_bytes = found->members_bytes;
         return true;
     }
     return FAIL(error, ASSETD_NOT_FOUND,

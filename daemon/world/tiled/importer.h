@@ -25,7 +25,7 @@ typedef struct tiled_file {
 
 void importer_free(importer *importer);
 
-/* The record for a path, made if need be. NULL if `path` is, or memory ran out. */
+/* What is known of a path, added if need be. NULL if `path` is, or memory ran out. */
 tiled_file *importer_file(importer *importer, const char *path);
 
 /* Reads either syntax into `memory`. `type` is what the file must be, or NULL for anything. */
@@ -36,7 +36,7 @@ json_t *importer_parse(importer *importer, region *memory, const char *path, con
 const tiled_file *importer_read(importer *importer, const char *path, const char *type,
                                 const place *from);
 
-/* The record for a path, with its asset path or the cause that it has none. NULL as above. */
+/* The same, with its asset path or the cause that it has none. NULL as above. */
 tiled_file *importer_name(importer *importer, const char *path);
 
 /* The asset path of a file, or NULL with a problem. */

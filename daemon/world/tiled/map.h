@@ -35,8 +35,8 @@ typedef struct map_object {
     json_t *json;
     const char *id;
     const map_layer *layer;
-    uint32_t twin_count; /* later objects that have its id in the file */
-    json_t *template;    /* the object in it */
+    uint32_t duplicate_count; /* later objects that have its id in the file */
+    json_t *template;         /* the object in it */
     const char *template_file;
     uint32_t gid;
     tileset tileset;

@@ -26,7 +26,7 @@ static bool set_id(tiled_map *map, map_object *object, int64_t id) {
         object->id = region_printf(&map->scratch, "%lld", (long long)id);
         return object->id && table_add(&map->object_ids, hash_number((uint64_t)id), object);
     }
-    object->id = region_printf(&map->scratch, "%s#%u", first->id, ++first->twin_count + 1);
+    object->id = region_printf(&map->scratch, "%s#%u", first->id, ++first->duplicate_count + 1);
     if (object->id)
         problems_warn(map->problems, PLACE_OBJECT(map, first),
                       "an object in layer \"%.80s\" has this id too, and is given the id \"%s\"; "

@@ -15,7 +15,7 @@
 typedef struct world {
     importer *importer;
     place place;  /* its key is the file */
-    table placed; /* the importer's record of each map so far */
+    table placed; /* the importer's tiled_file of each map so far */
     bool ok;
 } world;
 

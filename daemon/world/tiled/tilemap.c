@@ -123,15 +123,15 @@ static tilemap_layer compile_layer(compiler *compiler, const map_layer *layer,
 static tilemap_array add_layers(compiler *compiler) {
     static const tilemap_layer top = {.parallax = {1, 1}, .opacity = 1, .tint_color = UINT32_MAX};
     const tiled_map *map = compiler->map;
-    buffer records = {0};
-    for (size_t i = 0; i < map->layer_count && !records.failed; i++) {
+    buffer items = {0};
+    for (size_t i = 0; i < map->layer_count && !items.failed; i++) {
         const map_layer *layer = &map->layers[i];
-        const tilemap_layer *done = (const void *)records.data;
+        const tilemap_layer *done = (const void *)items.data;
         tilemap_layer out = compile_layer(compiler, layer,
                                           done && layer->parent >= 0 ? &done[layer->parent] : &top);
-        buffer_add(&records, &out, sizeof out);
+        buffer_add(&items, &out, sizeof out);
     }
-    return writer_add_array(&compiler->writer, &records, sizeof(tilemap_layer));
+    return writer_add_array(&compiler->writer, &items, sizeof(tilemap_layer));
 }
 
 static tilemap_array add_tilesets(compiler *compiler) {

@@ -31,8 +31,8 @@ void writer_close(tilemap_writer *writer);
 /* Writes the header. Returns false when memory has run out. */
 bool writer_finish(tilemap_writer *writer, const void *header, size_t header_bytes);
 
-/* Frees `records`. */
-tilemap_array writer_add_array(tilemap_writer *writer, buffer *records, size_t item_bytes);
+/* Frees `items`. */
+tilemap_array writer_add_array(tilemap_writer *writer, buffer *items, size_t item_bytes);
 tilemap_array writer_add_properties(tilemap_writer *writer, const property_owner *owner);
 
 /* The "image" of `json`, which is written in `file`. */

@@ -66,14 +66,14 @@ static void add_tiles(tilemap_writer *writer, const tileset *set, tilemap_tilese
     }
     if (count > 1)
         qsort(order, count, sizeof *order, compare_tiles);
-    buffer records = {0};
+    buffer items = {0};
     for (size_t i = 0; i < count; i++) {
         tilemap_tile tile = compile_tile(writer, set, json_object_get(tiles, order[i].key),
                                          PLACE_KEY(PLACE_KEY(place, "tiles"), order[i].key));
         tile.index = order[i].index;
-        buffer_add(&records, &tile, sizeof tile);
+        buffer_add(&items, &tile, sizeof tile);
     }
-    out->tiles = writer_add_array(writer, &records, sizeof(tilemap_tile));
+    out->tiles = writer_add_array(writer, &items, sizeof(tilemap_tile));
     if (out->image.path_at == 0)
         out->tile_count = count > 0 ? order[count - 1].index + 1 : 0;
 }

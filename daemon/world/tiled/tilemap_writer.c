@@ -31,12 +31,12 @@ bool writer_finish(tilemap_writer *writer, const void *header, size_t header_byt
     return true;
 }
 
-tilemap_array writer_add_array(tilemap_writer *writer, buffer *records, size_t item_bytes) {
-    tilemap_array array = {.count = (uint32_t)(records->size_bytes / item_bytes)};
-    writer->data.bytes.failed |= records->failed;
+tilemap_array writer_add_array(tilemap_writer *writer, buffer *items, size_t item_bytes) {
+    tilemap_array array = {.count = (uint32_t)(items->size_bytes / item_bytes)};
+    writer->data.bytes.failed |= items->failed;
     if (array.count > 0)
-        array.at = intern_bytes(&writer->data, records->data, records->size_bytes, 8);
-    buffer_free(records);
+        array.at = intern_bytes(&writer->data, items->data, items->size_bytes, 8);
+    buffer_free(items);
     return array;
 }
 
@@ -87,15 +87,15 @@ static blueprint_value compile_value(tilemap_writer *writer, const json_t *json)
 
 static void add_fields(tilemap_writer *writer, buffer *values, const char *component,
                        json_t *fields) {
-    tilemap_value record = {.key.component_at = intern_text(&writer->data, component)};
+    tilemap_value item = {.key.component_at = intern_text(&writer->data, component)};
     if (*component)
-        buffer_add(values, &record, sizeof record);
+        buffer_add(values, &item, sizeof item);
     const char *field;
     json_t *json;
     json_object_foreach(fields, field, json) {
-        record.key.field_at = intern_text(&writer->data, field);
-        record.value = compile_value(writer, json);
-        buffer_add(values, &record, sizeof record);
+        item.key.field_at = intern_text(&writer->data, field);
+        item.value = compile_value(writer, json);
+        buffer_add(values, &item, sizeof item);
     }
 }
 
