@@ -1,11 +1,11 @@
 #include "src/scene/frame.h"
 
-#include "src/scene/lives/activation.h"
-#include "src/scene/lives/arrival.h"
-#include "src/scene/lives/record_apply.h"
-#include "src/scene/lives/streaming.h"
-#include "src/scene/record/deferred.h"
-#include "src/scene/state/fetch.h"
+#include "src/scene/lifecycle/activation.h"
+#include "src/scene/lifecycle/arrival.h"
+#include "src/scene/lifecycle/deferred.h"
+#include "src/scene/lifecycle/record_apply.h"
+#include "src/scene/lifecycle/streaming.h"
+#include "src/scene/prefabs/fetch.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Writes a saved game, a join, or the server's changes. */
-#include "src/scene/lives/record_apply.h"
+#include "src/scene/lifecycle/record_apply.h"
 #include "src/scene/record/changes.h"
 #include "src/scene/record/replica.h"
 #include "src/scene/record/state_write.h"

@@ -1,5 +1,5 @@
 /* The public calls that register a type, and replace its hooks. */
-#include "src/scene/record/deferred.h"
+#include "src/scene/lifecycle/deferred.h"
 #include "src/scene/state/life.h"
 
 enum { MAX_COMPONENT_BYTES = 16 << 20 };

@@ -1,6 +1,6 @@
 #include "src/scene/record/authored.h"
 
-#include "src/scene/record/mapped.h"
+#include "src/scene/lifecycle/mapped.h"
 #include "src/scene/record/references.h"
 
 void authored_open(const instance *object, double at[3]) {

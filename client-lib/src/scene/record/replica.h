@@ -5,7 +5,7 @@
 #ifndef SCENE_RECORD_REPLICA_H
 #define SCENE_RECORD_REPLICA_H
 
-#include "src/scene/state/pool.h"
+#include "src/scene/prefabs/pool.h"
 
 #include <stdalign.h>
 

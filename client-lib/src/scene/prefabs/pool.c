@@ -1,0 +1,275 @@
+#include "src/scene/prefabs/pool.h"
+
+#include "src/scene/prefabs/fetch.h"
+
+#include <stdlib.h>
+
+static bool has_name(const void *pool, const void *name) {
+    return strcmp(((const prefab_pool *)pool)->name, name) == 0;
+}
+
+prefab_pool *prefab_pool_named(const assetd_scene *scene, const char *name) {
+    return table_find(&scene->pools_by_name, hash_text(name), has_name, name);
+}
+
+static void stop_sharing(assetd_scene *scene, const prefab_pool *pool) {
+    table_remove(&scene->pools_by_name, hash_text(pool->name), pool);
+}
+
+static prefab_pool *create(assetd_scene *scene, const char *name, error *error) {
+    size_t name_bytes = strlen(name) + 1;
+    prefab_pool *pool = calloc(1, sizeof *pool + name_bytes);
+    if (!pool || !table_add(&scene->pools_by_name, hash_text(name), pool)) {
+        free(pool);
+        fail_no_memory(error);
+        return NULL;
+    }
+    pool->name = memcpy(pool + 1, name, name_bytes);
+    pool->status = ASSETD_PENDING;
+    pool->lease = assetd_acquire_blueprint(scene->client, name, NULL);
+    if (pool->lease.id == 0) {
+        scene_take_error(scene, error);
+        stop_sharing(scene, pool);
+        free(pool);
+        return NULL;
+    }
+    list_append(&scene->pools, &pool->link);
+    return pool;
+}
+
+prefab_pool *prefab_pool_ref(assetd_scene *scene, const char *name, error *error) {
+    prefab_pool *pool = prefab_pool_named(scene, name);
+    if (pool || (pool = create(scene, name, error)))
+        pool->ref_count++;
+    return pool;
+}
+
+static void move_to(prefab_pool *pool, list *pools) {
+    list_remove(&pool->link);
+    list_append(pools, &pool->link);
+}
+
+void prefab_pool_unref(assetd_scene *scene, prefab_pool *pool) {
+    if (--pool->ref_count > 0)
+        return;
+    stop_sharing(scene, pool);
+    if (pool->origin_cell && pool->status != ASSETD_PENDING)
+        move_to(pool, &scene->pools);
+    pool->max = pool->left_to_warm = 0;
+}
+
+prefab_pool *prefab_pool_from_origin(assetd_scene *scene, const wire_origin *origin, error *error) {
+    prefab_pool *pool = calloc(1, sizeof *pool);
+    if (!pool || !(pool->origin_cell = text_set_add(&scene->texts, origin->cell)) ||
+        !(pool->origin_id = text_set_add(&scene->texts, origin->id))) {
+        free(pool);
+        fail_no_memory(error);
+        return NULL;
+    }
+    pool->origin_node = origin->node;
+    pool->name = "";
+    pool->status = ASSETD_PENDING;
+    pool->ref_count = 1;
+    list_append(&scene->pools, &pool->link);
+    return pool;
+}
+
+prefab_pool *prefab_pool_from_object(assetd_scene *scene, const instance *mapped, error *error) {
+    scene_cell *cell = mapped->cell;
+    wire_origin origin = {
+        .cell = cell->name, .id = cell->mapped.nodes[mapped->node].id, .node = mapped->node};
+    prefab_pool *pool = prefab_pool_from_origin(scene, &origin, error);
+    if (pool && !prefab_build(scene, pool, cell->lease, error)) {
+        prefab_pool_unref(scene, pool);
+        return NULL;
+    }
+    cell->mapped.lends = true;
+    return pool;
+}
+
+static void destroy(assetd_scene *scene, prefab_pool *pool) {
+    list_remove(&pool->link);
+    prefab_free(scene, pool);
+    free(pool);
+}
+
+void prefab_pools_free(assetd_scene *scene) {
+    list_splice(&scene->pools, &scene->quiet_pools);
+    LIST_EACH (at, &scene->pools)
+        destroy(scene, CONTAINER_OF(at, prefab_pool, link));
+    table_free(&scene->pools_by_name);
+    handles_free(&scene->prefab_refs);
+}
+
+static bool warm_one(assetd_scene *scene, prefab_pool *pool) {
+    instance *root = prefab_instance_create(scene, pool, 0, &pool->failure);
+    if (!root)
+        return false;
+    pool->left_to_warm--;
+    scene_enter(scene);
+    prefab_instance_run_awake(scene, root);
+    prefab_instance_push_idle(root);
+    pool->idle_count++;
+    scene_leave(scene);
+    return true;
+}
+
+/* The blueprint to build the templates from. A prefab that failed to load fails in the build. */
+static assetd_status find_blueprint(assetd_scene *scene, prefab_pool *pool, assetd_asset *lease) {
+    if (!pool->origin_cell) {
+        *lease = pool->lease;
+        return prefab_load_status(scene, pool) == ASSETD_PENDING ? ASSETD_PENDING : ASSETD_OK;
+    }
+    const scene_cell *home = scene_cell_named(scene, pool->origin_cell);
+    if (!home || home->state != SCENE_CELL_PRESENT)
+        return fetch_cell(scene, pool->origin_cell, false, lease, &pool->failure);
+    *lease = home->lease;
+    return ASSETD_OK;
+}
+
+/* Returns the pool's new status. */
+static assetd_status warm(assetd_scene *scene, prefab_pool *pool) {
+    assetd_status status = ASSETD_OK;
+    if (!pool->templates) {
+        assetd_asset lease;
+        if ((status = find_blueprint(scene, pool, &lease)) != ASSETD_OK)
+            return status;
+        if (!frame_budget_grant(&scene->activating))
+            return ASSETD_PENDING;
+        if (!prefab_build(scene, pool, lease, &pool->failure))
+            return pool->failure.status;
+    }
+    if (pool->origin_cell && (status = prefab_load_status(scene, pool)) != ASSETD_OK) {
+        if (status != ASSETD_PENDING)
+            scene_take_error(scene, &pool->failure);
+        return status;
+    }
+    while (pool->left_to_warm > 0) {
+        if (!frame_budget_grant(&scene->activating))
+            return ASSETD_PENDING;
+        if (!warm_one(scene, pool))
+            return pool->failure.status;
+    }
+    if (pool->node_count == 1 && pool->templates->component_count == 1 &&
+        pool->reference_count == 0)
+        pool->only_component = pool->templates->components[0];
+    return ASSETD_OK;
+}
+
+/* From now on, acquiring the prefab makes a new pool. */
+static void notice_change(assetd_scene *scene, prefab_pool *pool) {
+    assetd_blueprint blueprint;
+    if (pool->changed ||
+        assetd_blueprint_read(scene->client, pool->lease, &blueprint) != ASSETD_OK ||
+        !blueprint.changed)
+        return;
+    pool->changed = true;
+    stop_sharing(scene, pool);
+    scene_emit(scene,
+               (assetd_scene_event){.kind = ASSETD_SCENE_PREFAB_CHANGED, .name = pool->name});
+}
+
+void prefab_pools_warm(assetd_scene *scene) {
+    LIST_EACH (at, &scene->pools) {
+        prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
+        if (pool->status == ASSETD_PENDING && pool->ref_count > 0)
+            pool->status = warm(scene, pool);
+        if (pool->status == ASSETD_PENDING || pool->ref_count == 0)
+            continue;
+        if (pool->origin_cell) {
+            move_to(pool, &scene->quiet_pools);
+        } else if (pool->status == ASSETD_OK) {
+            notice_change(scene, pool);
+        } else {
+            pool->max = 0;
+            stop_sharing(scene, pool);
+        }
+    }
+}
+
+static bool drain(assetd_scene *scene, prefab_pool *pool) {
+    while (pool->idle_count > pool->max) {
+        if (!frame_budget_grant(&scene->tearing_down))
+            return false;
+        instance *root = pool->idle;
+        pool->idle = root->next_root;
+        pool->idle_count--;
+        scene_enter(scene);
+        prefab_instance_run_destroy(scene, root);
+        prefab_instance_free(scene, root);
+        scene_leave(scene);
+    }
+    if (pool->ref_count == 0 && pool->instance_count == 0)
+        destroy(scene, pool);
+    return true;
+}
+
+bool prefab_pools_drain(assetd_scene *scene) {
+    LIST_EACH (at, &scene->pools)
+        if (!drain(scene, CONTAINER_OF(at, prefab_pool, link)))
+            return false;
+    return true;
+}
+
+void prefab_pools_report(assetd_scene *scene) {
+    LIST_EACH (at, &scene->pools) {
+        prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
+        assetd_pool_report now = {.live = pool->instance_count - pool->idle_count,
+                                  .idle = pool->idle_count,
+                                  .misses = pool->misses};
+        if (!pool->origin_cell && memcmp(&now, &pool->reported, sizeof now) != 0 &&
+            assetd_report_pool(scene->client, pool->lease, &now) == ASSETD_OK)
+            pool->reported = now;
+    }
+}
+
+bool prefab_pools_are_busy(const assetd_scene *scene) {
+    LIST_EACH (at, &scene->pools) {
+        const prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
+        if (pool->idle_count > pool->max ||
+            (pool->ref_count > 0 ? pool->status == ASSETD_PENDING : pool->instance_count == 0))
+            return true;
+    }
+    return false;
+}
+
+assetd_status prefab_pool_explain(assetd_scene *scene, const prefab_pool *pool) {
+    if (!pool)
+        return scene_fail(scene, ASSETD_STALE, "the prefab's handle is zero, or was released");
+    if (pool->status == ASSETD_OK || pool->status == ASSETD_PENDING)
+        return pool->status;
+    return scene_fail(scene, pool->status, "%s", pool->failure.text);
+}
+
+/* Each reference has a handle of its own, so that releasing one twice cannot end another. */
+
+assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name) {
+    error error;
+    prefab_pool *pool = NULL;
+    if (!scene || !name)
+        error_set(&error, ASSETD_INVALID, "%s: `name` is NULL", __func__);
+    else
+        pool = prefab_pool_ref(scene, name, &error);
+    if (!pool) {
+        scene_fail(scene, error.status, "%s", error.text);
+        return (assetd_prefab){0};
+    }
+    assetd_prefab prefab = {handles_add(&scene->prefab_refs, pool)};
+    if (prefab.id == 0) {
+        prefab_pool_unref(scene, pool);
+        scene_no_memory(scene);
+    }
+    return prefab;
+}
+
+assetd_status assetd_prefab_status(assetd_scene *scene, assetd_prefab prefab) {
+    return prefab_pool_explain(scene, prefab_pool_of(scene, prefab));
+}
+
+void assetd_prefab_release(assetd_scene *scene, assetd_prefab prefab) {
+    prefab_pool *pool = prefab_pool_of(scene, prefab);
+    if (!pool)
+        return;
+    prefab_pool_unref(scene, pool);
+    handles_remove(&scene->prefab_refs, prefab.id);
+}

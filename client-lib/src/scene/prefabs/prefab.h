@@ -1,0 +1,94 @@
+/* A prefab, ready to be copied: a template for each of its nodes.
+ *
+ * The templates come from a prefab's blueprint, or from one mapped object and its children. The
+ * second kind is for an object that must outlive its cell. It borrows nothing from the cell: it
+ * holds the few assets that the object needs, and its texts are the scene's. */
+#ifndef SCENE_PREFABS_PREFAB_H
+#define SCENE_PREFABS_PREFAB_H
+
+#include "src/scene/state/resolver.h"
+
+/* A component as the prefab has it. */
+typedef struct template_component {
+    component_type *type;
+    void *image;
+} template_component;
+
+/* A field that refers to another object. In the image, the field holds this one's index plus 1. */
+typedef struct template_reference {
+    const component_type *type;
+    size_t offset;
+    uint32_t node, target; /* `target` is NO_NODE for another object of the cell */
+    const char *mapped_id; /* the target's, if the templates come from a cell */
+} template_reference;
+
+#define NO_NODE UINT32_MAX
+
+typedef struct node_template {
+    template_component *components; /* in the order of types, as an instance's components are */
+    size_t component_count, component_capacity;
+    const char *id, *prefab;
+    const char *mapped_id; /* its whole id, if it comes from a cell */
+    int32_t parent;
+    uint32_t end; /* the node after its last descendant */
+    double at[3];
+} node_template;
+
+typedef struct own_asset {
+    const char *path;
+    assetd_asset asset;
+} own_asset;
+
+typedef struct prefab_pool {
+    assetd_status status; /* ASSETD_PENDING until it is loaded and warm */
+    uint32_t idle_count, max;
+    uint32_t instance_count; /* idle and live */
+    struct instance *idle;
+    /* Once it is warm, if the prefab is one component and no reference. */
+    template_component only_component;
+    node_template *templates;
+    uint32_t node_count, left_to_warm;
+    template_reference *references;
+    size_t reference_count, reference_capacity;
+    struct instance **members; /* by node, for the root last given to prefab_instance_members */
+    uint64_t misses;
+
+    list link;
+    size_t ref_count;
+    const char *name;
+    assetd_asset lease; /* zero for a mapped object with no prefab */
+    bool changed;       /* the game has been told that the prefab differs now */
+    assetd_pool_report reported;
+
+    /* The mapped object that the templates come from, or NULL. */
+    const char *origin_cell, *origin_id;
+    uint32_t origin_node;
+    own_asset *assets;
+    size_t asset_count, asset_capacity;
+
+    error failure;
+} prefab_pool;
+
+/* Builds the templates. `lease` is the pool's own, or that of its origin cell. */
+bool prefab_build(assetd_scene *scene, prefab_pool *pool, assetd_asset lease, error *error);
+
+/* Frees the templates, and releases every lease. */
+void prefab_free(assetd_scene *scene, prefab_pool *pool);
+
+/* ASSETD_OK once all that the pool has asked for is in. */
+assetd_status prefab_load_status(assetd_scene *scene, const prefab_pool *pool);
+
+/* The node with the id, or NO_NODE. */
+uint32_t prefab_node(const prefab_pool *pool, const char *id);
+
+/* A handle that lasts as long as the pool. A pool from a cell acquires an asset that it lacks. */
+bool prefab_asset(assetd_scene *scene, prefab_pool *pool, const char *path, assetd_asset *asset,
+                  error *error);
+
+/* The reverse, or NULL. */
+const char *prefab_asset_path(assetd_scene *scene, const prefab_pool *pool, assetd_asset asset);
+
+/* A node's component as it was authored, or NULL. */
+const void *prefab_image(const node_template *source, const component_type *type);
+
+#endif
