@@ -1,11 +1,6 @@
 /* The public calls that create, destroy and describe a whole scene. */
-#include "src/scene/frame.h"
-#include "src/scene/lifecycle/deferred.h"
-#include "src/scene/lifecycle/despawn.h"
-#include "src/scene/lifecycle/record_apply.h"
-#include "src/scene/lifecycle/streaming.h"
+#include "src/scene/lifecycle/lifecycle.h"
 #include "src/scene/prefabs/fetch.h"
-#include "src/scene/record/references.h"
 
 #include <stdlib.h>
 
@@ -98,14 +93,17 @@ void assetd_scene_destroy(assetd_scene *scene) {
         return;
     despawn_everything(scene);
     deferred_free(&scene->deferred);
-    references_free(scene);
+    references_clear(scene);
+    table_free(&scene->departed);
     streaming_free(scene);
     fetch_free(scene);
     free_record(&scene->record);
     scene_cell_destroy(scene, scene->limbo);
     group_free(scene->arrivals);
     prefab_pools_free(scene);
-    frame_free_phases(scene);
+    for (size_t i = 0; i < scene->phase_count; i++)
+        free(scene->phases[i]);
+    free(scene->phases);
     table_free_with(&scene->texts, free);
     for (size_t i = 0; i < scene->type_count; i++)
         component_free_type(scene->types[i]);

@@ -1,23 +1,8 @@
-#include "src/scene/frame.h"
-
-#include "src/scene/lifecycle/activation.h"
-#include "src/scene/lifecycle/arrival.h"
-#include "src/scene/lifecycle/deferred.h"
-#include "src/scene/lifecycle/record_apply.h"
-#include "src/scene/lifecycle/streaming.h"
+/* The order of a frame, and the phases in it. */
+#include "src/scene/lifecycle/lifecycle.h"
 #include "src/scene/prefabs/fetch.h"
 
 #include <stdlib.h>
-
-typedef struct phase {
-    char *name;
-    assetd_phase_place place;
-    int32_t order;
-    assetd_hook run;
-    void *user;
-    size_t hook_count;
-    phase_hook hooks[]; /* in the order of types */
-} phase;
 
 static void admit(assetd_scene *scene, update_list *update_list) {
     uint32_t first = update_list->first_joining, end = update_list->count;
@@ -174,17 +159,6 @@ assetd_status assetd_frame(assetd_scene *scene, uint64_t delta_ns) {
 
 /* Phases that the game adds */
 
-static void phase_free(phase *phase) {
-    free(phase->name);
-    free(phase);
-}
-
-void frame_free_phases(assetd_scene *scene) {
-    for (size_t i = 0; i < scene->phase_count; i++)
-        phase_free(scene->phases[i]);
-    free(scene->phases);
-}
-
 static assetd_status add_hook(assetd_scene *scene, phase *phase, const assetd_phase_hook *given) {
     component_type *type = scene_type(scene, given->type);
     if (!type)
@@ -216,7 +190,7 @@ static void put_in_order(assetd_scene *scene, phase *added) {
     size_t at = 0;
     for (size_t i = 0; i < scene->phase_count; i++) {
         if (strcmp(scene->phases[i]->name, added->name) == 0)
-            phase_free(scene->phases[i]);
+            free(scene->phases[i]);
         else
             scene->phases[at++] = scene->phases[i];
     }
@@ -236,20 +210,20 @@ assetd_status assetd_phase_set(assetd_scene *scene, const assetd_phase_desc *des
         return scene_fail(scene, ASSETD_INVALID,
                           "a phase needs a name, a known place, at most one hook for each type, "
                           "and zeros in `reserved`");
-    phase *added = malloc(sizeof *added + desc->hook_count * sizeof(phase_hook));
-    if (!added)
-        return scene_no_memory(scene);
-    *added = (phase){strdup(desc->name), desc->place, desc->order, desc->run, desc->user, 0};
-    if (!added->name || !array_reserve(&scene->phases, &scene->phase_capacity,
-                                       scene->phase_count + 1, sizeof(phase *))) {
-        phase_free(added);
+    size_t name_bytes = strlen(desc->name) + 1;
+    phase *added = malloc(sizeof *added + desc->hook_count * sizeof(phase_hook) + name_bytes);
+    if (!added || !array_reserve(&scene->phases, &scene->phase_capacity, scene->phase_count + 1,
+                                 sizeof(phase *))) {
+        free(added);
         return scene_no_memory(scene);
     }
+    *added = (phase){NULL, desc->place, desc->order, desc->run, desc->user, 0};
+    added->name = memcpy(&added->hooks[desc->hook_count], desc->name, name_bytes);
     for (size_t i = 0; i < desc->hook_count && status == ASSETD_OK; i++)
         status = add_hook(scene, added, &desc->hooks[i]);
     if (status == ASSETD_OK)
         put_in_order(scene, added);
     else
-        phase_free(added);
+        free(added);
     return status;
 }

@@ -1,8 +1,5 @@
 /* Writes a saved game, a join, or the server's changes. */
-#include "src/scene/lifecycle/record_apply.h"
-#include "src/scene/record/changes.h"
-#include "src/scene/record/replica.h"
-#include "src/scene/record/state_write.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 #include <stdlib.h>
 
@@ -33,8 +30,7 @@ static void put_cell(assetd_scene *scene, buffer *out, const scene_cell *cell, u
     put_destroyed(out, cell);
     LIST_EACH (at, &cell->states) {
         const mapped_state *state = CONTAINER_OF(at, mapped_state, in_cell);
-        if (state->entry &&
-            !(in_play && scene_cell_object(scene, scene_cell_node(cell, state->id))))
+        if (state->entry && !(in_play && scene_cell_object_named(scene, cell, state->id)))
             state_copy(scene, out, wire_read(state->entry, state->entry_bytes), skip);
     }
     for (uint32_t i = 0; in_play && i < cell->mapped.resolver.blueprint.node_count; i++) {

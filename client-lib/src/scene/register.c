@@ -1,6 +1,5 @@
 /* The public calls that register a type, and replace its hooks. */
-#include "src/scene/lifecycle/deferred.h"
-#include "src/scene/state/life.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 enum { MAX_COMPONENT_BYTES = 16 << 20 };
 
@@ -139,8 +138,7 @@ static bool same_layout(const component_type *type, const assetd_component_desc 
     if (strcmp(type->name, desc->name) != 0 || type->size_bytes != desc->size ||
         type->order != desc->order || type->field_count != desc->field_count)
         return false;
-    for (const assetd_field *field = desc->fields; field < desc->fields + desc->field_count;
-         field++) {
+    FIELD_EACH (field, desc) {
         const assetd_field *old = component_field(type, field->name, NULL);
         if (!old || old->kind != field->kind || old->offset != field->offset ||
             old->flags != field->flags || field_borrows_text(old) != field_borrows_text(field) ||

@@ -24,8 +24,7 @@ static int compare_spans(const void *a, const void *b) {
 /* Joins the fields that have all of `flags` with their neighbours, in `type->spans`. */
 static void join_spans(component_type *type, uint64_t flags) {
     size_t count = 0;
-    for (const assetd_field *field = type->fields; field < type->fields + type->field_count;
-         field++)
+    FIELD_EACH (field, type)
         if ((field->flags & flags) == flags)
             type->spans[count++] = (byte_span){field->offset, field_size_bytes(field)};
     qsort(type->spans, count, sizeof *type->spans, compare_spans);

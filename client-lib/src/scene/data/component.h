@@ -90,6 +90,11 @@ typedef struct component_type {
     component *free_components;
 } component_type;
 
+/* `type` is a component_type or an assetd_component_desc. */
+#define FIELD_EACH(field, type)                                                                    \
+    for (const assetd_field *(field) = (type)->fields;                                             \
+         (field) < (type)->fields + (type)->field_count; (field)++)
+
 /* A type with the layout of a checked description and no hooks, or NULL. */
 component_type *component_create_type(const assetd_component_desc *desc);
 void component_free_type(component_type *type);

@@ -1,11 +1,5 @@
-#include "src/scene/lifecycle/activation.h"
 
-#include "src/scene/lifecycle/arrival.h"
-#include "src/scene/lifecycle/mapped.h"
-#include "src/scene/record/changes.h"
-#include "src/scene/record/references.h"
-#include "src/scene/record/state_read.h"
-#include "src/scene/record/state_write.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 /* What clearing the tables of a cell costs, at most, for each of its nodes. */
 enum { PREPARE_NS_PER_NODE = 30 };
@@ -125,10 +119,8 @@ static bool fill_mapped(assetd_scene *scene, const object_group *group, instance
     object->born_off = object->off;
     for (component *own = object->components; own; own = own->next)
         own->born_off = own->off;
-    const mapped_state *state = scene_cell_find_state(scene, group->cell, instance_id(object));
-    wire_reader stored = state ? wire_read(state->entry, state->entry_bytes) : (wire_reader){0};
     wire_entry entry;
-    if (wire_take_entry(&stored, &entry)) {
+    if (scene_cell_read_state(scene, group->cell, instance_id(object), &entry)) {
         object->restored = object->has_state = true;
         state_read(scene, object, entry.values, READ_EVERYTHING);
         life_switch_tree(scene, object);

@@ -1,11 +1,5 @@
-#include "src/scene/lifecycle/arrival.h"
 
-#include "src/scene/lifecycle/departure.h"
-#include "src/scene/lifecycle/move.h"
-#include "src/scene/lifecycle/split.h"
-#include "src/scene/record/changes.h"
-#include "src/scene/record/references.h"
-#include "src/scene/record/state_read.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 /* Unless it has ended, it stays in the record, so that saving again loses nothing. */
 static void fail(assetd_scene *scene, replica *replica, const error *error) {

@@ -1,6 +1,5 @@
 /* Spawns that start from an object: a clone, and a respawn. */
-#include "src/scene/lifecycle/spawn.h"
-#include "src/scene/record/references.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 static assetd_spawn_options options_like(const instance *model) {
     assetd_spawn_options options = {.kind = model->kind, .local = !instance_is_shared(model)};
@@ -89,8 +88,7 @@ static void copy_fields(assetd_scene *scene, instance *root, instance *original)
 }
 
 static bool prefab_has_assets(assetd_scene *scene, const prefab_pool *pool, const component *own) {
-    for (const assetd_field *field = own->type->fields;
-         field < own->type->fields + own->type->field_count; field++) {
+    FIELD_EACH (field, own->type) {
         assetd_value value;
         field_load(field, own->self, &value);
         const char *path =

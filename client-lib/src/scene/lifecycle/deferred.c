@@ -1,6 +1,4 @@
-#include "src/scene/lifecycle/deferred.h"
-
-#include "src/scene/record/replica.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 #include <stdlib.h>
 

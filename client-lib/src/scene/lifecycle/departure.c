@@ -1,8 +1,4 @@
-#include "src/scene/lifecycle/departure.h"
-
-#include "src/scene/record/changes.h"
-#include "src/scene/record/references.h"
-#include "src/scene/record/state_write.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 static bool has_references(const component_type *type) {
     return type->has_references;
@@ -15,8 +11,7 @@ static bool will_return(const assetd_scene *scene, const instance *object) {
 
 static bool link_fields(assetd_scene *scene, const component *own, void *user) {
     (void)user;
-    for (const assetd_field *field = own->type->fields;
-         field < own->type->fields + own->type->field_count; field++)
+    FIELD_EACH (field, own->type)
         if (field->kind == ASSETD_FIELD_OBJECT && own->owner->state == INSTANCE_LIVE &&
             !reference_follow_departure(scene, own->owner, component_place(own, field)))
             return false;
@@ -99,8 +94,7 @@ static bool return_borrowed(assetd_scene *scene, const component *own, void *use
     const char *home = own->owner->root ? own->owner->root->pool->origin_cell : NULL;
     if (!home || strcmp(home, cell->name) != 0)
         return true;
-    for (const assetd_field *field = own->type->fields;
-         field < own->type->fields + own->type->field_count; field++)
+    FIELD_EACH (field, own->type)
         if ((field->kind == ASSETD_FIELD_ASSET || field_borrows_text(field)) &&
             !stop_borrowing(scene, cell, own, field))
             return false;

@@ -1,8 +1,5 @@
-#include "src/scene/lifecycle/despawn.h"
 
-#include "src/scene/lifecycle/deferred.h"
-#include "src/scene/record/changes.h"
-#include "src/scene/record/names.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 static void advance_tree(assetd_scene *scene, instance *top, life_stage stage) {
     assetd_call call = {.scene = scene};
@@ -123,10 +120,9 @@ void despawn_doomed(assetd_scene *scene) {
 static bool note_destroyed(assetd_scene *scene, const instance *mapped) {
     if (mapped->cell->discarding)
         return true;
-    mapped_state *state = scene_cell_ensure_state(scene, mapped->cell, instance_id(mapped));
+    mapped_state *state = scene_cell_note_destroyed(scene, mapped->cell, instance_id(mapped));
     if (!state)
         return false;
-    mapped_state_destroy(state);
     changes_note_gone(scene, &state->name);
     return true;
 }

@@ -1,6 +1,4 @@
-#include "src/scene/lifecycle/mapped.h"
-
-#include "src/scene/record/references.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 #include <stdlib.h>
 
@@ -94,25 +92,4 @@ bool mapped_refill(assetd_scene *scene, instance *object, error *error) {
         component_copy_fields(at->type, at->self, at->type->blank);
     return resolver_node(&object->cell->mapped.resolver, object->node, &node, error) &&
            store_values(scene, object, node.value_count, true, error);
-}
-
-void mapped_read_authored(const instance *object, double at[3]) {
-    field_resolver *resolver = &object->cell->mapped.resolver;
-    error unused; /* the same values have been stored once */
-    assetd_node node;
-    resolver_node(resolver, object->node, &node, &unused);
-    memcpy(at, node.at, sizeof node.at);
-    for (const component *own = object->components; own; own = own->next)
-        component_copy_fields(own->type, own->type->scratch, own->type->blank);
-    for (uint32_t i = 0; i < node.value_count; i++) {
-        resolved_value resolved;
-        if (!resolver_value(resolver, object->node, i, &resolved, &unused) || !resolved.key.field)
-            continue;
-        char *image = resolved.key.type->scratch;
-        if (resolved.value.kind == ASSETD_VALUE_OBJECT)
-            memcpy(image + resolved.key.field->offset, &(int64_t){resolved.value.integer + 1},
-                   sizeof(int64_t));
-        else
-            field_store(resolved.key.field, &resolved.value, image, &unused);
-    }
 }

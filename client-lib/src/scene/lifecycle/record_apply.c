@@ -1,11 +1,5 @@
-#include "src/scene/lifecycle/record_apply.h"
 
-#include "src/scene/lifecycle/arrival.h"
-#include "src/scene/lifecycle/streaming.h"
-#include "src/scene/record/changes.h"
-#include "src/scene/record/references.h"
-#include "src/scene/record/state_read.h"
-#include "src/scene/record/state_write.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -57,18 +51,13 @@ assetd_status assetd_record_reset(assetd_scene *scene) {
     return ASSETD_OK;
 }
 
-static instance *mapped_object(const assetd_scene *scene, const scene_cell *cell, const char *id) {
-    return cell->discarding ? NULL : scene_cell_object(scene, scene_cell_node(cell, id));
-}
-
 /* An object that a whole record has as destroyed does not die a second time. */
 static bool apply_destroyed(assetd_scene *scene, const wire_reference *target, bool is_change) {
     scene_cell *cell = scene_cell_ensure(scene, target->cell);
-    mapped_state *state = cell ? scene_cell_ensure_state(scene, cell, target->id) : NULL;
+    mapped_state *state = cell ? scene_cell_note_destroyed(scene, cell, target->id) : NULL;
     if (!state)
         return false;
-    mapped_state_destroy(state);
-    instance *object = mapped_object(scene, cell, target->id);
+    instance *object = scene_cell_object_named(scene, cell, target->id);
     if (object)
         arrival_end(scene, object, is_change ? ASSETD_DESPAWN_ASKED : ASSETD_DESPAWN_RESET);
     return true;
@@ -76,7 +65,7 @@ static bool apply_destroyed(assetd_scene *scene, const wire_reference *target, b
 
 /* An object that its cell's activation has yet to fill gets the stored state then. */
 static instance *filled_object(const assetd_scene *scene, const scene_cell *cell, const char *id) {
-    instance *object = mapped_object(scene, cell, id);
+    instance *object = scene_cell_object_named(scene, cell, id);
     const object_group *group = &cell->group;
     return object && (cell->mapped.filled || group->stage > ACTIVATION_FILL_MAPPED ||
                       (group->stage == ACTIVATION_FILL_MAPPED && object->node < group->index))
@@ -99,10 +88,8 @@ static bool apply_state(assetd_scene *scene, const wire_entry *entry) {
 static bool apply_mapped_fields(assetd_scene *scene, const wire_entry *entry, buffer *merged) {
     const char *id = entry->target.id;
     scene_cell *cell = scene_cell_ensure(scene, entry->target.cell);
-    const mapped_state *state = cell ? scene_cell_find_state(scene, cell, id) : NULL;
-    wire_reader stored = state ? wire_read(state->entry, state->entry_bytes) : (wire_reader){0};
     wire_entry old;
-    if (wire_take_entry(&stored, &old)) {
+    if (cell && scene_cell_read_state(scene, cell, id, &old)) {
         state_merge(merged, &old, entry->values);
     } else {
         size_t begun = wire_begin_state(merged, entry->target.cell, id);

@@ -1,7 +1,4 @@
-#include "src/scene/lifecycle/spawn.h"
-
-#include "src/scene/prefabs/pool.h"
-#include "src/scene/record/changes.h"
+#include "src/scene/lifecycle/lifecycle.h"
 
 static const assetd_spawn_options no_options;
 

@@ -1,9 +1,6 @@
-#include "src/scene/lifecycle/streaming.h"
 
-#include "src/scene/lifecycle/activation.h"
-#include "src/scene/lifecycle/departure.h"
+#include "src/scene/lifecycle/lifecycle.h"
 #include "src/scene/prefabs/fetch.h"
-#include "src/scene/record/replica.h"
 
 #include <stdlib.h>
 

@@ -191,9 +191,7 @@ static bool drain(assetd_scene *scene, prefab_pool *pool) {
     while (pool->idle_count > pool->max) {
         if (!frame_budget_grant(&scene->tearing_down))
             return false;
-        instance *root = pool->idle;
-        pool->idle = root->next_root;
-        pool->idle_count--;
+        instance *root = prefab_instance_take_idle(pool);
         scene_enter(scene);
         prefab_instance_run_destroy(scene, root);
         prefab_instance_free(scene, root);

@@ -1,13 +1,35 @@
-#include "src/scene/record/authored.h"
+#include "src/scene/record/values.h"
 
-#include "src/scene/lifecycle/mapped.h"
 #include "src/scene/record/references.h"
+
+/* Reads what was authored for it into `at` and the `scratch` of its types. There, a reference is
+ * its target's node plus 1. */
+static void read_from_map(const instance *object, double at[3]) {
+    field_resolver *resolver = &object->cell->mapped.resolver;
+    error unused; /* the same values have been stored once */
+    assetd_node node;
+    resolver_node(resolver, object->node, &node, &unused);
+    memcpy(at, node.at, sizeof node.at);
+    for (const component *own = object->components; own; own = own->next)
+        component_copy_fields(own->type, own->type->scratch, own->type->blank);
+    for (uint32_t i = 0; i < node.value_count; i++) {
+        resolved_value resolved;
+        if (!resolver_value(resolver, object->node, i, &resolved, &unused) || !resolved.key.field)
+            continue;
+        char *image = resolved.key.type->scratch;
+        if (resolved.value.kind == ASSETD_VALUE_OBJECT)
+            memcpy(image + resolved.key.field->offset, &(int64_t){resolved.value.integer + 1},
+                   sizeof(int64_t));
+        else
+            field_store(resolved.key.field, &resolved.value, image, &unused);
+    }
+}
 
 void authored_open(const instance *object, double at[3]) {
     if (object->root)
         memcpy(at, instance_template(object)->at, sizeof object->at);
     else
-        mapped_read_authored(object, at);
+        read_from_map(object, at);
 }
 
 const char *authored_value(const component *component, const assetd_field *field) {

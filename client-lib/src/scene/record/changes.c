@@ -1,7 +1,7 @@
 #include "src/scene/record/changes.h"
 
 #include "src/scene/record/names.h"
-#include "src/scene/record/state_write.h"
+#include "src/scene/record/values.h"
 
 enum { MAX_CHANGES_BYTES = 64 << 20, CHANGES_ROOM_BYTES = 64 << 10 };
 

@@ -102,10 +102,7 @@ instance *name_resolve(assetd_scene *scene, const wire_reference *name) {
     } else if (owner) {
         found = member_with_mapped_id(owner->object, name->id);
     } else {
-        const scene_cell *cell = scene_cell_named(scene, name->cell);
-        found = cell && !cell->discarding
-                    ? scene_cell_object(scene, scene_cell_node(cell, name->id))
-                    : NULL;
+        found = scene_cell_object_named(scene, scene_cell_named(scene, name->cell), name->id);
     }
     return found && found->state == INSTANCE_LIVE ? found : NULL;
 }

@@ -208,8 +208,3 @@ void references_clear(assetd_scene *scene) {
     table_free_with(&scene->links, free);
     table_free_with(&scene->awaited, free);
 }
-
-void references_free(assetd_scene *scene) {
-    references_clear(scene);
-    table_free(&scene->departed);
-}

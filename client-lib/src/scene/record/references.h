@@ -41,6 +41,5 @@ void references_arrive(assetd_scene *scene, const instance *object);
 /* Ends the links of one object's fields, or all links. */
 void references_forget(assetd_scene *scene, const instance *owner);
 void references_clear(assetd_scene *scene);
-void references_free(assetd_scene *scene);
 
 #endif

@@ -1,7 +1,6 @@
-#include "src/scene/record/state_read.h"
 
-#include "src/scene/record/authored.h"
 #include "src/scene/record/references.h"
+#include "src/scene/record/values.h"
 
 typedef struct state_reader {
     assetd_scene *scene;

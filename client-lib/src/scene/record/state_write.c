@@ -1,7 +1,6 @@
-#include "src/scene/record/state_write.h"
 
-#include "src/scene/record/authored.h"
 #include "src/scene/record/references.h"
+#include "src/scene/record/values.h"
 
 typedef struct state_writer {
     assetd_scene *scene;
@@ -66,8 +65,7 @@ static void put_object(state_writer *writer, const instance *object) {
     put_place_and_switches(writer, object);
     for (const component *own = object->components; own; own = own->next) {
         writer->component = own->type->name;
-        for (const assetd_field *field = own->type->fields;
-             field < own->type->fields + own->type->field_count; field++)
+        FIELD_EACH (field, own->type)
             if (!(field->flags & writer->skip) && !(writer->scene->options.persistent &&
                                                     authored_is_current(writer->scene, own, field)))
                 put_field(writer, own, field);
@@ -145,8 +143,7 @@ void state_write_synced(assetd_scene *scene, buffer *out, const component *compo
                            type->name};
     size_t begun = wire_begin_fields(out, &target);
     put_headings(&writer);
-    for (const assetd_field *field = type->fields; field < type->fields + type->field_count;
-         field++)
+    FIELD_EACH (field, type)
         if (field->flags & ASSETD_FIELD_SYNCED)
             put_field(&writer, component, field);
     wire_end_entry(out, begun);

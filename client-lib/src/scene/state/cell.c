@@ -118,6 +118,11 @@ instance *scene_cell_object(const assetd_scene *scene, const mapped_node *node) 
     return object && !object->root ? object : NULL;
 }
 
+instance *scene_cell_object_named(const assetd_scene *scene, const scene_cell *cell,
+                                  const char *id) {
+    return cell && !cell->discarding ? scene_cell_object(scene, scene_cell_node(cell, id)) : NULL;
+}
+
 void scene_cell_free_mapped(scene_cell *cell) {
     mapped_cell *mapped = &cell->mapped;
     resolver_close(&mapped->resolver);
@@ -147,7 +152,14 @@ mapped_state *scene_cell_find_state(const assetd_scene *scene, const scene_cell 
                : NULL;
 }
 
-mapped_state *scene_cell_ensure_state(assetd_scene *scene, scene_cell *cell, const char *id) {
+bool scene_cell_read_state(const assetd_scene *scene, const scene_cell *cell, const char *id,
+                           wire_entry *entry) {
+    const mapped_state *state = scene_cell_find_state(scene, cell, id);
+    wire_reader stored = state ? wire_read(state->entry, state->entry_bytes) : (wire_reader){0};
+    return wire_take_entry(&stored, entry);
+}
+
+static mapped_state *ensure_state(assetd_scene *scene, scene_cell *cell, const char *id) {
     mapped_state *state = scene_cell_find_state(scene, cell, id);
     size_t id_bytes = strlen(id) + 1;
     if (state || !(state = malloc(sizeof *state + id_bytes)))
@@ -165,7 +177,7 @@ mapped_state *scene_cell_ensure_state(assetd_scene *scene, scene_cell *cell, con
 
 bool scene_cell_store_state(assetd_scene *scene, scene_cell *cell, const char *id,
                             wire_reader entry) {
-    mapped_state *state = scene_cell_ensure_state(scene, cell, id);
+    mapped_state *state = ensure_state(scene, cell, id);
     size_t size_bytes = wire_left_bytes(&entry);
     unsigned char *bytes = state ? realloc(state->entry, size_bytes) : NULL;
     if (!bytes)
@@ -181,9 +193,13 @@ void mapped_state_drop_entry(mapped_state *state) {
     state->entry_bytes = 0;
 }
 
-void mapped_state_destroy(mapped_state *state) {
-    state->destroyed = true;
-    mapped_state_drop_entry(state);
+mapped_state *scene_cell_note_destroyed(assetd_scene *scene, scene_cell *cell, const char *id) {
+    mapped_state *state = ensure_state(scene, cell, id);
+    if (state) {
+        state->destroyed = true;
+        mapped_state_drop_entry(state);
+    }
+    return state;
 }
 
 void scene_cell_forget_states(assetd_scene *scene, scene_cell *cell) {

@@ -106,6 +106,10 @@ const mapped_node *scene_cell_node(const scene_cell *cell, const char *id);
 /* The live object of a node, unless it was split off. `node` may be NULL. */
 instance *scene_cell_object(const assetd_scene *scene, const mapped_node *node);
 
+/* The same by its id, unless it is from before a reset. `cell` may be NULL. */
+instance *scene_cell_object_named(const assetd_scene *scene, const scene_cell *cell,
+                                  const char *id);
+
 void scene_cell_free_mapped(scene_cell *cell);
 
 /* States */
@@ -113,13 +117,16 @@ void scene_cell_free_mapped(scene_cell *cell);
 mapped_state *scene_cell_find_state(const assetd_scene *scene, const scene_cell *cell,
                                     const char *id);
 
-/* The same, added if need be. NULL when out of memory. */
-mapped_state *scene_cell_ensure_state(assetd_scene *scene, scene_cell *cell, const char *id);
+/* Reads the STATE entry that is kept for the object, if there is one. */
+bool scene_cell_read_state(const assetd_scene *scene, const scene_cell *cell, const char *id,
+                           wire_entry *entry);
+
+/* Returns the object's state, or NULL when out of memory. */
+mapped_state *scene_cell_note_destroyed(assetd_scene *scene, scene_cell *cell, const char *id);
 
 /* Keeps a copy of a STATE entry in place of the last. */
 bool scene_cell_store_state(assetd_scene *scene, scene_cell *cell, const char *id,
                             wire_reader entry);
-void mapped_state_destroy(mapped_state *state);
 void mapped_state_drop_entry(mapped_state *state);
 void scene_cell_forget_states(assetd_scene *scene, scene_cell *cell);
 

@@ -5,15 +5,14 @@
  * off, but a despawn only joins a queue, which the outermost scene_leave empties. So a loop that
  * calls hooks needs no defence against the removal of what it walks.
  *
- * The files, from the bottom up. Each includes and calls only files that come before it.
+ * The folders, from the bottom up. Each includes only those that come before it.
  *
- *   plain data   field wire frame_budget update_list component
- *   the state    scene instance resolver group cell life fetch
- *   prefabs      prefab prefab_instance pool
- *   identity     replica names references deferred
- *   values       mapped authored state_write state_read changes
- *   lives        despawn split move spawn departure arrival activation streaming record_apply
- *   public only  objects register clone record_export frame lifetime
+ *   data/        what knows no scene: component types, fields, budgets, the record's bytes
+ *   state/       the scene, its objects and its cells, and the pairing of hooks
+ *   prefabs/     templates, their instances, and pools
+ *   record/      shared objects: their names, references, replicas, values and changes
+ *   lifecycle/   spawns, moves and despawns; cells that come and go; applying a record
+ *   the top      public calls only: a whole scene, types, one object, a frame, an export
  */
 #ifndef SCENE_STATE_SCENE_H
 #define SCENE_STATE_SCENE_H
@@ -35,6 +34,17 @@ typedef struct deferred_queues {
     struct deferred_call *free_calls;
     uint64_t asked;
 } deferred_queues;
+
+/* A phase that the game has added. Its name lies after its hooks. */
+typedef struct phase {
+    const char *name;
+    assetd_phase_place place;
+    int32_t order;
+    assetd_hook run;
+    void *user;
+    size_t hook_count;
+    phase_hook hooks[]; /* in the order of types */
+} phase;
 
 /* The record: what differs from the maps. Cells keep their mapped objects' share of it. */
 typedef struct scene_record {
@@ -91,7 +101,7 @@ struct assetd_scene {
     handle_table prefab_refs;
     table texts; /* for text fields whose source may go before they do */
 
-    struct phase **phases;
+    phase **phases;
     size_t phase_count, phase_capacity;
     deferred_queues deferred;
 
