@@ -46,6 +46,12 @@ static inline void list_remove(list *item) {
     item->next = item->prev = NULL;
 }
 
+/* Puts an item at the end of `head`, from any list or none. */
+static inline void list_move(list *head, list *item) {
+    list_remove(item);
+    list_append(head, item);
+}
+
 /* For a list that is walked in steps: `cursor` is the next item to visit, and stays valid. */
 static inline void list_remove_walked(list *item, list **cursor) {
     if (*cursor == item)

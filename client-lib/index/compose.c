@@ -1,4 +1,4 @@
-#include "index/compose.h"
+#include "index/path.h"
 
 #include "base/array.h"
 

@@ -1,7 +1,5 @@
 #include "index/index.h"
 
-#include "index/near.h"
-
 #include <stdlib.h>
 #include <string.h>
 

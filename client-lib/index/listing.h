@@ -5,7 +5,7 @@
 #ifndef INDEX_LISTING_H
 #define INDEX_LISTING_H
 
-#include "index/pattern.h"
+#include "index/path.h"
 #include "index/tree.h"
 
 typedef struct listing_hit {

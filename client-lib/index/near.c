@@ -1,6 +1,6 @@
 /* Finds what a missing path meant: the same in another case, or with one name on the way mistyped,
  * or with another extension, or counted from the wrong folder. */
-#include "index/near.h"
+#include "index/tree.h"
 
 #include "base/array.h"
 #include "base/text.h"

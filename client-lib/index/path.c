@@ -3,7 +3,6 @@
 #include "base/stopwatch.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "index/compose.h"
 
 #include <endian.h>
 #include <locale.h>

@@ -1,4 +1,4 @@
-/* The rules for an asset's path, and comparing paths with case set aside. */
+/* The rules for an asset's path, comparing paths with case set aside, and patterns. */
 #ifndef INDEX_PATH_H
 #define INDEX_PATH_H
 
@@ -44,5 +44,38 @@ uint64_t asset_path_hash_with(uint64_t seed, const char *path, bool fold);
 static inline uint64_t asset_path_hash(const char *path, bool fold) {
     return asset_path_hash_with(asset_path_seed(), path, fold);
 }
+
+/* compose.c: Unicode can write an accented letter as one character, or as a letter and then a mark.
+ * Editors use the first form and macOS often uses the second, for the same name. */
+
+/* In UTF-8, no mark begins with a lower byte. */
+enum { COMPOSE_LEAST_BYTE = 0xcc };
+
+/* The one character that a letter and the mark after it stand for, or 0. */
+uint32_t compose(uint32_t letter, uint32_t mark);
+
+/* pattern.c: `*` stays within a folder and `**` crosses folders; as a whole name before a slash, it
+ * also stands for no folder at all. Every other character is itself. A test costs at most the
+ * path's length times the pattern's. */
+
+enum { PATTERN_STEPS = CONTENT_PATH_BYTES * 3 / 2 };
+
+typedef struct path_pattern {
+    bool fold;
+    size_t count;
+    uint32_t steps[PATTERN_STEPS];
+} path_pattern;
+
+typedef struct pattern_verdict {
+    bool matches;
+    bool may_match_below;
+} pattern_verdict;
+
+/* `text` is a clean path. */
+void pattern_compile(path_pattern *pattern, const char *text, bool fold);
+pattern_verdict pattern_test(const path_pattern *pattern, const char *path);
+
+/* A cheap first test, by a path's last byte. */
+bool pattern_may_end_with(const path_pattern *pattern, char last);
 
 #endif

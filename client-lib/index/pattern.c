@@ -1,6 +1,6 @@
 /* Follows every way of matching at once, as a set of places in the pattern, so nothing is ever
  * tried twice. */
-#include "index/pattern.h"
+#include "index/path.h"
 
 #include <string.h>
 

@@ -106,4 +106,19 @@ const tree_node *tree_child(const tree_children *children, size_t index);
 /* Leaves out the children whose names do not begin so. */
 void tree_narrow(tree_children *children, const char *beginning);
 
+/* near.c: words the error for a path that is in no mount, with the name that it most likely meant.
+ */
+
+typedef struct miss {
+    const char *path; /* clean */
+    bool with_folders;
+    const tree *trees; /* from the bottom */
+    size_t tree_count;
+    bool is_one_directory; /* and nothing else is mounted */
+} miss;
+
+/* The cost has a bound, however many files there are. Returns false, and sets no error, if it would
+ * have to look at more than `most_looks` names. */
+bool near_describe_miss(const miss *miss, size_t most_looks, error *error);
+
 #endif

@@ -1,7 +1,6 @@
 /* `assetctl import`: prints the manifest for a Tiled map or world. */
 #include "ctl/show.h"
 #include "world/tiled/importer.h"
-#include "world/tiled/paths.h"
 
 #include <errno.h>
 #include <limits.h>

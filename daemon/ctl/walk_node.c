@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "ctl/show.h"
 #include "system/json.h"
-#include "world/manifest/words.h"
+#include "world/manifest/documents.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Looks up one path, in each mount from the top. */
-#include "index/near.h"
+#include "index/tree.h"
 #include "mounts/directory.h"
 #include "mounts/fresh.h"
 #include "mounts/stack.h"

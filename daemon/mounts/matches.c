@@ -1,4 +1,4 @@
-#include "index/pattern.h"
+#include "index/path.h"
 #include "mounts/mount.h"
 
 #include <dirent.h>

@@ -1,4 +1,4 @@
-/* From files to a manifest. Each file becomes a JSON tree (source.c, or content/tiled for a map);
+/* From files to a manifest. Each file becomes a JSON tree (source.c, or tiled/ for a map);
  * the trees are read into a draft (read*.c); the draft is linked (link.c) and compiled
  * (compile.c); and only the manifest nodes stay (nodes.h), for expand.c to walk.
  *
@@ -42,12 +42,6 @@ static manifest *load(const char *const *files, size_t file_count, size_t first_
     documents_free(&documents);
     problems_finish(problems);
     return manifest;
-}
-
-manifest *manifest_load(const char *const *files, size_t file_count, const catalog *catalog,
-                        buffer *problems) {
-    bool unused;
-    return manifest_load_within(files, file_count, file_count, NULL, catalog, problems, &unused);
 }
 
 manifest *manifest_load_within(const char *const *files, size_t file_count, size_t first_own,

@@ -6,12 +6,10 @@
 #include "world/manifest/contents.h"
 
 /* Reads JSON manifests, Tiled maps and Tiled worlds; there may be none. On failure it gives NULL,
- * with a printable line in `problems` for each thing that is wrong. */
-manifest *manifest_load(const char *const *files, size_t file_count, const catalog *catalog,
-                        buffer *problems);
-
-/* As manifest_load. The files from `first_own` on are a client's: they, and all that they name on
- * disk, must be inside `roots`. `left_roots` says whether one was not. */
+ * with a printable line in `problems` for each thing that is wrong.
+ *
+ * The files from `first_own` on are a client's: they, and all that they name on disk, must be
+ * inside `roots`. `left_roots` says whether one was not. */
 manifest *manifest_load_within(const char *const *files, size_t file_count, size_t first_own,
                                const roots *roots, const catalog *catalog, buffer *problems,
                                bool *left_roots);
@@ -19,7 +17,8 @@ manifest *manifest_load_within(const char *const *files, size_t file_count, size
 /* A printable line for each thing that is odd in the files, or "". */
 const char *manifest_warnings(const manifest *manifest);
 
-/* As manifest_load, but it lists far more, and it lists the warnings on failure too. */
+/* As manifest_load_within with no roots, but it lists far more, and it lists the warnings on
+ * failure too. */
 manifest *manifest_check(const char *const *files, size_t file_count, const catalog *catalog,
                          buffer *problems, buffer *warnings);
 

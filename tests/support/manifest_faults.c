@@ -32,7 +32,7 @@ void manifests_load_with_faults(const char *file, const char *cell) {
             buffer problems = {0};
             loaded tried = clean;
             faults_arm(kind, ++nth);
-            tried.manifest = manifest_load(&file, 1, clean.catalog, &problems);
+            tried.manifest = load_without_roots(&file, 1, clean.catalog, &problems);
             came = faults_disarm(kind);
             if (tried.manifest)
                 require_same(&clean, &tried, cell);

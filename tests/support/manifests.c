@@ -38,7 +38,7 @@ loaded manifests_load(const char *files, bool ignore_case) {
     REQUIRE(catalog_mount(result.catalog, "content", NULL, NULL, &error));
     const char *names[MOST_FILES];
     buffer problems = {0};
-    result.manifest = manifest_load(names, split(files, names), result.catalog, &problems);
+    result.manifest = load_without_roots(names, split(files, names), result.catalog, &problems);
     result.problems = keep(&problems);
     REQUIRE(!result.manifest == (*result.problems != '\0'));
     return result;
@@ -213,7 +213,7 @@ void manifests_check(const loaded *loaded) {
 
 void manifests_try(catalog *catalog, const char *const *files, size_t file_count) {
     buffer problems = {0};
-    loaded tried = {catalog, manifest_load(files, file_count, catalog, &problems), ""};
+    loaded tried = {catalog, load_without_roots(files, file_count, catalog, &problems), ""};
     REQUIRE(!tried.manifest == (problems.size_bytes > 0));
     for (size_t i = 0; i < problems.size_bytes; i++)
         REQUIRE(problems.data[i] == '\n' || (unsigned char)problems.data[i] >= ' ');

@@ -1,7 +1,7 @@
 /* Overlays, paths, patterns, the near match, and loose files with their links. */
 #include "base/array.h"
 #include "files/text_file.h"
-#include "index/pattern.h"
+#include "index/path.h"
 #include "mounts/stack.h"
 #include "support/files.h"
 #include "support/mounts.h"

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "files/loose.h"
 #include "support/files.h"
+#include "support/manifests.h"
 #include "support/mounts.h"
 #include "support/refusals.h"
 #include "support/test.h"
@@ -173,7 +174,7 @@ TEST(a_small_set_is_quick_and_a_large_one_is_not) {
                names));
     catalog *catalog = mounted(plain, "a.zip");
     buffer problems = {0};
-    manifest *manifest = manifest_load(&(const char *){"m.json"}, 1, catalog, &problems);
+    manifest *manifest = load_without_roots(&(const char *){"m.json"}, 1, catalog, &problems);
     ck_assert_msg(manifest, "%s", problems.data);
     lookup lookup = {.catalog = catalog, .quick = true};
     size_t count = 0;

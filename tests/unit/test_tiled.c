@@ -255,7 +255,7 @@ static void *load_and_read(void *user) {
     for (int i = 0; i < 5; i++) {
         json_t *on_heap = json_pack("{s:[i]}", "kept", i);
         buffer problems = {0};
-        manifest *own = manifest_load(files, COUNT_OF(files), shared->catalog, &problems);
+        manifest *own = load_without_roots(files, COUNT_OF(files), shared->catalog, &problems);
         REQUIRE(own);
         manifest_destroy(own);
         REQUIRE(json_integer_value(json_array_get(json_object_get(on_heap, "kept"), 0)) == i);

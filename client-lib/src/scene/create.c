@@ -1,6 +1,5 @@
 /* The public calls that create, destroy and describe a whole scene. */
 #include "src/scene/lifecycle/lifecycle.h"
-#include "src/scene/prefabs/fetch.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,5 @@
 /* The order of a frame, and the phases in it. */
 #include "src/scene/lifecycle/lifecycle.h"
-#include "src/scene/prefabs/fetch.h"
 
 #include <stdlib.h>
 

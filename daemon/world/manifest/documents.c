@@ -1,6 +1,7 @@
 #include "world/manifest/documents.h"
 
 #include "base/array.h"
+#include "system/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -48,4 +49,16 @@ void manifest_inputs_add(manifest_input **list, region *memory, manifest_input i
     manifest_input *copy = input.path ? region_copy(memory, &input, sizeof input) : NULL;
     if (copy)
         *list = copy;
+}
+
+const char *const SHAPE_WORDS[] = {"rectangle", "ellipse", "point",   "polygon", "polyline",
+                                   "tile",      "text",    "capsule", NULL};
+const char *const TILE_FLAG_WORDS[] = {"flip_x", "flip_y", "flip_diagonal", "rotate_120", NULL};
+
+json_t *tile_flag_words(uint32_t flags) {
+    json_t *words = json_array();
+    for (unsigned i = 0; TILE_FLAG_WORDS[i]; i++)
+        if (flags & TILE_FLAG(i))
+            append_item(&words, json_string(TILE_FLAG_WORDS[i]));
+    return words;
 }

@@ -97,7 +97,7 @@ const need *draft_need(draft *draft, const char *text, bool is_pattern, const pl
 void draft_read_needs(draft *draft, json_t *list, const place *place);
 definition *draft_need_prefab(draft *draft, json_t *name, const place *place);
 
-/* read_load_list.c */
+/* The paths of a load list are no needs, and are not looked up. */
 void draft_read_load_list(draft *draft, const definition *definition);
 
 /* read_nodes.c */

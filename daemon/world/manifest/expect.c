@@ -20,11 +20,18 @@ void expect_failed(problems *problems, const json_t *json, const place *place, c
     problems_add(problems, place, "expected %s, but found %s", wanted, found);
 }
 
-static int find_word(problems *problems, const char *word, const place *place,
-                     const char *const *words, const char *complaint) {
+int word_index(const char *word, const char *const *words) {
     for (int i = 0; words[i]; i++)
         if (strcmp(word, words[i]) == 0)
             return i;
+    return -1;
+}
+
+static int find_word(problems *problems, const char *word, const place *place,
+                     const char *const *words, const char *complaint) {
+    int index = word_index(word, words);
+    if (index >= 0)
+        return index;
     near_match match = {.wanted = word};
     char known[256] = "expected one of:";
     for (int i = 0; words[i] && !problems_full(problems); i++) {

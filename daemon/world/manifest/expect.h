@@ -23,7 +23,8 @@ bool expect_whole(problems *problems, const json_t *json, const place *place, ui
 unsigned expect_numbers(problems *problems, const json_t *json, const place *place, unsigned least,
                         unsigned most, double *numbers);
 
-/* Gives the word's index in `words`, which ends in NULL, or -1. */
+/* Gives the word's index in `words`, which ends in NULL, or -1. word_index notes no problem. */
+int word_index(const char *word, const char *const *words);
 int expect_word(problems *problems, const json_t *json, const place *place,
                 const char *const *words);
 

@@ -2,7 +2,6 @@
 #include "world/manifest/draft.h"
 
 #include "world/manifest/expect.h"
-#include "world/manifest/words.h"
 
 #include <string.h>
 

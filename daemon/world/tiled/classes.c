@@ -1,7 +1,6 @@
-#include "world/tiled/classes.h"
+#include "world/tiled/importer.h"
 
 #include "base/array.h"
-#include "world/tiled/paths.h"
 
 #include <string.h>
 

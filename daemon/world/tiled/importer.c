@@ -1,8 +1,5 @@
 #include "world/tiled/importer.h"
 
-#include "world/tiled/paths.h"
-#include "world/tiled/xml.h"
-
 #include <stdlib.h>
 #include <string.h>
 

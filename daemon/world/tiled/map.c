@@ -1,6 +1,5 @@
 #include "world/tiled/map.h"
 
-#include "world/tiled/paths.h"
 #include "world/tiled/tilemap.h"
 
 #include <stdlib.h>

@@ -3,8 +3,8 @@
 #ifndef WORLD_TILED_MAP_H
 #define WORLD_TILED_MAP_H
 
-#include "world/tiled/classes.h"
 #include "world/tiled/grid.h"
+#include "world/tiled/importer.h"
 
 typedef struct tileset {
     const char *file; /* its own, or the map's if it is embedded */
@@ -108,5 +108,22 @@ typedef struct property_owner {
 bool map_count_values(tiled_map *map, size_t count);
 bool map_count_properties(tiled_map *map, const property_owner *owner);
 void map_convert_properties(tiled_map *map, const property_owner *owner, json_t *out);
+
+/* property.c: one property, after inheritance. */
+
+typedef struct property {
+    const char *name;
+    const char *type; /* Tiled's, or "" where only the value tells */
+    json_t *value;
+    const char *file; /* where it is written */
+    size_t rank;      /* of two with one name, the lower wins */
+    size_t list;      /* the rank of the list that holds it, plus one, or 0 */
+} property;
+
+/* Whether a name is "component.field", and if so the length of the first part. */
+size_t property_component_bytes(const char *name);
+
+/* The manifest's value for it, or NULL: after a problem, or to leave the field as it is. */
+json_t *property_value(tiled_map *map, const property *property, const place *place);
 
 #endif

@@ -65,11 +65,9 @@ json_t *member_list(problems *problems, const json_t *json, const char *key, con
 int member_word(problems *problems, const json_t *json, const char *key, const char *const *words,
                 const place *in) {
     const char *word = member_text(problems, json, key, in);
-    for (int i = 0; words[i]; i++)
-        if (strcmp(word, words[i]) == 0)
-            return i;
-    if (!*word)
-        return 0;
+    int index = *word ? word_index(word, words) : 0;
+    if (index >= 0)
+        return index;
     problems_warn(problems, PLACE_KEY(in, key),
                   "\"%.40s\" is not known in " TILED_VERSION ", and is read as \"%s\"", word,
                   words[0]);

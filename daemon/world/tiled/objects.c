@@ -3,9 +3,8 @@
 
 #include "assetd_world.h"
 #include "base/array.h"
+#include "world/manifest/expect.h"
 #include "world/manifest/limits.h"
-#include "world/manifest/words.h"
-#include "world/tiled/paths.h"
 
 #include <string.h>
 
@@ -123,16 +122,12 @@ static outline outline_of(const map_object *object) {
 
 /* In JSON a shape is a member that is true, a list or an object. XML warns as it is parsed. */
 static void warn_of_unknown_shape(problems *problems, json_t *json, const place *place) {
-    static const char *const others[] = {"visible", "properties", "propertytypes"};
+    static const char *const others[] = {"visible", "properties", "propertytypes", NULL};
     const char *key;
     json_t *value;
     json_object_foreach(json, key, value) {
-        bool known = !json_is_true(value) && !json_is_array(value) && !json_is_object(value);
-        for (size_t i = 0; !known && i < COUNT_OF(others); i++)
-            known = strcmp(key, others[i]) == 0;
-        for (size_t i = 0; !known && SHAPE_WORDS[i]; i++)
-            known = strcmp(key, SHAPE_WORDS[i]) == 0;
-        if (!known)
+        bool is_mark = json_is_true(value) || json_is_array(value) || json_is_object(value);
+        if (is_mark && word_index(key, others) < 0 && word_index(key, SHAPE_WORDS) < 0)
             problems_warn(problems, place,
                           "\"%.40s\" is not known in " TILED_VERSION ", and is left out", key);
     }

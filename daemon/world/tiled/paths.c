@@ -1,4 +1,4 @@
-#include "world/tiled/paths.h"
+#include "world/tiled/importer.h"
 
 #include <limits.h>
 #include <string.h>

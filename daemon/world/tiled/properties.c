@@ -1,7 +1,7 @@
 /* Gathers properties from all of an owner's sources, and sorts them into components. A class's
  * members are spelled "class.member", and a list's items "list[0]". The same walk first runs only
  * to count. */
-#include "world/tiled/property.h"
+#include "world/tiled/map.h"
 
 #include "base/array.h"
 #include "world/manifest/limits.h"

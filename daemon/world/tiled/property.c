@@ -1,8 +1,6 @@
-#include "world/tiled/property.h"
+#include "world/tiled/map.h"
 
 #include "world/manifest/expect.h"
-#include "world/tiled/paths.h"
-#include "world/tiled/xml.h"
 
 #include <math.h>
 #include <string.h>

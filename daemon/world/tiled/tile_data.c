@@ -1,6 +1,4 @@
-#include "world/tiled/tile_data.h"
-
-#include "world/tiled/members.h"
+#include "world/tiled/tilemap.h"
 
 #include <endian.h>
 #include <isa-l/igzip_lib.h>

@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "world/manifest/limits.h"
-#include "world/tiled/paths.h"
 
 #include <stdlib.h>
 #include <string.h>

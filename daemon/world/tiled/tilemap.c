@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "world/manifest/limits.h"
-#include "world/tiled/tile_data.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -10,7 +10,7 @@
 /* Sets the document's `tilemap` and `tilemap_needs`. Returns false when memory runs out. */
 bool tilemap_compile(tiled_map *map, document *document);
 
-/* The rest is for the three files that do this. A writer makes the map's bytes, or a tileset's. */
+/* The rest is for the files that do this. A writer makes the map's bytes, or a tileset's. */
 typedef struct tilemap_writer {
     tiled_map *map;
     intern_pool data;
@@ -41,5 +41,13 @@ tilemap_image writer_add_image(tilemap_writer *writer, const json_t *json, const
 
 /* tilemap_tileset.c: NULL when memory runs out. A tileset's own file is compiled once. */
 const compiled_tileset *tileset_compile(tiled_map *map, const tileset *set);
+
+/* tile_data.c: decodes the tile ids of a layer or a chunk, in any of Tiled's encodings. */
+
+/* `data` is a list of numbers, or a text in `encoding`: "csv", or "base64" with a `compression` of
+ * "", "zlib", "gzip" or "zstd". It must hold exactly `count` ids. Returns them for the caller to
+ * free. */
+uint32_t *tile_data_decode(const json_t *data, const char *encoding, const char *compression,
+                           size_t count, error *error);
 
 #endif

@@ -1,7 +1,6 @@
 #include "world/tiled/tilemap.h"
 
 #include "base/array.h"
-#include "world/manifest/words.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,6 @@
 
 #include "base/array.h"
 #include "world/manifest/limits.h"
-#include "world/manifest/words.h"
-#include "world/tiled/paths.h"
 
 #include <stdio.h>
 #include <stdlib.h>

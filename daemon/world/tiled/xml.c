@@ -1,8 +1,7 @@
-#include "world/tiled/xml.h"
+#include "world/tiled/importer.h"
 
 #include "base/array.h"
 #include "world/manifest/limits.h"
-#include "world/tiled/members.h"
 
 #include <errno.h>
 #include <expat.h>

@@ -165,8 +165,8 @@ static step_result step_states(assetd_scene *scene, object_group *group) {
     if (!frame_budget_grant(&scene->activating))
         return STEP_NOT_NOW;
     group->index++;
-    mapped_state *state = CONTAINER_OF(list_take(&cell->states), mapped_state, in_cell);
-    list_append(&cell->states, &state->in_cell);
+    mapped_state *state = CONTAINER_OF(cell->states.next, mapped_state, in_cell);
+    list_move(&cell->states, &state->in_cell);
     if (!state->checked && !scene_cell_node(cell, state->id)) {
         error error;
         error_set(
@@ -217,7 +217,7 @@ static step_result step_replicas(assetd_scene *scene, object_group *group) {
     if ((group->stage == ACTIVATION_MAKE_SHARED && next->pool->status == ASSETD_PENDING) ||
         !frame_budget_grant(&scene->activating))
         return STEP_NOT_NOW;
-    replica_move_to(next, &group->done);
+    list_move(&group->done, &next->link);
     if (group->stage == ACTIVATION_ASK_FOR_PREFABS)
         arrival_ask_for_prefab(scene, next);
     else if (group->stage == ACTIVATION_MAKE_SHARED)

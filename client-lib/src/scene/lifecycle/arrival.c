@@ -95,7 +95,7 @@ void arrival_make(assetd_scene *scene, replica *made, object_group *group) {
         replica_wait(scene, made);
     } else if (above && !above->object) {
         made->stuck = true;
-        replica_move_to(made, &above->dependents);
+        list_move(&above->dependents, &made->link);
     } else if (wire_names_something(wanted) && !parent) {
         lose_parent(scene, made, wanted);
     } else if (made->pool->status != ASSETD_OK) {
@@ -150,7 +150,7 @@ void arrival_release(assetd_scene *scene, replica *replica) {
     if (replica->ended)
         arrival_end(scene, replica->object, replica->reason);
     else if (replica->misplaced)
-        replica_move_to(replica, &scene->record.misplaced);
+        list_move(&scene->record.misplaced, &replica->link);
 }
 
 /* Following the server */
@@ -201,7 +201,7 @@ static void follow(assetd_scene *scene, replica *replica, const wire_entry *entr
         root->off = entry->spawn.disabled;
     }
     if (!replica->group)
-        replica_move_to(replica, &scene->record.misplaced);
+        list_move(&scene->record.misplaced, &replica->link);
     if (replica->filled && (replica->group || !place(scene, replica)))
         life_switch_tree(scene, root);
     scene_leave(scene);

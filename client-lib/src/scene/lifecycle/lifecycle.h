@@ -7,8 +7,7 @@
 #include "src/scene/record/values.h"
 
 /* deferred.c: deferred calls. Those that are due at the same moment run in the order in which they
- * were asked.
- */
+ * were asked. */
 
 void deferred_init(deferred_queues *deferred);
 void deferred_free(deferred_queues *deferred);
@@ -62,8 +61,7 @@ assetd_status spawn_prefab_instances(assetd_scene *scene, prefab_pool *pool, siz
                                      assetd_object *objects);
 
 /* mapped.c: makes a cell's objects from its blueprint. They have no templates: each may differ from
- * the next.
- */
+ * the next. */
 
 bool mapped_open(assetd_scene *scene, scene_cell *cell, error *error);
 bool mapped_ref_next_pool(assetd_scene *scene, mapped_cell *mapped, error *error);

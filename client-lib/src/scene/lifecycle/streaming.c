@@ -1,6 +1,5 @@
 
 #include "src/scene/lifecycle/lifecycle.h"
-#include "src/scene/prefabs/fetch.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "src/scene/prefabs/fetch.h"
+#include "src/scene/prefabs/pool.h"
 
 #include <stdlib.h>
 

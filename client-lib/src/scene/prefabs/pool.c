@@ -1,7 +1,5 @@
 #include "src/scene/prefabs/pool.h"
 
-#include "src/scene/prefabs/fetch.h"
-
 #include <stdlib.h>
 
 static bool has_name(const void *pool, const void *name) {
@@ -44,17 +42,12 @@ prefab_pool *prefab_pool_ref(assetd_scene *scene, const char *name, error *error
     return pool;
 }
 
-static void move_to(prefab_pool *pool, list *pools) {
-    list_remove(&pool->link);
-    list_append(pools, &pool->link);
-}
-
 void prefab_pool_unref(assetd_scene *scene, prefab_pool *pool) {
     if (--pool->ref_count > 0)
         return;
     stop_sharing(scene, pool);
     if (pool->origin_cell && pool->status != ASSETD_PENDING)
-        move_to(pool, &scene->pools);
+        list_move(&scene->pools, &pool->link);
     pool->max = pool->left_to_warm = 0;
 }
 
@@ -177,7 +170,7 @@ void prefab_pools_warm(assetd_scene *scene) {
         if (pool->status == ASSETD_PENDING || pool->ref_count == 0)
             continue;
         if (pool->origin_cell) {
-            move_to(pool, &scene->quiet_pools);
+            list_move(&scene->quiet_pools, &pool->link);
         } else if (pool->status == ASSETD_OK) {
             notice_change(scene, pool);
         } else {

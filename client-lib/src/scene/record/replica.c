@@ -120,11 +120,6 @@ bool replica_waits_for_cell(const replica *replica) {
     return replica->cell && !scene_cell_is_active(replica->cell);
 }
 
-void replica_move_to(replica *replica, list *place) {
-    list_remove(&replica->link);
-    list_append(place, &replica->link);
-}
-
 void replica_wait(assetd_scene *scene, replica *replica) {
     if (replica->ended) {
         replica_free(scene, replica);
@@ -133,8 +128,8 @@ void replica_wait(assetd_scene *scene, replica *replica) {
     replica_drop_pool(scene, replica);
     replica->group = NULL;
     replica->stuck = false;
-    replica_move_to(replica, replica_waits_for_cell(replica) ? &replica->cell->waiting
-                                                             : &scene->record.arriving);
+    list_move(replica_waits_for_cell(replica) ? &replica->cell->waiting : &scene->record.arriving,
+              &replica->link);
 }
 
 bool replica_outlives_object(const assetd_scene *scene, const replica *replica) {

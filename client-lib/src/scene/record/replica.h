@@ -51,7 +51,6 @@ wire_reader replica_read(const replica *replica, wire_entry *entry);
 void replica_attach(replica *replica, instance *root);
 
 bool replica_waits_for_cell(const replica *replica);
-void replica_move_to(replica *replica, list *place);
 void replica_drop_pool(assetd_scene *scene, replica *replica);
 
 /* Puts a replica with no object where it waits for its cell, or among the arriving. */
