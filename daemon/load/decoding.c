@@ -4,6 +4,7 @@
 #include "base/stopwatch.h"
 #include "files/stored_pixels.h"
 #include "formats/image/formats.h"
+#include "formats/media.h"
 #include "formats/sound/sound.h"
 #include "load/quarantine.h"
 

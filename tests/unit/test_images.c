@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "formats/image/pixels.h"
 #include "formats/image/unfilter.h"
+#include "formats/media.h"
 #include "support/faults.h"
 #include "support/files.h"
 #include "support/images.h"

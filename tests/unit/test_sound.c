@@ -1,4 +1,5 @@
 #include "base/array.h"
+#include "formats/media.h"
 #include "formats/sound/sound.h"
 #include "support/faults.h"
 #include "support/files.h"
