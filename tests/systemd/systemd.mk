@@ -4,6 +4,6 @@ check-systemd: $(B)/tests/assetd-planted
 	@$(MAKE) --no-print-directory deb
 	@config/install-packages <tests/systemd/packages.txt
 	@package=$(B)/assetd_$(VERSION)_amd64.deb && \
-		depends=$$(dpkg-deb -f $$package Depends | sed 's/ *([^)]*)//g; s/ //g') && \
+		depends=$$(dpkg-deb -f $$package Depends | sed 's/ *([^)]*)//g; s/ //g; s/[^,]*|//g') && \
 		tests/systemd/boot $(B)/systemd "dbus-user-session,libpam-systemd,$$depends" \
 		tests/systemd/inside $$package $(B)/tests/assetd-planted
