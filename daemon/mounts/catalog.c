@@ -4,7 +4,7 @@
 #include "base/table.h"
 #include "files/encoding.h"
 #include "files/loose.h"
-#include "mounts/stack.h"
+#include "mounts/mount.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -150,6 +150,40 @@ layer *catalog_layer_by_id(const catalog *catalog, uint32_t id) {
         if (catalog->layers[i].id == id)
             return &catalog->layers[i];
     return NULL;
+}
+
+mount *layer_draft(layer *layer, bool reopen, error *error) {
+    mount *earlier = layer->original ? layer->mount : NULL;
+    if (earlier && !reopen)
+        return earlier;
+    if (earlier)
+        owned_tree_seal(earlier->tree);
+    mount *draft = mount_copy(layer->mount, reopen, error);
+    if (!draft)
+        return NULL;
+    if (earlier)
+        draft->tree->changed |= earlier->tree->changed;
+    else
+        layer->original = layer->mount;
+    mount_release(earlier);
+    return layer->mount = draft;
+}
+
+bool catalog_commit_drafts(catalog *catalog) {
+    bool changed = false;
+    for (size_t i = 0; i < catalog->count; i++) {
+        layer *each = &catalog->layers[i];
+        if (each->original && each->mount->tree->changed) {
+            owned_tree_seal(each->mount->tree);
+            mount_release(each->original);
+            changed = true;
+        } else if (each->original) {
+            mount_release(each->mount);
+            each->mount = each->original;
+        }
+        each->original = NULL;
+    }
+    return changed;
 }
 
 size_t catalog_mount_count(const catalog *catalog) {

@@ -2,7 +2,7 @@
 #include "index/tree.h"
 #include "mounts/directory.h"
 #include "mounts/fresh.h"
-#include "mounts/stack.h"
+#include "mounts/mount.h"
 
 #include <stdlib.h>
 #include <string.h>

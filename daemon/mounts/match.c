@@ -3,7 +3,7 @@
 #include "index/listing.h"
 #include "mounts/directory.h"
 #include "mounts/fresh.h"
-#include "mounts/stack.h"
+#include "mounts/mount.h"
 
 #include <stdlib.h>
 #include <string.h>

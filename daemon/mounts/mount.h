@@ -79,4 +79,30 @@ bool mount_matches(const char *spec, const mount_placing *placing, bool ignore_c
 /* The length of PATH in PATH or PATH::PREFIX. */
 size_t mount_location_bytes(const char *spec);
 
+/* catalog.c: the inside of a catalog, for the files that make it up and for the watch. */
+
+typedef struct layer {
+    mount *mount;
+    mount *original; /* while `mount` is a draft, the mount that it is a copy of */
+    uint32_t id;
+    uint32_t first_id; /* of the first match of its pattern, or else its own */
+} layer;
+
+struct catalog {
+    catalog_options options;
+    layer *layers; /* from the bottom */
+    size_t count, capacity;
+};
+
+/* NULL once it is unmounted. */
+layer *catalog_layer_by_id(const catalog *catalog, uint32_t id);
+
+/* For a watch. A catalog's mounts may be in use on other threads, so a change is made in a draft,
+ * which takes its mount's place. `reopen` is as for mount_copy. On failure the changes so far stay.
+ */
+mount *layer_draft(layer *layer, bool reopen, error *error);
+
+/* Keeps the drafts that differ, puts back the other mounts, and returns whether any differed. */
+bool catalog_commit_drafts(catalog *catalog);
+
 #endif

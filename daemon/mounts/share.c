@@ -1,6 +1,6 @@
 #include "base/array.h"
 #include "index/format.h"
-#include "mounts/stack.h"
+#include "mounts/mount.h"
 
 #include <errno.h>
 #include <fcntl.h>

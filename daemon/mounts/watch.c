@@ -11,7 +11,6 @@
 #include "files/doubts.h"
 #include "files/loose.h"
 #include "mounts/directory.h"
-#include "mounts/drafts.h"
 #include "mounts/subscriptions.h"
 
 #include <errno.h>
@@ -55,8 +54,8 @@ typedef struct subject {
 } subject;
 
 struct watch {
-    drafts drafts;  /* during one call */
-    int descriptor; /* an epoll of the next two */
+    catalog *catalog; /* during one call */
+    int descriptor;   /* an epoll of the next two */
     doubts doubts;
     subscriptions subscriptions;
     list subjects;
@@ -135,15 +134,13 @@ static bool resubscribe(watch *watch, subject *subject, const char *file, bool a
     list *owned = as_folder ? &subject->folder_subscriptions : &subject->path_subscriptions;
     list old;
     list_init(&old);
-    for (list *link; (link = list_take(owned));)
-        list_append(&old, link);
+    list_splice(&old, owned);
     bool done = as_folder
                     ? subscriptions_add_folder(&watch->subscriptions, owned, subject, file, error)
                     : subscriptions_add_path(&watch->subscriptions, owned, subject, file, error);
     if (done)
         subscriptions_drop(&watch->subscriptions, &old);
-    for (list *link; (link = list_take(&old));)
-        list_append(owned, link);
+    list_splice(owned, &old);
     return done;
 }
 
@@ -243,6 +240,12 @@ bool watch_is_due(watch *watch, uint64_t now_ns) {
     return watch && watch_due_ns(watch) <= now_ns;
 }
 
+/* The mount with the changes so far, or NULL once it is unmounted. */
+static mount *mount_of(const watch *watch, uint32_t id) {
+    const layer *layer = catalog_layer_by_id(watch->catalog, id);
+    return layer ? layer->mount : NULL;
+}
+
 typedef struct update {
     watch *watch;
     uint32_t id;
@@ -269,9 +272,9 @@ static bool is_unsettled(void *user, const char *path) {
 }
 
 static bool update_path(watch *watch, uint32_t id, const char *path, error *error) {
-    if (mount_is_zip(drafts_newest(&watch->drafts, id)))
+    if (mount_is_zip(mount_of(watch, id)))
         return true;
-    mount *mount = drafts_edit(&watch->drafts, id, false, error);
+    mount *mount = layer_draft(catalog_layer_by_id(watch->catalog, id), false, error);
     const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, id, mount}};
     return mount && doubts_attach(&watch->doubts, mount->origin, id, error) &&
            directory_update(mount, path, &observer, error);
@@ -292,7 +295,7 @@ static void sweep(watch *watch) {
         subject *subject = CONTAINER_OF(link, struct subject, in_watch);
         if (subject->key.kind != SUBJECT_LOOSE || subject->due_ns != NEVER_NS)
             continue;
-        const mount *mount = drafts_newest(&watch->drafts, subject->key.mount_id);
+        const mount *mount = mount_of(watch, subject->key.mount_id);
         const char *slash = strrchr(subject->path, '/');
         size_t length = list_empty(&subject->path_subscriptions) ? strlen(subject->path)
                         : slash                                  ? (size_t)(slash - subject->path)
@@ -321,7 +324,7 @@ static uint64_t indexed_version(const mount *mount, const char *path) {
 
 /* What changed one file unheard, such as a backup, may have changed them all. */
 static void look_at_mount_too(watch *watch, uint32_t id) {
-    const char *location = drafts_newest(&watch->drafts, id)->location;
+    const char *location = mount_of(watch, id)->location;
     subject *subject = find_subject(watch, (subject_key){SUBJECT_MOUNT, id, location});
     if (subject && subject->due_ns == NEVER_NS)
         schedule(watch, subject, watch->now_ns);
@@ -337,8 +340,7 @@ static bool look_at_loose(watch *watch, subject *subject, mount *mount, error *e
     uint32_t id = subject->key.mount_id;
     uint64_t version = indexed_version(mount, subject->path);
     bool done = update_path(watch, id, subject->path, error);
-    if (subject->doubted &&
-        version != indexed_version(drafts_newest(&watch->drafts, id), subject->path))
+    if (subject->doubted && version != indexed_version(mount_of(watch, id), subject->path))
         look_at_mount_too(watch, id);
     subject->doubted = false;
     if (subject->due_ns == NEVER_NS && list_empty(&subject->path_subscriptions) &&
@@ -365,7 +367,7 @@ static bool has_changed(watch *watch, subject *subject) {
 static bool look(watch *watch, subject *subject, watch_changes *changes, error *error) {
     subject_kind kind = subject->key.kind;
     uint32_t id = subject->key.mount_id;
-    mount *mount = kind == SUBJECT_FILE ? NULL : drafts_newest(&watch->drafts, id);
+    mount *mount = kind == SUBJECT_FILE ? NULL : mount_of(watch, id);
     if (kind != SUBJECT_FILE && (!mount || (kind == SUBJECT_LOOSE && mount_is_zip(mount)))) {
         remove_subject(watch, subject);
         return true;
@@ -380,7 +382,7 @@ static bool look(watch *watch, subject *subject, watch_changes *changes, error *
         return subscribed;
     }
     watch->needs_sweep = true;
-    return (mount = drafts_edit(&watch->drafts, id, true, error)) &&
+    return (mount = layer_draft(catalog_layer_by_id(watch->catalog, id), true, error)) &&
            update_path(watch, id, mount->prefix, error) && subscribed;
 }
 
@@ -422,7 +424,7 @@ static bool look_at_served_files(watch *watch, const catalog *catalog, watch_cha
 
 bool watch_apply(watch *watch, catalog *unpublished, uint64_t now_ns, watch_changes *changes,
                  error *error) {
-    watch->drafts.catalog = unpublished;
+    watch->catalog = unpublished;
     *changes = (watch_changes){0};
     /* A save that has only just begun must put its look off. */
     watch_read(watch, now_ns);
@@ -437,7 +439,7 @@ bool watch_apply(watch *watch, catalog *unpublished, uint64_t now_ns, watch_chan
     }
     if (watch->needs_sweep)
         sweep(watch);
-    changes->content = drafts_commit(&watch->drafts);
+    changes->content = catalog_commit_drafts(unpublished);
     if (changes->content)
         done &= look_at_served_files(watch, unpublished, changes, done ? error : &later);
     return done;
@@ -472,7 +474,7 @@ static bool begin(watch *watch, subject_key key, const mount *mount, error *erro
 static void forget_others(watch *watch, const char *const *files, size_t file_count) {
     LIST_EACH (link, &watch->subjects) {
         subject *subject = CONTAINER_OF(link, struct subject, in_watch);
-        subject->wanted = drafts_newest(&watch->drafts, subject->key.mount_id) != NULL;
+        subject->wanted = mount_of(watch, subject->key.mount_id) != NULL;
     }
     for (size_t i = 0; i < file_count; i++) {
         subject *subject = find_subject(watch, (subject_key){SUBJECT_FILE, 0, files[i]});
@@ -488,7 +490,7 @@ static void forget_others(watch *watch, const char *const *files, size_t file_co
 
 bool watch_follow(watch *watch, catalog *unpublished, const char *const *files, size_t file_count,
                   error *error) {
-    watch->drafts.catalog = unpublished;
+    watch->catalog = unpublished;
     forget_others(watch, files, file_count);
     bool done = true;
     for (size_t i = 0; done && i < file_count; i++)
@@ -498,6 +500,6 @@ bool watch_follow(watch *watch, catalog *unpublished, const char *const *files, 
         done = begin(watch, (subject_key){SUBJECT_MOUNT, layer->id, layer->mount->location},
                      layer->mount, error);
     }
-    drafts_commit(&watch->drafts);
+    catalog_commit_drafts(unpublished);
     return done;
 }

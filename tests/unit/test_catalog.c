@@ -2,7 +2,7 @@
 #include "base/array.h"
 #include "files/text_file.h"
 #include "index/path.h"
-#include "mounts/stack.h"
+#include "mounts/mount.h"
 #include "support/files.h"
 #include "support/mounts.h"
 #include "support/refusals.h"
