@@ -19,17 +19,14 @@ void origin_close_with(void (*closer)(int descriptor)) {
 }
 
 static origin *create(const char *name) {
-    origin *origin = calloc(1, sizeof *origin);
+    origin *origin = calloc(1, sizeof *origin + strlen(name) + 1);
     if (!origin)
         return NULL;
     origin->ref_count = 1;
     origin->descriptor = -1;
     origin->doubts = -1;
-    origin->name = strdup(name);
-    if (origin->name)
-        return origin;
-    free(origin);
-    return NULL;
+    origin->name = memcpy(origin + 1, name, strlen(name) + 1);
+    return origin;
 }
 
 origin *origin_retain(origin *origin) {
@@ -46,7 +43,6 @@ void origin_release(origin *origin) {
         closer(origin->descriptor);
     else if (origin->descriptor >= 0)
         close(origin->descriptor);
-    free(origin->name);
     free(origin->roots);
     if (origin->doubts >= 0)
         close(origin->doubts);
@@ -172,16 +168,14 @@ static bool open_path(origin *origin, const char *path, error *error) {
 
 origin *origin_open(const char *path, const roots *roots, size_t prefix_bytes, bool follow_links,
                     error *error) {
-    struct roots *own_roots = roots ? roots_copy(roots) : NULL;
-    origin *origin = roots && !own_roots ? NULL : create(path);
-    if (!origin) {
-        free(own_roots);
+    origin *origin = create(path);
+    if (!origin || (roots && !(origin->roots = roots_copy(roots)))) {
+        origin_release(origin);
         fail_no_memory(error);
         return NULL;
     }
     origin->prefix_bytes = prefix_bytes;
     origin->follow_links = follow_links;
-    origin->roots = own_roots;
     if (open_path(origin, path, error))
         return origin;
     origin_release(origin);

@@ -31,7 +31,7 @@ struct origin {
     struct stat opened;
     uint64_t opened_version;
     void *bytes;
-    atomic_int doubts; /* these two are for watch/doubts.h */
+    atomic_int doubts; /* these two are for doubts.h */
     _Atomic uint32_t mount_id;
     struct stored_pixels *pixels; /* of a zip; see stored_pixels.h */
     size_t pixels_count, pixels_capacity;

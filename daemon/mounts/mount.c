@@ -18,17 +18,10 @@ size_t mount_location_bytes(const char *spec) {
     return divide && stat(spec, &status) != 0 ? (size_t)(divide - spec) : strlen(spec);
 }
 
-static bool split_spec(mount *mount, const char *spec, error *error) {
-    const char *divide = spec + mount_location_bytes(spec);
-    asset_path prefix = "";
+static bool check_spec(const char *spec, const char *divide, asset_path prefix, error *error) {
     if (*divide && !asset_path_clean(prefix, divide + 2 + strspn(divide + 2, "/"), error))
         return FAIL(error, error->status, "%s: as a prefix, %s", spec, error->text);
-    mount->spec = strdup(spec);
-    mount->location = strndup(spec, (size_t)(divide - spec));
-    mount->prefix = strdup(prefix);
-    if (!mount->spec || !mount->location || !mount->prefix)
-        return fail_no_memory(error);
-    return *mount->location ||
+    return divide > spec ||
            FAIL(error, ASSETD_INVALID, "the mount \"%s\" names no directory or zip file", spec);
 }
 
@@ -46,38 +39,35 @@ static bool build_tree(mount *mount, error *error) {
     return mount_is_zip(mount) ? zip_index(mount, error) : directory_index(mount, error);
 }
 
-static mount *create(const catalog_options *options, error *error) {
-    mount *mount = malloc(sizeof *mount);
-    if (mount)
-        *mount = (struct mount){
-            .ref_count = 1, .options = *options, .tree_lock = PTHREAD_MUTEX_INITIALIZER};
-    else
+/* It has no origin or tree yet. Its three texts follow it in one block. */
+static mount *create(const char *spec, size_t location_bytes, const char *prefix,
+                     const catalog_options *options, error *error) {
+    mount *mount = malloc(sizeof *mount + strlen(spec) + location_bytes + strlen(prefix) + 3);
+    if (!mount) {
         fail_no_memory(error);
+        return NULL;
+    }
+    *mount =
+        (struct mount){.ref_count = 1, .options = *options, .tree_lock = PTHREAD_MUTEX_INITIALIZER};
+    mount->spec = (char *)(mount + 1);
+    mount->prefix = stpcpy(mount->spec, spec) + 1;
+    mount->location = stpcpy(mount->prefix, prefix) + 1;
+    *(char *)mempcpy(mount->location, spec, location_bytes) = '\0';
     return mount;
-}
-
-static void destroy(mount *mount) {
-    if (!mount)
-        return;
-    origin_release(mount->origin);
-    owned_tree_release(mount->tree);
-    pthread_mutex_destroy(&mount->tree_lock);
-    buffer_free(&mount->left_out);
-    free(mount->spec);
-    free(mount->location);
-    free(mount->prefix);
-    free(mount);
 }
 
 mount *mount_open(const char *spec, const roots *roots, const catalog_options *options,
                   error *error) {
-    mount *mount = create(options, error);
-    if (mount && split_spec(mount, spec, error) && open_origin(mount, roots, error) &&
-        build_tree(mount, error)) {
+    size_t location_bytes = mount_location_bytes(spec);
+    asset_path prefix = "";
+    if (!check_spec(spec, spec + location_bytes, prefix, error))
+        return NULL;
+    mount *mount = create(spec, location_bytes, prefix, options, error);
+    if (mount && open_origin(mount, roots, error) && build_tree(mount, error)) {
         owned_tree_seal(mount->tree);
         return mount;
     }
-    destroy(mount);
+    mount_release(mount);
     return NULL;
 }
 
@@ -87,8 +77,13 @@ mount *mount_retain(mount *mount) {
 }
 
 void mount_release(mount *mount) {
-    if (mount && --mount->ref_count == 0)
-        destroy(mount);
+    if (!mount || --mount->ref_count > 0)
+        return;
+    origin_release(mount->origin);
+    owned_tree_release(mount->tree);
+    pthread_mutex_destroy(&mount->tree_lock);
+    buffer_free(&mount->left_out);
+    free(mount);
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b) {
@@ -109,27 +104,20 @@ static bool copy_content(mount *to, mount *from, error *error) {
     return true;
 }
 
-/* It has no tree yet. */
+/* With `reopen` it has no origin yet. */
 static mount *create_like(const mount *from, bool reopen, error *error) {
-    mount *to = create(&from->options, error);
-    if (!to)
-        return NULL;
-    to->spec = strdup(from->spec);
-    to->location = strdup(from->location);
-    to->prefix = strdup(from->prefix);
-    to->origin = reopen ? NULL : origin_retain(from->origin);
-    if (((to->spec && to->location && to->prefix) || fail_no_memory(error)) &&
-        (!reopen || open_origin(to, from->origin->roots, error)))
-        return to;
-    destroy(to);
-    return NULL;
+    mount *to = create(from->spec, strlen(from->location), from->prefix, &from->options, error);
+    if (to && !reopen)
+        to->origin = origin_retain(from->origin);
+    return to;
 }
 
 mount *mount_copy(mount *from, bool reopen, error *error) {
     mount *to = create_like(from, reopen, error);
-    if (to && copy_content(to, from, error))
+    if (to && (!reopen || open_origin(to, from->origin->roots, error)) &&
+        copy_content(to, from, error))
         return to;
-    destroy(to);
+    mount_release(to);
     return NULL;
 }
 
@@ -148,7 +136,7 @@ mount *mount_freeze(mount *from, error *error) {
     if (origin_is_removed(to->origin))
         origin_reopen_directory(to->origin);
     if (!build_tree(to, error)) {
-        destroy(to);
+        mount_release(to);
         return NULL;
     }
     owned_tree_seal(to->tree);

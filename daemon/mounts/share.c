@@ -7,19 +7,15 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 typedef struct writer {
     int file;
     uint64_t end;
-    uint64_t most_bytes; /* a write past RLIMIT_FSIZE would raise a signal */
-    int code;            /* of the first failure */
+    int code; /* of the first failure */
 } writer;
 
 static void write_at(writer *writer, const void *bytes, size_t size_bytes, uint64_t offset) {
-    if (!writer->code && offset + size_bytes > writer->most_bytes)
-        writer->code = EFBIG;
     for (size_t done_bytes = 0; done_bytes < size_bytes && !writer->code;) {
         ssize_t wrote = pwrite(writer->file, (const char *)bytes + done_bytes,
                                size_bytes - done_bytes, (off_t)(offset + done_bytes));
@@ -95,10 +91,7 @@ int catalog_share(const catalog *catalog, uint64_t *size_bytes, error *error) {
         error_set(error, ASSETD_UNSUPPORTED, "an index could answer nothing for these mounts");
         return -1;
     }
-    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
-    getrlimit(RLIMIT_FSIZE, &limit);
-    writer writer = {.file = memfd_create("index-of-assetd", MFD_CLOEXEC | MFD_ALLOW_SEALING),
-                     .most_bytes = limit.rlim_cur};
+    writer writer = {.file = memfd_create("index-of-assetd", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
     writer.code = writer.file < 0 ? errno : 0;
     write_index(&writer, catalog);
     if (!writer.code && fcntl(writer.file, F_ADD_SEALS,
