@@ -1,3 +1,4 @@
+/* Opening a file so that no symbolic link leads out: of a client's roots, or of a directory. */
 #include "files/loose.h"
 
 #include <errno.h>
@@ -32,7 +33,8 @@ static int open_unless_link(int folder, const char *name, int flags) {
     return file;
 }
 
-int open_without_links(int root, const char *name, int flags) {
+/* As openat, but a link on the way gives ELOOP or ENOTDIR. */
+static int open_without_links(int root, const char *name, int flags) {
     int folder = root;
     for (;;) {
         char part[NAME_MAX + 1];
@@ -61,6 +63,64 @@ const char *path_below(const char *top, const char *real_path) {
         return NULL;
     const char *rest = real_path + length;
     return *rest == '/' ? rest + 1 : *rest == '\0' ? rest : NULL;
+}
+
+roots *roots_copy(const roots *from) {
+    size_t size_bytes = sizeof *from;
+    for (size_t i = 0; i < from->count; i++)
+        size_bytes += sizeof(char *) + strlen(from->folders[i]) + 1;
+    roots *copy = malloc(size_bytes);
+    if (!copy)
+        return NULL;
+    char **folders = (char **)(void *)(copy + 1), *next = (char *)(folders + from->count);
+    for (size_t i = 0; i < from->count; i++)
+        next = stpcpy(folders[i] = next, from->folders[i]) + 1;
+    *copy = (roots){folders, from->count};
+    return copy;
+}
+
+/* Returns the part of a real path below a root, and writes that root's real path. */
+static const char *find_root(const roots *roots, const char *real, char root[PATH_MAX]) {
+    const char *below = NULL;
+    for (size_t i = 0; !below && i < roots->count; i++)
+        below = realpath(roots->folders[i], root) ? path_below(root, real) : NULL;
+    return below;
+}
+
+bool roots_contain(const roots *roots, const char *path) {
+    char head[PATH_MAX], real[PATH_MAX];
+    if (snprintf(head, sizeof head, "%s", path) >= PATH_MAX)
+        return false;
+    for (char *slash; !realpath(head, real); *slash = '\0')
+        if (!(slash = strrchr(head, '/')))
+            return false;
+    return find_root(roots, real, head) != NULL;
+}
+
+/* The resolved path is opened with no link allowed, so swapping one in meanwhile gains nothing. */
+int roots_open(const roots *roots, const char *path, int flags) {
+    flags |= O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY);
+    if (!roots)
+        return open(path, flags);
+    char real[PATH_MAX], root[PATH_MAX];
+    if (!realpath(path, real)) {
+        int code = errno;
+        errno = roots_contain(roots, path) ? code : EXDEV;
+        return -1;
+    }
+    const char *below = find_root(roots, real, root);
+    errno = EXDEV;
+    int folder = below ? open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder < 0)
+        return -1;
+    int file = open_without_links(folder, below, flags);
+    close_keeping_errno(folder);
+    return file;
+}
+
+bool roots_deny(const char *path, error *error) {
+    return FAIL(error, ASSETD_DENIED, "%s%sit leads outside every content.client_root",
+                path ? path : "", path ? ": " : "");
 }
 
 /* The resolved name is opened with no link allowed, so swapping one in meanwhile gains nothing. */
@@ -104,6 +164,25 @@ int loose_open(const origin *origin, const char *name, int flags) {
     return open_resolved(origin, name, flags);
 }
 
+/* Call it when an open with O_NONBLOCK has failed. If the cause is another process's lease on the
+ * file, it pauses and returns true, to try again. The kernel ends such a lease within 45 s. */
+static bool wait_for_lease(unsigned *tries) {
+    enum { PAUSE_US = 2000, MOST_TRIES = 50 * 1000000 / PAUSE_US };
+    if (errno != EWOULDBLOCK || ++*tries > MOST_TRIES)
+        return false;
+    usleep(PAUSE_US);
+    return true;
+}
+
+int open_waiting(const roots *roots, const char *path) {
+    int file;
+    unsigned tries = 0;
+    do
+        file = roots_open(roots, path, O_RDONLY);
+    while (file < 0 && wait_for_lease(&tries));
+    return file;
+}
+
 int loose_open_waiting(const origin *origin, const char *name) {
     int file;
     unsigned tries = 0;
@@ -119,6 +198,11 @@ static bool stat_and_close(int file, struct stat *status) {
     bool done = fstat(file, status) == 0;
     close_keeping_errno(file);
     return done;
+}
+
+bool stat_within(const roots *roots, const char *path, struct stat *status) {
+    return roots ? stat_and_close(roots_open(roots, path, O_PATH), status)
+                 : stat(path, status) == 0;
 }
 
 bool loose_stat(const origin *origin, const char *name, struct stat *status) {

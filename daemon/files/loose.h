@@ -26,9 +26,6 @@ bool loose_fail(const origin *origin, const char *name, int code, error *error);
 /* The part of a real path that lies below a folder's real path, or NULL. */
 const char *path_below(const char *top, const char *real_path);
 
-/* As openat, but a link on the way gives ELOOP or ENOTDIR. */
-int open_without_links(int root, const char *name, int flags);
-
 typedef enum writers { WRITERS_NONE, WRITERS_SOME, WRITERS_UNKNOWN } writers;
 
 /* Whether any process has the file open for writing. The kernel tells only the file's owner. It

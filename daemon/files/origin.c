@@ -121,34 +121,6 @@ bool origin_reopen_directory(origin *origin) {
     return done;
 }
 
-bool wait_for_lease(unsigned *tries) {
-    enum { PAUSE_US = 2000, MOST_TRIES = 50 * 1000000 / PAUSE_US };
-    if (errno != EWOULDBLOCK || ++*tries > MOST_TRIES)
-        return false;
-    usleep(PAUSE_US);
-    return true;
-}
-
-int open_waiting(const roots *roots, const char *path) {
-    int file;
-    unsigned tries = 0;
-    do
-        file = roots_open(roots, path, O_RDONLY);
-    while (file < 0 && wait_for_lease(&tries));
-    return file;
-}
-
-bool stat_within(const roots *roots, const char *path, struct stat *status) {
-    if (!roots)
-        return stat(path, status) == 0;
-    int file = roots_open(roots, path, O_PATH);
-    if (file < 0)
-        return false;
-    bool done = fstat(file, status) == 0;
-    close(file);
-    return done;
-}
-
 static bool open_path(origin *origin, const char *path, error *error) {
     struct stat *status = &origin->opened;
     if (!stat_within(origin->roots, path, status))

@@ -54,16 +54,6 @@ bool origin_is_removed(const origin *origin);
  * may be using it meanwhile. */
 bool origin_reopen_directory(origin *origin);
 
-/* Call it when an open with O_NONBLOCK has failed. If the cause is another process's lease on the
- * file, it pauses and returns true, to try again. The kernel ends such a lease within 45 s. */
-bool wait_for_lease(unsigned *tries);
-
-/* Opens for reading. It waits for a lease, but never for a FIFO or a device. */
-int open_waiting(const roots *roots, const char *path);
-
-/* As stat, within the roots. */
-bool stat_within(const roots *roots, const char *path, struct stat *status);
-
 /* The same in every process, and different after any write, rename-over or change of mode. */
 uint64_t version_of_file(const struct stat *status);
 

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 
+#include <sys/stat.h>
+
 typedef struct roots {
     char *const *folders;
     size_t count;
@@ -19,6 +21,12 @@ bool roots_contain(const roots *roots, const char *path);
 /* As open, and it never waits for a FIFO or a device. errno is EXDEV for a path that is not inside,
  * whether it exists or not. NULL roots confine nothing. */
 int roots_open(const roots *roots, const char *path, int flags);
+
+/* Opens for reading. It waits for a lease, but never for a FIFO or a device. */
+int open_waiting(const roots *roots, const char *path);
+
+/* As stat, within the roots. */
+bool stat_within(const roots *roots, const char *path, struct stat *status);
 
 /* Sets the error for a path that is not inside, and is false. `path` may be NULL. */
 bool roots_deny(const char *path, error *error);

@@ -70,6 +70,16 @@ bool mount_leave_out(mount *mount, const error *why, error *error);
  * later is served. */
 bool zip_index(mount *mount, error *error);
 
+typedef struct zip_link {
+    tree_ref node;   /* set this, and zero the rest */
+    tree_ref target; /* what it leads to in the end, which is no link; or 0 */
+    bool followed;
+} zip_link;
+
+/* Call it once all entries are in the mount's tree, which may then grow to `most_node_bytes`. */
+bool zip_links_resolve(mount *mount, zip_link *links, size_t count, uint64_t most_node_bytes,
+                       error *error);
+
 /* A spec whose last name has a `*` is a pattern, and stands for a mount of each match. Any other
  * stands for itself. Adds those to `specs`, from the bottom, each with its zero byte. A pattern
  * with no match fails. */

@@ -4,7 +4,7 @@
 #include "files/stored_pixels.h"
 #include "files/zip_format.h"
 #include "files/zip_header.h"
-#include "mounts/zip_links.h"
+#include "mounts/mount.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -28,7 +28,7 @@ typedef struct indexer {
     mount *mount;
     zip_directory directory;
     const char *encoding;
-    zip_links links;
+    buffer links; /* of zip_link */
     uint64_t done_bytes, count, stored_bytes;
     uint64_t window_from, window_end; /* counted from the directory's start */
     uint64_t most_folders, file_count;
@@ -114,8 +114,10 @@ static bool add_header(indexer *indexer, const zip_header *header, error *error)
         node->method = header->method;
         node->flaw = (uint8_t)header->flaw;
     }
-    return node && (header->is_folder || header->flaw != FLAW_LINK ||
-                    zip_links_add(&indexer->links, mount, node) || fail_no_memory(error));
+    if (!node || header->is_folder || header->flaw != FLAW_LINK)
+        return node != NULL;
+    zip_link link = {.node = owned_tree_ref(mount->tree, node)};
+    return buffer_add(&indexer->links, &link, sizeof link) || fail_no_memory(error);
 }
 
 static uint64_t most_node_bytes(const indexer *indexer) {
@@ -241,7 +243,9 @@ static bool read_directory(indexer *indexer, error *error) {
         return mount_fail_entries(indexer->mount, error);
     return check_count(indexer, error) && reserve(indexer, error) &&
            read_headers(indexer, index_header, error) &&
-           zip_links_resolve(&indexer->links, indexer->mount, most_node_bytes(indexer), error);
+           zip_links_resolve(indexer->mount, (void *)indexer->links.data,
+                             indexer->links.size_bytes / sizeof(zip_link), most_node_bytes(indexer),
+                             error);
 }
 
 bool zip_index(mount *mount, error *error) {
@@ -252,7 +256,7 @@ bool zip_index(mount *mount, error *error) {
     indexer->encoding = encoding_of_code_page(mount->options.code_page, error);
     bool done = indexer->encoding && read_directory(indexer, error);
     stored_pixels_sort(mount->origin);
-    zip_links_free(&indexer->links);
+    buffer_free(&indexer->links);
     free(indexer);
     return done;
 }

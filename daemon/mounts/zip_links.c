@@ -1,21 +1,16 @@
-#include "mounts/zip_links.h"
-
-#include "base/array.h"
+/* Makes each symbolic link in a zip stand for what it leads to in the same zip: a file, or a folder
+ * with all that is in it. Any other link keeps its flaw. */
 #include "files/reader.h"
+#include "mounts/mount.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOST_NESTED_LINKS = 40 /* as the kernel */, MOST_TARGET_NAMES = 2 * CONTENT_DEPTH };
 
-typedef struct zip_link {
-    tree_ref node;
-    tree_ref target; /* what it leads to in the end, which is no link; or 0 */
-    bool followed;
-} zip_link;
-
 typedef struct resolver {
-    zip_links *links;
+    zip_link *links;
+    size_t link_count;
     mount *mount;
     reader *reader;
     uint64_t most_node_bytes;
@@ -29,17 +24,6 @@ typedef struct copying {
     const struct copying *outer;
     tree_ref folder;
 } copying;
-
-bool zip_links_add(zip_links *links, const mount *mount, const tree_node *node) {
-    if (!array_reserve(&links->items, &links->capacity, links->count + 1, sizeof(zip_link)))
-        return false;
-    links->items[links->count++] = (zip_link){.node = owned_tree_ref(mount->tree, node)};
-    return true;
-}
-
-void zip_links_free(zip_links *links) {
-    free(links->items);
-}
 
 static tree_node *node_at(const resolver *resolver, tree_ref ref) {
     return owned_tree_node(resolver->mount->tree, ref);
@@ -60,7 +44,7 @@ static zip_link *link_of(const resolver *resolver, tree_ref ref) {
     const tree_node *node = node_at(resolver, ref);
     if (!node || node->flaw != FLAW_LINK || !node->is_file)
         return NULL;
-    return bsearch(&(zip_link){.node = ref}, resolver->links->items, resolver->links->count,
+    return bsearch(&(zip_link){.node = ref}, resolver->links, resolver->link_count,
                    sizeof(zip_link), compare_links);
 }
 
@@ -170,29 +154,30 @@ static bool copy(resolver *resolver, tree_ref from, asset_path path, const copyi
 
 /* Links to folders stay files to the end, so that a copy knows them for links. */
 static bool replace_links(resolver *resolver) {
-    const zip_links *links = resolver->links;
-    for (size_t i = 0; i < links->count; i++) {
-        tree_ref ref = links->items[i].node;
+    const zip_link *links = resolver->links;
+    for (size_t i = 0; i < resolver->link_count; i++) {
+        tree_ref ref = links[i].node;
         asset_path path;
         copy_path(resolver, path, ref);
-        if (links->items[i].target && !copy(resolver, ref, path, &(copying){NULL, ref}))
+        if (links[i].target && !copy(resolver, ref, path, &(copying){NULL, ref}))
             return false;
     }
-    for (size_t i = 0; i < links->count; i++)
-        if (links->items[i].target && link_of(resolver, links->items[i].node))
-            owned_tree_drop_file(resolver->mount->tree, node_at(resolver, links->items[i].node));
+    for (size_t i = 0; i < resolver->link_count; i++)
+        if (links[i].target && link_of(resolver, links[i].node))
+            owned_tree_drop_file(resolver->mount->tree, node_at(resolver, links[i].node));
     return true;
 }
 
-bool zip_links_resolve(zip_links *links, mount *mount, uint64_t most_node_bytes, error *error) {
-    if (links->count == 0)
+bool zip_links_resolve(mount *mount, zip_link *links, size_t count, uint64_t most_node_bytes,
+                       error *error) {
+    if (count == 0)
         return true;
-    resolver resolver = {links, mount, reader_create(), most_node_bytes, .error = error};
+    resolver resolver = {links, count, mount, reader_create(), most_node_bytes, .error = error};
     if (!resolver.reader)
         return fail_no_memory(error);
-    qsort(links->items, links->count, sizeof(zip_link), compare_links);
-    for (size_t i = 0; i < links->count; i++)
-        follow(&resolver, links->items[i].node, 0);
+    qsort(links, count, sizeof(zip_link), compare_links);
+    for (size_t i = 0; i < count; i++)
+        follow(&resolver, links[i].node, 0);
     reader_destroy(resolver.reader);
     return resolver.out_of_memory ? fail_no_memory(error) : replace_links(&resolver);
 }
