@@ -114,8 +114,7 @@ bool own_stack_is_settled(const own_stack *stack) {
 bool own_stack_write(own_stack *stack) {
     if (!stack->has_counters_unsent)
         return true;
-    const local_answers *answers = stack->cells->client->space->answers;
-    bool sent = local_answers_send_counters(answers, stack->connection);
+    bool sent = space_send_counters(stack->cells->client->space, stack->connection);
     if (!sent && errno == ETOOMANYREFS)
         sent = connection_put(stack->connection, (message){.type = MESSAGE_COUNTERS}, NULL);
     stack->has_counters_unsent = !sent;

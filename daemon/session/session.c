@@ -53,7 +53,7 @@ static bool greet(session *session, const message *hello, error *error) {
         .type = MESSAGE_WELCOME,
         .welcome = {.arena_bytes = arena->size_bytes, .watches = services->settings->watch}};
     bool sent = connection_send_descriptor(&session->connection, &welcome, arena->read_only) &&
-                local_answers_send_counters(session->client.space->answers, &session->connection);
+                space_send_counters(session->client.space, &session->connection);
     if (!sent && errno != EPIPE)
         return FAIL(error, ASSETD_IO, "cannot send the arena: %s", strerror(errno));
     session->is_greeted = true;
@@ -321,7 +321,7 @@ static bool write_answers(connection *connection) {
     return own_stack_write(&session->stack) && answers_write(connection, &session->client) &&
            cells_write(&session->cells, connection) &&
            queries_write(&session->queries, connection) && write_reload_failure(session) &&
-           local_answers_write(session->client.space->answers, &session->index);
+           space_write_index(session->client.space, &session->index);
 }
 
 static void note_broken_off(connection *connection, const error *error) {
