@@ -1,4 +1,4 @@
-#include "files/zip_end.h"
+#include "files/zip_header.h"
 
 #include "base/array.h"
 #include "files/zip_format.h"

@@ -4,7 +4,22 @@
 #define FILES_ZIP_HEADER_H
 
 #include "files/bounds.h"
-#include "files/zip_end.h"
+#include "files/origin.h"
+
+/* zip_end.c: finds the central directory from the headers at the zip's end. */
+
+typedef struct zip_directory {
+    uint64_t offset, size_bytes; /* it lies inside the file */
+    uint64_t count;              /* some writers let this wrap at 65,536 */
+    uint64_t shift_bytes;        /* what comes before the zip, which its offsets do not count */
+} zip_directory;
+
+bool zip_find_directory(const origin *origin, zip_directory *directory, error *error);
+
+/* Reads just so many bytes of the archive. */
+bool zip_read(const origin *origin, void *out, size_t size_bytes, uint64_t offset, error *error);
+
+/* zip_header.c */
 
 typedef struct zip_header {
     uint64_t size_bytes, stored_bytes, offset;

@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/stopwatch.h"
 #include "namespace/builder.h"
-#include "namespace/restack.h"
+#include "namespace/overlays.h"
 #include "system/log.h"
 #include "system/notify.h"
 

@@ -1,4 +1,4 @@
-#include "namespace/restack.h"
+#include "namespace/overlays.h"
 
 #include "base/table.h"
 #include "socket/refusals.h"

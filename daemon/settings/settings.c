@@ -2,9 +2,8 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "settings/settings_file.h"
 #include "settings/settings_table.h"
-#include "system/cpu_quota.h"
+#include "system/process.h"
 
 #include <sched.h>
 #include <stdio.h>

@@ -1,6 +1,5 @@
 /* An INI library would not do here: a line may have any length and any ending, an indent means
  * nothing, a value may be quoted, and a key after a heading must not be lost. */
-#include "settings/settings_file.h"
 
 #include "files/text_file.h"
 #include "settings/settings_table.h"

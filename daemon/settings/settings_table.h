@@ -44,4 +44,11 @@ const char *setting_range(const setting *setting, char out[SETTING_RANGE_BYTES])
 /* For any kind but a list. */
 bool setting_differs(const setting *setting, const settings *a, const settings *b);
 
+/* settings_file.c: the configuration file is INI, in UTF-8 or UTF-16, with any line ends. */
+
+enum { SETTINGS_FILE_BYTES = 1 << 20 };
+
+/* Puts the file's values over those in `settings`. A failure names the file and the line. */
+bool settings_file_read(settings *settings, const char *path, error *error);
+
 #endif

@@ -1,4 +1,4 @@
-#include "system/cpu_quota.h"
+#include "system/process.h"
 
 #include "base/array.h"
 

@@ -2,7 +2,7 @@
 #include "src/assets/state/client.h"
 #include "support/client_checks.h"
 #include "support/launch.h"
-#include "system/cpu_quota.h"
+#include "system/process.h"
 
 #include <fcntl.h>
 #include <pty.h>

@@ -1,6 +1,5 @@
 #include "base/array.h"
 #include "base/stopwatch.h"
-#include "settings/settings_file.h"
 #include "settings/settings_table.h"
 #include "support/faults.h"
 #include "support/files.h"
