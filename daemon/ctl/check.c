@@ -1,24 +1,151 @@
-/* `assetctl check`: opens what a daemon with the same options would open, reads every file of its
- * mounts, and reports all that is wrong or odd. */
-#include "ctl/command.h"
+/* `assetctl verify` reads every entry of each pack or directory just as the daemon would.
+ * `assetctl check` does that for the mounts of a daemon with the same options, opens its manifests
+ * too, and reports all that is wrong or odd. */
 #include "ctl/show.h"
-#include "ctl/verify.h"
+#include "files/origin.h"
+#include "files/reader.h"
+#include "files/stored_pixels.h"
 #include "settings/settings.h"
 #include "system/json.h"
 #include "world/manifest.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+enum { ROOM_BYTES = 262144 };
 
 typedef struct check {
     buffer problems, warnings; /* a printable line each */
-    verify_totals totals;
+    bool prints_at_once;       /* then problems are only counted, and not kept */
+    long long printed_count, file_count, size_bytes;
     size_t prefab_count, cell_count;
-    bool strict;
 } check;
 
-static void add_problem(void *check, const char *problem) {
-    buffer_printf(&((struct check *)check)->problems, "%s\n", problem);
+static void add_problem(check *check, const char *problem) {
+    check->printed_count += check->prints_at_once;
+    if (check->prints_at_once)
+        command_complain(COMMAND_FAILED, "%s", problem);
+    else
+        buffer_printf(&check->problems, "%s\n", problem);
+}
+
+static bool has_problems(const check *check) {
+    return check->printed_count > 0 || check->problems.size_bytes > 0;
+}
+
+/* Returns NULL when out of memory. */
+static json_t *list_lines(const buffer *lines) {
+    json_t *list = lines->failed ? NULL : json_array();
+    for (text_line line = {.rest = lines->data}; text_next_line(&line);)
+        append_item(&list, json_stringn(line.start, (size_t)line.size_bytes));
+    return list;
+}
+
+typedef struct reading {
+    check *check;
+    reader *reader;
+    void *room;
+    entry last;
+} reading;
+
+/* Returns the bytes that it read. */
+static long long read_through(reading *reading, const entry *entry, error *error) {
+    long long size_bytes = 0;
+    reader_result result = READER_MORE;
+    reader_start(reading->reader, entry);
+    for (size_t made_bytes; result == READER_MORE; size_bytes += (long long)made_bytes)
+        result = reader_slice(reading->reader, reading->room, ROOM_BYTES, true, &made_bytes, error);
+    reader_stop(reading->reader);
+    if (result != READER_DONE)
+        add_problem(reading->check, error->text);
+    return size_bytes;
+}
+
+static bool read_entry(void *user, const entry *entry, error *error) {
+    reading *reading = user;
+    reading->check->size_bytes += read_through(reading, entry, error);
+    reading->check->file_count++;
+    reading->last = *entry;
+    return true;
+}
+
+/* They are not listed, so any other entry of the pack leads to them. */
+static void read_stored_pixels(reading *reading, error *error) {
+    const origin *origin = reading->last.origin;
+    for (size_t i = 0; origin && i < stored_pixels_count(origin); i++) {
+        char path[sizeof(asset_path) + sizeof(pixels_name)] = {0};
+        entry pixels;
+        pixels_key_to_name(stored_pixels_at(&reading->last, i, &pixels),
+                           path + origin->prefix_bytes);
+        pixels.path = path;
+        read_through(reading, &pixels, error);
+    }
+}
+
+/* Reads every entry of a catalog's one mount. */
+static void read_mount(check *check, const catalog *catalog) {
+    reading reading = {check, reader_create(), malloc(ROOM_BYTES), {0}};
+    error error;
+    if (!reading.reader || !reading.room)
+        add_problem(check, "out of memory");
+    else if (catalog_match(&(lookup){.catalog = catalog}, "**", false, read_entry, &reading,
+                           &error))
+        read_stored_pixels(&reading, &error);
+    else
+        add_problem(check, error.text);
+    reader_destroy(reading.reader);
+    free(reading.room);
+}
+
+static void verify_path(check *check, const char *path) {
+    error error;
+    catalog *catalog = catalog_create(NULL);
+    if ((catalog ? catalog_mount(catalog, path, NULL, NULL, &error) : fail_no_memory(&error)) &&
+        (catalog_mount_count(catalog) == 1 ||
+         FAIL(&error, ASSETD_INVALID, "%s: has several matches; let the shell expand it", path))) {
+        text_line line = {.rest = catalog_mount_info(catalog, 0).left_out};
+        while (text_next_line(&line)) {
+            error_set(&error, ASSETD_INVALID, "%.*s", line.size_bytes, line.start);
+            add_problem(check, error.text);
+        }
+        read_mount(check, catalog);
+    } else {
+        add_problem(check, error.text);
+    }
+    catalog_destroy(catalog);
+}
+
+static void print_summary(const check *check, const char *path) {
+    if (!has_problems(check))
+        printf("%s: ok, %s, %s\n", show_text(path).text, show_count(check->file_count, "file").text,
+               show_bytes(check->size_bytes).text);
+    else
+        printf("%s: FAILED, %s\n", show_text(path).text,
+               show_count(check->printed_count, "problem").text);
+    fflush(stdout);
+}
+
+static json_t *describe(const check *check, const char *path) {
+    return json_pack("{s:o, s:b, s:I, s:I, s:o}", "path", show_string(path), "ok",
+                     !has_problems(check), "files", check->file_count, "size_bytes",
+                     check->size_bytes, "problems", list_lines(&check->problems));
+}
+
+int command_verify(command *command) {
+    bool json = command->json;
+    json_t *packs = json ? json_array() : NULL;
+    bool sound = true;
+    for (char **path = command->operands; *path; path++) {
+        check check = {.prints_at_once = !json};
+        verify_path(&check, *path);
+        sound &= !has_problems(&check);
+        if (json)
+            append_item(&packs, describe(&check, *path));
+        else
+            print_summary(&check, *path);
+        buffer_free(&check.problems);
+    }
+    bool shown = !json || show_json(json_pack("{s:b, s:o}", "ok", sound, "packs", packs));
+    return shown && sound ? COMMAND_DONE : COMMAND_FAILED;
 }
 
 /* Each mount is read alone, so that files which a later mount hides are read too. */
@@ -29,7 +156,7 @@ static void check_alone(check *check, const catalog *stack, const catalog_option
     if (alone ? catalog_mount(alone, spec, &(mount_placing){.previous = stack}, NULL, &error)
               : fail_no_memory(&error)) {
         buffer_printf(&check->warnings, "%s", catalog_mount_info(alone, 0).left_out);
-        verify_mount(alone, &check->totals, add_problem, check);
+        read_mount(check, alone);
     } else {
         add_problem(check, error.text);
     }
@@ -65,14 +192,6 @@ static void check_content(check *check, const settings *settings) {
     catalog_destroy(catalog);
 }
 
-/* Takes the buffer's lines apart. Returns NULL when out of memory. */
-static json_t *list_lines(buffer *lines) {
-    json_t *list = lines->failed ? NULL : json_array();
-    for (char *line, *rest = lines->data; (line = strsep(&rest, "\n")) && *line;)
-        append_item(&list, json_string(line));
-    return list;
-}
-
 static void print_lines(const json_t *lines) {
     for (size_t i = 0; i < json_array_size(lines); i++)
         fprintf(stderr, "%s\n", json_string_value(json_array_get(lines, i)));
@@ -85,23 +204,22 @@ static void print_words(const check *check, bool ok, const json_t *problems,
     if (json_array_size(problems) > 0)
         printf("FAILED, %s", show_count((long long)json_array_size(problems), "problem").text);
     else
-        printf("%s, %s, %s, %s", ok ? "ok" : "FAILED",
-               show_count(check->totals.file_count, "file").text,
+        printf("%s, %s, %s, %s", ok ? "ok" : "FAILED", show_count(check->file_count, "file").text,
                show_count((long long)check->prefab_count, "prefab").text,
                show_count((long long)check->cell_count, "cell").text);
     printf(", %s\n", show_count((long long)json_array_size(warnings), "warning").text);
 }
 
-static int report(check *check, bool as_json) {
-    bool ok = check->problems.size_bytes == 0 && !(check->strict && check->warnings.size_bytes > 0);
-    json_t *all =
-        json_pack("{s:b, s:I, s:I, s:I, s:I, s:o, s:o}", "ok", ok, "files",
-                  check->totals.file_count, "size_bytes", check->totals.size_bytes, "prefabs",
-                  whole(check->prefab_count), "cells", whole(check->cell_count), "problems",
-                  list_lines(&check->problems), "warnings", list_lines(&check->warnings));
+static int report(const check *check, const command *command) {
+    bool strict = command_option(command, "strict");
+    bool ok = !has_problems(check) && !(strict && check->warnings.size_bytes > 0);
+    json_t *all = json_pack(
+        "{s:b, s:I, s:I, s:I, s:I, s:o, s:o}", "ok", ok, "files", check->file_count, "size_bytes",
+        check->size_bytes, "prefabs", whole(check->prefab_count), "cells", whole(check->cell_count),
+        "problems", list_lines(&check->problems), "warnings", list_lines(&check->warnings));
     if (!all)
         return command_complain(COMMAND_FAILED, "out of memory");
-    if (as_json)
+    if (command->json)
         return show_json(all) && ok ? COMMAND_DONE : COMMAND_FAILED;
     print_words(check, ok, json_object_get(all, "problems"), json_object_get(all, "warnings"));
     json_decref(all);
@@ -119,7 +237,7 @@ int command_check_content(command *command) {
     if (!has_daemon_option(command))
         return command_complain(COMMAND_MISUSED,
                                 "check needs the daemon's options, such as --config FILE");
-    check check = {.strict = command_option(command, "strict")};
+    check check = {0};
     settings settings = {0};
     error error;
     if (settings_read(&settings, command->arguments, &error))
@@ -127,7 +245,7 @@ int command_check_content(command *command) {
     else
         add_problem(&check, error.text);
     int status = settings.wrong_usage ? command_complain(COMMAND_MISUSED, "%s", error.text)
-                                      : report(&check, command->json);
+                                      : report(&check, command);
     settings_free(&settings);
     buffer_free(&check.problems);
     buffer_free(&check.warnings);
