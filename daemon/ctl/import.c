@@ -93,9 +93,7 @@ static bool convert(import *import) {
 
 static void add_json(buffer *out, const char *before, const json_t *json) {
     buffer_printf(out, "%s", before);
-    if (json_dump_callback(json, show_add_part, out,
-                           JSON_ENCODE_ANY | JSON_REAL_PRECISION(TILED_DIGITS)))
-        out->failed = true;
+    show_add_json(out, json, JSON_REAL_PRECISION(TILED_DIGITS));
 }
 
 /* An item a line reads well, and so does the difference between two imports. */

@@ -1,8 +1,8 @@
 /* `assetctl record`: runs a game, and writes what it acquired as a manifest with one load list. */
 #include "base/buffer.h"
 #include "base/table.h"
-#include "ctl/command.h"
 #include "ctl/pack/output.h"
+#include "ctl/show.h"
 #include "files/encoding.h"
 #include "world/manifest/limits.h"
 #include "world/manifest/region.h"
@@ -70,22 +70,18 @@ static bool run_game(char **game, error *error) {
 
 static void add_quoted(buffer *text, const char *before, const char *words, const char *after) {
     json_t *string = json_string(words);
-    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
-    text->failed |= !quoted;
-    buffer_printf(text, "%s%s%s", before, quoted ? quoted : "", after);
-    free(quoted);
+    buffer_printf(text, "%s", before);
+    show_add_json(text, string, 0);
+    buffer_printf(text, "%s", after);
     json_decref(string);
-}
-
-static bool is_same(const void *item, const void *acquire) {
-    return strcmp(item, acquire) == 0;
 }
 
 static void add_acquire(recorder *recorder, const char *acquire) {
     static const char *const openings[] = {"", "{\"image\": ", "{\"sound\": "};
     unsigned form = (unsigned)(acquire[0] - '0');
     uint64_t hash = hash_text(acquire);
-    if (form > FORM_SOUND || !acquire[1] || table_find(&recorder->seen, hash, is_same, acquire))
+    if (form > FORM_SOUND || !acquire[1] ||
+        table_find(&recorder->seen, hash, table_is_text, acquire))
         return;
     size_t count = recorder->seen.count - recorder->left_out;
     char *kept = region_text(&recorder->memory, acquire);

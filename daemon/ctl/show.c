@@ -99,8 +99,13 @@ static bool has_short_numbers(json_t *json) {
     return true;
 }
 
-int show_add_part(const char *part, size_t size_bytes, void *text) {
+static int add_part(const char *part, size_t size_bytes, void *text) {
     return buffer_add(text, part, size_bytes) ? 0 : -1;
+}
+
+void show_add_json(buffer *text, const json_t *json, size_t flags) {
+    if (!json || json_dump_callback(json, add_part, text, JSON_ENCODE_ANY | flags) != 0)
+        text->failed = true;
 }
 
 bool show_json_then(json_t *json, const char *ending) {
@@ -111,8 +116,7 @@ bool show_json_then(json_t *json, const char *ending) {
     size_t flags = (to_terminal ? JSON_ENSURE_ASCII : 0) |
                    (has_short_numbers(json) ? JSON_REAL_PRECISION(DBL_DIG) : 0U);
     buffer text = {0};
-    if (!json || json_dump_callback(json, show_add_part, &text, flags) != 0)
-        text.failed = true;
+    show_add_json(&text, json, flags);
     json_decref(json);
     buffer_add(&text, ending, strlen(ending));
     return show_buffer(&text);

@@ -30,8 +30,8 @@ const char *show_form(const json_t *hold);
 /* A JSON string of any bytes, or NULL when out of memory. */
 json_t *show_string(const char *text);
 
-/* For json_dump_callback: adds to the buffer `text`. */
-int show_add_part(const char *part, size_t size_bytes, void *text);
+/* Adds any value, with jansson's `flags`. NULL makes `text` fail. */
+void show_add_json(buffer *text, const json_t *json, size_t flags);
 
 /* These print to stdout and free what they are given. They complain, and are false, if making it
  * ran out of memory. The JSON takes one line, which show_json_then ends as it is told. */

@@ -1,6 +1,7 @@
 /* `assetctl top`: the status with rates, drawn again each second until q or a signal. */
 #include "base/array.h"
 #include "base/stopwatch.h"
+#include "base/text.h"
 #include "ctl/show.h"
 #include "ctl/status.h"
 
@@ -90,13 +91,10 @@ static bool draw(const json_t *now, const json_t *before) {
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row ? size.ws_row : USUAL_ROWS;
     screen.failed = text.failed;
     buffer_printf(&screen, "\033[H");
-    const char *line = text.failed ? "" : text.data;
-    for (; *line && rows > 1; rows--) {
-        int length = (int)strcspn(line, "\n");
-        buffer_printf(&screen, "\033[K%.*s\n", length, line);
-        line += length + 1;
-    }
-    buffer_printf(&screen, "\033[J%sq quits", *line ? "assetctl status shows the rest; " : "");
+    text_line line = {.rest = text.failed ? "" : text.data};
+    for (; rows > 1 && text_next_line(&line); rows--)
+        buffer_printf(&screen, "\033[K%.*s\n", line.size_bytes, line.start);
+    buffer_printf(&screen, "\033[J%sq quits", *line.rest ? "assetctl status shows the rest; " : "");
     buffer_free(&text);
     return show_buffer(&screen) && fflush(stdout) == 0;
 }

@@ -49,18 +49,12 @@ static json_t *value_json(const assetd_value *value) {
     }
 }
 
-/* The object under `key`, made if need be, or NULL. */
-static json_t *section(json_t *object, const char *key) {
-    if (!json_object_get(object, key))
-        put(object, key, json_object());
-    return json_object_get(object, key);
-}
-
 bool walk_put_value(json_t *object, const assetd_value *value) {
     if (value->kind == ASSETD_VALUE_COMPONENT && !*value->component)
         return true;
-    json_t *fields = *value->component ? section(section(object, "components"), value->component)
-                                       : section(object, "properties");
+    json_t *fields = *value->component
+                         ? object_under(object_under(object, "components"), value->component)
+                         : object_under(object, "properties");
     return fields &&
            (value->kind == ASSETD_VALUE_COMPONENT || put(fields, value->field, value_json(value)));
 }
@@ -116,7 +110,7 @@ bool walk_node_describe(json_t *object, assetd_client *client, assetd_asset cell
         !put(object, "id", show_string(node.id)) ||
         !put(object, "prefab", show_string(node.prefab)) ||
         !put(object, "at", walk_numbers(node.at, node.dimensions ? MIN(node.dimensions, 3) : 2)) ||
-        !section(object, "components"))
+        !object_under(object, "components"))
         return false;
     for (uint32_t i = 0; i < node.value_count; i++) {
         assetd_value value = {0};

@@ -375,6 +375,20 @@ reader_result reader_slice(reader *reader, void *out, size_t room_bytes, bool ma
     return result;
 }
 
+bool entry_read(const entry *entry, void *out, size_t size_bytes, error *error) {
+    reader *reader = reader_create();
+    if (!reader)
+        return fail_no_memory(error);
+    reader_start(reader, entry);
+    bool is_whole = size_bytes == entry->size_bytes;
+    reader_result result = READER_MORE;
+    for (size_t at = 0, made_bytes; result == READER_MORE && (is_whole || at < size_bytes);
+         at += made_bytes)
+        result = reader_slice(reader, (char *)out + at, size_bytes - at, true, &made_bytes, error);
+    reader_destroy(reader);
+    return result != READER_FAILED;
+}
+
 static bool is_on_disk(const entry *entry) {
     return entry->origin->kind != ORIGIN_MEMORY && !entry->flaw;
 }

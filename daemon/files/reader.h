@@ -42,6 +42,9 @@ void reader_fetch(reader *reader);
 /* The same for an entry that no reader has started. */
 void entry_fetch(const entry *entry);
 
+/* Fills `out` from the entry's start, and may block. Only a whole entry is checked by its CRC. */
+bool entry_read(const entry *entry, void *out, size_t size_bytes, error *error);
+
 /* Puts the mount and the path before an error's cause. */
 void entry_place_error(const entry *entry, error *error);
 

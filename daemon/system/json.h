@@ -24,4 +24,11 @@ static inline void append_item(json_t **array, json_t *item) {
     *array = NULL;
 }
 
+/* The object under `key`, made if need be, or NULL. */
+static inline json_t *object_under(json_t *parent, const char *key) {
+    if (!json_object_get(parent, key))
+        json_object_set_new(parent, key, json_object());
+    return json_object_get(parent, key);
+}
+
 #endif

@@ -144,13 +144,9 @@ static bool write_whole(output *output, packed_file *file, const buffer *bytes, 
            output_write(output, bytes->data, bytes->size_bytes, error);
 }
 
-static bool is_same_text(const void *item, const void *key) {
-    return strcmp(item, key) == 0;
-}
-
 static bool write_extra(packer *packer, slot *slot, error *error) {
     const char *path = slot->extra.path;
-    if (!path || table_find(&packer->extra_paths, hash_text(path), is_same_text, path))
+    if (!path || table_find(&packer->extra_paths, hash_text(path), table_is_text, path))
         return true;
     if (!table_add(&packer->extra_paths, hash_text(path), (char *)path))
         return fail_no_memory(error);

@@ -10,19 +10,6 @@
 /* Each thread holds a whole image. This is 16384 pixels square. */
 #define MOST_BYTES ((uint64_t)1 << 30)
 
-/* Fills `out` from the file's start. */
-static bool read_start(const entry *file, uint8_t *out, size_t size_bytes, error *error) {
-    reader *reader = reader_create();
-    if (!reader)
-        return fail_no_memory(error);
-    reader_start(reader, file);
-    reader_result result = READER_MORE;
-    for (size_t at = 0, made_bytes; result == READER_MORE && at < size_bytes; at += made_bytes)
-        result = reader_slice(reader, out + at, size_bytes - at, true, &made_bytes, error);
-    reader_destroy(reader);
-    return result != READER_FAILED;
-}
-
 static bool decode(const uint8_t *bytes, size_t size_bytes, entry *pixels, error *error) {
     media_input input = media_input_of_memory(bytes, size_bytes);
     media_task task = {.input = &input};
@@ -53,7 +40,7 @@ static bool go_without(const entry *file, pixels_warner *warn, const error *erro
 
 bool pixels_of_file(const entry *file, entry *pixels, pixels_warner *warn, error *error) {
     uint8_t head[MEDIA_HEAD_BYTES] = {0};
-    if (!read_start(file, head, (size_t)MIN(sizeof head, file->size_bytes), error))
+    if (!entry_read(file, head, (size_t)MIN(sizeof head, file->size_bytes), error))
         return false;
     if (!png_format.matches(head) || file->size_bytes > MOST_BYTES)
         return true;
@@ -61,7 +48,7 @@ bool pixels_of_file(const entry *file, entry *pixels, pixels_warner *warn, error
     uint8_t *bytes = malloc(size_bytes);
     if (!bytes)
         return fail_no_memory(error);
-    bool done = read_start(file, bytes, size_bytes, error) &&
+    bool done = entry_read(file, bytes, size_bytes, error) &&
                 (decode(bytes, size_bytes, pixels, error) || go_without(file, warn, error));
     free(bytes);
     return done;

@@ -94,20 +94,6 @@ bool file_tree_name(const file_tree *tree, const char *file, asset_path path, er
     return true;
 }
 
-static bool read_entry(const entry *entry, char *bytes, error *error) {
-    reader *reader = reader_create();
-    if (!reader)
-        return fail_no_memory(error);
-    reader_start(reader, entry);
-    reader_result result = READER_MORE;
-    for (size_t done_bytes = 0, made_bytes; result == READER_MORE; done_bytes += made_bytes)
-        result = reader_slice(reader, bytes + done_bytes, (size_t)entry->size_bytes - done_bytes,
-                              true, &made_bytes, error);
-    reader_stop(reader);
-    reader_destroy(reader);
-    return result == READER_DONE;
-}
-
 char *file_tree_read_asset(const file_tree *tree, const char *path, size_t *size_bytes,
                            error *error) {
     lookup lookup = {.catalog = tree->catalog};
@@ -121,7 +107,7 @@ char *file_tree_read_asset(const file_tree *tree, const char *path, size_t *size
     }
     *size_bytes = (size_t)entry.size_bytes;
     char *bytes = calloc(1, *size_bytes + 1);
-    if (bytes ? read_entry(&entry, bytes, error) : fail_no_memory(error))
+    if (bytes ? entry_read(&entry, bytes, *size_bytes, error) : fail_no_memory(error))
         return bytes;
     free(bytes);
     return NULL;

@@ -1,15 +1,14 @@
 #include "world/tiled/importer.h"
 
 #include "base/array.h"
+#include "system/json.h"
 
 #include <string.h>
 
 /* `classes` is an object of objects: by name, and then by use, a pair of members and file. The
  * first definition wins. */
 static void add_class(json_t *classes, const char *name, const char *use, json_t *class) {
-    if (!json_object_get(classes, name))
-        json_object_set_new(classes, name, json_object());
-    json_t *uses = json_object_get(classes, name);
+    json_t *uses = object_under(classes, name);
     if (use && !json_object_get(uses, use))
         json_object_set(uses, use, class);
 }
@@ -25,9 +24,7 @@ static void add_classes(importer *importer, json_t *classes, const char *file, c
         const char *name = member_text(problems, type, "name", PLACE_FILE(file));
         if (!members || !*name)
             continue;
-        json_t *class = json_array();
-        json_array_append(class, members);
-        json_array_append_new(class, json_string_nocheck(file));
+        json_t *class = json_pack("[Oo]", members, json_string_nocheck(file));
         for (size_t j = 0; j < json_array_size(uses); j++)
             add_class(classes, name, json_string_value(json_array_get(uses, j)), class);
         for (size_t j = 0; !uses && j < COUNT_OF(older_uses); j++)

@@ -2,17 +2,16 @@
 #include "world/tiled/map.h"
 
 #include "base/array.h"
-
-#include <string.h>
+#include "world/manifest/expect.h"
 
 /* Some other tools leave the type out. */
 static layer_kind read_kind(tiled_map *map, const map_layer *layer) {
-    static const char *const types[] = {"tilelayer", "objectgroup", "imagelayer", "group"};
+    static const char *const types[] = {"tilelayer", "objectgroup", "imagelayer", "group", NULL};
     const place *place = PLACE_LAYER(map, layer);
     const char *type = json_string_value(json_object_get(layer->json, "type"));
-    for (size_t i = 0; type && i < COUNT_OF(types); i++)
-        if (strcmp(type, types[i]) == 0)
-            return (layer_kind)i;
+    int index = type ? word_index(type, types) : -1;
+    if (index >= 0)
+        return (layer_kind)index;
     if (type) {
         problems_warn(map->problems, place,
                       "the type \"%.40s\" is not known in " TILED_VERSION

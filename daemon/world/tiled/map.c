@@ -31,22 +31,18 @@ static json_t *convert(tiled_map *map) {
     map->grid = grid_read(map->problems, map->root, &map->place);
     map_read_layers(map);
     box bounds = map_bounds(map);
-    json_t *cell = json_object();
-    json_object_set_new(cell, "min", tiled_pair(bounds.min[0], bounds.min[1]));
-    json_object_set_new(cell, "max", tiled_pair(bounds.max[0], bounds.max[1]));
-    json_object_set_new(cell, "needs", map->needs);
-    json_object_set_new(cell, "objects", map_convert_objects(map));
-    return cell;
+    return json_pack("{so so so so}", "min", tiled_pair(bounds.min[0], bounds.min[1]), "max",
+                     tiled_pair(bounds.max[0], bounds.max[1]), "needs", map->needs, "objects",
+                     map_convert_objects(map));
 }
 
 /* A map with a problem gets no layers, which would only repeat the problem as a warning. */
 static bool add_document(tiled_map *map, const char *cell_name) {
     importer *importer = map->importer;
     size_t earlier_problems = map->problems->count;
-    json_t *root = json_object(), *cells = json_object();
+    json_t *cells = json_object();
     json_object_set_new_nocheck(cells, cell_name, convert(map));
-    json_object_set_new(root, "version", json_integer(1));
-    json_object_set_new(root, "cells", cells);
+    json_t *root = json_pack("{si so}", "version", 1, "cells", cells);
     if (map->scratch.failed || importer->memory.failed || map->problems->out_of_memory)
         return problems_no_memory(map->problems);
     document *document = documents_add(importer->documents, map->place.key, root, true);

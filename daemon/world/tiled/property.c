@@ -10,12 +10,6 @@ size_t property_component_bytes(const char *name) {
     return dot && dot[1] ? (size_t)(dot - name) : 0;
 }
 
-static json_t *tagged(const char *key, json_t *value) {
-    json_t *json = json_object();
-    json_object_set_new(json, key, value);
-    return json;
-}
-
 static json_t *refuse(tiled_map *map, const property *property, const place *place,
                       const char *wanted) {
     expect_failed(map->problems, property->value, place, wanted);
@@ -43,7 +37,7 @@ static json_t *whole_value(tiled_map *map, const property *property, const place
         problems_warn(
             map->problems, place,
             "it refers to object %lld, which the map does not have, so it is read as none", whole);
-    return tagged("object", target ? json_string(target->id) : json_null());
+    return json_pack("{so}", "object", target ? json_string(target->id) : json_null());
 }
 
 /* Tiled writes these words in XML, and null in JSON. */
@@ -84,7 +78,7 @@ static json_t *file_value(tiled_map *map, const property *property, const char *
     const char *path = path_beside(&map->scratch, property->file, text);
     const tiled_file *file = importer_name(map->importer, path);
     if (!file || file->asset)
-        return file ? tagged("asset", json_string_nocheck(file->asset)) : NULL;
+        return file ? json_pack("{so}", "asset", json_string_nocheck(file->asset)) : NULL;
     if (is_field) {
         problems_add(map->problems, place, "%s", file->cause);
         return NULL;

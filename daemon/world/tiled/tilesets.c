@@ -2,6 +2,7 @@
 #include "world/tiled/map.h"
 
 #include "base/array.h"
+#include "system/json.h"
 #include "world/manifest/limits.h"
 
 #include <stdio.h>
@@ -30,10 +31,9 @@ static void index_tiles(problems *problems, region *memory, json_t *set, const p
     json_t *tiles = json_object_get(set, "tiles"), *properties;
     const char *id;
     json_object_foreach(json_object_get(set, "tileproperties"), id, properties) {
-        if (!json_object_get(tiles, id))
-            json_object_set_new(tiles, id, json_object());
-        json_object_set(json_object_get(tiles, id), "properties", properties);
-        json_object_set(json_object_get(tiles, id), "propertytypes",
+        json_t *tile = object_under(tiles, id);
+        json_object_set(tile, "properties", properties);
+        json_object_set(tile, "propertytypes",
                         json_object_get(json_object_get(set, "tilepropertytypes"), id));
     }
     json_object_del(set, "tileproperties");
