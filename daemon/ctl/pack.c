@@ -2,7 +2,6 @@
 #include "base/array.h"
 #include "base/stopwatch.h"
 #include "ctl/pack/entries.h"
-#include "ctl/pack/spellings.h"
 #include "ctl/show.h"
 #include "files/encoding.h"
 #include "files/origin.h"
@@ -17,6 +16,14 @@
 /* Above the highest level, zstd only widens its window, which we keep fixed. */
 enum { DEFAULT_LEVEL = 7, HIGHEST_LEVEL = 19 };
 #define PROGRESS_NS (100 * NS_PER_MS)
+
+/* For a file that a later source spells in another case. A daemon that ignores case takes it for
+ * overridden, but in one pack both spellings would stay, and the exact spelling would win. */
+typedef enum case_rule {
+    CASE_UNSTATED, /* such a file is an error */
+    CASE_IGNORED,  /* it is left out */
+    CASE_KEPT      /* it is packed too */
+} case_rule;
 
 typedef struct packing {
     const char *out;
@@ -100,6 +107,12 @@ static bool collect(void *user, const entry *entry, error *error) {
     return true;
 }
 
+/* An entry that is left out loses its path. */
+static void leave_out(entry *entry) {
+    free((char *)entry->path);
+    entry->path = NULL;
+}
+
 /* Equal for whatever lies in the folder. */
 static int compare_to_contents(const void *folder, const void *item) {
     const char *path = ((const entry *)item)->path;
@@ -109,24 +122,82 @@ static int compare_to_contents(const void *folder, const void *item) {
 }
 
 /* Only an empty folder needs an entry of its own. */
-static void drop_implied_folders(packing *packing) {
-    size_t kept = 0;
+static void leave_out_implied_folders(packing *packing) {
     for (size_t i = 0; i < packing->count; i++) {
-        const entry *at = &packing->entries[i];
-        if (at->origin ||
-            !bsearch(at->path, at + 1, packing->count - i - 1, sizeof *at, compare_to_contents))
-            packing->entries[kept++] = *at;
-        else
-            free((char *)at->path);
+        entry *at = &packing->entries[i];
+        if (!at->origin &&
+            bsearch(at->path, at + 1, packing->count - i - 1, sizeof *at, compare_to_contents))
+            leave_out(at);
     }
-    packing->count = kept;
+}
+
+typedef struct spelling {
+    entry *entry;
+    size_t source; /* from the first */
+} spelling;
+
+/* Of the spellings of one name, those from the last source come first. */
+static int compare_spellings(const void *left, const void *right) {
+    const spelling *a = left, *b = right;
+    int order = asset_path_compare_folded(a->entry->path, b->entry->path);
+    return order ? order : (a->source < b->source) - (a->source > b->source);
+}
+
+static size_t list_files(const catalog *catalog, entry *entries, size_t count, spelling *files) {
+    size_t file_count = 0, source = 0;
+    for (entry *at = entries; at < entries + count; at++) {
+        if (!at->origin)
+            continue;
+        while (catalog_mount_info(catalog, source).spec != at->mount)
+            source = (source + 1) % catalog_mount_count(catalog);
+        files[file_count++] = (spelling){at, source};
+    }
+    qsort(files, file_count, sizeof *files, compare_spellings);
+    return file_count;
+}
+
+static bool leave_out_hidden(const spelling *files, size_t count, case_rule rule, error *error) {
+    for (size_t i = 1, winner = 0; i < count; i++) {
+        const entry *won = files[winner].entry;
+        entry *at = files[i].entry;
+        if (asset_path_compare_folded(won->path, at->path) != 0)
+            winner = i;
+        if (files[i].source == files[winner].source)
+            continue;
+        if (rule == CASE_UNSTATED)
+            return FAIL(error, ASSETD_INVALID,
+                        "\"%.300s\" in %.300s and \"%.300s\" in %.300s differ only in case; "
+                        "--ignore-case packs only the later, and --keep-case packs both",
+                        at->path, at->mount, won->path, won->mount);
+        leave_out(at);
+    }
+    return true;
+}
+
+static bool settle_spellings(packing *packing, const catalog *catalog, error *error) {
+    if (packing->case_rule == CASE_KEPT || catalog_mount_count(catalog) < 2)
+        return true;
+    spelling *files = calloc(packing->count + 1, sizeof *files);
+    if (!files)
+        return fail_no_memory(error);
+    size_t count = list_files(catalog, packing->entries, packing->count, files);
+    bool done = leave_out_hidden(files, count, packing->case_rule, error);
+    free(files);
+    return done;
 }
 
 static bool choose_entries(packing *packing, const catalog *catalog, error *error) {
     if (!catalog_match(&(lookup){.catalog = catalog}, "**", true, collect, packing, error))
         return false;
-    drop_implied_folders(packing);
-    return spellings_settle(catalog, packing->case_rule, packing->entries, &packing->count, error);
+    leave_out_implied_folders(packing);
+    if (!settle_spellings(packing, catalog, error))
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < packing->count; i++)
+        if (packing->entries[i].path)
+            packing->entries[kept++] = packing->entries[i];
+    packing->count = kept;
+    return true;
 }
 
 static void show_progress(void *user, size_t done_files, uint64_t done_bytes) {

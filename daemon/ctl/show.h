@@ -43,4 +43,10 @@ bool show_json_then(json_t *json, const char *ending);
 int show_answer(command *command, query_kind kind, const char *argument,
                 void (*describe)(buffer *text, const json_t *answer));
 
+/* status.c: the daemon's status in words, as `status` prints it and `top` draws it. */
+void status_add_totals(buffer *text, const json_t *status);
+
+/* Those that hold the most come first. Each has at most `most_lines` of each kind of detail. */
+void status_add_clients(buffer *text, const json_t *status, size_t most_lines);
+
 #endif

@@ -1,7 +1,5 @@
-#include "ctl/status.h"
-
+/* `assetctl status`: the daemon's status in words. */
 #include "base/array.h"
-#include "ctl/command.h"
 #include "ctl/show.h"
 
 static shown bytes_at(const json_t *object, const char *path) {

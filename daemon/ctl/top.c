@@ -3,7 +3,6 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "ctl/show.h"
-#include "ctl/status.h"
 
 #include <poll.h>
 #include <signal.h>
