@@ -8,23 +8,16 @@
 #include <string.h>
 #include <zstd.h>
 
-typedef struct compiler {
-    tilemap_writer writer;
-    tiled_map *map;
-    problems *problems;
-    uint64_t tile_count;
-} compiler;
-
 static bool has_tiles(const json_t *data) {
     const char *text = json_string_value(data);
     return text ? text[strspn(text, " \t\r\n")] != '\0' : data && !json_is_null(data);
 }
 
 /* `json` is a chunk, or a finite layer. */
-static void add_chunk(compiler *compiler, buffer *chunks, const map_layer *layer,
+static void add_chunk(tilemap_writer *writer, buffer *chunks, const map_layer *layer,
                       const json_t *json, const place *place) {
     static const char *const keys[2][3] = {{"x", "startx", "width"}, {"y", "starty", "height"}};
-    problems *problems = compiler->problems;
+    problems *problems = writer->map->problems;
     tilemap_chunk chunk = {0};
     for (int axis = 0; axis < 2; axis++) {
         double at = member_number(problems, layer->json, keys[axis][0], 0, place) +
@@ -32,23 +25,23 @@ static void add_chunk(compiler *compiler, buffer *chunks, const map_layer *layer
         chunk.at[axis] = (int32_t)fmax(-1e9, fmin(at, 1e9));
         chunk.size[axis] = json_object_get(json, keys[axis][2])
                                ? member_whole(problems, json, keys[axis][2], place)
-                               : (uint32_t)compiler->map->grid.count[axis];
+                               : (uint32_t)writer->map->grid.count[axis];
     }
     uint64_t count = (uint64_t)chunk.size[0] * chunk.size[1];
-    if (count > TILED_MAX_TILES - compiler->tile_count) {
+    if (count > TILED_MAX_TILES - writer->tile_count) {
         problems_add(problems, place,
                      "its tiles are left out: the map passes the limit of %d tiles",
                      TILED_MAX_TILES);
         return;
     }
-    compiler->tile_count += count;
+    writer->tile_count += count;
     const char *encoding = member_text(problems, layer->json, "encoding", place);
     const char *compression = member_text(problems, layer->json, "compression", place);
     error error;
     uint32_t *ids = tile_data_decode(json_object_get(json, "data"), encoding, compression,
                                      (size_t)count, &error);
     if (ids) {
-        chunk.tiles_at = append_aligned(&compiler->writer.data.bytes, ids, (size_t)count * 4, 8);
+        chunk.tiles_at = append_aligned(&writer->data.bytes, ids, (size_t)count * 4, 8);
         buffer_add(chunks, &chunk, sizeof chunk);
     } else if (error.status == ASSETD_NO_MEMORY) {
         problems_no_memory(problems);
@@ -58,16 +51,17 @@ static void add_chunk(compiler *compiler, buffer *chunks, const map_layer *layer
     free(ids);
 }
 
-static tilemap_array add_chunks(compiler *compiler, const map_layer *layer, const place *place) {
+static tilemap_array add_chunks(tilemap_writer *writer, const map_layer *layer,
+                                const place *place) {
     buffer chunks = {0};
     if (layer->kind == LAYER_TILES && has_tiles(json_object_get(layer->json, "data")))
-        add_chunk(compiler, &chunks, layer, layer->json, place);
+        add_chunk(writer, &chunks, layer, layer->json, place);
     const json_t *list = json_object_get(layer->json, "chunks");
     for (size_t i = 0; layer->kind == LAYER_TILES && i < json_array_size(list); i++)
         if (has_tiles(json_object_get(json_array_get(list, i), "data")))
-            add_chunk(compiler, &chunks, layer, json_array_get(list, i),
+            add_chunk(writer, &chunks, layer, json_array_get(list, i),
                       PLACE_ITEM(PLACE_KEY(place, "chunks"), i));
-    return writer_add_array(&compiler->writer, &chunks, sizeof(tilemap_chunk));
+    return writer_add_array(writer, &chunks, sizeof(tilemap_chunk));
 }
 
 static uint32_t multiply_colors(uint32_t a, uint32_t b) {
@@ -91,11 +85,10 @@ static void read_look(problems *problems, const json_t *json, const tilemap_laye
     out->draw_in_order = (uint8_t)member_word(problems, json, "draworder", orders, place);
 }
 
-static tilemap_layer compile_layer(compiler *compiler, const map_layer *layer,
+static tilemap_layer compile_layer(tilemap_writer *writer, const map_layer *layer,
                                    const tilemap_layer *group) {
-    tilemap_writer *writer = &compiler->writer;
-    problems *problems = compiler->problems;
-    const tiled_map *map = compiler->map;
+    problems *problems = writer->map->problems;
+    const tiled_map *map = writer->map;
     const place *place = PLACE_LAYER(map, layer);
     tilemap_layer out = {.at = {layer->at[0], layer->at[1]},
                          .id = member_whole(problems, layer->json, "id", place),
@@ -111,7 +104,7 @@ static tilemap_layer compile_layer(compiler *compiler, const map_layer *layer,
     out.blend_mode_at = intern_text(&writer->data, *mode ? mode : "normal");
     read_look(problems, layer->json, group, &out, place);
     out.image = writer_add_image(writer, layer->json, map->place.key, place);
-    out.chunks = add_chunks(compiler, layer, place);
+    out.chunks = add_chunks(writer, layer, place);
     property_owner owner = {.place = place,
                             .sources = {{layer->json, map->place.key}},
                             .class = classes_find(map->classes, class_name, "layer")};
@@ -119,43 +112,40 @@ static tilemap_layer compile_layer(compiler *compiler, const map_layer *layer,
     return out;
 }
 
-static tilemap_array add_layers(compiler *compiler) {
+static tilemap_array add_layers(tilemap_writer *writer) {
     static const tilemap_layer top = {.parallax = {1, 1}, .opacity = 1, .tint_color = UINT32_MAX};
-    const tiled_map *map = compiler->map;
+    const tiled_map *map = writer->map;
     buffer items = {0};
     for (size_t i = 0; i < map->layer_count && !items.failed; i++) {
         const map_layer *layer = &map->layers[i];
         const tilemap_layer *done = (const void *)items.data;
-        tilemap_layer out = compile_layer(compiler, layer,
-                                          done && layer->parent >= 0 ? &done[layer->parent] : &top);
+        tilemap_layer out =
+            compile_layer(writer, layer, done && layer->parent >= 0 ? &done[layer->parent] : &top);
         buffer_add(&items, &out, sizeof out);
     }
-    return writer_add_array(&compiler->writer, &items, sizeof(tilemap_layer));
+    return writer_add_array(writer, &items, sizeof(tilemap_layer));
 }
 
-static tilemap_array add_tilesets(compiler *compiler) {
-    tiled_map *map = compiler->map;
+static tilemap_array add_tilesets(tilemap_writer *writer) {
+    tiled_map *map = writer->map;
     buffer sections = {0};
     for (size_t i = 0; i < map->tileset_count && !sections.failed; i++) {
         const compiled_tileset *set = tileset_compile(map, &map->tilesets[i]);
         sections.failed |= !set;
         if (!set)
             break;
-        tilemap_section section = {
-            map->tilesets[i].first_gid,
-            intern_bytes(&compiler->writer.data, set->bytes, set->size_bytes, 8)};
+        tilemap_section section = {map->tilesets[i].first_gid,
+                                   intern_bytes(&writer->data, set->bytes, set->size_bytes, 8)};
         buffer_add(&sections, &section, sizeof section);
-        region *before = source_use_region(&map->importer->memory);
-        json_object_update(compiler->writer.needs, set->needs);
-        source_use_region(before);
+        json_object_update(writer->needs, set->needs);
     }
-    return writer_add_array(&compiler->writer, &sections, sizeof(tilemap_section));
+    return writer_add_array(writer, &sections, sizeof(tilemap_section));
 }
 
-static bool write_map(compiler *compiler) {
+static bool write_map(tilemap_writer *writer) {
     static const char *const orders[] = {"right-down", "right-up", "left-down", "left-up", NULL};
-    problems *problems = compiler->problems;
-    const tiled_map *map = compiler->map;
+    problems *problems = writer->map->problems;
+    const tiled_map *map = writer->map;
     const grid *grid = &map->grid;
     const place *place = &map->place;
     tilemap_header header = {.at = {map->origin[0], map->origin[1]},
@@ -172,14 +162,14 @@ static bool write_map(compiler *compiler) {
     header.background_color = member_color(problems, map->root, "backgroundcolor", 0, place);
     header.infinite = member_flag(problems, map->root, "infinite", false, place);
     const char *class_name = member_text(problems, map->root, "class", place);
-    header.class_at = intern_text(&compiler->writer.data, class_name);
+    header.class_at = intern_text(&writer->data, class_name);
     property_owner owner = {.place = place,
                             .sources = {{map->root, place->key}},
                             .class = classes_find(map->classes, class_name, "map")};
-    header.values = writer_add_properties(&compiler->writer, &owner);
-    header.tilesets = add_tilesets(compiler);
-    header.layers = add_layers(compiler);
-    return writer_finish(&compiler->writer, &header, sizeof header);
+    header.values = writer_add_properties(writer, &owner);
+    header.tilesets = add_tilesets(writer);
+    header.layers = add_layers(writer);
+    return writer_finish(writer, &header, sizeof header);
 }
 
 /* The daemon keeps the bytes for as long as it runs, and may never be asked for them, so it keeps
@@ -203,14 +193,13 @@ static bool keep_bytes(const tiled_map *map, const buffer *plain, entry *entry) 
 }
 
 bool tilemap_compile(tiled_map *map, document *document) {
-    compiler compiler = {writer_open(map, sizeof(tilemap_header)), map, map->problems, 0};
     region *before = source_use_region(&map->scratch);
+    tilemap_writer writer = writer_open(map, sizeof(tilemap_header));
     map->problems->only_warns = true;
-    bool ok =
-        write_map(&compiler) && keep_bytes(map, &compiler.writer.data.bytes, &document->tilemap);
+    bool ok = write_map(&writer) && keep_bytes(map, &writer.data.bytes, &document->tilemap);
     map->problems->only_warns = false;
     source_use_region(before);
-    document->tilemap_needs = json_deep_copy(compiler.writer.needs);
-    writer_close(&compiler.writer);
+    document->tilemap_needs = json_deep_copy(writer.needs);
+    writer_close(&writer);
     return ok;
 }

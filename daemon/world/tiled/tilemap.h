@@ -14,7 +14,8 @@ bool tilemap_compile(tiled_map *map, document *document);
 typedef struct tilemap_writer {
     tiled_map *map;
     intern_pool data;
-    json_t *needs; /* its keys are the asset paths in the values; in the importer's memory */
+    json_t *needs; /* its keys are the asset paths in the values; in the region in use */
+    uint64_t tile_count;
 } tilemap_writer;
 
 typedef struct compiled_tileset {

@@ -132,11 +132,14 @@ const compiled_tileset *tileset_compile(tiled_map *map, const tileset *set) {
         return file->compiled;
     region *memory = file ? &map->importer->memory : &map->scratch;
     tilemap_writer writer = writer_open(map, sizeof(tilemap_tileset));
-    compiled_tileset made = {.classes = map->classes, .needs = writer.needs};
+    compiled_tileset made = {.classes = map->classes};
     if (write_tileset(&writer, set)) {
         made.size_bytes = writer.data.bytes.size_bytes;
         made.bytes = region_copy(memory, writer.data.bytes.data, made.size_bytes);
     }
+    region *before = source_use_region(memory);
+    made.needs = json_deep_copy(writer.needs);
+    source_use_region(before);
     writer_close(&writer);
     const compiled_tileset *kept = made.bytes ? region_copy(memory, &made, sizeof made) : NULL;
     if (file)

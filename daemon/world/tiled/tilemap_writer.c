@@ -8,9 +8,7 @@
 #include <string.h>
 
 tilemap_writer writer_open(tiled_map *map, size_t header_bytes) {
-    region *before = source_use_region(&map->importer->memory);
     tilemap_writer writer = {.map = map, .needs = json_object()};
-    source_use_region(before);
     for (size_t i = 0; i < header_bytes; i += sizeof(uint64_t))
         buffer_add(&writer.data.bytes, &(uint64_t){0}, sizeof(uint64_t));
     return writer;
@@ -40,9 +38,7 @@ tilemap_array writer_add_array(tilemap_writer *writer, buffer *items, size_t ite
 }
 
 static blueprint_value asset_value(tilemap_writer *writer, const char *path) {
-    region *before = source_use_region(&writer->map->importer->memory);
     json_object_set_nocheck(writer->needs, path, json_true());
-    source_use_region(before);
     return (blueprint_value){.kind = ASSETD_VALUE_ASSET,
                              .data_at = intern_text(&writer->data, path)};
 }
