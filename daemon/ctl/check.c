@@ -186,8 +186,8 @@ static void check_content(check *check, const settings *settings) {
     manifest *manifest =
         manifest_check((const char *const *)settings->manifests.items, settings->manifests.count,
                        catalog, &check->problems, &check->warnings);
-    check->prefab_count = manifest ? manifest_prefab_count(manifest) : 0;
-    check->cell_count = manifest ? manifest_cell_count(manifest) : 0;
+    check->prefab_count = manifest ? manifest->prefab_count : 0;
+    check->cell_count = manifest ? manifest->cell_count : 0;
     manifest_destroy(manifest);
     catalog_destroy(catalog);
 }

@@ -51,9 +51,9 @@ static bool mount_all(snapshot *fresh, const snapshot *old, const settings *sett
 }
 
 static bool follow(watch *watch, snapshot *fresh, error *error) {
-    size_t count;
-    const char *const *files = manifest_files(fresh->manifest, &count);
-    return !watch || watch_follow(watch, fresh->catalog, files, count, error);
+    const manifest *manifest = fresh->manifest;
+    return !watch ||
+           watch_follow(watch, fresh->catalog, manifest->files, manifest->file_count, error);
 }
 
 /* The watch comes first, so that a manifest saved while it is being read is not missed. */

@@ -74,8 +74,8 @@ static catalog *gather(const overlays *overlays, const snapshot *added, buffer *
             continue;
         for (const part *at = each->parts; done && at < each->parts + each->part_count; at++)
             done = !at->mounts || catalog_stack(pool, at->mounts, false);
-        size_t count;
-        const char *const *names = manifest_files(each->manifest, &count);
+        size_t count = each->manifest->file_count;
+        const char *const *names = each->manifest->files;
         if (files && count > 0 && snapshot_own_manifests(each))
             done = done && buffer_add(files, names, count * sizeof *names);
     }

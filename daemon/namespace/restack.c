@@ -51,7 +51,7 @@ static snapshot *freeze(restacking *job, part *part) {
         frozen->watched = false;
         assetd_status status =
             snapshot_settle_manifests(frozen, job->base, false, job->settings, &problems);
-        version = hash_number(version + manifest_disk_version(frozen->manifest));
+        version = hash_number(version + frozen->manifest->disk_version);
         if (status ? fail_manifests(status, &problems, error) : set_version(part, version, error))
             return frozen;
     }
@@ -144,11 +144,11 @@ static bool share_kept_manifests(const overlays *overlays, snapshot *fresh) {
 /* A client that keeps a version must not get a manifest that has changed on disk since. */
 static bool check_kept_manifests(restacking *job, snapshot *fresh) {
     const manifest *old = job->from->manifest;
-    uint64_t own_version = manifest_own_disk_version(fresh->manifest);
-    bool has_same_base = manifest_disk_version(fresh->manifest) == manifest_disk_version(old);
+    uint64_t own_version = fresh->manifest->own_disk_version;
+    bool has_same_base = fresh->manifest->disk_version == old->disk_version;
     if (has_same_base && adds(job->change, PART_MANIFESTS))
         return set_version(&fresh->parts[fresh->part_count - 1], own_version, &job->error);
-    if (has_same_base && own_version == manifest_own_disk_version(old))
+    if (has_same_base && own_version == old->own_disk_version)
         return true;
     snapshot_share_manifest(fresh, job->from);
     return job->change->kind != CHANGE_ADD ||

@@ -133,12 +133,12 @@ void snapshot_destroy(snapshot *snapshot) {
 }
 
 static bool index_cells(const manifest *manifest, cell_index *index) {
-    indexed_cell *cells = malloc((manifest_cell_count(manifest) + 1) * sizeof *cells);
+    indexed_cell *cells = malloc((manifest->cell_count + 1) * sizeof *cells);
     if (!cells)
         return false;
     size_t count = 0;
-    for (size_t i = 0; i < manifest_cell_count(manifest); i++) {
-        const manifest_cell *cell = manifest_cell_at(manifest, i);
+    for (size_t i = 0; i < manifest->cell_count; i++) {
+        const manifest_cell *cell = &manifest->cells[i];
         if (cell->dimensions == 0)
             continue;
         cells[count].name = cell->name;

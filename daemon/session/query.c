@@ -71,10 +71,10 @@ static bool add_stat(query *query) {
 }
 
 static bool add_prefabs(query *query, const manifest *manifest) {
-    if (query->lookup.quick && manifest_prefab_count(manifest) > QUICK_PREFABS)
+    if (query->lookup.quick && manifest->prefab_count > QUICK_PREFABS)
         return lookup_give_up(&query->lookup, &query->error);
-    for (size_t i = 0; i < manifest_prefab_count(manifest); i++)
-        if (!add_listed(&query->out, manifest_prefab_name(manifest, i), 0, false, &query->error))
+    for (size_t i = 0; i < manifest->prefab_count; i++)
+        if (!add_listed(&query->out, manifest->prefab_names[i], 0, false, &query->error))
             return false;
     return true;
 }

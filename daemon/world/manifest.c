@@ -63,14 +63,6 @@ manifest *manifest_load_within(const char *const *files, size_t file_count, size
     return manifest;
 }
 
-uint64_t manifest_disk_version(const manifest *manifest) {
-    return manifest->disk_version;
-}
-
-uint64_t manifest_own_disk_version(const manifest *manifest) {
-    return manifest->own_disk_version;
-}
-
 const char *manifest_warnings(const manifest *manifest) {
     return manifest->warnings.data ? manifest->warnings.data : "";
 }

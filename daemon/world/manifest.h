@@ -22,11 +22,6 @@ const char *manifest_warnings(const manifest *manifest);
 manifest *manifest_check(const char *const *files, size_t file_count, const catalog *catalog,
                          buffer *problems, buffer *warnings);
 
-/* Of the bytes that were read from those files, for the daemon's manifests and for a client's own.
- * They are the same in every daemon. */
-uint64_t manifest_disk_version(const manifest *manifest);
-uint64_t manifest_own_disk_version(const manifest *manifest);
-
 /* Whether a file that was read from the mounts differs in `catalog`, or a map has come or gone in
  * the folder of a world that finds its maps by a pattern. It may wait for the disk. */
 bool manifest_is_stale(const manifest *manifest, const catalog *catalog);

@@ -205,10 +205,10 @@ const char *manifests_describe(const loaded *loaded, lease_kind kind, const char
 }
 
 void manifests_check(const loaded *loaded) {
-    for (size_t i = 0; i < manifest_prefab_count(required(loaded)); i++)
-        manifests_blueprint(loaded, LEASE_PREFAB, manifest_prefab_name(loaded->manifest, i), NULL);
-    for (size_t i = 0; i < manifest_cell_count(loaded->manifest); i++)
-        manifests_blueprint(loaded, LEASE_CELL, manifest_cell_at(loaded->manifest, i)->name, NULL);
+    for (size_t i = 0; i < required(loaded)->prefab_count; i++)
+        manifests_blueprint(loaded, LEASE_PREFAB, loaded->manifest->prefab_names[i], NULL);
+    for (size_t i = 0; i < loaded->manifest->cell_count; i++)
+        manifests_blueprint(loaded, LEASE_CELL, loaded->manifest->cells[i].name, NULL);
 }
 
 void manifests_try(catalog *catalog, const char *const *files, size_t file_count) {

@@ -115,7 +115,7 @@ loaded load_map(const char *file, const char *text) {
 
 const char *cell_bounds(const loaded *loaded, size_t index) {
     manifests_check(loaded);
-    const manifest_cell *cell = manifest_cell_at(loaded->manifest, index);
+    const manifest_cell *cell = &loaded->manifest->cells[index];
     return format("%s %g,%g %g,%g", cell->name, cell->min[0], cell->min[1], cell->max[0],
                   cell->max[1]);
 }

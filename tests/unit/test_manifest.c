@@ -113,19 +113,19 @@ TEST(pools_bounds_and_names_are_kept) {
     loaded world = load(WORLD);
     const uint32_t pools[][2] = {{0, 64}, {100, 100}, {8, 9}};
     const char *const names[] = {"axe", "bat", "orc"};
-    ck_assert_uint_eq(manifest_prefab_count(world.manifest), 3);
+    ck_assert_uint_eq(world.manifest->prefab_count, 3);
     for (size_t i = 0; i < 3; i++) {
-        ck_assert_str_eq(manifest_prefab_name(world.manifest, i), names[i]);
+        ck_assert_str_eq(world.manifest->prefab_names[i], names[i]);
         ck_assert_uint_eq(header_of(&world, LEASE_PREFAB, names[i])->pool_warm, pools[i][0]);
         ck_assert_uint_eq(header_of(&world, LEASE_PREFAB, names[i])->pool_max, pools[i][1]);
     }
-    ck_assert_uint_eq(manifest_cell_count(world.manifest), 2);
-    const manifest_cell *camp = manifest_cell_at(world.manifest, 0);
+    ck_assert_uint_eq(world.manifest->cell_count, 2);
+    const manifest_cell *camp = &world.manifest->cells[0];
     ck_assert(camp->dimensions == 2 && camp->max[1] == 64);
     ck_assert(header_of(&world, LEASE_CELL, "camp")->max[0] == 64);
-    ck_assert_uint_eq(manifest_cell_at(world.manifest, 1)->dimensions, 0);
-    size_t count;
-    ck_assert_str_eq(manifest_files(world.manifest, &count)[0], "m.json");
+    ck_assert_uint_eq(world.manifest->cells[1].dimensions, 0);
+    size_t count = world.manifest->file_count;
+    ck_assert_str_eq(world.manifest->files[0], "m.json");
     ck_assert_uint_eq(count, 1);
     manifests_free(&world);
 }

@@ -58,8 +58,8 @@ TEST(a_world_may_have_100000_cells) {
     add("}}");
     loaded world = load("m.json");
     ck_assert_str_eq(manifests_expand(&world, LEASE_CELL, "c99999"), "/cells/c99999 ");
-    ck_assert_uint_eq(manifest_cell_count(world.manifest), 100000);
-    ck_assert(manifest_cell_at(world.manifest, 99999)->max[0] == 100000);
+    ck_assert_uint_eq(world.manifest->cell_count, 100000);
+    ck_assert(world.manifest->cells[99999].max[0] == 100000);
     manifests_free(&world);
 }
 

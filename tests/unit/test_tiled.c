@@ -52,8 +52,8 @@ TEST(every_file_that_was_read_is_listed) {
     enter_scratch();
     write_maps();
     loaded camp = manifests_load("content/maps/camp.tmx", false);
-    size_t count;
-    const char *const *files = manifest_files(camp.manifest, &count);
+    size_t count = camp.manifest->file_count;
+    const char *const *files = camp.manifest->files;
     const char *const expected[] = {"game.tiled-project", "types.xml", "grunt.tj", "units.tsx",
                                     "camp.tmx"};
     ck_assert_uint_eq(count, COUNT_OF(expected));
@@ -175,7 +175,7 @@ TEST(a_world_places_maps_by_name_and_by_pattern) {
     ck_assert_str_eq(cell_bounds(&world, 1), "m_9_9 0,0 64,24");
     ck_assert_str_eq(cell_bounds(&world, 2), "m_-2_0 872,0 936,24");
     ck_assert_str_eq(cell_bounds(&world, 3), "m_0_1 1000,24 1064,48");
-    ck_assert_uint_eq(manifest_cell_count(world.manifest), 4);
+    ck_assert_uint_eq(world.manifest->cell_count, 4);
     REQUIRE_TEXT(manifests_describe(&world, LEASE_CELL, "north/inn"), "#1 at=-499,9 ");
     manifests_free(&world);
 }

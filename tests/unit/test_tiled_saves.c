@@ -239,7 +239,7 @@ TEST(a_world_skips_hidden_files_and_may_be_empty) {
     for (size_t i = 0; i < COUNT_OF(WORLDS); i++) {
         loaded world = load_map("content/w.world", WORLDS[i].text);
         require_warning(&world, WORLDS[i].warning);
-        ck_assert_uint_eq(manifest_cell_count(world.manifest), WORLDS[i].cell_count);
+        ck_assert_uint_eq(world.manifest->cell_count, WORLDS[i].cell_count);
         if (WORLDS[i].cell_count > 0)
             ck_assert_str_eq(cell_bounds(&world, 0), "m_1_0 64,0 128,24");
         write_text(format("content/.m_%zu_5.tmx", i), "an editor's");

@@ -13,10 +13,10 @@ static bool list_names(manifest *manifest, const documents *documents) {
     manifest->files = region_take(&manifest->memory, documents->files.count * sizeof(char *));
     if (!manifest->prefab_names || !manifest->files)
         return false;
-    size_t cursor = 0, count = 0;
+    size_t cursor = 0;
     for (const manifest_node *prefab; (prefab = table_next(prefabs, &cursor));)
-        manifest->prefab_names[count++] = prefab->name;
-    qsort(manifest->prefab_names, count, sizeof(char *), compare_names);
+        manifest->prefab_names[manifest->prefab_count++] = prefab->name;
+    qsort(manifest->prefab_names, manifest->prefab_count, sizeof(char *), compare_names);
     cursor = 0;
     for (const char *file; (file = table_next(&documents->files, &cursor));)
         manifest->files[manifest->file_count++] = region_text(&manifest->memory, file);

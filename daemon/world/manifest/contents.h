@@ -2,10 +2,36 @@
 #ifndef WORLD_MANIFEST_CONTENTS_H
 #define WORLD_MANIFEST_CONTENTS_H
 
+#include "base/buffer.h"
+#include "base/table.h"
 #include "mounts/catalog.h"
 #include "protocol/protocol.h"
+#include "world/manifest/region.h"
 
-typedef struct manifest manifest;
+enum { MANIFEST_NODE_KINDS = LEASE_LOAD_LIST + 1 }; /* no node is a mount */
+
+typedef struct manifest_cell {
+    const char *name;
+    unsigned dimensions; /* 2 or 3, or 0 for a level with no bounds */
+    double min[3], max[3];
+} manifest_cell;
+
+/* Nothing in it changes once it is loaded. */
+typedef struct manifest {
+    const char **prefab_names; /* sorted */
+    manifest_cell *cells;
+    const char **files; /* all that were read from the disk, tilesets and templates too, to watch */
+    size_t prefab_count, cell_count, file_count;
+    /* Of the bytes that were read from those files, for the daemon's manifests and for a client's
+     * own. They are the same in every daemon. */
+    uint64_t disk_version, own_disk_version;
+
+    /* The rest is for world/ alone. */
+    region memory;
+    table manifest_nodes[MANIFEST_NODE_KINDS];
+    struct manifest_input *inputs;
+    buffer warnings;
+} manifest;
 
 void manifest_destroy(manifest *manifest);
 
@@ -23,21 +49,6 @@ bool manifest_expand_with_tilemap(const manifest *manifest, lookup *lookup, cons
 bool manifest_load_list(const manifest *manifest, const char *name, const char **members,
                         size_t *size_bytes, error *error);
 
-/* Prefabs are sorted by name. */
-size_t manifest_prefab_count(const manifest *manifest);
-const char *manifest_prefab_name(const manifest *manifest, size_t index);
-
-typedef struct manifest_cell {
-    const char *name;
-    unsigned dimensions; /* 2 or 3, or 0 for a level with no bounds */
-    double min[3], max[3];
-} manifest_cell;
-
 bool manifest_has_cell(const manifest *manifest, const char *name);
-size_t manifest_cell_count(const manifest *manifest);
-const manifest_cell *manifest_cell_at(const manifest *manifest, size_t index);
-
-/* Every file that was read from the disk, tilesets and templates too, to watch. */
-const char *const *manifest_files(const manifest *manifest, size_t *count);
 
 #endif

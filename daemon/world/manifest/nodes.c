@@ -90,14 +90,6 @@ void manifest_destroy(manifest *manifest) {
     free(manifest);
 }
 
-size_t manifest_prefab_count(const manifest *manifest) {
-    return manifest->manifest_nodes[LEASE_PREFAB].count;
-}
-
-const char *manifest_prefab_name(const manifest *manifest, size_t index) {
-    return manifest->prefab_names[index];
-}
-
 bool manifest_load_list(const manifest *manifest, const char *name, const char **members,
                         size_t *size_bytes, error *error) {
     const manifest_node *found = manifest_nodes_find(manifest, LEASE_LOAD_LIST, name);
@@ -113,17 +105,4 @@ bool manifest_load_list(const manifest *manifest, const char *name, const char *
 
 bool manifest_has_cell(const manifest *manifest, const char *name) {
     return manifest_nodes_find(manifest, LEASE_CELL, name) != NULL;
-}
-
-size_t manifest_cell_count(const manifest *manifest) {
-    return manifest->cell_count;
-}
-
-const manifest_cell *manifest_cell_at(const manifest *manifest, size_t index) {
-    return &manifest->cells[index];
-}
-
-const char *const *manifest_files(const manifest *manifest, size_t *count) {
-    *count = manifest->file_count;
-    return manifest->files;
 }

@@ -2,18 +2,13 @@
 #ifndef WORLD_MANIFEST_NODES_H
 #define WORLD_MANIFEST_NODES_H
 
-#include "base/buffer.h"
-#include "base/table.h"
 #include "world/manifest/contents.h"
-#include "world/manifest/region.h"
 
 /* Manifest nodes that name the same thing share one. */
 typedef struct need {
     const char *text; /* a pattern, or a path as its mount spells it */
     bool is_pattern;
 } need;
-
-enum { MANIFEST_NODE_KINDS = LEASE_LOAD_LIST + 1 }; /* no node is a mount */
 
 /* Something that can be leased by name: an asset that has needs, a group, a prefab, a cell or a
  * load list. */
@@ -30,18 +25,6 @@ typedef struct manifest_node {
     size_t members_bytes;
     struct definition *definition; /* only while loading */
 } manifest_node;
-
-struct manifest {
-    region memory;
-    table manifest_nodes[MANIFEST_NODE_KINDS];
-    const char **prefab_names;
-    manifest_cell *cells;
-    const char **files;
-    struct manifest_input *inputs;
-    buffer warnings;
-    uint64_t disk_version, own_disk_version;
-    size_t cell_count, file_count;
-};
 
 /* "asset", "group", "prefab", "cell" or "load list". */
 const char *manifest_node_kind_name(lease_kind kind);
