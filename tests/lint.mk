@@ -1,5 +1,6 @@
-# `make lint`: clang-format, clang-tidy and shellcheck on everything, and the type check by gcc and
-# clang on the source. ONLY=NAME keeps to the C files whose path holds NAME. `make format` reformats.
+# `make lint`: clang-format, clang-tidy and shellcheck on everything, the type check by gcc and clang
+# on the source, and the order of its folders. ONLY=NAME keeps to the C files whose path holds NAME.
+# `make format` reformats.
 only = $(if $(ONLY),$(foreach file,$(1),$(if $(findstring $(ONLY),$(file)),$(file))),$(1))
 C_FILES := $(call only,$(sort $(shell find client-lib daemon tests -name '*.[ch]')))
 SCRIPTS = $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' .ci client-lib config tests $(wildcard systemd))
@@ -15,6 +16,7 @@ NODES := 25000
 lint: $(LINTED)
 	@clang-format --dry-run --Werror $(C_FILES)
 	@shellcheck $(SCRIPTS)
+	@tests/layers
 	@for header in client-lib/include/*.h; do \
 		gcc -std=c99 -pedantic $(HEADER_CHECK) -x c $$header && \
 		g++ -std=c++11 -pedantic $(HEADER_CHECK) -x c++ $$header || exit 1; done

@@ -25,7 +25,7 @@ void reader_start(reader *reader, const entry *entry);
  * the checksums of zstd's frames too. Call it right after reader_start. */
 void reader_check_frames(reader *reader);
 
-/* Drops the entry, finished or not, and closes any file that was opened for it. */
+/* Drops the entry, finished or not. */
 void reader_stop(reader *reader);
 
 /* Writes up to `room_bytes` of the next bytes to `out`, and never past the entry's size. Slices
