@@ -72,7 +72,7 @@ static uint64_t read_clock(store *store) {
 
 static void step_leases(store *store) {
     uint64_t stop_ns = read_clock(store) + LONG_WORK_NS;
-    while (leases_have_steps(store) && store->now_ns < stop_ns) {
+    while (leases_due_ns(store) <= store->now_ns && store->now_ns < stop_ns) {
         leases_step(store);
         read_clock(store);
     }
@@ -111,7 +111,7 @@ static uint64_t step(void *user) {
     uint64_t dues_ns[] = {worlds_due_ns,
                           connections_due_ns,
                           loader_step(loader),
-                          leases_have_steps(store) ? 0 : NEVER_NS,
+                          leases_due_ns(store),
                           step_watchdog(server, now_ns),
                           step_idle_exit(server, now_ns),
                           arrivals_step(&server->arrivals, now_ns),
@@ -227,7 +227,6 @@ static bool open_parts(server *server, const settings *settings, error *error) {
     origin_close_with(close_in_background);
     clients_init(&server->clients, services->store, services->background, &server->trace);
     changes_init(&server->changes, &server->clients, &server->loop);
-    cells_init_worlds(&server->worlds, services->store);
     sessions_init(&server->sessions, services);
     arrivals_init(&server->arrivals, &server->sessions);
     server->spaces = (spaces){.settings = settings,
@@ -235,9 +234,11 @@ static bool open_parts(server *server, const settings *settings, error *error) {
                               .published = use_snapshot,
                               .user = server};
     services->census_taker = census_taker_create(&server->clients, &server->loop);
-    return (services->census_taker || fail_no_memory(error)) && handle_signals(server, error) &&
-           loader_open(services->loader, &server->loop, error) &&
-           spaces_open(&server->spaces, error);
+    if (!(services->census_taker || fail_no_memory(error)) || !handle_signals(server, error) ||
+        !loader_open(services->loader, &server->loop, error))
+        return false;
+    cells_init_worlds(&server->worlds, services->store);
+    return spaces_open(&server->spaces, error);
 }
 
 server *server_open(settings *settings, int argc, char *const *argv, buffer *problems) {

@@ -126,7 +126,10 @@ typedef struct assetd_request {
     int32_t priority;
     uint32_t deadline_ms; /* from now; 0 is none. A late asset still arrives */
     void *user;           /* comes back in events */
-    uint64_t reserved[4];
+    /* A request that lacks room waits while room can come. With this it fails at once, for code
+     * that has a fallback. */
+    bool no_wait;
+    uint64_t reserved[3];
 } assetd_request;
 
 /* Asks for an asset, and for the assets that a manifest says it needs. Returns a zero handle if an
@@ -156,7 +159,7 @@ assetd_asset assetd_acquire_load_list(assetd_client *client, const char *name,
 /* Ends the request and its views, and cancels what has not loaded. */
 void assetd_release(assetd_client *client, assetd_asset asset);
 
-/* Replaces the priority and the deadline of a request. Its `user` stays. */
+/* Replaces the priority and the deadline of a request. Its `user` and `no_wait` stay. */
 assetd_status assetd_reschedule(assetd_client *client, assetd_asset asset,
                                 const assetd_request *request);
 

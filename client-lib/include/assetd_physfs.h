@@ -119,7 +119,11 @@ static inline assetd_status assetd_physfs_acquire_(assetd_physfs_file_ *file) {
         file->asset = assetd_acquire_range(client, file->path, file->data_offset,
                                            ASSETD_PHYSFS_WINDOW_BYTES_, NULL);
     } else {
-        file->asset = assetd_acquire(client, file->path, NULL);
+        /* If the whole file has no room now, windows are quicker than waiting for some. */
+        assetd_request request;
+        memset(&request, 0, sizeof request);
+        request.no_wait = true;
+        file->asset = assetd_acquire(client, file->path, &request);
     }
     return file->asset.id ? assetd_view(client, file->asset, NULL, NULL)
                           : assetd_last_status(client);

@@ -23,7 +23,7 @@ static const uint16_t body_sizes[MESSAGE_ADOPT + 1] = {
     [MESSAGE_BURST] = BODY(toggle),      [MESSAGE_QUERY] = BODY(query),
     [MESSAGE_POOL] = BODY(pool),         [MESSAGE_WORLD_OPEN] = BODY(world),
     [MESSAGE_WORLD_CLOSE] = BODY(world), [MESSAGE_FOCUS] = BODY(focus),
-    [MESSAGE_LEVEL] = BODY(toggle),      [MESSAGE_WORLD_APPLY] = BODY(settle),
+    [MESSAGE_LEVEL] = BODY(toggle),      [MESSAGE_WORLD_APPLY] = BODY(apply),
     [MESSAGE_COPY] = BODY(copy),         [MESSAGE_WELCOME] = BODY(welcome),
     [MESSAGE_ERROR] = BODY(outcome),     [MESSAGE_PROGRESS] = BODY(progress),
     [MESSAGE_MEMBER] = BODY(place),      [MESSAGE_READY] = BODY(ready),

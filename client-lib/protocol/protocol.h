@@ -56,13 +56,14 @@ typedef enum message_type {
     MESSAGE_WORLD_CLOSE = 9,  /* world. Ends the leases of its cells */
     MESSAGE_FOCUS = 10,       /* focus */
     MESSAGE_LEVEL = 11,       /* toggle, the cell's name */
-    MESSAGE_WORLD_APPLY = 12, /* settle. FOCUS, LEVEL and restored cells take effect here */
+    MESSAGE_WORLD_APPLY = 12, /* apply. FOCUS, LEVEL and restored cells take effect here */
     MESSAGE_DISCARD = 13,     /* no body, with a dead daemon's arena for this one to close */
     /* copy, the name. The client has answered an acquire from what it holds, and the daemon makes
      * the same lease. Only CHANGED ever answers it. It cannot be refused, so a client keeps within
      * `most_leases`, and sends it before it releases `from`. */
     MESSAGE_COPY = 14,
     MESSAGE_WANT_INDEX = 15, /* no body. Answered by one INDEX, perhaps after later answers */
+    MESSAGE_PRESENT = 16,    /* no body. Answers ROLL_CALL */
 
     /* From the daemon. */
     MESSAGE_WELCOME = 64,  /* welcome, with the arena's read-only descriptor. Alone in its packet */
@@ -83,6 +84,10 @@ typedef enum message_type {
      * unmount, before any later message is answered. */
     MESSAGE_COUNTERS = 76,
     MESSAGE_INDEX = 77, /* index. With a size of 0 that generation has none, and no descriptor */
+
+    /* no body. A request of this client waits for room. Its time to give up runs only while the
+     * client sends something now and then, so a game in a debugger loses nothing. */
+    MESSAGE_ROLL_CALL = 78,
 
     /* On a private daemon's control socket, which is its descriptor 3. The daemon ends when that
      * closes. If it cannot start, it sends ERROR there first, once for each cause. */
@@ -112,6 +117,7 @@ enum {
      * CHANGED comes once the name exists with other content. */
     ACQUIRE_FAILED = 32,
     ACQUIRE_STREAMED = 64, /* a range that is read once, so the cache gives it up first */
+    ACQUIRE_NO_WAIT = 128, /* it fails if it cannot have room at once */
     /* For a load list. It fails with ASSETD_NO_ROOM if leases would fill over half of the cap, or
      * with ASSETD_DENIED if it would do so alone. A missing name gets no hint. */
     ACQUIRE_AHEAD = 256,
@@ -229,17 +235,25 @@ typedef struct message {
         struct {
             uint32_t world, grace_ms, lookahead_ms;
             delivery delivery;
+            int32_t priority;
+            uint32_t unused;
         } world;
         struct {
             uint32_t world, id;
             uint32_t removed, unused;
             double at[3], velocity[3], radius, margin;
         } focus;
-        /* The daemon gives back the last `serial` it applied, when the world settles after that,
-         * and when it stops being settled by itself, as at the end of a grace time. */
+        struct {
+            uint32_t world, waited; /* the game is behind a loading screen, until the next apply */
+            uint64_t serial;
+        } apply;
+        /* The daemon gives back the last `serial` it applied, and again whenever the rest changes,
+         * as at the end of a grace time. It follows the READY of each cell that it counts. */
         struct {
             uint32_t world, settled;
             uint64_t serial;
+            double complete_radius;
+            uint32_t wanted_count, loaded_count, left_out_count, unused;
         } settle;
         struct {
             uint64_t id;

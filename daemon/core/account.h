@@ -13,27 +13,51 @@ typedef enum limit {
     LIMIT_KINDS
 } limit;
 
+/* Each blob counts once. */
+typedef struct holding {
+    uint64_t refs, blobs, bytes;
+} holding;
+
+/* One client's leases that wait for room. Only waiting.c changes it. */
+typedef struct waitlist {
+    heap by_rank;
+    list by_age;
+    size_t count;
+    list in_store;
+    uint64_t turn;   /* among the clients whose first waiters are equally urgent */
+    unsigned passed; /* how many more urgent leases have passed its oldest waiter */
+
+    /* Its clock stands still while the client is away, as in a debugger. */
+    uint64_t clock_ns, heard_ns; /* what the clock showed, and when the client was last heard */
+    bool is_called;
+    uint64_t stalled_ns;     /* by that clock, when room last came */
+    uint64_t stalled_serial; /* the store's, at that time */
+    uint64_t ahead_count;    /* of the leases that were loading then, those that still are */
+    bool counts_own;         /* that count is of its own leases alone */
+} waitlist;
+
 typedef struct account {
     const struct lease_resolver *resolver;
     bool unlimited; /* the limits are for clients, and this is the daemon's own */
     lane lane;
     size_t starting_count; /* leases that are resolving or admitting */
-    uint64_t retry_round;  /* rises whenever it may have more room under its limits */
 
-    uint64_t ref_count; /* one for each member of each lease */
+    holding held[TIERS];
     uint64_t twin_refs, missing_refs;
-    /* For each blob with bytes, how many of those refer to it: from real leases, and prefetches. */
-    table charges, prefetch_charges;
-    uint64_t blob_count, held_bytes; /* of those blobs, once each */
+    /* For each blob with bytes, how many references it has: from real leases, from those of them
+     * that are leaving, and from prefetches. */
+    table charges, leaving_charges, prefetch_charges;
     uint64_t own_heap_bytes;
-
     uint64_t refusals; /* for the host to count */
+
+    room room; /* under its quota */
+    waitlist waitlist;
+    heap undelivered; /* least urgent first */
+    list in_loading;
+    size_t leaving_count, overdue_count; /* cells that it must confirm, and should have by now */
 
     size_t prefetch_count; /* with those that hold nothing */
     list prefetch;         /* its leases that can give way, oldest first */
-    struct {
-        uint64_t refs, blobs, bytes;
-    } prefetched; /* what would come free if they all did */
 } account;
 
 void account_init(account *account, const struct lease_resolver *resolver);
@@ -41,19 +65,23 @@ void account_init(account *account, const struct lease_resolver *resolver);
 /* Its leases must have ended. */
 void account_free(account *account);
 
+/* There may be more room now, so what the cap or this account's limits kept out may try again. */
+static inline void account_allow_retries(store *store, account *account) {
+    store->room.retry_round++;
+    account->room.retry_round++;
+}
+
 /* Counts a lease's reference to a member. False is out of memory. */
 bool account_add_ref(account *account, blob *member, bool prefetch);
 void account_drop_ref(account *account, blob *member, bool prefetch);
 
+/* Counts one of its real references as leaving, and as staying again. False is out of memory. */
+bool account_mark_leaving(account *account, blob *member);
+void account_mark_staying(account *account, blob *member);
+
 /* Counts heap that is taken for this client alone, and is then freed. */
 void account_charge(store *store, account *account, uint64_t heap_bytes);
 void account_refund(store *store, account *account, uint64_t heap_bytes);
-
-/* There may be more room now, so what the cap or this account's limits refused may try again. */
-static inline void account_allow_retries(store *store, account *account) {
-    store->counts.retry_round++;
-    account->retry_round++;
-}
 
 /* What was charged, and the records of its blobs, even if it shares them. */
 uint64_t account_heap_bytes(const account *account);
@@ -61,9 +89,12 @@ uint64_t account_heap_bytes(const account *account);
 /* The most that it could hold in the arena: its quota, or else the cap. */
 uint64_t account_most_bytes(const store *store, const account *account);
 
-/* Whether it is past limits.client_bytes or limits.leases. */
-bool account_is_past_quota(const store *store, const account *account, bool with_prefetch);
-bool account_is_past_leases(const store *store, const account *account, bool with_prefetch);
+/* Its quota, or 0 for none; and what counts against that. */
+uint64_t account_quota_bytes(const store *store, const account *account);
+uint64_t account_used_bytes(const store *store, const account *account, tier tier);
+
+bool account_is_past_quota(const store *store, const account *account, tier tier);
+bool account_is_past_leases(const store *store, const account *account, tier tier);
 
 /* How much of the limits on the heap something may use, in halves. */
 typedef enum heap_share {

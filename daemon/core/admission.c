@@ -2,9 +2,13 @@
  * and start their jobs. A small lease does all that at once. Large ones take turns, a step at a
  * time, so that the host can answer its clients in between.
  *
- * Gathering evicts nothing, and shows whether the lease can fit. Only then does anything give way:
- * the client's own prefetch for its limits, and the cache and then all prefetch for the cap. */
+ * Gathering evicts nothing, and shows what room the lease needs. Only once room.c has found that
+ * does anything give way here: the client's own prefetch for its limits, and the cache and then
+ * all prefetch for the cap. */
+#include "base/array.h"
 #include "core/lease_refs.h"
+#include "core/room.h"
+#include "core/waiting.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -13,6 +17,8 @@ enum { GATHER, RESERVE, START, PASSES };
 
 void lease_acquire(store *store, lease *lease) {
     lease_reset(store, lease, 0);
+    if (lease->serial == 0)
+        lease->serial = ++store->serial;
     lease_set_state(lease, LEASE_RESOLVING);
     lease->account->resolver->resolve(lease);
 }
@@ -26,7 +32,10 @@ static bool take_member(store *store, lease *lease, const wanted *wanted, error 
                     wanted->path, wanted->size_bytes, store->allocator.cap_bytes);
     }
     lease_charge(store, lease, strlen(wanted->path) * 2); /* in the host's list, and in its job */
+    uint64_t newest = store->serial;
     blob *blob = store_ref(store, wanted);
+    lease->hit_count += blob && blob->serial <= newest;
+    lease->is_streamed = wanted->is_streamed;
     return (blob && lease_add_ref(store, lease, blob, wanted->path_hash)) || fail_no_memory(error);
 }
 
@@ -34,25 +43,21 @@ static lease *first_of(const list *steps) {
     return list_empty(steps) ? NULL : CONTAINER_OF(steps->next, lease, in_steps);
 }
 
-/* A large admission that has begun holds room that it may yet give up. */
-static const lease *other_admission(const store *store, const lease *lacking) {
-    const lease *large = first_of(&store->admitting);
-    return large && large != lacking && large->steps_done > 0 ? large : NULL;
+/* The newest prefetch is the farthest ahead. These return false if there is none. */
+static bool drop_prefetch(store *store, lease *prefetch) {
+    lease_let_go(store, prefetch);
+    lease_announce(store, prefetch);
+    return true;
 }
 
-/* The newest prefetch is the farthest ahead. These return false if there is none. */
 static bool drop_any_prefetch(store *store) {
-    if (list_empty(&store->prefetch))
-        return false;
-    lease_let_go(store, CONTAINER_OF(store->prefetch.prev, lease, in_waiting));
-    return true;
+    return !list_empty(&store->prefetch) &&
+           drop_prefetch(store, CONTAINER_OF(store->prefetch.prev, lease, in_store_prefetch));
 }
 
 static bool drop_own_prefetch(store *store, account *account) {
-    if (list_empty(&account->prefetch))
-        return false;
-    lease_let_go(store, CONTAINER_OF(account->prefetch.prev, lease, in_prefetch));
-    return true;
+    return !list_empty(&account->prefetch) &&
+           drop_prefetch(store, CONTAINER_OF(account->prefetch.prev, lease, in_prefetch));
 }
 
 limit leases_fit_heap(store *store, account *account) {
@@ -64,30 +69,31 @@ limit leases_fit_heap(store *store, account *account) {
 }
 
 static void fit_own_prefetch(store *store, account *account) {
-    while (!list_empty(&account->prefetch) && (account_is_past_quota(store, account, true) ||
-                                               account_is_past_leases(store, account, true)))
+    while (!list_empty(&account->prefetch) && (account_is_past_quota(store, account, TIER_ANY) ||
+                                               account_is_past_leases(store, account, TIER_ANY)))
         drop_own_prefetch(store, account);
 }
 
-/* A client that is past a quota, which was lowered, can still ask for the blobs that it holds. */
-static limit passed_limit(store *store, const lease *lease, bool has_more_blobs) {
+/* A real lease's quota is for room.c. */
+static limit passed_limit(store *store, const lease *lease) {
     account *account = lease->account;
-    if (account_is_past_leases(store, account, lease->prefetch))
+    if (account_is_past_leases(store, account, lease->prefetch ? TIER_ANY : TIER_REAL))
         return LIMIT_LEASES;
-    if (has_more_blobs && account_is_past_quota(store, account, lease->prefetch))
-        return LIMIT_CLIENT_BYTES;
-    return lease->prefetch ? account_heap_limit(store, account, HEAP_HALF)
-                           : leases_fit_heap(store, account);
+    if (!lease->prefetch)
+        return leases_fit_heap(store, account);
+    return account_is_past_quota(store, account, TIER_ANY)
+               ? LIMIT_CLIENT_BYTES
+               : account_heap_limit(store, account, HEAP_HALF);
 }
 
-static void keep_to_limits(store *store, lease *asking, bool has_more_blobs) {
-    limit passed = passed_limit(store, asking, has_more_blobs);
+static void keep_to_limits(store *store, lease *asking) {
+    limit passed = passed_limit(store, asking);
     if (!passed)
         return;
-    const lease *large = other_admission(store, asking);
+    const lease *large = room_other_admission(store, asking);
     if (large && large->account == asking->account && !asking->prefetch &&
         lease_could_fit(store, asking))
-        lease_put_off(store, asking, &store->parked);
+        room_park(store, asking, passed);
     else
         lease_refuse(store, asking, passed);
 }
@@ -98,64 +104,62 @@ static bool check_ahead(const store *store, const lease *lease, error *error) {
     uint64_t half_bytes = (account_most_bytes(store, account) + 1) / 2;
     if (lease->needed_bytes > half_bytes)
         return FAIL(error, ASSETD_DENIED, "it is too large to load ahead");
-    bool is_shared = lease->refs[lease->ref_count - 1].blob->ref_count > 1;
+    bool is_shared = lease->refs[lease->ref_count - 1].blob->ref_counts[TIER_ANY] > 1;
     return ((is_shared || store->counts.leased_bytes <= store->allocator.cap_bytes / 2) &&
-            (!store->settings.client_bytes || account->held_bytes <= half_bytes)) ||
+            (!store->settings.client_bytes || account->held[TIER_ANY].bytes <= half_bytes)) ||
            FAIL(error, ASSETD_NO_ROOM, "there is no room to load ahead");
 }
 
 static void gather(store *store, lease *lease, size_t index) {
     wanted wanted;
     error error;
-    size_t had_blobs = lease->account->charges.count;
     lease->account->resolver->describe(lease, index, &wanted);
     if (!take_member(store, lease, &wanted, &error) ||
         (lease->is_ahead && !check_ahead(store, lease, &error)))
         lease_fail(store, lease, error.status, error.text);
     else if (!lease->prefetch)
-        keep_to_limits(store, lease, lease->account->charges.count > had_blobs);
+        keep_to_limits(store, lease);
 }
 
-static assetd_status find_place(store *store, const lease *lease, blob *blob) {
-    uint64_t cap_bytes = store->allocator.cap_bytes;
-    if (!footprint_fits(lease->prefetch ? &store->leased : &store->really_leased, cap_bytes))
-        return ASSETD_NO_ROOM;
-    if (lease->prefetch)
-        return store_reserve(store, blob);
-    fit_own_prefetch(store, lease->account);
-    assetd_status status;
-    do
-        status =
-            footprint_fits(&store->leased, cap_bytes) ? store_reserve(store, blob) : ASSETD_NO_ROOM;
-    while (status == ASSETD_NO_ROOM && drop_any_prefetch(store));
-    return status;
-}
-
-static void reserve(store *store, lease *reserving, blob *blob) {
-    assetd_status status = blob->extent ? ASSETD_OK : find_place(store, reserving, blob);
-    if (status == ASSETD_OK)
-        return;
-    bool refused = status == ASSETD_NO_ROOM && !reserving->prefetch;
-    if (refused && lease_could_fit(store, reserving) &&
-        (store->revoked > 0 || store->draining > 0 || other_admission(store, reserving))) {
-        lease_put_off(store, reserving, &store->parked);
-        return;
+/* A prefetch takes only room that nobody holds or waits for. */
+static void check_room(store *store, lease *lease) {
+    if (!lease->prefetch) {
+        if (room_find(store, lease))
+            fit_own_prefetch(store, lease->account);
+    } else if (waiting_ahead_of(store, lease, LIMIT_NONE)) {
+        lease_fail(store, lease, ASSETD_NO_ROOM, NULL);
     }
-    store->counts.refusals += refused;
-    lease_fail(store, reserving, status, NULL);
+}
+
+static assetd_status place(store *store, blob *blob) {
+    bool fits = room_used_bytes(store, NULL, TIER_ANY) <= store->allocator.cap_bytes;
+    return blob->extent ? ASSETD_OK : fits ? store_reserve(store, blob) : ASSETD_NO_ROOM;
+}
+
+static void reserve(store *store, lease *lease, blob *blob) {
+    assetd_status status;
+    while ((status = place(store, blob)) == ASSETD_NO_ROOM && !lease->prefetch)
+        if (!drop_any_prefetch(store) && !room_find_more(store, lease))
+            return;
+    if (status != ASSETD_OK)
+        lease_fail(store, lease, status, NULL);
 }
 
 static void end_admission(store *store, lease *lease) {
-    if (list_linked(&lease->in_steps))
-        list_splice(&store->retrying, &store->parked);
-    list_remove(&lease->in_steps);
+    room_end_admission(store, lease);
     if (lease->prefetch) {
-        list_append(&store->prefetch, &lease->in_waiting);
+        list_append(&store->prefetch, &lease->in_store_prefetch);
         list_append(&lease->account->prefetch, &lease->in_prefetch);
     } else {
         fit_own_prefetch(store, lease->account);
     }
+    store->counts.hits += lease->hit_count;
     lease_set_state(lease, lease->missing_count > 0 ? LEASE_LOADING : LEASE_READY);
+    bool has_waited = waiting_remove(lease);
+    if (lease->state == LEASE_LOADING)
+        room_add_undelivered(store, lease);
+    waiting_note_admitted(store, lease, has_waited);
+    lease->limit = LIMIT_NONE;
     lease_announce(store, lease);
 }
 
@@ -173,7 +177,11 @@ static void admit(store *store, lease *lease, size_t most_steps) {
             lease_drive(store, &lease->refs[index]);
         /* A real lease can take the room between any two steps of a prefetch. */
         if (lease->prefetch && lease->state == LEASE_ADMITTING)
-            keep_to_limits(store, lease, true);
+            keep_to_limits(store, lease);
+        if (lease->steps_done == count && lease->state == LEASE_ADMITTING)
+            check_room(store, lease);
+        else if (lease->steps_done == START * count && lease->state == LEASE_ADMITTING)
+            room_check_placed(store, lease);
     }
     if (lease->state == LEASE_ADMITTING && lease->steps_done == PASSES * count)
         end_admission(store, lease);
@@ -196,7 +204,7 @@ void lease_admit(store *store, lease *lease, size_t member_count) {
         return;
     }
     lease_set_state(lease, LEASE_ADMITTING);
-    keep_to_limits(store, lease, false);
+    keep_to_limits(store, lease);
     if (lease->state != LEASE_ADMITTING)
         return;
     if (member_count <= store->settings.step_items)
@@ -220,7 +228,7 @@ static void rerank(store *store, lease *lease) {
 }
 
 void lease_reschedule(store *store, lease *lease, urgency urgency) {
-    lease->urgency = urgency;
+    room_set_urgency(store, lease, urgency);
     if (lease->state == LEASE_ADMITTING && lease->steps_done > START * lease->member_count)
         lease->steps_done = START * lease->member_count;
     if (lease->state != LEASE_LOADING)
@@ -235,14 +243,14 @@ void leases_begin_draining(store *store) {
 
 void leases_end_draining(store *store) {
     store->draining--;
-    list_splice(&store->retrying, &store->parked);
+    store->room.retry_round++;
 }
 
-/* Retries come first, so that they meet no large admission that has only just begun. */
+/* Waiters come first, so that they meet no large admission that has only just begun. */
 void leases_step(store *store) {
-    list *retried = list_take(&store->retrying);
-    if (retried) {
-        lease_acquire(store, CONTAINER_OF(retried, lease, in_waiting));
+    lease *waiter = waiting_step(store);
+    if (waiter) {
+        lease_admit(store, waiter, waiter->member_count);
         return;
     }
     if (first_of(&store->reranking))
@@ -253,7 +261,7 @@ void leases_step(store *store) {
     }
 }
 
-bool leases_have_steps(const store *store) {
-    return !list_empty(&store->retrying) || !list_empty(&store->reranking) ||
-           !list_empty(&store->admitting);
+uint64_t leases_due_ns(const store *store) {
+    return list_empty(&store->reranking) && list_empty(&store->admitting) ? waiting_due_ns(store)
+                                                                          : 0;
 }

@@ -79,6 +79,10 @@ static double distance_squared(const box *box, const double at[3]) {
     return sum;
 }
 
+double box_distance(const box *box, const double at[3]) {
+    return sqrt(distance_squared(box, at));
+}
+
 /* The node has `count` cells from `first`. Those before the search's cursor are done. */
 static bool descend(descent *descent, size_t node, size_t first, size_t count) {
     cell_search *search = descent->search;
@@ -95,7 +99,7 @@ static bool descend(descent *descent, size_t node, size_t first, size_t count) {
     for (const indexed_cell *cell = descent->index->cells + first; count > 0; count--, cell++) {
         double squared = distance_squared(&cell->box, search->at);
         if (squared <= radius_squared)
-            descent->visit(descent->user, cell->name, sqrt(squared));
+            descent->visit(descent->user, cell, sqrt(squared));
         search->cursor = ++first;
     }
     return true;

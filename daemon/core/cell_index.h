@@ -27,7 +27,10 @@ typedef struct cell_index {
 bool cell_index_build(cell_index *index, indexed_cell *cells, size_t count);
 void cell_index_free(cell_index *index);
 
-typedef void cell_index_visitor(void *user, const char *name, double distance);
+/* To its nearest point, so it is 0 for a point inside. */
+double box_distance(const box *box, const double at[3]);
+
+typedef void cell_index_visitor(void *user, const indexed_cell *cell, double distance);
 
 typedef struct cell_search {
     double at[3], radius;

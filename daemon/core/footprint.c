@@ -32,10 +32,11 @@ void footprint_count(footprint *footprint, uint64_t size_bytes, const extent *pl
         if (last > first)
             pages += count_end(footprint, last, change) + last - first - 1;
     }
+    footprint->blobs += (uint64_t)change;
     footprint->bytes += (uint64_t)change * bytes;
     footprint->pages += (uint64_t)change * pages;
 }
 
-bool footprint_fits(const footprint *footprint, uint64_t cap_bytes) {
-    return MAX(footprint->bytes, footprint->pages * footprint->page_bytes) <= cap_bytes;
+uint64_t footprint_bytes(const footprint *footprint) {
+    return MAX(footprint->bytes, footprint->pages * footprint->page_bytes);
 }

@@ -7,7 +7,7 @@
 
 typedef struct footprint {
     uint64_t page_bytes;
-    uint64_t bytes, pages;
+    uint64_t blobs, bytes, pages;
     uint8_t *ends; /* for each page, how many of the set's extents begin or end there */
 } footprint;
 
@@ -18,6 +18,6 @@ void footprint_free(footprint *footprint);
 /* Adds a blob with a `change` of 1, and removes it with -1. `place` is NULL if it has none yet. */
 void footprint_count(footprint *footprint, uint64_t size_bytes, const extent *place, int change);
 
-bool footprint_fits(const footprint *footprint, uint64_t cap_bytes);
+uint64_t footprint_bytes(const footprint *footprint);
 
 #endif

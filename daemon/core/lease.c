@@ -1,5 +1,8 @@
 #include "core/lease_refs.h"
 
+#include "core/room.h"
+#include "core/waiting.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,14 +78,24 @@ void lease_drive(store *store, const asset_ref *ref) {
         set_driver(store, blob, ref->lease);
 }
 
+static void count_tiers(store *store, const lease *lease, blob *member, int change) {
+    for (tier tier = TIER_REAL; tier < TIERS && !lease->prefetch; tier++)
+        store_count_tier(store, member, tier, change);
+}
+
 bool lease_add_ref(store *store, lease *lease, blob *member, uint64_t path_hash) {
     blob *with_bytes = blob_with_bytes(member);
+    uint64_t had_blobs = lease->account->held[TIER_STAYING].blobs;
     if (!account_add_ref(lease->account, member, lease->prefetch)) {
         store_unref(store, member);
         return false;
     }
-    if (!lease->prefetch)
-        store_count_real(store, member, 1);
+    count_tiers(store, lease, member, 1);
+    /* Even an empty blob takes a byte. */
+    if (with_bytes->ref_counts[lease->prefetch ? TIER_ANY : TIER_STAYING] == 1)
+        lease->new_bytes += member->size_bytes + 1;
+    if (lease->account->held[TIER_STAYING].blobs > had_blobs)
+        lease->new_quota_bytes += member->size_bytes + 1;
 
     asset_ref *ref = &lease->refs[lease->ref_count++];
     *ref = (asset_ref){.blob = member, .lease = lease};
@@ -106,9 +119,31 @@ static void drop_ref(store *store, lease *lease, asset_ref *ref) {
     if (waited_for && waited_for->driver == lease)
         choose_driver(store, waited_for);
     account_drop_ref(lease->account, ref->blob, lease->prefetch);
-    if (!lease->prefetch)
-        store_count_real(store, ref->blob, -1);
+    count_tiers(store, lease, ref->blob, -1);
     store_unref(store, ref->blob);
+}
+
+static void mark_staying(store *store, lease *lease, size_t ref_count) {
+    for (size_t i = 0; i < ref_count; i++) {
+        account_mark_staying(lease->account, lease->refs[i].blob);
+        store_count_tier(store, lease->refs[i].blob, TIER_STAYING, 1);
+    }
+}
+
+bool lease_mark_leaving(store *store, lease *lease) {
+    for (size_t i = 0; i < lease->ref_count && !lease->is_leaving; i++) {
+        if (!account_mark_leaving(lease->account, lease->refs[i].blob)) {
+            mark_staying(store, lease, i);
+            return false;
+        }
+        store_count_tier(store, lease->refs[i].blob, TIER_STAYING, -1);
+    }
+    return lease->is_leaving = true;
+}
+
+void lease_mark_staying(store *store, lease *lease) {
+    mark_staying(store, lease, lease->is_leaving ? lease->ref_count : 0);
+    lease->is_leaving = false;
 }
 
 void lease_charge(store *store, lease *lease, uint64_t heap_bytes) {
@@ -117,37 +152,30 @@ void lease_charge(store *store, lease *lease, uint64_t heap_bytes) {
 }
 
 void lease_let_go(store *store, lease *lease) {
+    lease_mark_staying(store, lease);
+    room_drop_undelivered(store, lease);
     for (size_t i = 0; i < lease->ref_count; i++)
         drop_ref(store, lease, &lease->refs[i]);
     if (lease->state == LEASE_LOADING || lease->state == LEASE_READY)
         account_allow_retries(store, lease->account);
     lease->account->missing_refs -= lease->missing_count;
     account_refund(store, lease->account, lease->heap_bytes);
-    /* Others may have been parked for what it had reserved. */
-    if (store->admitting.next == &lease->in_steps)
-        list_splice(&store->retrying, &store->parked);
+    room_end_admission(store, lease);
     free(lease->refs);
     free(lease->cause);
     lease->refs = NULL;
     lease->cause = NULL;
-    lease->member_count = lease->ref_count = lease->missing_count = 0;
+    lease->ref_count = lease->missing_count = 0;
     lease->heap_bytes = 0;
-    lease->limit = LIMIT_NONE;
     lease_set_state(lease, LEASE_IDLE);
-    list_remove(&lease->in_waiting);
+    list_remove(&lease->in_store_prefetch);
     list_remove(&lease->in_prefetch);
-    list_remove(&lease->in_steps);
-}
-
-void lease_put_off(store *store, lease *lease, list *waiting) {
-    lease_let_go(store, lease);
-    list_append(waiting, &lease->in_waiting);
-    lease_announce(store, lease);
 }
 
 bool lease_reset(store *store, lease *lease, size_t member_count) {
     lease_let_go(store, lease);
-    lease->steps_done = 0;
+    lease->steps_done = lease->hit_count = 0;
+    lease->new_bytes = lease->new_quota_bytes = lease->lacking_bytes = 0;
     lease->done_bytes = lease->total_bytes = lease->needed_bytes = 0;
     lease->version = lease->blobs_hash = 0;
     lease->admission = ++store->serial;
@@ -191,6 +219,7 @@ bool lease_could_fit(const store *store, const lease *lease) {
 
 void lease_end(store *store, lease *lease) {
     lease_let_go(store, lease);
+    waiting_remove(lease);
     lease->account->prefetch_count -= lease->prefetch;
     list_remove(&lease->in_events);
 }
@@ -200,6 +229,9 @@ bool lease_shrink(store *store, lease *lease) {
     size_t step_items = store->settings.step_items;
     if (lease->state == LEASE_ADMITTING || lease->ref_count <= step_items)
         return true;
+    /* A lease that is ending must not be made to wait, and start again. */
+    room_drop_undelivered(store, lease);
+    lease_mark_staying(store, lease);
     for (size_t i = 0; i < step_items; i++)
         drop_ref(store, lease, &lease->refs[--lease->ref_count]);
     return false;
@@ -208,18 +240,19 @@ bool lease_shrink(store *store, lease *lease) {
 void lease_fail(store *store, lease *lease, assetd_status status, const char *cause) {
     char *kept = cause ? strdup(cause) : NULL;
     lease_let_go(store, lease);
+    waiting_remove(lease);
     lease_set_state(lease, LEASE_FAILED);
+    lease->limit = LIMIT_NONE;
     lease_charge(store, lease, kept ? strlen(kept) : 0);
     lease->cause = kept;
     lease->status = cause && !kept ? ASSETD_NO_MEMORY : status;
-    lease->refused_round = store->counts.retry_round;
+    lease->refused_round = store->room.retry_round;
     lease_announce(store, lease);
 }
 
 void lease_refuse(store *store, lease *lease, limit limit) {
     lease_fail(store, lease, ASSETD_LIMIT, NULL);
     lease->limit = limit;
-    lease->refused_round = lease->account->retry_round;
 }
 
 void leases_advance_job(store *store, const job *job, uint64_t done_bytes) {
@@ -244,16 +277,17 @@ static void note_resident(store *store, asset_ref *ref) {
         return;
     }
     lease->account->missing_refs--;
-    if (--lease->missing_count == 0 && lease->state == LEASE_LOADING)
+    if (--lease->missing_count == 0 && lease->state == LEASE_LOADING) {
         lease_set_state(lease, LEASE_READY);
+        room_deliver(store, lease);
+    }
     lease_announce(store, lease);
 }
 
 void leases_finish_job(store *store, job *job, job_outcome outcome, const error *failure) {
     blob *blob = job->blob;
-    if (blob->ref_count == 0) {
+    if (blob->ref_counts[TIER_ANY] == 0) {
         store_end_job(store, blob, outcome);
-        list_splice(&store->retrying, &store->parked);
         return;
     }
     if (outcome == JOB_DONE)
@@ -268,7 +302,7 @@ void leases_finish_job(store *store, job *job, job_outcome outcome, const error 
         else if (outcome == JOB_FAILED && ref->blob == blob)
             lease_fail(store, ref->lease, failure->status, failure->text);
         else /* it took the member for a twin, in vain, and so reserved no place for it */
-            lease_put_off(store, ref->lease, &store->retrying);
+            waiting_start_over(store, ref->lease, LIMIT_NONE);
     }
     store_unref(store, blob);
 }

@@ -1,11 +1,14 @@
 /* A client's hold on a set of blobs: an asset with its needs, a group, a prefab or a cell.
  *
- *     IDLE -> RESOLVING -> ADMITTING -> LOADING -> READY        or FAILED, from the middle three
+ *     IDLE -> RESOLVING -> ADMITTING -> LOADING -> READY       or FAILED, from the middle three
+ *                            ^   |         |
+ *                            |   v         | a more urgent lease needs its room
+ *                           WAITING <------'
  *
  * The host resolves the lease's name into members. Admission (admission.c) then takes a reference
- * to each member's blob, and reserves all of the missing bytes before it loads any. So half-loaded
- * sets cannot deadlock, and a set that cannot fit fails at once. Bytes under a lease never move or
- * change. */
+ * to each member's blob, and reserves all of the missing bytes before it loads any. A lease that
+ * waits holds nothing, so sets cannot deadlock. A ready lease is never taken, and the bytes under
+ * it never move or change. */
 #ifndef CORE_LEASE_H
 #define CORE_LEASE_H
 
@@ -16,8 +19,10 @@ typedef struct lease lease;
 typedef struct lease_resolver {
     /* Calls lease_admit or lease_fail, at once or later. */
     void (*resolve)(lease *lease);
-    /* Describes a member, while the lease is being admitted. */
+    /* Describes a member, at any time from lease_admit until the lease is ready or has failed. */
     void (*describe)(lease *lease, size_t index, wanted *wanted);
+    /* Asks the client for a sign of life, which goes to leases_hear. */
+    void (*call)(account *account);
 } lease_resolver;
 
 typedef struct asset_ref {
@@ -27,17 +32,26 @@ typedef struct asset_ref {
 } asset_ref;
 
 typedef enum lease_state {
-    LEASE_IDLE, /* holds nothing: new, waiting to try again, or a prefetch that gave way */
+    LEASE_IDLE, /* holds nothing: new, or a prefetch that gave way */
     LEASE_RESOLVING,
     LEASE_ADMITTING,
+    LEASE_WAITING, /* for room, and holds nothing */
     LEASE_LOADING,
     LEASE_READY,
     LEASE_FAILED /* holds nothing */
 } lease_state;
 
+/* What a lease does when it lacks room. */
+typedef enum patience {
+    PATIENCE_FULL,      /* it waits while room can come */
+    PATIENCE_IF_COMING, /* it waits only for its turn, or for cells that are leaving */
+    PATIENCE_NONE       /* it fails, and since it cannot wait it never gives way either */
+} patience;
+
 struct lease {
     account *account;
     urgency urgency;
+    patience patience;
     bool prefetch; /* it outlasts the cache, and lets go when another lease needs the room */
     bool is_ahead; /* a guess of a load list, which must leave half of the cap to other leases */
     struct cell_state *cell; /* a cell's */
@@ -46,7 +60,8 @@ struct lease {
     asset_ref *refs;
     size_t member_count, ref_count, missing_count;
     size_t steps_done;  /* of its admission, or of its rescheduling */
-    uint64_t admission; /* a serial number */
+    uint64_t serial;    /* of its arrival */
+    uint64_t admission; /* a serial number: of its admission's start, and then of its end */
     uint64_t turn;      /* its place among the large admissions */
     uint64_t done_bytes, total_bytes;
     uint64_t needed_bytes; /* as `total_bytes`, with twins counted once */
@@ -54,18 +69,45 @@ struct lease {
     uint64_t blobs_hash;   /* equal for two leases that have the very same bytes at their paths */
     uint64_t heap_bytes;   /* charged to its account */
 
+    /* What its last admission found. */
+    size_t hit_count;
+    bool is_streamed;
+    uint64_t new_bytes, new_quota_bytes; /* what it adds under the cap, and under its quota */
+    uint64_t lacking_bytes;              /* the same as pages count it, if it lacked room */
+    bool is_undelivered;                 /* it loads, and can give way */
+    bool is_leaving;                     /* so it is not in TIER_STAYING */
+
+    struct {
+        uint64_t since_ns, clock_ns; /* when it began, also by its waitlist's clock */
+        uint64_t aged_ns;            /* the deadline that it got for being passed over, or 0 */
+        uint64_t short_bytes;        /* the least that it has lacked, or 0 before its turn */
+        unsigned start_over_count;
+        uint64_t retry_ns; /* a large lease pauses between its tries */
+    } wait;
+
     assetd_status status;
-    limit limit; /* that refused it */
+    limit limit; /* that refused it, or under which it waits; none is the cap */
     char *cause; /* of a failure. NULL for a limit, NO_ROOM and NO_MEMORY, which the host puts in
                     words */
-    uint64_t refused_round; /* when it failed: its account's for a limit, or else the store's */
-    list in_events, in_waiting, in_prefetch, in_steps;
+    uint64_t refused_round; /* the cap's retry round then, or that of the room it waits for, or 0 */
+    list in_events, in_store_prefetch, in_prefetch, in_steps;
+    list in_waitlist;
+    heap_node by_rank; /* in its waitlist, or among the undelivered */
 };
 
 void lease_init(lease *lease, account *account, urgency urgency);
 
 static inline bool lease_is_starting(const lease *lease) {
     return lease->state == LEASE_RESOLVING || lease->state == LEASE_ADMITTING;
+}
+
+static inline bool lease_is_far(const lease *lease) {
+    return lease->urgency.farness > 0;
+}
+
+/* Its client is in assetd_wait. One that waits for a world returns to confirm cells. */
+static inline bool lease_is_blocked(const lease *lease) {
+    return lease->urgency.waited && !lease->cell;
 }
 
 /* Where a member of a ready lease lies in the arena. */
@@ -114,9 +156,18 @@ bool lease_shrink(store *store, lease *lease);
 void leases_begin_draining(store *store);
 void leases_end_draining(store *store);
 
-/* Does one step of admitting, rescheduling and retrying. */
+/* Does one step of admitting and rescheduling. The next is due at that time, or at NEVER_NS. */
 void leases_step(store *store);
-bool leases_have_steps(const store *store);
+uint64_t leases_due_ns(const store *store);
+
+/* The client has sent something, so it is not stopped. */
+void leases_hear(const store *store, account *account);
+
+/* The waiter for which the cap's freed room is kept, or NULL. */
+const lease *leases_first_waiter(const store *store);
+
+/* Whether the account has waiters, and has not been heard of late. They then keep no room. */
+bool leases_is_away(const store *store, const account *account);
 
 /* Takes a lease whose progress or state has changed, or returns NULL. */
 lease *leases_next_event(store *store);

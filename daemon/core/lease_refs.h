@@ -1,4 +1,6 @@
-/* What lease.c does for admission.c: a lease's references, and the jobs that they wait for. */
+/* What lease.c does for the rest of the core: a lease's references, and the jobs that they wait
+ * for.
+ */
 #ifndef CORE_LEASE_REFS_H
 #define CORE_LEASE_REFS_H
 
@@ -7,7 +9,7 @@
 void lease_set_state(lease *lease, lease_state state);
 void lease_announce(store *store, lease *lease);
 
-/* Makes the lease idle, with room for that many references. False is out of memory. */
+/* Lets go, and makes room for that many references. False is out of memory. */
 bool lease_reset(store *store, lease *lease, size_t member_count);
 
 /* Takes over one reference to the blob, and charges the account. False is out of memory. */
@@ -20,10 +22,11 @@ void lease_drive(store *store, const asset_ref *ref);
 /* Counts heap that the lease takes until it lets go. */
 void lease_charge(store *store, lease *lease, uint64_t heap_bytes);
 
-/* Drops every reference, and makes the lease idle. */
+/* Drops every reference, and makes the lease idle. It keeps its place if it was waiting. */
 void lease_let_go(store *store, lease *lease);
 
-/* Lets go, and waits in one of the store's lists to be acquired again. */
-void lease_put_off(store *store, lease *lease, list *waiting);
+/* Takes the lease out of TIER_STAYING, or puts it back. False is out of memory. */
+bool lease_mark_leaving(store *store, lease *lease);
+void lease_mark_staying(store *store, lease *lease);
 
 #endif

@@ -18,7 +18,9 @@ int urgency_compare(urgency a, urgency b) {
         return a.waited ? -1 : 1;
     if (a.deadline_ns != b.deadline_ns)
         return a.deadline_ns < b.deadline_ns ? -1 : 1;
-    return (a.priority < b.priority) - (a.priority > b.priority);
+    if (a.priority != b.priority)
+        return a.priority > b.priority ? -1 : 1;
+    return (a.farness > b.farness) - (a.farness < b.farness);
 }
 
 bool job_before(const heap_node *a, const heap_node *b) {

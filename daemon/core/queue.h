@@ -15,6 +15,7 @@ typedef struct urgency {
     bool waited; /* a caller is blocked on it, so it is outside the budget */
     int32_t priority;
     uint64_t deadline_ns; /* or NEVER_NS */
+    uint32_t farness;     /* of a cell that contains no focus; it rises with the distance */
 } urgency;
 
 /* Below zero if `a` comes first. */

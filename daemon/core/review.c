@@ -2,13 +2,11 @@
 
 #include "base/array.h"
 #include "core/cell_state.h"
+#include "core/crowding.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* Cells let go before any asks for memory. The first two passes are for a world that has moved. */
-enum { BETWEEN_REVIEWS, FORGET, SURVEY, UPDATE, ASK, SUM_UP };
 
 /* The path ahead of a focus is covered by circles of its radius, at most this many. */
 enum { MOST_STEPS_AHEAD = 16 };
@@ -17,9 +15,17 @@ enum { MOST_STEPS_AHEAD = 16 };
  * before its turn. */
 enum { AHEAD_SHARE = 4 };
 
-/* Any release may be the room that a refused cell needs. For each such cell the next try waits this
- * long, so that thousands of them cannot keep the host busy. */
-enum { REFUSED_PAUSE_NS = 100000 };
+/* A cell ranks by where its focus is, or will be after this long if that is nearer. It is about the
+ * time that a cell needs to get room and load. */
+#define SOON_NS (100 * NS_PER_MS)
+
+/* To take another cell's room, a cell must be nearer by this share of its distance and of its
+ * focus's margin. So two cells do not take turns. */
+enum { LEAD_SHARE = 8 };
+
+/* Any release may be the room that a refused cell needs. The next review for that waits this long,
+ * and more for each such cell, so that they cannot keep the host busy. */
+enum { RETRY_PAUSE_NS = 2000000, REFUSED_PAUSE_NS = 100000 };
 
 /* What opening or closing a lease counts for, and each member of it. */
 enum { LEASE_WORK = 16, MEMBER_WORK = 8 };
@@ -49,20 +55,18 @@ static bool each_cell(world *world, size_t *work_left, size_t (*visit)(cell_stat
 }
 
 static size_t forget_interest(cell_state *cell) {
-    cell->interest = cell->is_level ? INTEREST_WANTED : INTEREST_NONE;
-    cell->nearness = 0;
-    cell->ahead = false;
+    cell->surveyed = cell_state_least_need(cell->is_level);
     if (cell->phase == CELL_FAILED && cell->world->review.retries_failed)
         cell->phase = CELL_NEW;
-    if (cell->world->review.retries_failed)
-        cell->retry_ns = 0; /* the limits may have changed too */
+    if (cell->world->review.retries_failed) /* the limits may have changed too */
+        cell->retry_ns = cell->refused_round = 0;
     return 1;
 }
 
 typedef struct circle {
     world *world;
-    double radius;
-    double beyond; /* how far along the path ahead, from 0 to 1 */
+    const focus *focus;
+    bool is_ahead;
 } circle;
 
 static bool is_past_heap(const world *world, heap_share share) {
@@ -80,26 +84,38 @@ static bool may_add_cell(world *world, interest found) {
     return is_first;
 }
 
-static void note_cell(void *user, const char *name, double distance) {
+static void note_distance(cell_state *cell, const box *box, const circle *circle, double distance) {
+    const focus *focus = circle->focus;
+    double seconds = (double)MIN(circle->world->lookahead_ns, SOON_NS) / (double)NS_PER_S, soon[3];
+    for (int axis = 0; axis < 3; axis++)
+        soon[axis] = focus->at[axis] + focus->velocity[axis] * seconds;
+    double rank =
+        circle->is_ahead ? box_distance(box, focus->at) : fmin(distance, box_distance(box, soon));
+    if (!circle->is_ahead && distance <= focus->radius)
+        cell->surveyed.distance = MIN(cell->surveyed.distance, distance);
+    if (rank < cell->surveyed.rank) {
+        cell->surveyed.rank = rank;
+        cell->surveyed.lead = (rank + focus->margin) / LEAD_SHARE;
+    }
+}
+
+static void note_cell(void *user, const indexed_cell *indexed, double distance) {
     const circle *circle = user;
-    bool ahead = circle->beyond > 0;
-    interest found = ahead                        ? INTEREST_AHEAD
-                     : distance <= circle->radius ? INTEREST_WANTED
-                                                  : INTEREST_MARGIN;
-    cell_state *cell = cell_state_find(circle->world, name);
+    interest found = circle->is_ahead                    ? INTEREST_AHEAD
+                     : distance <= circle->focus->radius ? INTEREST_WANTED
+                                                         : INTEREST_MARGIN;
+    cell_state *cell = cell_state_find(circle->world, indexed->name);
     if (!cell && !may_add_cell(circle->world, found))
         return;
-    if (!cell && !(cell = cell_state_create(circle->world, name))) {
+    if (!cell && !(cell = cell_state_create(circle->world, indexed->name))) {
         circle->world->review.complete = false;
         return;
     }
-    double nearness = circle->beyond * MOST_STEPS_AHEAD +
-                      (distance < circle->radius ? distance / circle->radius : 1);
-    if (found > cell->interest || (found == cell->interest && nearness < cell->nearness))
-        cell->nearness = nearness;
-    cell->interest = MAX(cell->interest, found);
-    cell->ahead |= ahead;
-    cell->was_level &= ahead;
+    if (!circle->is_ahead || cell->surveyed.interest == INTEREST_NONE)
+        note_distance(cell, &indexed->box, circle, distance);
+    cell->surveyed.interest = MAX(cell->surveyed.interest, found);
+    cell->surveyed.ahead |= circle->is_ahead;
+    cell->was_level &= circle->is_ahead;
 }
 
 static int steps_ahead(const focus *focus, double seconds) {
@@ -119,12 +135,12 @@ static bool survey(world *world, size_t *work_left) {
             return false;
         const focus *focus = &review->focus_points[review->next_focus];
         int step = review->step_ahead, steps = steps_ahead(focus, seconds);
-        circle circle = {world, focus->radius, step ? (double)step / steps : 0};
+        circle circle = {world, focus, step > 0};
         cell_search search = {.radius = focus->radius + (step ? 0 : focus->margin),
                               .cursor = review->search_cursor};
         for (int axis = 0; axis < 3; axis++)
             search.at[axis] =
-                focus->at[axis] + (step ? focus->velocity[axis] * seconds * circle.beyond : 0);
+                focus->at[axis] + (step ? focus->velocity[axis] * seconds * step / steps : 0);
         bool done = cell_index_search(world->index, &search, work_left, note_cell, &circle);
         review->search_cursor = done ? 0 : search.cursor;
         if (!done)
@@ -142,9 +158,12 @@ void review_restart_search(world *world) {
 
 /* Wanted before ahead, then nearest first, then by name, so that the order is certain. */
 static bool asks_before(const cell_state *a, const cell_state *b) {
-    if ((a->interest == INTEREST_WANTED) != (b->interest == INTEREST_WANTED))
-        return a->interest == INTEREST_WANTED;
-    return a->nearness != b->nearness ? a->nearness < b->nearness : strcmp(a->name, b->name) < 0;
+    if ((a->need.interest == INTEREST_WANTED) != (b->need.interest == INTEREST_WANTED))
+        return a->need.interest == INTEREST_WANTED;
+    if (cell_state_is_far(a) != cell_state_is_far(b))
+        return cell_state_is_far(b);
+    return a->need.rank != b->need.rank ? a->need.rank < b->need.rank
+                                        : strcmp(a->name, b->name) < 0;
 }
 
 /* A binary heap, since no call on it takes long. The first removal from base/heap.h's does. */
@@ -173,83 +192,130 @@ static cell_state *take_asking(review *review) {
 }
 
 static bool needs_a_lease(const cell_state *cell) {
-    if (cell->interest != INTEREST_WANTED)
+    if (cell->need.interest != INTEREST_WANTED)
         return cell->phase == CELL_NEW;
     return cell->phase == CELL_NEW || cell->phase == CELL_AHEAD || cell->phase == CELL_REFUSED;
 }
 
 static uint64_t ahead_bytes_of(const cell_state *cell) {
-    bool fetched_ahead = cell && cell->phase == CELL_AHEAD && cell->interest != INTEREST_WANTED;
+    bool fetched_ahead =
+        cell && cell->phase == CELL_AHEAD && cell->need.interest != INTEREST_WANTED;
     return fetched_ahead ? cell->lease->total_bytes : 0;
+}
+
+static bool is_waiting_for_room(const cell_state *cell) {
+    return cell->phase == CELL_LOADING && cell->lease->state == LEASE_WAITING;
 }
 
 static size_t update(cell_state *cell) {
     review *review = &cell->world->review;
     size_t closing_work = lease_work(cell);
-    if (cell->interest != INTEREST_WANTED && !cell_state_review_unwanted(cell, review->moved))
+    cell->need = cell->surveyed;
+    if (cell->need.interest == INTEREST_WANTED)
+        cell_state_review_wanted(cell);
+    else if (!cell_state_review_unwanted(cell, review->moved))
         return closing_work;
     review->ahead_bytes += ahead_bytes_of(cell);
-    if (needs_a_lease(cell))
+    if (needs_a_lease(cell) || is_waiting_for_room(cell))
         review->complete &= add_asking(review, cell);
-    else if (cell->interest == INTEREST_WANTED)
-        cell_state_review_wanted(cell);
     return cell->phase == CELL_LOADING ? closing_work / MEMBER_WORK : 1;
 }
 
-/* After its turn, this means that an allocation failed. */
-static bool has_yet_to_ask(const cell_state *cell) {
-    if (cell->phase == CELL_REFUSED)
-        return cell_state_may_retry(cell);
-    return needs_a_lease(cell);
+/* What this pass does to a cell needs no second review. */
+static bool update_cells(world *world, size_t *work_left) {
+    bool dirty = world->dirty, is_done = each_cell(world, work_left, update);
+    world->dirty = dirty;
+    return is_done;
 }
 
 bool review_is_waiting(const world *world) {
     const cell_state *asked = world->review.asked;
-    return world->review.pass == ASK && asked && asked->lease && lease_is_starting(asked->lease);
+    return world->review.pass == REVIEW_ASK && asked && asked->lease &&
+           (lease_is_starting(asked->lease) || cell_state_is_being_refused(asked));
+}
+
+/* After its turn: whether it keeps the far cells behind it from asking. */
+static bool bars_the_rest(const cell_state *cell) {
+    return cell && cell->need.interest == INTEREST_WANTED &&
+           (is_waiting_for_room(cell) || (needs_a_lease(cell) && !cell->is_oversized));
+}
+
+static bool may_fetch_ahead(const world *world) {
+    return world->review.ahead_bytes <
+               account_most_bytes(world->worlds->store, world->account) / AHEAD_SHARE &&
+           !is_past_heap(world, HEAP_HALF);
+}
+
+static void take_turn(cell_state *cell, size_t *work_left) {
+    review *review = &cell->world->review;
+    uint64_t retry_ns = needs_a_lease(cell) ? cell_state_retry_ns(cell) : NEVER_NS;
+    if (retry_ns > cell->world->worlds->store->now_ns) {
+        review->due_ns = MIN(review->due_ns, retry_ns);
+        return;
+    }
+    cell_state_ask(cell);
+    review->complete &= !needs_a_lease(cell); /* or an allocation has failed */
+    spend(work_left, lease_work(cell));
 }
 
 static bool ask(world *world, size_t *work_left) {
     review *review = &world->review;
-    const store *store = world->worlds->store;
-    while (review->asking_count > 0) {
-        if (*work_left == 0 || review_is_waiting(world))
+    while (!review_is_waiting(world)) {
+        review->is_barred |= bars_the_rest(review->asked);
+        if (review->asking_count == 0)
+            return true;
+        if (*work_left == 0)
             return false;
         review->ahead_bytes += ahead_bytes_of(review->asked);
         /* A refusal takes heap too, until the client reads it. */
         if (review->asked && is_past_heap(world, HEAP_WHOLE))
             return review->lacks_heap = true;
-        review->asked = NULL;
         cell_state *cell = take_asking(review);
+        if ((review->is_barred && cell_state_is_far(cell)) ||
+            (cell->need.interest != INTEREST_WANTED && !may_fetch_ahead(world)))
+            return true;
         spend(work_left, 1);
-        review->asked = cell->phase == CELL_REFUSED ? cell : NULL;
-        if (!needs_a_lease(cell) || (cell->phase == CELL_REFUSED && !review->retries_refused))
-            continue;
-        if (cell->phase == CELL_REFUSED)
-            world->retry_ns = MAX(world->retry_ns, store->now_ns) + REFUSED_PAUSE_NS;
-        if (cell->interest == INTEREST_WANTED)
-            cell_state_review_wanted(cell);
-        else if (review->ahead_bytes < account_most_bytes(store, world->account) / AHEAD_SHARE &&
-                 !is_past_heap(world, HEAP_HALF))
-            cell_state_prefetch(cell);
-        else
-            break;
-        review->asked = cell;
-        review->complete &= !has_yet_to_ask(cell);
-        spend(work_left, lease_work(cell));
+        take_turn(review->asked = cell, work_left);
     }
-    return true;
+    return false;
+}
+
+static bool is_settled(const cell_state *cell) {
+    const review *review = &cell->world->review;
+    if (cell->phase == CELL_LOADING || cell->phase == CELL_LEAVING)
+        return false;
+    if (cell->phase == CELL_ACTIVE)
+        return cell->grace_end_ns == NEVER_NS;
+    return cell->need.interest != INTEREST_WANTED || cell->phase == CELL_REFUSED ||
+           cell->phase == CELL_FAILED || review->is_barred || review->lacks_heap ||
+           cell->retry_ns > cell->world->worlds->store->now_ns;
+}
+
+static void count_wanted(const cell_state *cell) {
+    review *review = &cell->world->review;
+    world_summary *summary = &review->summary;
+    summary->wanted_count++;
+    summary->loaded_count += cell->phase == CELL_ACTIVE;
+    if (cell->phase != CELL_ACTIVE && !cell->is_level)
+        summary->complete_radius = MIN(summary->complete_radius, cell->need.distance);
+    if (!needs_a_lease(cell) && cell->phase != CELL_LEAVING && !is_waiting_for_room(cell))
+        return;
+    summary->left_out_count += !is_waiting_for_room(cell);
+    review->left_out_bytes += cell->lacking_bytes;
+    review->lacks_cap |= cell->lacking_bytes > 0 && !cell->limit;
+    review->unknown_count += cell->lacking_bytes == 0;
 }
 
 static size_t sum_up(cell_state *cell) {
-    world *world = cell->world;
-    review *review = &world->review;
-    review->settled &= cell_state_is_settled(cell) ||
-                       (review->lacks_heap && needs_a_lease(cell) && cell->phase != CELL_REFUSED);
-    review->has_refused |= cell->phase == CELL_REFUSED;
-    review->lacks_room |= cell->phase == CELL_REFUSED && cell->refused_bytes > 0;
-    bool paused = cell->phase == CELL_REFUSED && !review->retries_refused;
-    if (!review->lacks_heap || cell->phase != CELL_REFUSED)
-        review->due_ns = MIN(review->due_ns, paused ? world->retry_ns : cell_state_due_ns(cell));
+    review *review = &cell->world->review;
+    review->summary.settled &= is_settled(cell);
+    review->refused_count += cell->phase == CELL_REFUSED;
+    review->due_ns = MIN(review->due_ns, cell->grace_end_ns);
+    if (cell->phase == CELL_REFUSED && cell->refused_round == 0 &&
+        cell->retry_ns > cell->world->worlds->store->now_ns)
+        review->due_ns = MIN(review->due_ns, cell->retry_ns);
+    if (cell->need.interest == INTEREST_WANTED)
+        count_wanted(cell);
     return 1;
 }
 
@@ -276,20 +342,24 @@ static bool begin(world *world) {
     bool moved = world->moved || world->incomplete;
     *review = (struct review){.moved = moved,
                               .retries_failed = world->content_changed,
-                              .retries_refused = store->now_ns >= world->retry_ns,
                               .complete = true,
-                              .settled = true,
+                              .summary.settled = true,
                               .serial = world->serial,
                               .due_ns = NEVER_NS,
                               .next_cell = world->cells.next};
-    world->refused_round = store->counts.retry_round;
     world->moved = world->dirty = false;
     if (moved && !copy_focus_points(world)) {
         world->incomplete = true;
         world->due_ns = world->retry_ns = store->now_ns + RETRY_NS;
         return false;
     }
-    review->pass = moved ? FORGET : UPDATE;
+    if (moved) {
+        world->widest_radius = 0;
+        for (size_t i = 0; i < world->focus_count; i++)
+            world->widest_radius = MAX(world->widest_radius, world->focus_points[i].radius);
+    }
+    review->summary.complete_radius = world->widest_radius;
+    review->pass = moved ? REVIEW_FORGET : REVIEW_UPDATE;
     world->content_changed = false;
     return true;
 }
@@ -298,9 +368,15 @@ static void end(world *world) {
     worlds *worlds = world->worlds;
     review *review = &world->review;
     world->incomplete = !review->complete || review->lacks_heap;
-    world->settled = review->settled && review->complete;
-    world->has_refused = review->has_refused;
-    world->lacks_room = review->lacks_room;
+    bool may_all_fit = crowding_set_left_out(
+        world, review->left_out_bytes + review->unknown_count * MAX(world->typical_bytes, 1),
+        review->lacks_cap);
+    world->summary = review->summary;
+    world->summary.settled &= review->complete && !(may_all_fit && review->refused_count > 0);
+    world->has_refused = review->refused_count > 0;
+    world->has_told_refusal &= review->summary.left_out_count > 0 || !review->summary.settled;
+    world->retry_ns =
+        worlds->store->now_ns + RETRY_PAUSE_NS + review->refused_count * REFUSED_PAUSE_NS;
     if (review->lacks_heap)
         review->due_ns = MIN(review->due_ns, worlds->store->now_ns + HEAP_RETRY_NS);
     world->due_ns =
@@ -312,13 +388,13 @@ static void end(world *world) {
 
 static bool run_pass(world *world, size_t *work_left) {
     switch (world->review.pass) {
-    case FORGET:
+    case REVIEW_FORGET:
         return each_cell(world, work_left, forget_interest);
-    case SURVEY:
+    case REVIEW_SURVEY:
         return survey(world, work_left);
-    case UPDATE:
-        return each_cell(world, work_left, update);
-    case ASK:
+    case REVIEW_UPDATE:
+        return update_cells(world, work_left);
+    case REVIEW_ASK:
         return ask(world, work_left);
     default:
         return each_cell(world, work_left, sum_up);
@@ -329,13 +405,12 @@ void review_step(world *world, size_t *work_left) {
     review *review = &world->review;
     if (review->pass == BETWEEN_REVIEWS && !begin(world))
         return;
-    /* What the review itself does to a cell needs no second review. */
-    bool dirty = world->dirty;
-    while (review->pass <= SUM_UP && run_pass(world, work_left)) {
+    while (review->pass != REVIEW_ENDED && run_pass(world, work_left)) {
         review->pass++;
         review->next_cell = world->cells.next;
+        if (review->pass == REVIEW_ASK)
+            world->refused_round = world->worlds->store->room.retry_round;
     }
-    world->dirty = dirty;
-    if (review->pass > SUM_UP)
+    if (review->pass == REVIEW_ENDED)
         end(world);
 }

@@ -15,16 +15,17 @@ enum { CACHE_HEAP_SHARE = 4 };
 enum { MOST_CONTESTED = 65536 };
 
 bool store_init(store *store, const store_host *host, uint64_t cap_bytes, uint64_t page_bytes) {
-    *store = (struct store){.host = *host, .reserved.before = job_before};
-    list *lists[] = {&store->cache,     &store->idle_twins, &store->events,   &store->admitting,
-                     &store->reranking, &store->parked,     &store->retrying, &store->prefetch};
+    *store = (struct store){.host = *host, .reserved.before = job_before, .room.retry_round = 1};
+    list *lists[] = {&store->cache,     &store->idle_twins, &store->events,  &store->admitting,
+                     &store->reranking, &store->prefetch,   &store->waiting, &store->loading};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     tick_budget_init(&store->room_budget);
     tick_budget_init(&store->unload_budget);
-    return allocator_init(&store->allocator, cap_bytes, page_bytes) &&
-           footprint_init(&store->leased, &store->allocator) &&
-           footprint_init(&store->really_leased, &store->allocator);
+    bool done = allocator_init(&store->allocator, cap_bytes, page_bytes);
+    for (tier tier = 0; tier < TIERS; tier++)
+        done = done && footprint_init(&store->footprints[tier], &store->allocator);
+    return done;
 }
 
 void store_configure(store *store, const store_settings *settings) {
@@ -115,8 +116,8 @@ void store_free(store *store) {
     table_free(&store->by_key);
     table_free(&store->by_family);
     table_free(&store->contested);
-    footprint_free(&store->leased);
-    footprint_free(&store->really_leased);
+    for (tier tier = 0; tier < TIERS; tier++)
+        footprint_free(&store->footprints[tier]);
     allocator_free(&store->allocator);
 }
 
@@ -138,7 +139,7 @@ static bool join_family(store *store, blob *made, family_kind kind) {
         return true;
     }
     if (leader)
-        (leader->ref_count > 0 ? retire : destroy)(store, leader);
+        (leader->ref_counts[TIER_ANY] > 0 ? retire : destroy)(store, leader);
     return made->leads_family = table_add(&store->by_family, made->family, made);
 }
 
@@ -187,7 +188,7 @@ static blob *create(store *store, const wanted *wanted) {
 blob *store_find(const store *store, const wanted *wanted) {
     blob *pinned =
         wanted->family_kind == FAMILY_PINNED_PATH ? family_leader(store, wanted->family) : NULL;
-    if (pinned && pinned->ref_count > 0 && pinned->state == BLOB_RESIDENT &&
+    if (pinned && pinned->ref_counts[TIER_ANY] > 0 && pinned->state == BLOB_RESIDENT &&
         pinned->generation == wanted->generation)
         return pinned;
     return table_find(&store->by_key, blob_key_hash(&wanted->key), starts_with_blob_key,
@@ -196,14 +197,14 @@ blob *store_find(const store *store, const wanted *wanted) {
 
 static void count_leased(store *store, const blob *blob, int change) {
     store->counts.leased_bytes += (uint64_t)change * blob->size_bytes;
-    footprint_count(&store->leased, blob->size_bytes, blob->extent, change);
+    footprint_count(&store->footprints[TIER_ANY], blob->size_bytes, blob->extent, change);
 }
 
-void store_count_real(store *store, blob *member, int change) {
+void store_count_tier(store *store, blob *member, tier tier, int change) {
     blob *blob = blob_with_bytes(member);
-    blob->real_count += (size_t)change;
-    if (blob->real_count == (change > 0))
-        footprint_count(&store->really_leased, blob->size_bytes, blob->extent, change);
+    blob->ref_counts[tier] += (size_t)change;
+    if (blob->ref_counts[tier] == (change > 0))
+        footprint_count(&store->footprints[tier], blob->size_bytes, blob->extent, change);
 }
 
 uint64_t store_heap_bytes(const store *store) {
@@ -217,14 +218,13 @@ void store_ref_again(store *store, blob *blob) {
     leave_cache(store, blob);
     if (blob->original)
         store_ref_again(store, blob->original);
-    else if (blob->ref_count == 0)
+    else if (blob->ref_counts[TIER_ANY] == 0)
         count_leased(store, blob, 1);
-    blob->ref_count++;
+    blob->ref_counts[TIER_ANY]++;
 }
 
 blob *store_ref(store *store, const wanted *wanted) {
     blob *found = store_find(store, wanted);
-    store->counts.hits += found != NULL;
     if (!found && !(found = create(store, wanted)))
         return NULL;
     /* Another path to the same file says nothing of whether the blob's own path still leads to it.
@@ -268,7 +268,7 @@ static void drop_last_ref(store *store, blob *blob) {
 
 void store_unref(store *store, blob *unused) {
     blob *original = unused->original;
-    if (--unused->ref_count == 0)
+    if (--unused->ref_counts[TIER_ANY] == 0)
         drop_last_ref(store, unused);
     if (original)
         store_unref(store, original);
@@ -295,11 +295,6 @@ static bool place(store *store, extent *extent) {
     return allocator_take(&store->allocator, extent, REACH_ANYWHERE);
 }
 
-static void count_placed(footprint *footprint, const blob *blob) {
-    footprint_count(footprint, blob->size_bytes, NULL, -1);
-    footprint_count(footprint, blob->size_bytes, blob->extent, 1);
-}
-
 assetd_status store_reserve(store *store, blob *blob) {
     extent *extent = malloc(sizeof *extent);
     if (!extent)
@@ -310,17 +305,18 @@ assetd_status store_reserve(store *store, blob *blob) {
         return ASSETD_NO_ROOM;
     }
     blob->extent = extent;
-    count_placed(&store->leased, blob);
-    if (blob->real_count > 0)
-        count_placed(&store->really_leased, blob);
+    for (tier tier = 0; tier < TIERS && blob->ref_counts[tier] > 0; tier++) {
+        footprint_count(&store->footprints[tier], blob->size_bytes, NULL, -1);
+        footprint_count(&store->footprints[tier], blob->size_bytes, extent, 1);
+    }
     return ASSETD_OK;
 }
 
 void store_end_job(store *store, blob *blob, job_outcome outcome) {
     drop_job(store, blob);
-    if (blob->ref_count == 0) {
+    if (blob->ref_counts[TIER_ANY] == 0) {
         store->revoked--;
-        store->counts.retry_round++;
+        store->room.retry_round++;
         destroy(store, blob);
         return;
     }

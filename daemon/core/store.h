@@ -7,9 +7,10 @@
  * Nothing in core/ makes a system call or reads a clock. The host passes the time in and does what
  * is decided, so the same code runs in the daemon and, under a virtual clock, in the simulator.
  *
- * A request goes: admission.c gathers its blobs and reserves their places (store.c); store_step
- * (paging.c) commits the pages and grants the jobs; workers take slices (queue.c); and
- * leases_finish_job (lease.c) makes the lease ready. */
+ * A request goes: admission.c gathers its blobs, finds them room (room.c) or waits for some
+ * (waiting.c), and reserves their places (store.c); store_step (paging.c) commits the pages and
+ * grants the jobs; workers take slices (queue.c); and leases_finish_job (lease.c) makes it ready.
+ */
 #ifndef CORE_STORE_H
 #define CORE_STORE_H
 
@@ -58,6 +59,23 @@ typedef struct wanted {
     const void *source; /* for the host's make_job */
 } wanted;
 
+/* How firmly a lease holds its blobs. Each tier is a part of the one before. */
+typedef enum tier {
+    TIER_ANY,
+    TIER_REAL,    /* it is no prefetch */
+    TIER_STAYING, /* nor is it a cell that is expected to leave soon */
+    TIERS
+} tier;
+
+/* What is known of the room under one limit: the cap, or one client's quota. */
+typedef struct room {
+    uint64_t retry_round; /* rises whenever what lacked room here may get some */
+    uint64_t undelivered_count, undelivered_bytes; /* leases that load, and can give way */
+    uint64_t crowded_ns; /* when it last had to leave a cell out, or 0 if all cells fit */
+    uint64_t left_out_bytes, doubt_bytes; /* what those cells would take, and perhaps more */
+    uint64_t freed_state; /* a hash of its figures when cells last had to keep some free */
+} room;
+
 typedef enum blob_state {
     BLOB_NEW,      /* its job has not been scheduled */
     BLOB_RESERVED, /* it has a place, and waits for other pages to be punched */
@@ -75,9 +93,8 @@ typedef struct blob {
     bool family_is_own; /* its checksum is contested, so its family is only its own path */
     uint64_t size_bytes, version, shape, serial;
     uint64_t family, path_hash, generation;
-    uint64_t last_admission; /* so that a lease counts it once */
-    size_t ref_count;        /* an original's includes those through its twins */
-    size_t real_count;       /* of those, the references that are not a prefetch's */
+    uint64_t last_admission;  /* so that a lease counts it once */
+    size_t ref_counts[TIERS]; /* an original's include those through its twins */
     extent *extent;
     list in_cache;
 
@@ -120,7 +137,6 @@ typedef struct store_counts {
     uint64_t leased_bytes, cached_bytes;
     uint64_t blobs, twins, loading_blobs, loading_bytes;
     uint64_t charged_heap_bytes; /* to all accounts */
-    uint64_t retry_round;        /* rises whenever memory may have come free */
 } store_counts;
 
 typedef struct store {
@@ -131,7 +147,8 @@ typedef struct store {
     store_counts counts;
 
     allocator allocator;
-    footprint leased, really_leased; /* the second leaves out what is only prefetched */
+    footprint footprints[TIERS];
+    room room;
     table by_key, by_family;
     table contested; /* families in which equal checksums were found to hide different bytes */
     list cache;      /* least recently used first */
@@ -146,9 +163,13 @@ typedef struct store {
     list events;    /* have moved on, for the host to read */
     list admitting; /* are too large to admit in one step; only the first has begun */
     list reranking; /* are too large to reschedule in one step */
-    list parked;    /* lack room, which may be about to come free */
-    list retrying;  /* are to be acquired again */
     list prefetch;
+    bool has_parked; /* a lease waits for the end of the admission that has begun */
+
+    /* Lists of accounts. */
+    list waiting, loading;
+
+    struct worlds *worlds; /* whose cells can give way */
     uint64_t admission_steps;
     size_t draining; /* accounts whose leases the host is ending in steps */
 } store;
@@ -169,8 +190,9 @@ void store_ref_again(store *store, blob *blob);
  */
 void store_unref(store *store, blob *blob);
 
-/* Counts one of those references as real, with a `change` of 1, or takes that back with -1. */
-void store_count_real(store *store, blob *member, int change);
+/* Counts one of those references in a higher tier too, with a `change` of 1, or takes that back
+ * with -1. */
+void store_count_tier(store *store, blob *member, tier tier, int change);
 
 /* The heap that all clients take together, with each blob counted once. */
 uint64_t store_heap_bytes(const store *store);

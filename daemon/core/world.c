@@ -2,6 +2,7 @@
 #include "core/cell_state.h"
 
 #include "base/array.h"
+#include "core/crowding.h"
 #include "core/review.h"
 
 #include <stdlib.h>
@@ -12,8 +13,8 @@ enum { WORLD_STEPS = 8, ALL_STEPS = 16 };
 void worlds_init(worlds *worlds, const worlds_host *host, store *store) {
     *worlds = (struct worlds){.host = *host, .store = store};
     list_init(&worlds->all);
-    list_init(&worlds->in_grace);
     list_init(&worlds->leaving);
+    store->worlds = worlds;
 }
 
 void world_use_index(world *world, const cell_index *index) {
@@ -31,6 +32,7 @@ void world_open(world *world, worlds *worlds, account *account, const cell_index
     *world =
         (struct world){.worlds = worlds, .account = account, .index = index, .due_ns = NEVER_NS};
     list_init(&world->cells);
+    crowding_open_world(world);
     list_append(&worlds->all, &world->in_worlds);
     account_charge(worlds->store, account, heap_bytes_of(world));
 }
@@ -38,6 +40,7 @@ void world_open(world *world, worlds *worlds, account *account, const cell_index
 bool world_close_step(world *world) {
     list_remove(&world->in_worlds);
     review_free(&world->review);
+    crowding_set_left_out(world, 0, false);
     size_t work = 0;
     LIST_EACH (link, &world->cells) {
         if (work >= world->worlds->store->settings.step_items)
@@ -86,14 +89,15 @@ bool world_set_level(world *world, const char *name, bool on) {
     cell->was_level = !on;
     world->level_count = on ? world->level_count + 1 : world->level_count - 1;
     if (on)
-        cell->interest = INTEREST_WANTED;
+        cell->need = cell->surveyed = cell_state_least_need(true);
     else if (cell->phase == CELL_NEW && !world->review.pass) /* a review may point to it */
         cell_state_destroy(cell);
     return true;
 }
 
-void world_apply(world *world, uint64_t serial) {
+void world_apply(world *world, uint64_t serial, bool is_waited) {
     world->serial = serial;
+    world->is_waited = is_waited;
     world->moved = true;
 }
 
@@ -102,7 +106,7 @@ bool world_restore(world *world, const char *name, lease *lease, bool leaving) {
     if (!cell)
         return false;
     /* Until the focus points arrive too, nothing is known against it. */
-    cell->interest = INTEREST_MARGIN;
+    cell->need.interest = cell->surveyed.interest = INTEREST_MARGIN;
     cell->phase = CELL_ACTIVE;
     cell->lease = lease;
     lease->cell = cell;
@@ -117,10 +121,8 @@ static uint64_t review_due_ns(const world *world) {
         return NEVER_NS;
     if (world->review.pass || world->moved || world->dirty)
         return 0;
-    bool room_in_sight = world->refused_round != worlds->store->counts.retry_round ||
-                         (world->lacks_room && worlds_can_cut_grace(worlds));
-    return world->has_refused && room_in_sight ? MIN(world->due_ns, world->retry_ns)
-                                               : world->due_ns;
+    bool has_hope = world->has_refused && world->refused_round != worlds->store->room.retry_round;
+    return has_hope ? MIN(world->due_ns, world->retry_ns) : world->due_ns;
 }
 
 /* A world that has had its turn goes to the back. */
@@ -143,9 +145,9 @@ static void review_in_turns(worlds *worlds) {
 }
 
 uint64_t worlds_step(worlds *worlds) {
-    cell_states_give_up_waiting(worlds);
+    crowding_step(worlds);
     review_in_turns(worlds);
-    uint64_t due_ns = cell_states_give_up_waiting(worlds);
+    uint64_t due_ns = crowding_step(worlds);
     LIST_EACH (link, &worlds->all) {
         const world *each = CONTAINER_OF(link, world, in_worlds);
         due_ns = MIN(due_ns, MAX(review_due_ns(each), worlds->store->now_ns));

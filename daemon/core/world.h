@@ -4,8 +4,12 @@
  *
  *     NEW -> AHEAD -> LOADING -> ACTIVE -> LEAVING -> (confirmed) NEW, or forgotten
  *                      |   ^
- *                      v   |  memory came free, under the cap or the client's limits
+ *                      v   |  there may be room now, under the cap or the client's limits
  *                     REFUSED, or FAILED until the content changes
+ *
+ * A world asks for its nearest cells first, and stops at the first that gets no room. The cells
+ * from there on are left out. A far cell, which is no level and contains no focus, gives way to
+ * what is more urgent (crowding.c).
  *
  * A cell that was asked to leave does leave, even if it is wanted again meanwhile. It comes back
  * from the cache, and so no step has to be undone halfway. */
@@ -37,38 +41,72 @@ typedef enum cell_phase {
     CELL_LEAVING
 } cell_phase;
 
+/* What a survey of the focus points finds out about a cell. */
+typedef struct need {
+    interest interest;
+    bool ahead;      /* whatever its interest */
+    double distance; /* to the nearest focus that wants it */
+    double rank;     /* to the nearest focus, or less if that is coming closer */
+    double lead;     /* how much nearer than another cell it must be, to take that one's room */
+} need;
+
 /* One cell in one world. It goes by name, so that it outlives a reload of the manifest. */
 typedef struct cell_state {
     struct world *world;
     cell_phase phase;
-    interest interest;
-    bool ahead;     /* whatever its interest */
-    bool is_level;  /* wanted by name */
-    bool was_level; /* so it needs no grace */
-    bool refusal_sent;
-    double nearness; /* its distance, as a share of the radius */
+    need need, surveyed; /* the second is for the review under way */
+    bool is_level;       /* wanted by name */
+    bool was_level;      /* so it needs no grace */
     lease *lease;
     lease *replaced;       /* its prefetch lease, until `lease` has been admitted */
-    uint64_t refused_ns;   /* when it was first refused, or 0 */
-    uint64_t leaving_ns;   /* when it was asked to leave */
+    uint64_t leaving_ns;   /* when it was asked to leave, or will be at the end of its grace */
     uint64_t grace_end_ns; /* or NEVER_NS */
 
-    /* Of its last refusal. */
-    limit limit;
-    uint64_t refused_round; /* its lease's */
-    uint64_t retry_ns;      /* when it tries again even if nothing was released, or NEVER_NS */
-    uint64_t refused_bytes; /* that it lacks under the cap */
-    list in_world, in_grace, in_leaving;
+    /* While it can give way. */
+    heap *givers;
+    heap_node in_givers;
+    double giving_rank; /* as of the last review, or INFINITY in its grace time */
+
+    /* While it is left out. */
+    limit limit;       /* that refused it, or none for the cap */
+    bool is_told;      /* of that refusal */
+    bool is_oversized; /* so farther cells may use the room that it cannot */
+    uint8_t guess_count;
+    uint64_t refused_round; /* the cap's, or 0 to try again in any round */
+    uint64_t retry_ns;      /* it does not try before then */
+    double retry_rank;      /* unless it has come nearer than this */
+    uint64_t lacking_bytes; /* that it would add, or 0 if that is not known */
+    list in_world, in_leaving;
     char name[];
 } cell_state;
 
-/* A look at all of a world's cells, which takes many steps if they are many. Only review.c reads
- * more than `pass`. */
+/* What a game hears of a review. */
+typedef struct world_summary {
+    bool settled;
+    uint32_t wanted_count, loaded_count, left_out_count;
+    double complete_radius;
+} world_summary;
+
+/* Cells let go before any asks for memory. The first two passes are for a world that has moved. */
+typedef enum review_pass {
+    BETWEEN_REVIEWS,
+    REVIEW_FORGET,
+    REVIEW_SURVEY,
+    REVIEW_UPDATE,
+    REVIEW_ASK,
+    REVIEW_SUM_UP,
+    REVIEW_ENDED
+} review_pass;
+
+/* A look at all of a world's cells, which takes many steps if they are many. */
 typedef struct review {
-    size_t pass; /* counts from 1, and is 0 between reviews */
-    bool moved, retries_failed, retries_refused, complete;
-    bool settled, has_refused, lacks_room;
+    review_pass pass;
+    bool moved, retries_failed, complete;
     bool lacks_heap; /* so it has left cells out */
+    bool lacks_cap;  /* the cap keeps one of its cells out */
+    bool is_barred;  /* it has stopped asking, at a cell that got no room */
+    world_summary summary;
+    uint64_t refused_count, unknown_count, left_out_bytes;
     uint64_t serial, due_ns;
     list *next_cell;
 
@@ -88,21 +126,31 @@ typedef struct world {
     account *account;
     const cell_index *index;
     uint64_t grace_ns, lookahead_ns;
+    int32_t priority;
+    bool is_waited; /* its game waits for it, so its cells load outside the budget */
     focus *focus_points;
     size_t focus_count, focus_capacity, level_count;
     table by_name;
     list cells;
 
-    uint64_t serial,
-        reviewed_serial;  /* of the last world_apply, and the last that has had effect */
-    bool moved;           /* its interests must be worked out again */
-    bool dirty;           /* a cell has something to do */
-    bool content_changed; /* so a cell that failed may load now */
-    bool settled;
-    bool has_refused, lacks_room; /* the second, if the cap refused one of those cells */
-    bool incomplete;              /* its last review lacked heap */
-    uint64_t refused_round, due_ns;
-    uint64_t retry_ns; /* refused cells wait until then */
+    heap active_givers, loading_givers; /* its far cells, farthest first */
+
+    uint64_t serial;          /* of the last world_apply */
+    uint64_t reviewed_serial; /* the last that has had effect */
+    world_summary summary;    /* of that review */
+    bool moved;               /* its interests must be worked out again */
+    bool dirty;               /* a cell has something to do */
+    bool content_changed;     /* so a cell that failed may load now */
+    bool incomplete;          /* its last review lacked heap */
+    double widest_radius;     /* of the focus points that it last surveyed */
+    uint64_t due_ns;
+
+    bool has_refused;
+    bool has_told_refusal;  /* of a far cell, since it last had all of its cells */
+    uint64_t refused_round; /* the cap's, when it last asked for cells */
+    uint64_t retry_ns;      /* a new round is no reason for a review until then */
+    uint64_t typical_bytes; /* what the last refused cell lacked */
+    uint64_t left_out_bytes, left_out_cap_bytes; /* its share of those in the two rooms */
     review review;
     list in_worlds;
 } world;
@@ -115,7 +163,7 @@ typedef struct worlds_host {
     /* The client must hear of this lease: it is ready, or its cell is leaving, or it has failed. A
      * failed lease has no cell any more, and is the host's to close. */
     void (*tell)(void *user, lease *lease);
-    /* A review has ended, so `settled` and `reviewed_serial` are current. */
+    /* A review has ended, so `summary` and `reviewed_serial` are current. */
     void (*reviewed)(void *user, world *world);
 } worlds_host;
 
@@ -123,9 +171,7 @@ typedef struct worlds {
     worlds_host host;
     store *store;
     list all;
-    list in_grace; /* oldest first */
-    list leaving;  /* those whose memory is expected soon, oldest first */
-    uint64_t leaving_bytes, refused_bytes;
+    list leaving; /* the cells whose memory is expected soon, oldest first */
 } worlds;
 
 void worlds_init(worlds *worlds, const worlds_host *host, store *store);
@@ -146,7 +192,7 @@ bool world_close_step(world *world);
 bool world_set_focus(world *world, const focus *focus);
 void world_remove_focus(world *world, uint32_t id);
 bool world_set_level(world *world, const char *name, bool on);
-void world_apply(world *world, uint64_t serial);
+void world_apply(world *world, uint64_t serial, bool is_waited);
 
 /* Adopts a cell that the client has from an earlier daemon. It must have none of that name. False
  * is out of memory. */

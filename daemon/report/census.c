@@ -203,7 +203,7 @@ static void add_client(census_taker *taker, census *census, const client *client
     add_item(taker, &fields,
              json_pack("{sI ss si sI sI sI sI sI sI sb so}", "id", whole(client->id), "name",
                        client->name, "pid", client->pid, "leases", whole(taker->leases),
-                       "leased_bytes", whole(client->account.held_bytes), "waiting",
+                       "leased_bytes", whole(client->account.held[TIER_ANY].bytes), "waiting",
                        whole(taker->waiting), "cells", whole(taker->cells), "heap_bytes",
                        whole(account_heap_bytes(&client->account)), "refusals",
                        whole(client->account.refusals), "burst", client->burst, "error",

@@ -116,9 +116,9 @@ json_t *report_where(const snapshot *snapshot, const entry *entry) {
 static const char *state_name(blob *blob) {
     if (!blob)
         return "absent";
-    return blob->state != BLOB_RESIDENT           ? "loading"
-           : blob_with_bytes(blob)->ref_count > 0 ? "leased"
-                                                  : "cached";
+    return blob->state != BLOB_RESIDENT                      ? "loading"
+           : blob_with_bytes(blob)->ref_counts[TIER_ANY] > 0 ? "leased"
+                                                             : "cached";
 }
 
 static blob *find_blob(const store *store, const snapshot *snapshot, const entry *entry,

@@ -14,7 +14,7 @@ static bool put_once(connection *connection, bool *sent, message message, const 
 }
 
 static bool holds_more(const client *a, const client *b) {
-    uint64_t a_bytes = a->account.held_bytes, b_bytes = b->account.held_bytes;
+    uint64_t a_bytes = a->account.held[TIER_REAL].bytes, b_bytes = b->account.held[TIER_REAL].bytes;
     return a_bytes != b_bytes ? a_bytes > b_bytes : a->id < b->id;
 }
 
@@ -22,7 +22,7 @@ static void explain_no_room(const clients *clients, const request *request, erro
     const store *store = clients->store;
     error_set(error, ASSETD_NO_ROOM,
               "%.1024s: its %" PRIu64 " bytes do not fit under the memory cap of %" PRIu64
-              ", of which %" PRIu64 " are leased; release some, or raise memory.cap",
+              ", of which %" PRIu64 " are held; release some, or raise memory.cap",
               request_text(request), request->lease.needed_bytes, store->allocator.cap_bytes,
               store->counts.leased_bytes);
     const client *last = NULL;
@@ -33,11 +33,23 @@ static void explain_no_room(const clients *clients, const request *request, erro
             if ((!last || holds_more(last, each)) && (!next || holds_more(each, next)))
                 next = each;
         }
-        if (!next || next->account.held_bytes == 0)
+        if (!next || next->account.held[TIER_REAL].bytes == 0)
             return;
         error_set(error, ASSETD_NO_ROOM, "%s%s %s (pid %d) holds %" PRIu64, error->text,
-                  last ? "," : ". The client", next->name, next->pid, next->account.held_bytes);
+                  last ? "," : ". The client", next->name, next->pid,
+                  next->account.held[TIER_REAL].bytes);
         last = next;
+    }
+}
+
+static void name_overdue(const clients *clients, error *error) {
+    int named = 0;
+    LIST_EACH (link, &clients->all) {
+        const client *each = CONTAINER_OF(link, client, in_clients);
+        if (each->account.overdue_count > 0 && named++ < CLIENTS_NAMED)
+            error_set(error, error->status,
+                      "%s. The client %s (pid %d) has not confirmed %zu leaving cells", error->text,
+                      each->name, each->pid, each->account.overdue_count);
     }
 }
 
@@ -50,6 +62,8 @@ static bool put_failure(connection *connection, request *request) {
         explain_no_room(request_client(request)->clients, request, &worded);
     else if (!lease->cause)
         error_set(&worded, lease->status, "%s: the daemon is out of memory", request_text(request));
+    if (!lease->cause && lease->status == ASSETD_NO_ROOM)
+        name_overdue(request_client(request)->clients, &worded);
     message failed = {.type = MESSAGE_FAILED,
                       .outcome = {.id = request->id,
                                   .status = lease->status,
@@ -58,6 +72,8 @@ static bool put_failure(connection *connection, request *request) {
         return false;
     if (lease->limit && !lease->is_ahead)
         quota_count(request_client(request), lease->limit);
+    request_client(request)->clients->store->counts.refusals +=
+        !lease->cause && lease->status == ASSETD_NO_ROOM;
     request_destroy(request);
     return true;
 }
@@ -149,6 +165,10 @@ static bool put_request(connection *connection, request *request) {
 }
 
 bool answers_write(connection *connection, client *client) {
+    if (client->has_call_unsent &&
+        !connection_put(connection, (message){.type = MESSAGE_ROLL_CALL}, NULL))
+        return false;
+    client->has_call_unsent = false;
     LIST_EACH (link, &client->unsent) {
         if (!put_request(connection, CONTAINER_OF(link, request, in_unsent)))
             return false;

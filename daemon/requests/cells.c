@@ -11,7 +11,8 @@ typedef struct game_world {
     uint32_t number;
     delivery delivery;
     uint64_t sent_serial;
-    bool sent_settled, is_closing;
+    world_summary sent;
+    bool is_closing;
 } game_world;
 
 static game_world *game_of(world *world) {
@@ -77,6 +78,7 @@ static bool open_world(cells *cells, const message *message, error *error) {
     cells->has_opened = true;
     game->world.grace_ns = message->world.grace_ms * NS_PER_MS;
     game->world.lookahead_ns = message->world.lookahead_ms * NS_PER_MS;
+    game->world.priority = message->world.priority;
     game->owner = cells;
     game->number = number;
     game->delivery = message->world.delivery;
@@ -149,7 +151,7 @@ bool cells_handle(cells *cells, const message *message, error *error) {
     if (message->type == MESSAGE_WORLD_CLOSE)
         begin_closing(cells, game);
     else
-        world_apply(&game->world, message->settle.serial);
+        world_apply(&game->world, message->apply.serial, message->apply.waited);
     return true;
 }
 
@@ -171,19 +173,32 @@ bool cells_restore(cells *cells, request *request, const message *message, error
            fail_no_memory(error);
 }
 
+static bool is_news(const game_world *game) {
+    const world_summary *now = &game->world.summary, *sent = &game->sent;
+    return game->sent_serial != game->world.reviewed_serial || sent->settled != now->settled ||
+           sent->wanted_count != now->wanted_count || sent->loaded_count != now->loaded_count ||
+           sent->left_out_count != now->left_out_count ||
+           sent->complete_radius != now->complete_radius;
+}
+
 bool cells_write(cells *cells, connection *connection) {
     for (size_t i = 0; cells->has_unsent && i < PROTOCOL_WORLDS; i++) {
         game_world *game = cells->open[i];
-        const world *world = game ? &game->world : NULL;
-        if (!game ||
-            (game->sent_serial == world->reviewed_serial && game->sent_settled == world->settled))
+        if (!game || !is_news(game))
             continue;
+        const world_summary *now = &game->world.summary;
         message settle = {.type = MESSAGE_SETTLE,
-                          .settle = {game->number, world->settled, world->reviewed_serial}};
+                          .settle = {.world = game->number,
+                                     .settled = now->settled,
+                                     .serial = game->world.reviewed_serial,
+                                     .complete_radius = now->complete_radius,
+                                     .wanted_count = now->wanted_count,
+                                     .loaded_count = now->loaded_count,
+                                     .left_out_count = now->left_out_count}};
         if (!connection_put(connection, settle, NULL))
             return false;
-        game->sent_serial = world->reviewed_serial;
-        game->sent_settled = world->settled;
+        game->sent_serial = game->world.reviewed_serial;
+        game->sent = *now;
     }
     cells->has_unsent = false;
     return true;

@@ -32,9 +32,11 @@ static bool lease_name(changes *changes, const request_name *name) {
     changes->own.space = name->space;
     request *made = request_create(&changes->own, ++changes->last_id, &name->spec, least);
     changes->own.space = NULL;
-    if (made)
-        lease_acquire(changes->clients->store, &made->lease);
-    return made != NULL;
+    if (!made)
+        return false;
+    made->lease.patience = PATIENCE_NONE;
+    lease_acquire(changes->clients->store, &made->lease);
+    return true;
 }
 
 static void end_comparison(changes *changes, comparison *ended) {

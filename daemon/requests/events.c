@@ -67,7 +67,7 @@ static void trace_request(clients *clients, const request *request) {
 static bool is_worth_telling(const request *request) {
     const lease *lease = &request->lease;
     if (lease->prefetch || lease->state != LEASE_LOADING)
-        return !lease->prefetch;
+        return !lease->prefetch && lease->state != LEASE_WAITING;
     return request_kind(request) != LEASE_ASSET || lease->ref_count > 1 ||
            lease->total_bytes > SLICE_BYTES;
 }
@@ -75,9 +75,13 @@ static bool is_worth_telling(const request *request) {
 static void take_event(clients *clients, request *request) {
     lease *lease = &request->lease;
     if (request->resolving && !lease_is_starting(lease)) {
-        resolving_end(request);
-        request_compare_if_behind(request);
-        request_client(request)->wake(request_client(request));
+        if (request->seen_admission != lease->admission) {
+            request->seen_admission = lease->admission;
+            request_compare_if_behind(request);
+            request_client(request)->wake(request_client(request));
+        }
+        if (lease->state != LEASE_WAITING && lease->state != LEASE_LOADING)
+            resolving_end(request);
     }
     if (will_retry(clients, request))
         return;

@@ -19,7 +19,8 @@ void quota_explain(const client *client, limit limit, const char *what, error *e
               ". It holds %" PRIu64 " bytes in %" PRIu64 " assets, and %" PRIu64
               " bytes of the daemon's heap; release some, or raise the limit",
               what, client->name, client->pid, limits[limit].name, limits[limit].value,
-              account->held_bytes, account->blob_count, account_heap_bytes(account));
+              account->held[TIER_ANY].bytes, account->held[TIER_ANY].blobs,
+              account_heap_bytes(account));
 }
 
 void quota_count(client *client, limit limit) {

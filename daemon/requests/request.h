@@ -44,6 +44,7 @@ typedef struct client {
     pid_t pid;
     char name[CLIENT_NAME_BYTES];
     bool burst;
+    bool has_call_unsent;
     const char *error; /* how it broke the protocol, or NULL */
 } client;
 
@@ -51,8 +52,9 @@ typedef struct request {
     lease lease;
     uint64_t id, created_ns;
     request_name *name;
-    struct resolving *resolving; /* until the lease has been admitted */
-    path_list *paths;            /* from then on */
+    struct resolving *resolving; /* until the lease is ready, since it may have to start over */
+    path_list *paths;            /* once it is resolved */
+    uint64_t seen_admission;     /* its lease's, at its last event */
     uint64_t generation;         /* of the snapshot in which it was resolved */
     set_summary resolved;
     uint64_t whole_bytes; /* of the asset that a range is a part of */

@@ -145,7 +145,13 @@ static void describe_member(lease *lease, size_t index, wanted *wanted) {
     resolution_describe(&resolving->resolution, resolving->snapshot, index, wanted);
 }
 
-const lease_resolver request_resolver = {resolve_lease, describe_member};
+static void call_client(account *account) {
+    client *called = CONTAINER_OF(account, client, account);
+    called->has_call_unsent = true;
+    called->wake(called);
+}
+
+const lease_resolver request_resolver = {resolve_lease, describe_member, call_client};
 
 void resolving_drop_probes(client *client) {
     for (list *link; (link = list_take(&client->probes.all));)

@@ -114,6 +114,8 @@ static bool acquire(session *session, const message *message, error *error) {
     if (!request)
         return fail_no_memory(error);
     request->lease.is_ahead = message->acquire.flags & ACQUIRE_AHEAD;
+    if (message->acquire.flags & (ACQUIRE_AHEAD | ACQUIRE_NO_WAIT))
+        request->lease.patience = PATIENCE_NONE;
     limit passed = passed_limit(session);
     if (passed) {
         lease_refuse(store, &request->lease, passed);
@@ -148,8 +150,7 @@ static bool copy(session *session, const message *message, error *error) {
     /* Twice the limit, since the client cannot count what it has yet to hear of. */
     uint64_t most_leases = 2 * session->services->settings->max_leases;
     const account *account = &client->account;
-    if (account->ref_count - account->prefetched.refs >= most_leases ||
-        real_request_count(client) >= most_leases)
+    if (account->held[TIER_REAL].refs >= most_leases || real_request_count(client) >= most_leases)
         return quota_refuse(client, LIMIT_LEASES, request_text(from), error);
     request_spec spec = from->name->spec;
     if (!whole)
@@ -234,7 +235,8 @@ static void handle_for_request(session *session, const message *message) {
     if (message->type == MESSAGE_RELEASE) {
         release(session, request);
     } else if (message->type == MESSAGE_RESCHEDULE) {
-        lease_reschedule(store, &request->lease, urgency_of(store, message));
+        if (!request->lease.cell) /* its world decides */
+            lease_reschedule(store, &request->lease, urgency_of(store, message));
     } else {
         request->pool.reported = true;
         request->pool.live = message->pool.live;
@@ -259,6 +261,7 @@ static bool dispatch(session *session, const message *message, error *error) {
     case MESSAGE_POOL:
         handle_for_request(session, message);
         return true;
+    case MESSAGE_PRESENT: /* any message says that */
     case MESSAGE_DISCARD: /* its descriptor was taken with the packet */
         return true;
     case MESSAGE_BURST:
@@ -290,6 +293,7 @@ static bool dispatch(session *session, const message *message, error *error) {
 static bool handle(connection *connection, const message *message, error *error) {
     client *client = &session_of(connection)->client;
     uint64_t had_bytes = client->account.own_heap_bytes;
+    leases_hear(client->clients->store, &client->account);
     if (!dispatch(session_of(connection), message, error))
         return false;
     if (message->type == MESSAGE_ACQUIRE || message->type == MESSAGE_QUERY ||

@@ -66,7 +66,7 @@ TEST(a_bad_argument_gives_a_zero_handle_whose_use_keeps_the_cause) {
         assetd_request request;
     } cases[] = {{NULL, "the path is NULL", {0}},
                  {format("%4097s", "x"), "limit of 4096 bytes", {0}},
-                 {"orc.md3", "assetd_request.reserved", {.reserved[3] = 1}}};
+                 {"orc.md3", "assetd_request.reserved", {.reserved[2] = 1}}};
     for (size_t i = 0; i < 3; i++) {
         assetd_asset asset = assetd_acquire(client, cases[i].path, &cases[i].request);
         ck_assert_uint_eq(asset.id, 0);

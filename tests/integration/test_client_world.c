@@ -211,7 +211,7 @@ TEST(every_refused_cell_cuts_a_grace_short_without_waiting_for_the_others) {
     PUMP_UNTIL(client, strstr(read_world_events(client, world, SIZE_MAX, false), "spawned:c"));
     go_to(5);
     assetd_level_load(world, "annex");
-    PUMP_UNTIL(client, daemon_number(&server, "refusals") >= 2);
+    PUMP_UNTIL(client, daemon_number(&server, "client_list.0.waiting") >= 2);
     assetd_stat(client, "a", NULL);
     ck_assert_str_eq(read_world_events(client, world, SIZE_MAX, false), "leaving:b leaving:c");
     end();

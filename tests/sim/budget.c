@@ -38,9 +38,14 @@ void budget_spend(const sim *sim, budget *budget, uint64_t now_ns, uint64_t cost
 
 /* With many loads paused, one of those can run in the place of a client's own. */
 void budget_expect_unbudgeted(const sim *sim, const job *job) {
+    /* A large lease passes a new urgency on to its jobs in steps. */
+    if (job->urgency.waited && leases_due_ns(&sim->store) == 0)
+        return;
     for (const client *each = sim->clients; each < sim->clients + CLIENTS; each++) {
         if (each->burst && (!sim->setup.own_burst || job->lane == &each->account.lane ||
                             sim->queue.paused_count > REQUESTS))
+            return;
+        if (each->has_world && (each->world.is_waited || each->unreviewed))
             return;
         for (size_t slot = 0; slot < REQUESTS; slot++) {
             const request *asked = each->requests[slot];

@@ -11,17 +11,25 @@ static box box_of(size_t cell) {
     return (box){{x, y, -INFINITY}, {x + CELL_WIDTH, y + CELL_WIDTH, INFINITY}};
 }
 
-static bool in_range(const client *client, size_t cell, bool with_margin) {
+static double distance_to(const focus *focus, size_t cell) {
     box box = box_of(cell);
+    return hypot(focus->at[0] - fmin(fmax(focus->at[0], box.min[0]), box.max[0]),
+                 focus->at[1] - fmin(fmax(focus->at[1], box.min[1]), box.max[1]));
+}
+
+static double distance_within(const client *client, size_t cell, bool with_margin) {
+    double least = client->cells[cell].is_level ? 0 : INFINITY;
     for (size_t i = 0; i < FOCUS_POINTS; i++) {
         const focus *focus = &client->focus_points[i];
-        double x = focus->at[0] - fmin(fmax(focus->at[0], box.min[0]), box.max[0]);
-        double y = focus->at[1] - fmin(fmax(focus->at[1], box.min[1]), box.max[1]);
-        double reach = focus->radius + (with_margin ? focus->margin : 0);
-        if (client->has_focus[i] && x * x + y * y <= reach * reach)
-            return true;
+        if (client->has_focus[i] &&
+            distance_to(focus, cell) <= focus->radius + (with_margin ? focus->margin : 0))
+            least = fmin(least, distance_to(focus, cell));
     }
-    return client->cells[cell].is_level;
+    return least;
+}
+
+double cells_distance(const client *client, size_t cell) {
+    return distance_within(client, cell, false);
 }
 
 static request *create_for_cell(sim *sim, client *client, size_t cell, urgency urgency) {
@@ -48,8 +56,11 @@ static void close_cell(void *sim, lease *lease) {
 static void hear_leaving(sim *sim, client *client, request *sent) {
     known_cell *known = &client->cells[sent->cell];
     EXPECT(known->request == sent && !known->leaving, "cell %zu leaves out of order", sent->cell);
-    EXPECT(client->unreviewed || !in_range(client, sent->cell, true),
-           "cell %zu is asked to leave while in range", sent->cell);
+    EXPECT(client->unreviewed || cells_distance(client, sent->cell) > 0,
+           "cell %zu is asked to leave, though it is a level or has a focus in it", sent->cell);
+    EXPECT(client->unreviewed || isinf(distance_within(client, sent->cell, true)) ||
+               needs_may_lack_room(sim, client),
+           "cell %zu is asked to leave while in range, with room for all", sent->cell);
     known->leaving = true;
     known->confirm_ns = client->confirm_after_ns == NEVER_NS
                             ? NEVER_NS
@@ -112,6 +123,7 @@ static void open_at_random(sim *sim, client *client) {
     static const uint64_t confirm_ns[] = {1, 20 * NS_PER_MS, 20 * NS_PER_MS, 8 * NS_PER_S,
                                           NEVER_NS};
     cells_open(sim, client);
+    client->world.priority = one_in(sim, 4) ? (int32_t)below(sim, 3) - 1 : 0;
     client->world.grace_ns = below(sim, 3) * NS_PER_S / 2;
     client->world.lookahead_ns = below(sim, 3) * NS_PER_S;
     client->confirm_after_ns = confirm_ns[below(sim, COUNT_OF(confirm_ns))];
@@ -129,23 +141,29 @@ void cells_close(client *client) {
     client->has_world = false;
 }
 
+void cells_set_focus(sim *sim, client *client, focus focus) {
+    if (!world_set_focus(&client->world, &focus))
+        return;
+    client->focus_points[focus.id] = focus;
+    client->has_focus[focus.id] = client->unreviewed = client->world.moved = true;
+    loop_wake(sim, sim->now_ns);
+}
+
 /* Whole numbers, so that the model and the core agree on a cell at the very edge. */
 static void move_focus(sim *sim, client *client, uint32_t id) {
     focus moved = client->focus_points[id];
     bool jumps = !client->has_focus[id] || one_in(sim, 8);
     if (jumps) {
-        moved = (focus){.id = id, .radius = (double)below(sim, CELL_WIDTH)};
+        moved = (focus){.id = id,
+                        .radius = (double)below(sim, one_in(sim, 4) ? 4 * CELL_WIDTH : CELL_WIDTH)};
         moved.margin = (double)below(sim, CELL_WIDTH / 2);
     }
     for (int axis = 0; axis < 2; axis++) {
         moved.velocity[axis] = (double)below(sim, CELL_WIDTH + 1) - CELL_WIDTH / 2.0;
-        moved.at[axis] =
-            jumps ? (double)below(sim, GRID * CELL_WIDTH) : moved.at[axis] + moved.velocity[axis];
+        moved.at[axis] = jumps ? (double)below(sim, PLAYED_GRID * CELL_WIDTH)
+                               : moved.at[axis] + moved.velocity[axis];
     }
-    if (!world_set_focus(&client->world, &moved))
-        return;
-    client->focus_points[id] = moved;
-    client->has_focus[id] = true;
+    cells_set_focus(sim, client, moved);
 }
 
 void cells_set_level(sim *sim, client *client, size_t cell, bool on) {
@@ -179,7 +197,7 @@ void cells_play(sim *sim, client *client) {
     } else if (client->cells[cell].request) {
         confirm(&client->cells[cell]);
     }
-    client->world.moved = true;
+    world_apply(&client->world, 0, one_in(sim, 16));
 }
 
 void cells_confirm(sim *sim) {
@@ -198,34 +216,28 @@ uint64_t cells_next_confirm_ns(const sim *sim) {
     return next_ns;
 }
 
-/* Whether the cap and the limits have room for a cell that failed. A lack of heap has ended. */
-static bool surely_fits(const sim *sim, const client *client, size_t cell) {
-    const file_set *set = &sim->cell_sets[cell];
-    const store_settings *settings = &sim->store.settings;
-    uint64_t bytes = set_most_bytes(sim, client, set), refs = set->count;
-    assetd_status failure = client->cells[cell].failure;
-    LIST_EACH (link, &client->all) {
-        const request *each = CONTAINER_OF(link, request, in_client);
-        refs += each->ready ? each->set.count : 0;
-    }
-    return failure != ASSETD_DAMAGED && refs <= settings->most_refs &&
-           (!settings->client_bytes ||
-            client_read_bytes(client) + bytes <= settings->client_bytes) &&
-           memory_most_read_bytes(sim) + bytes + set->count * 2 * sim->setup.page_bytes <=
-               sim->setup.cap_bytes;
-}
-
 void cells_expect_settled(const sim *sim, const client *client) {
+    const world_summary *told = &client->world.summary;
     bool unconfirmed = false;
+    uint32_t wanted_count = 0, loaded_count = 0, unreadable_count = 0;
     for (size_t i = 0; i < CELLS; i++) {
         const known_cell *known = &client->cells[i];
+        double distance = cells_distance(client, i);
+        bool is_loaded = known->request && !known->leaving;
         unconfirmed |= known->leaving;
-        if (known->request) {
-            EXPECT(known->leaving || in_range(client, i, true), "cell %zu never leaves", i);
-        } else if (in_range(client, i, false)) {
-            EXPECT(known->failure, "cell %zu is wanted, and neither comes nor fails", i);
-            EXPECT(!surely_fits(sim, client, i), "cell %zu stays refused though there is room", i);
-        }
+        EXPECT(!is_loaded || !isinf(distance_within(client, i, true)), "cell %zu never leaves", i);
+        EXPECT(known->request || distance > 0 || known->failure,
+               "cell %zu has a focus in it, and neither comes nor fails", i);
+        EXPECT(is_loaded || known->is_level || distance >= told->complete_radius - 1e-9,
+               "cell %zu is missing within the complete radius", i);
+        wanted_count += !isinf(distance);
+        loaded_count += is_loaded && !isinf(distance);
+        unreadable_count += !known->request && known->failure && !isinf(distance);
     }
-    EXPECT(client->world.settled == !unconfirmed, "a world is wrong about having settled");
+    EXPECT(told->wanted_count == wanted_count && told->loaded_count == loaded_count &&
+               told->loaded_count + told->left_out_count <= wanted_count &&
+               told->loaded_count + told->left_out_count + unreadable_count >= wanted_count,
+           "a world's counts are wrong");
+    EXPECT(!needs_cell_is_kept_out(sim, client), "a cell stays refused though there is room");
+    EXPECT(told->settled == !unconfirmed, "a world is wrong about having settled");
 }

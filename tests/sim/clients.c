@@ -57,8 +57,11 @@ static void note_failure(sim *sim, request *request) {
     EXPECT(status == ASSETD_NO_ROOM || status == ASSETD_DAMAGED || request->lease.limit ||
                (status == ASSETD_NO_MEMORY && sim->setup.allocation_fault_odds),
            "a lease fails with the status %d, for no cause", status);
-    if (status == ASSETD_NO_ROOM)
+    if (status == ASSETD_NO_ROOM && !request->lease.prefetch)
         quotas_expect_crowded(sim, request);
+    if (status == ASSETD_NO_ROOM || request->lease.limit == LIMIT_CLIENT_BYTES)
+        needs_check_refusal(sim, request);
+    sim->counts.gave_up += request->seen_state == LEASE_WAITING && status == ASSETD_NO_ROOM;
     request->failed = true;
     sim->counts.limited += request->lease.limit == LIMIT_CLIENT_BYTES;
     sim->counts.lacked_heap += request->lease.limit == LIMIT_CLIENT_HEAP;
@@ -70,18 +73,41 @@ static void note_failure(sim *sim, request *request) {
 void request_notice(sim *sim, request *request) {
     const lease *lease = &request->lease;
     EXPECT(!request->ready && !request->failed, "a request is answered twice");
+    if (lease->admission != request->seen_admission)
+        request->done_bytes = 0;
+    request->seen_admission = lease->admission;
     if (lease->state == LEASE_FAILED) {
         note_failure(sim, request);
+    } else if (lease->state == LEASE_WAITING) {
+        sim->counts.waited += request->seen_state != LEASE_WAITING;
+        sim->counts.started_over += request->seen_state == LEASE_LOADING;
     } else if (lease->state == LEASE_LOADING) {
         EXPECT(lease->done_bytes >= request->done_bytes && lease->done_bytes <= lease->total_bytes,
                "progress goes back, or past its total");
         request->done_bytes = lease->done_bytes;
     }
+    request->seen_state = lease->state;
     /* No game hears of what is only fetched ahead. */
     if (lease->state == LEASE_READY && !lease->prefetch)
         read_all(sim, request);
     if (lease->cell)
         cell_state_notice(lease->cell);
+}
+
+void client_speak(sim *sim, client *client) {
+    client->heard_ns = sim->now_ns;
+    leases_hear(&sim->store, &client->account);
+}
+
+void clients_answer_calls(sim *sim) {
+    for (client *each = sim->clients; each < sim->clients + CLIENTS; each++) {
+        if (each->answer_ns == 0 || MAX(each->answer_ns, each->stopped_ns) > sim->now_ns) {
+            each->answer_ns = each->answer_ns ? MAX(each->answer_ns, each->stopped_ns) : 0;
+            continue;
+        }
+        each->answer_ns = 0;
+        client_speak(sim, each);
+    }
 }
 
 void client_release(sim *sim, client *client, size_t slot) {
@@ -92,7 +118,10 @@ void client_release(sim *sim, client *client, size_t slot) {
 
 void client_ask(sim *sim, client *client, size_t slot, file_set set, urgency urgency) {
     client_release(sim, client, slot);
+    client_speak(sim, client);
     client->requests[slot] = request_create(sim, client, set, urgency);
+    client->requests[slot]->lease.patience =
+        one_in(sim, sim->setup.no_wait_odds) ? PATIENCE_NONE : PATIENCE_FULL;
     lease_acquire(&sim->store, &client->requests[slot]->lease);
 }
 
@@ -139,9 +168,11 @@ void client_kill(sim *sim, client *client) {
         client_release(sim, client, slot);
     set_burst(sim, client, false);
     const account *account = &client->account;
-    EXPECT(account->starting_count + account->ref_count + account->charges.count +
-                       account->held_bytes + account_heap_bytes(account) + account->prefetch_count +
-                       account->prefetched.bytes ==
+    EXPECT(account->starting_count + account->held[TIER_ANY].refs + account->charges.count +
+                       account->held[TIER_ANY].bytes + account_heap_bytes(account) +
+                       account->prefetch_count + account->held[TIER_STAYING].bytes +
+                       account->waitlist.count + account->room.undelivered_bytes +
+                       account->leaving_count + account->overdue_count ==
                    0 &&
                !list_linked(&account->lane.in_queue),
            "a client that is gone has leases or queued work");
@@ -185,6 +216,9 @@ static void act(sim *sim, client *client) {
     size_t slot = below(sim, REQUESTS);
     uint64_t choice = below(sim, 100);
     request *held = client->requests[slot];
+    if (client->stopped_ns > sim->now_ns)
+        return;
+    client_speak(sim, client);
     if (choice < 25) {
         file_set set = random_set(sim, choice < 18 ? 1 : below(sim, MOST_SET + 1));
         client_ask(sim, client, slot, set, random_urgency(sim));
@@ -196,7 +230,7 @@ static void act(sim *sim, client *client) {
         client_read_ahead(sim, client, slot % STREAM_SLOTS, below(sim, NS_PER_S));
     } else if (choice < 58) {
         client_release(sim, client, slot);
-    } else if (choice < 66 && held) {
+    } else if (choice < 66 && held && held->lease.state != LEASE_FAILED) {
         lease_reschedule(&sim->store, &held->lease, random_urgency(sim));
     } else if (choice < 68) {
         set_burst(sim, client, one_in(sim, 8));
@@ -204,6 +238,8 @@ static void act(sim *sim, client *client) {
         reconnect(sim, client);
     } else if (choice < 74) {
         change_content(sim);
+    } else if (choice < 75 && one_in(sim, 4)) {
+        client->stopped_ns = sim->now_ns + below(sim, 5 * NS_PER_S);
     } else {
         cells_play(sim, client);
     }
@@ -225,7 +261,7 @@ void clients_expect_answered(const sim *sim) {
             EXPECT(!asked || asked->ready || asked->failed, "a request is never answered");
         }
         /* A world also holds what it has prefetched, which no client reads. */
-        EXPECT(each->account.held_bytes - each->account.prefetched.bytes == client_read_bytes(each),
+        EXPECT(each->account.held[TIER_REAL].bytes == client_read_bytes(each),
                "a client is not charged once for each blob");
         if (each->has_world)
             cells_expect_settled(sim, each);

@@ -117,6 +117,7 @@ void member_describe(const sim *sim, const member *member, wanted *wanted) {
         .version = member->version,
         .family_kind = file->kin ? FAMILY_CHECKSUM : of_path,
         .family = member->part + (file->kin ? checksum_of(member) : inode_of(file)),
+        .is_streamed = member->part >= PART_RANGE,
         .path = file->path,
         .path_hash = hash_text(file->path),
         .source = member};

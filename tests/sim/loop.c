@@ -1,4 +1,4 @@
-/* The virtual clock, and the loop thread, which hosts the store as daemon/server does. */
+/* The virtual clock, and the loop thread, which hosts the store as daemon/server.c does. */
 #include "sim/sim.h"
 
 #include <stdlib.h>
@@ -45,7 +45,13 @@ static void describe(lease *lease, size_t index, wanted *wanted) {
     wanted->generation = asked->generation;
 }
 
-const lease_resolver loop_resolver = {resolve, describe};
+static void call(account *account) {
+    client *called = CONTAINER_OF(account, client, account);
+    called->answer_ns =
+        MAX(called->stopped_ns, called->sim->now_ns + 1 + below(called->sim, 20 * NS_PER_MS));
+}
+
+const lease_resolver loop_resolver = {resolve, describe, call};
 
 static job *make_job(void *user, const void *source) {
     const member *member = source;
@@ -160,6 +166,7 @@ static void loop_step(sim *sim) {
     collect(sim);
     if (sim->play_ns <= sim->now_ns)
         sim->play(sim);
+    clients_answer_calls(sim);
     cells_confirm(sim);
     take_events(sim);
     uint64_t worlds_due_ns, rounds = 0;
@@ -167,14 +174,20 @@ static void loop_step(sim *sim) {
         EXPECT(++rounds < MOST_SPINS, "the worlds never come to rest");
         worlds_due_ns = worlds_step(&sim->worlds);
     } while (take_events(sim));
+    LIST_EACH (link, &sim->worlds.all) /* a step of a long review takes time */
+        if (CONTAINER_OF(link, world, in_worlds)->review.pass && worlds_due_ns <= sim->now_ns)
+            worlds_due_ns = sim->now_ns + STEP_NS / 10;
     uint64_t store_due_ns = store_step(&sim->store);
     sim->loop_wake_ns = MIN(worlds_due_ns, store_due_ns);
     loop_wake(sim, cells_next_confirm_ns(sim));
-    loop_wake(sim, leases_have_steps(&sim->store) ? sim->now_ns + STEP_NS : NEVER_NS);
+    loop_wake(sim, MAX(leases_due_ns(&sim->store), sim->now_ns + STEP_NS));
+    for (const client *each = sim->clients; each < sim->clients + CLIENTS; each++)
+        loop_wake(sim, each->answer_ns ? each->answer_ns : NEVER_NS);
     LIST_EACH (link, &sim->resolving)
         loop_wake(sim, CONTAINER_OF(link, request, in_resolving)->resolve_ns);
     sim->loop_free_ns = sim->store.now_ns;
     memory_check(sim);
+    needs_check(sim);
 }
 
 /* Runs the thread that is due first, unless that is after `end_ns`. */

@@ -101,15 +101,6 @@ void memory_expect_shared(const sim *sim) {
     }
 }
 
-uint64_t memory_most_read_bytes(const sim *sim) {
-    uint64_t bytes = 0;
-    LIST_EACH (link, &sim->copies) {
-        const copy *each = CONTAINER_OF(link, copy, in_memory);
-        bytes += each->readers ? each->size_bytes + 2 * sim->setup.page_bytes : 0;
-    }
-    return bytes;
-}
-
 void memory_check(const sim *sim) {
     const allocator *allocator = &sim->store.allocator;
     uint64_t at = 0, free_extents = 0;

@@ -27,7 +27,8 @@ void quotas_check(const sim *sim) {
     uint64_t quota_bytes = sim->setup.settings.client_bytes;
     for (const client *each = sim->clients; quota_bytes && each < sim->clients + CLIENTS; each++)
         EXPECT(client_read_bytes(each) <= quota_bytes &&
-                   (each->account.starting_count > 0 || each->account.held_bytes <= quota_bytes),
+                   (each->account.starting_count > 0 ||
+                    each->account.held[TIER_ANY].bytes <= quota_bytes),
                "a client holds more than its quota");
 }
 
@@ -98,10 +99,11 @@ void quotas_admit(sim *sim, request *asked) {
     bool dropped = count_prefetches(sim) < prefetches;
     if (lease->state != LEASE_FAILED) {
         sim->counts.gave_way += dropped;
+        needs_check_admission(sim, asked);
         return;
     }
     bool limited = lease->limit == LIMIT_LEASES || lease->limit == LIMIT_CLIENT_BYTES;
-    if (limited && !lease->prefetch)
+    if (limited && !lease->prefetch && asked->client->account.waitlist.count == 0 && !lease->cell)
         expect_past_limit(sim, asked);
     /* For the heap, a client's prefetch gives way first. */
     dropped &= !sim->setup.settings.client_heap_bytes;

@@ -8,9 +8,8 @@
 
 #define DAY_NS (86400 * NS_PER_S)
 #define YEAR_NS (36525 * (DAY_NS / 100))
-#define PICK(random, ...)                                                                          \
-    ((const uint64_t[]){__VA_ARGS__})[random_next(random) % COUNT_OF(((uint64_t[]){__VA_ARGS__}))]
 
+enum { CROWD_EVERY = 4 };
 enum { EPISODES = 6, BACKLOG_S = 4, BACKLOG_EVERY = 16, LEAST_SHARE_PERCENT = 75 };
 #define STREAM_AHEAD_NS (100 * NS_PER_MS)
 
@@ -41,11 +40,11 @@ static setup random_setup(uint64_t *random) {
     made.mod_odds = PICK(random, 0, 2);
     made.keep_odds = PICK(random, 0, 2);
     made.decode_odds = PICK(random, 0, 3, 10);
+    made.no_wait_odds = PICK(random, 0, 10);
     return made;
 }
 
-/* A quiet machine, on which a budget can be both kept and used. */
-static setup calm_setup(uint64_t start_ns, uint64_t load_ns) {
+setup calm_setup(uint64_t start_ns, uint64_t load_ns) {
     return (setup){.start_ns = start_ns,
                    .cap_bytes = 64 * MIB,
                    .page_bytes = 4 * KIB,
@@ -129,6 +128,10 @@ sim_counts run_seed(uint64_t seed) {
     setup setup = random_setup(&random);
     if (seed % BACKLOG_EVERY == 0)
         run_calm_backlog(random, setup.start_ns, PICK(&random, 2, 5) * NS_PER_MS);
+    if (seed % CROWD_EVERY == 1)
+        run_queues(random);
+    if (seed % CROWD_EVERY == 2)
+        run_flight(random);
     sim *sim = sim_create(&setup, random);
     for (int i = 0; i < EPISODES; i++)
         play_episode(sim, below(sim, 3 * NS_PER_S));

@@ -85,6 +85,7 @@ sim *sim_create(const setup *setup, uint64_t seed) {
     cells_init(made);
     for (size_t i = 0; i < CLIENTS; i++) {
         account_init(&made->clients[i].account, &loop_resolver);
+        made->clients[i].sim = made;
         list_init(&made->clients[i].all);
     }
     return made;
@@ -95,7 +96,8 @@ static void ask_for_the_whole_cap(sim *sim) {
     static file whole = {.path = "whole", .damaged = true};
     whole.most_bytes = sim->setup.cap_bytes - 1;
     client *last = &sim->clients[0];
-    client_ask(sim, last, 0, (file_set){{&whole}, 1, PART_BYTES}, (urgency){true, 0, NEVER_NS});
+    client_ask(sim, last, 0, (file_set){{&whole}, 1, PART_BYTES},
+               (urgency){.waited = true, .deadline_ns = NEVER_NS});
     sim_settle(sim);
     EXPECT(last->requests[0]->lease.status == ASSETD_DAMAGED, "memory is held with no client left");
     client_kill(sim, last);
@@ -114,13 +116,14 @@ static void expect_nothing_left(const sim *sim) {
                    store->by_key.count + store->by_family.count ==
                0,
            "the store counts blobs at the end");
-    EXPECT(store_heap_bytes(store) + store->leased.bytes + store->leased.pages +
-                   store->really_leased.bytes + store->really_leased.pages ==
+    for (const footprint *each = store->footprints; each < store->footprints + TIERS; each++)
+        EXPECT(each->blobs + each->bytes + each->pages == 0, "room is counted at the end");
+    EXPECT(store_heap_bytes(store) + store->room.undelivered_bytes + store->room.left_out_bytes ==
                0,
            "heap or room is counted at the end");
-    EXPECT(sim->worlds.refused_bytes + sim->worlds.leaving_bytes == 0 &&
-               list_empty(&sim->worlds.leaving) && list_empty(&sim->worlds.in_grace),
-           "cells are left at the end");
+    EXPECT(list_empty(&sim->worlds.leaving) && list_empty(&store->waiting) &&
+               list_empty(&store->loading),
+           "cells or waiters are left at the end");
     EXPECT(list_empty(&sim->queue.lanes) && sim->queue.paused_count == 0,
            "the queue is not empty at the end");
 }

@@ -1,7 +1,7 @@
 /* The daemon's real core under a virtual clock. Everything around the core is played here, from one
  * seed: the files (content.c), the loop (loop.c), workers and the disk (threads.c), and games
  * (clients.c, cells.c). What the core decides is checked against a model that shares no code with
- * it (memory.c, budget.c, quotas.c). */
+ * it (memory.c, budget.c, quotas.c, needs.c). */
 #ifndef SIM_SIM_H
 #define SIM_SIM_H
 
@@ -11,10 +11,11 @@
 enum {
     KIB = 1024,
     MIB = 1024 * KIB,
-    FILES = 96,
-    GRID = 6,
+    GRID = 12,
     CELL_WIDTH = 100,
     CELLS = GRID * GRID,
+    FILES = CELLS,
+    PLAYED_GRID = 6, /* the corner in which random games stay, so that they meet */
     MOST_SET = 8,
     CLIENTS = 5,
     REQUESTS = 24,
@@ -99,6 +100,8 @@ typedef struct request {
     list in_resolving, in_client;
     copy *read[MOST_SET]; /* what the client reads, from ready until it lets go */
     bool ready, failed;
+    lease_state seen_state;
+    uint64_t seen_admission;
     uint64_t asked_ns, done_bytes;
     size_t cell;
 } request;
@@ -112,10 +115,14 @@ typedef struct known_cell {
 } known_cell;
 
 typedef struct client {
+    struct sim *sim;
     account account;
     request *requests[REQUESTS];
     list all; /* those, and its cells' */
     bool burst;
+    uint64_t answer_ns;  /* when it answers the daemon's call, or 0 if it has none */
+    uint64_t stopped_ns; /* until when it does nothing, as in a debugger */
+    uint64_t heard_ns;
 
     uint64_t mod;
     bool keeps;
@@ -126,6 +133,7 @@ typedef struct client {
 
     world world;
     bool has_world, unreviewed;
+    uint64_t kept_out_ns;      /* since when a cell that should have room has had none, or 0 */
     uint64_t confirm_after_ns; /* or NEVER_NS */
     focus focus_points[FOCUS_POINTS];
     bool has_focus[FOCUS_POINTS];
@@ -140,7 +148,7 @@ typedef struct setup {
     bool unwatched, own_burst;
     /* Each is one chance in so many, or 0 for never. */
     uint64_t twin_odds, collision_odds, slow_resolve_odds;
-    uint64_t mod_odds, keep_odds, decode_odds;
+    uint64_t mod_odds, keep_odds, decode_odds, no_wait_odds;
     uint64_t block_odds, stall_odds, read_fault_odds, allocation_fault_odds;
 } setup;
 
@@ -149,6 +157,7 @@ typedef struct sim_counts {
     uint64_t ready, refused, unreadable, out_of_memory, cells_ready, cells_left, kills, evictions;
     uint64_t comparisons, collisions, copies, stepped;
     uint64_t limited, lacked_heap, gave_way, modded, kept, lost, decoded, cut_short, ranges;
+    uint64_t waited, started_over, left_out, gave_up;
     uint64_t work_hash; /* of each slice's size, and its tick from the start */
 } sim_counts;
 
@@ -182,11 +191,16 @@ typedef struct sim {
     uint64_t committed_bytes;
 } sim;
 
+#define PICK(random, ...)                                                                          \
+    ((const uint64_t[]){__VA_ARGS__})[random_next(random) % COUNT_OF(((uint64_t[]){__VA_ARGS__}))]
+
 /* runs.c: each run ends the process at the first broken promise, and says how to repeat it. */
 sim_counts run_seed(uint64_t seed);
 sim_counts run_seeds(uint64_t first, uint64_t count);
 sim_counts run_ten_years(void);
 void run_uptimes(void);
+/* A quiet machine, on which a budget can be both kept and used. */
+setup calm_setup(uint64_t start_ns, uint64_t load_ns);
 
 /* sim.c */
 #define EXPECT(condition, ...) ((condition) ? (void)0 : sim_fail(__VA_ARGS__))
@@ -242,7 +256,6 @@ void memory_end_load(copy *copy);
 void memory_punch(sim *sim, range range);
 bool memory_differs(sim *sim, const load *load);
 copy *memory_read(sim *sim, uint64_t offset);
-uint64_t memory_most_read_bytes(const sim *sim);
 void memory_check(const sim *sim);
 void memory_expect_shared(const sim *sim);
 void memory_audit(const sim *sim);
@@ -253,6 +266,19 @@ void quotas_admit(sim *sim, request *asked);
 void quotas_check(const sim *sim);
 void quotas_expect_crowded(const sim *sim, const request *refused);
 
+/* needs.c */
+void needs_check(sim *sim);
+/* Whether all that is asked for could pass the cap, or this client's quota. */
+bool needs_may_lack_room(const sim *sim, const client *client);
+/* Whether a cell that is left out should have been given room. */
+bool needs_cell_is_kept_out(const sim *sim, const client *client);
+void needs_check_admission(const sim *sim, const request *admitted);
+void needs_check_refusal(const sim *sim, const request *refused);
+
+/* crowds.c: demand of up to 20 times the cap. */
+sim_counts run_queues(uint64_t seed);
+sim_counts run_flight(uint64_t seed);
+
 /* clients.c */
 request *request_create(sim *sim, client *client, file_set set, urgency urgency);
 void request_notice(sim *sim, request *request);
@@ -262,11 +288,16 @@ void client_release(sim *sim, client *client, size_t slot);
 void client_kill(sim *sim, client *client);
 /* Asks for the next range of its stream, in one of the STREAM_SLOTS. */
 void client_read_ahead(sim *sim, client *client, size_t slot, uint64_t within_ns);
+void client_speak(sim *sim, client *client);
+void clients_answer_calls(sim *sim);
 void clients_play(sim *sim);
 void clients_expect_answered(const sim *sim);
 
 /* cells.c */
+/* From the nearest focus that has the cell in range: 0 for a level, and INFINITY for none. */
+double cells_distance(const client *client, size_t cell);
 void cells_init(sim *sim);
+void cells_set_focus(sim *sim, client *client, focus focus);
 void cells_open(sim *sim, client *client);
 void cells_set_level(sim *sim, client *client, size_t cell, bool on);
 void cells_play(sim *sim, client *client);

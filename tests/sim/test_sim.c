@@ -9,6 +9,7 @@ TEST(seeded_clients_meet_every_kind_of_trouble_and_break_no_promise) {
     ck_assert(met.comparisons && met.collisions && met.copies && met.stepped);
     ck_assert(met.limited && met.lacked_heap && met.gave_way && met.modded && met.kept && met.lost);
     ck_assert(met.decoded && met.cut_short && met.ranges);
+    ck_assert(met.waited && met.started_over && met.left_out && met.gave_up);
 }
 
 TEST(a_review_that_lacks_memory_for_its_focus_points_is_not_reported_as_done) {
@@ -69,10 +70,8 @@ TEST(a_refused_cell_tries_again_after_an_allocation_failed_in_its_retry) {
 }
 
 static void stand_in_cell(sim *sim, client *client, size_t cell) {
-    client->focus_points[0] = (focus){.at = {((double)cell + 0.5) * CELL_WIDTH, 0.5 * CELL_WIDTH}};
-    client->has_focus[0] = client->unreviewed = client->world.moved = true;
-    REQUIRE(world_set_focus(&client->world, &client->focus_points[0]));
-    loop_wake(sim, sim->now_ns);
+    cells_set_focus(sim, client,
+                    (focus){.at = {((double)cell + 0.5) * CELL_WIDTH, 0.5 * CELL_WIDTH}});
     sim_run_until(sim, sim->now_ns + 20 * NS_PER_S);
 }
 

@@ -53,6 +53,7 @@ static void schedule(assetd_client *client, client_request *request,
 
 static void start(assetd_client *client, client_request *request, const assetd_request *options) {
     request->user = options ? options->user : NULL;
+    request->no_wait = options && options->no_wait;
     client_view *held = client_request_is_sent(request) ? NULL : repeats_find(client, request);
     if (held && client_request_copy(client, request, held))
         return;

@@ -35,7 +35,7 @@ static void write_open(assetd_client *client, outbox_mark *unsent) {
 static void write_apply(assetd_client *client, outbox_mark *unsent) {
     const assetd_world *world = CONTAINER_OF(unsent, assetd_world, apply);
     outbox_put(client, &(message){.type = MESSAGE_WORLD_APPLY,
-                                  .settle = {.world = world->number, .serial = world->serial}});
+                                  .apply = {.world = world->number, .serial = world->serial}});
 }
 
 static void write_close(assetd_client *client, outbox_mark *unsent) {

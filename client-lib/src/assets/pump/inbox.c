@@ -151,6 +151,11 @@ static bool take_lease_message(assetd_client *client, const message *message, er
     return true;
 }
 
+static void write_present(assetd_client *client, outbox_mark *unsent) {
+    (void)unsent;
+    outbox_put(client, &(message){.type = MESSAGE_PRESENT});
+}
+
 static bool take_message(assetd_client *client, const message *message, error *error) {
     switch (message->type) {
     case MESSAGE_PROGRESS:
@@ -170,6 +175,10 @@ static bool take_message(assetd_client *client, const message *message, error *e
             return false;
         client->reload_error = *error;
         client_queue_event(client, &client->reload_failed, ASSETD_EVENT_RELOAD_FAILED);
+        return true;
+    case MESSAGE_ROLL_CALL:
+        client->present.write = write_present;
+        outbox_enqueue(client, &client->present);
         return true;
     case MESSAGE_COUNTERS:
         local_take_counters(client, client->in_descriptor);

@@ -51,6 +51,7 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
                                    .priority = request->priority}};
     if (request->status == ASSETD_PENDING) {
         acquire.acquire.flags |= request->waited ? ACQUIRE_WAITED : 0;
+        acquire.acquire.flags |= request->no_wait ? ACQUIRE_NO_WAIT : 0;
         acquire.acquire.deadline_ms = remaining_ms(request->deadline_ns);
     } else if (request->spec.kind != LEASE_MOUNT) {
         acquire.acquire.flags |= ACQUIRE_RESTORED | (follows_failure(request) ? ACQUIRE_FAILED : 0);

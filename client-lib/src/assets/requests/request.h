@@ -71,7 +71,7 @@ struct client_request {
     outbox_mark unsent;
     uint64_t daemon_id; /* or 0, when the lease goes by `own.id` */
     lease_stage lease;
-    bool waited;
+    bool waited, no_wait;
     uint64_t seen_list_releases; /* the client's count, when it was queued */
     int32_t priority;
     uint64_t deadline_ns; /* or 0 */

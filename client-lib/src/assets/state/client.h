@@ -135,7 +135,7 @@ struct assetd_client {
     error reload_error;
 
     list queue;
-    outbox_mark burst;
+    outbox_mark burst, present;
     bool bursting;
     list batch; /* marks that join the queue at `batch_due_ns` */
     uint64_t batch_due_ns;
