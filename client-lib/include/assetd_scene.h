@@ -146,7 +146,8 @@ typedef struct assetd_scene_options {
     bool persistent;
     /* Skips the components that are not registered, as a headless server may want to. */
     bool ignore_unknown_components;
-    uint64_t reserved[7];
+    uint64_t reserved[6];
+    int32_t priority; /* of its cells and prefabs, as in assetd_request */
 } assetd_scene_options;
 
 /* Destroy a scene before you disconnect its client, and never from a hook. */
@@ -422,9 +423,9 @@ assetd_status assetd_phase_set(assetd_scene *scene, const assetd_phase_desc *des
 
 /* Cells */
 
-/* Returns the scene's world, or NULL on failure. Use the world for focus points, levels and
- * assetd_cell_reload. The scene itself reads the world's events, confirms its cells and destroys
- * it. */
+/* Returns the scene's world, or NULL on failure. Use the world for focus points, levels,
+ * assetd_world_read and assetd_cell_reload. The scene itself reads the world's events, confirms its
+ * cells and destroys it. */
 assetd_world *assetd_scene_world(assetd_scene *scene);
 
 /* Returns ASSETD_OK while the cell is active, the cell's failure if it failed, and otherwise

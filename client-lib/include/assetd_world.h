@@ -143,7 +143,8 @@ typedef struct assetd_world_options {
     int32_t grace_ms;     /* how long a cell stays after it is out of range */
     int32_t lookahead_ms; /* how far ahead of a moving focus to prefetch cells */
     bool cells_only;      /* no SPAWN and DESPAWN events: the caller reads the blueprints */
-    uint64_t reserved[4];
+    uint64_t reserved[3];
+    int32_t priority; /* its cells rank with plain requests of this priority */
 } assetd_world_options;
 
 /* Destroy a world before you disconnect its client. Destroying a world releases its cells at once,
@@ -174,6 +175,19 @@ assetd_status assetd_level_unload(assetd_world *world, const char *cell);
  * the daemon has seen every change, no cell is loading or waiting for its confirmation, and every
  * event has been read. */
 assetd_status assetd_world_status(assetd_world *world);
+
+typedef struct assetd_world_info {
+    /* Every cell that a focus wants, and that is nearer to it than this, has loaded. It is at most
+     * the widest radius. Until the daemon has answered a move, it is less by the distance moved. */
+    double complete_radius;
+    /* As the daemon last counted. The other wanted cells are loading, or have failed. */
+    uint32_t wanted_count, loaded_count;
+    uint32_t left_out_count; /* for lack of room */
+    uint64_t reserved[4];
+} assetd_world_info;
+
+/* Does not block. All is 0 until the daemon's first answer, and again while it restarts. */
+assetd_status assetd_world_read(assetd_world *world, assetd_world_info *info);
 
 /* A cell's events come in this order, and a cell is gone before it is ready again. */
 typedef enum assetd_world_event_kind {

@@ -124,6 +124,8 @@ void client_cell_leave(client_request *request) {
     cell *cell = request->user;
     assetd_world *world = cell->world;
     if (cell->stage == LOADING || cell->stage == ARRIVED) {
+        if (cell->stage == ARRIVED)
+            client_interests_lose_cell(world, cell->handle);
         free_cell(cell);
         client_world_apply(world);
     } else if (cell->stage == SPAWNING || cell->stage == ACTIVE) {
@@ -232,6 +234,7 @@ assetd_status assetd_cell_confirm(assetd_world *world, assetd_asset handle) {
         return client_fail(world->client, ASSETD_INVALID,
                            "cell \"%s\" is not leaving: confirm after ASSETD_WORLD_CELL_LEAVING",
                            cell->name);
+    client_interests_lose_cell(world, handle);
     client_request_release(world->client, cell->request);
     cell->request = NULL;
     set_stage(cell, GONE);

@@ -1,6 +1,8 @@
 /* Focus points and levels. Only the last state of each is sent. */
 #include "src/world/world.h"
 
+#include "base/array.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +16,9 @@ typedef struct interest {
     bool sent;       /* the present daemon has it */
     bool withdrawn;  /* it lasts only to say so */
     message message; /* a FOCUS or a LEVEL */
-    char name[];     /* a level's */
+    double moved;    /* by a focus, since the world's apply with this count */
+    uint64_t apply_count;
+    char name[]; /* a level's */
 } interest;
 
 static void free_interest(interest *interest) {
@@ -114,6 +118,48 @@ static bool same_focus(const message *a, const message *b) {
     return same;
 }
 
+/* By Newton's method, since sqrt would make every game link libm. */
+static double distance_to_box(const double at[3], const double min[3], const double max[3],
+                              size_t dimensions) {
+    double square = 0, root = 0;
+    for (size_t axis = 0; axis < dimensions; axis++) {
+        double gap = MAX(MAX(min[axis] - at[axis], at[axis] - max[axis]), 0);
+        square += gap * gap;
+        root += gap;
+    }
+    for (int step = 0; step < 6 && square > 0 && isfinite(square); step++)
+        root = (root + square / root) / 2;
+    return root;
+}
+
+void client_interests_lose_cell(assetd_world *world, assetd_asset cell) {
+    assetd_blueprint box;
+    if (assetd_blueprint_read(world->client, cell, &box) != ASSETD_OK || box.dimensions == 0)
+        return;
+    LIST_EACH (at, &world->interests) {
+        const message *each = &CONTAINER_OF(at, interest, in_world)->message;
+        if (each->type != MESSAGE_FOCUS)
+            continue;
+        double distance = distance_to_box(each->focus.at, box.min, box.max, box.dimensions);
+        if (distance <= each->focus.radius)
+            world->unsent_doubt.most = MIN(world->unsent_doubt.most, distance);
+    }
+}
+
+/* A new focus had no radius, so nothing is known of the cells around it. */
+static void move_focus(interest *focus, const message *next) {
+    assetd_world *world = focus->world;
+    radius_doubt *doubt = &world->unsent_doubt;
+    const double *from = focus->message.focus.at;
+    if (focus->apply_count != world->apply_count)
+        focus->moved = 0;
+    focus->apply_count = world->apply_count;
+    focus->moved += distance_to_box(next->focus.at, from, from, 3);
+    doubt->distance = MAX(doubt->distance, focus->moved);
+    doubt->most = MIN(doubt->most, MIN(focus->message.focus.radius, next->focus.radius));
+    focus->message = *next;
+}
+
 assetd_status assetd_focus_set(assetd_world *world, uint32_t id, const assetd_focus *focus) {
     assetd_status status = check_world(world);
     if (status == ASSETD_OK)
@@ -136,7 +182,7 @@ assetd_status assetd_focus_set(assetd_world *world, uint32_t id, const assetd_fo
                            PROTOCOL_FOCUS_POINTS);
     if (!interest && !(interest = add_interest(world, &world->focus_points, hash_number(id), "")))
         return client_no_memory(world->client);
-    interest->message = next;
+    move_focus(interest, &next);
     return queue_interest(interest, false);
 }
 

@@ -1,7 +1,11 @@
 /* A client's worlds, their numbers, and the messages that come for them. */
 #include "src/world/world.h"
 
+#include "base/array.h"
+
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { DEFAULT_GRACE_MS = 2000, DEFAULT_LOOKAHEAD_MS = 2000 };
 
@@ -29,11 +33,34 @@ static void write_open(assetd_client *client, outbox_mark *unsent) {
                                   .world = {.world = world->number,
                                             .grace_ms = world->grace_ms,
                                             .lookahead_ms = world->lookahead_ms,
-                                            .delivery = world->delivery}});
+                                            .delivery = world->delivery,
+                                            .priority = world->priority}});
+}
+
+static void add_doubt(radius_doubt *sum, radius_doubt later) {
+    *sum = (radius_doubt){later.serial, MIN(sum->most, later.most), sum->distance + later.distance};
+}
+
+static void take_answer(assetd_world *world, const message *answer) {
+    while (world->doubt_count > 0 && world->doubts[0].serial <= answer->settle.serial)
+        memmove(world->doubts, world->doubts + 1, --world->doubt_count * sizeof *world->doubts);
+    world->info = (assetd_world_info){.complete_radius = answer->settle.complete_radius,
+                                      .wanted_count = answer->settle.wanted_count,
+                                      .loaded_count = answer->settle.loaded_count,
+                                      .left_out_count = answer->settle.left_out_count};
+    if (world->serial == answer->settle.serial)
+        world->settled = answer->settle.settled != 0;
 }
 
 static void write_apply(assetd_client *client, outbox_mark *unsent) {
-    const assetd_world *world = CONTAINER_OF(unsent, assetd_world, apply);
+    assetd_world *world = CONTAINER_OF(unsent, assetd_world, apply);
+    world->unsent_doubt.serial = world->serial;
+    if (world->doubt_count < MOST_DOUBTS)
+        world->doubts[world->doubt_count++] = world->unsent_doubt;
+    else
+        add_doubt(&world->doubts[MOST_DOUBTS - 1], world->unsent_doubt);
+    world->unsent_doubt = (radius_doubt){.most = INFINITY};
+    world->apply_count++;
     outbox_put(client, &(message){.type = MESSAGE_WORLD_APPLY,
                                   .apply = {.world = world->number, .serial = world->serial}});
 }
@@ -64,6 +91,7 @@ static void introduce(world_number *number) {
     if (!world)
         return;
     world->opened = false;
+    world->info = (assetd_world_info){0};
     outbox_enqueue(world->client, &world->open);
     client_cells_restore(world);
     client_interests_restore(world);
@@ -107,8 +135,8 @@ static bool receive(assetd_client *client, const message *message, error *error)
             client_cell_leave(request);
     } else if (message->type == MESSAGE_SETTLE) {
         assetd_world *world = find_open(client, message->settle.world);
-        if (world && world->serial == message->settle.serial)
-            world->settled = message->settle.settled != 0;
+        if (world)
+            take_answer(world, message);
     } else if (message->type == MESSAGE_REPLY && message->outcome.id > 0 &&
                message->outcome.status != ASSETD_PENDING) {
         world_number *number = &worlds_of(client)->numbers[message->outcome.id - 1];
@@ -163,7 +191,9 @@ static assetd_status create(assetd_client *client, const assetd_world_options *o
                             .grace_ms = or_default(options->grace_ms, DEFAULT_GRACE_MS),
                             .lookahead_ms = or_default(options->lookahead_ms, DEFAULT_LOOKAHEAD_MS),
                             .delivery = client->delivery,
+                            .priority = options->priority,
                             .cells_only = options->cells_only,
+                            .unsent_doubt.most = INFINITY,
                             .open.write = write_open,
                             .apply.write = write_apply};
     list_init(&world->interests);
@@ -212,4 +242,19 @@ assetd_status assetd_world_status(assetd_world *world) {
         return status;
     return world->settled && world->busy_cells == 0 && list_empty(&world->unread) ? ASSETD_OK
                                                                                   : ASSETD_PENDING;
+}
+
+assetd_status assetd_world_read(assetd_world *world, assetd_world_info *info) {
+    assetd_status status = world ? client_check_usable(world->client) : ASSETD_INVALID;
+    if (status == ASSETD_OK)
+        status = client_check_given(world->client, info, "the place for the figures");
+    if (status != ASSETD_OK)
+        return status;
+    radius_doubt all = world->unsent_doubt;
+    for (size_t i = 0; i < world->doubt_count; i++)
+        add_doubt(&all, world->doubts[i]);
+    *info = world->info;
+    double radius = MIN(info->complete_radius, all.most) - all.distance;
+    info->complete_radius = radius > 0 ? radius : 0;
+    return ASSETD_OK;
 }

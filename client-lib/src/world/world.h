@@ -7,9 +7,18 @@
 #include "assetd_world.h"
 #include "src/assets/assets.h"
 
+/* What may have changed about a complete radius: it is at most `most`, less `distance`. */
+typedef struct radius_doubt {
+    uint64_t serial; /* whose answer ends the doubt */
+    double most, distance;
+} radius_doubt;
+
+enum { MOST_DOUBTS = 8 };
+
 struct assetd_world {
     assetd_client *client;
     uint32_t number, grace_ms, lookahead_ms;
+    int32_t priority;
     bool cells_only;
     delivery delivery;
 
@@ -17,6 +26,12 @@ struct assetd_world {
     bool opened;     /* the present daemon has been sent WORLD_OPEN */
     uint64_t serial; /* of the last WORLD_APPLY */
     bool settled;    /* by the daemon's answer to that */
+
+    assetd_world_info info; /* the daemon's last answer */
+    /* One for each apply that it has yet to answer, oldest first, and one for the next. */
+    radius_doubt doubts[MOST_DOUBTS], unsent_doubt;
+    size_t doubt_count;
+    uint64_t apply_count;
 
     list interests;
     table focus_points, levels;
@@ -39,6 +54,9 @@ void client_world_apply(assetd_world *world);
 /* interests.c. Restoring queues them all, for a daemon that knows none. */
 void client_interests_restore(assetd_world *world);
 void client_interests_free(assetd_world *world);
+
+/* The cell is about to go, so the complete radius ends before it. */
+void client_interests_lose_cell(assetd_world *world, assetd_asset cell);
 
 /* cells.c */
 bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name);

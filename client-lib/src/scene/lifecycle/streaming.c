@@ -226,7 +226,8 @@ assetd_world *assetd_scene_world(assetd_scene *scene) {
         return NULL;
     assetd_world_options options = {.grace_ms = scene->options.grace_ms,
                                     .lookahead_ms = scene->options.lookahead_ms,
-                                    .cells_only = true};
+                                    .cells_only = true,
+                                    .priority = scene->options.priority};
     if (!scene->world && assetd_world_create(scene->client, &options, &scene->world) != ASSETD_OK)
         scene->world = NULL;
     return scene->world;

@@ -29,7 +29,10 @@ static bool has_room(const assetd_scene *scene) {
 }
 
 static bool start(assetd_scene *scene, const char *name, bool at_once, error *error) {
-    const assetd_world_options options = {.grace_ms = -1, .lookahead_ms = -1, .cells_only = true};
+    const assetd_world_options options = {.grace_ms = -1,
+                                          .lookahead_ms = -1,
+                                          .cells_only = true,
+                                          .priority = scene->options.priority};
     if (!scene->fetch_world &&
         assetd_world_create(scene->client, &options, &scene->fetch_world) != ASSETD_OK) {
         scene->fetch_world = NULL;
