@@ -50,6 +50,18 @@ const char *input_zip(size_t count, unsigned edition) {
     return finish(partial, path);
 }
 
+const char *input_pack(const char *name, void (*write_files)(void)) {
+    const char *path = built(format("bench-inputs/%s", name));
+    const char *partial = begin(path);
+    if (!partial)
+        return path;
+    REQUIRE(shell("mkdir unpacked").status == 0 && chdir("unpacked") == 0);
+    write_files();
+    REQUIRE(chdir("..") == 0 &&
+            shell("assetctl pack --level 3 '%s' unpacked && rm -r unpacked", partial).status == 0);
+    return finish(partial, path);
+}
+
 static const char *folder_named(const char *name, size_t count, unsigned edition, bool empty) {
     const char *path = built(format("bench-inputs/%s", name));
     const char *partial = begin(path);

@@ -19,6 +19,9 @@ const char *input_zip(size_t count, unsigned edition);
 const char *input_folder(size_t count, unsigned edition);
 const char *input_empty_files(size_t count);
 
+/* A pack of the files that `write_files` makes in the working directory. */
+const char *input_pack(const char *name, void (*write_files)(void));
+
 /* The copy with that number, of any file. */
 const char *input_copy(const char *path, size_t number);
 

@@ -180,15 +180,24 @@ static bool has_lease(const client *client, size_t cell) {
     return false;
 }
 
+static bool cannot_load(const sim *sim, const client *client, size_t cell) {
+    uint64_t quota_bytes = sim->store.settings.client_bytes;
+    return client->cells[cell].failure == ASSETD_DAMAGED ||
+           set_most_bytes(sim, client, &sim->cell_sets[cell]) >=
+               (quota_bytes ? quota_bytes : sim->setup.cap_bytes);
+}
+
 /* A world fills from the inside out, so only its nearest missing cells are judged. */
 bool needs_cell_is_kept_out(const sim *sim, const client *client) {
-    if (!client->has_world || client->unreviewed || client->world.summary.left_out_count == 0 ||
+    if (!client->has_world || client->unreviewed ||
+        client->world.summary.loaded_count == client->world.summary.wanted_count ||
         !confirms(client) || sim->store.settings.client_heap_bytes)
         return false;
     double distances[CELLS], nearest = INFINITY;
     for (size_t i = 0; i < CELLS; i++) {
         const cell_state *state = cell_state_find(&client->world, sim->cell_names[i]);
-        bool is_missing = state && state->phase != CELL_FAILED && !has_lease(client, i);
+        bool is_missing = state && !(state->phase == CELL_FAILED && cannot_load(sim, client, i)) &&
+                          !has_lease(client, i);
         distances[i] = is_missing ? cells_distance(client, i) : INFINITY;
         nearest = fmin(nearest, distances[i]);
     }
