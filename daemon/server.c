@@ -104,7 +104,6 @@ static uint64_t step(void *user) {
     uint64_t worlds_due_ns = step_worlds(server, store);
     changes_step(&server->changes);
     loader_wake(loader);
-    spaces_count_clients(&server->spaces, server->clients.count);
     uint64_t connections_due_ns = connections_flush(&server->sessions.connections);
 
     uint64_t now_ns = read_clock(store);

@@ -18,19 +18,20 @@ typedef struct header {
 
 #define BODY(name) sizeof(((message *)NULL)->name)
 static const uint16_t body_sizes[MESSAGE_ADOPT + 1] = {
-    [MESSAGE_HELLO] = BODY(hello),       [MESSAGE_ACQUIRE] = BODY(acquire),
-    [MESSAGE_RELEASE] = BODY(lease),     [MESSAGE_RESCHEDULE] = BODY(acquire),
-    [MESSAGE_BURST] = BODY(toggle),      [MESSAGE_QUERY] = BODY(query),
-    [MESSAGE_POOL] = BODY(pool),         [MESSAGE_WORLD_OPEN] = BODY(world),
-    [MESSAGE_WORLD_CLOSE] = BODY(world), [MESSAGE_FOCUS] = BODY(focus),
-    [MESSAGE_LEVEL] = BODY(toggle),      [MESSAGE_WORLD_APPLY] = BODY(apply),
-    [MESSAGE_COPY] = BODY(copy),         [MESSAGE_WELCOME] = BODY(welcome),
-    [MESSAGE_ERROR] = BODY(outcome),     [MESSAGE_PROGRESS] = BODY(progress),
-    [MESSAGE_MEMBER] = BODY(place),      [MESSAGE_READY] = BODY(ready),
-    [MESSAGE_FAILED] = BODY(outcome),    [MESSAGE_CHANGED] = BODY(lease),
-    [MESSAGE_REPLY] = BODY(outcome),     [MESSAGE_RELOAD_FAILED] = BODY(outcome),
-    [MESSAGE_CELL] = BODY(cell),         [MESSAGE_CELL_LEAVE] = BODY(lease),
-    [MESSAGE_SETTLE] = BODY(settle),     [MESSAGE_INDEX] = BODY(index),
+    [MESSAGE_HELLO] = BODY(hello),         [MESSAGE_ACQUIRE] = BODY(acquire),
+    [MESSAGE_RELEASE] = BODY(lease),       [MESSAGE_RESCHEDULE] = BODY(acquire),
+    [MESSAGE_BURST] = BODY(toggle),        [MESSAGE_QUERY] = BODY(query),
+    [MESSAGE_POOL] = BODY(pool),           [MESSAGE_WORLD_OPEN] = BODY(world),
+    [MESSAGE_WORLD_CLOSE] = BODY(world),   [MESSAGE_FOCUS] = BODY(focus),
+    [MESSAGE_LEVEL] = BODY(toggle),        [MESSAGE_WORLD_APPLY] = BODY(apply),
+    [MESSAGE_COPY] = BODY(copy),           [MESSAGE_WELCOME] = BODY(welcome),
+    [MESSAGE_ERROR] = BODY(outcome),       [MESSAGE_PROGRESS] = BODY(progress),
+    [MESSAGE_MEMBER] = BODY(place),        [MESSAGE_READY] = BODY(ready),
+    [MESSAGE_FAILED] = BODY(outcome),      [MESSAGE_CHANGED] = BODY(lease),
+    [MESSAGE_REPLY] = BODY(outcome),       [MESSAGE_RELOAD_FAILED] = BODY(outcome),
+    [MESSAGE_CELL] = BODY(cell),           [MESSAGE_CELL_LEAVE] = BODY(lease),
+    [MESSAGE_SETTLE] = BODY(settle),       [MESSAGE_INDEX] = BODY(index),
+    [MESSAGE_OLD_PLACE] = BODY(old_place),
 };
 enum { BODY_OFFSET = offsetof(message, hello) };
 

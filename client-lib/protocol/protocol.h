@@ -35,8 +35,6 @@ typedef struct shared_counters {
     /* Never 0. It rises before any client hears of a change to the mounts or the manifests. */
     _Atomic uint64_t generation;
     _Atomic uint64_t most_leases; /* limits.leases */
-    /* It keeps its last value when the daemon ends, to say how many share the old arena. */
-    _Atomic uint64_t client_count;
 } shared_counters;
 
 /* Set in the ids that the daemon chooses, which are cells'. A client's ids are not 0, and lack it.
@@ -57,13 +55,16 @@ typedef enum message_type {
     MESSAGE_FOCUS = 10,       /* focus */
     MESSAGE_LEVEL = 11,       /* toggle, the cell's name */
     MESSAGE_WORLD_APPLY = 12, /* apply. FOCUS, LEVEL and restored cells take effect here */
-    MESSAGE_DISCARD = 13,     /* no body, with a dead daemon's arena for this one to close */
+    /* no body, with a descriptor that is slow to close. If it is a dead daemon's arena, this one
+     * frees the pages that have no lock. */
+    MESSAGE_DISCARD = 13,
     /* copy, the name. The client has answered an acquire from what it holds, and the daemon makes
      * the same lease. Only CHANGED ever answers it. It cannot be refused, so a client keeps within
      * `most_leases`, and sends it before it releases `from`. */
     MESSAGE_COPY = 14,
     MESSAGE_WANT_INDEX = 15, /* no body. Answered by one INDEX, perhaps after later answers */
     MESSAGE_PRESENT = 16,    /* no body. Answers ROLL_CALL */
+    MESSAGE_OLD_PLACE = 20,  /* old_place. One for each view of a restored request */
 
     /* From the daemon. */
     MESSAGE_WELCOME = 64,  /* welcome, with the arena's read-only descriptor. Alone in its packet */
@@ -214,6 +215,10 @@ typedef struct message {
             uint64_t id, from;
             uint32_t member, unused;
         } copy;
+        /* `inode` is that of an arena that the client has sent. `path_hash` is by hash_text. */
+        struct {
+            uint64_t id, inode, offset, size_bytes, path_hash;
+        } old_place;
         struct {
             uint64_t generation, size_bytes;
         } index;

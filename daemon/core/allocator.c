@@ -87,6 +87,15 @@ void allocator_free(allocator *allocator) {
     free(allocator->pages);
 }
 
+uint64_t allocator_usable_bytes(const allocator *allocator) {
+    uint64_t old_bytes = allocator->old_bytes / allocator->page_bytes * allocator->page_bytes;
+    return allocator->cap_bytes - MIN(allocator->cap_bytes, old_bytes);
+}
+
+uint64_t allocator_room_bytes(const allocator *allocator) {
+    return MAX(allocator_usable_bytes(allocator), allocator->used_bytes) - allocator->used_bytes;
+}
+
 static extent *best_fit(const allocator_bins *bins, uint64_t size_bytes) {
     size_t bin = bin_of(size_bytes), tries = 0;
     extent *best = NULL;
@@ -162,7 +171,7 @@ static bool unuse_pages(allocator *allocator, const extent *extent) {
 bool allocator_take(allocator *allocator, extent *taken, allocator_reach reach) {
     uint64_t align_bytes = MAX(ALLOCATOR_ALIGN_BYTES, allocator->page_bytes / MOST_USERS);
     uint64_t size_bytes = (taken->size_bytes + align_bytes - 1) / align_bytes * align_bytes;
-    uint64_t room_bytes = allocator->cap_bytes - allocator->used_bytes;
+    uint64_t room_bytes = allocator_room_bytes(allocator);
     if (size_bytes > room_bytes + 2 * allocator->page_bytes)
         return false;
     extent *gap = find_gap(allocator, size_bytes, reach);
@@ -217,7 +226,7 @@ void allocator_give_back(allocator *allocator, extent *extent, uint64_t now_ns) 
 uint64_t allocator_shortfall(const allocator *allocator, const extent *extent) {
     uint64_t total_bytes = allocator->committed_bytes +
                            pages_without(allocator, extent->offset, end_of(extent), COMMITTED);
-    return total_bytes - MIN(total_bytes, allocator->cap_bytes);
+    return total_bytes - MIN(total_bytes, allocator->used_bytes + allocator_room_bytes(allocator));
 }
 
 range allocator_commit(allocator *allocator, const extent *extent) {

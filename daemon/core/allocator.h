@@ -40,6 +40,7 @@ typedef struct allocator_bins {
 typedef struct allocator {
     uint64_t page_bytes, cap_bytes;
     uint64_t used_bytes, committed_bytes, spare_bytes;
+    uint64_t old_bytes; /* leased in old arenas, and so missing from the cap */
     size_t free_extents;
     uint8_t *pages;
     list extents;
@@ -49,6 +50,12 @@ typedef struct allocator {
 
 bool allocator_init(allocator *allocator, uint64_t cap_bytes, uint64_t page_bytes);
 void allocator_free(allocator *allocator);
+
+/* What the old bytes leave of the cap. They come unasked, so more than this may be used. */
+uint64_t allocator_usable_bytes(const allocator *allocator);
+
+/* How much more may be used. */
+uint64_t allocator_room_bytes(const allocator *allocator);
 
 typedef enum allocator_reach {
     REACH_WARM,    /* only pages that were used before */

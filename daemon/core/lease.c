@@ -156,7 +156,8 @@ void lease_let_go(store *store, lease *lease) {
     room_drop_undelivered(store, lease);
     for (size_t i = 0; i < lease->ref_count; i++)
         drop_ref(store, lease, &lease->refs[i]);
-    if (lease->state == LEASE_LOADING || lease->state == LEASE_READY)
+    if (lease->state == LEASE_LOADING || lease->state == LEASE_READY ||
+        (lease->state == LEASE_IDLE && lease->ref_count > 0))
         account_allow_retries(store, lease->account);
     lease->account->missing_refs -= lease->missing_count;
     account_refund(store, lease->account, lease->heap_bytes);
@@ -211,6 +212,40 @@ bool lease_copy(store *store, lease *copy, const lease *from) {
     copy->version = from->version;
     copy->blobs_hash = from->blobs_hash;
     return true;
+}
+
+/* No old blob has waiters, so the references can move. */
+static bool grow_refs(store *store, lease *lease) {
+    size_t more = lease->member_count / 2 + 1;
+    asset_ref *refs = reallocarray(lease->refs, lease->member_count + more, sizeof *refs);
+    if (!refs)
+        return false;
+    lease->refs = refs;
+    lease->member_count += more;
+    lease_charge(store, lease, more * (sizeof *refs + SLOT_HEAP_BYTES));
+    return true;
+}
+
+void lease_add_old(store *store, lease *lease, old_books *old, range place, uint64_t path_hash) {
+    account *account = lease->account;
+    uint64_t quota_bytes = account_quota_bytes(store, account);
+    if (account_heap_limit(store, account, HEAP_WHOLE) ||
+        (quota_bytes && place.size_bytes > quota_bytes) ||
+        (lease->ref_count == lease->member_count && !grow_refs(store, lease)))
+        return;
+    uint64_t version = lease->version;
+    blob *blob = store_ref_old(store, old, place, path_hash);
+    if (!blob || !lease_add_ref(store, lease, blob, path_hash))
+        return;
+    lease->version = version;
+    if (account_is_past_quota(store, account, TIER_REAL) ||
+        account_is_past_leases(store, account, TIER_REAL) ||
+        (lease->is_leaving && !account_mark_leaving(account, blob))) {
+        lease->total_bytes -= place.size_bytes;
+        drop_ref(store, lease, &lease->refs[--lease->ref_count]);
+    } else if (lease->is_leaving) {
+        store_count_tier(store, blob, TIER_STAYING, -1);
+    }
 }
 
 bool lease_could_fit(const store *store, const lease *lease) {

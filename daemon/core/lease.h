@@ -140,6 +140,11 @@ bool lease_copy(store *store, lease *copy, const lease *from);
 bool lease_copy_member(store *store, lease *copy, const lease *from, size_t index,
                        uint64_t path_hash);
 
+/* Charges an idle lease for bytes that its client has from an earlier daemon. That needs no room,
+ * since they are there already. Only the client says so, so what would pass its limits is left out.
+ */
+void lease_add_old(store *store, lease *lease, old_books *old, range place, uint64_t path_hash);
+
 void lease_reschedule(store *store, lease *lease, urgency urgency);
 
 /* Whether the lease would fit under the cap and its quota if nothing else were leased. */

@@ -90,7 +90,8 @@ static uint64_t return_spare(store *store, uint64_t stop_ns) {
         uint64_t freed_ns = allocator_oldest_spare_ns(&store->allocator);
         if (freed_ns == NEVER_NS)
             return NEVER_NS;
-        uint64_t due_ns = freed_ns + store->settings.spare_ns;
+        bool is_over = store->allocator.committed_bytes > allocator_usable_bytes(&store->allocator);
+        uint64_t due_ns = freed_ns + (is_over ? 0 : store->settings.spare_ns);
         if (due_ns > store->now_ns || store->now_ns >= stop_ns)
             return due_ns;
         uint64_t retry_ns = punch_slice(store, store->allocator.spare_bytes, NULL);

@@ -75,6 +75,11 @@ static void leave_cache(store *store, blob *blob) {
     list_remove(&blob->in_cache);
 }
 
+static void count_old(store *store, const blob *blob, int change) {
+    blob->old->leased_bytes += (uint64_t)change * blob->size_bytes;
+    store->allocator.old_bytes += (uint64_t)change * blob->size_bytes;
+}
+
 static void destroy(store *store, blob *gone) {
     for (list *link; (link = list_take(&gone->twins));)
         destroy(store, CONTAINER_OF(link, blob, in_original));
@@ -82,6 +87,8 @@ static void destroy(store *store, blob *gone) {
     leave_cache(store, gone);
     if (gone->job)
         drop_job(store, gone);
+    if (gone->old)
+        count_old(store, gone, -1);
     if (gone->extent)
         allocator_give_back(&store->allocator, gone->extent, store->now_ns);
     --*(gone->original ? &store->counts.twins : &store->counts.blobs);
@@ -236,6 +243,43 @@ blob *store_ref(store *store, const wanted *wanted) {
     return found;
 }
 
+static blob *create_old(store *store, old_books *old, const blob_key *key, uint64_t path_hash) {
+    bool exists =
+        key->range_bytes <= old->committed_bytes - MIN(old->committed_bytes, old->leased_bytes);
+    blob *made = exists ? malloc(sizeof *made) : NULL;
+    if (!made || !table_add(&store->by_key, blob_key_hash(key), made)) {
+        free(made);
+        return NULL;
+    }
+    *made = (blob){.key = *key,
+                   .state = BLOB_RESIDENT,
+                   .findable = true,
+                   .size_bytes = key->range_bytes,
+                   .serial = ++store->serial,
+                   .path_hash = path_hash,
+                   .old = old};
+    list_init(&made->waiters);
+    list_init(&made->twins);
+    store->counts.blobs++;
+    count_old(store, made, 1);
+    return made;
+}
+
+blob *store_ref_old(store *store, old_books *old, range place, uint64_t path_hash) {
+    /* No file has this form. */
+    blob_key key = {.inode = old->inode,
+                    .form = UINT64_MAX,
+                    .range_offset = place.offset,
+                    .range_bytes = place.size_bytes};
+    blob *found = store_find(store, &(wanted){.key = key});
+    if (!found && !(found = create_old(store, old, &key, path_hash)))
+        return NULL;
+    store_ref_again(store, found);
+    while (store->allocator.used_bytes > allocator_usable_bytes(&store->allocator) && evict(store))
+        continue;
+    return found;
+}
+
 static void enter_cache(store *store, blob *idle) {
     list *head = idle->original ? &store->idle_twins : &store->cache;
     list_append(idle->is_streamed && !idle->original ? head->next : head, &idle->in_cache);
@@ -254,7 +298,7 @@ static void enter_cache(store *store, blob *idle) {
 static void drop_last_ref(store *store, blob *blob) {
     if (!blob->original)
         count_leased(store, blob, -1);
-    if (blob->state == BLOB_RESIDENT && blob->findable) {
+    if (blob->state == BLOB_RESIDENT && blob->findable && !blob->old) {
         enter_cache(store, blob);
     } else if (blob->state == BLOB_GRANTED && !store->host.revoke(store->host.user, blob->job)) {
         retire(store, blob);
@@ -278,7 +322,7 @@ void store_unref(store *store, blob *unused) {
  * blob needs, in the hope that neighbours leave and open a warm gap. */
 static bool worth_evicting(const store *store, uint64_t size_bytes) {
     const allocator *allocator = &store->allocator;
-    uint64_t unclaimed_bytes = allocator->cap_bytes - allocator->used_bytes;
+    uint64_t unclaimed_bytes = allocator_room_bytes(allocator);
     if (size_bytes + allocator->spare_bytes <= unclaimed_bytes)
         return false;
     return unclaimed_bytes < size_bytes + MIN(4 * size_bytes, allocator->cap_bytes / 8);

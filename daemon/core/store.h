@@ -84,6 +84,12 @@ typedef enum blob_state {
     BLOB_FAILED
 } blob_state;
 
+/* What is known of a dead daemon's arena. The host keeps it while it has leased bytes. */
+typedef struct old_books {
+    uint64_t inode, committed_bytes;
+    uint64_t leased_bytes; /* the store counts these */
+} old_books;
+
 typedef struct blob {
     blob_key key;
     blob_state state;
@@ -96,6 +102,7 @@ typedef struct blob {
     uint64_t last_admission;  /* so that a lease counts it once */
     size_t ref_counts[TIERS]; /* an original's include those through its twins */
     extent *extent;
+    old_books *old; /* in place of an extent, if its bytes are in an old arena */
     list in_cache;
 
     struct blob *original; /* a twin's */
@@ -185,6 +192,10 @@ blob *store_find(const store *store, const wanted *wanted);
 /* Finds or makes the blob, and counts a reference to it. Returns NULL when out of memory. */
 blob *store_ref(store *store, const wanted *wanted);
 void store_ref_again(store *store, blob *blob);
+
+/* The same for the blob at a place in an old arena, for which the cache gives way. It is also NULL
+ * if the arena does not have that many bytes. */
+blob *store_ref_old(store *store, old_books *old, range place, uint64_t path_hash);
 
 /* After its last reference a blob is cached if it is resident, and otherwise its job is cancelled.
  */

@@ -32,6 +32,7 @@ static const metric metrics[] = {
     {"memory_leased_bytes", DAEMON, "memory.leased_bytes", "Assets under a lease."},
     {"memory_cached_bytes", DAEMON, "memory.cached_bytes", "Assets kept with no lease."},
     {"memory_spare_bytes", DAEMON, "memory.spare_bytes", "Freed pages that wait for reuse."},
+    {"memory_old_bytes", DAEMON, "memory.old_bytes", "Committed pages of old arenas."},
     {"memory_huge_bytes", DAEMON, "memory.huge_bytes", "The arena's huge pages."},
     {"memory_assets", DAEMON, "memory.assets", "Assets in the arena."},
     {"memory_free_extents", DAEMON, "memory.free_extents", "Gaps in the arena."},

@@ -53,6 +53,10 @@ void status_add_totals(buffer *text, const json_t *status) {
                   bytes_at(memory, "committed_bytes").text, bytes_at(memory, "cap_bytes").text,
                   bytes_at(memory, "leased_bytes").text, bytes_at(memory, "cached_bytes").text,
                   bytes_at(memory, "spare_bytes").text);
+    if (answer_number(memory, "old_bytes") > 0)
+        buffer_printf(text, "old      %s more in the arenas of earlier daemons: %s leased\n",
+                      bytes_at(memory, "old_bytes").text,
+                      bytes_at(memory, "old_leased_bytes").text);
     buffer_printf(text, "heap     %s allocated, %s resident, %s counted for clients\n",
                   bytes_at(status, "heap.allocated_bytes").text,
                   bytes_at(status, "heap.resident_bytes").text,

@@ -16,6 +16,10 @@ enum { COMPARED_BYTES = 65536 };
 /* With larger pages, a huge page is 32 MiB or more. */
 enum { SMALL_PAGE_BYTES = 4096 };
 
+/* Earlier releases have no locks, and their arenas another name. */
+#define ARENA_NAME "assetd-arena-2"
+enum { SEALS = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL, PROC_PATH_BYTES = 32 };
+
 #define PINNED_AFTER_NS NS_PER_S
 
 static bool fail_at(const char *step, const arena *arena, error *error) {
@@ -40,22 +44,48 @@ static bool gets_huge_pages_unasked(const arena *arena) {
     return gets;
 }
 
+static const char *proc_path(int descriptor, char path[PROC_PATH_BYTES]) {
+    snprintf(path, PROC_PATH_BYTES, "/proc/self/fd/%d", descriptor);
+    return path;
+}
+
+int arena_reopen(int descriptor, int access) {
+    char path[PROC_PATH_BYTES];
+    return open(proc_path(descriptor, path), access | O_CLOEXEC);
+}
+
+/* The seals come first: they show that no call on the file can wait for a disk. */
+bool is_arena(int descriptor) {
+    char path[PROC_PATH_BYTES], target[64] = "";
+    int seals = fcntl(descriptor, F_GET_SEALS);
+    return seals >= 0 && (seals & SEALS) == SEALS &&
+           readlink(proc_path(descriptor, path), target, sizeof target - 1) > 0 &&
+           strcmp(target, "/memfd:" ARENA_NAME " (deleted)") == 0;
+}
+
+static bool lock_whole(int descriptor) {
+    return fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) == 0;
+}
+
+int arena_open_for_client(const arena *arena) {
+    int opened = arena_reopen(arena->file, O_RDONLY);
+    if (opened < 0 || lock_whole(opened))
+        return opened;
+    close(opened);
+    return -1;
+}
+
 bool arena_open(arena *arena, uint64_t size_bytes, huge_page_use use, error *error) {
     *arena = (struct arena){.size_bytes = size_bytes,
                             .page_bytes = (uint64_t)sysconf(_SC_PAGESIZE),
-                            .file = memfd_create("assetd-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING),
-                            .read_only = -1};
+                            .file = memfd_create(ARENA_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING)};
     if (arena->file < 0 || ftruncate(arena->file, (off_t)size_bytes) != 0 ||
-        fcntl(arena->file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        fcntl(arena->file, F_ADD_SEALS, SEALS) != 0 || !lock_whole(arena->file))
         return fail_at("create", arena, error);
-
-    char path[64];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", arena->file);
-    arena->read_only = open(path, O_RDONLY | O_CLOEXEC);
-    if (arena->read_only < 0)
+    if (!is_arena(arena->file))
         return fail_at("reopen, through /proc,", arena, error);
     /* A memfd starts as 0777, which would let a client of another user reopen it for writing. */
-    if (fchmod(arena->file, S_IRUSR) != 0)
+    if (fchmod(arena->file, S_IRUSR | S_IWUSR) != 0)
         return fail_at("protect", arena, error);
 
     errno = ENOMEM;
@@ -80,8 +110,6 @@ void arena_close(arena *arena) {
         munmap(arena->collapsing_base, (size_t)arena->size_bytes);
     if (arena->base)
         munmap(arena->base, (size_t)arena->size_bytes);
-    if (arena->read_only >= 0)
-        close(arena->read_only);
     if (arena->file >= 0)
         close(arena->file);
 }

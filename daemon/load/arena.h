@@ -11,9 +11,6 @@ typedef struct arena {
     char *base;
     uint64_t size_bytes, page_bytes;
     int file;
-    /* For clients. It stops accidents, not a hostile process of the same user, which can reopen it:
-     * the seal that would stop that also forbids punching holes. */
-    int read_only;
     atomic_bool writing;
     huge_pages *huge;      /* or NULL */
     char *collapsing_base; /* a second mapping, where the first must forbid huge pages */
@@ -23,6 +20,18 @@ typedef struct arena {
 /* Close the arena after a failure too. Closing punches nothing, since clients may still read. */
 bool arena_open(arena *arena, uint64_t size_bytes, huge_page_use use, error *error);
 void arena_close(arena *arena);
+
+/* A read-only descriptor for one client, or -1 with errno. It stops accidents, not a hostile
+ * process of the same user, which can reopen it: the seal that would stop that also forbids
+ * punching holes. It has a lock on the whole arena, as the daemon's own has, which lasts while any
+ * process has it open or mapped. That keeps the next daemon from freeing what may be read. */
+int arena_open_for_client(const arena *arena);
+
+/* Whether a descriptor is of some daemon's arena, whose readers have such locks. */
+bool is_arena(int descriptor);
+
+/* A descriptor of the same file that shares no lock, or -1 with errno. */
+int arena_reopen(int descriptor, int access);
 
 /* The address of a range whose pages are committed, made ready for writing. */
 char *arena_reach(const arena *arena, uint64_t offset, size_t size_bytes);

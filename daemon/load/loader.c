@@ -18,6 +18,7 @@ struct loader {
     background *background;
     trace *trace;
     arena arena;
+    list old_arenas;
     store store;
     workers *workers;
     uv_async_t finished;
@@ -114,6 +115,7 @@ static huge_page_use huge_page_use_of(const settings *settings) {
 bool loader_open(loader *loader, loop *loop, error *error) {
     const settings *settings = loader->settings;
     loader->has_arena = true;
+    list_init(&loader->old_arenas);
     store_host host = {loader, make_job, free_job, grant, rerank, revoke_job, punch};
     if (!arena_open(&loader->arena, settings->cap_bytes * ALLOCATOR_SPAN_FACTOR,
                     huge_page_use_of(settings), error) ||
@@ -139,8 +141,10 @@ void loader_close(loader *loader) {
         workers_destroy(loader->workers);
     if (loader->has_store)
         store_free(&loader->store);
-    if (loader->has_arena)
+    if (loader->has_arena) {
         arena_close(&loader->arena);
+        old_arenas_close(&loader->old_arenas);
+    }
 }
 
 void loader_destroy(loader *loader) {
@@ -153,6 +157,10 @@ store *loader_store(loader *loader) {
 
 const arena *loader_arena(const loader *loader) {
     return &loader->arena;
+}
+
+list *loader_old_arenas(loader *loader) {
+    return &loader->old_arenas;
 }
 
 void loader_configure(loader *loader) {
@@ -201,14 +209,27 @@ static uint64_t watch_loads(loader *loader) {
     return loader->watch_ns = loader->store.now_ns + WATCH_EVERY_NS;
 }
 
+static uint64_t free_old_pages(loader *loader) {
+    store *store = &loader->store;
+    trace_event event = {.kind = "unload", .start_ns = store->now_ns};
+    uint64_t due_ns = old_arenas_step(&loader->old_arenas, store, loader->background, &event.bytes);
+    event.duration_ns = store->now_ns - event.start_ns;
+    if (event.bytes > 0) {
+        trace_add(loader->trace, &event, "an old arena");
+        meter_add(&loader->unload_meter, loader->settings->tick_hz, &event);
+    }
+    return due_ns;
+}
+
 uint64_t loader_step(loader *loader) {
     uint64_t pages_due_ns = huge_pages_allow_punch(loader->arena.huge)
                                 ? store_step(&loader->store)
                                 : loader->store.now_ns + NS_PER_MS;
+    uint64_t old_due_ns = free_old_pages(loader);
     uint64_t decoders_due_ns = decoded_loads_step(loader->background, loader->store.now_ns);
     loader_wake(loader);
     uint64_t watch_due_ns = watch_loads(loader);
-    return MIN(MIN(pages_due_ns, decoders_due_ns), watch_due_ns);
+    return MIN(MIN(pages_due_ns, decoders_due_ns), MIN(old_due_ns, watch_due_ns));
 }
 
 bool loader_is_stuck(loader *loader, uint64_t since_ns) {
@@ -221,6 +242,7 @@ loader_figures loader_read(loader *loader) {
     figures.is_bursting = loader->bursting_count > 0 && loader->settings->burst != BURST_OFF;
     figures.load = workers_figures(loader->workers);
     figures.unload = meters_read(&loader->unload_meter, 1);
+    figures.old_bytes = old_arenas_committed_bytes(&loader->old_arenas);
     figures.stuck = find_stuck(loader);
     return figures;
 }

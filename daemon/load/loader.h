@@ -3,7 +3,7 @@
 #define LOAD_LOADER_H
 
 #include "core/store.h"
-#include "load/arena.h"
+#include "load/old_arenas.h"
 #include "load/workers.h"
 #include "settings/settings.h"
 #include "system/background.h"
@@ -22,6 +22,7 @@ void loader_destroy(loader *loader);
 
 store *loader_store(loader *loader);
 const arena *loader_arena(const loader *loader);
+list *loader_old_arenas(loader *loader);
 
 /* Hands the settings, as they are now, to the core and the workers. */
 void loader_configure(loader *loader);
@@ -40,6 +41,7 @@ bool loader_is_stuck(loader *loader, uint64_t since_ns);
 
 typedef struct loader_figures {
     uint64_t loads, loaded_bytes, load_failures;
+    uint64_t old_bytes; /* committed in old arenas */
     bool is_bursting;
     meter_figures load, unload;
     stuck_loads stuck;

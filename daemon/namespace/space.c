@@ -144,7 +144,6 @@ static void set_counts(const spaces *spaces, space *space) {
     uint64_t heap_leases = spaces->settings->client_heap_bytes / 1024;
     space->counters->most_leases =
         MIN(spaces->settings->max_leases, heap_leases ? heap_leases : UINT64_MAX);
-    space->counters->client_count = spaces->client_count;
 }
 
 static void set_all_counts(const spaces *spaces) {
@@ -169,14 +168,6 @@ void spaces_publish(spaces *spaces, space *space, snapshot *fresh) {
     /* The worlds use the old snapshot's cells until this call. */
     spaces->published(spaces->user, space);
     snapshot_release(old);
-}
-
-/* A needless write would take the generation out of every client's processor cache. */
-void spaces_count_clients(spaces *spaces, size_t count) {
-    if (count == spaces->client_count)
-        return;
-    spaces->client_count = count;
-    set_all_counts(spaces);
 }
 
 /* `from` does not count if this client is its last. A client that adds several parts passes through

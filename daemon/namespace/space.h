@@ -69,7 +69,6 @@ typedef struct spaces {
     space *own;
     list overlays;
     uint64_t generation, last_id;
-    size_t client_count;
 } spaces;
 
 /* These make the daemon's own namespace, and an overlay. Each has one reference, and needs a
@@ -79,9 +78,6 @@ space *spaces_add(spaces *spaces, error *error);
 
 /* The namespace takes the snapshot over, with the next generation. */
 void spaces_publish(spaces *spaces, space *space, snapshot *fresh);
-
-/* Keeps the counters of every namespace current. */
-void spaces_count_clients(spaces *spaces, size_t count);
 
 /* Whether limits.namespaces allows a new overlay, for a client that leaves `from`. */
 bool spaces_have_room(const spaces *spaces, const space *from, bool is_passing);

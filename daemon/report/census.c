@@ -105,6 +105,19 @@ static bool has_path(census_taker *taker, path_list *paths, const char *path) {
     return paths->was_found;
 }
 
+/* Of a restored request's members, only the hashes of their paths are known. */
+static bool holds_path(census_taker *taker, const request *request, const char *path) {
+    if (!request->restored)
+        return has_path(taker, request->paths, path);
+    const lease *lease = &request->lease;
+    bool found = request_kind(request) == LEASE_ASSET && strcmp(request_text(request), path) == 0;
+    uint64_t path_hash = hash_text(path);
+    for (size_t i = 0; i < lease->ref_count && !found; i++)
+        found = lease->refs[i].blob->path_hash == path_hash;
+    taker->work += lease->ref_count / ITEM_WORK;
+    return found;
+}
+
 static void count_request(census_taker *taker, const request *request) {
     const cell_state *cell = request->lease.cell;
     taker->leases++;
@@ -129,7 +142,7 @@ static void look_at(census_taker *taker, const census *census, const request *re
         return;
     if (!census->path)
         count_request(taker, request);
-    else if (request->lease.ref_count > 0 && has_path(taker, request->paths, census->path))
+    else if (request->lease.ref_count > 0 && holds_path(taker, request, census->path))
         tally(taker, request, MOST_HOLDERS);
 }
 

@@ -6,16 +6,19 @@
 
 #include <unistd.h>
 
-static json_t *describe_memory(const store *store, const arena *arena, uint64_t cap_bytes) {
+static json_t *describe_memory(const store *store, const arena *arena, uint64_t cap_bytes,
+                               uint64_t old_bytes) {
     const store_counts *counts = &store->counts;
     const allocator *allocator = &store->allocator;
     huge_figures huge = huge_pages_read(arena->huge);
-    return json_pack("{sI sI sI sI sI sI sI sI sI sI}", "cap_bytes", whole(cap_bytes),
+    return json_pack("{sI sI sI sI sI sI sI sI sI sI sI sI}", "cap_bytes", whole(cap_bytes),
                      "committed_bytes", whole(arena_committed_bytes(arena)), "leased_bytes",
                      whole(counts->leased_bytes), "cached_bytes", whole(counts->cached_bytes),
                      "spare_bytes", whole(allocator->spare_bytes), "assets", whole(counts->blobs),
                      "twins", whole(counts->twins), "free_extents", whole(allocator->free_extents),
-                     "huge_bytes", whole(huge.bytes), "collapse_ns", whole(huge.busy_ns));
+                     "huge_bytes", whole(huge.bytes), "collapse_ns", whole(huge.busy_ns),
+                     "old_bytes", whole(old_bytes), "old_leased_bytes",
+                     whole(allocator->old_bytes));
 }
 
 static json_t *describe_use(uint64_t limit_ns, meter_figures use) {
@@ -91,11 +94,12 @@ json_t *report_status(const clients *clients, const spaces *spaces, loader *load
         whole(counts->hits), "evictions", whole(counts->evictions), "refusals",
         whole(counts->refusals), "reloads", whole(reloader_count(reloader)), "reload_error",
         printable_string(error->status ? error->text : NULL), "memory",
-        describe_memory(store, loader_arena(loader), spaces->settings->cap_bytes), "heap", heap,
-        "queue", "assets", whole(counts->loading_blobs), "bytes", whole(counts->loading_bytes),
-        "budget", describe_budget(&figures, spaces->settings), "stuck",
-        describe_stuck(&figures.stuck), "mounts", describe_mounts(spaces->own->snapshot), "refused",
-        refusals_describe(), "content_versions", describe_versions(&spaces->overlays));
+        describe_memory(store, loader_arena(loader), spaces->settings->cap_bytes,
+                        figures.old_bytes),
+        "heap", heap, "queue", "assets", whole(counts->loading_blobs), "bytes",
+        whole(counts->loading_bytes), "budget", describe_budget(&figures, spaces->settings),
+        "stuck", describe_stuck(&figures.stuck), "mounts", describe_mounts(spaces->own->snapshot),
+        "refused", refusals_describe(), "content_versions", describe_versions(&spaces->overlays));
 }
 
 json_t *report_where(const snapshot *snapshot, const entry *entry) {

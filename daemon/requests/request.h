@@ -59,7 +59,7 @@ typedef struct request {
     set_summary resolved;
     uint64_t whole_bytes; /* of the asset that a range is a part of */
     bool repeats;
-    bool restored;   /* the client has the bytes from an earlier daemon, so it holds none here */
+    bool restored;   /* the client has the bytes from an earlier daemon, in an old arena */
     bool has_failed; /* it is restored only to hear when asking again could succeed */
     bool changed;
     bool ending;

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 /* A client that held this many leaves enough free heap to be worth returning. */
 enum { MANY_REQUESTS = 4096 };
@@ -52,10 +53,14 @@ static bool greet(session *session, const message *hello, error *error) {
     message welcome = {
         .type = MESSAGE_WELCOME,
         .welcome = {.arena_bytes = arena->size_bytes, .watches = services->settings->watch}};
-    bool sent = connection_send_descriptor(&session->connection, &welcome, arena->read_only) &&
+    int file = arena_open_for_client(arena);
+    bool sent = file >= 0 && connection_send_descriptor(&session->connection, &welcome, file) &&
                 space_send_counters(session->client.space, &session->connection);
-    if (!sent && errno != EPIPE)
-        return FAIL(error, ASSETD_IO, "cannot send the arena: %s", strerror(errno));
+    int code = errno;
+    if (file >= 0)
+        close(file);
+    if (!sent && code != EPIPE)
+        return FAIL(error, ASSETD_IO, "cannot send the arena: %s", strerror(code));
     session->is_greeted = true;
     return true;
 }
@@ -225,6 +230,19 @@ static void set_burst(session *session, bool on) {
     session->client.burst = on;
 }
 
+static void see_descriptor(connection *connection, int descriptor) {
+    loader *loader = session_of(connection)->services->loader;
+    old_arenas_add(loader_old_arenas(loader), loader_arena(loader), descriptor);
+}
+
+static void add_old_place(const services *services, request *request, const message *message) {
+    old_books *old = old_arenas_find(loader_old_arenas(services->loader), message->old_place.inode);
+    range place = {message->old_place.offset, message->old_place.size_bytes};
+    if (old && place.size_bytes > 0 && request->restored && request->lease.state == LEASE_IDLE &&
+        request_kind(request) != LEASE_MOUNT)
+        lease_add_old(services->store, &request->lease, old, place, message->old_place.path_hash);
+}
+
 /* A message about a request may cross the news that it has ended, so an unknown id is no error.
  * A prefetch belongs to its cell, and the client was never told its id. */
 static void handle_for_request(session *session, const message *message) {
@@ -234,6 +252,8 @@ static void handle_for_request(session *session, const message *message) {
         return;
     if (message->type == MESSAGE_RELEASE) {
         release(session, request);
+    } else if (message->type == MESSAGE_OLD_PLACE) {
+        add_old_place(session->services, request, message);
     } else if (message->type == MESSAGE_RESCHEDULE) {
         if (!request->lease.cell) /* its world decides */
             lease_reschedule(store, &request->lease, urgency_of(store, message));
@@ -259,6 +279,7 @@ static bool dispatch(session *session, const message *message, error *error) {
     case MESSAGE_RELEASE:
     case MESSAGE_RESCHEDULE:
     case MESSAGE_POOL:
+    case MESSAGE_OLD_PLACE:
         handle_for_request(session, message);
         return true;
     case MESSAGE_PRESENT: /* any message says that */
@@ -359,8 +380,8 @@ static void close_session(connection *connection) {
 }
 
 void sessions_init(sessions *sessions, const services *services) {
-    static const connection_host host = {is_ready, handle, write_answers, note_broken_off,
-                                         close_session};
+    static const connection_host host = {is_ready,      handle,          see_descriptor,
+                                         write_answers, note_broken_off, close_session};
     *sessions = (struct sessions){.services = services, .last_change_ns = stopwatch_now_ns()};
     connections_init(&sessions->connections, &host, services->loop, services->background);
 }

@@ -53,8 +53,10 @@ static bool receive(connection *connection) {
     int passed;
     ssize_t size = packet_receive(connection->socket, connection->in, &passed);
     int code = errno;
-    if (passed >= 0)
+    if (passed >= 0) {
+        connection->all->host->see_descriptor(connection, passed);
         background_close_later(connection->all->background, passed);
+    }
     if (size > 0) {
         connection->in_bytes = (size_t)size;
         connection->in_cursor = 0;

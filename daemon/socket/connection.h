@@ -18,6 +18,8 @@ typedef struct connection_host {
     bool (*is_ready)(const connection *connection);
     /* A failure is a protocol error. */
     bool (*handle)(connection *connection, const message *message, error *error);
+    /* Looks at a descriptor that came with a packet, before it is closed. */
+    void (*see_descriptor)(connection *connection, int descriptor);
     /* Puts what the client has yet to hear. Returns false if the packet is full. */
     bool (*write)(connection *connection);
     /* The client broke the protocol. It is told so, and no longer listened to. */

@@ -91,7 +91,7 @@ TEST(content_that_changed_meanwhile_is_announced_once_and_the_old_view_stays) {
     end();
 }
 
-TEST(an_old_arena_shrinks_to_the_views_that_are_left_and_ends_with_the_last) {
+TEST(an_old_arena_ends_with_its_last_view) {
     begin();
     size_t descriptors = open_descriptors();
     assetd_asset small = load_asset(client, "small"), large = load_asset(client, "large");
@@ -99,14 +99,13 @@ TEST(an_old_arena_shrinks_to_the_views_that_are_left_and_ends_with_the_last) {
     assetd_view(client, small, &data, NULL);
     lose_daemon();
     regain_daemon();
-    assetd_pump(client, 0);
-    REQUIRE_TEXT(mapping_line(data, ""), " r--s ");
     assetd_release(client, large);
     assetd_pump(client, 0);
-    REQUIRE_TEXT(mapping_line(data, ""), " r--p ");
-    ck_assert(is_pattern(data, 1, 5000) && open_descriptors() == descriptors);
+    ck_assert(is_pattern(data, 1, 5000));
     assetd_release(client, small);
     ck_assert_str_eq(mapping_line(data, ""), "");
+    assetd_pump(client, 0);
+    ck_assert_uint_eq(open_descriptors(), descriptors);
     end();
 }
 

@@ -5,8 +5,8 @@
 #include "support/client_checks.h"
 #include "support/mock_daemon.h"
 
+#include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -317,6 +317,7 @@ TEST(a_new_daemon_hears_of_mounts_then_burst_then_pending_then_loaded_then_pools
 
     mock_die(&mock);
     mock_readmit(&mock, client);
+    expect(MESSAGE_DISCARD, "");
     ck_assert_int_eq(expect(MESSAGE_ACQUIRE, "/mod").acquire.flags, 0);
     expect(MESSAGE_QUERY, "");
     ck_assert(expect(MESSAGE_BURST, "").toggle.on);
@@ -332,62 +333,40 @@ TEST(a_new_daemon_hears_of_mounts_then_burst_then_pending_then_loaded_then_pools
 
 /* Old arenas */
 
-enum { SCATTERED = 1500, STRIDE_BYTES = 6 * PAGE_BYTES };
-static const char *scattered[SCATTERED];
-static atomic_bool reading;
+enum { SCATTERED = 1500, STRIDE_BYTES = 2 * PAGE_BYTES };
 
-static void *read_scattered(void *unused) {
-    do {
-        for (size_t i = 0; i < SCATTERED; i++)
-            REQUIRE(scattered[i][0] == (char)(i | 1) && scattered[i][1] == 0);
-    } while (reading);
-    return unused;
+static bool is_locked(int arena, size_t offset) {
+    struct flock lock = {.l_type = F_WRLCK, .l_start = (off_t)offset, .l_len = 1};
+    REQUIRE(fcntl(arena, F_OFD_GETLK, &lock) == 0);
+    return lock.l_type != F_UNLCK;
 }
 
-static bool is_shared(const void *address) {
-    return strstr(mapping_line(address, ""), "mock-arena") != NULL;
-}
-
-TEST(scattered_views_move_to_one_private_mapping_while_a_thread_reads_them) {
+TEST(scattered_views_are_all_named_and_only_the_gaps_are_unlocked_in_steps) {
     begin();
-    memset(mock.arena, 0, (size_t)SCATTERED * STRIDE_BYTES);
-    assetd_asset large = load_at(0, (size_t)SCATTERED * STRIDE_BYTES / 2);
-    assetd_asset group = assetd_acquire_group(client, "few", NULL), member;
+    int arena = open(format("/proc/self/fd/%d", mock.arena_file), O_RDONLY);
+    REQUIRE(fcntl(mock.arena_file, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) == 0);
+    assetd_acquire_group(client, "few", NULL);
     uint64_t id = expect(MESSAGE_ACQUIRE, "few").acquire.id;
     for (size_t i = 0; i < SCATTERED; i++) {
-        mock.arena[i * STRIDE_BYTES] = (char)(i | 1);
+        /* The first one's zero byte is in the next page. */
         MOCK_SEND(&mock, .type = MESSAGE_MEMBER, .text = format("%zu", i),
-                  .place = {id, i * STRIDE_BYTES, 1});
+                  .place = {id, i * STRIDE_BYTES, i == 0 ? PAGE_BYTES : 1});
         assetd_pump(client, 0);
     }
     answer(id, 0, 0);
-    for (size_t i = 0; assetd_member(client, group, i, NULL, &member) == ASSETD_OK; i++)
-        scattered[i] = bytes_of(member);
     mock_die(&mock);
+    assetd_pump(client, 1);
+    ck_assert(is_locked(arena, ARENA_BYTES - 1));
     mock_readmit(&mock, client);
-    ck_assert(is_shared(scattered[0]));
-
-    pthread_t thread;
-    reading = true;
-    REQUIRE(pthread_create(&thread, NULL, read_scattered, NULL) == 0);
-    int descriptor = assetd_descriptor(client), pumps = 0;
-    size_t descriptors = open_descriptors();
-    assetd_release(client, large);
-    for (; is_readable(descriptor, 0); pumps++)
-        assetd_pump(client, 1);
-    reading = false;
-    pthread_join(thread, NULL);
-    read_scattered(NULL);
-
-    ck_assert_int_gt(pumps, SCATTERED / 16);
-    ck_assert_uint_eq(open_descriptors(), descriptors - 1);
-    ck_assert(!is_shared(scattered[0]));
-    REQUIRE_TEXT(mapping_line(scattered[0], ""), " r--p ");
-    ck_assert_str_eq(format("%s", mapping_line(scattered[0], "")),
-                     mapping_line(scattered[SCATTERED - 1], ""));
-    ck_assert_int_eq(atoi(mapping_line(scattered[0], "Rss:") + 4), SCATTERED * PAGE_BYTES / 1024);
-    assetd_release(client, group);
-    ck_assert_str_eq(mapping_line(scattered[0], ""), "");
+    expect(MESSAGE_DISCARD, "");
+    expect(MESSAGE_ACQUIRE, "few");
+    for (size_t i = 0; i < SCATTERED; i++) {
+        ck_assert_uint_eq(expect(MESSAGE_OLD_PLACE, "").old_place.offset, i * STRIDE_BYTES);
+        ck_assert(is_locked(arena, i * STRIDE_BYTES));
+        ck_assert(is_locked(arena, i * STRIDE_BYTES + PAGE_BYTES) == (i == 0));
+    }
+    expect_silence();
+    ck_assert(!is_locked(arena, ARENA_BYTES - 1));
 }
 
 /* Worlds */
@@ -504,8 +483,12 @@ TEST(a_new_daemon_hears_of_a_world_then_its_cells_then_its_wishes) {
 
     mock_die(&mock);
     mock_readmit(&mock, client);
+    expect(MESSAGE_DISCARD, "");
     expect(MESSAGE_WORLD_OPEN, "");
-    message stays = expect(MESSAGE_ACQUIRE, "stays"), goes = expect(MESSAGE_ACQUIRE, "goes");
+    message stays = expect(MESSAGE_ACQUIRE, "stays");
+    ck_assert_uint_eq(expect(MESSAGE_OLD_PLACE, "").old_place.id, stays.acquire.id);
+    message goes = expect(MESSAGE_ACQUIRE, "goes");
+    ck_assert_uint_eq(expect(MESSAGE_OLD_PLACE, "").old_place.id, goes.acquire.id);
     ck_assert(stays.acquire.kind == LEASE_CELL && stays.acquire.flags == ACQUIRE_RESTORED);
     ck_assert(stays.acquire.version == 77 && !(stays.acquire.id & PROTOCOL_DAEMON_ID));
     ck_assert_int_eq(goes.acquire.flags, ACQUIRE_RESTORED | ACQUIRE_LEAVING);

@@ -68,6 +68,7 @@ static bool await_welcome(assetd_client *client, error *error) {
             client_queue_event(client, &client->reconnected, ASSETD_EVENT_RECONNECTED);
         client->opened_ns = stopwatch_now_ns();
         client->state = CONNECTION_OPEN;
+        client_mappings_announce(client);
         return true;
     }
     if (arena >= 0)

@@ -39,7 +39,7 @@ assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
     if (!list_empty(&client->tasks))
         run_tasks(client, deadline_ns);
     if (client->old_mappings_busy)
-        client_mappings_compact(client, deadline_ns);
+        client_mappings_unlock(client, deadline_ns);
     if (client->index.bytes)
         shared_index_drop(client, deadline_ns);
     if (client->discard.descriptor >= 0)

@@ -3,38 +3,31 @@
 #include "base/array.h"
 #include "base/sparse_map.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    ALIGNMENT = 64,
-    SHARE_TO_COPY = 4,
-    STEP_VIEWS = 64,
-    STEP_COPY_BYTES = 65536,
-    /* The copy moves into place a window at a time. The kernel joins neighbouring windows; even if
-     * it did not, this many are far from a process's 65,530 mappings. */
-    MOST_WINDOWS = 1024,
-    LEAST_WINDOW_PAGES = 256
-};
+enum { ALIGNMENT = 64, STEP_VIEWS = 64 };
+
+/* An old arena is unlocked in this many parts at most. The kernel keeps all locks on a file in one
+ * list, so each gap slows every later call. */
+enum { PARTS = 4096 };
+#define UNLOCKED UINT32_MAX
 
 struct client_mapping {
     char *base;
-    uint64_t size_bytes;
-    size_t page_bytes, page_count, last_used_byte;
-    int descriptor;          /* -1 once the copy has replaced it */
+    uint64_t size_bytes, last_used_byte;
+    int descriptor;
     list uncounted, counted; /* requests */
 
     /* Only for an old one. */
     list in_client;
-    size_t needed_pages, most_copied_pages;
-    uint32_t *view_counts; /* for each page */
-    char *copy;            /* laid out as the arena is. Its first `moved_pages` have left it */
-    size_t copied_pages, moved_pages;
-    bool stuck; /* the system refused a step, which waits for the next release */
+    uint64_t inode, part_bytes;
+    uint32_t *view_counts; /* for each part, or UNLOCKED */
+    size_t next_part;      /* those before it have views, or are unlocked */
 };
 
 client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *error) {
@@ -57,8 +50,6 @@ client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *
         return NULL;
     }
     mapping->size_bytes = size_bytes;
-    mapping->page_bytes = (size_t)getpagesize();
-    mapping->page_count = (size_t)(size_bytes - 1) / mapping->page_bytes + 1;
     mapping->descriptor = descriptor;
     list_init(&mapping->uncounted);
     list_init(&mapping->counted);
@@ -72,69 +63,34 @@ const char *client_mapping_bytes(client_mapping *mapping, uint64_t offset, uint6
     bool fits = offset < mapping->size_bytes && size_bytes < mapping->size_bytes - offset;
     if (!fits || offset % ALIGNMENT != 0)
         return NULL;
-    mapping->last_used_byte = MAX(mapping->last_used_byte, (size_t)(offset + size_bytes));
+    mapping->last_used_byte = MAX(mapping->last_used_byte, offset + size_bytes);
     return mapping->base + offset;
-}
-
-static size_t bytes_of(const client_mapping *mapping, size_t pages) {
-    return pages * mapping->page_bytes;
 }
 
 static void close_if_unused(assetd_client *client, client_mapping *mapping) {
     if (!list_empty(&mapping->uncounted) || !list_empty(&mapping->counted))
         return;
-    munmap(mapping->base, bytes_of(mapping, mapping->page_count));
-    if (mapping->copy && mapping->moved_pages < mapping->page_count)
-        munmap(mapping->copy + bytes_of(mapping, mapping->moved_pages),
-               bytes_of(mapping, mapping->page_count - mapping->moved_pages));
-    if (mapping->descriptor >= 0)
-        client_discard(client, mapping->descriptor);
+    munmap(mapping->base, (size_t)mapping->size_bytes);
+    client_discard(client, mapping->descriptor);
     list_remove(&mapping->in_client);
     free(mapping->view_counts);
     free(mapping);
 }
 
-/* Pages from `first` up to `end`. */
-typedef struct page_range {
-    size_t first, end;
-} page_range;
-
 /* View 0 is the request's own, and its members follow. */
-static page_range pages_of(const client_request *request, size_t index) {
-    const client_view *view = index == 0 ? &request->own : &request->members[index - 1]->view;
+static const client_view *view_at(const client_request *request, size_t index) {
+    return index == 0 ? &request->own : &request->members[index - 1]->view;
+}
+
+/* `change` is 1 or -1. The zero byte after a view is a part of it. */
+static void count_view(client_mapping *mapping, const client_view *view, int change) {
     if (view->size_bytes == 0)
-        return (page_range){0};
-    size_t offset = (size_t)(view->data - request->mapping->base);
-    size_t page_bytes = request->mapping->page_bytes;
-    return (page_range){offset / page_bytes, (offset + view->size_bytes) / page_bytes + 1};
-}
-
-static void count_step(client_mapping *mapping) {
-    client_request *request = CONTAINER_OF(mapping->uncounted.next, client_request, in_mapping);
-    for (size_t i = 0; i < STEP_VIEWS && request->counted_views <= request->member_count; i++) {
-        page_range pages = pages_of(request, request->counted_views++);
-        for (size_t page = pages.first; page < pages.end; page++)
-            mapping->needed_pages += mapping->view_counts[page]++ == 0;
-    }
-    if (request->counted_views > request->member_count) {
-        list_remove(&request->in_mapping);
-        list_append(&mapping->counted, &request->in_mapping);
-    }
-}
-
-static void uncount(client_mapping *mapping, page_range pages) {
-    /* Assets do not overlap, so only the first and last page can differ from those between. */
-    page_range freed = {0};
-    for (size_t page = pages.first; page < pages.end; page++) {
-        if (--mapping->view_counts[page] > 0)
-            continue;
-        mapping->needed_pages--;
-        if (page < mapping->moved_pages)
-            freed = (page_range){freed.end == page ? freed.first : page, page + 1};
-    }
-    if (freed.end > 0)
-        madvise(mapping->base + bytes_of(mapping, freed.first),
-                bytes_of(mapping, freed.end - freed.first), MADV_DONTNEED);
+        return;
+    uint64_t offset = (uint64_t)(view->data - mapping->base);
+    size_t first = (size_t)(offset / mapping->part_bytes);
+    for (size_t part = first; part <= (offset + view->size_bytes) / mapping->part_bytes; part++)
+        mapping->view_counts[part] += (uint32_t)change;
+    mapping->next_part = MIN(mapping->next_part, first);
 }
 
 void client_mapping_attach(client_mapping *mapping, client_request *request) {
@@ -150,8 +106,7 @@ void client_mapping_detach(assetd_client *client, client_request *request) {
     if (!mapping || mapping == client->mapping)
         return;
     for (size_t i = 0; i < request->counted_views; i++)
-        uncount(mapping, pages_of(request, i));
-    mapping->stuck = false;
+        count_view(mapping, view_at(request, i), -1);
     client->old_mappings_busy = true;
     close_if_unused(client, mapping);
 }
@@ -162,84 +117,73 @@ void client_mapping_retire(assetd_client *client) {
         return;
     client->mapping = NULL;
     client->old_mappings_busy = true;
-    uint64_t sharers = client->local.counters ? client->local.counters->client_count : 1;
     struct stat about;
-    if (fstat(mapping->descriptor, &about) == 0)
-        mapping->most_copied_pages =
-            (size_t)((uint64_t)about.st_blocks * 512 / mapping->page_bytes / SHARE_TO_COPY /
-                     MAX(sharers, 1));
-    /* Under a large cap most of the span was never used, and need not be counted or scanned. */
-    size_t used_pages = mapping->last_used_byte / mapping->page_bytes + 1;
-    if (munmap(mapping->base + bytes_of(mapping, used_pages),
-               bytes_of(mapping, mapping->page_count - used_pages)) == 0)
-        mapping->page_count = used_pages;
+    mapping->inode = fstat(mapping->descriptor, &about) == 0 ? about.st_ino : 0;
+    /* The last part has no view, and stands for all the rest of the arena. */
+    uint64_t page_bytes = (uint64_t)getpagesize();
+    mapping->part_bytes = (mapping->last_used_byte / page_bytes / (PARTS - 1) + 1) * page_bytes;
     list_append(&client->old_mappings, &mapping->in_client);
     close_if_unused(client, mapping);
 }
 
-/* One mremap swaps a window while faults in other threads wait, so none finds a gap. */
-static bool move_window(client_mapping *mapping) {
-    size_t offset = bytes_of(mapping, mapping->moved_pages);
-    size_t size_bytes = bytes_of(mapping, mapping->copied_pages) - offset;
-    if (mprotect(mapping->copy + offset, size_bytes, PROT_READ) != 0 ||
-        mremap(mapping->copy + offset, size_bytes, size_bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
-               mapping->base + offset) == MAP_FAILED)
-        return false;
-    mapping->moved_pages = mapping->copied_pages;
-    return true;
+/* If one is not sent, the daemon only charges and frees less. */
+void client_mappings_announce(assetd_client *client) {
+    LIST_EACH (at, &client->old_mappings)
+        (void)message_send(client->socket, &(message){.type = MESSAGE_DISCARD},
+                           CONTAINER_OF(at, client_mapping, in_client)->descriptor);
 }
 
-static bool copy_step(client_mapping *mapping) {
-    size_t window_pages = MAX(mapping->page_count / MOST_WINDOWS + 1, LEAST_WINDOW_PAGES);
-    size_t end = MIN(mapping->moved_pages + window_pages, mapping->page_count);
-    if (mapping->copied_pages == end)
-        return move_window(mapping);
-    for (size_t done_bytes = 0; mapping->copied_pages < end && done_bytes < STEP_COPY_BYTES;) {
-        size_t page = mapping->copied_pages++, offset = bytes_of(mapping, page);
-        if (mapping->view_counts[page] == 0)
+bool client_mapping_put_places(assetd_client *client, client_request *request) {
+    const client_mapping *mapping = request->mapping;
+    message place = {.type = MESSAGE_OLD_PLACE,
+                     .old_place = {.id = request->own.id, .inode = mapping->inode}};
+    for (size_t i = 0; i < STEP_VIEWS && request->placed_views <= request->member_count &&
+                       client->out_bytes + message_bytes(&place) <= sizeof client->out;
+         i++) {
+        const client_view *view = view_at(request, request->placed_views++);
+        if (view->size_bytes == 0)
             continue;
-        memcpy(mapping->copy + offset, mapping->base + offset, mapping->page_bytes);
-        done_bytes += mapping->page_bytes;
+        place.old_place.offset = (uint64_t)(view->data - mapping->base);
+        place.old_place.size_bytes = view->size_bytes;
+        place.old_place.path_hash = hash_text(view_name(view));
+        outbox_put(client, &place);
     }
-    return true;
+    return request->placed_views > request->member_count;
 }
 
-static bool start_copy(client_mapping *mapping) {
-    size_t size_bytes = bytes_of(mapping, mapping->page_count);
-    mapping->copy = map_sparse(size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    /* A huge page around each scattered copy would undo the saving. */
-    if (mapping->copy)
-        madvise(mapping->copy, size_bytes, MADV_NOHUGEPAGE);
-    return mapping->copy != NULL;
-}
-
-static bool has_work(const client_mapping *mapping) {
-    return !mapping->stuck && mapping->descriptor >= 0 &&
-           (!list_empty(&mapping->uncounted) ||
-            mapping->needed_pages <= mapping->most_copied_pages);
-}
-
-static bool step(client_mapping *mapping) {
-    if (!mapping->view_counts) {
-        mapping->view_counts = calloc(mapping->page_count, sizeof *mapping->view_counts);
-        return mapping->view_counts != NULL;
+static void count_step(client_mapping *mapping) {
+    client_request *request = CONTAINER_OF(mapping->uncounted.next, client_request, in_mapping);
+    for (size_t i = 0; i < STEP_VIEWS && request->counted_views <= request->member_count; i++)
+        count_view(mapping, view_at(request, request->counted_views++), 1);
+    if (request->counted_views > request->member_count) {
+        list_remove(&request->in_mapping);
+        list_append(&mapping->counted, &request->in_mapping);
     }
-    if (!list_empty(&mapping->uncounted)) {
-        count_step(mapping);
-        return true;
-    }
-    return mapping->copy ? copy_step(mapping) : start_copy(mapping);
 }
 
-void client_mappings_compact(assetd_client *client, uint64_t deadline_ns) {
+/* Unlocks the next run of parts with no view. If that fails, they last until the mapping ends. */
+static void unlock_step(client_mapping *mapping) {
+    size_t first = mapping->next_part;
+    while (first < PARTS && mapping->view_counts[first] != 0)
+        first++;
+    size_t end = first;
+    while (end < PARTS && mapping->view_counts[end] == 0)
+        mapping->view_counts[end++] = UNLOCKED;
+    mapping->next_part = end;
+    struct flock run = {.l_type = F_UNLCK,
+                        .l_start = (off_t)(first * mapping->part_bytes),
+                        .l_len = end == PARTS ? 0 : (off_t)((end - first) * mapping->part_bytes)};
+    if (end > first)
+        (void)fcntl(mapping->descriptor, F_OFD_SETLK, &run);
+}
+
+void client_mappings_unlock(assetd_client *client, uint64_t deadline_ns) {
     LIST_EACH (at, &client->old_mappings) {
         client_mapping *mapping = CONTAINER_OF(at, client_mapping, in_client);
-        while (has_work(mapping)) {
-            mapping->stuck = !step(mapping);
-            if (mapping->moved_pages == mapping->page_count) {
-                client_discard(client, mapping->descriptor);
-                mapping->descriptor = -1;
-            }
+        if (!mapping->view_counts)
+            mapping->view_counts = calloc(PARTS, sizeof *mapping->view_counts);
+        while (mapping->view_counts && mapping->next_part < PARTS) {
+            (list_empty(&mapping->uncounted) ? unlock_step : count_step)(mapping);
             if (deadline_passed(deadline_ns))
                 return;
         }

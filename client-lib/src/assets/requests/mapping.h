@@ -1,10 +1,8 @@
 /* A daemon's arena, as this process sees it.
  *
- * A dead daemon's arena lasts as long as any view into it, outside every cap. So that a few views
- * do not pin all of it, pumps count the pages that they need. Once those are few, they are copied,
- * and the copies take the arena's place at the same addresses. Copies are not shared, so all the
- * dead daemon's clients together may copy a quarter of what is committed, each an equal part.
- * Threads that are reading meanwhile see the same bytes throughout. */
+ * The descriptor comes with a lock on the whole arena, and no daemon frees a page that is locked.
+ * Once the arena's daemon is dead, pumps count the views into it, and unlock the parts that have
+ * none. Only pumps unlock, so a forked child keeps its bytes when its parent disconnects. */
 #ifndef ASSETS_REQUESTS_MAPPING_H
 #define ASSETS_REQUESTS_MAPPING_H
 
@@ -27,7 +25,14 @@ void client_mapping_detach(assetd_client *client, client_request *request);
 /* Makes the client's mapping, if it has one, an old one, which ends with its last request. */
 void client_mapping_retire(assetd_client *client);
 
-/* Works on the old mappings: one small step, then more until the deadline. */
-void client_mappings_compact(assetd_client *client, uint64_t deadline_ns);
+/* Sends the old arenas to a new daemon, before any request. */
+void client_mappings_announce(assetd_client *client);
+
+/* Follows a restored request's ACQUIRE: says where its views are, for as long as the packet has
+ * room. Returns true once it has said that of all. */
+bool client_mapping_put_places(assetd_client *client, client_request *request);
+
+/* Unlocks parts of the old mappings: one small step, then more until the deadline. */
+void client_mappings_unlock(assetd_client *client, uint64_t deadline_ns);
 
 #endif

@@ -32,6 +32,16 @@ static bool follows_failure(const client_request *request) {
            !request->spec.owner && request->spec.kind != LEASE_MOUNT;
 }
 
+static void write_request(assetd_client *client, outbox_mark *unsent);
+
+/* It stays first in the queue, so that a cell has all of its bytes when its world is applied. */
+static void write_places(assetd_client *client, outbox_mark *unsent) {
+    bool is_done = client_mapping_put_places(client, CONTAINER_OF(unsent, client_request, unsent));
+    unsent->write = is_done ? write_request : write_places;
+    if (!is_done)
+        list_append(client->queue.next, &unsent->in_queue);
+}
+
 static void write_request(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, unsent);
     if (owner_of(request)->write) {
@@ -68,6 +78,10 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
         acquire.text_bytes = strlen(acquire.text);
     }
     outbox_put(client, &acquire);
+    if (acquire.type == MESSAGE_ACQUIRE && request->mapping) {
+        request->placed_views = 0;
+        write_places(client, unsent);
+    }
 }
 
 static void free_request(assetd_client *client, client_request *request) {

@@ -95,6 +95,7 @@ struct client_request {
     struct client_mapping *mapping; /* once it has loaded */
     list in_mapping;
     size_t counted_views; /* in an old mapping's census */
+    size_t placed_views;  /* of which the present daemon has heard */
 
     void *user;
     queued_event outcome, change;
