@@ -17,11 +17,11 @@ enum { AHEAD_SHARE = 4 };
 
 /* A cell ranks by where its focus is, or will be after this long if that is nearer. It is about the
  * time that a cell needs to get room and load. */
-#define SOON_NS (100 * NS_PER_MS)
+#define SOON_NS (50 * NS_PER_MS)
 
 /* To take another cell's room, a cell must be nearer by this share of its distance and of its
  * focus's margin. So two cells do not take turns. */
-enum { LEAD_SHARE = 8 };
+enum { LEAD_SHARE = 16 };
 
 /* Any release may be the room that a refused cell needs. The next review for that waits this long,
  * and more for each such cell, so that they cannot keep the host busy. */
