@@ -13,8 +13,9 @@ static box box_of(size_t cell) {
 
 static double distance_to(const focus *focus, size_t cell) {
     box box = box_of(cell);
-    return hypot(focus->at[0] - fmin(fmax(focus->at[0], box.min[0]), box.max[0]),
-                 focus->at[1] - fmin(fmax(focus->at[1], box.min[1]), box.max[1]));
+    double x = focus->at[0] - MIN(MAX(focus->at[0], box.min[0]), box.max[0]);
+    double y = focus->at[1] - MIN(MAX(focus->at[1], box.min[1]), box.max[1]);
+    return sqrt(x * x + y * y);
 }
 
 static double distance_within(const client *client, size_t cell, bool with_margin) {
@@ -23,7 +24,7 @@ static double distance_within(const client *client, size_t cell, bool with_margi
         const focus *focus = &client->focus_points[i];
         if (client->has_focus[i] &&
             distance_to(focus, cell) <= focus->radius + (with_margin ? focus->margin : 0))
-            least = fmin(least, distance_to(focus, cell));
+            least = MIN(least, distance_to(focus, cell));
     }
     return least;
 }

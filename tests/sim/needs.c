@@ -172,14 +172,6 @@ void needs_check_refusal(const sim *sim, const request *refused) {
            "a request gives up while its client is stopped");
 }
 
-static bool has_lease(const client *client, size_t cell) {
-    LIST_EACH (link, &client->all)
-        if (request_at(link)->lease.cell && !request_at(link)->lease.prefetch &&
-            request_at(link)->cell == cell)
-            return true;
-    return false;
-}
-
 static bool cannot_load(const sim *sim, const client *client, size_t cell) {
     uint64_t quota_bytes = sim->store.settings.client_bytes;
     return client->cells[cell].failure == ASSETD_DAMAGED ||
@@ -194,17 +186,24 @@ bool needs_cell_is_kept_out(const sim *sim, const client *client) {
         !confirms(client) || sim->store.settings.client_heap_bytes)
         return false;
     double distances[CELLS], nearest = INFINITY;
+    bool is_missing[CELLS] = {false};
+    LIST_EACH (link, &client->world.cells) {
+        const cell_state *state = CONTAINER_OF(link, cell_state, in_world);
+        size_t cell = 0;
+        for (const char *digit = state->name; *digit; digit++)
+            cell = cell * 10 + (size_t)(*digit - '0');
+        is_missing[cell] = (!state->lease || state->lease->prefetch) &&
+                           !(state->phase == CELL_FAILED && cannot_load(sim, client, cell));
+    }
     for (size_t i = 0; i < CELLS; i++) {
-        const cell_state *state = cell_state_find(&client->world, sim->cell_names[i]);
-        bool is_missing = state && !(state->phase == CELL_FAILED && cannot_load(sim, client, i)) &&
-                          !has_lease(client, i);
-        distances[i] = is_missing ? cells_distance(client, i) : INFINITY;
-        nearest = fmin(nearest, distances[i]);
+        distances[i] = is_missing[i] ? cells_distance(client, i) : INFINITY;
+        nearest = MIN(nearest, distances[i]);
     }
     bool fits = !isinf(nearest);
+    double tied = nearest + (nearest > 0 ? slack_of(client) : 0);
     for (size_t i = 0; fits && i < CELLS; i++) {
         asker asker = {client, client->world.priority, distances[i]};
-        if (distances[i] <= nearest + (nearest > 0 ? slack_of(client) : 0))
+        if (distances[i] <= tied)
             fits = surely_fits(sim, &asker, most_bytes(sim, client, &sim->cell_sets[i]),
                                distances[i] > 0 ? 0.8 : 1);
     }
