@@ -5,6 +5,7 @@
 #include "system/descriptors.h"
 #include "system/log.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,6 +28,11 @@ static void report(const settings *settings, const char *problems) {
 
 static int serve(settings *settings, int argc, char **argv) {
     descriptors_raise_limit();
+    if (settings->cap_bytes >= settings->cgroup_bytes)
+        log_line(
+            "memory.cap is %" PRIu64 ", but the cgroup allows %" PRIu64
+            " bytes in all, so the kernel may kill the daemon; lower the cap, or raise that limit",
+            settings->cap_bytes, settings->cgroup_bytes);
     buffer problems = {0};
     server *server = server_open(settings, argc, argv, &problems);
     report(settings, !server && problems.size_bytes == 0 ? "out of memory" : problems.data);

@@ -13,6 +13,8 @@
 
 enum { MOST_AUTOMATIC_WORKERS = 4 };
 
+#define NOT_SET UINT64_MAX
+
 /* Options that stand for a setting. */
 static const struct {
     const char *option, *setting;
@@ -91,7 +93,28 @@ static uint64_t automatic_workers(void) {
     return workers;
 }
 
-bool settings_read(settings *settings, arguments arguments, error *error) {
+static void lower_default(uint64_t *bytes, uint64_t default_bytes, uint64_t most_bytes) {
+    if (*bytes == NOT_SET)
+        *bytes = MIN(default_bytes, MAX(most_bytes >> 20, 1) << 20);
+}
+
+/* The cgroup must hold two arenas, since games keep a dead daemon's. Of the last fifth, half is for
+ * the counted heap, and half for the cache's records and all that is not counted. A private daemon
+ * has one game, and leaves it half of the cgroup. A cap that was set too high is seldom reached, so
+ * it does not take the last of the heap. */
+static void fit_memory(settings *own, const settings *defaults) {
+    uint64_t all_bytes = own->cgroup_bytes;
+    lower_default(&own->cap_bytes, defaults->cap_bytes, all_bytes / 5 * 2);
+    uint64_t rest_bytes = all_bytes - MIN(own->cap_bytes, all_bytes / 4 * 3);
+    uint64_t heap_bytes = rest_bytes / (own->is_private ? 12 : 6);
+    lower_default(&own->heap_bytes, defaults->heap_bytes, heap_bytes);
+    heap_bytes = own->heap_bytes ? MAX(own->heap_bytes, heap_bytes) : UINT64_MAX;
+    lower_default(&own->client_heap_bytes, defaults->client_heap_bytes,
+                  heap_bytes / (own->is_private ? 1 : 2));
+}
+
+bool settings_read_within(settings *settings, arguments arguments, uint64_t cgroup_bytes,
+                          error *error) {
     const char *config = NULL;
     for (struct arguments at = arguments; arguments_next(&at);) {
         if (strcmp(at.name, "config") != 0)
@@ -104,6 +127,8 @@ bool settings_read(settings *settings, arguments arguments, error *error) {
     for (const setting *at = setting_table; at < setting_table + SETTING_TOTAL; at++)
         if (at->initial && !setting_apply(at, settings, at->initial, "", error))
             return false;
+    struct settings defaults = *settings;
+    settings->cap_bytes = settings->heap_bytes = settings->client_heap_bytes = NOT_SET;
     if (config && !settings_file_read(settings, config, error))
         return false;
     for (struct arguments at = arguments; arguments_next(&at);)
@@ -111,7 +136,17 @@ bool settings_read(settings *settings, arguments arguments, error *error) {
             return FAIL(error, error->status, "--%s %.200s: %s", at.name, at.value, error->text);
     if (settings->workers == 0)
         settings->workers = automatic_workers();
+    settings->cgroup_bytes = cgroup_bytes;
+    fit_memory(settings, &defaults);
     return true;
+}
+
+/* The limit is read once, so that a reload after it has changed does not ask for a restart. */
+bool settings_read(settings *settings, arguments arguments, error *error) {
+    static uint64_t cgroup_bytes;
+    if (!cgroup_bytes)
+        cgroup_bytes = memory_limit_bytes("/proc/self");
+    return settings_read_within(settings, arguments, cgroup_bytes, error);
 }
 
 static bool check_form(arguments at, error *error) {

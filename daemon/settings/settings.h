@@ -34,6 +34,7 @@ typedef struct settings {
     uint64_t max_leases; /* limits.leases: for one client, counting each asset of a set */
     uint64_t client_bytes, client_heap_bytes, heap_bytes; /* limits.*; 0 is off */
 
+    uint64_t cgroup_bytes; /* the memory limit that the defaults follow, or UINT64_MAX */
     bool is_private;    /* --private: a game started it, with the control socket as descriptor 3 */
     const char *answer; /* the text for --help or --version: print it, and end */
     bool wrong_usage;   /* on failure: the command line itself is at fault */
@@ -49,6 +50,10 @@ void settings_free(settings *settings);
 #define SETTINGS_OPTIONS                                                                           \
     VALUED("config"), VALUED("mount"), VALUED("manifest"), VALUED("set"), FLAG("private")
 bool settings_read(settings *settings, arguments arguments, error *error);
+
+/* The same, under a given memory limit in place of the process's own. */
+bool settings_read_within(settings *settings, arguments arguments, uint64_t cgroup_bytes,
+                          error *error);
 
 catalog_options settings_catalog_options(const settings *settings);
 

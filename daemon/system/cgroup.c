@@ -10,6 +10,14 @@
 
 enum { LINE_BYTES = 2048 };
 
+/* For no limit, v1 shows the last page below 2^63. */
+#define V1_UNLIMITED_BYTES (1LL << 62)
+
+typedef struct controller {
+    const char *name;
+    uint64_t (*read_limit)(const char *folder, bool is_v2); /* of one group, or UINT64_MAX */
+} controller;
+
 static FILE *open_in(const char *folder, const char *name) {
     char path[2 * PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
@@ -34,15 +42,21 @@ static uint64_t cores_of_group(const char *folder, bool is_v2) {
     return quota_us > 0 && period_us > 0 ? (uint64_t)(quota_us / period_us) : UINT64_MAX;
 }
 
-static bool lists_cpu(char *names) {
+static uint64_t memory_of_group(const char *folder, bool is_v2) {
+    long long bytes = read_number(folder, is_v2 ? "memory.max" : "memory.limit_in_bytes", false);
+    return bytes > 0 && bytes < V1_UNLIMITED_BYTES ? (uint64_t)bytes : UINT64_MAX;
+}
+
+static bool lists(char *names, const controller *controller) {
     for (const char *name; (name = strsep(&names, ","));)
-        if (strcmp(name, "cpu") == 0)
+        if (strcmp(name, controller->name) == 0)
             return true;
     return false;
 }
 
 /* Each line is ID:CONTROLLERS:GROUP, and v2's has no controllers. Returns a place in `line`. */
-static const char *find_group(const char *process, bool is_v2, char line[LINE_BYTES]) {
+static const char *find_group(const char *process, const controller *controller, bool is_v2,
+                              char line[LINE_BYTES]) {
     FILE *file = open_in(process, "cgroup");
     if (!file)
         return "";
@@ -51,7 +65,7 @@ static const char *find_group(const char *process, bool is_v2, char line[LINE_BY
         char *rest = line;
         strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
-        if (rest && (is_v2 ? !*controllers : lists_cpu(controllers)))
+        if (rest && (is_v2 ? !*controllers : lists(controllers, controller)))
             group = strsep(&rest, "\n");
     }
     fclose(file);
@@ -59,25 +73,26 @@ static const char *find_group(const char *process, bool is_v2, char line[LINE_BY
 }
 
 /* A container's mount starts at its own group, which is `root`. */
-static uint64_t cores_of_mount(const char *point, const char *root, const char *group, bool is_v2) {
+static uint64_t lowest_in_mount(const controller *controller, const char *point, const char *root,
+                                const char *group, bool is_v2) {
     size_t root_bytes = strcmp(root, "/") == 0 ? 0 : strlen(root);
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s%s/", point,
              strncmp(group, root, root_bytes) == 0 ? group + root_bytes : "");
-    uint64_t cores = UINT64_MAX;
+    uint64_t lowest = UINT64_MAX;
     for (char *slash; (slash = strrchr(folder + strlen(point), '/'));) {
         *slash = '\0';
-        uint64_t own = cores_of_group(folder, is_v2);
-        cores = MIN(cores, own);
+        uint64_t own = controller->read_limit(folder, is_v2);
+        lowest = MIN(lowest, own);
     }
-    return cores;
+    return lowest;
 }
 
-uint64_t cpu_quota_cores(const char *process) {
-    uint64_t cores = UINT64_MAX;
+static uint64_t lowest_limit(const char *process, const controller *controller) {
+    uint64_t lowest = UINT64_MAX;
     FILE *mounts = open_in(process, "mountinfo");
     if (!mounts)
-        return cores;
+        return lowest;
     for (char line[LINE_BYTES]; fgets(line, sizeof line, mounts);) {
         char root[1024], point[1024], type[16], options[256];
         const char *tail = strstr(line, " - ");
@@ -85,11 +100,20 @@ uint64_t cpu_quota_cores(const char *process) {
             sscanf(tail, " - %15s %*s %255s", type, options) != 2)
             continue;
         bool is_v2 = strcmp(type, "cgroup2") == 0;
-        if (!is_v2 && (strcmp(type, "cgroup") != 0 || !lists_cpu(options)))
+        if (!is_v2 && (strcmp(type, "cgroup") != 0 || !lists(options, controller)))
             continue;
-        uint64_t own = cores_of_mount(point, root, find_group(process, is_v2, line), is_v2);
-        cores = MIN(cores, own);
+        const char *group = find_group(process, controller, is_v2, line);
+        uint64_t own = lowest_in_mount(controller, point, root, group, is_v2);
+        lowest = MIN(lowest, own);
     }
     fclose(mounts);
-    return cores;
+    return lowest;
+}
+
+uint64_t cpu_quota_cores(const char *process) {
+    return lowest_limit(process, &(controller){"cpu", cores_of_group});
+}
+
+uint64_t memory_limit_bytes(const char *process) {
+    return lowest_limit(process, &(controller){"memory", memory_of_group});
 }

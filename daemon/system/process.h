@@ -14,11 +14,12 @@ void own_heap_trim(void);
  * ticks beside busy threads. */
 void thread_defer_to_games(void);
 
-/* cpu_quota.c: how much processor time this process's control groups allow. In a container, or
- * under a unit's CPUQuota=, the affinity often shows all of the host's cores. */
+/* cgroup.c: what this process's control groups allow. In a container, or under a unit's CPUQuota=
+ * or MemoryMax=, the system often shows all of the host's cores and memory. */
 
-/* Returns the lowest quota of its groups and their parents, in whole cores, or UINT64_MAX. It reads
- * cgroup v1 and v2. `process` is the process's folder: /proc/self. */
+/* These return the lowest limit of its groups and their parents, or UINT64_MAX. They read cgroup v1
+ * and v2. `process` is the process's folder: /proc/self. Cores are rounded down. */
 uint64_t cpu_quota_cores(const char *process);
+uint64_t memory_limit_bytes(const char *process);
 
 #endif

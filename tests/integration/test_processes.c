@@ -129,3 +129,25 @@ TEST(the_lowest_cpu_quota_of_a_group_and_its_parents_counts) {
     write_text("v1/cpu.cfs_quota_us", "50000\n");
     ck_assert_uint_eq(cpu_quota_cores("self"), 0);
 }
+
+TEST(the_lowest_memory_limit_of_a_group_and_its_parents_counts) {
+    const char *here = enter_scratch();
+    ck_assert_uint_eq(memory_limit_bytes("self"), UINT64_MAX);
+    write_text("self/cgroup", "3:cpu:/other\n2:memory:/pod/box\n0::/games/assetd.service\n");
+    write_text("self/mountinfo", format("30 2 0:9 / %s/v2 rw shared:4 - cgroup2 none rw\n", here));
+    write_text("v2/games/assetd.service/memory.max", "max\n");
+    ck_assert_uint_eq(memory_limit_bytes("self"), UINT64_MAX);
+    write_text("v2/games/assetd.service/memory.max", "8589934592\n");
+    ck_assert_uint_eq(memory_limit_bytes("self"), 8589934592);
+    write_text("v2/games/memory.max", "2684354560\n");
+    ck_assert_uint_eq(memory_limit_bytes("self"), 2684354560);
+
+    write_text("self/mountinfo",
+               format("32 2 0:8 /pod %s/v1 rw - cgroup cgroup rw,memory\n", here));
+    write_text("v1/memory.limit_in_bytes", "9223372036854771712\n");
+    ck_assert_uint_eq(memory_limit_bytes("self"), UINT64_MAX);
+    write_text("v1/box/memory.limit_in_bytes", "536870912\n");
+    ck_assert_uint_eq(memory_limit_bytes("self"), 536870912);
+    write_text("v1/memory.limit_in_bytes", "268435456\n");
+    ck_assert_uint_eq(memory_limit_bytes("self"), 268435456);
+}

@@ -27,7 +27,6 @@ static bool load_text(const char *text) {
 
 TEST(the_defaults_are_the_documented_ones) {
     ck_assert(LOAD(NULL));
-    ck_assert_uint_eq(got.cap_bytes, 1 << 30);
     ck_assert_uint_eq(got.spare_ns, NS_PER_S);
     ck_assert_uint_eq(got.tick_hz, 60);
     ck_assert_uint_eq(got.load_ns, 5 * NS_PER_MS);
@@ -37,6 +36,38 @@ TEST(the_defaults_are_the_documented_ones) {
     ck_assert_uint_eq(got.max_leases, 1048576);
     ck_assert(!got.watch && !got.ignore_case && !got.follow_links && !got.idle_exit_ns);
     ck_assert(!got.socket && !got.group && !got.is_private && !got.answer);
+}
+
+TEST(the_defaults_for_memory_follow_the_cgroup) {
+    static const struct {
+        uint64_t cgroup_mib; /* 0 is no limit */
+        const char *option;
+        uint64_t cap_mib, heap_mib, client_heap_mib;
+    } cases[] = {{0, NULL, 1024, 6144, 3072},
+                 {0, "--private", 1024, 6144, 3072},
+                 {0, "--set=limits.heap=64M", 1024, 64, 3072},
+                 {65536, NULL, 1024, 6144, 3072},
+                 {2560, NULL, 1024, 256, 128},
+                 {2560, "--set=memory.cap=160M", 160, 400, 200},
+                 {2560, "--set=memory.cap=4G", 4096, 106, 53},
+                 {2560, "--set=limits.heap=1G", 1024, 1024, 512},
+                 {2560, "--set=limits.heap=off", 1024, 0, 3072},
+                 {2560, "--set=limits.client_heap=off", 1024, 256, 0},
+                 {1000, NULL, 400, 100, 50},
+                 {1000, "--private", 400, 50, 50},
+                 {2, NULL, 1, 1, 1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *words[] = {"assetd", cases[i].option, NULL};
+        arguments line = {OPTIONS(SETTINGS_OPTIONS), words[1] ? 2 : 1,
+                          .argv = (char *const *)words};
+        settings_free(&got);
+        got.is_private = arguments_find(line, "private");
+        ck_assert(settings_read_within(
+            &got, line, cases[i].cgroup_mib ? cases[i].cgroup_mib << 20 : UINT64_MAX, &why));
+        ck_assert_uint_eq(got.cap_bytes, cases[i].cap_mib << 20);
+        ck_assert_uint_eq(got.heap_bytes, cases[i].heap_mib << 20);
+        ck_assert_uint_eq(got.client_heap_bytes, cases[i].client_heap_mib << 20);
+    }
 }
 
 static void require_sample(const char *folder) {
