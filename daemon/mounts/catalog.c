@@ -145,6 +145,19 @@ bool catalog_freeze(catalog *catalog, uint64_t *version, error *error) {
     return true;
 }
 
+void catalog_share_frozen(catalog *catalog, const struct catalog *from) {
+    for (size_t i = 0; i < catalog->count; i++) {
+        mount *own = catalog->layers[i].mount;
+        for (size_t j = 0; own->is_frozen && j < from->count; j++) {
+            mount *other = from->layers[j].mount;
+            if (other->is_frozen && mount_version(other) == mount_version(own) &&
+                other->tree->folder_count == own->tree->folder_count &&
+                strcmp(other->spec, own->spec) == 0)
+                mount_replace_tree(own, other->tree);
+        }
+    }
+}
+
 layer *catalog_layer_by_id(const catalog *catalog, uint32_t id) {
     for (size_t i = 0; i < catalog->count; i++)
         if (catalog->layers[i].id == id)

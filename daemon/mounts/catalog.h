@@ -56,6 +56,10 @@ bool catalog_take_newer(catalog *catalog, const struct catalog *from);
  * that has these files. One thread at a time may freeze catalogs. */
 bool catalog_freeze(catalog *catalog, uint64_t *version, error *error);
 
+/* For a catalog that was just frozen: a folder that `from` has frozen with the very same files
+ * shares its list of them. */
+void catalog_share_frozen(catalog *catalog, const struct catalog *from);
+
 /* One thread's state for lookups. Set the first three fields, and set the other flags to false.
  *
  * An entry's path lasts until the next call with the same lookup, or to the end of its visit. Its

@@ -6,6 +6,7 @@
 void moves_init(moves *moves) {
     *moves = (struct moves){0};
     list_init(&moves->queue);
+    list_init(&moves->sharing);
 }
 
 static void clear(move *move) {
@@ -56,9 +57,37 @@ void moves_leave(moves *moves, mover *mover) {
         retire(moves, move);
 }
 
+static bool keeps_newest(const move *move) {
+    const part *part = &move->change.part;
+    return move->change.kind == CHANGE_ADD && part->kind == PART_VERSION && !part->version;
+}
+
+/* One look at the files serves all clients that asked before it began. One that asks later needs
+ * the next, since a file may have changed behind this one. */
+static void gather_sharing(moves *moves, const move *first) {
+    LIST_EACH (link, &moves->queue) {
+        const move *each = CONTAINER_OF(link, move, in_queue);
+        if (!keeps_newest(each) || each->change.is_passing != first->change.is_passing)
+            continue;
+        list_remove(link);
+        list_append(&moves->sharing, link);
+    }
+}
+
 const move *moves_start(moves *moves) {
     list *link = list_take(&moves->queue);
-    return moves->running = link ? CONTAINER_OF(link, move, in_queue) : NULL;
+    moves->running = link ? CONTAINER_OF(link, move, in_queue) : NULL;
+    if (link && keeps_newest(moves->running))
+        gather_sharing(moves, moves->running);
+    return moves->running;
+}
+
+static void finish(move *move, space *to, const error *failure) {
+    if (to)
+        to->is_passing &= move->change.is_passing;
+    clear(move);
+    move->mover->is_waiting = false;
+    move->mover->done(move->mover, to, failure);
 }
 
 bool moves_end(moves *moves, space *to, const error *failure) {
@@ -70,14 +99,11 @@ bool moves_end(moves *moves, space *to, const error *failure) {
         list_append(&moves->queue, &move->in_queue);
         return false;
     }
-    if (!mover) {
+    if (mover)
+        finish(move, to, failure);
+    else
         retire(moves, move);
-        return true;
-    }
-    if (to)
-        to->is_passing &= move->change.is_passing;
-    clear(move);
-    mover->is_waiting = false;
-    mover->done(mover, to, failure);
+    for (list *link; (link = list_take(&moves->sharing));)
+        finish(CONTAINER_OF(link, struct move, in_queue), to, failure);
     return true;
 }

@@ -25,6 +25,7 @@ typedef struct move {
 typedef struct moves {
     list queue;
     move *running; /* or NULL */
+    list sharing;  /* the moves that end with it, and get its result */
 } moves;
 
 void moves_init(moves *moves);

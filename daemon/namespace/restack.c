@@ -41,13 +41,24 @@ static bool set_version(part *part, uint64_t of_files, error *error) {
                 part->text, *part->text ? ": " : "", wanted);
 }
 
+/* Only a look at the files tells their version. Clients that keep the same files then share them.
+ */
+static bool freeze_mounts(restacking *job, catalog *mounts, uint64_t *version) {
+    const overlays *overlays = job->overlays;
+    if (!catalog_freeze(mounts, version, &job->error))
+        return false;
+    for (size_t i = overlays->following_count; i < overlays->count; i++)
+        catalog_share_frozen(mounts, overlays->all[i].old->catalog);
+    return true;
+}
+
 /* Sets the part's version. Returns the frozen base, or NULL. */
 static snapshot *freeze(restacking *job, part *part) {
     error *error = &job->error;
     buffer problems = {0};
     uint64_t version;
     snapshot *frozen = snapshot_copy(job->base);
-    if ((frozen || fail_no_memory(error)) && catalog_freeze(frozen->catalog, &version, error)) {
+    if ((frozen || fail_no_memory(error)) && freeze_mounts(job, frozen->catalog, &version)) {
         frozen->watched = false;
         assetd_status status =
             snapshot_settle_manifests(frozen, job->base, false, job->settings, &problems);
@@ -85,7 +96,7 @@ static bool open_part(restacking *job, part *added) {
     if (!added->mounts || !is_kept)
         return added->mounts != NULL;
     uint64_t version;
-    return catalog_freeze(added->mounts, &version, error) && set_version(added, version, error);
+    return freeze_mounts(job, added->mounts, &version) && set_version(added, version, error);
 }
 
 static bool check_mount_count(const snapshot *fresh, const settings *settings, error *error) {

@@ -2,11 +2,13 @@
 #include "base/array.h"
 #include "support/client_checks.h"
 #include "support/loading.h"
+#include "support/raw.h"
 #include "support/zips.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/inotify.h>
 #include <unistd.h>
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -14,7 +16,7 @@
 #define WATCH "--set content.watch=on"
 
 static test_daemon served;
-static assetd_client *joined[16];
+static assetd_client *joined[48];
 static size_t joined_count;
 
 /* The second of a pair of cases has a watch in place of SIGHUP. */
@@ -479,6 +481,60 @@ TEST(a_kept_version_holds_no_other_client_back) {
     REQUIRE(assetd_wait(old, assetd_mount(old, "mods/red"), -1) == ASSETD_OK);
     ck_assert_str_eq(held(old, "b"), "base b");
     ck_assert_str_eq(seen(JOIN(0), "b"), "patched b");
+    finish();
+}
+
+TEST(clients_with_different_mods_share_one_frozen_base) {
+    make_content();
+    REQUIRE(shell("cd base && seq 20000 | xargs touch").status == 0);
+    serve("--mount base");
+    int64_t before_bytes = daemon_number(&served, "heap.allocated_bytes");
+    for (int i = 1; i <= 40; i++) {
+        write_text(format("mods/%d/a", i), format("mod %d", i));
+        assetd_client *client = JOIN(.keep_version = true, .mounts = LIST(format("mods/%d", i)));
+        ck_assert_str_eq(seen(client, "a"), format("mod %d", i));
+    }
+    /* One list of the files takes 2 MiB. A build without jemalloc gives 0. */
+    ck_assert_int_lt(daemon_number(&served, "heap.allocated_bytes") - before_bytes, 16 * MIB);
+    write_text("base/b", "patched b");
+    ck_assert_str_eq(seen(JOIN(.keep_version = true), "b"), "patched b");
+    ck_assert_str_eq(seen(joined[0], "b"), failure(ASSETD_IO));
+    finish();
+}
+
+/* Each look at the files opens and closes the folder that is watched. */
+static size_t count_looks(int watch) {
+    struct inotify_event events[256];
+    ssize_t size_bytes = read(watch, events, sizeof events);
+    return (size_t)MAX(size_bytes, 0) / sizeof *events / 2;
+}
+
+TEST(clients_that_connect_together_share_a_look_at_the_files) {
+    make_content();
+    REQUIRE(shell("mkdir base/empty").status == 0);
+    serve("--mount base");
+    raw_client *clients[40];
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        clients[i] = raw_greet(served.socket);
+    int watch = inotify_init1(IN_NONBLOCK);
+    REQUIRE(inotify_add_watch(watch, "base/empty", IN_OPEN | IN_CLOSE) >= 0);
+    daemon_suspend(served.pid);
+    message keep = {.type = MESSAGE_ACQUIRE,
+                    .acquire = {.id = 1, .kind = LEASE_MOUNT, .flags = ACQUIRE_VERSION}};
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        raw_send(clients[i], keep, "");
+    REQUIRE(kill(served.pid, SIGCONT) == 0);
+    uint64_t version = raw_expect(clients[0], MESSAGE_READY).ready.version;
+    for (size_t i = 1; i < COUNT_OF(clients); i++)
+        ck_assert_uint_eq(raw_expect(clients[i], MESSAGE_READY).ready.version, version);
+    size_t looks = count_looks(watch);
+    ck_assert_msg(looks >= 1 && looks <= 4, "%zu looks", looks);
+
+    ck_assert_uint_eq(assetd_content_version(JOIN(.keep_version = true)), version);
+    ck_assert_uint_eq(count_looks(watch), 1);
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        raw_close(clients[i]);
+    close(watch);
     finish();
 }
 
