@@ -86,7 +86,9 @@ struct lease {
     } wait;
 
     assetd_status status;
-    limit limit; /* that refused it, or under which it waits; none is the cap */
+    limit limit;          /* that refused it, or under which it waits; none is the cap */
+    bool was_behind;      /* when it was refused for room: a waiter was ahead of it */
+    uint64_t short_bytes; /* and by how much it passed the limit, which can be 0 */
     char *cause; /* of a failure. NULL for a limit, NO_ROOM and NO_MEMORY, which the host puts in
                     words */
     uint64_t refused_round; /* the cap's retry round then, or that of the room it waits for, or 0 */

@@ -114,6 +114,8 @@ static bool refuse(const search *search) {
     store *store = search->store;
     lease *lease = search->lease;
     uint64_t with_bytes = room_used_bytes(store, search->scope, TIER_REAL) + search->extra_bytes;
+    lease->short_bytes = short_bytes(search);
+    lease->was_behind = !lease->is_streamed && waiting_ahead_of(store, lease, limit_of(search));
     if (search->scope)
         lease_refuse(store, lease, LIMIT_CLIENT_BYTES);
     else

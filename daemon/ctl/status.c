@@ -35,6 +35,22 @@ static void add_refused(buffer *text, json_t *counts) {
     buffer_add(text, "\n", any);
 }
 
+static void add_room(buffer *text, const char *start, const json_t *room) {
+    if (answer_number(room, "waiters") > 0) {
+        buffer_printf(text, "%s%s (%s) waiting for room, up to %s so far", start,
+                      count_at(room, "waiters", "request").text, bytes_at(room, "bytes").text,
+                      show_duration(answer_number(room, "longest_ms")).text);
+        if (answer_number(room, "quota_waiters") > 0)
+            buffer_printf(text, ", %lld under a quota", answer_number(room, "quota_waiters"));
+        if (json_is_string(answer_at(room, "first")))
+            buffer_printf(text, "; first is %s", show_name(room, "first").text);
+        buffer_printf(text, "\n");
+    }
+    if (answer_number(room, "left_out_cells") > 0)
+        buffer_printf(text, "%s%s left out\n", start,
+                      count_at(room, "left_out_cells", "cell").text);
+}
+
 void status_add_totals(buffer *text, const json_t *status) {
     buffer_printf(
         text, "assetd %s, pid %lld, up %s, %s, %s\n", show_name(status, "version").text,
@@ -64,6 +80,7 @@ void status_add_totals(buffer *text, const json_t *status) {
     buffer_printf(text, "assets   %lld in memory, %lld queued (%s)\n",
                   answer_number(memory, "assets"), answer_number(status, "queue.assets"),
                   bytes_at(status, "queue.bytes").text);
+    add_room(text, "room     ", answer_at(status, "room"));
     buffer_printf(
         text, "so far   %s (%s), %s, %s, %s, %s, %s\n", count_at(status, "loads", "load").text,
         bytes_at(status, "loaded_bytes").text, count_at(status, "hits", "hit").text,
@@ -140,6 +157,9 @@ static void add_client(buffer *text, const json_t *client, size_t most_lines) {
     if (json_is_string(answer_at(client, "error")))
         buffer_printf(text, "  is no longer read: %s\n", show_name(client, "error").text);
     add_content(text, client);
+    add_room(text, "  has ", answer_at(client, "room"));
+    if (json_is_true(answer_at(client, "away")))
+        buffer_printf(text, "  is away: it does not answer, so no room is kept for it\n");
     if (answer_number(client, "refusals") > 0)
         buffer_printf(text, "  had %s for its limits\n",
                       count_at(client, "refusals", "refusal").text);

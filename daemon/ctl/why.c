@@ -1,15 +1,29 @@
-/* `assetctl why`: where an asset comes from, and who keeps it in memory. */
+/* `assetctl why`: where an asset comes from, who keeps it in memory, and what keeps it out. */
 #include "ctl/show.h"
 
 #include <string.h>
 
+static void add_client(buffer *text, const char *verb, const json_t *row, const json_t *why) {
+    buffer_printf(text, "  %s client %lld, %s, pid %lld", verb, answer_number(row, "client_id"),
+                  show_name(row, "client").text, answer_number(row, "pid"));
+    if (strcmp(show_name(row, "kind").text, "asset") != 0 ||
+        !json_equal(answer_at(row, "name"), answer_at(why, "path")))
+        buffer_printf(text, ", through %s %s", show_name(row, "kind").text,
+                      show_name(row, "name").text);
+}
+
+static void add_waiter(buffer *text, const json_t *waiter, const json_t *why) {
+    bool waits = strcmp(show_name(waiter, "state").text, "waiting") == 0;
+    add_client(text, waits ? "waits for room for" : "left out for", waiter, why);
+    if (waits)
+        buffer_printf(text, " (%s so far%s)",
+                      show_duration(answer_number(waiter, "waited_ms")).text,
+                      json_is_true(answer_at(waiter, "away")) ? "; the client is away" : "");
+    buffer_printf(text, "\n    %s\n", show_name(waiter, "cause").text);
+}
+
 static void add_holder(buffer *text, const json_t *holder, const json_t *why) {
-    buffer_printf(text, "  held by client %lld, %s, pid %lld", answer_number(holder, "client_id"),
-                  show_name(holder, "client").text, answer_number(holder, "pid"));
-    if (strcmp(show_name(holder, "kind").text, "asset") != 0 ||
-        !json_equal(answer_at(holder, "name"), answer_at(why, "path")))
-        buffer_printf(text, ", through %s %s", show_name(holder, "kind").text,
-                      show_name(holder, "name").text);
+    add_client(text, "held by", holder, why);
     buffer_printf(text, "%s (%s, oldest %s)\n", show_form(holder),
                   show_count(answer_number(holder, "count"), "lease").text,
                   show_duration(answer_number(holder, "oldest_ms")).text);
@@ -28,9 +42,13 @@ static void add_form(buffer *text, const json_t *form) {
 }
 
 static void describe(buffer *text, const json_t *why) {
-    buffer_printf(text, "%s: %s, %s\n  from %s\n", show_name(why, "path").text,
-                  show_bytes(answer_number(why, "size_bytes")).text, show_name(why, "state").text,
-                  show_name(why, "mount").text);
+    if (!answer_at(why, "mount"))
+        buffer_printf(text, "%s: not a file in the daemon's own mounts\n",
+                      show_name(why, "path").text);
+    else
+        buffer_printf(text, "%s: %s, %s\n  from %s\n", show_name(why, "path").text,
+                      show_bytes(answer_number(why, "size_bytes")).text,
+                      show_name(why, "state").text, show_name(why, "mount").text);
     const json_t *hidden = answer_at(why, "hides"), *holders = answer_at(why, "holders");
     for (size_t i = 0; i < json_array_size(hidden); i++)
         buffer_printf(text, "  hides the one in %s\n",
@@ -41,6 +59,8 @@ static void describe(buffer *text, const json_t *why) {
         add_holder(text, json_array_get(holders, i), why);
     if (json_array_size(holders) == 0)
         buffer_printf(text, "  held by no client\n");
+    for (size_t i = 0; i < json_array_size(answer_at(why, "waiters")); i++)
+        add_waiter(text, json_array_get(answer_at(why, "waiters"), i), why);
 }
 
 int command_why(command *command) {

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "core/world.h"
+#include "requests/shortage.h"
 #include "system/json.h"
 
 #include <inttypes.h>
@@ -27,6 +27,7 @@ struct census_taker {
     /* Of the client at the cursor. */
     uint64_t client_id, walk;
     uint64_t leases, waiting, cells;
+    room_tally room;
     buffer unconfirmed, pools;
     request_name *ranked[MOST_HOLDERS]; /* largest first: a leak shows as a large count */
     size_t ranked_count, listed_count;
@@ -108,7 +109,7 @@ static bool has_path(census_taker *taker, path_list *paths, const char *path) {
 /* Of a restored request's members, only the hashes of their paths are known. */
 static bool holds_path(census_taker *taker, const request *request, const char *path) {
     if (!request->restored)
-        return has_path(taker, request->paths, path);
+        return request->paths && has_path(taker, request->paths, path);
     const lease *lease = &request->lease;
     bool found = request_kind(request) == LEASE_ASSET && strcmp(request_text(request), path) == 0;
     uint64_t path_hash = hash_text(path);
@@ -118,11 +119,37 @@ static bool holds_path(census_taker *taker, const request *request, const char *
     return found;
 }
 
+static uint64_t waited_ns(const census_taker *taker, const lease *lease) {
+    return MAX(taker->clients->store->now_ns, lease->wait.since_ns) - lease->wait.since_ns;
+}
+
+static void add_room(room_tally *sum, room_tally more) {
+    sum->waiters += more.waiters;
+    sum->quota_waiters += more.quota_waiters;
+    sum->bytes += more.bytes;
+    sum->longest_ns = MAX(sum->longest_ns, more.longest_ns);
+    sum->left_out_cells += more.left_out_cells;
+}
+
+json_t *census_describe_room(const room_tally *room, const lease *first) {
+    return json_pack(
+        "{sI sI sI sI so sI}", "waiters", whole(room->waiters), "quota_waiters",
+        whole(room->quota_waiters), "bytes", whole(room->bytes), "longest_ms",
+        whole(room->longest_ns / NS_PER_MS), "first",
+        printable_string(first ? request_text(CONTAINER_OF(first, request, lease)) : NULL),
+        "left_out_cells", whole(room->left_out_cells));
+}
+
 static void count_request(census_taker *taker, const request *request) {
     const cell_state *cell = request->lease.cell;
     taker->leases++;
     taker->waiting += request->lease.state != LEASE_READY && !request->restored;
     taker->cells += request_kind(request) == LEASE_CELL;
+    if (list_linked(&request->lease.in_waitlist))
+        add_room(&taker->room, (room_tally){.waiters = 1,
+                                            .quota_waiters = request->lease.limit != LIMIT_NONE,
+                                            .bytes = request->lease.needed_bytes,
+                                            .longest_ns = waited_ns(taker, &request->lease)});
     if (cell && cell->phase == CELL_LEAVING)
         add_item(taker, &taker->unconfirmed,
                  json_pack("{so sI}", "name", printable_string(request_text(request)), "waited_ms",
@@ -137,13 +164,73 @@ static void count_request(census_taker *taker, const request *request) {
     tally(taker, request, LARGEST_HOLDS);
 }
 
-static void look_at(census_taker *taker, const census *census, const request *request) {
+static const char *const kind_names[] = {"asset", "group", "prefab", "cell", "mount"};
+
+/* `waiter` is NULL for a cell that is left out. */
+static void add_waiter(census_taker *taker, census *census, const client *client,
+                       const request *waiter, const error *cause) {
+    add_item(taker, &census->waiters,
+             json_pack("{sI ss si ss so ss sI sb ss}", "client_id", whole(client->id), "client",
+                       client->name, "pid", client->pid, "kind",
+                       kind_names[waiter ? request_kind(waiter) : LEASE_CELL], "name",
+                       printable_string(waiter ? request_text(waiter) : census->path), "state",
+                       waiter ? "waiting" : "left_out", "waited_ms",
+                       whole(waiter ? waited_ns(taker, &waiter->lease) / NS_PER_MS : 0), "away",
+                       leases_is_away(taker->clients->store, &client->account), "cause",
+                       cause->text),
+             0);
+    taker->work += taker->clients->count;
+}
+
+static bool is_about(census_taker *taker, const census *census, const request *request) {
+    return ((!census->is_file || request_kind(request) == LEASE_CELL) &&
+            strcmp(request_text(request), census->path) == 0) ||
+           holds_path(taker, request, census->path);
+}
+
+/* Of a client's waiters, only the oldest is explained. */
+static void look_for_path(census_taker *taker, census *census, const request *request) {
+    if (list_linked(&request->lease.in_waitlist)) {
+        if (taker->room.waiters > 0 || !is_about(taker, census, request))
+            return;
+        error cause;
+        shortage_explain_request(request, &cause);
+        add_waiter(taker, census, request_client(request), request, &cause);
+        taker->room.waiters++;
+    } else if (request->lease.ref_count > 0 && is_about(taker, census, request)) {
+        tally(taker, request, MOST_HOLDERS);
+    }
+}
+
+static bool is_left_out(const cell_state *cell) {
+    return cell && cell->need.interest == INTEREST_WANTED &&
+           (cell->phase == CELL_NEW || cell->phase == CELL_AHEAD || cell->phase == CELL_REFUSED ||
+            cell->phase == CELL_LEAVING);
+}
+
+static void look_at_worlds(census_taker *taker, census *census, const client *client) {
+    LIST_EACH (link, &taker->clients->store->worlds->all) {
+        const world *each = CONTAINER_OF(link, world, in_worlds);
+        taker->work++;
+        if (each->account != &client->account || each->summary.left_out_count == 0)
+            continue;
+        taker->room.left_out_cells += each->summary.left_out_count;
+        const cell_state *cell = census->path ? cell_state_find(each, census->path) : NULL;
+        if (!is_left_out(cell))
+            continue;
+        error cause;
+        shortage_explain_cell(cell, &cause);
+        add_waiter(taker, census, client, NULL, &cause);
+    }
+}
+
+static void look_at(census_taker *taker, census *census, const request *request) {
     if (request->lease.state == LEASE_FAILED || request->lease.prefetch || request->ending)
         return;
     if (!census->path)
         count_request(taker, request);
-    else if (request->lease.ref_count > 0 && holds_path(taker, request, census->path))
-        tally(taker, request, MOST_HOLDERS);
+    else
+        look_for_path(taker, census, request);
 }
 
 /* Of an asset itself, or of a set's members. */
@@ -159,7 +246,6 @@ static const char *name_forms(const request_spec *spec) {
 }
 
 static json_t *describe_tally(const census_taker *taker, const request_name *name) {
-    static const char *const kind_names[] = {"asset", "group", "prefab", "cell", "mount"};
     return json_pack("{ss ss so sI sI sI}", "kind", kind_names[name->spec.kind], "form",
                      name_forms(&name->spec), "name", printable_string(name->text), "count",
                      whole(name->tally.count), "bytes", whole(name->tally.bytes), "oldest_ms",
@@ -222,6 +308,13 @@ static void add_client(census_taker *taker, census *census, const client *client
                        whole(client->account.refusals), "burst", client->burst, "error",
                        printable_string(client->error)),
              JSON_EMBED);
+    const heap_node *first = client->account.waitlist.by_rank.first;
+    add_item(taker, &fields,
+             json_pack("{so sb}", "room",
+                       census_describe_room(&taker->room,
+                                            first ? CONTAINER_OF(first, lease, by_rank) : NULL),
+                       "away", leases_is_away(taker->clients->store, &client->account)),
+             JSON_EMBED);
     add_item(taker, &fields, describe_space(client->space), JSON_EMBED);
     for (size_t i = 0; i < taker->ranked_count; i++)
         add_item(taker, &largest, describe_tally(taker, taker->ranked[i]), 0);
@@ -235,6 +328,7 @@ static void add_client(census_taker *taker, census *census, const client *client
     buffer_free(&fields);
     buffer_free(&largest);
     census->leases += taker->leases;
+    add_room(&census->room, taker->room);
 }
 
 static void forget_client(census_taker *taker) {
@@ -242,6 +336,7 @@ static void forget_client(census_taker *taker) {
         unrank_last(taker);
     buffer_free(&taker->unconfirmed);
     buffer_free(&taker->pools);
+    taker->room = (room_tally){0};
     taker->client_id = taker->leases = taker->waiting = taker->cells = taker->listed_count = 0;
 }
 
@@ -255,6 +350,7 @@ static bool visit_client(census_taker *taker, census *census, client *client) {
         taker->client_id = client->id;
         taker->walk++;
         client->cursor = client->requests.next;
+        look_at_worlds(taker, census, client);
     }
     if (client->cursor != &client->requests) {
         look_at(taker, census, CONTAINER_OF(client->cursor, request, in_client));

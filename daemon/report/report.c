@@ -77,19 +77,21 @@ static json_t *describe_versions(const list *spaces) {
 }
 
 json_t *report_status(const clients *clients, const spaces *spaces, loader *loader,
-                      const reloader *reloader, uint64_t started_ns, uint64_t leases) {
+                      const reloader *reloader, uint64_t started_ns, const census *census) {
     const store *store = clients->store;
     json_t *heap = json_pack(
-        "{sI sI sI}", "allocated_bytes", whole(own_heap_bytes("stats.allocated")), "resident_bytes",
-        whole(own_heap_bytes("stats.resident")), "counted_bytes", whole(store_heap_bytes(store)));
+        "{sI sI sI sI sI}", "allocated_bytes", whole(own_heap_bytes("stats.allocated")),
+        "resident_bytes", whole(own_heap_bytes("stats.resident")), "counted_bytes",
+        whole(store_heap_bytes(store)), "limit_bytes", whole(spaces->settings->heap_bytes),
+        "client_limit_bytes", whole(spaces->settings->client_heap_bytes));
     loader_figures figures = loader_read(loader);
     const store_counts *counts = &store->counts;
     const error *error = reloader_error(reloader);
     return json_pack(
-        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so so}", "version",
+        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so so so}", "version",
         ASSETD_VERSION, "pid", getpid(), "uptime_ms",
         whole((stopwatch_now_ns() - started_ns) / NS_PER_MS), "clients", whole(clients->count - 1),
-        "leases", whole(leases), "loads", whole(figures.loads), "loaded_bytes",
+        "leases", whole(census->leases), "loads", whole(figures.loads), "loaded_bytes",
         whole(figures.loaded_bytes), "load_failures", whole(figures.load_failures), "hits",
         whole(counts->hits), "evictions", whole(counts->evictions), "refusals",
         whole(counts->refusals), "reloads", whole(reloader_count(reloader)), "reload_error",
@@ -99,7 +101,8 @@ json_t *report_status(const clients *clients, const spaces *spaces, loader *load
         "heap", heap, "queue", "assets", whole(counts->loading_blobs), "bytes",
         whole(counts->loading_bytes), "budget", describe_budget(&figures, spaces->settings),
         "stuck", describe_stuck(&figures.stuck), "mounts", describe_mounts(spaces->own->snapshot),
-        "refused", refusals_describe(), "content_versions", describe_versions(&spaces->overlays));
+        "refused", refusals_describe(), "content_versions", describe_versions(&spaces->overlays),
+        "room", census_describe_room(&census->room, leases_first_waiter(store)));
 }
 
 json_t *report_where(const snapshot *snapshot, const entry *entry) {
@@ -153,6 +156,8 @@ static json_t *describe_forms(const store *store, const snapshot *snapshot, cons
 
 json_t *report_why(const store *store, const snapshot *snapshot, const entry *entry,
                    json_t *where) {
+    if (!where)
+        return json_pack("{so}", "path", printable_string(entry->path));
     json_t *why = json_pack("{so sI ss so}", "path", printable_string(entry->path), "size_bytes",
                             whole(entry->size_bytes), "state",
                             state_name(find_blob(store, snapshot, entry, FORM_BYTES)), "forms",

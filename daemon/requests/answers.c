@@ -3,67 +3,20 @@
 #include "base/array.h"
 #include "core/world.h"
 #include "requests/quota.h"
-
-#include <inttypes.h>
-
-enum { CLIENTS_NAMED = 3 };
+#include "requests/shortage.h"
 
 /* Puts a message that is due, unless it has been sent. */
 static bool put_once(connection *connection, bool *sent, message message, const char *text) {
     return *sent || (*sent = connection_put(connection, message, text));
 }
 
-static bool holds_more(const client *a, const client *b) {
-    uint64_t a_bytes = a->account.held[TIER_REAL].bytes, b_bytes = b->account.held[TIER_REAL].bytes;
-    return a_bytes != b_bytes ? a_bytes > b_bytes : a->id < b->id;
-}
-
-static void explain_no_room(const clients *clients, const request *request, error *error) {
-    const store *store = clients->store;
-    error_set(error, ASSETD_NO_ROOM,
-              "%.1024s: its %" PRIu64 " bytes do not fit under the memory cap of %" PRIu64
-              ", of which %" PRIu64 " are held; release some, or raise memory.cap",
-              request_text(request), request->lease.needed_bytes, store->allocator.cap_bytes,
-              store->counts.leased_bytes);
-    const client *last = NULL;
-    for (int named = 0; named < CLIENTS_NAMED; named++) {
-        const client *next = NULL;
-        LIST_EACH (link, &clients->all) {
-            const client *each = CONTAINER_OF(link, client, in_clients);
-            if ((!last || holds_more(last, each)) && (!next || holds_more(each, next)))
-                next = each;
-        }
-        if (!next || next->account.held[TIER_REAL].bytes == 0)
-            return;
-        error_set(error, ASSETD_NO_ROOM, "%s%s %s (pid %d) holds %" PRIu64, error->text,
-                  last ? "," : ". The client", next->name, next->pid,
-                  next->account.held[TIER_REAL].bytes);
-        last = next;
-    }
-}
-
-static void name_overdue(const clients *clients, error *error) {
-    int named = 0;
-    LIST_EACH (link, &clients->all) {
-        const client *each = CONTAINER_OF(link, client, in_clients);
-        if (each->account.overdue_count > 0 && named++ < CLIENTS_NAMED)
-            error_set(error, error->status,
-                      "%s. The client %s (pid %d) has not confirmed %zu leaving cells", error->text,
-                      each->name, each->pid, each->account.overdue_count);
-    }
-}
-
 static bool put_failure(connection *connection, request *request) {
     const lease *lease = &request->lease;
     error worded;
-    if (lease->limit)
-        quota_explain(request_client(request), lease->limit, request_text(request), &worded);
-    else if (!lease->cause && lease->status == ASSETD_NO_ROOM)
-        explain_no_room(request_client(request)->clients, request, &worded);
+    if (lease->limit || (!lease->cause && lease->status == ASSETD_NO_ROOM))
+        shortage_explain_request(request, &worded);
     else if (!lease->cause)
         error_set(&worded, lease->status, "%s: the daemon is out of memory", request_text(request));
-    if (!lease->cause && lease->status == ASSETD_NO_ROOM)
-        name_overdue(request_client(request)->clients, &worded);
     message failed = {.type = MESSAGE_FAILED,
                       .outcome = {.id = request->id,
                                   .status = lease->status,

@@ -155,6 +155,7 @@ static void destroy(query *query) {
     snapshot_release(query->snapshot);
     json_decref(query->where);
     buffer_free(&query->census.items);
+    buffer_free(&query->census.waiters);
     background_free(services->background, query->out.data, query->out.size_bytes);
     free(query);
 }
@@ -189,18 +190,29 @@ static void answer(query *query) {
     client->wake(client);
 }
 
+static bool add_items(query *query, const char *opening, const buffer *items) {
+    return !items->failed && add_text(query, opening) &&
+           add_bytes(&query->out, items->data, items->size_bytes, &query->error) &&
+           add_text(query, "]");
+}
+
+/* A name that is no file keeps the error of its lookup, unless it is known as something else. */
 static void take_census(census *census) {
     query *own = CONTAINER_OF(census, query, census);
     bool is_why = own->kind == QUERY_WHY;
     const services *services = own->services;
+    if (is_why && !own->where && census->items.size_bytes + census->waiters.size_bytes == 0 &&
+        !manifest_has_cell(own->snapshot->manifest, own->text)) {
+        answer(own);
+        return;
+    }
     json_t *head = is_why ? report_why(services->store, own->snapshot, &own->entry, own->where)
                           : report_status(services->clients, services->spaces, services->loader,
-                                          services->reloader, services->started_ns, census->leases);
+                                          services->reloader, services->started_ns, census);
     buffer_add(&own->out, "{", 1);
-    if (add_json(own, head, JSON_EMBED) && !census->items.failed &&
-        add_text(own, is_why ? ",\"holders\":[" : ",\"client_list\":[") &&
-        add_bytes(&own->out, census->items.data, census->items.size_bytes, &own->error) &&
-        add_text(own, "]}"))
+    if (add_json(own, head, JSON_EMBED) &&
+        add_items(own, is_why ? ",\"holders\":[" : ",\"client_list\":[", &census->items) &&
+        (!is_why || add_items(own, ",\"waiters\":[", &census->waiters)) && add_text(own, "}"))
         own->error.status = ASSETD_OK;
     answer(own);
 }
@@ -208,12 +220,18 @@ static void take_census(census *census) {
 static void take_looked_up(task *task) {
     query *own = CONTAINER_OF(task, query, task);
     own->is_in_background = false;
+    bool is_no_file = own->kind == QUERY_WHY && (own->error.status == ASSETD_NOT_FOUND ||
+                                                 own->error.status == ASSETD_INVALID);
+    if (is_no_file)
+        own->entry.path = own->text;
     if (task->cancelled) {
         destroy(own);
-    } else if (!own->error.status && (own->kind == QUERY_STATUS || own->kind == QUERY_WHY)) {
+    } else if (is_no_file ||
+               (!own->error.status && (own->kind == QUERY_STATUS || own->kind == QUERY_WHY))) {
         own->census = (census){.done = take_census,
                                .asker = own->owner->client,
-                               .path = own->where ? own->entry.path : NULL};
+                               .path = own->entry.path,
+                               .is_file = !is_no_file};
         census_begin(own->services->census_taker, &own->census);
     } else {
         own->owner->trace_cursor = own->trace_cursor;

@@ -1,8 +1,9 @@
 #include "assetd_world.h"
 #include "base/array.h"
 #include "base/buffer.h"
-#include "support/daemon.h"
+#include "support/client_checks.h"
 #include "support/launch.h"
+#include "support/loading.h"
 
 #include <fcntl.h>
 #include <pty.h>
@@ -189,6 +190,89 @@ TEST(metrics_keep_names_as_text_and_give_each_series_once) {
     REQUIRE_TEXT(output("metrics --json"),
                  quoted("{'labels': {'budget': 'load'}, 'value': 0.0025}"));
     REQUIRE_TEXT(output("status"), "  pool orc: ");
+    assetd_disconnect(client);
+    daemon_stop(&daemon);
+}
+
+/* Its waiters never give up while the test does not pump it. */
+static assetd_client *hold_and_wait(const char *arguments, test_daemon *daemon) {
+    enter_scratch();
+    write_numbered(0, 3, 600 * KIB);
+    write_numbered(3, 1, 1000);
+    *daemon = daemon_start("--mount content %s", arguments);
+    assetd_client *client;
+    REQUIRE(assetd_connect(&(assetd_options){.name = "hog"}, &client) == ASSETD_OK);
+    load_asset(client, "0");
+    acquire_numbered(client, 1, NULL);
+    acquire_numbered(client, 2, NULL);
+    catch_up(client);
+    return client;
+}
+
+#define CAP_OR_QUOTA(size) (_i ? "--set limits.client_bytes=" size : "--set memory.cap=" size)
+
+TEST_CASES(reports_show_what_waits_for_room_and_what_is_in_its_way, 2) {
+    test_daemon daemon;
+    assetd_client *client = hold_and_wait(CAP_OR_QUOTA("1M"), &daemon);
+    assetd_asset small = acquire_numbered(client, 3, &(assetd_request){.no_wait = true});
+    ck_assert_int_eq(arrive(client, small), _i ? ASSETD_LIMIT : ASSETD_NO_ROOM);
+    REQUIRE_TEXT(assetd_last_error(client), "3: its 1000 bytes get no room under ");
+    REQUIRE_TEXT(assetd_last_error(client), "Room is kept for 1, which the client hog (pid ");
+    ck_assert(!strstr(assetd_last_error(client), "lacks"));
+
+    PUMP_UNTIL(NULL, strstr(output("status"), "\n  is away"));
+    const char *text = output("status");
+    REQUIRE_TEXT(text, "\nroom     2 requests (1.2 MiB) waiting for room, up to ");
+    REQUIRE_TEXT(text, "\n  has 2 requests (1.2 MiB) waiting for room, up to ");
+    REQUIRE_TEXT(text, _i ? "so far, 2 under a quota; first is 1\n" : "so far; first is 1\n");
+    ck_assert_int_ge(daemon_number(&daemon, "room.longest_ms"), 500);
+    REQUIRE_TEXT(output("metrics"), "\nassetd_room_bytes 1228800\n");
+    REQUIRE_TEXT(output("metrics | grep ^assetd_client_away"), "client=\"hog\"} 1\n");
+
+    const char *first = output("why 1");
+    REQUIRE_TEXT(first, "held by no client\n  waits for room for client 2, hog, pid ");
+    REQUIRE_TEXT(first, "the client is away)\n");
+    REQUIRE_TEXT(first,
+                 _i ? "It holds 614400 bytes" : format("hog (pid %d) holds 614400", getpid()));
+    ck_assert(strstr(first, "It lacks ") && !strstr(first, "Room is kept"));
+    REQUIRE_TEXT(output("why 2"), "Room is kept for 1, ");
+    REQUIRE_TEXT(output("why 0 --json"), "\"waiters\": []");
+    assetd_disconnect(client);
+    PUMP_UNTIL(NULL, daemon_number(&daemon, "room.waiters") == 0);
+    daemon_stop(&daemon);
+}
+
+TEST_CASES(why_explains_a_cell_that_is_left_out, 2) {
+    enter_scratch();
+    write_numbered(0, 40, 60 * KIB);
+    const char *cells = "'menu': {}";
+    for (int i = 0; i < 40; i++)
+        cells = format("%s, 'c%d': {'min': [%d, 0], 'max': [%d, 9], 'needs': ['%d']}", cells, i,
+                       i * 10, i * 10 + 9, i);
+    write_text("world.json", quoted(format("{'version': 1, 'cells': {%s}}", cells)));
+    test_daemon daemon =
+        daemon_start("--mount content --manifest world.json %s", CAP_OR_QUOTA("1M"));
+    assetd_client *client = daemon_connect(&daemon);
+    assetd_world *world;
+    REQUIRE(assetd_world_create(client, NULL, &world) == ASSETD_OK);
+    REQUIRE(assetd_focus_set(world, 0, &(assetd_focus){.at = {5, 5}, .radius = 999}) == ASSETD_OK);
+    settle_world(client, world);
+    PUMP_UNTIL(
+        client,
+        (read_world_events(client, world, 99, true),
+         daemon_number(&daemon, "room.left_out_cells") + daemon_number(&daemon, "leases") == 40 &&
+             daemon_number(&daemon, "leases") <= 14));
+    int64_t loaded = daemon_number(&daemon, "leases");
+    REQUIRE_TEXT(output("status"), format("\n  has %d cells left out\n", 40 - (int)loaded));
+    const char *next = output(format("why c%d", (int)loaded)), *last = output("why c39");
+    REQUIRE_TEXT(next, "  left out for client 2, ");
+    REQUIRE_TEXT(next, "leave an eighth free");
+    ck_assert_msg(!strstr(next, "not fit") && !strstr(next, "would pass"), "%s", next);
+    REQUIRE_TEXT(last, _i ? "no room under its client's quota" : "no room under the memory cap");
+    REQUIRE_TEXT(output("why c0"), "  held by client 2, ");
+    REQUIRE_TEXT(output("why menu"), "held by no client\n");
+    require_failure("why c40", 1, "c40");
+    assetd_world_destroy(world);
     assetd_disconnect(client);
     daemon_stop(&daemon);
 }
