@@ -114,9 +114,10 @@ typedef struct eviction {
 
 static bool outranks(const lease *asking, const cell_state *cell) {
     const account *owner = cell->world->account;
-    urgency rank = asking->cell ? asking->urgency : lease_rank(asking);
-    if (!asking->cell && (rank.waited || rank.deadline_ns != NEVER_NS))
-        return true;
+    urgency rank = lease_rank(asking);
+    if (!asking->cell)
+        return rank.waited || rank.deadline_ns != NEVER_NS ||
+               rank.priority >= cell->world->priority;
     if (!lease_is_far(asking))
         return rank.priority >= cell->world->priority;
     if (owner != asking->account &&
