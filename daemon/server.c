@@ -4,6 +4,7 @@
 #include "load/sweep.h"
 #include "requests/cells.h"
 #include "requests/changes.h"
+#include "requests/load_lists.h"
 #include "session/arrivals.h"
 #include "session/session.h"
 #include "socket/listener.h"
@@ -85,8 +86,9 @@ static uint64_t step_worlds(server *server, store *store) {
     do {
         uint64_t retry_due_ns = clients_retry(&server->clients);
         uint64_t worlds_due_ns = worlds_step(&server->worlds);
+        uint64_t lists_due_ns = load_lists_step(&server->clients);
         if (!clients_take_events(&server->clients))
-            return MIN(retry_due_ns, worlds_due_ns);
+            return MIN(MIN(retry_due_ns, worlds_due_ns), lists_due_ns);
     } while (read_clock(store) < stop_ns);
     return 0;
 }
@@ -109,6 +111,7 @@ static uint64_t step(void *user) {
     uint64_t now_ns = read_clock(store);
     uint64_t dues_ns[] = {worlds_due_ns,
                           connections_due_ns,
+                          server->clients.has_list_due ? 0 : NEVER_NS,
                           loader_step(loader),
                           leases_due_ns(store),
                           step_watchdog(server, now_ns),

@@ -151,7 +151,7 @@ assetd_asset assetd_acquire_group(assetd_client *client, const char *name,
 /* Loads a manifest's load list ahead, in order, so that this client's later acquires of its assets
  * are ready at once. `assetctl record` makes such a list. The call blocks for one round trip, and
  * returns a zero handle if there is no such list. The list skips assets that fail, and lets go of
- * its assets when another request of this client needs the room. You need not wait for the handle,
+ * its assets when a request of any client needs the room. You need not wait for the handle,
  * which is ready when the list has loaded all that it can. It has no bytes and no members. */
 assetd_asset assetd_acquire_load_list(assetd_client *client, const char *name,
                                       const assetd_request *request);

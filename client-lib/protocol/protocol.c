@@ -31,7 +31,8 @@ static const uint16_t body_sizes[MESSAGE_ADOPT + 1] = {
     [MESSAGE_REPLY] = BODY(outcome),       [MESSAGE_RELOAD_FAILED] = BODY(outcome),
     [MESSAGE_CELL] = BODY(cell),           [MESSAGE_CELL_LEAVE] = BODY(lease),
     [MESSAGE_SETTLE] = BODY(settle),       [MESSAGE_INDEX] = BODY(index),
-    [MESSAGE_OLD_PLACE] = BODY(old_place),
+    [MESSAGE_OLD_PLACE] = BODY(old_place), [MESSAGE_CLAIMS] = BODY(claims),
+    [MESSAGE_OFFER] = BODY(offer),
 };
 enum { BODY_OFFSET = offsetof(message, hello) };
 

@@ -37,9 +37,16 @@ typedef struct shared_counters {
     _Atomic uint64_t most_leases; /* limits.leases */
 } shared_counters;
 
-/* Set in the ids that the daemon chooses, which are cells'. A client's ids are not 0, and lack it.
- */
+/* Set in the ids that the daemon chooses, for cells and offers. A client's ids are not 0, and lack
+ * it. */
 #define PROTOCOL_DAEMON_ID (UINT64_C(1) << 63)
+
+/* An offer's word holds its tag, and in these bits how often the client has claimed it. */
+#define OFFER_CLAIMS UINT64_C(0xffffff)
+
+static inline uint64_t offer_tag(uint64_t id) {
+    return id * (OFFER_CLAIMS + 1);
+}
 
 typedef enum message_type {
     /* From a client. The comments name the body, then the text. */
@@ -90,6 +97,14 @@ typedef enum message_type {
      * client sends something now and then, so a game in a debugger loses nothing. */
     MESSAGE_ROLL_CALL = 78,
 
+    /* claims, alone in its packet, with a writable descriptor: a word for each member of a list. */
+    MESSAGE_CLAIMS = 79,
+    /* offer, the path. MEMBERs and READY follow. The client claims it by adding 1 to its word while
+     * that has its tag, and must then send a COPY, or take the 1 away in the same manner. The
+     * daemon revokes it by exchanging the word with 0, and keeps the lease until a COPY has come
+     * for each claim. Offers end with their list's RELEASE. */
+    MESSAGE_OFFER = 80,
+
     /* On a private daemon's control socket, which is its descriptor 3. The daemon ends when that
      * closes. If it cannot start, it sends ERROR there first, once for each cause. */
     MESSAGE_ADOPT = 128 /* no body, with one end of a socket pair to serve as a client */
@@ -101,7 +116,7 @@ typedef enum lease_kind {
     LEASE_PREFAB = 2, /* its own bytes are a blueprint */
     LEASE_CELL = 3,   /* so are a cell's. A client only ever restores one */
     LEASE_MOUNT = 4,
-    LEASE_LOAD_LIST = 5 /* never sent: the client acquires each member */
+    LEASE_LOAD_LIST = 5 /* `offset_bytes` is the index of the member to start at */
 } lease_kind;
 
 enum {
@@ -119,9 +134,6 @@ enum {
     ACQUIRE_FAILED = 32,
     ACQUIRE_STREAMED = 64, /* a range that is read once, so the cache gives it up first */
     ACQUIRE_NO_WAIT = 128, /* it fails if it cannot have room at once */
-    /* For a load list. It fails with ASSETD_NO_ROOM if leases would fill over half of the cap, or
-     * with ASSETD_DENIED if it would do so alone. A missing name gets no hint. */
-    ACQUIRE_AHEAD = 256,
     /* These are for a mount on a shared daemon. The first makes it the client's manifests, a line
      * for each. The second has no name, and keeps the content version. From then on READY gives
      * each mount a `version`, and an ACQUIRE with a `version` fails unless it gets that one. */
@@ -163,14 +175,14 @@ typedef enum query_kind {
     QUERY_PREFABS = 2,
     QUERY_STATUS = 3, /* this and the next two answer with JSON */
     QUERY_WHY = 4,
-    QUERY_TRACE = 5, /* the argument is "start", or "read" for what happened since the last */
-    QUERY_CELL = 6,  /* whether the manifest has this cell. The answer has no bytes */
-    /* The answer has a record for each member: its form as a digit, its path, and a zero byte. */
-    QUERY_LOAD_LIST = 7
+    QUERY_TRACE = 5,    /* the argument is "start", or "read" for what happened since the last */
+    QUERY_CELL = 6,     /* whether the manifest has this cell. The answer has no bytes */
+    QUERY_LOAD_LIST = 7 /* the same for a load list */
 } query_kind;
 
-/* For `assetctl record`: names an existing file, to which clients append their acquires in the
- * format of QUERY_LOAD_LIST. The daemon could not, since it never hears of many of them. */
+/* For `assetctl record`: names an existing file, to which clients append a record for each acquire:
+ * its form as a digit, its path, and a zero byte. The daemon could not, since it never hears of
+ * many of them. */
 #define RECORDING_VARIABLE "ASSETD_RECORD"
 
 /* Followed by the path and a zero byte, with no padding. */
@@ -286,6 +298,13 @@ typedef struct message {
             uint64_t id;
             uint32_t world, unused;
         } cell;
+        struct {
+            uint64_t list, count;
+        } claims;
+        struct {
+            uint64_t id, list;
+            uint32_t index, form;
+        } offer;
     };
 } message;
 

@@ -45,8 +45,12 @@ static lease *first_of(const list *steps) {
 
 /* The newest prefetch is the farthest ahead. These return false if there is none. */
 static bool drop_prefetch(store *store, lease *prefetch) {
-    lease_let_go(store, prefetch);
-    lease_announce(store, prefetch);
+    if (prefetch->is_listed) {
+        prefetch->account->resolver->take_back(prefetch);
+    } else {
+        lease_let_go(store, prefetch);
+        lease_announce(store, prefetch);
+    }
     return true;
 }
 
@@ -74,6 +78,12 @@ static void fit_own_prefetch(store *store, account *account) {
         drop_own_prefetch(store, account);
 }
 
+static bool is_past_list_share(const store *store, const account *account) {
+    const holding *any = &account->held[TIER_ANY], *real = &account->held[TIER_REAL];
+    return !lease_fits_list_share(store, account, any->bytes - real->bytes,
+                                  any->refs - real->refs + account->pinned_refs);
+}
+
 /* A real lease's quota is for room.c. */
 static limit passed_limit(store *store, const lease *lease) {
     account *account = lease->account;
@@ -81,7 +91,8 @@ static limit passed_limit(store *store, const lease *lease) {
         return LIMIT_LEASES;
     if (!lease->prefetch)
         return leases_fit_heap(store, account);
-    return account_is_past_quota(store, account, TIER_ANY)
+    return account_is_past_quota(store, account, TIER_ANY) ||
+                   (lease->is_listed && is_past_list_share(store, account))
                ? LIMIT_CLIENT_BYTES
                : account_heap_limit(store, account, HEAP_HALF);
 }
@@ -98,24 +109,11 @@ static void keep_to_limits(store *store, lease *asking) {
         lease_refuse(store, asking, passed);
 }
 
-/* A blob that another lease has already takes no more room. */
-static bool check_ahead(const store *store, const lease *lease, error *error) {
-    const account *account = lease->account;
-    uint64_t half_bytes = (account_most_bytes(store, account) + 1) / 2;
-    if (lease->needed_bytes > half_bytes)
-        return FAIL(error, ASSETD_DENIED, "it is too large to load ahead");
-    bool is_shared = lease->refs[lease->ref_count - 1].blob->ref_counts[TIER_ANY] > 1;
-    return ((is_shared || store->counts.leased_bytes <= store->allocator.cap_bytes / 2) &&
-            (!store->settings.client_bytes || account->held[TIER_ANY].bytes <= half_bytes)) ||
-           FAIL(error, ASSETD_NO_ROOM, "there is no room to load ahead");
-}
-
 static void gather(store *store, lease *lease, size_t index) {
     wanted wanted;
     error error;
     lease->account->resolver->describe(lease, index, &wanted);
-    if (!take_member(store, lease, &wanted, &error) ||
-        (lease->is_ahead && !check_ahead(store, lease, &error)))
+    if (!take_member(store, lease, &wanted, &error))
         lease_fail(store, lease, error.status, error.text);
     else if (!lease->prefetch)
         keep_to_limits(store, lease);
@@ -124,8 +122,12 @@ static void gather(store *store, lease *lease, size_t index) {
 /* A prefetch takes only room that nobody holds or waits for. */
 static void check_room(store *store, lease *lease) {
     if (!lease->prefetch) {
-        if (room_find(store, lease))
-            fit_own_prefetch(store, lease->account);
+        if (!room_find(store, lease))
+            return;
+        uint64_t pinned_refs = lease->account->pinned_refs;
+        fit_own_prefetch(store, lease->account);
+        if (lease->account->pinned_refs > pinned_refs) /* it had counted on their room */
+            room_find(store, lease);
     } else if (waiting_ahead_of(store, lease, LIMIT_NONE)) {
         lease_fail(store, lease, ASSETD_NO_ROOM, NULL);
     }

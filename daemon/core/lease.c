@@ -19,9 +19,9 @@ uint64_t member_version(uint64_t path_hash, uint64_t entry_version) {
 }
 
 void lease_set_state(lease *lease, lease_state state) {
-    lease->account->starting_count -= lease_is_starting(lease);
+    lease->account->starting_count -= lease_is_starting(lease) && !lease->is_listed;
     lease->state = state;
-    lease->account->starting_count += lease_is_starting(lease);
+    lease->account->starting_count += lease_is_starting(lease) && !lease->is_listed;
 }
 
 void lease_announce(store *store, lease *lease) {
@@ -119,6 +119,7 @@ static void drop_ref(store *store, lease *lease, asset_ref *ref) {
     if (waited_for && waited_for->driver == lease)
         choose_driver(store, waited_for);
     account_drop_ref(lease->account, ref->blob, lease->prefetch);
+    lease->account->pinned_refs -= lease->is_listed && !lease->prefetch;
     count_tiers(store, lease, ref->blob, -1);
     store_unref(store, ref->blob);
 }
@@ -248,6 +249,28 @@ void lease_add_old(store *store, lease *lease, old_books *old, range place, uint
     }
 }
 
+bool lease_fits_list_share(const store *store, const account *account, uint64_t bytes,
+                           uint64_t refs) {
+    return bytes <= (account_most_bytes(store, account) + 1) / 2 &&
+           refs <= store->settings.most_refs / 2;
+}
+
+/* Out of memory, it stays a prefetch that nothing can take. */
+void lease_pin(store *store, lease *lease) {
+    account *account = lease->account;
+    list_remove(&lease->in_store_prefetch);
+    list_remove(&lease->in_prefetch);
+    size_t added = 0;
+    while (added < lease->ref_count && account_add_ref(account, lease->refs[added].blob, false))
+        added++;
+    lease->prefetch = added < lease->ref_count;
+    for (size_t i = 0; i < added; i++) {
+        account_drop_ref(account, lease->refs[i].blob, !lease->prefetch);
+        count_tiers(store, lease, lease->refs[i].blob, 1);
+        account->pinned_refs += !lease->prefetch;
+    }
+}
+
 bool lease_could_fit(const store *store, const lease *lease) {
     return lease->needed_bytes <= account_most_bytes(store, lease->account);
 }
@@ -255,7 +278,7 @@ bool lease_could_fit(const store *store, const lease *lease) {
 void lease_end(store *store, lease *lease) {
     lease_let_go(store, lease);
     waiting_remove(lease);
-    lease->account->prefetch_count -= lease->prefetch;
+    lease->account->prefetch_count -= lease->prefetch || lease->is_listed;
     list_remove(&lease->in_events);
 }
 

@@ -23,6 +23,8 @@ typedef struct lease_resolver {
     void (*describe)(lease *lease, size_t index, wanted *wanted);
     /* Asks the client for a sign of life, which goes to leases_hear. */
     void (*call)(account *account);
+    /* A listed prefetch must give way. Ends or pins that lease, or another prefetch of its list. */
+    void (*take_back)(lease *lease);
 } lease_resolver;
 
 typedef struct asset_ref {
@@ -52,8 +54,8 @@ struct lease {
     account *account;
     urgency urgency;
     patience patience;
-    bool prefetch; /* it outlasts the cache, and lets go when another lease needs the room */
-    bool is_ahead; /* a guess of a load list, which must leave half of the cap to other leases */
+    bool prefetch;  /* it outlasts the cache, and lets go when another lease needs the room */
+    bool is_listed; /* a load list's prefetch. Its client's messages do not wait for it */
     struct cell_state *cell; /* a cell's */
 
     lease_state state;
@@ -146,6 +148,14 @@ bool lease_copy_member(store *store, lease *copy, const lease *from, size_t inde
  * since they are there already. Only the client says so, so what would pass its limits is left out.
  */
 void lease_add_old(store *store, lease *lease, old_books *old, range place, uint64_t path_hash);
+
+/* Whether that much is within what load lists may hold: half of what the account can have. */
+bool lease_fits_list_share(const store *store, const account *account, uint64_t bytes,
+                           uint64_t refs);
+
+/* The client has claimed this ready prefetch, and its copy is on the way. It becomes a real lease.
+ */
+void lease_pin(store *store, lease *lease);
 
 void lease_reschedule(store *store, lease *lease, urgency urgency);
 

@@ -153,11 +153,12 @@ static void take_undelivered(const search *search) {
         waiting_start_over(search->store, least, limit_of(search));
 }
 
-/* A client that is blocked can release nothing, so only other clients can make room for it. */
+/* A client that is blocked can release nothing, so only other clients can make room for it. But
+ * while it has pinned leases, releases may be on their way. */
 static bool is_hopeless(const search *search) {
     const store *store = search->store;
     const account *account = search->lease->account;
-    if (!lease_is_blocked(search->lease))
+    if (!lease_is_blocked(search->lease) || account->pinned_refs > 0)
         return false;
     uint64_t own_bytes = account->held[TIER_REAL].bytes;
     return search->scope || store->footprints[TIER_REAL].blobs == account->held[TIER_REAL].blobs ||

@@ -225,7 +225,8 @@ static void look_at_worlds(census_taker *taker, census *census, const client *cl
 }
 
 static void look_at(census_taker *taker, census *census, const request *request) {
-    if (request->lease.state == LEASE_FAILED || request->lease.prefetch || request->ending)
+    if (request->lease.state == LEASE_FAILED || request->lease.prefetch || request->ending ||
+        request_kind(request) == LEASE_LOAD_LIST)
         return;
     if (!census->path)
         count_request(taker, request);

@@ -23,7 +23,7 @@ static bool put_failure(connection *connection, request *request) {
                                   .content = set_summary_content(&request->resolved)}};
     if (!connection_put(connection, failed, lease->cause ? lease->cause : worded.text))
         return false;
-    if (lease->limit && !lease->is_ahead)
+    if (lease->limit)
         quota_count(request_client(request), lease->limit);
     request_client(request)->clients->store->counts.refusals +=
         !lease->cause && lease->status == ASSETD_NO_ROOM;
@@ -73,7 +73,7 @@ static bool put_members(connection *connection, request *request) {
     return true;
 }
 
-static bool put_ready(connection *connection, request *request) {
+bool answers_put_ready(connection *connection, request *request) {
     const lease *lease = &request->lease;
     lease_kind kind = request_kind(request);
     bool has_own = kind != LEASE_GROUP && lease->ref_count > 0;
@@ -103,7 +103,7 @@ static bool put_request(connection *connection, request *request) {
     if (lease->state == LEASE_FAILED)
         return put_failure(connection, request);
     if ((lease->state == LEASE_LOADING && !put_progress(connection, request)) ||
-        (lease->state == LEASE_READY && !put_ready(connection, request)))
+        (lease->state == LEASE_READY && !answers_put_ready(connection, request)))
         return false;
     message changed = {.type = MESSAGE_CHANGED, .lease.id = request->id};
     if (request->changed && request->sent.ready &&

@@ -9,4 +9,7 @@
  * been put is destroyed. */
 bool answers_write(connection *connection, client *client);
 
+/* The same for a ready request's MEMBERs and READY. */
+bool answers_put_ready(connection *connection, request *request);
+
 #endif

@@ -6,8 +6,9 @@ enum { LOOKS_A_STEP = 512, TOLD_A_STEP = 16 };
 static bool is_to_compare(const changes *changes, const request *request, uint64_t generation) {
     const lease *lease = &request->lease;
     bool holds = request->restored || lease->state == LEASE_LOADING || lease->state == LEASE_READY;
-    return holds && !request->changed && !lease->prefetch && request_kind(request) != LEASE_MOUNT &&
-           request->compared_generation < generation && request_client(request) != &changes->own;
+    return holds && !request->changed && !lease->prefetch && !lease->is_listed &&
+           request_kind(request) < LEASE_MOUNT && request->compared_generation < generation &&
+           request_client(request) != &changes->own;
 }
 
 /* Returns whether the request has changed. A restored request has no bytes here to compare. */

@@ -6,6 +6,7 @@ void clients_init(clients *clients, store *store, background *background, trace 
     names_init(&clients->names);
     list_init(&clients->all);
     list_init(&clients->retrying);
+    list_init(&clients->busy_lists);
 }
 
 void clients_free(clients *clients) {
@@ -18,6 +19,7 @@ void client_init(client *client, clients *clients, void (*wake)(struct client *c
     list_init(&client->requests);
     list_init(&client->unsent);
     list_init(&client->probes.all);
+    list_init(&client->load_lists);
 }
 
 void client_join(client *client, space *space) {

@@ -1,7 +1,7 @@
 /* Passes on what the store says of each lease, and tries again the loads that met a changing file.
  */
 #include "core/world.h"
-#include "requests/request.h"
+#include "requests/load_lists.h"
 
 #include "base/array.h"
 
@@ -88,6 +88,8 @@ static void take_event(clients *clients, request *request) {
     trace_request(clients, request);
     if (lease->cell)
         cell_state_notice(lease->cell);
+    else if (lease->is_listed)
+        load_list_notice(request);
     else if (is_worth_telling(request))
         request_tell(request);
 }

@@ -19,7 +19,9 @@ typedef struct clients {
     list all, *cursor; /* the cursor is for the report under way */
     size_t count;
     uint64_t last_id;
-    list retrying; /* requests whose files were changing under them */
+    list retrying;     /* requests whose files were changing under them */
+    list busy_lists;   /* load lists that have work, or wait for room */
+    bool has_list_due; /* writing its offers has given one of them work */
 } clients;
 
 typedef struct client {
@@ -39,6 +41,9 @@ typedef struct client {
         list all;
         size_t count, wanted_count;
     } probes;
+    list load_lists;
+    size_t load_list_count;
+    uint64_t last_offer;
 
     uint64_t id;
     pid_t pid;
@@ -65,9 +70,15 @@ typedef struct request {
     bool ending;
     uint64_t compared_generation; /* the newest in which it is known not to have changed */
 
-    uint32_t world; /* a cell's */
+    uint32_t world;              /* a cell's */
+    struct load_list *load_list; /* that this request stands for */
+    /* Of a load list's member. */
     struct {
-        bool cell, ready, changed, leave;
+        struct list_member *member; /* or NULL once it is revoked, and waits for copies */
+        uint32_t copies, claims;    /* the claims are known once it is revoked */
+    } offer;
+    struct {
+        bool cell, offer, ready, changed, leave;
         size_t members, path_cursor;
         uint64_t done_bytes, total_bytes;
     } sent;

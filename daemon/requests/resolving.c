@@ -1,6 +1,6 @@
 /* Takes a request from its name to its admission: at once if that needs no disk, and otherwise by
  * way of a background thread. */
-#include "requests/request.h"
+#include "requests/load_lists.h"
 
 #include <stdlib.h>
 
@@ -129,9 +129,9 @@ static void resolve_lease(lease *lease) {
                         .snapshot = snapshot_retain(request->name->space->snapshot)};
     request->generation = request->compared_generation = made->snapshot->generation;
     request->changed = false;
-    made->resolution.gives_no_hint = lease->is_ahead;
+    made->resolution.gives_no_hint = lease->is_listed;
     made->is_in_background = !resolve(&made->resolution, made->snapshot, &made->name->spec, true);
-    if (made->is_in_background && made->name->spec.form != FORM_BYTES)
+    if (made->is_in_background && made->name->spec.form != FORM_BYTES && !lease->is_listed)
         add_probe(request_client(request), made);
     if (made->is_in_background)
         background_post(clients->background,
@@ -151,7 +151,8 @@ static void call_client(account *account) {
     called->wake(called);
 }
 
-const lease_resolver request_resolver = {resolve_lease, describe_member, call_client};
+const lease_resolver request_resolver = {resolve_lease, describe_member, call_client,
+                                         load_list_take_back};
 
 void resolving_drop_probes(client *client) {
     for (list *link; (link = list_take(&client->probes.all));)

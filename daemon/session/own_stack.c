@@ -1,6 +1,7 @@
 #include "session/own_stack.h"
 
 #include "base/array.h"
+#include "requests/load_lists.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,6 +18,7 @@ static chore_result move_step(chore *chore) {
 static void move_to(own_stack *stack, space *to) {
     client_move(stack->cells->client, to);
     cells_use_snapshot(stack->cells);
+    load_lists_use_snapshot(stack->cells->client);
     list_remove(&stack->index->in_waiters);
     stack->has_counters_unsent = true;
     stack->moving.step = move_step;

@@ -9,7 +9,7 @@
 
 /* What one client can have waiting for it, beside one packet. */
 enum { MOST_REPLY_BYTES = 128 << 20, REPLY_PART_BYTES = PROTOCOL_PACKET_BYTES - 64 };
-enum { QUICK_PREFABS = 1024, QUICK_LOAD_LIST_BYTES = 65536 };
+enum { QUICK_PREFABS = 1024 };
 
 /* In the background, it outlives a client that leaves. */
 typedef struct query {
@@ -79,15 +79,11 @@ static bool add_prefabs(query *query, const manifest *manifest) {
     return true;
 }
 
-static bool add_load_list(query *query) {
+static bool find_load_list(query *query) {
     const char *records;
     size_t size_bytes;
-    if (!manifest_load_list(query->snapshot->manifest, query->text, &records, &size_bytes,
-                            &query->error))
-        return false;
-    if (query->lookup.quick && size_bytes > QUICK_LOAD_LIST_BYTES)
-        return lookup_give_up(&query->lookup, &query->error);
-    return add_bytes(&query->out, records, size_bytes, &query->error);
+    return manifest_load_list(query->snapshot->manifest, query->text, &records, &size_bytes,
+                              &query->error);
 }
 
 static int add_json_text(const char *text, size_t size_bytes, void *user) {
@@ -119,7 +115,7 @@ static bool look_up(query *query) {
         return manifest_has_cell(query->snapshot->manifest, query->text) ||
                FAIL(error, ASSETD_NOT_FOUND, "the manifest has no cell \"%s\"", query->text);
     case QUERY_LOAD_LIST:
-        return add_load_list(query);
+        return find_load_list(query);
     case QUERY_STATUS:
         return true;
     case QUERY_WHY:

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "requests/answers.h"
 #include "requests/cells.h"
+#include "requests/load_lists.h"
 #include "requests/quota.h"
 #include "session/own_stack.h"
 #include "session/query.h"
@@ -84,7 +85,7 @@ static limit passed_limit(session *session) {
 
 static bool allow(session *session, request *request, const message *message, error *error) {
     const request_spec *spec = &request->name->spec;
-    if (spec->kind > LEASE_MOUNT || spec->form > FORM_SOUND ||
+    if (spec->kind > LEASE_LOAD_LIST || spec->form > FORM_SOUND ||
         (spec->range.is_set && spec->form == FORM_IMAGE))
         return FAIL(error, ASSETD_UNSUPPORTED, "%s: there is no such kind of request",
                     request_text(request));
@@ -118,14 +119,17 @@ static bool acquire(session *session, const message *message, error *error) {
     request *request = request_create(&session->client, id, &spec, urgency_of(store, message));
     if (!request)
         return fail_no_memory(error);
-    request->lease.is_ahead = message->acquire.flags & ACQUIRE_AHEAD;
-    if (message->acquire.flags & (ACQUIRE_AHEAD | ACQUIRE_NO_WAIT))
+    if (message->acquire.flags & ACQUIRE_NO_WAIT)
         request->lease.patience = PATIENCE_NONE;
+    load_lists_note_use(&session->client, &spec);
     limit passed = passed_limit(session);
     if (passed) {
         lease_refuse(store, &request->lease, passed);
     } else if (!allow(session, request, message, error)) {
         lease_fail(store, &request->lease, error->status, error->text);
+    } else if (spec.kind == LEASE_LOAD_LIST) {
+        request->sent.ready = restored;
+        load_list_open(request, message->acquire.offset_bytes);
     } else if (restored) {
         request->has_failed = message->acquire.flags & ACQUIRE_FAILED;
         request_restore(request, spec.kind == LEASE_MOUNT ? 0 : message->acquire.version);
@@ -141,7 +145,7 @@ static bool acquire(session *session, const message *message, error *error) {
 static bool copy(session *session, const message *message, error *error) {
     client *client = &session->client;
     uint64_t id = message->copy.id;
-    const request *from = request_find(client, message->copy.from);
+    request *from = request_find(client, message->copy.from);
     if (!check_id(session, id, error))
         return false;
     if (!from || from->lease.state != LEASE_READY)
@@ -155,7 +159,8 @@ static bool copy(session *session, const message *message, error *error) {
     /* Twice the limit, since the client cannot count what it has yet to hear of. */
     uint64_t most_leases = 2 * session->services->settings->max_leases;
     const account *account = &client->account;
-    if (account->held[TIER_REAL].refs >= most_leases || real_request_count(client) >= most_leases)
+    if (account->held[TIER_REAL].refs - account->pinned_refs >= most_leases ||
+        real_request_count(client) >= most_leases)
         return quota_refuse(client, LIMIT_LEASES, request_text(from), error);
     request_spec spec = from->name->spec;
     if (!whole)
@@ -163,8 +168,13 @@ static bool copy(session *session, const message *message, error *error) {
                               .form = (asset_form)from->lease.refs[index].blob->key.form,
                               .name = message->text};
     request *made = request_create(client, id, &spec, from->lease.urgency);
-    if (made && (whole ? request_copy(made, from) : request_copy_member(made, from, (size_t)index)))
+    if (made &&
+        (whole ? request_copy(made, from) : request_copy_member(made, from, (size_t)index))) {
+        load_lists_note_use(client, &spec);
+        if (from->lease.is_listed)
+            load_list_count_copy(from);
         return true;
+    }
     if (made)
         request_destroy(made);
     return fail_no_memory(error);
@@ -180,13 +190,15 @@ static void free_session(session *session) {
         background_trim_heap(services->background);
 }
 
-/* Ends a released request, the worlds that are closing, and after a hang-up everything. */
+/* Ends a released request, the worlds and lists that are closing, and after a hang-up everything.
+ */
 static chore_result end_step(chore *chore) {
     session *session = CONTAINER_OF(chore, struct session, ending);
     if (session->released && !request_destroy_step(session->released))
         return CHORE_MORE;
     session->released = NULL;
-    if (!cells_close_step(&session->cells))
+    if (!load_lists_close_step(&session->client, session->is_closed) ||
+        !cells_close_step(&session->cells))
         return CHORE_MORE;
     if (!session->is_closed) {
         connection_mark_dirty(&session->connection);
@@ -219,7 +231,10 @@ static void release(session *session, request *request) {
     }
     if (request_kind(request) == LEASE_MOUNT)
         own_stack_remove(&session->stack, request);
-    session->released = request;
+    if (request->load_list)
+        load_list_close(request->load_list);
+    else
+        session->released = request;
     begin_ending(session);
 }
 
@@ -244,11 +259,11 @@ static void add_old_place(const services *services, request *request, const mess
 }
 
 /* A message about a request may cross the news that it has ended, so an unknown id is no error.
- * A prefetch belongs to its cell, and the client was never told its id. */
+ * A prefetch belongs to its cell or its list. */
 static void handle_for_request(session *session, const message *message) {
     store *store = session->services->store;
     request *request = request_find(&session->client, message->lease.id);
-    if (!request || request->lease.prefetch)
+    if (!request || request->lease.prefetch || request->lease.is_listed)
         return;
     if (message->type == MESSAGE_RELEASE) {
         release(session, request);
@@ -257,6 +272,8 @@ static void handle_for_request(session *session, const message *message) {
     } else if (message->type == MESSAGE_RESCHEDULE) {
         if (!request->lease.cell) /* its world decides */
             lease_reschedule(store, &request->lease, urgency_of(store, message));
+        if (request->load_list)
+            load_list_reschedule(request->load_list);
     } else {
         request->pool.reported = true;
         request->pool.live = message->pool.live;
@@ -345,6 +362,7 @@ static bool write_answers(connection *connection) {
     session *session = session_of(connection);
     return own_stack_write(&session->stack) && answers_write(connection, &session->client) &&
            cells_write(&session->cells, connection) &&
+           load_lists_write(&session->client, connection) &&
            queries_write(&session->queries, connection) && write_reload_failure(session) &&
            space_write_index(session->client.space, &session->index);
 }
@@ -440,8 +458,11 @@ void sessions_note_reload(sessions *sessions) {
 }
 
 void sessions_use_snapshot(space *space) {
-    LIST_EACH (link, &space->clients)
-        cells_use_snapshot(&CONTAINER_OF(link, session, client.in_space)->cells);
+    LIST_EACH (link, &space->clients) {
+        session *each = CONTAINER_OF(link, session, client.in_space);
+        cells_use_snapshot(&each->cells);
+        load_lists_use_snapshot(&each->client);
+    }
 }
 
 void sessions_note_parts_failed(space *space) {

@@ -250,6 +250,159 @@ TEST_CASES(random_play_beside_lists_never_fails, COUNT_OF(tight)) {
     end();
 }
 
+TEST(a_list_gives_way_to_another_client_while_its_own_never_pumps) {
+    enter_scratch();
+    write_game(30, 1024 * KIB, "");
+    write_pattern("more/other", 99, 40 * 1024 * KIB);
+    begin("--mount more --set memory.cap=64M");
+    load_list();
+    ck_assert_int_eq(leased_bytes(), 30 * 1024 * KIB);
+    assetd_asset claimed = assetd_acquire(client, "f29", NULL);
+    assetd_client *other = daemon_connect(&server);
+    assetd_asset large = load_asset(other, "other");
+    REQUIRE(views_pattern(other, large, 99, 40 * 1024 * KIB));
+    REQUIRE(views_pattern(client, claimed, 29, 1024 * KIB));
+    REQUIRE(!is_ready_at_once(28, 1024 * KIB));
+
+    /* What gave way comes back only when the game goes on. */
+    assetd_release(other, large);
+    PUMP_UNTIL(other, leased_bytes() < 30 * 1024 * KIB);
+    REQUIRE(is_ready_at_once(0, 1024 * KIB));
+    ck_assert_int_eq(daemon_number(&server, "loads"), 31);
+    PUMP_UNTIL(client, leased_bytes() >= 29 * 1024 * KIB);
+    assetd_disconnect(other);
+    end();
+}
+
+TEST(a_list_gives_up_what_the_game_has_used_first) {
+    enter_scratch();
+    write_game(16, 64 * KIB, "");
+    write_pattern("more/other", 99, 1100 * KIB);
+    begin("--mount more --set memory.cap=2M");
+    load_list();
+    for (size_t i = 0; i < 4; i++)
+        REQUIRE(is_ready_at_once(i, 64 * KIB));
+    load_asset(client, "other");
+    REQUIRE(!is_ready_at_once(0, 64 * KIB));
+    for (size_t i = 4; i < 16; i++)
+        REQUIRE(is_ready_at_once(i, 64 * KIB));
+    end();
+}
+
+TEST(a_claim_that_the_daemon_has_yet_to_hear_of_counts_against_the_quota) {
+    enter_scratch();
+    write_game(1, 900 * KIB, "");
+    write_pattern("more/other", 99, 1500 * KIB);
+    begin("--mount more --set limits.client_bytes=2M");
+    load_list();
+    assetd_asset other = assetd_acquire(client, "other", NULL);
+    assetd_asset claimed = assetd_acquire(client, "f0", NULL);
+    REQUIRE_FAILURE(client, assetd_wait(client, other, -1), ASSETD_LIMIT, "client_bytes");
+    REQUIRE(views_pattern(client, claimed, 0, 900 * KIB));
+    assetd_release(client, claimed);
+    PUMP_UNTIL(client, leased_bytes() == 0);
+    end();
+}
+
+TEST(a_claim_that_was_released_is_not_in_the_way_of_a_blocking_load) {
+    enter_scratch();
+    write_game(1, 900 * KIB, "");
+    write_pattern("more/other", 99, 1500 * KIB);
+    begin("--mount more --set memory.cap=2M");
+    load_list();
+    REQUIRE(is_ready_at_once(0, 900 * KIB));
+    REQUIRE(views_pattern(client, load_asset(client, "other"), 99, 1500 * KIB));
+    end();
+}
+
+TEST(a_member_with_needs_is_ready_at_once_and_so_are_its_needs) {
+    enter_scratch();
+    write_game(3, 100, "");
+    write_text("list.json", "{\"version\": 1, \"assets\": {\"f0\": {\"needs\": [\"f1\", \"f2\"]}},"
+                            "\"load_lists\": {\"start\": [\"f0\"]}}");
+    begin("--set limits.leases=16");
+    assetd_asset list = load_list(), need;
+    for (int i = 0; i < 100; i++) /* far past the limit, since repeats cost nothing */
+        REQUIRE(is_ready_at_once(0, 100) && is_ready_at_once(2, 100));
+    assetd_asset asset = assetd_acquire(client, "f0", NULL);
+    assetd_release(client, list);
+    REQUIRE(assetd_member_find(client, asset, "f1", &need) == ASSETD_OK);
+    use(2, 100);
+    REQUIRE(views_pattern(client, need, 1, 100));
+    assetd_release(client, asset);
+    PUMP_UNTIL(client, leased_bytes() == 0);
+    end();
+}
+
+TEST(a_restarted_daemon_goes_on_from_where_the_game_is) {
+    enter_scratch();
+    write_game(20, 100, "");
+    begin("");
+    load_list();
+    REQUIRE(is_ready_at_once(14, 100));
+    daemon_kill(&server);
+    daemon_restart(&server);
+    PUMP_UNTIL(client, leased_bytes() == 5 * 100);
+    ck_assert_int_eq(daemon_number(&server, "loads"), 5);
+    end();
+}
+
+/* The other client's request is on its way while the game claims, and the game seldom pumps. */
+TEST_CASES(claimed_bytes_never_change_while_another_client_churns_the_cap, 3) {
+    enum { FILES = 24, FILE_BYTES = 40 * KIB };
+    enter_scratch();
+    write_game(FILES, FILE_BYTES, "");
+    for (size_t i = 0; i < 3; i++)
+        write_pattern(format("more/%zu", i), 100 + i, (1300 + 200 * i) * KIB);
+    begin("--mount more --set memory.cap=2M");
+    assetd_client *other = daemon_connect(&server);
+    uint64_t seed = (uint64_t)_i + 1;
+    size_t claimed_count = 0, revoked_count = 0;
+    for (size_t round = 0; round < 60; round++) {
+        assetd_asset list = load_list(), held[6];
+        assetd_asset large = assetd_acquire(other, format("%zu", round % 3), NULL);
+        size_t numbers[COUNT_OF(held)], sent_at = random_next(&seed) % COUNT_OF(held);
+        for (size_t i = 0; i < COUNT_OF(held); i++) {
+            if (i == sent_at)
+                assetd_wait(other, large, random_next(&seed) % 4 ? 0 : -1);
+            usleep((useconds_t)(random_next(&seed) % 100));
+            numbers[i] = random_next(&seed) % FILES;
+            held[i] = assetd_acquire(client, format("f%zu", numbers[i]), NULL);
+            if (random_next(&seed) % 8 == 0)
+                REQUIRE(assetd_pump(client, 0) == ASSETD_OK);
+        }
+        ck_assert_msg(!assetd_wait(other, large, -1), "%s", assetd_last_error(other));
+        for (size_t i = 0; i < COUNT_OF(held); i++) {
+            bool is_claimed = assetd_view(client, held[i], NULL, NULL) == ASSETD_OK;
+            REQUIRE(!is_claimed || views_pattern(client, held[i], numbers[i], FILE_BYTES));
+            claimed_count += is_claimed;
+            revoked_count += !is_claimed;
+            assetd_release(client, held[i]);
+        }
+        assetd_release(client, list);
+        assetd_release(other, large);
+        REQUIRE(assetd_pump(other, 0) == ASSETD_OK);
+    }
+    REQUIRE(claimed_count > 0 && revoked_count > 0);
+    PUMP_UNTIL(client, leased_bytes() == 0);
+    assetd_disconnect(other);
+    end();
+}
+
+TEST(a_client_can_hold_only_so_many_lists) {
+    enter_scratch();
+    write_game(1, 100, "");
+    begin("");
+    assetd_asset last = {0};
+    for (int i = 0; i < 256; i++)
+        last = load_list();
+    REQUIRE(assetd_acquire_load_list(client, "start", NULL).id == 0);
+    REQUIRE_FAILURE(client, assetd_last_status(client), ASSETD_LIMIT, "256 load lists");
+    assetd_release(client, last);
+    load_list();
+    end();
+}
+
 TEST(any_allocation_of_a_list_may_fail) {
     enter_scratch();
     write_game(10, 100, "");

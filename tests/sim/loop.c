@@ -51,7 +51,7 @@ static void call(account *account) {
         MAX(called->stopped_ns, called->sim->now_ns + 1 + below(called->sim, 20 * NS_PER_MS));
 }
 
-const lease_resolver loop_resolver = {resolve, describe, call};
+const lease_resolver loop_resolver = {.resolve = resolve, .describe = describe, .call = call};
 
 static job *make_job(void *user, const void *source) {
     const member *member = source;

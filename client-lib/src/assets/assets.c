@@ -1,6 +1,5 @@
 #include "src/assets/assets.h"
 
-#include "src/assets/load_list.h"
 #include "src/assets/pump/connection.h"
 #include "src/assets/requests/members.h"
 #include "src/assets/requests/repeats.h"
@@ -54,7 +53,7 @@ static void schedule(assetd_client *client, client_request *request,
 static void start(assetd_client *client, client_request *request, const assetd_request *options) {
     request->user = options ? options->user : NULL;
     request->no_wait = options && options->no_wait;
-    client_view *held = client_request_is_sent(request) ? NULL : repeats_find(client, request);
+    client_view *held = repeats_find(client, request);
     if (held && client_request_copy(client, request, held))
         return;
     schedule(client, request, options);
@@ -82,8 +81,8 @@ assetd_asset client_acquire(assetd_client *client, const acquire_spec *spec, con
         client_check_name(client, name, what) == ASSETD_OK &&
         check_options(client, options) == ASSETD_OK) {
         recording_add(client, spec, name);
-        client_request *request = load_lists_take(client, spec, name);
-        if (request || (request = client_request_create(client, spec, name, 0))) {
+        client_request *request = client_request_create(client, spec, name, 0);
+        if (request) {
             start(client, request, options);
             return (assetd_asset){request->own.id};
         }

@@ -34,7 +34,6 @@ static assetd_client *create(const char *name) {
     list_init(&client->requests);
     list_init(&client->released);
     list_init(&client->events);
-    list_init(&client->load_lists.all);
     list_init(&client->tasks);
     list_init(&client->queue);
     list_init(&client->batch);

@@ -24,7 +24,8 @@ static void queue_pool(assetd_client *client, client_request *request) {
         outbox_enqueue_batched(client, &pool->unsent);
 }
 
-static void forget_pool(client_request *request) {
+static void forget_pool(assetd_client *client, client_request *request) {
+    (void)client;
     list_remove(&((pool_figures *)request->owner_state)->unsent.in_queue);
 }
 

@@ -45,7 +45,7 @@ bool manifest_expand(const manifest *manifest, lookup *lookup, lease_kind kind, 
 bool manifest_expand_with_tilemap(const manifest *manifest, lookup *lookup, const char *cell,
                                   entry_visitor *visit, void *user, error *error);
 
-/* The members last as long as the manifest. QUERY_LOAD_LIST describes them. */
+/* The members last as long as the manifest. RECORDING_VARIABLE describes them. */
 bool manifest_load_list(const manifest *manifest, const char *name, const char **members,
                         size_t *size_bytes, error *error);
 

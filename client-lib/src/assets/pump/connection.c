@@ -4,6 +4,7 @@
 #include "src/assets/launch/launcher.h"
 #include "src/assets/pump/query.h"
 #include "src/assets/requests/mapping.h"
+#include "src/assets/requests/offers.h"
 #include "src/assets/requests/request.h"
 
 #include <errno.h>
@@ -111,6 +112,7 @@ void connection_lose(assetd_client *client) {
     back_off(client);
     error_set(&client->connection_error, ASSETD_NO_DAEMON, "the daemon has gone away");
     empty_queues(client);
+    offers_forget(client);
     client_mapping_retire(client);
     local_forget(client);
     shared_index_forget(client);

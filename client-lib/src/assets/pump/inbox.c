@@ -5,6 +5,7 @@
 #include "src/assets/pump/query.h"
 #include "src/assets/requests/mapping.h"
 #include "src/assets/requests/members.h"
+#include "src/assets/requests/offers.h"
 #include "src/assets/requests/repeats.h"
 #include "src/assets/requests/request.h"
 
@@ -93,18 +94,6 @@ static bool take_changed(assetd_client *client, client_request *request, error *
     return client_request_announce(client, request, ASSETD_EVENT_CHANGED, error);
 }
 
-static bool fail_or_retry(assetd_client *client, client_request *request, uint32_t content,
-                          error *cause) {
-    bool retries = request->lease == LEASE_SENT_AHEAD ||
-                   (client->load_lists.give_way &&
-                    client->load_lists.give_way(client, request, cause->status));
-    if (!retries)
-        return client_request_fail(client, request, content, cause);
-    request->lease = LEASE_UNSENT;
-    outbox_enqueue(client, &request->unsent);
-    return true;
-}
-
 /* A new daemon refuses what an earlier one gave. */
 static bool take_lost(assetd_client *client, client_request *request, uint32_t content,
                       error *cause) {
@@ -112,7 +101,7 @@ static bool take_lost(assetd_client *client, client_request *request, uint32_t c
     if (request->spec.kind != LEASE_MOUNT)
         return take_changed(client, request, cause);
     if (assetd_content_version(client) == 0)
-        return fail_or_retry(client, request, content, cause);
+        return client_request_fail(client, request, content, cause);
     /* Without its mount, a kept version would give other bytes than before. */
     connection_break(client, cause);
     return true;
@@ -124,7 +113,7 @@ static bool take_failed(assetd_client *client, client_request *request, const me
         return false;
     switch (request->status) {
     case ASSETD_PENDING:
-        return fail_or_retry(client, request, message->outcome.content, error);
+        return client_request_fail(client, request, message->outcome.content, error);
     case ASSETD_OK:
         return take_lost(client, request, message->outcome.content, error);
     default: /* it had failed already, and the daemon will not follow its content */
@@ -180,6 +169,9 @@ static bool take_message(assetd_client *client, const message *message, error *e
         client->present.write = write_present;
         outbox_enqueue(client, &client->present);
         return true;
+    case MESSAGE_CLAIMS:
+    case MESSAGE_OFFER:
+        return offers_receive(client, message, error);
     case MESSAGE_COUNTERS:
         local_take_counters(client, client->in_descriptor);
         return true;
@@ -218,9 +210,10 @@ static void miss_descriptor(assetd_client *client) {
 
 static bool read_packet(assetd_client *client) {
     /* Looking for a descriptor makes the call slower. */
-    int *passed = local_expects_counters(&client->local) || client->index.asked
-                      ? &client->in_descriptor
-                      : NULL;
+    int *passed =
+        local_expects_counters(&client->local) || client->index.asked || client->load_list_count > 0
+            ? &client->in_descriptor
+            : NULL;
     ssize_t size = packet_receive_past_reset(client->socket, client->in, passed);
     if (size < 0 && errno == EMFILE) {
         miss_descriptor(client);

@@ -55,7 +55,7 @@ client_view *members_add(assetd_client *client, client_request *request, const c
                                  .number = like->number};
     memcpy(member->path, path, path_bytes + 1);
     request->members[request->member_count++] = member;
-    client->lease_count++;
+    client->lease_count += client_request_weight(request);
     return &member->view;
 }
 
@@ -74,7 +74,7 @@ void members_drop(assetd_client *client, client_request *request) {
     }
     for (member_block *block; (block = request->member_blocks); free(block))
         request->member_blocks = block->earlier;
-    client->lease_count -= request->member_count;
+    client->lease_count -= request->member_count * client_request_weight(request);
     free(request->members);
     table_free(&request->members_by_path);
     request->members = NULL;

@@ -1,6 +1,7 @@
 #include "src/assets/requests/repeats.h"
 
 #include "base/array.h"
+#include "src/assets/requests/offers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -103,7 +104,8 @@ client_view *repeats_find(assetd_client *client, const client_request *request) 
         next = view->repeat.next;
         if (view->hash != request->own.hash || view->parent->status == ASSETD_PENDING)
             continue;
-        if (view->parent->generation != generation || view->parent->changed)
+        if (view->parent->generation != generation || view->parent->changed ||
+            offers_is_revoked(view->parent))
             repeats_remove(table, view);
         else if (answers(view, request))
             return fits(client, view) ? view : NULL;

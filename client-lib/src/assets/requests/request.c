@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "src/assets/requests/mapping.h"
 #include "src/assets/requests/members.h"
+#include "src/assets/requests/offers.h"
 #include "src/assets/requests/repeats.h"
 
 #include <stdlib.h>
@@ -44,10 +45,6 @@ static void write_places(assetd_client *client, outbox_mark *unsent) {
 
 static void write_request(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, unsent);
-    if (owner_of(request)->write) {
-        owner_of(request)->write(request);
-        return;
-    }
     if (follows_failure(request) && !client->daemon_watches)
         return;
     message acquire = {.type = MESSAGE_RESCHEDULE,
@@ -85,8 +82,9 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
 }
 
 static void free_request(assetd_client *client, client_request *request) {
-    client->lease_count -= 1 + request->released_members;
+    client->lease_count -= client_request_weight(request) + request->released_members;
     list_remove(&request->unsent.in_queue);
+    list_remove(&request->copy.unsent.in_queue);
     list_remove(&request->in_client);
     free(request);
 }
@@ -120,7 +118,6 @@ client_request *client_request_create(assetd_client *client, const acquire_spec 
         .delivery = client->delivery,
         .status = ASSETD_PENDING,
         .unsent.write = write_request,
-        .seen_list_releases = client->load_lists.releases,
         .daemon_id = daemon_id,
         .lease = daemon_id ? LEASE_SENT : LEASE_UNSENT};
     if (!request->own.id ||
@@ -133,13 +130,13 @@ client_request *client_request_create(assetd_client *client, const acquire_spec 
     memcpy(request->name, name, name_bytes);
     request->owner_state = memset((char *)request + state_at, 0, state_bytes);
     list_append(&client->requests, &request->in_client);
-    client->lease_count++;
+    client->lease_count += client_request_weight(request);
     return request;
 }
 
 void client_request_release(assetd_client *client, client_request *request) {
     client_mapping_detach(client, request);
-    request->released_members = request->member_count;
+    request->released_members = request->member_count * client_request_weight(request);
     members_drop(client, request);
     client->lease_count += request->released_members;
     repeats_remove(&client->repeats, &request->own);
@@ -149,8 +146,10 @@ void client_request_release(assetd_client *client, client_request *request) {
     list_remove(&request->outcome.in_events);
     list_remove(&request->change.in_events);
     if (owner_of(request)->released)
-        owner_of(request)->released(request);
+        owner_of(request)->released(client, request);
     free(request->failure);
+    if (request->lease == LEASE_UNSENT && !offers_unclaim(client, request))
+        request->lease = LEASE_COPIED;
     if (request->lease == LEASE_UNSENT || client->state != CONNECTION_OPEN) {
         free_request(client, request);
         waker_update(client);
@@ -158,10 +157,7 @@ void client_request_release(assetd_client *client, client_request *request) {
     }
     list_remove(&request->in_client);
     list_append(&client->released, &request->in_client);
-    if (client_request_is_sent(request))
-        queue_release(client, request);
-    else
-        request->lease = LEASE_COPIED_ENDING;
+    queue_release(client, request);
 }
 
 void client_request_queue(assetd_client *client, client_request *request) {
@@ -169,19 +165,16 @@ void client_request_queue(assetd_client *client, client_request *request) {
         outbox_enqueue(client, &request->unsent);
 }
 
-/* The queue keeps its order, so this goes before any later RELEASE of the source. A source that was
- * released before its own COPY was sent keeps its place, and queues its RELEASE here. */
+/* The queue keeps its order, so this goes before any later RELEASE, of it or of its source. */
 static void write_copy(assetd_client *client, outbox_mark *unsent) {
-    client_request *request = CONTAINER_OF(unsent, client_request, unsent);
+    client_request *request = CONTAINER_OF(unsent, client_request, copy.unsent);
     outbox_put(client, &(message){.type = MESSAGE_COPY,
                                   .text = request->name,
                                   .text_bytes = strlen(request->name),
                                   .copy = {.id = request->own.id,
                                            .from = request->copy.from,
                                            .member = request->copy.member}});
-    request->unsent.write = write_request;
-    if (request->lease == LEASE_COPIED_ENDING)
-        queue_release(client, request);
+    request->copy.claimed = 0;
     request->lease = LEASE_SENT;
 }
 
@@ -190,10 +183,8 @@ static bool copy_members(assetd_client *client, client_request *request,
     for (size_t i = 0; i < source->member_count; i++) {
         client_member *member = source->members[i];
         client_view *copy = members_add(client, request, member->path, &member->view);
-        if (!copy) {
-            members_drop(client, request);
+        if (!copy)
             return false;
-        }
         repeats_add_copy(&client->repeats, copy, &member->view);
     }
     return true;
@@ -202,8 +193,10 @@ static bool copy_members(assetd_client *client, client_request *request,
 bool client_request_copy(assetd_client *client, client_request *request, client_view *source) {
     client_request *from = source->parent;
     bool whole = !view_is_member(source);
-    if (whole && !copy_members(client, request, from))
+    if ((whole && !copy_members(client, request, from)) || !offers_claim(from, request)) {
+        members_drop(client, request);
         return false;
+    }
     uint64_t id = request->own.id;
     request->own = *source;
     request->own.parent = request;
@@ -218,8 +211,8 @@ bool client_request_copy(assetd_client *client, client_request *request, client_
     if (from->lease == LEASE_UNSENT)
         from->lease = LEASE_COPIED;
     client_mapping_attach(client->mapping, request);
-    request->unsent.write = write_copy;
-    outbox_enqueue(client, &request->unsent);
+    request->copy.unsent.write = write_copy;
+    outbox_enqueue(client, &request->copy.unsent);
     client_request_announce(client, request, ASSETD_EVENT_READY, &client->error);
     return true;
 }

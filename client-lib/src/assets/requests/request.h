@@ -8,13 +8,13 @@
 typedef struct request_owner {
     size_t state_bytes; /* of `owner_state`, which starts as zeros */
     bool restores;      /* the owner queues the request for a new daemon, when it is ready to */
-    void (*write)(client_request *request); /* in place of any message to the daemon */
+    bool is_uncounted;  /* against limits.leases */
     void (*describe)(const client_request *request, message *acquire);
     /* It has loaded, failed or changed, and the game gets no event. Failing says that its bytes are
      * malformed. */
     bool (*notify)(client_request *request, error *error);
     void (*requeued)(assetd_client *client, client_request *request); /* for a new daemon */
-    void (*released)(client_request *request);
+    void (*released)(assetd_client *client, client_request *request);
 } request_owner;
 
 /* What is asked for, beside a name. Zeroed, it is a whole asset's bytes. */
@@ -52,11 +52,9 @@ typedef struct client_member {
 
 /* What the present daemon knows of a request. */
 typedef enum lease_stage {
-    LEASE_UNSENT,        /* nothing, so a release sends nothing */
-    LEASE_COPIED,        /* nothing yet, but a later COPY needs this one's, so it must be sent */
-    LEASE_COPIED_ENDING, /* the same, and it was released: its RELEASE follows its COPY */
-    LEASE_SENT,
-    LEASE_SENT_AHEAD /* as a load list's member, and the game has taken it over since */
+    LEASE_UNSENT, /* nothing, so a release sends nothing */
+    LEASE_COPIED, /* nothing yet, but a later COPY or a claim needs its COPY to be sent */
+    LEASE_SENT
 } lease_stage;
 
 struct client_request {
@@ -72,7 +70,6 @@ struct client_request {
     uint64_t daemon_id; /* or 0, when the lease goes by `own.id` */
     lease_stage lease;
     bool waited, no_wait;
-    uint64_t seen_list_releases; /* the client's count, when it was queued */
     int32_t priority;
     uint64_t deadline_ns; /* or 0 */
     uint64_t done_bytes, total_bytes;
@@ -81,8 +78,10 @@ struct client_request {
 
     /* Of a request that was answered from another, until its COPY is sent. */
     struct {
+        outbox_mark unsent;
         uint64_t from;
         uint32_t member;
+        uint64_t claimed; /* `from`, if that is an offer */
     } copy;
 
     client_member **members;
@@ -106,7 +105,12 @@ struct client_request {
 };
 
 static inline bool client_request_is_sent(const client_request *request) {
-    return request->lease >= LEASE_SENT;
+    return request->lease == LEASE_SENT;
+}
+
+/* What the request, and each of its members, adds to the client's `lease_count`. */
+static inline size_t client_request_weight(const client_request *request) {
+    return !request->spec.owner || !request->spec.owner->is_uncounted;
 }
 
 static inline bool view_is_member(const client_view *view) {
@@ -129,7 +133,8 @@ void client_request_release(assetd_client *client, client_request *request);
 void client_request_queue(assetd_client *client, client_request *request);
 
 /* Makes a new request ready from `source`, a ready view that is the answer to it, and queues its
- * COPY. Out of memory, it returns false and leaves the request as it was. */
+ * COPY. Out of memory, or if `source` is a revoked offer, it returns false and leaves the request
+ * as it was. */
 bool client_request_copy(assetd_client *client, client_request *request, client_view *source);
 
 /* The request that the daemon means, or NULL if it was released since. */

@@ -118,16 +118,10 @@ struct assetd_client {
     handle_table handles;
     list requests;      /* oldest first */
     list released;      /* requests that last only to send their RELEASE */
-    size_t lease_count; /* the requests in both lists, and their members */
+    size_t lease_count; /* the requests in both lists, and their members, but for offers */
     repeat_table repeats;
     table daemon_ids; /* requests by the id that the daemon chose */
-    struct {
-        list all;
-        uint64_t releases; /* of their members, ever */
-        /* Hears of each refusal, and says whether a list may be the cause, so that asking again
-         * helps. NULL until the first list. */
-        bool (*give_way)(assetd_client *client, client_request *request, assetd_status status);
-    } load_lists;
+    size_t load_list_count;
     int recording; /* a descriptor, or -1 */
 
     list events;
