@@ -162,6 +162,10 @@ assetd_status assetd_frame(assetd_scene *scene, uint64_t delta_ns);
  * added or removed. Returns ASSETD_PENDING before that. */
 assetd_status assetd_scene_status(assetd_scene *scene);
 
+/* As assetd_world_wait, for the scene's cells and prefabs. Returns ASSETD_PENDING as soon as a
+ * frame has work to do, so call assetd_frame between two waits. */
+assetd_status assetd_scene_wait(assetd_scene *scene, int timeout_ms);
+
 typedef struct assetd_scene_info {
     uint64_t time_ns; /* the sum of all deltas */
     uint64_t fixed_steps;
@@ -255,7 +259,7 @@ assetd_status assetd_replace_hooks(assetd_scene *scene, assetd_type type,
 assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name);
 
 /* Returns ASSETD_OK when the prefab's assets have loaded and its pool is warm. Otherwise returns
- * ASSETD_PENDING, or the failure. */
+ * ASSETD_PENDING, or the failure. A prefab that lacked room loads when there is room again. */
 assetd_status assetd_prefab_status(assetd_scene *scene, assetd_prefab prefab);
 
 /* After the last release, the pool's unused instances are destroyed. Live objects stay, and keep

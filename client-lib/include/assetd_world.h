@@ -176,6 +176,12 @@ assetd_status assetd_level_unload(assetd_world *world, const char *cell);
  * event has been read. */
 assetd_status assetd_world_status(assetd_world *world);
 
+/* For a loading screen. Pumps and blocks, while the world's cells load outside the budget. Returns
+ * ASSETD_OK when the world has settled. Returns ASSETD_PENDING as soon as there are events to read,
+ * or after `timeout_ms`. A negative timeout means none, unless a cell waits for your
+ * confirmation. */
+assetd_status assetd_world_wait(assetd_world *world, int timeout_ms);
+
 typedef struct assetd_world_info {
     /* Every cell that a focus wants, and that is nearer to it than this, has loaded. It is at most
      * the widest radius. Until the daemon has answered a move, it is less by the distance moved. */

@@ -146,6 +146,28 @@ TEST(keys_move_spawn_respawn_destroy_and_quit) {
     ck_assert_int_ne(access(socket, F_OK), 0);
 }
 
+/* Whether the last whole picture shows cells left out, and none of those within the near sight. */
+static bool shows_a_disc(player *player) {
+    const char *line = sees(player, " top\033[J") ? strstr(player->seen, "  sight ") : NULL;
+    const char *radius = line ? strstr(line, "complete within ") : NULL;
+    bool is_disc = radius && strtod(radius + strlen("complete within "), NULL) > 6 &&
+                   strtol(line + strlen("  sight "), NULL, 10) > 24 && !strstr(line, " 0 left out");
+    if (strstr(player->seen, " top\033[J"))
+        *player->seen = '\0';
+    return is_disc;
+}
+
+TEST(seeing_farther_than_fits_keeps_a_disc_around_the_player) {
+    static player player;
+    sit_down(&player);
+    type(&player, "", "player at 12,");
+    type(&player, " f", "");
+    PUMP_UNTIL(NULL, shows_a_disc(&player));
+    type(&player, "f", " 0 left out; complete within 6.0");
+    type(&player, "q", "frame cost");
+    ck_assert_int_eq(await_end(&player), 0);
+}
+
 static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGABRT};
 
 TEST_CASES(a_signal_gives_the_terminal_back, sizeof endings / sizeof *endings) {

@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { SIGHT_UNITS = 6, PUMP_US = 200, WORLD_HEIGHT = MAP_ROWS * ROW_UNITS };
+enum { SIGHT_UNITS = 6, FAR_SIGHT_UNITS = 24, PUMP_US = 200, WORLD_HEIGHT = MAP_ROWS * ROW_UNITS };
 
 typedef struct hunter {
     float speed;
@@ -193,7 +193,7 @@ static void move_player(game *game, double seconds) {
     }
     assetd_focus focus = {.at = {player->x, player->y},
                           .velocity = {game->velocity[0], game->velocity[1]},
-                          .radius = SIGHT_UNITS};
+                          .radius = game->sees_far ? FAR_SIGHT_UNITS : SIGHT_UNITS};
     done(game, assetd_focus_set(assetd_scene_world(game->scene), 0, &focus));
 }
 

@@ -30,6 +30,7 @@ typedef struct game {
     body *player;       /* NULL until the first cells are in */
     double velocity[2]; /* the player's, in units a second */
     bool waiting;       /* the player stands still until the cells ahead are active */
+    bool sees_far;      /* it wants more cells than fit */
 
     struct {
         uint64_t cells, mapped, spawned, destroyed, respawned, checked_bytes;

@@ -77,6 +77,8 @@ static void press(demo *demo, int key) {
         game_respawn_nearest(&demo->game);
     else if (key == 'n')
         game_reset(&demo->game);
+    else if (key == 'f')
+        demo->game.sees_far = !demo->game.sees_far;
     else if (key == 'q')
         quitting = true;
 }

@@ -88,6 +88,10 @@ static void print_gauges(const canvas *canvas, const figures *daemon, double fra
            daemon->tick_p99_s * 1e3, daemon->budget_s * 1e3);
     print_bar("frame", frame_us, 0, 1000);
     printf("%.0f us in assetd's calls" END_LINE, frame_us);
+    assetd_world_info world = {0};
+    assetd_world_read(assetd_scene_world(canvas->game->scene), &world);
+    printf("  sight   %u cells wanted, %u loaded, %u left out; complete within %.1f" END_LINE,
+           world.wanted_count, world.loaded_count, world.left_out_count, world.complete_radius);
     printf("  cells   %d of %d active, %.0f MiB streamed; %" PRIu64 " objects, %" PRIu64
            " in pools" END_LINE "  so far  ",
            canvas->active_cells, CELLS_ACROSS * CELLS_DOWN, daemon->loaded_bytes / MIB,
@@ -109,7 +113,7 @@ void screen_draw(game *game, const figures *daemon, double frame_us, const char 
     printf(END_LINE);
     print_gauges(&canvas, daemon, frame_us);
     printf(END_LINE
-           "  arrows move   space tours or stops   q quits" END_LINE
+           "  arrows move   space tours or stops   f sees far or near   q quits" END_LINE
            "  e spawns an orc   x destroys   r respawns an orc   n restores the map" END_LINE
            "  Look inside: build/assetctl --socket %s top\033[J",
            socket);

@@ -1,6 +1,5 @@
 #include "example.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -41,11 +40,10 @@ void example_close(assetd_scene *scene) {
 }
 
 void example_settle(assetd_scene *scene) {
-    while (assetd_scene_status(scene) == ASSETD_PENDING) {
-        poll(&(struct pollfd){.fd = assetd_descriptor(client), .events = POLLIN}, 1, 1);
-        assetd_pump(client, 0);
+    assetd_status status;
+    while ((status = assetd_scene_wait(scene, -1)) == ASSETD_PENDING)
         check(assetd_frame(scene, 0));
-    }
+    check(status);
 }
 
 assetd_prefab example_prefab(assetd_scene *scene, const char *name) {

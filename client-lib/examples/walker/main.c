@@ -116,6 +116,13 @@ static bool stream(walker *walker, SDL_Point step) {
            assetd_world_status(walker->land.world) == ASSETD_OK;
 }
 
+/* Before play begins there is no frame to protect, so the first cells load outside the budget. */
+static void await_first_cells(walker *walker) {
+    stream(walker, (SDL_Point){0});
+    while (assetd_world_wait(walker->land.world, -1) == ASSETD_PENDING)
+        land_take_events(&walker->land);
+}
+
 static bool wants_to_quit(void) {
     for (SDL_Event event; SDL_PollEvent(&event);)
         if (event.type == SDL_QUIT ||
@@ -195,6 +202,7 @@ int main(int argc, char **argv) {
     }
     open_world(&walker, argv[1]);
     SDL_Window *window = open_window(&walker);
+    await_first_cells(&walker);
     play(&walker);
     printf("%d maps came and %d left; uploaded %zu bytes, at most %zu in a frame\n",
            walker.land.maps_entered, walker.land.maps_left, walker.textures.uploaded_bytes,

@@ -27,6 +27,26 @@ static void take_options(assetd_scene *scene, assetd_scene_options options) {
         frame_budget_of(options.teardown_us, DEFAULT_TEARDOWN_US, options.teardown_steps);
 }
 
+static turn whose_turn(waiter *waiter) {
+    assetd_scene *scene = CONTAINER_OF(waiter, assetd_scene, waiter);
+    bool has_arrivals = group_is_activating(scene->arrivals)
+                            ? !activation_awaited_pool(scene->arrivals)
+                            : !list_empty(&scene->record.arriving);
+    if (has_arrivals || !list_empty(&scene->record.inbox))
+        return TURN_GAME;
+    turn cells = streaming_turn(scene), fetches = fetch_turn(scene),
+         pools = prefab_pools_turn(scene);
+    return MAX(cells, MAX(fetches, pools));
+}
+
+static void set_waited(waiter *waiter, bool waited) {
+    assetd_scene *scene = CONTAINER_OF(waiter, assetd_scene, waiter);
+    client_world_set_waited(scene->world, waited);
+    client_world_set_waited(scene->fetch_world, waited);
+    LIST_EACH (at, &scene->pools)
+        prefab_set_waited(scene, CONTAINER_OF(at, prefab_pool, link), waited);
+}
+
 static void init(assetd_scene *scene) {
     scene_record *record = &scene->record;
     list *lists[] = {&scene->local_spawns, &scene->pools,       &scene->quiet_pools,
@@ -40,6 +60,7 @@ static void init(assetd_scene *scene) {
     scene->gates.running = true;
     scene->doomed_tail = &scene->doomed;
     scene->despawn_doomed = despawn_doomed;
+    scene->waiter = (waiter){.whose_turn = whose_turn, .set_waited = set_waited};
     deferred_init(&scene->deferred);
     group_init(scene->arrivals, NULL);
     scene->limbo->state = SCENE_CELL_CLEARING;
@@ -91,6 +112,7 @@ void assetd_scene_destroy(assetd_scene *scene) {
     if (scene_check_outside_hooks(scene, __func__) != ASSETD_OK)
         return;
     despawn_everything(scene);
+    list_remove(&scene->waiter.task.in_client);
     deferred_free(&scene->deferred);
     references_clear(scene);
     table_free(&scene->departed);
@@ -116,10 +138,12 @@ void assetd_scene_destroy(assetd_scene *scene) {
 assetd_status assetd_scene_status(assetd_scene *scene) {
     if (!scene)
         return ASSETD_INVALID;
-    bool busy = !list_empty(&scene->record.arriving) || !list_empty(&scene->record.inbox) ||
-                group_is_activating(scene->arrivals) || streaming_is_busy(scene) ||
-                fetch_is_busy(scene) || prefab_pools_are_busy(scene);
-    return busy ? ASSETD_PENDING : ASSETD_OK;
+    return whose_turn(&scene->waiter) == TURN_NOBODY ? ASSETD_OK : ASSETD_PENDING;
+}
+
+assetd_status assetd_scene_wait(assetd_scene *scene, int timeout_ms) {
+    assetd_status status = scene_check_outside_hooks(scene, __func__);
+    return status == ASSETD_OK ? waiter_wait(&scene->waiter, scene->client, timeout_ms) : status;
 }
 
 assetd_status assetd_scene_read(assetd_scene *scene, assetd_scene_info *info) {

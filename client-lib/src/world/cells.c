@@ -133,6 +133,13 @@ void client_cell_leave(client_request *request) {
     }
 }
 
+bool client_cells_await_confirmation(const assetd_world *world) {
+    LIST_EACH (at, &world->cells)
+        if (CONTAINER_OF(at, cell, in_world)->stage == LEAVING)
+            return true;
+    return false;
+}
+
 void client_cells_restore(assetd_world *world) {
     LIST_EACH (at, &world->cells) {
         cell *cell = CONTAINER_OF(at, struct client_cell, in_world);

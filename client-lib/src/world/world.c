@@ -62,7 +62,9 @@ static void write_apply(assetd_client *client, outbox_mark *unsent) {
     world->unsent_doubt = (radius_doubt){.most = INFINITY};
     world->apply_count++;
     outbox_put(client, &(message){.type = MESSAGE_WORLD_APPLY,
-                                  .apply = {.world = world->number, .serial = world->serial}});
+                                  .apply = {.world = world->number,
+                                            .waited = world->is_waited,
+                                            .serial = world->serial}});
 }
 
 static void write_close(assetd_client *client, outbox_mark *unsent) {
@@ -82,6 +84,31 @@ void client_world_apply(assetd_world *world) {
     world->serial = ++worlds_of(world->client)->last_serial;
     if (client_world_may_send(world))
         outbox_enqueue(world->client, &world->apply);
+}
+
+turn client_world_turn(const assetd_world *world) {
+    if (!world || world->client->state == CONNECTION_BROKEN)
+        return TURN_NOBODY;
+    if (!list_empty(&world->unread))
+        return TURN_GAME;
+    return world->settled && world->busy_cells == 0 ? TURN_NOBODY : TURN_DAEMON;
+}
+
+/* The serial stays, so a settled world stays settled. */
+void client_world_set_waited(assetd_world *world, bool waited) {
+    if (!world || world->is_waited == waited)
+        return;
+    world->is_waited = waited;
+    if (client_world_may_send(world))
+        outbox_enqueue(world->client, &world->apply);
+}
+
+static turn whose_turn(waiter *waiter) {
+    return client_world_turn(CONTAINER_OF(waiter, assetd_world, waiter));
+}
+
+static void set_waited(waiter *waiter, bool waited) {
+    client_world_set_waited(CONTAINER_OF(waiter, assetd_world, waiter), waited);
 }
 
 /* Tells a daemon that knows nothing of this number all about the world that has it. */
@@ -194,6 +221,7 @@ static assetd_status create(assetd_client *client, const assetd_world_options *o
                             .priority = options->priority,
                             .cells_only = options->cells_only,
                             .unsent_doubt.most = INFINITY,
+                            .waiter = {.whose_turn = whose_turn, .set_waited = set_waited},
                             .open.write = write_open,
                             .apply.write = write_apply};
     list_init(&world->interests);
@@ -227,6 +255,7 @@ void assetd_world_destroy(assetd_world *world) {
     client_interests_free(world);
     list_remove(&world->open.in_queue);
     list_remove(&world->apply.in_queue);
+    list_remove(&world->waiter.task.in_client);
     number->world = NULL;
     if (world->opened) {
         number->closing = true;
@@ -238,10 +267,15 @@ void assetd_world_destroy(assetd_world *world) {
 
 assetd_status assetd_world_status(assetd_world *world) {
     assetd_status status = world ? client_check_usable(world->client) : ASSETD_INVALID;
-    if (status != ASSETD_OK)
-        return status;
-    return world->settled && world->busy_cells == 0 && list_empty(&world->unread) ? ASSETD_OK
-                                                                                  : ASSETD_PENDING;
+    return status == ASSETD_OK && client_world_turn(world) != TURN_NOBODY ? ASSETD_PENDING : status;
+}
+
+assetd_status assetd_world_wait(assetd_world *world, int timeout_ms) {
+    if (!world)
+        return ASSETD_INVALID;
+    bool would_hang =
+        timeout_ms < 0 && list_empty(&world->unread) && client_cells_await_confirmation(world);
+    return waiter_wait(&world->waiter, world->client, would_hang ? 1 : timeout_ms);
 }
 
 assetd_status assetd_world_read(assetd_world *world, assetd_world_info *info) {

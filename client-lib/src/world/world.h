@@ -6,6 +6,7 @@
 
 #include "assetd_world.h"
 #include "src/assets/assets.h"
+#include "src/world/wait.h"
 
 /* What may have changed about a complete radius: it is at most `most`, less `distance`. */
 typedef struct radius_doubt {
@@ -26,6 +27,8 @@ struct assetd_world {
     bool opened;     /* the present daemon has been sent WORLD_OPEN */
     uint64_t serial; /* of the last WORLD_APPLY */
     bool settled;    /* by the daemon's answer to that */
+    waiter waiter;
+    bool is_waited;
 
     assetd_world_info info; /* the daemon's last answer */
     /* One for each apply that it has yet to answer, oldest first, and one for the next. */
@@ -61,6 +64,7 @@ void client_interests_lose_cell(assetd_world *world, assetd_asset cell);
 /* cells.c */
 bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name);
 void client_cell_leave(client_request *request);
+bool client_cells_await_confirmation(const assetd_world *world);
 void client_cells_restore(assetd_world *world);
 void client_cells_free(assetd_world *world);
 

@@ -165,6 +165,18 @@ void client_request_queue(assetd_client *client, client_request *request) {
         outbox_enqueue(client, &request->unsent);
 }
 
+void client_request_retry(assetd_client *client, client_request *request, bool no_wait) {
+    members_drop(client, request);
+    free(request->failure);
+    request->failure = NULL;
+    list_remove(&request->outcome.in_events);
+    request->status = ASSETD_PENDING;
+    request->waited = false;
+    request->no_wait = no_wait;
+    request->retry_count++;
+    client_request_queue(client, request);
+}
+
 /* The queue keeps its order, so this goes before any later RELEASE, of it or of its source. */
 static void write_copy(assetd_client *client, outbox_mark *unsent) {
     client_request *request = CONTAINER_OF(unsent, client_request, copy.unsent);
@@ -258,6 +270,8 @@ bool client_request_announce(assetd_client *client, client_request *request, ass
                              error *error) {
     if (owner_of(request)->notify)
         return owner_of(request)->notify(request, error);
+    if (kind == ASSETD_EVENT_FAILED && request->retry_count > 0)
+        return true;
     client_queue_event(client, kind == ASSETD_EVENT_CHANGED ? &request->change : &request->outcome,
                        kind);
     return true;

@@ -71,6 +71,7 @@ struct client_request {
     lease_stage lease;
     bool waited, no_wait;
     int32_t priority;
+    uint32_t retry_count;
     uint64_t deadline_ns; /* or 0 */
     uint64_t done_bytes, total_bytes;
     uint64_t whole_bytes; /* of the asset that a range is a part of */
@@ -131,6 +132,9 @@ void client_request_release(assetd_client *client, client_request *request);
 
 /* Queues its ACQUIRE, or its present schedule. */
 void client_request_queue(assetd_client *client, client_request *request);
+
+/* Asks again for one that has failed, under the same handle. Another failure gives no event. */
+void client_request_retry(assetd_client *client, client_request *request, bool no_wait);
 
 /* Makes a new request ready from `source`, a ready view that is the answer to it, and queues its
  * COPY. Out of memory, or if `source` is a revoked offer, it returns false and leaves the request

@@ -26,6 +26,18 @@ void activation_abandon(assetd_scene *scene, object_group *group) {
     group_free(group);
 }
 
+const prefab_pool *activation_awaited_pool(const object_group *group) {
+    if (group->stage == ACTIVATION_MAKE_SHARED && !list_empty(&group->to_do)) {
+        const prefab_pool *pool = CONTAINER_OF(group->to_do.next, replica, link)->pool;
+        return pool->status == ASSETD_PENDING ? pool : NULL;
+    }
+    if (group->stage != ACTIVATION_AWAIT_POOLS || !group->cell ||
+        group->index == group->cell->mapped.pools_held)
+        return NULL;
+    const prefab_pool *pool = group->cell->mapped.pools[group->index];
+    return pool->status == ASSETD_PENDING || pool->lacks_room ? pool : NULL;
+}
+
 /* Stages over components */
 
 /* If a mapped object's first spawn hook leaves a mark, the object is `restored` from then on: also
@@ -101,7 +113,7 @@ static step_result step_pools(assetd_scene *scene, object_group *group, error *e
         return mapped_ref_next_pool(scene, mapped, error) ? STEP_DONE : STEP_FAILED;
     }
     const prefab_pool *pool = mapped->pools[group->index];
-    if (pool->status == ASSETD_PENDING)
+    if (pool->status == ASSETD_PENDING || pool->lacks_room)
         return STEP_NOT_NOW;
     group->index++;
     if (pool->status == ASSETD_OK)

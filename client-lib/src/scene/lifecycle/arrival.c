@@ -98,6 +98,9 @@ void arrival_make(assetd_scene *scene, replica *made, object_group *group) {
         list_move(&above->dependents, &made->link);
     } else if (wire_names_something(wanted) && !parent) {
         lose_parent(scene, made, wanted);
+    } else if (made->pool->lacks_room && !made->ended) {
+        list_move(&made->pool->replicas, &made->link);
+        replica_report(scene, made, &made->pool->failure);
     } else if (made->pool->status != ASSETD_OK) {
         fail(scene, made, &made->pool->failure);
     } else if (!make_object(scene, made, parent, group, &error)) {

@@ -122,6 +122,9 @@ void activation_abandon(assetd_scene *scene, object_group *group);
 /* A frame's work on the replicas that need no cell, or whose cell is active. */
 void activation_advance_arrivals(assetd_scene *scene);
 
+/* The pool without which the group cannot go on, or NULL. */
+const prefab_pool *activation_awaited_pool(const object_group *group);
+
 /* streaming.c: takes cells from state to state, as the world's events and the record ask. */
 
 /* Has a cell that is here cleared, and then activated again. */
@@ -133,7 +136,7 @@ void streaming_tear_down(assetd_scene *scene);
 void streaming_activate(assetd_scene *scene);
 void streaming_check_changes(assetd_scene *scene);
 
-bool streaming_is_busy(const assetd_scene *scene);
+turn streaming_turn(const assetd_scene *scene);
 void streaming_free(assetd_scene *scene);
 
 /* record_apply.c: applies a saved game, a join or the server's changes. A small packet is applied

@@ -85,8 +85,10 @@ static void start_clearing(assetd_scene *scene, scene_cell *cell) {
 }
 
 void streaming_restart(assetd_scene *scene, scene_cell *cell) {
-    if (cell->state == SCENE_CELL_PRESENT)
+    if (cell->state == SCENE_CELL_PRESENT) {
+        forget_failure(cell);
         start_clearing(scene, cell);
+    }
     cell->discarding = cell->state == SCENE_CELL_CLEARING && scene->options.persistent;
 }
 
@@ -140,9 +142,24 @@ void streaming_tear_down(assetd_scene *scene) {
     departure_advance(scene, scene->limbo);
 }
 
+/* A cell whose pool lacks room counts as failed, and goes on from there when the pool has loaded.
+ */
+static void follow_pool(assetd_scene *scene, scene_cell *cell) {
+    const prefab_pool *pool = activation_awaited_pool(&cell->group);
+    if (!pool || !pool->lacks_room) {
+        forget_failure(cell);
+    } else if (cell->failure == ASSETD_OK) {
+        error error;
+        error_set(&error, pool->status, "cell \"%s\": %s", cell->name, pool->failure.text);
+        fail(scene, cell, error.status, error.text);
+    }
+}
+
 void streaming_activate(assetd_scene *scene) {
     LIST_EACH (at, &scene->held_cells) {
         scene_cell *cell = CONTAINER_OF(at, scene_cell, link);
+        if (cell->state == SCENE_CELL_PRESENT && group_is_activating(&cell->group))
+            follow_pool(scene, cell);
         error error;
         if (!activation_advance(scene, &cell->group, &error)) {
             start_clearing(scene, cell);
@@ -153,16 +170,28 @@ void streaming_activate(assetd_scene *scene) {
     }
 }
 
-bool streaming_is_busy(const assetd_scene *scene) {
-    LIST_EACH (at, &scene->held_cells) {
-        const scene_cell *cell = CONTAINER_OF(at, scene_cell, link);
-        if ((cell->state != SCENE_CELL_BROKEN && !scene_cell_is_active(cell)) ||
-            (cell->check.wanted && !cell->check.failed))
-            return true;
+static turn turn_of(const assetd_scene *scene, const scene_cell *cell) {
+    if (cell->state != SCENE_CELL_BROKEN && !scene_cell_is_active(cell)) {
+        const prefab_pool *pool = activation_awaited_pool(&cell->group);
+        if (!pool || cell->leaving || (pool->lacks_room && cell->failure == ASSETD_OK))
+            return TURN_GAME;
+        return pool->lacks_room ? TURN_NOBODY : TURN_DAEMON;
     }
-    return scene->unread.kind != 0 || !list_empty(&scene->limbo->roots) ||
-           !list_empty(&scene->limbo->departed) ||
-           (scene->world && assetd_world_status(scene->world) == ASSETD_PENDING);
+    if (!cell->check.wanted || cell->check.failed)
+        return TURN_NOBODY;
+    return client_world_turn(scene->fetch_world) == TURN_DAEMON ? TURN_DAEMON : TURN_GAME;
+}
+
+turn streaming_turn(const assetd_scene *scene) {
+    if (scene->unread.kind != 0 || !list_empty(&scene->limbo->roots) ||
+        !list_empty(&scene->limbo->departed))
+        return TURN_GAME;
+    turn all = client_world_turn(scene->world);
+    LIST_EACH (at, &scene->held_cells) {
+        turn own = turn_of(scene, CONTAINER_OF(at, scene_cell, link));
+        all = MAX(all, own);
+    }
+    return all;
 }
 
 void streaming_free(assetd_scene *scene) {

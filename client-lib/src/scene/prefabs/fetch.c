@@ -23,8 +23,10 @@ static cell_fetch *find(const assetd_scene *scene, const char *name) {
 
 static bool has_room(const assetd_scene *scene) {
     size_t count = 0;
-    LIST_EACH (at, &scene->fetches)
-        count += !CONTAINER_OF(at, cell_fetch, link)->at_once;
+    LIST_EACH (at, &scene->fetches) {
+        const cell_fetch *fetch = CONTAINER_OF(at, cell_fetch, link);
+        count += !fetch->at_once && !status_lacks_room(fetch->outcome.status);
+    }
     return count < MAX_QUEUED_FETCHES;
 }
 
@@ -103,13 +105,18 @@ void fetch_advance(assetd_scene *scene) {
     }
 }
 
-bool fetch_is_busy(const assetd_scene *scene) {
+turn fetch_turn(const assetd_scene *scene) {
+    turn world = client_world_turn(scene->fetch_world), all = TURN_NOBODY;
     LIST_EACH (at, &scene->fetches) {
         const cell_fetch *fetch = CONTAINER_OF(at, cell_fetch, link);
-        if (!fetch->at_once || !fetch->wanted || fetch->outcome.status == ASSETD_PENDING)
-            return true;
+        assetd_status status = fetch->outcome.status;
+        bool is_on_its_way = fetch->ending || (fetch->wanted && status == ASSETD_PENDING);
+        bool rests = fetch->wanted && (fetch->at_once || status_lacks_room(status));
+        if (world == TURN_GAME || (is_on_its_way ? world != TURN_DAEMON : !rests))
+            return TURN_GAME;
+        all = is_on_its_way ? TURN_DAEMON : all;
     }
-    return false;
+    return all;
 }
 
 void fetch_free(assetd_scene *scene) {

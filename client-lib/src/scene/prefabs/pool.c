@@ -24,7 +24,8 @@ static prefab_pool *create(assetd_scene *scene, const char *name, error *error) 
     }
     pool->name = memcpy(pool + 1, name, name_bytes);
     pool->status = ASSETD_PENDING;
-    pool->lease = assetd_acquire_blueprint(scene->client, name, NULL);
+    list_init(&pool->replicas);
+    pool->lease = assetd_acquire_blueprint(scene->client, name, SCENE_REQUEST(scene));
     if (pool->lease.id == 0) {
         scene_take_error(scene, error);
         stop_sharing(scene, pool);
@@ -63,6 +64,7 @@ prefab_pool *prefab_pool_from_origin(assetd_scene *scene, const wire_origin *ori
     pool->name = "";
     pool->status = ASSETD_PENDING;
     pool->ref_count = 1;
+    list_init(&pool->replicas);
     list_append(&scene->pools, &pool->link);
     return pool;
 }
@@ -107,17 +109,35 @@ static bool warm_one(assetd_scene *scene, prefab_pool *pool) {
     return true;
 }
 
-/* The blueprint to build the templates from. A prefab that failed to load fails in the build. */
+/* Returns the status that the pool gets from a load. While it asks again, it keeps its failure. */
+static assetd_status note_load(assetd_scene *scene, prefab_pool *pool, assetd_status status) {
+    if (pool->lacks_room && status == ASSETD_PENDING)
+        return pool->status;
+    pool->lacks_room = status_lacks_room(status);
+    if (!pool->lacks_room)
+        list_splice(&scene->record.arriving, &pool->replicas);
+    return status;
+}
+
+static assetd_status await_requests(assetd_scene *scene, prefab_pool *pool) {
+    assetd_status status = prefab_load_status(scene, pool);
+    if (status > ASSETD_PENDING)
+        scene_take_error(scene, &pool->failure);
+    return note_load(scene, pool, status);
+}
+
+/* The blueprint to build the templates from. */
 static assetd_status find_blueprint(assetd_scene *scene, prefab_pool *pool, assetd_asset *lease) {
     if (!pool->origin_cell) {
         *lease = pool->lease;
-        return prefab_load_status(scene, pool) == ASSETD_PENDING ? ASSETD_PENDING : ASSETD_OK;
+        return await_requests(scene, pool);
     }
     const scene_cell *home = scene_cell_named(scene, pool->origin_cell);
     if (!home || home->state != SCENE_CELL_PRESENT)
-        return fetch_cell(scene, pool->origin_cell, false, lease, &pool->failure);
+        return note_load(scene, pool,
+                         fetch_cell(scene, pool->origin_cell, false, lease, &pool->failure));
     *lease = home->lease;
-    return ASSETD_OK;
+    return note_load(scene, pool, ASSETD_OK);
 }
 
 /* Returns the pool's new status. */
@@ -132,11 +152,8 @@ static assetd_status warm(assetd_scene *scene, prefab_pool *pool) {
         if (!prefab_build(scene, pool, lease, &pool->failure))
             return pool->failure.status;
     }
-    if (pool->origin_cell && (status = prefab_load_status(scene, pool)) != ASSETD_OK) {
-        if (status != ASSETD_PENDING)
-            scene_take_error(scene, &pool->failure);
+    if (pool->origin_cell && (status = await_requests(scene, pool)) != ASSETD_OK)
         return status;
-    }
     while (pool->left_to_warm > 0) {
         if (!frame_budget_grant(&scene->activating))
             return ASSETD_PENDING;
@@ -165,9 +182,11 @@ static void notice_change(assetd_scene *scene, prefab_pool *pool) {
 void prefab_pools_warm(assetd_scene *scene) {
     LIST_EACH (at, &scene->pools) {
         prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
-        if (pool->status == ASSETD_PENDING && pool->ref_count > 0)
+        bool is_loading = pool->status == ASSETD_PENDING || pool->lacks_room;
+        bool is_asking = (is_loading || pool->origin_cell) && prefab_retry(scene, pool);
+        if (is_loading && pool->ref_count > 0)
             pool->status = warm(scene, pool);
-        if (pool->status == ASSETD_PENDING || pool->ref_count == 0)
+        if (pool->status == ASSETD_PENDING || pool->lacks_room || is_asking || pool->ref_count == 0)
             continue;
         if (pool->origin_cell) {
             list_move(&scene->quiet_pools, &pool->link);
@@ -214,14 +233,25 @@ void prefab_pools_report(assetd_scene *scene) {
     }
 }
 
-bool prefab_pools_are_busy(const assetd_scene *scene) {
+static turn turn_of(assetd_scene *scene, const prefab_pool *pool) {
+    if (pool->idle_count > pool->max || (pool->ref_count == 0 && pool->instance_count == 0))
+        return TURN_GAME;
+    if (pool->ref_count == 0 || pool->status != ASSETD_PENDING)
+        return TURN_NOBODY;
+    bool is_loading = pool->origin_cell && !pool->templates
+                          ? client_world_turn(scene->fetch_world) == TURN_DAEMON
+                          : prefab_is_loading(scene, pool);
+    return is_loading ? TURN_DAEMON : TURN_GAME;
+}
+
+turn prefab_pools_turn(assetd_scene *scene) {
+    turn all = TURN_NOBODY;
     LIST_EACH (at, &scene->pools) {
-        const prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
-        if (pool->idle_count > pool->max ||
-            (pool->ref_count > 0 ? pool->status == ASSETD_PENDING : pool->instance_count == 0))
-            return true;
+        turn own = turn_of(scene, CONTAINER_OF(at, prefab_pool, link));
+        if ((all = MAX(all, own)) == TURN_GAME)
+            break;
     }
-    return false;
+    return all;
 }
 
 assetd_status prefab_pool_explain(assetd_scene *scene, const prefab_pool *pool) {
@@ -232,6 +262,14 @@ assetd_status prefab_pool_explain(assetd_scene *scene, const prefab_pool *pool) 
     return scene_fail(scene, pool->status, "%s", pool->failure.text);
 }
 
+/* A game that asks again for a prefab that lacked room gets a new answer. */
+static prefab_pool *ref_afresh(assetd_scene *scene, const char *name, error *error) {
+    const prefab_pool *known = prefab_pool_named(scene, name);
+    if (known && known->lacks_room)
+        stop_sharing(scene, known);
+    return prefab_pool_ref(scene, name, error);
+}
+
 /* Each reference has a handle of its own, so that releasing one twice cannot end another. */
 
 assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name) {
@@ -240,7 +278,7 @@ assetd_prefab assetd_prefab_acquire(assetd_scene *scene, const char *name) {
     if (!scene || !name)
         error_set(&error, ASSETD_INVALID, "%s: `name` is NULL", __func__);
     else
-        pool = prefab_pool_ref(scene, name, &error);
+        pool = ref_afresh(scene, name, &error);
     if (!pool) {
         scene_fail(scene, error.status, "%s", error.text);
         return (assetd_prefab){0};

@@ -4,8 +4,8 @@
 
 #include "src/scene/prefabs/prefab_instance.h"
 
-/* The pool that a new reference would share, or NULL. A failed, changed or draining pool is not
- * shared. */
+/* The pool that a new reference would share, or NULL. A changed or draining pool is not shared, nor
+ * one that has failed for good. */
 prefab_pool *prefab_pool_named(const assetd_scene *scene, const char *name);
 
 prefab_pool *prefab_pool_ref(assetd_scene *scene, const char *name, error *error);
@@ -22,7 +22,7 @@ prefab_pool *prefab_pool_from_object(assetd_scene *scene, const instance *mapped
 void prefab_pools_warm(assetd_scene *scene);
 bool prefab_pools_drain(assetd_scene *scene);
 void prefab_pools_report(assetd_scene *scene);
-bool prefab_pools_are_busy(const assetd_scene *scene);
+turn prefab_pools_turn(assetd_scene *scene);
 void prefab_pools_free(assetd_scene *scene);
 
 HOT prefab_pool *prefab_pool_of(const assetd_scene *scene, assetd_prefab prefab) {
@@ -45,7 +45,7 @@ assetd_status fetch_cell(assetd_scene *scene, const char *name, bool at_once, as
 /* Once in each frame, before the calls to fetch_cell. */
 void fetch_advance(assetd_scene *scene);
 
-bool fetch_is_busy(const assetd_scene *scene);
+turn fetch_turn(const assetd_scene *scene);
 void fetch_free(assetd_scene *scene);
 
 #endif

@@ -1,6 +1,13 @@
 #include "src/scene/prefabs/prefab.h"
 
+#include "src/assets/assets.h"
+
 #include <stdlib.h>
+
+/* Room is kept for a request that waits, which holds up others. So most retries do not wait. The
+ * few that do can make far cells leave. */
+enum { RETRIES_PER_WAIT = 32 };
+#define RETRY_NS (250 * NS_PER_MS)
 
 bool prefab_asset(assetd_scene *scene, prefab_pool *pool, const char *path, assetd_asset *asset,
                   error *error) {
@@ -14,10 +21,13 @@ bool prefab_asset(assetd_scene *scene, prefab_pool *pool, const char *path, asse
         if (!array_reserve(&pool->assets, &pool->asset_capacity, at + 1, sizeof(own_asset)) ||
             !(path = text_set_add(&scene->texts, path)))
             return fail_no_memory(error);
-        pool->assets[at] = (own_asset){path, assetd_acquire(scene->client, path, NULL)};
+        pool->assets[at] =
+            (own_asset){path, assetd_acquire(scene->client, path, SCENE_REQUEST(scene))};
         if (pool->assets[at].asset.id == 0)
             return scene_take_error(scene, error);
         pool->asset_count++;
+        if (pool->status != ASSETD_PENDING)
+            list_move(&scene->pools, &pool->link);
     }
     *asset = pool->assets[at].asset;
     return true;
@@ -36,6 +46,57 @@ assetd_status prefab_load_status(assetd_scene *scene, const prefab_pool *pool) {
     for (size_t i = 0; i < pool->asset_count && status == ASSETD_OK; i++)
         status = assetd_view(scene->client, pool->assets[i].asset, NULL, NULL);
     return status;
+}
+
+/* Its own assets, and last its lease, which may be NULL. */
+static client_request *request_at(const assetd_scene *scene, const prefab_pool *pool,
+                                  size_t index) {
+    assetd_asset handle = index < pool->asset_count ? pool->assets[index].asset : pool->lease;
+    const client_view *view = handles_find(&scene->client->handles, handle.id);
+    return view ? view->parent : NULL;
+}
+
+bool prefab_is_loading(const assetd_scene *scene, const prefab_pool *pool) {
+    bool is_loading = false;
+    for (size_t i = 0; i <= pool->asset_count; i++) {
+        const client_request *request = request_at(scene, pool, i);
+        if (request && request->status > ASSETD_PENDING)
+            return false;
+        is_loading |= request && request->status == ASSETD_PENDING;
+    }
+    return is_loading;
+}
+
+bool prefab_retry(assetd_scene *scene, prefab_pool *pool) {
+    bool is_open = false, is_due = pool->retry_ns && deadline_passed(pool->retry_ns);
+    pool->retry_ns = is_due ? 0 : pool->retry_ns;
+    for (size_t i = 0; i <= pool->asset_count; i++) {
+        client_request *request = request_at(scene, pool, i);
+        is_open |=
+            request && (request->status == ASSETD_PENDING || status_lacks_room(request->status));
+        if (!request || !status_lacks_room(request->status))
+            continue;
+        /* The daemon took a waiting scene for blocked, and so did not ask its cells to leave. */
+        if (request->waited)
+            client_request_retry(scene->client, request, false);
+        else if (is_due)
+            client_request_retry(scene->client, request,
+                                 (request->retry_count + 1) % RETRIES_PER_WAIT != 0);
+        else if (!pool->retry_ns)
+            pool->retry_ns = stopwatch_now_ns() + RETRY_NS;
+    }
+    return is_open;
+}
+
+void prefab_set_waited(assetd_scene *scene, const prefab_pool *pool, bool waited) {
+    for (size_t i = 0; i <= pool->asset_count; i++) {
+        client_request *request = request_at(scene, pool, i);
+        if (request && request->status == ASSETD_PENDING && request->retry_count == 0 &&
+            request->waited != waited) {
+            request->waited = waited;
+            client_request_queue(scene->client, request);
+        }
+    }
 }
 
 uint32_t prefab_node(const prefab_pool *pool, const char *id) {
@@ -153,7 +214,9 @@ static bool find_origin(prefab_pool *pool, const field_resolver *resolver, uint3
             return false;
         pool->name = node.prefab;
         return !*pool->name ||
-               (pool->lease = assetd_acquire_blueprint(scene->client, pool->name, NULL)).id != 0 ||
+               (pool->lease =
+                    assetd_acquire_blueprint(scene->client, pool->name, SCENE_REQUEST(scene)))
+                       .id != 0 ||
                scene_take_error(scene, error);
     }
     return FAIL(error, ASSETD_NOT_FOUND, "cell \"%s\" has no object \"%s\" any more",

@@ -67,6 +67,9 @@ typedef struct prefab_pool {
     size_t asset_count, asset_capacity;
 
     error failure;
+    bool lacks_room;   /* that is the failure, and it keeps trying to load */
+    uint64_t retry_ns; /* when it may next ask again */
+    list replicas;     /* that wait for that */
 } prefab_pool;
 
 /* Builds the templates. `lease` is the pool's own, or that of its origin cell. */
@@ -77,6 +80,23 @@ void prefab_free(assetd_scene *scene, prefab_pool *pool);
 
 /* ASSETD_OK once all that the pool has asked for is in. */
 assetd_status prefab_load_status(assetd_scene *scene, const prefab_pool *pool);
+
+/* Whether some of that is on its way, and none has failed. */
+bool prefab_is_loading(const assetd_scene *scene, const prefab_pool *pool);
+
+static inline bool status_lacks_room(assetd_status status) {
+    return status == ASSETD_NO_ROOM || status == ASSETD_LIMIT;
+}
+
+/* Asks again, now and then, for what has found no room. The handles stay the same, since fields may
+ * have them already. Returns false once no request needs this any more. */
+bool prefab_retry(assetd_scene *scene, prefab_pool *pool);
+
+/* Takes its loads out of the budget, or puts them back. */
+void prefab_set_waited(assetd_scene *scene, const prefab_pool *pool, bool waited);
+
+/* A request with the scene's priority. */
+#define SCENE_REQUEST(scene) (&(assetd_request){.priority = (scene)->options.priority})
 
 /* The node with the id, or NO_NODE. */
 uint32_t prefab_node(const prefab_pool *pool, const char *id);

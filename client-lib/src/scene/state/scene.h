@@ -23,6 +23,7 @@
 #include "base/table.h"
 #include "src/scene/data/component.h"
 #include "src/scene/data/frame_budget.h"
+#include "src/world/wait.h"
 
 /* For the few functions on the path of a spawn or a despawn. */
 #define HOT static inline __attribute__((always_inline))
@@ -113,6 +114,7 @@ struct assetd_scene {
     struct object_group *arrivals; /* shared objects that no cell's activation brings in */
     assetd_world *fetch_world;
     list fetches;
+    waiter waiter;
 
     table links, awaited; /* references to objects that are away, by field and by name */
     table departed;       /* the names of objects that have just left, by their last handle */
