@@ -362,7 +362,8 @@ TEST_CASES(a_wait_loads_outside_the_budget_and_gives_the_budget_back, 2) {
     PUMP_UNTIL(NULL,
                (play(), info_of(first).wanted_count > 300 && info_of(first).loaded_count < 150));
     /* Cells that were still waited for would load before this. */
-    assetd_release(second->client, load_asset(second->client, "level"));
+    assetd_asset last = assetd_acquire(first->client, "level", &(assetd_request){.priority = -1});
+    ck_assert_int_eq(assetd_wait(first->client, last, -1), ASSETD_OK);
     REQUIRE(assetd_find_cell(first->client, "level") == ASSETD_OK);
     play();
     ck_assert_int_lt(first->arrivals, arrivals + 150);

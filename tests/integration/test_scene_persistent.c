@@ -282,7 +282,8 @@ TEST(an_object_that_leaves_during_its_cells_activation_gets_all_of_its_hooks) {
     stage.react = run_east;
     stage_trace_only("start");
     REQUIRE_OK(assetd_level_load(assetd_scene_world(stage.scene), "west"));
-    stage_settle();
+    while (assetd_scene_wait(stage.scene, -1) == ASSETD_PENDING)
+        stage_frame();
     REQUIRE_TRACE("start:a:chest start:a:sword start:b:edge");
     stage_trace_only("update");
     stage_frame();

@@ -171,9 +171,11 @@ void streaming_activate(assetd_scene *scene) {
 }
 
 static turn turn_of(const assetd_scene *scene, const scene_cell *cell) {
+    if (cell->leaving)
+        return TURN_GAME;
     if (cell->state != SCENE_CELL_BROKEN && !scene_cell_is_active(cell)) {
         const prefab_pool *pool = activation_awaited_pool(&cell->group);
-        if (!pool || cell->leaving || (pool->lacks_room && cell->failure == ASSETD_OK))
+        if (!pool || (pool->lacks_room && cell->failure == ASSETD_OK))
             return TURN_GAME;
         return pool->lacks_room ? TURN_NOBODY : TURN_DAEMON;
     }
