@@ -41,7 +41,7 @@ static bool fail_system(const listener *listener, error *error) {
 
 static bool fail_taken(const listener *listener, error *error) {
     return FAIL(error, ASSETD_IO,
-                "another daemon already listens on %s; stop it, or choose another --socket",
+                "another daemon already listens on %s; stop it, or set another server.socket",
                 listener->address.sun_path);
 }
 
@@ -78,7 +78,7 @@ static bool clear_path(listener *listener, error *error) {
         return errno == ENOENT || fail_system(listener, error);
     if (!S_ISSOCK(file.st_mode))
         return FAIL(error, ASSETD_INVALID,
-                    "%s exists and is not a socket; move it, or choose another --socket", path);
+                    "%s exists and is not a socket; move it, or set another server.socket", path);
     int probe = new_socket();
     if (probe < 0)
         return fail_system(listener, error);

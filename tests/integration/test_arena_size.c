@@ -35,12 +35,6 @@ static int64_t committed_bytes(int arena) {
     return info.st_blocks * 512;
 }
 
-static bool is_copied(assetd_client *game, assetd_asset asset) {
-    const void *data;
-    assetd_view(game, asset, &data, NULL);
-    return strstr(mapping_line(data, ""), " r--p ");
-}
-
 TEST_CASES(games_that_hold_the_same_assets_still_share_them_after_a_restart, 2) {
     start("--set memory.cap=8M");
     int arena = receive_arena();
@@ -60,7 +54,9 @@ TEST_CASES(games_that_hold_the_same_assets_still_share_them_after_a_restart, 2) 
     daemon_restart(&served);
     for (int game = 0; game < GAMES; game++) {
         PUMP_UNTIL(NULL, assetd_pump(games[game], 0) == ASSETD_OK);
-        REQUIRE(!is_copied(games[game], held[game][0]));
+        const void *data;
+        assetd_view(games[game], held[game][0], &data, NULL);
+        REQUIRE_TEXT(mapping_line(data, ""), " r--s ");
         for (int i = 0; i < HELD; i++)
             REQUIRE(views_pattern(games[game], held[game][i], i, FILE_BYTES));
         assetd_disconnect(games[game]);
@@ -68,17 +64,20 @@ TEST_CASES(games_that_hold_the_same_assets_still_share_them_after_a_restart, 2) 
     daemon_stop(&served);
 }
 
-TEST(a_game_with_few_views_still_lets_go_of_an_arena_that_others_share) {
+TEST(a_game_with_few_views_keeps_little_of_an_old_arena_that_others_shared) {
     start("--set memory.cap=8M");
     assetd_client *large = daemon_connect(&served), *small = daemon_connect(&served);
     for (int i = 0; i < FILES; i++)
         load_asset(large, format("%d", i));
     assetd_asset asset = load_asset(small, "0");
     daemon_kill(&served);
-    PUMP_UNTIL(small, is_copied(small, asset));
-    ck_assert(views_pattern(small, asset, 0, FILE_BYTES));
+    daemon_restart(&served);
+    PUMP_UNTIL(small, daemon_number(&served, "memory.old_bytes") >= FILES * FILE_BYTES);
     assetd_disconnect(large);
+    PUMP_UNTIL(small, daemon_number(&served, "memory.old_bytes") <= FILE_BYTES + 2 * getpagesize());
+    ck_assert(views_pattern(small, asset, 0, FILE_BYTES));
     assetd_disconnect(small);
+    daemon_stop(&served);
 }
 
 /* mlockall(MCL_CURRENT) does the same to the arena, and needs a privilege. */

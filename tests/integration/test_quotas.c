@@ -301,7 +301,9 @@ static const char *ask_for_ranges(raw_client *raw) {
                      "0");
 }
 
+/* A group that is still loading also has its lookup, which would be gone when the heap is read. */
 static const char *ask_for_members(raw_client *raw) {
+    ck_assert_int_eq(assetd_wait(other, assetd_acquire_group(other, "all", NULL), -1), ASSETD_OK);
     return ask_often(raw, 4000, (message){.acquire.kind = LEASE_GROUP}, "all");
 }
 
