@@ -131,6 +131,12 @@ void load_list_take_back(lease *lease) {
         give_up(first_in(&member->owner->used));
 }
 
+/* Room is kept for the first waiter, and for the client's own under its quota. */
+static bool is_behind_waiter(const load_list *self) {
+    return self->client->account.waitlist.count > 0 || leases_first_waiter(store_of(self));
+}
+
+/* A waiter can go without freeing anything, so a refusal behind one counts for no round. */
 static void take_failure(list_member *member) {
     load_list *self = member->owner;
     const store *store = store_of(self);
@@ -139,7 +145,7 @@ static void take_failure(list_member *member) {
         lease_fits_list_share(store, lease->account, lease->needed_bytes, lease->member_count)) {
         put_back(member, LIST_REFUSED);
         self->window = 1;
-        self->refused_round = store->room.retry_round;
+        self->refused_round = is_behind_waiter(self) ? 0 : store->room.retry_round;
         self->retry_ns = store->now_ns + RETRY_NS;
     } else {
         give_up(member);
@@ -205,8 +211,7 @@ static void visit(load_list *self, list_member *member) {
 }
 
 static bool has_room_come(const load_list *self) {
-    const store *store = store_of(self);
-    return self->refused_round != store->room.retry_round && !leases_first_waiter(store);
+    return self->refused_round != store_of(self)->room.retry_round && !is_behind_waiter(self);
 }
 
 /* Returns false if there is nothing to do now. */

@@ -274,6 +274,21 @@ TEST(a_list_gives_way_to_another_client_while_its_own_never_pumps) {
     end();
 }
 
+/* The waiter holds nothing, so its end frees nothing. */
+TEST_CASES(a_list_that_stood_back_for_a_waiter_goes_on_when_that_has_gone, 2) {
+    enter_scratch();
+    write_game(2, KIB, "");
+    write_pattern("more/held", 1, 1200 * KIB);
+    write_pattern("more/wanted", 2, 1200 * KIB);
+    begin(_i ? "--mount more --set limits.client_bytes=2M" : "--mount more --set memory.cap=2M");
+    load_asset(client, "held");
+    assetd_asset waiter = assetd_acquire(client, "wanted", NULL);
+    load_list();
+    assetd_release(client, waiter);
+    PUMP_UNTIL(client, is_ready_at_once(1, KIB)); /* a status would hang up, which counts as room */
+    end();
+}
+
 TEST(a_list_gives_up_what_the_game_has_used_first) {
     enter_scratch();
     write_game(16, 64 * KIB, "");
