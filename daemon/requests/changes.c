@@ -136,8 +136,10 @@ static chore_result step(chore *chore) {
     return changes->count > 0 ? CHORE_MORE : CHORE_DONE;
 }
 
+/* It answers a roll call at once. Or it would count as away, and its waiters never try again. */
 static void wake(client *own) {
     changes *changes = CONTAINER_OF(own, struct changes, own);
+    leases_hear(changes->clients->store, &own->account);
     loop_add_chore(changes->loop, &changes->chore);
 }
 

@@ -207,6 +207,23 @@ TEST_CASES(a_replacement_with_the_same_size_and_crc_is_a_change, COUNT_OF(pairs)
     stop();
 }
 
+/* The daemon's own lease, with which it compares, starts over and so comes behind the waiter. */
+TEST(a_change_is_told_though_its_comparison_had_to_wait_for_room) {
+    forge(0);
+    write_pattern("more/held", 1, 2 * MIB);
+    write_pattern("more/wanted", 2, 2 * MIB);
+    write_edition("game.zip", item("a", 0), "1");
+    start("--mount game.zip --mount more --set memory.cap=4M --set content.watch=off");
+    assetd_asset old = load_asset(client, "a");
+    load_asset(client, "held");
+    assetd_asset waiter = ask("wanted");
+    ck_assert_int_eq(assetd_find_cell(client, "none"), ASSETD_NOT_FOUND);
+    replace(0, item("a", 1), "1");
+    PUMP_UNTIL(client, assetd_view(client, waiter, NULL, NULL) == ASSETD_NO_ROOM);
+    ck_assert_uint_eq(await_event(client, ASSETD_EVENT_CHANGED).asset.id, old.id);
+    stop();
+}
+
 TEST_CASES(a_cached_entry_is_not_given_for_its_replacement, WAYS) {
     forge(0);
     start_first_edition(_i);
