@@ -138,7 +138,7 @@ static lease *least_urgent(const search *search) {
     LIST_EACH (link, &search->store->loading) {
         const account *owner = CONTAINER_OF(link, account, in_loading);
         lease *each = CONTAINER_OF(owner->undelivered.first, lease, by_rank);
-        int order = urgency_compare(asking->urgency, lease_rank(each));
+        int order = urgency_compare(lease_claim(asking), lease_rank(each));
         bool is_own = owner == asking->account;
         if ((is_own || !search->scope) &&
             (order < 0 || (order == 0 && is_own && asking->serial < each->serial)) &&

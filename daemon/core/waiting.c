@@ -19,8 +19,15 @@ enum { MOST_PASSED = 7 };
 /* A try costs the host time for each member, so a large lease pauses this long for each. */
 enum { MEMBER_PAUSE_NS = 4000 };
 
+static bool is_waiting(const lease *lease) {
+    return list_linked(&lease->in_waitlist);
+}
+
+/* One that cannot wait is here only until its room is certain, and must not be stuck behind others.
+ */
 urgency lease_rank(const lease *lease) {
-    urgency rank = lease->urgency;
+    urgency rank = lease_claim(lease);
+    rank.waited |= lease->patience == PATIENCE_NONE && is_waiting(lease);
     if (lease->wait.aged_ns)
         rank.deadline_ns = MIN(rank.deadline_ns, lease->wait.aged_ns);
     return rank;
@@ -41,10 +48,6 @@ static waitlist *waitlist_at(list *link) {
 
 static lease *first_of(const waitlist *waitlist) {
     return waitlist->count > 0 ? CONTAINER_OF(waitlist->by_rank.first, lease, by_rank) : NULL;
-}
-
-static bool is_waiting(const lease *lease) {
-    return list_linked(&lease->in_waitlist);
 }
 
 static uint64_t silent_ns(const store *store, const waitlist *waitlist) {
@@ -110,7 +113,7 @@ static void restart_clock(const store *store, account *account) {
 /* Room has come for a waiter, and so it may come for those behind. Blocked calls and streams could
  * go by for ever, so they give the others no hope. */
 static void note_room(const store *store, const lease *waiter) {
-    bool is_for_all = !waiter->limit && !waiter->urgency.waited && !waiter->is_streamed;
+    bool is_for_all = !waiter->limit && !lease_is_blocked(waiter) && !waiter->is_streamed;
     LIST_EACH (link, &store->waiting) {
         const lease *first = first_of(waitlist_at(link));
         if (first == waiter || (first->account == waiter->account && !waiter->is_streamed) ||
@@ -122,8 +125,8 @@ static void note_room(const store *store, const lease *waiter) {
 static void join(store *store, lease *lease) {
     waitlist *waitlist = &lease->account->waitlist;
     waitlist->by_rank.before = waiter_before;
-    heap_add(&waitlist->by_rank, &lease->by_rank);
     list_append(&waitlist->by_age, &lease->in_waitlist);
+    heap_add(&waitlist->by_rank, &lease->by_rank);
     if (waitlist->count++ == 0) {
         list_append(&store->waiting, &waitlist->in_store);
         waitlist->turn = ++store->serial;
@@ -201,7 +204,7 @@ void waiting_set_urgency(lease *lease, urgency urgency) {
 static void note_passed(const store *store, waitlist *waitlist, const lease *passing) {
     lease *oldest = CONTAINER_OF(waitlist->by_age.next, lease, in_waitlist);
     if (oldest->wait.aged_ns || (oldest->limit && oldest->account != passing->account) ||
-        urgency_compare(lease_rank(passing), oldest->urgency) >= 0)
+        urgency_compare(lease_rank(passing), lease_claim(oldest)) >= 0)
         return;
     waitlist->passed = MIN(waitlist->passed + 1, MOST_PASSED);
     if (waitlist->passed < MOST_PASSED || store->now_ns < oldest->wait.since_ns + AGE_NS)
@@ -270,6 +273,8 @@ lease *waiting_step(store *store) {
         if (!due && retry_ns(store, each, first) <= store->now_ns)
             due = first_of(each);
     }
+    if (due && due->patience == PATIENCE_NONE)
+        waiting_remove(due);
     return due;
 }
 

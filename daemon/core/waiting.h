@@ -12,6 +12,14 @@
 
 #include "core/lease.h"
 
+/* The urgency with which a lease takes room from others. A loading screen only lifts the budget for
+ * its cells, or they and the requests that outrank them would take turns. */
+static inline urgency lease_claim(const lease *lease) {
+    urgency claim = lease->urgency;
+    claim.waited = lease_is_blocked(lease);
+    return claim;
+}
+
 /* The urgency with which a lease keeps its place. It is higher for one that was passed over. */
 urgency lease_rank(const lease *lease);
 
