@@ -201,7 +201,8 @@ static void note_outcome(cell_state *cell) {
     if (cell->lease->state == LEASE_READY) {
         cell->phase = CELL_ACTIVE;
         cell->is_told = false;
-        cell->lacking_bytes = cell->guess_count = 0;
+        cell->lacking_bytes = 0;
+        cell->vain = (vain_tries){0};
         worlds->host.tell(worlds->host.user, cell->lease);
     } else if (is_refused(cell)) {
         note_refusal(cell);

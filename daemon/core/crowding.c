@@ -15,9 +15,10 @@ enum { KEPT_FREE = 4, FREE_TO_ENTER = 5 };
 /* While this many 32nds are loading already, it is not yet a waiter's turn to make cells leave. */
 enum { LOADING_AHEAD = 2 };
 
-/* A cell that found no place where the count showed room can only guess how many cells must leave.
- * They would come back each time, so it does that this often at most. */
-enum { MOST_GUESSES = 4 };
+/* A cell can make others leave and still be refused, since pages are only estimated. They would
+ * come back each time, so after this many such tries it takes no more until its focus comes closer.
+ */
+enum { MOST_VAIN_TRIES = 4 };
 
 /* After this long, a cell that was asked to leave is overdue. That leaves a waiter the time to find
  * room elsewhere. */
@@ -251,6 +252,16 @@ static bool fits_cap_too(const eviction *for_quota) {
     return fits;
 }
 
+static bool may_take_wanted(const eviction *eviction) {
+    store *store = eviction->worlds->store;
+    const lease *asking = eviction->asking;
+    if (asking->cell)
+        return asking->cell->vain.count < MOST_VAIN_TRIES;
+    return asking->urgency.waited || asking->urgency.deadline_ns != NEVER_NS ||
+           room_of(store, eviction->scope)->undelivered_bytes <
+               share_of(room_limit_bytes(store, eviction->scope), LOADING_AHEAD);
+}
+
 /* Cells in their grace time come first. If they are enough, no cell need be left out. */
 static bool choose_enough(eviction *eviction, uint64_t extra_bytes) {
     store *store = eviction->worlds->store;
@@ -265,9 +276,7 @@ static bool choose_enough(eviction *eviction, uint64_t extra_bytes) {
     }
     if (lease_is_far(asking))
         note_crowded(store, eviction->scope);
-    eviction->takes_only_grace =
-        !asking->cell && !asking->urgency.waited && asking->urgency.deadline_ns == NEVER_NS &&
-        room_of(store, eviction->scope)->undelivered_bytes >= share_of(limit_bytes, LOADING_AHEAD);
+    eviction->takes_only_grace = !may_take_wanted(eviction);
     return choose_for(eviction, extra_bytes);
 }
 
@@ -276,17 +285,17 @@ bool crowding_make_room(store *store, lease *lease, account *scope, uint64_t ext
     eviction eviction = {store->worlds, scope, lease, .can_wait = can_wait};
     list_init(&eviction.chosen);
     uint64_t leaving_bytes = room_used_bytes(store, scope, TIER_REAL) - staying_bytes(&eviction);
-    cell_state *guessing = extra_bytes > 0 ? lease->cell : NULL;
-    if (guessing && guessing->guess_count == MOST_GUESSES)
-        return leaving_bytes > 0;
+    cell_state *cell = lease->cell;
+    if (cell && cell->need.rank < cell->vain.rank - cell->need.lead)
+        cell->vain.count = 0;
     if (!choose_enough(&eviction, extra_bytes + (can_wait ? 0 : leaving_bytes)) ||
-        (scope && lease->cell && !list_empty(&eviction.chosen) && !fits_cap_too(&eviction))) {
+        (scope && cell && !list_empty(&eviction.chosen) && !fits_cap_too(&eviction))) {
         spare_chosen(&eviction);
         return false;
     }
     spare_useless(&eviction);
-    if (guessing && !list_empty(&eviction.chosen))
-        guessing->guess_count++;
+    if (cell && !list_empty(&eviction.chosen))
+        cell->vain.has_taken = true;
     take_chosen(&eviction);
     return true;
 }
@@ -310,6 +319,8 @@ void crowding_leave_out(cell_state *cell) {
     store *store = cell->world->worlds->store;
     account *scope = quota_scope(cell->lease);
     note_crowded(store, scope);
+    if (cell->vain.has_taken)
+        cell->vain = (vain_tries){.count = cell->vain.count + 1, .rank = cell->need.rank};
     cell->world->typical_bytes = cell->lease->lacking_bytes;
     cell->lacking_bytes = MAX(cell->lacking_bytes, cell->lease->lacking_bytes + 1);
     cell->is_oversized = cell->lacking_bytes > share_of(room_limit_bytes(store, scope), KEPT_FREE);

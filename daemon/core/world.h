@@ -50,6 +50,13 @@ typedef struct need {
     double lead;     /* how much nearer than another cell it must be, to take that one's room */
 } need;
 
+/* A cell's tries that made others leave, and got it no room. */
+typedef struct vain_tries {
+    bool has_taken; /* in the try under way */
+    unsigned count;
+    double rank; /* at the last */
+} vain_tries;
+
 /* One cell in one world. It goes by name, so that it outlives a reload of the manifest. */
 typedef struct cell_state {
     struct world *world;
@@ -71,7 +78,7 @@ typedef struct cell_state {
     limit limit;       /* that refused it, or none for the cap */
     bool is_told;      /* of that refusal */
     bool is_oversized; /* so farther cells may use the room that it cannot */
-    uint8_t guess_count;
+    vain_tries vain;
     uint64_t refused_round; /* the cap's, or 0 to try again in any round */
     uint64_t retry_ns;      /* it does not try before then */
     double retry_rank;      /* unless it has come nearer than this */
