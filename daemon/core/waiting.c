@@ -16,6 +16,10 @@
 #define AGE_NS NS_PER_S
 enum { MOST_PASSED = 7 };
 
+/* A client whose loads have reserved this share of what it may hold gets no more for its waiters.
+ */
+enum { RESERVED_SHARE = 3 };
+
 /* A try costs the host time for each member, so a large lease pauses this long for each. */
 enum { MEMBER_PAUSE_NS = 4000 };
 
@@ -83,12 +87,20 @@ static bool comes_before(const lease *waiter, const lease *other) {
                        waiter->account->waitlist.turn < other->account->waitlist.turn;
 }
 
+/* A waiter that would only load after much else of its client's has no use for room yet. The cache
+ * then keeps some room, so loads find gaps among pages that were used before, which is quicker. */
+static bool is_resting(const store *store, const lease *waiter) {
+    const account *account = waiter->account;
+    return is_away(store, &account->waitlist) ||
+           (account->room.undelivered_bytes > account_most_bytes(store, account) / RESERVED_SHARE &&
+            lease_ranks_before(CONTAINER_OF(account->undelivered.first, lease, by_rank), waiter));
+}
+
 const lease *leases_first_waiter(const store *store) {
     const lease *best = NULL;
     LIST_EACH (link, &store->waiting) {
         const lease *each = first_of(waitlist_at(link));
-        if (!each->limit && !is_away(store, waitlist_at(link)) &&
-            (!best || comes_before(each, best)))
+        if (!each->limit && !is_resting(store, each) && (!best || comes_before(each, best)))
             best = each;
     }
     return best;
@@ -252,7 +264,7 @@ bool waiting_gives_up(const store *store, const lease *lease, uint64_t short_byt
 /* When the waitlist's first waiter should try again. `first` is the cap's first waiter. */
 static uint64_t retry_ns(const store *store, const waitlist *waitlist, const lease *first) {
     const lease *own = first_of(waitlist);
-    if (own->state != LEASE_WAITING || is_away(store, waitlist) || (!own->limit && own != first))
+    if (own->state != LEASE_WAITING || is_resting(store, own) || (!own->limit && own != first))
         return NEVER_NS;
     const room *room = own->limit ? &own->account->room : &store->room;
     return own->refused_round != room->retry_round

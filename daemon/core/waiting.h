@@ -2,7 +2,8 @@
  *
  * Each client has a waitlist. Its first waiter lacks room under the client's quota, or under the
  * cap. The most urgent of those that wait under the cap is the first waiter, and freed room is kept
- * for it. Clients with equally urgent waiters take turns.
+ * for it. Clients with equally urgent waiters take turns. A client that has
+ * much loading already is passed over until some of that has arrived.
  *
  * A waiter gives up once no room has come for two seconds. That time does not count while leases
  * from before are still loading, since a game cannot release what it has yet to get. Nor does it

@@ -43,6 +43,15 @@ static uint64_t most_bytes(const sim *sim, const client *client, const file_set 
     return set_most_bytes(sim, client, set) + set->count * 2 * sim->setup.page_bytes;
 }
 
+/* Its waiters need no room until some of that has loaded. */
+static bool has_much_loading(const sim *sim, const client *client) {
+    uint64_t bytes = 0, quota_bytes = sim->store.settings.client_bytes;
+    LIST_EACH (link, &client->all)
+        if (request_at(link)->lease.state == LEASE_LOADING)
+            bytes += request_at(link)->lease.total_bytes + MOST_SET;
+    return bytes >= (quota_bytes ? quota_bytes : sim->setup.cap_bytes) / 4;
+}
+
 /* The largest of the most urgent requests that wait under the cap, unless there is any doubt. */
 static const request *first_waiter(const sim *sim) {
     const request *first = NULL;
@@ -53,7 +62,7 @@ static const request *first_waiter(const sim *sim) {
                 continue;
             if (!has_plain_urgency(waiter) || waiter->lease.limit || !is_present(sim, each) ||
                 waiter->lease.state != LEASE_WAITING || waiter->lease.patience != PATIENCE_FULL ||
-                waiter->lease.wait.retry_ns > sim->now_ns)
+                waiter->lease.wait.retry_ns > sim->now_ns || has_much_loading(sim, each))
                 return NULL;
             if (!first || is_more_urgent(waiter, first) ||
                 (!is_more_urgent(first, waiter) &&
