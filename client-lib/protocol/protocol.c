@@ -4,6 +4,7 @@
 #include "base/standard_descriptors.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -158,4 +159,8 @@ bool socket_hung_up(int socket, bool count_half_close) {
     while (poll(&watched, 1, 0) < 0 && errno == EINTR)
         continue;
     return watched.revents != 0;
+}
+
+bool lock_arena(int descriptor) {
+    return fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) == 0;
 }

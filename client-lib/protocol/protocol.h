@@ -329,4 +329,8 @@ bool message_send(int socket, const message *message, int passed);
  * views, so the daemon must not count a half-close. */
 bool socket_hung_up(int socket, bool count_half_close);
 
+/* Keeps the next daemon from freeing any of an arena, while some process has this descriptor open
+ * or mapped. It takes longer with each lock on the file, so the daemon leaves it to each client. */
+bool lock_arena(int descriptor);
+
 #endif

@@ -1,5 +1,7 @@
 #include "load/arena.h"
 
+#include "protocol/protocol.h"
+
 #include "base/array.h"
 #include "base/stopwatch.h"
 
@@ -63,24 +65,12 @@ bool is_arena(int descriptor) {
            strcmp(target, "/memfd:" ARENA_NAME " (deleted)") == 0;
 }
 
-static bool lock_whole(int descriptor) {
-    return fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) == 0;
-}
-
-int arena_open_for_client(const arena *arena) {
-    int opened = arena_reopen(arena->file, O_RDONLY);
-    if (opened < 0 || lock_whole(opened))
-        return opened;
-    close(opened);
-    return -1;
-}
-
 bool arena_open(arena *arena, uint64_t size_bytes, huge_page_use use, error *error) {
     *arena = (struct arena){.size_bytes = size_bytes,
                             .page_bytes = (uint64_t)sysconf(_SC_PAGESIZE),
                             .file = memfd_create(ARENA_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING)};
     if (arena->file < 0 || ftruncate(arena->file, (off_t)size_bytes) != 0 ||
-        fcntl(arena->file, F_ADD_SEALS, SEALS) != 0 || !lock_whole(arena->file))
+        fcntl(arena->file, F_ADD_SEALS, SEALS) != 0 || !lock_arena(arena->file))
         return fail_at("create", arena, error);
     if (!is_arena(arena->file))
         return fail_at("reopen, through /proc,", arena, error);

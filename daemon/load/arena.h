@@ -21,16 +21,12 @@ typedef struct arena {
 bool arena_open(arena *arena, uint64_t size_bytes, huge_page_use use, error *error);
 void arena_close(arena *arena);
 
-/* A read-only descriptor for one client, or -1 with errno. It stops accidents, not a hostile
- * process of the same user, which can reopen it: the seal that would stop that also forbids
- * punching holes. It has a lock on the whole arena, as the daemon's own has, which lasts while any
- * process has it open or mapped. That keeps the next daemon from freeing what may be read. */
-int arena_open_for_client(const arena *arena);
-
-/* Whether a descriptor is of some daemon's arena, whose readers have such locks. */
+/* Whether a descriptor is of some daemon's arena. */
 bool is_arena(int descriptor);
 
-/* A descriptor of the same file that shares no lock, or -1 with errno. */
+/* A descriptor of the same file that shares no lock, or -1 with errno. Each client gets one that is
+ * read-only. That stops accidents, not a hostile process of the same user, which can reopen it: the
+ * seal that would stop that also forbids punching holes. */
 int arena_reopen(int descriptor, int access);
 
 /* The address of a range whose pages are committed, made ready for writing. */

@@ -1,6 +1,6 @@
 /* The arenas of dead daemons, which games still read and hand to this one.
  *
- * Whoever may read or write a page of an arena has a lock on it: see arena_open_for_client. The
+ * Whoever may read or write a page of an arena has a lock on it: see lock_arena. The
  * kernel keeps those locks, so they hold for a game that is stopped or has gone to another daemon,
  * and no client can end another's. A page with no lock is freed. What clients say that they hold
  * decides only what they are charged. */

@@ -11,6 +11,7 @@
 #include "system/notify.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,7 +55,7 @@ static bool greet(session *session, const message *hello, error *error) {
     message welcome = {
         .type = MESSAGE_WELCOME,
         .welcome = {.arena_bytes = arena->size_bytes, .watches = services->settings->watch}};
-    int file = arena_open_for_client(arena);
+    int file = arena_reopen(arena->file, O_RDONLY);
     bool sent = file >= 0 && connection_send_descriptor(&session->connection, &welcome, file) &&
                 space_send_counters(session->client.space, &session->connection);
     int code = errno;

@@ -344,7 +344,6 @@ static bool is_locked(int arena, size_t offset) {
 TEST(scattered_views_are_all_named_and_only_the_gaps_are_unlocked_in_steps) {
     begin();
     int arena = open(format("/proc/self/fd/%d", mock.arena_file), O_RDONLY);
-    REQUIRE(fcntl(mock.arena_file, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) == 0);
     assetd_acquire_group(client, "few", NULL);
     uint64_t id = expect(MESSAGE_ACQUIRE, "few").acquire.id;
     for (size_t i = 0; i < SCATTERED; i++) {

@@ -35,6 +35,10 @@ client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *
         error_set(error, ASSETD_PROTOCOL, "the daemon's arena is not of the size that it declares");
         return NULL;
     }
+    if (!lock_arena(descriptor)) {
+        error_set(error, ASSETD_IO, "cannot lock the daemon's arena: %m");
+        return NULL;
+    }
     client_mapping *mapping = calloc(1, sizeof *mapping);
     if (!mapping) {
         fail_no_memory(error);

@@ -10,7 +10,8 @@
 
 typedef struct client_mapping client_mapping;
 
-/* Takes `descriptor` over if it succeeds. */
+/* Takes `descriptor` over if it succeeds, and locks it. No request is sent before that, so
+ * whichever daemon answers one still had its own lock when this one began. */
 client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *error);
 
 /* The address of an asset, or NULL unless it is aligned, and fits with the zero byte after it. */
