@@ -1,9 +1,8 @@
 #include "load/arena.h"
 
-#include "protocol/protocol.h"
-
 #include "base/array.h"
 #include "base/stopwatch.h"
+#include "protocol/protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>
