@@ -84,8 +84,16 @@ static assetd_status try_to_hold(assetd_client *client, int file) {
     return assetd_wait(client, assetd_acquire(client, format("%d", file), NULL), -1);
 }
 
-static long private_kib(void) {
-    return atol(shell("awk '/RssAnon/ {print $2}' /proc/%d/status", getpid()).out);
+/* A copy would lie in a private mapping. */
+static bool is_still_shared(assetd_client *client, assetd_asset asset) {
+    const void *bytes;
+    REQUIRE(assetd_view(client, asset, &bytes, NULL) == ASSETD_OK);
+    char *maps = shell("grep 'r--s .*memfd:' /proc/%d/maps", getpid()).out;
+    for (char *line = strtok(maps, "\n"), *rest; line; line = strtok(NULL, "\n"))
+        if (strtoull(line, &rest, 16) <= (uintptr_t)bytes &&
+            (uintptr_t)bytes < strtoull(rest + 1, NULL, 16))
+            return true;
+    return false;
 }
 
 TEST(four_crashes_leave_only_what_is_held_and_that_counts_against_the_cap) {
@@ -119,12 +127,11 @@ TEST(a_lone_game_copies_nothing_and_its_releases_free_pages) {
     assetd_client *client = begin("");
     fill_cache(client);
     assetd_asset first = hold(client, 0), second = hold(client, 1);
-    long had_kib = private_kib();
     int arena = crash(client);
     PUMP_UNTIL(client, has_files(arena, 2));
     assetd_release(client, first);
     PUMP_UNTIL(client, has_files(arena, 1));
-    ck_assert_int_lt(private_kib() - had_kib, 1024);
+    ck_assert(is_still_shared(client, second));
     ck_assert(is_intact(client, second, 1));
     assetd_disconnect(client);
     daemon_stop(&server);
