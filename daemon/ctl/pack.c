@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/stopwatch.h"
 #include "ctl/pack/entries.h"
+#include "ctl/pack/writer.h"
 #include "ctl/show.h"
 #include "files/encoding.h"
 #include "files/origin.h"
@@ -29,7 +30,7 @@ typedef struct packing {
     const char *out;
     char **sources; /* and then NULL */
     int level;
-    bool decode;
+    bool decode, force;
     catalog_options options;
     case_rule case_rule;
 
@@ -234,30 +235,19 @@ static bool write_pack(packing *packing, output *output, error *error) {
     return done;
 }
 
-static bool stop_at_deflate(void *found, const entry *entry, error *error) {
-    (void)error;
-    return !(*(bool *)found = entry->codec == CODEC_DEFLATE);
-}
-
-/* `assetctl pack *.pk3` names an original as the output. A pack of ours has nothing deflated. */
+/* `assetctl pack *.pk3` names an original as the output. */
 static bool may_replace(const packing *packing, const struct stat *old, error *error) {
+    if (packing->force || !S_ISREG(old->st_mode) || old->st_size == 0)
+        return true;
     struct stat source;
     for (char **path = packing->sources; *path; path++)
         if (stat(*path, &source) == 0 && source.st_dev == old->st_dev &&
             source.st_ino == old->st_ino)
             return true;
-    catalog *catalog = catalog_create(&packing->options);
-    if (!catalog)
-        return fail_no_memory(error);
-    bool deflated = false;
-    if (S_ISREG(old->st_mode) && catalog_mount(catalog, packing->out, NULL, NULL, error))
-        catalog_match(&(lookup){.catalog = catalog}, "**", false, stop_at_deflate, &deflated,
-                      error);
-    catalog_destroy(catalog);
-    return !deflated ||
+    return writer_wrote(packing->out) ||
            FAIL(error, ASSETD_INVALID,
-                "%s is an archive that pack did not write, and would be lost; the first name is "
-                "the file to write, so put a new one before it, or remove it",
+                "%s is not a pack that assetctl wrote, and would be lost; the first name is the "
+                "file to write, so put a new one before it, or add --force",
                 packing->out);
 }
 
@@ -301,6 +291,7 @@ int command_pack(command *command) {
                        .sources = command->operands + 1,
                        .level = DEFAULT_LEVEL,
                        .decode = command_option(command, "decode"),
+                       .force = command_option(command, "force"),
                        .options.follow_links = command_option(command, "follow-links"),
                        .on_terminal = isatty(STDERR_FILENO)};
     error error;

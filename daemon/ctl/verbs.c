@@ -37,11 +37,11 @@ static const verb verbs[] = {
      "runs a game, and writes what it acquired as a load list", command_record,
      OPTIONS(SHARED, VALUED("name")), .takes_more = true},
     {"pack",
-     "[--level N] [--follow-links] [--decode] [--ignore-case | --keep-case] [--code-page NAME] OUT "
-     "SOURCE...",
+     "[--level N] [--follow-links] [--decode] [--ignore-case | --keep-case] [--code-page NAME] "
+     "[--force] OUT SOURCE...",
      "makes a zstd zip of directories and zips; later ones win", command_pack,
      OPTIONS(SHARED, VALUED("level"), FLAG("follow-links"), FLAG("decode"), FLAG("ignore-case"),
-             FLAG("keep-case"), VALUED("code-page")),
+             FLAG("keep-case"), VALUED("code-page"), FLAG("force")),
      .operand_count = 2, .takes_more = true,
      .needs = "the file to write, then at least one directory or zip"},
     {"verify", "PATH...", "checks every entry of packs", command_verify, OPTIONS(SHARED),

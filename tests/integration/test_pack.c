@@ -47,13 +47,31 @@ static codec codec_of(catalog *catalog, const char *path) {
     return entry.codec;
 }
 
-TEST(an_original_named_first_by_mistake_is_not_replaced) {
+static const char *const originals[] = {"zip -qr a.pk3 d/odd",
+                                        "zip -0qr a.pk3 d/odd",
+                                        "echo '{\"version\": 1}' >a.pk3",
+                                        "zip -0qr whole d/odd && head -c 1000 whole.zip >a.pk3",
+                                        "python3 -c 'import zipfile as z; z.ZipFile(\"a.pk3\", "
+                                        "\"w\").writestr(z.ZipInfo(\"a\"), \"b\")'",
+                                        "assetctl pack a.pk3 d && zip -0q a.pk3 d/odd",
+                                        "assetctl pack own d && cat /bin/true own >a.pk3"};
+
+TEST_CASES(an_original_named_first_by_mistake_is_not_replaced, COUNT_OF(originals)) {
     write_sources();
-    must_run("zip -qr a.pk3 d/odd && zip -qr b.pk3 d/tiny && cp a.pk3 kept");
+    must_run(format("%s && zip -qr b.pk3 d/tiny && cp a.pk3 kept", originals[_i]));
     shell_result result = shell("assetctl pack *.pk3");
     ck_assert_int_eq(result.status, 1);
-    REQUIRE_TEXT(result.err, "a.pk3 is an archive that pack did not write");
-    must_run("cmp a.pk3 kept && assetctl pack a.pk3 a.pk3 b.pk3 && assetctl pack a.pk3 d");
+    REQUIRE_TEXT(result.err, "a.pk3 is not a pack that assetctl wrote");
+    must_run("cmp a.pk3 kept && assetctl pack --force *.pk3 && ! cmp a.pk3 kept");
+}
+
+TEST(a_pack_of_any_release_an_empty_file_or_a_source_is_replaced) {
+    write_sources();
+    must_run("zip -qr a.pk3 d/odd && assetctl pack a.pk3 a.pk3 d && assetctl pack a.pk3 d");
+    must_run("touch new && assetctl pack new d && cmp new a.pk3");
+    must_run(format("for old in $(find '%s' -name '*.pack'); do cp $old old &&"
+                    " assetctl pack old d && cmp old new || exit 1; done; test -e old",
+                    in_source("tests/samples")));
 }
 
 TEST(bsdtar_and_the_daemon_give_back_what_was_packed) {
@@ -156,7 +174,11 @@ TEST(more_files_than_a_plain_zip_can_count_get_zip64) {
 
 static void require_untouched(void) {
     ck_assert_str_eq(shell("ls -A out").out, "a.zip\n");
-    ck_assert_str_eq(read_file("out/a.zip", NULL), "before");
+    must_run("cmp out/a.zip before");
+}
+
+static void write_old_pack(void) {
+    must_run("mkdir out old; echo a >old/a; assetctl pack before old; cp before out/a.zip");
 }
 
 static const struct {
@@ -175,7 +197,7 @@ static const struct {
 TEST_CASES(a_pack_that_fails_says_why_and_leaves_the_old_file, COUNT_OF(failures)) {
     write_sources();
     zip_write_one("bad.zip", (zip_item){"bad", .size_bytes = 100, .crc_error = 1});
-    write_text("out/a.zip", "before");
+    write_old_pack();
     shell_result result = shell("%s", failures[_i].command);
     ck_assert_int_eq(result.status, 1);
     REQUIRE_TEXT(result.err, failures[_i].cause);
@@ -185,7 +207,7 @@ TEST_CASES(a_pack_that_fails_says_why_and_leaves_the_old_file, COUNT_OF(failures
 /* The third case is a file system that cannot make a file with no name. */
 TEST_CASES(progress_shows_on_a_terminal_and_a_signal_leaves_nothing, 3) {
     enter_scratch();
-    write_text("out/a.zip", "before");
+    write_old_pack();
     must_run("mkdir d; echo a >d/a; truncate -s 64G d/endless");
     int terminal = posix_openpt(O_RDWR | O_NOCTTY);
     ck_assert(terminal >= 0 && unlockpt(terminal) == 0);

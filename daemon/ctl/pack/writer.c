@@ -4,6 +4,7 @@
 #include "files/bounds.h"
 #include "files/seek_table.h"
 #include "files/zip_format.h"
+#include "files/zip_header.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -144,4 +145,27 @@ bool writer_directory(output *output, const packed_file *files, size_t count, er
     put(&header, MIN(start, UINT32_MAX), 4);
     put(&header, 0, 2); /* the comment's length */
     return output_write(output, header.bytes, header.size_bytes, error);
+}
+
+static bool is_own_header(const uint8_t *bytes) {
+    return zip_32(bytes) == ZIP_CENTRAL_MARK && zip_16(bytes + 4) == MADE_BY &&
+           zip_16(bytes + 8) == ZIP_FLAG_UTF8 &&
+           (zip_16(bytes + 10) == ZIP_ZSTD || zip_16(bytes + 10) == ZIP_STORED) &&
+           zip_32(bytes + 12) == FIRST_DATE << 16;
+}
+
+bool writer_wrote(const char *path) {
+    error error;
+    zip_directory directory;
+    origin *zip = origin_open(path, NULL, 0, false, &error);
+    if (!zip)
+        return false;
+    bool is_own = zip_find_directory(zip, &directory, &error) && directory.shift_bytes == 0 &&
+                  (directory.size_bytes > 0 || directory.offset == 0);
+    uint8_t bytes[ZIP_CENTRAL_BYTES] = {0};
+    for (uint64_t at = 0; is_own && at < directory.size_bytes; at += zip_header_bytes(bytes))
+        is_own = zip_read(zip, bytes, sizeof bytes, directory.offset + at, &error) &&
+                 is_own_header(bytes);
+    origin_release(zip);
+    return is_own;
 }

@@ -20,4 +20,7 @@ bool writer_local_header(output *output, const packed_file *file, error *error);
 /* Ends the zip. */
 bool writer_directory(output *output, const packed_file *files, size_t count, error *error);
 
+/* Whether a file is a zip whose every entry has a header as these write it. */
+bool writer_wrote(const char *path);
+
 #endif
