@@ -1,6 +1,7 @@
-/* `assetctl record`: runs a game, and writes what it acquired as a manifest with one load list. */
+/* `assetctl record`: runs a game, and writes what it acquired as a load list in a manifest. */
 #include "base/buffer.h"
 #include "base/table.h"
+#include "ctl/list_file.h"
 #include "ctl/pack/output.h"
 #include "ctl/show.h"
 #include "files/encoding.h"
@@ -13,6 +14,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -95,26 +97,31 @@ static void add_acquire(recorder *recorder, const char *acquire) {
 }
 
 static bool write_list(recorder *recorder, FILE *acquires, error *error) {
-    add_quoted(&recorder->text, "{\n  \"version\": 1,\n  \"load_lists\": {\n    ", recorder->name,
-               ": [");
+    buffer_printf(&recorder->text, "[");
     char *acquire = NULL;
     size_t capacity;
     for (ssize_t size; (size = getdelim(&acquire, &capacity, '\0', acquires)) > 0;)
         if (acquire[size - 1] == '\0')
             add_acquire(recorder, acquire);
     free(acquire);
-    if (!buffer_printf(&recorder->text, "\n    ]\n  }\n}\n"))
+    if (!feof(acquires))
+        return FAIL(error, ASSETD_IO, "cannot read the recording: %m");
+    if (!buffer_printf(&recorder->text, "\n    ]"))
         return fail_no_memory(error);
     if (recorder->seen.count == 0)
         return FAIL(error, ASSETD_NOT_FOUND,
                     "%s acquired no asset, so nothing was written; it must use libassetd, and keep "
                     "$" RECORDING_VARIABLE,
                     *recorder->game);
-    output output;
-    bool written = output_open(&output, recorder->out, error) &&
-                   output_write(&output, recorder->text.data, recorder->text.size_bytes, error) &&
-                   output_commit(&output, error);
+    output output = {0};
+    buffer manifest = {0};
+    bool written =
+        list_file_merge(recorder->out, recorder->name, recorder->text.data, &manifest, error) &&
+        output_open(&output, recorder->out, error) &&
+        output_write(&output, manifest.data, manifest.size_bytes, error) &&
+        output_commit(&output, error);
     output_close(&output);
+    buffer_free(&manifest);
     return written;
 }
 
@@ -126,7 +133,26 @@ static bool check_output(const char *name, error *error) {
     signal(SIGXFSZ, SIG_DFL); /* which the game would inherit */
     if (!opened && error->status == ASSETD_INVALID)
         error_set(error, ASSETD_INVALID, "%s: is not a regular file; name the list to write", name);
-    return opened;
+    buffer manifest = {0};
+    bool fits = opened && list_file_merge(name, "", "[]", &manifest, error);
+    buffer_free(&manifest);
+    return fits;
+}
+
+/* The game cannot pass on why its write failed, so another write looks for the cause. */
+static bool check_whole(const recorder *recorder, int descriptor, const char *file, error *error) {
+    struct stat about;
+    if (fstat(descriptor, &about) != 0)
+        return FAIL(error, ASSETD_IO, "cannot read %s: %m", file);
+    if (about.st_mode & S_IWUSR)
+        return true;
+    signal(SIGXFSZ, SIG_IGN);
+    int code = posix_fallocate(descriptor, about.st_size, about.st_blksize);
+    return FAIL(error, ASSETD_IO,
+                "%s could not add to %s: %s. %s is unchanged; set $TMPDIR to a folder with room",
+                *recorder->game, file,
+                code ? strerror(code) : "the disk was full, or a limit on file size was reached",
+                recorder->out);
 }
 
 static bool record(recorder *recorder, error *error) {
@@ -142,7 +168,8 @@ static bool record(recorder *recorder, error *error) {
                    ? run_game(recorder->game, error)
                    : fail_no_memory(error);
     unlink(file);
-    bool written = ran && write_list(recorder, acquires, error);
+    bool written = ran && check_whole(recorder, descriptor, file, error) &&
+                   write_list(recorder, acquires, error);
     if (acquires)
         fclose(acquires);
     return written;

@@ -3,6 +3,7 @@
 #include "support/client_checks.h"
 #include "support/faults.h"
 #include "support/images.h"
+#include "support/mounts.h"
 #include "support/zips.h"
 
 #include <stdlib.h>
@@ -470,6 +471,50 @@ TEST(record_lists_each_asset_once_in_order_and_in_its_form) {
     end();
 }
 
+#define RECORDED "[\n      \"f0\"\n    ]"
+#define PREFABS                                                                                    \
+    "\"prefabs\": {\"a\": {\"components\": {\"b\": {\"start\": 0.10, \"c\": \"}\xc3\xa9\"}}}}"
+
+static const char *const merges[][2] = {
+    {"", "{\n  \"version\": 1,\n  \"load_lists\": {\n    \"start\": " RECORDED "\n  }\n}\n"},
+    {"{" PREFABS ",\"version\":1 }",
+     "{" PREFABS ",\"version\":1,\n  \"load_lists\": {\n    \"start\": " RECORDED "\n  } }"},
+    {" {\"load_lists\" : { }, \"version\": 1}",
+     " {\"load_lists\" : {\n    \"start\": " RECORDED " }, \"version\": 1}"},
+    {"{\"version\": 1, \"load_lists\": {\"a\": [], \"st\\u0061rt\": [\"x\"], \"z\": []}, " PREFABS
+     "}",
+     "{\"version\": 1, \"load_lists\": {\"a\": [], \"st\\u0061rt\": " RECORDED
+     ", \"z\": []}, " PREFABS "}"},
+    {"\xef\xbb\xbf{\"version\": 1,\r\n\"load_lists\": {\"a\": [\"x\"]}}",
+     "{\"version\": 1,\r\n\"load_lists\": {\"a\": [\"x\"],\r\n    \"start\": [\r\n      \"f0\"\r\n "
+     "   ]}}"}};
+
+TEST_CASES(record_changes_only_its_own_list, COUNT_OF(merges)) {
+    enter_scratch();
+    write_game(1, 100, "");
+    begin("");
+    write_text("out.json", merges[_i][0]);
+    must_run("assetctl record out.json -- assetctl get f0");
+    ck_assert_str_eq(read_file("out.json", NULL), merges[_i][1]);
+    must_run("assetctl check --mount game.zip --manifest out.json");
+    end();
+}
+
+/* The second path is cut by the limit, or the third finds the file at its limit. */
+TEST_CASES(a_recording_that_ran_out_of_room_keeps_the_old_list, 2) {
+    enter_scratch();
+    write_game(1, 100, "");
+    begin("");
+    write_text("game", format("trap '' XFSZ; ulimit -f 1; exec >/dev/null 2>&1\n"
+                              "assetctl get f0; assetctl get %0*d; %s\n",
+                              _i ? 506 : 600, 0, _i ? "assetctl get f1" : ""));
+    shell_result run = shell("cp list.json old; assetctl record list.json -- sh game");
+    ck_assert_int_eq(run.status, 1);
+    REQUIRE_TEXT(run.err, "a limit on file size was reached. list.json is unchanged");
+    must_run("cmp list.json old");
+    end();
+}
+
 TEST(a_recording_has_the_games_acquires_and_not_those_of_its_list) {
     enter_scratch();
     write_game(3, 100, "");
@@ -485,7 +530,9 @@ TEST(a_recording_has_the_games_acquires_and_not_those_of_its_list) {
 
 TEST(a_recording_that_fails_keeps_the_old_list) {
     enter_scratch();
-    write_text("out.json", "old");
+    write_text("out.json", "{\"version\": 1}");
+    write_text("text", "old");
+    write_text("world", "{}");
     static const struct {
         const char *arguments, *error;
         int status;
@@ -493,6 +540,8 @@ TEST(a_recording_that_fails_keeps_the_old_list) {
                  {"out.json -- ./none", "cannot run ./none", 1},
                  {"no/out.json -- touch ran", "no/out.json: cannot write", 1},
                  {". -- touch ran", "is not a regular file", 1},
+                 {"text -- touch ran", "text: is not a manifest: line 1", 1},
+                 {"world -- touch ran", "world: is not a manifest: it needs", 1},
                  {"out.json touch ran", "did not expect \"touch\"", 2},
                  {"out.json --", "then a command", 2},
                  {"--name '' out.json -- touch ran", "--name takes", 2}};
@@ -501,6 +550,6 @@ TEST(a_recording_that_fails_keeps_the_old_list) {
         ck_assert_int_eq(run.status, cases[i].status);
         REQUIRE_TEXT(run.err, cases[i].error);
     }
-    ck_assert_str_eq(shell("cat *").out, "old");
+    ck_assert_str_eq(shell("cat *").out, "{\"version\": 1}old{}");
     REQUIRE(access("ran", F_OK) != 0);
 }

@@ -5,6 +5,7 @@
 #include "src/assets/requests/repeats.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -67,7 +68,8 @@ static void recording_add(assetd_client *client, const acquire_spec *spec, const
         return;
     char form = (char)('0' + spec->form);
     struct iovec parts[] = {{&form, 1}, {(char *)name, strlen(name) + 1}};
-    if (writev(client->recording, parts, 2) < 0) {
+    if (writev(client->recording, parts, 2) != (ssize_t)(1 + parts[1].iov_len)) {
+        fchmod(client->recording, S_IRUSR);
         close(client->recording);
         client->recording = -1;
     }
