@@ -40,6 +40,11 @@ CALLS = {
 }
 
 
+def view_at(address, size):
+    """The memory is read-only, so a write must raise an error before it can crash."""
+    return memoryview((c_char * size).from_address(address)).cast("B").toreadonly()
+
+
 def main(library, mount, paths):
     lib = CDLL(library)
     for name, (result, arguments) in CALLS.items():
@@ -60,7 +65,7 @@ def main(library, mount, paths):
             data, size = c_void_p(), c_size_t()
             require(lib.assetd_wait(client, asset, -1))
             require(lib.assetd_view(client, asset, byref(data), byref(size)))
-            view = (c_char * size.value).from_address(data.value)
+            view = view_at(data.value, size.value)
             print(f"{hashlib.sha256(view).hexdigest()}  {path}")
             lib.assetd_release(client, asset)
     finally:

@@ -54,12 +54,14 @@ static inline Sint64 assetd_sdl_seek_(SDL_RWops *ops, Sint64 offset, int whence)
 
 static inline size_t assetd_sdl_read_(SDL_RWops *ops, void *out, size_t item_bytes, size_t most) {
     assetd_sdl_file_ *file = (assetd_sdl_file_ *)ops;
-    size_t left = item_bytes ? (file->size_bytes - file->position) / item_bytes : 0;
-    size_t count = SDL_min(left, most);
-    if (count > 0)
-        SDL_memcpy(out, (const char *)file->data + file->position, count * item_bytes);
-    file->position += count * item_bytes;
-    return count;
+    if (item_bytes == 0 || most > SIZE_MAX / item_bytes)
+        return 0;
+    /* As in SDL's own streams, a part of an item is copied too, but not counted. */
+    size_t size_bytes = SDL_min(file->size_bytes - file->position, most * item_bytes);
+    if (size_bytes > 0)
+        SDL_memcpy(out, (const char *)file->data + file->position, size_bytes);
+    file->position += size_bytes;
+    return size_bytes / item_bytes;
 }
 
 static inline size_t assetd_sdl_write_(SDL_RWops *ops, const void *bytes, size_t item_bytes,

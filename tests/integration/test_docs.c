@@ -171,5 +171,9 @@ TEST(python_reads_assets_through_ctypes_alone) {
     run = shell("cd content && %s bog", python);
     ck_assert_int_eq(run.status, 1);
     REQUIRE_TEXT(run.err, "no asset \"bog\"");
+    run = shell("PYTHONPATH='%s' python3 -Bc 'import checksums as c, ctypes as t; n = t.c_int();"
+                " c.view_at(t.addressof(n), 1)[0] = 1'",
+                in_source("client-lib/examples"));
+    REQUIRE_TEXT(run.err, "read-only");
 }
 #endif

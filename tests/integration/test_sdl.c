@@ -25,14 +25,16 @@ TEST(a_stream_acts_as_one_of_sdls_own_on_the_same_bytes) {
     SDL_RWops *own = SDL_RWFromConstMem(read_file("content/file", NULL), SIZE_BYTES);
     REQUIRE(ours && SDL_RWsize(ours) == SIZE_BYTES && SDL_RWwrite(ours, "x", 1, 1) == 0);
     for (uint64_t i = 0, seed = 1; i < 300; i++) {
-        char bytes[2][SIZE_BYTES];
+        char bytes[2][2 * SIZE_BYTES] = {{0}};
         Sint64 offset = (Sint64)(random_next(&seed) % 2400) - 1200;
         int whence = (int)(random_next(&seed) % 4);
         REQUIRE(SDL_RWseek(ours, offset, whence) == SDL_RWseek(own, offset, whence));
-        size_t wanted = random_next(&seed) % SIZE_BYTES,
-               count = SDL_RWread(own, bytes[0], 1, wanted);
-        REQUIRE(SDL_RWread(ours, bytes[1], 1, wanted) == count);
-        REQUIRE(memcmp(bytes[0], bytes[1], count) == 0);
+        size_t item_bytes = 1 + random_next(&seed) % (i % 2 ? 4 : sizeof *bytes);
+        size_t wanted = random_next(&seed) % (sizeof *bytes / item_bytes + 1);
+        REQUIRE(SDL_RWread(ours, bytes[1], item_bytes, wanted) ==
+                SDL_RWread(own, bytes[0], item_bytes, wanted));
+        REQUIRE(memcmp(bytes[0], bytes[1], sizeof *bytes) == 0);
+        REQUIRE(SDL_RWtell(ours) == SDL_RWtell(own));
     }
     REQUIRE(SDL_RWseek(ours, INT64_MAX, RW_SEEK_END) == SIZE_BYTES);
     REQUIRE(SDL_RWseek(ours, -7, RW_SEEK_CUR) > 0 && SDL_RWread(ours, (char[9]){0}, 3, 3) == 2);
