@@ -15,6 +15,13 @@ data:
     [limits]
     client_bytes = 512M
 ---
+# Some clusters allow the system's own classes only in kube-system.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: assetd
+value: 1000000000
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -39,7 +46,7 @@ spec:
         prometheus.io/port: "9737"
     spec:
       # A full node must not evict the daemon that its games need.
-      priorityClassName: system-node-critical
+      priorityClassName: assetd
       automountServiceAccountToken: false
       securityContext:
         seccompProfile:
