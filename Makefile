@@ -32,6 +32,8 @@ LINK = $(CC) $(CFLAGS) $(SANITIZE_$(VARIANT)) $(LDFLAGS)
 LIBRARIES := -Wl,--as-needed -luv -lzstd -lisal -ljansson -lexpat -lpcre2-8 -lm -pthread
 # The sanitizers bring their own allocator.
 ALLOCATOR := $(if $(VARIANT),,-Wl,--no-as-needed -ljemalloc)
+# A game ships libraries beside assetd. Only the older tag also finds the libraries that those need.
+BESIDE := -Wl,--disable-new-dtags,-rpath,'$$ORIGIN'
 
 sources = $(sort $(shell find $(wildcard $(1)) /dev/null -name '*.c'))
 objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
@@ -56,7 +58,7 @@ $(PARTS): $(CLIENT_OBJECTS) $(call objects,$(filter-out %/main.c,$(DAEMON_SOURCE
 	@$(AR) qcs $@ $^
 
 $(B)/assetd: $(B)/obj/daemon/main.o $(PARTS)
-	@$(LINK) $^ $(ALLOCATOR) $(LIBRARIES) -o $@
+	@$(LINK) $^ $(ALLOCATOR) $(LIBRARIES) $(BESIDE) -o $@
 
 $(B)/assetctl: $(B)/obj/daemon/ctl/main.o $(PARTS)
 	@$(LINK) $^ $(LIBRARIES) -o $@

@@ -20,7 +20,7 @@
  *
  * Most calls only queue a message, and assetd_pump does the I/O. Only the calls that connect,
  * disconnect, wait, stat, list or acquire a load list can block. Only one thread at a time may use
- * a client. A forked child may only call assetd_disconnect, which sends nothing.
+ * a client. In a forked child, calls that need the daemon fail with ASSETD_INVALID.
  *
  * In every options struct, a zero field means the default, and `reserved` must be zero. NULL in
  * place of the struct means all defaults.

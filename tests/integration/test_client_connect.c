@@ -1,10 +1,12 @@
 /* Finding a daemon, starting a private one, and leaving nothing behind. */
 #include "base/array.h"
 #include "support/client_checks.h"
+#include "support/mounts.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -240,21 +242,62 @@ TEST(a_forked_child_that_disconnects_disturbs_nothing) {
     assetd_disconnect(client);
 }
 
-TEST(a_forked_child_that_lingers_keeps_no_lease_alive) {
+static bool is_refused_as_forked(assetd_status status) {
+    return status == ASSETD_INVALID && strstr(assetd_last_error(client), "before a fork");
+}
+
+TEST(a_forked_childs_calls_fail_and_leave_the_parent_alone) {
     make_content();
-    test_daemon daemon = daemon_start("--mount content");
-    client = daemon_connect(&daemon);
-    assetd_client *private = connect_private();
-    ck_assert(serves_the_wall(client));
+    write_pattern("content/floor.tga", 2, 3000);
+    client = connect_private();
+    int descriptor = assetd_descriptor(client), status;
+    assetd_asset wall = load_asset(client, "wall.tga");
+    assetd_asset unsent = assetd_acquire(client, "floor.tga", NULL);
     pid_t child = fork();
-    if (child == 0)
-        _exit(pause());
+    if (child == 0) {
+        bool right = views_pattern(client, wall, 1, 5000) &&
+                     !assetd_acquire(client, "x", NULL).id &&
+                     is_refused_as_forked(assetd_last_status(client));
+        assetd_release(client, wall);
+        right &= is_refused_as_forked(assetd_pump(client, 0)) &&
+                 is_refused_as_forked(assetd_wait(client, unsent, -1));
+        assetd_client *same, *own = connect_private();
+        right &= assetd_connect_same(client, &same) == ASSETD_INVALID && serves_the_wall(own);
+        assetd_disconnect(own);
+        _exit(!right);
+    }
+    ck_assert(waitpid(child, &status, 0) == child && status == 0);
+    while (assetd_view(client, unsent, NULL, NULL) == ASSETD_PENDING)
+        ck_assert(is_readable(descriptor, 60000) && assetd_pump(client, 0) == ASSETD_OK);
+    ck_assert(views_pattern(client, unsent, 2, 3000));
+    ck_assert(views_pattern(client, wall, 1, 5000));
     assetd_disconnect(client);
-    assetd_disconnect(private);
+}
+
+TEST_CASES(a_forked_child_keeps_its_views_until_it_ends, 2) {
+    make_content();
+    for (int i = 0; i < 4; i++)
+        write_pattern(format("content/%d", i), 2, 1 << 20);
+    test_daemon daemon = daemon_start("--mount content --set memory.cap=2M");
+    client = _i ? connect_private() : daemon_connect(&daemon);
+    assetd_asset wall = load_asset(client, "wall.tga");
+    pid_t child = fork();
+    if (child == 0) {
+        raise(SIGSTOP);
+        _exit(!views_pattern(client, wall, 1, 5000));
+    }
+    int status;
+    REQUIRE(waitpid(child, &status, WUNTRACED) == child);
+    assetd_disconnect(client);
+    client = daemon_connect(&daemon);
+    for (int i = 0; i < 4; i++)
+        assetd_release(client, load_asset(client, format("%d", i)));
+    assetd_disconnect(client);
+    PUMP_UNTIL(NULL, daemon_number(&daemon, "leases") == !_i);
+    kill(child, SIGCONT);
+    ck_assert(waitpid(child, &status, 0) == child && status == 0);
     PUMP_UNTIL(NULL, daemon_number(&daemon, "leases") == 0);
     daemon_stop(&daemon);
-    ck_assert_int_eq(only_child(), child);
-    kill(child, SIGKILL);
 }
 
 /* Connects through a copy of the shared library, and gives its last error. */
@@ -267,6 +310,18 @@ static const char *connect_from(const char *library_folder) {
     const char *error = format("%s", assetd_last_error(client));
     assetd_disconnect(client);
     return error;
+}
+
+/* libogg is needed only by another library. */
+TEST(the_program_finds_the_libraries_that_were_shipped_with_it) {
+    enter_scratch();
+    must_run(format("cp '%s' . && for name in libuv.so.1 libvorbisfile.so.3 libogg.so.0; do"
+                    " cp $(cc -print-file-name=$name) .; done",
+                    built("assetd")));
+    const char *found =
+        shell("LD_PRELOAD=libvorbisfile.so.3 LD_TRACE_LOADED_OBJECTS=1 ./assetd").out;
+    REQUIRE_TEXT(found, format("libuv.so.1 => %s/", getcwd((char[PATH_MAX]){0}, PATH_MAX)));
+    REQUIRE_TEXT(found, format("libogg.so.0 => %s/", getcwd((char[PATH_MAX]){0}, PATH_MAX)));
 }
 
 TEST(the_library_finds_the_program_that_was_shipped_with_it) {

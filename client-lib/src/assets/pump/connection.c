@@ -18,10 +18,9 @@
 void connection_close_socket(assetd_client *client) {
     if (client->socket < 0)
         return;
-    /* A forked child may hold a copy, which would keep it open and in the epoll set. */
+    /* A forked child may hold a copy, which would keep it in the epoll set. That copy also keeps
+     * the session, and so the bytes of the child's views. */
     waker_update(client);
-    if (client->process == getpid())
-        shutdown(client->socket, SHUT_RDWR);
     close(client->socket);
     client->socket = -1;
 }

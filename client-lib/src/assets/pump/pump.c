@@ -29,8 +29,8 @@ static void run_tasks(assetd_client *client, uint64_t deadline_ns) {
 }
 
 assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
-    if (!client)
-        return ASSETD_NO_MEMORY;
+    if (!client || client_is_forked(client))
+        return client_check_usable(client);
     uint64_t deadline_ns = budget_us ? stopwatch_now_ns() + budget_us * NS_PER_US : NEVER_NS;
     if ((client->state == CONNECTION_WAITING || client->state == CONNECTION_GREETING) &&
         !connection_advance(client))

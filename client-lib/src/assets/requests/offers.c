@@ -148,6 +148,8 @@ bool offers_claim(client_request *source, client_request *copy) {
 bool offers_unclaim(assetd_client *client, client_request *copy) {
     if (!copy->copy.claimed)
         return true;
+    if (client_is_forked(client))
+        return false;
     const client_request *offer = client_request_find(client, copy->copy.claimed);
     return offer && offer->spec.owner == &offer_owner && change_claims(offer, -1);
 }

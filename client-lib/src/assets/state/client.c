@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+unsigned client_fork_depth;
+
 assetd_status client_fail(assetd_client *client, assetd_status status, const char *format, ...) {
     if (!client)
         return status;
@@ -42,6 +44,10 @@ assetd_status client_check_usable(assetd_client *client) {
         return ASSETD_NO_MEMORY;
     if (client->state == CONNECTION_NEVER_MADE || client->state == CONNECTION_BROKEN)
         return client_fail_with(client, &client->connection_error);
+    if (client_is_forked(client))
+        return client_fail(client, ASSETD_INVALID,
+                           "this client was made before a fork, and belongs to the parent: call "
+                           "assetd_connect in the child");
     return ASSETD_OK;
 }
 

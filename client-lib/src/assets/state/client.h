@@ -93,7 +93,7 @@ struct assetd_client {
 
     /* These never change once connected. */
     bool connected;
-    pid_t process;
+    unsigned fork_depth;  /* of the process that made it */
     uint64_t patience_ns; /* how long a call with no timeout of its own waits for a lost daemon */
     char name[256];
     struct sockaddr_un address;
@@ -162,6 +162,14 @@ struct assetd_client {
     size_t out_bytes, in_bytes, in_cursor;
     char out[PROTOCOL_PACKET_BYTES], in[PROTOCOL_PACKET_BYTES];
 };
+
+/* How many forks lie between this process and the one that made the first client. */
+extern unsigned client_fork_depth;
+
+/* A forked child's copy shares the socket, the timer and the claims with its parent. */
+static inline bool client_is_forked(const assetd_client *client) {
+    return client->fork_depth != client_fork_depth;
+}
 
 static inline bool deadline_passed(uint64_t deadline_ns) {
     return deadline_ns != NEVER_NS && stopwatch_now_ns() >= deadline_ns;

@@ -54,7 +54,7 @@ static void fill_packet(assetd_client *client, uint64_t deadline_ns) {
 }
 
 bool outbox_send(assetd_client *client, uint64_t deadline_ns) {
-    if (client->state != CONNECTION_OPEN)
+    if (client->state != CONNECTION_OPEN || client_is_forked(client))
         return false;
     if (!client->out_blocked)
         fill_packet(client, deadline_ns);

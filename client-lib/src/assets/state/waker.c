@@ -65,7 +65,7 @@ static bool watch_socket(assetd_client *client) {
 }
 
 void waker_update(assetd_client *client) {
-    if (client->waker.epoll < 0)
+    if (client->waker.epoll < 0 || client_is_forked(client))
         return;
     uint64_t due_ns = next_due_ns(client);
     /* If the kernel has no memory to watch the socket, the timer stands in until it has. */
