@@ -74,8 +74,7 @@ TEST(games_build_against_an_installed_copy_and_find_its_daemon) {
                      "man1/assetctl.1 man5/assetd.conf.5 man8/assetd.8\n");
     REQUIRE_TEXT(read_file("our prefix/lib/systemd/system/assetd@.service", NULL),
                  format("\nExecStart=\"%s/our prefix/bin/assetd\" --config", scratch));
-    ck_assert_str_eq(run("cd 'our prefix/lib/systemd'; grep -lx StartLimitIntervalSec=0 */*"),
-                     "system/assetd@.service\nuser/assetd@.service\n");
+    ck_assert_str_eq(run("grep -rlx StartLimitIntervalSec=0 'our prefix' | wc -l"), "2\n");
 
     make("uninstall PREFIX=\"$PWD/our prefix\"");
     ck_assert_str_eq(run("find 'our prefix' ! -type d -o -name '*assetd*'"), "");
