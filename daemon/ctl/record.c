@@ -148,11 +148,11 @@ static bool check_whole(const recorder *recorder, int descriptor, const char *fi
         return true;
     signal(SIGXFSZ, SIG_IGN);
     int code = posix_fallocate(descriptor, about.st_size, about.st_blksize);
-    return FAIL(error, ASSETD_IO,
-                "%s could not add to %s: %s. %s is unchanged; set $TMPDIR to a folder with room",
-                *recorder->game, file,
-                code ? strerror(code) : "the disk was full, or a limit on file size was reached",
-                recorder->out);
+    return FAIL(
+        error, ASSETD_IO,
+        "the game could not add to %s: %s. %s is unchanged; set $TMPDIR to a folder with room",
+        file, code ? strerror(code) : "the disk was full, or a limit on file size was reached",
+        recorder->out);
 }
 
 static bool record(recorder *recorder, error *error) {
