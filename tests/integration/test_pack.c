@@ -51,8 +51,7 @@ static const char *const originals[] = {"zip -qr a.pk3 d/odd",
                                         "zip -0qr a.pk3 d/odd",
                                         "echo '{\"version\": 1}' >a.pk3",
                                         "zip -0qr whole d/odd && head -c 1000 whole.zip >a.pk3",
-                                        "python3 -c 'import zipfile as z; z.ZipFile(\"a.pk3\", "
-                                        "\"w\").writestr(z.ZipInfo(\"a\"), \"b\")'",
+                                        "touch -t 198001010000 d/odd && zip -0Xq a.pk3 d/odd",
                                         "assetctl pack a.pk3 d && zip -0q a.pk3 d/odd",
                                         "assetctl pack own d && cat /bin/true own >a.pk3"};
 
