@@ -125,23 +125,23 @@ static uint64_t review_due_ns(const world *world) {
     return has_hope ? MIN(world->due_ns, world->retry_ns) : world->due_ns;
 }
 
-/* A world that has had its turn goes to the back. */
+/* A world that has had its turn goes to the back. It stays in the list all the while, since the
+ * next world's cells may need to take its cells' room. */
 static void review_in_turns(worlds *worlds) {
     size_t step_items = worlds->store->settings.step_items, work = 0;
-    list reviewed;
-    list_init(&reviewed);
+    const list *last = worlds->all.prev;
     LIST_EACH (link, &worlds->all) {
         world *each = CONTAINER_OF(link, world, in_worlds);
-        if (review_due_ns(each) > worlds->store->now_ns)
-            continue;
-        size_t work_left = WORLD_STEPS * step_items;
-        review_step(each, &work_left);
-        list_remove(link);
-        list_append(&reviewed, link);
-        if ((work += WORLD_STEPS * step_items - work_left) >= ALL_STEPS * step_items)
+        if (review_due_ns(each) <= worlds->store->now_ns) {
+            size_t work_left = WORLD_STEPS * step_items;
+            review_step(each, &work_left);
+            list_remove(link);
+            list_append(&worlds->all, link);
+            work += WORLD_STEPS * step_items - work_left;
+        }
+        if (link == last || work >= ALL_STEPS * step_items)
             break;
     }
-    list_splice(&worlds->all, &reviewed);
 }
 
 uint64_t worlds_step(worlds *worlds) {

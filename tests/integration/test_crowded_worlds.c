@@ -270,7 +270,8 @@ TEST(a_client_that_does_not_confirm_keeps_its_memory_gets_no_cell_and_is_named) 
     stop();
 }
 
-TEST(two_clients_share_the_cap_evenly) {
+/* Several times, since the order in which the two worlds are reviewed varies. */
+TEST_CASES(two_clients_share_the_cap_evenly, 8) {
     start_capped();
     crowd(first, 105);
     crowd(second, 305);
