@@ -19,6 +19,7 @@ void client_init(client *client, clients *clients, void (*wake)(struct client *c
     list_init(&client->requests);
     list_init(&client->unsent);
     list_init(&client->probes.all);
+    list_init(&client->listed.all);
     list_init(&client->load_lists);
 }
 
@@ -69,7 +70,7 @@ bool client_move_step(client *client) {
 void client_free(client *client) {
     if (client->space)
         space_leave(client->space, &client->in_space);
-    resolving_drop_probes(client);
+    resolving_drop_lines(client);
     table_free(&client->by_id);
     account_free(&client->account);
 }

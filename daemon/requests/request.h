@@ -24,6 +24,12 @@ typedef struct clients {
     bool has_list_due; /* writing its offers has given one of them work */
 } clients;
 
+/* Lookups that end on several threads, and are admitted in the order in which they began. */
+typedef struct lookup_line {
+    list all;
+    size_t count, wanted_count;
+} lookup_line;
+
 typedef struct client {
     clients *clients;
     /* It has requests to hear of, or one has ceased to be starting. */
@@ -36,11 +42,8 @@ typedef struct client {
     list requests, *cursor; /* the cursor is for the report under way */
     list unsent;
     list in_clients;
-    /* Requests for a decoded form whose files are being probed. They are admitted in order. */
-    struct {
-        list all;
-        size_t count, wanted_count;
-    } probes;
+    lookup_line probes; /* requests for a decoded form */
+    lookup_line listed; /* the members of load lists, which get room in their list's order */
     list load_lists;
     size_t load_list_count;
     uint64_t last_offer;
@@ -159,6 +162,6 @@ void request_compare_if_behind(request *request);
 /* What resolving.c does for the other files here. */
 extern const lease_resolver request_resolver;
 void resolving_end(request *request);
-void resolving_drop_probes(client *client);
+void resolving_drop_lines(client *client);
 
 #endif

@@ -16,7 +16,8 @@ typedef struct resolving {
     snapshot *snapshot;
     resolution resolution;
     client *client;
-    list in_probes;
+    lookup_line *line; /* or NULL */
+    list in_line;
     uint64_t heap_bytes; /* charged to the client, for the resolution */
 } resolving;
 
@@ -33,10 +34,10 @@ void resolving_end(request *request) {
     request->resolving = NULL;
     if (resolving)
         account_refund(resolving->clients->store, request->lease.account, resolving->heap_bytes);
-    bool is_probe = resolving && list_linked(&resolving->in_probes);
-    if (is_probe)
-        resolving->client->probes.wanted_count--;
-    if (is_probe || (resolving && resolving->is_in_background))
+    lookup_line *line = resolving ? resolving->line : NULL;
+    if (line)
+        line->wanted_count--;
+    if (line || (resolving && resolving->is_in_background))
         resolving->task.cancelled = true;
     else if (resolving)
         free_resolving(resolving);
@@ -78,22 +79,26 @@ static void use_resolved(resolving *resolved) {
         admit(resolved->clients->store, resolved->request, &resolved->resolution);
 }
 
-static void add_probe(client *client, resolving *probe) {
-    probe->client = client;
-    list_append(&client->probes.all, &probe->in_probes);
-    client->probes.count++;
-    client->probes.wanted_count++;
+static void join_line(client *client, lookup_line *line, resolving *joining) {
+    joining->client = client;
+    joining->line = line;
+    list_append(&line->all, &joining->in_line);
+    line->count++;
+    line->wanted_count++;
 }
 
-static void use_probes_in_order(client *client) {
-    while (!list_empty(&client->probes.all)) {
-        resolving *first = CONTAINER_OF(client->probes.all.next, resolving, in_probes);
-        if (first->is_in_background)
-            break;
-        list_remove(&first->in_probes);
-        client->probes.count--;
-        client->probes.wanted_count -= !first->task.cancelled;
-        use_resolved(first);
+static resolving *leave_line(lookup_line *line) {
+    resolving *first = CONTAINER_OF(list_take(&line->all), resolving, in_line);
+    first->line = NULL;
+    line->count--;
+    line->wanted_count -= !first->task.cancelled;
+    return first;
+}
+
+static void use_in_order(client *client, lookup_line *line) {
+    while (!list_empty(&line->all) &&
+           !CONTAINER_OF(line->all.next, resolving, in_line)->is_in_background) {
+        use_resolved(leave_line(line));
         client->wake(client);
     }
 }
@@ -107,8 +112,8 @@ static void take_resolved(task *task) {
     resolving *own = CONTAINER_OF(task, resolving, task);
     own->is_in_background = false;
     own->clients->store->now_ns = stopwatch_now_ns();
-    if (list_linked(&own->in_probes))
-        use_probes_in_order(own->client);
+    if (own->line)
+        use_in_order(own->client, own->line);
     else
         use_resolved(own);
 }
@@ -131,12 +136,15 @@ static void resolve_lease(lease *lease) {
     request->changed = false;
     made->resolution.gives_no_hint = lease->is_listed;
     made->is_in_background = !resolve(&made->resolution, made->snapshot, &made->name->spec, true);
-    if (made->is_in_background && made->name->spec.form != FORM_BYTES && !lease->is_listed)
-        add_probe(request_client(request), made);
+    client *client = request_client(request);
+    if (lease->is_listed && (made->is_in_background || client->listed.count > 0))
+        join_line(client, &client->listed, made);
+    else if (made->is_in_background && made->name->spec.form != FORM_BYTES)
+        join_line(client, &client->probes, made);
     if (made->is_in_background)
         background_post(clients->background,
                         request_kind(request) == LEASE_ASSET ? TASK_LOOKUP : TASK_SET, &made->task);
-    else
+    else if (!made->line)
         admit(clients->store, request, &made->resolution);
 }
 
@@ -154,8 +162,15 @@ static void call_client(account *account) {
 const lease_resolver request_resolver = {resolve_lease, describe_member, call_client,
                                          load_list_take_back};
 
-void resolving_drop_probes(client *client) {
-    for (list *link; (link = list_take(&client->probes.all));)
-        if (!CONTAINER_OF(link, resolving, in_probes)->is_in_background)
-            free_resolving(CONTAINER_OF(link, resolving, in_probes));
+static void drop_line(lookup_line *line) {
+    while (!list_empty(&line->all)) {
+        resolving *first = leave_line(line);
+        if (!first->is_in_background)
+            free_resolving(first);
+    }
+}
+
+void resolving_drop_lines(client *client) {
+    drop_line(&client->probes);
+    drop_line(&client->listed);
 }

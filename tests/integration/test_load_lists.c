@@ -180,6 +180,20 @@ TEST(a_list_that_is_larger_than_the_cap_takes_half_and_follows_the_game) {
     end();
 }
 
+/* The kernel has no cached answer for a name that a folder lacks, so each lookup takes a thread. */
+TEST(a_list_gets_room_in_its_order_when_its_lookups_end_in_another) {
+    enter_scratch();
+    write_game(100, 64 * KIB, "");
+    write_pattern("more/other", 1, KIB);
+    for (size_t i = 16; i < 100; i++)
+        REQUIRE(access(format("more/f%zu", i), F_OK) != 0);
+    begin("--mount more --set memory.cap=2M");
+    load_list();
+    for (size_t i = 0; i < 16; i++)
+        REQUIRE(is_ready_at_once(i, 64 * KIB));
+    end();
+}
+
 /* The new round starts at the missing file, with every lease of the list taken. */
 TEST(a_list_at_its_limit_goes_on_in_a_new_round) {
     enter_scratch();
