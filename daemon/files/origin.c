@@ -52,6 +52,7 @@ void origin_release(origin *origin) {
     }
     free(origin->bytes);
     free(origin->pixels);
+    table_free_with(&origin->checks, free);
     free(origin);
 }
 

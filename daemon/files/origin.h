@@ -2,6 +2,7 @@
 #ifndef FILES_ORIGIN_H
 #define FILES_ORIGIN_H
 
+#include "base/table.h"
 #include "files/entry.h"
 #include "files/roots.h"
 
@@ -35,6 +36,7 @@ struct origin {
     _Atomic uint32_t mount_id;
     struct stored_pixels *pixels; /* of a zip; see stored_pixels.h */
     size_t pixels_count, pixels_capacity;
+    table checks; /* of a zip; see entry_check.h */
 
     /* What readers have learnt. These are hints: a race between them costs only time. */
     atomic_bool always_blocks; /* the file system cannot tell what is cached */

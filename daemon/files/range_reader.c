@@ -2,6 +2,7 @@
 #include "files/range_reader.h"
 
 #include "base/array.h"
+#include "files/entry_check.h"
 #include "files/origin.h"
 #include "files/piece_checks.h"
 #include "files/zip_format.h"
@@ -13,13 +14,27 @@
 
 enum { WINDOW_BYTES = SEEK_FRAME_BYTES, MOST_POOL_BYTES = 64 << 20 };
 
-typedef enum range_stage { AT_HEADER, AT_CHECKS, AT_FOOTER, AT_ROWS, AT_BODY, STOPPED } range_stage;
+/* The last of a zstd frame's first bytes says whether the frame has a checksum. */
+enum { FRAME_START_BYTES = 5, FRAME_HAS_CHECKSUM = 4 };
+
+typedef enum range_stage {
+    AT_HEADER,
+    AT_CHECKS,
+    AT_FOOTER,
+    AT_ROWS,
+    AT_FRAME,
+    AT_PASS,
+    AT_BODY,
+    STOPPED
+} range_stage;
 
 struct range_reader {
     range_pool *pool;
     const entry *entry;
     uint64_t next_bytes, end_bytes; /* what is left of the range */
+    range_check when;
     range_stage stage;
+    entry_check *pass;
     uint64_t data_at; /* where the entry's stored bytes start in its zip */
     seek_search search;
 
@@ -36,7 +51,7 @@ struct range_reader {
     /* The part's latest bytes. In the body they end at `window_end_bytes` of the entry. */
     uint64_t window_end_bytes;
     size_t window_bytes;
-    uint8_t window[WINDOW_BYTES];
+    uint8_t window[2 * WINDOW_BYTES]; /* the second half is for held_back_bytes */
 };
 
 /* Parts */
@@ -75,7 +90,7 @@ static void start_whole(range_reader *reader, bool checks) {
     reader->goes_forward = !checks;
     reader->checks = checks || reader->end_bytes == reader->entry->size_bytes;
     if (!checks)
-        reader_check_frames(reader->reader);
+        reader_may_stop_early(reader->reader);
 }
 
 static void start_frames(range_reader *reader) {
@@ -99,6 +114,20 @@ static void start_pieces(range_reader *reader) {
     reader->piece_crc = 0;
 }
 
+static void start_after_pass(range_reader *reader) {
+    if (reader->entry->codec == CODEC_STORED)
+        start_stored_body(reader);
+    else
+        start_whole(reader, false);
+}
+
+/* For an entry that has no checks for its pieces. */
+static void start_pass(range_reader *reader) {
+    reader->stage = AT_PASS;
+    if (reader->when == CHECK_IF_FREE)
+        start_after_pass(reader);
+}
+
 /* Finding the range */
 
 static void start(range_reader *reader) {
@@ -109,10 +138,12 @@ static void start(range_reader *reader) {
     if (entry->origin->kind != ORIGIN_ZIP ||
         (reader->next_bytes == reader->end_bytes && !entry->flaw))
         start_stored_body(reader);
-    else if (entry->flaw || is_whole || entry->size_bytes <= SEEK_UNSPLIT_BYTES)
+    else if (entry->flaw ||
+             (reader->when != CHECK_FIRST && (is_whole || entry->size_bytes <= SEEK_UNSPLIT_BYTES)))
         start_whole(reader, true);
-    else if (entry->codec == CODEC_DEFLATE || entry->stored_bytes < SEEK_FOOTER_BYTES)
-        start_whole(reader, false);
+    else if (entry->codec == CODEC_DEFLATE ||
+             (entry->codec == CODEC_ZSTD && entry->stored_bytes < SEEK_FOOTER_BYTES))
+        start_pass(reader);
     else
         start_stored(reader, AT_HEADER, 0, ZIP_LOCAL_BYTES);
 }
@@ -129,7 +160,7 @@ static void take_header(range_reader *reader) {
              zip_16(reader->window + 28) >= checks_bytes)
         start_part(reader, AT_CHECKS, &checks);
     else if (entry->codec == CODEC_STORED)
-        start_stored_body(reader);
+        start_pass(reader);
     else
         start_stored(reader, AT_FOOTER, entry->stored_bytes - SEEK_FOOTER_BYTES, SEEK_FOOTER_BYTES);
 }
@@ -142,7 +173,7 @@ static void take_checks(range_reader *reader) {
         zip_16(reader->window + 2) == size_bytes - PIECE_CHECKS_HEAD_BYTES)
         start_pieces(reader);
     else
-        start_stored_body(reader);
+        start_pass(reader);
 }
 
 static void take_footer(range_reader *reader) {
@@ -151,7 +182,7 @@ static void take_footer(range_reader *reader) {
     if (seek_search_begin(search, reader->window, reader->entry->stored_bytes))
         start_stored(reader, AT_ROWS, search->rows_at, search->rows_bytes);
     else
-        start_whole(reader, false);
+        start_pass(reader);
 }
 
 static void take_rows(range_reader *reader) {
@@ -162,10 +193,19 @@ static void take_rows(range_reader *reader) {
     reader->window_bytes = left_bytes;
     if (!reader->part_ended)
         return;
-    if (seek_search_is_sound(&reader->search, reader->entry->size_bytes))
+    if (seek_search_is_sound(&reader->search, reader->entry->size_bytes) &&
+        (reader->when != CHECK_FIRST || reader->search.largest_bytes <= WINDOW_BYTES))
+        start_stored(reader, AT_FRAME, reader->search.first.stored_bytes, FRAME_START_BYTES);
+    else
+        start_pass(reader);
+}
+
+/* Another program's frames may have no checksums. */
+static void take_frame(range_reader *reader) {
+    if (reader->window[FRAME_START_BYTES - 1] & FRAME_HAS_CHECKSUM)
         start_frames(reader);
     else
-        start_whole(reader, true);
+        start_pass(reader);
 }
 
 /* Slices */
@@ -200,9 +240,40 @@ static reader_result find_step(slice *slice) {
         take_rows(reader);
     else if (reader->part_ended && reader->stage == AT_CHECKS)
         take_checks(reader);
+    else if (reader->part_ended && reader->stage == AT_FRAME)
+        take_frame(reader);
     else if (reader->part_ended)
         (reader->stage == AT_HEADER ? take_header : take_footer)(reader);
     return READER_MORE;
+}
+
+static void leave_pass(range_reader *reader) {
+    entry_check_leave(reader->pass);
+    reader->pass = NULL;
+}
+
+static reader_result pass_step(slice *slice) {
+    range_reader *reader = slice->reader;
+    if (!reader->pass && !(reader->pass = entry_check_join(reader->entry))) {
+        fail_no_memory(slice->error);
+        return READER_FAILED;
+    }
+    size_t made_bytes;
+    reader_result result =
+        entry_check_slice(reader->pass, reader->entry, reader->window, WINDOW_BYTES,
+                          slice->may_block, &made_bytes, slice->error);
+    slice->work_bytes += result == READER_MORE ? WINDOW_BYTES : made_bytes;
+    if (result != READER_DONE)
+        return result;
+    leave_pass(reader);
+    start_after_pass(reader);
+    return READER_MORE;
+}
+
+/* A piece or a frame is checked at its end, so the part's latest bytes may not be checked yet. */
+static size_t held_back_bytes(const range_reader *reader) {
+    bool holds = reader->when == CHECK_FIRST && reader->checks && !reader->goes_forward;
+    return holds && !reader->part_ended ? MIN(reader->window_bytes, WINDOW_BYTES) : 0;
 }
 
 static void count_made(slice *slice, size_t size_bytes) {
@@ -213,10 +284,11 @@ static void count_made(slice *slice, size_t size_bytes) {
 
 static void empty_window(slice *slice) {
     range_reader *reader = slice->reader;
-    if (reader->stage != AT_BODY || reader->next_bytes >= reader->window_end_bytes)
+    if (reader->stage != AT_BODY ||
+        reader->next_bytes + held_back_bytes(reader) >= reader->window_end_bytes)
         return;
     size_t held_bytes = (size_t)(reader->window_end_bytes - reader->next_bytes);
-    size_t size_bytes = MIN(held_bytes, slice->room_bytes);
+    size_t size_bytes = MIN(held_bytes - held_back_bytes(reader), slice->room_bytes);
     if (size_bytes > 0)
         memcpy(slice->out, reader->window + reader->window_bytes - held_bytes, size_bytes);
     count_made(slice, size_bytes);
@@ -250,15 +322,18 @@ static bool check_pieces(range_reader *reader, const uint8_t *bytes, size_t size
  * no such room for. */
 static reader_result body_step(slice *slice) {
     range_reader *reader = slice->reader;
-    bool direct = reader->next_bytes == reader->window_end_bytes && slice->room_bytes > 0 &&
+    bool direct = reader->when != CHECK_FIRST && reader->next_bytes == reader->window_end_bytes &&
+                  slice->room_bytes > 0 &&
                   (reader->part.codec == CODEC_STORED || slice->room_bytes >= WINDOW_BYTES);
-    size_t made_bytes;
-    reader_result result = direct ? read_part(slice, slice->out, slice->room_bytes, &made_bytes)
-                                  : read_part(slice, reader->window, WINDOW_BYTES, &made_bytes);
+    size_t made_bytes, kept_bytes = held_back_bytes(reader);
+    memmove(reader->window, reader->window + reader->window_bytes - kept_bytes, kept_bytes);
+    uint8_t *out = direct ? slice->out : reader->window + kept_bytes;
+    reader_result result =
+        read_part(slice, out, direct ? slice->room_bytes : WINDOW_BYTES, &made_bytes);
     if (reader->checks_pieces && result != READER_FAILED &&
-        !check_pieces(reader, direct ? slice->out : reader->window, made_bytes, slice->error))
+        !check_pieces(reader, out, made_bytes, slice->error))
         return READER_FAILED;
-    reader->window_bytes = direct ? 0 : made_bytes;
+    reader->window_bytes = direct ? 0 : kept_bytes + made_bytes;
     reader->window_end_bytes += made_bytes;
     if (direct)
         count_made(slice, made_bytes);
@@ -280,8 +355,11 @@ reader_result range_reader_slice(range_reader *reader, void *out, size_t room_by
     while (result == READER_MORE && !is_done(reader) &&
            slice.work_bytes < MAX(room_bytes, WINDOW_BYTES) &&
            (slice.room_bytes > 0 || reader->next_bytes == reader->end_bytes)) {
-        result = reader->stage == AT_BODY ? body_step(&slice) : find_step(&slice);
-        empty_window(&slice);
+        result = reader->stage == AT_BODY   ? body_step(&slice)
+                 : reader->stage == AT_PASS ? pass_step(&slice)
+                                            : find_step(&slice);
+        if (result != READER_FAILED)
+            empty_window(&slice);
     }
     if (result == READER_FAILED)
         reader->stage = STOPPED;
@@ -291,7 +369,10 @@ reader_result range_reader_slice(range_reader *reader, void *out, size_t room_by
 }
 
 void range_reader_fetch(range_reader *reader) {
-    reader_fetch(reader->reader);
+    if (reader->pass)
+        entry_check_fetch(reader->pass, reader->entry);
+    else if (reader->stage != AT_PASS)
+        reader_fetch(reader->reader);
 }
 
 /* The pool */
@@ -365,15 +446,17 @@ static range_reader *create(range_pool *pool) {
     }
     reader->pool = pool;
     reader->stage = STOPPED;
+    reader->pass = NULL;
     return reader;
 }
 
 range_reader *range_reader_open(range_pool *pool, const entry *entry, uint64_t offset_bytes,
-                                uint64_t size_bytes) {
+                                uint64_t size_bytes, range_check when) {
     range_reader *reader = take_best(pool, entry, offset_bytes);
     if (!reader && !(reader = create(pool)))
         return NULL;
     reader->entry = entry;
+    reader->when = when;
     reader->next_bytes = offset_bytes;
     reader->end_bytes = offset_bytes + size_bytes;
     if (reader->stage == STOPPED) {
@@ -388,6 +471,7 @@ range_reader *range_reader_open(range_pool *pool, const entry *entry, uint64_t o
 void range_reader_close(range_reader *reader) {
     if (!reader)
         return;
+    leave_pass(reader);
     if (reader->stage != AT_BODY || !reader->goes_forward ||
         reader->next_bytes == reader->entry->size_bytes ||
         heap_bytes_of(reader) > MOST_POOL_BYTES) {

@@ -1,9 +1,10 @@
 /* Reads a range of an entry's bytes, a slice at a time, and as little else as its storage allows.
  *
- *     a loose file, or a large stored entry   only the range; nothing can be checked
- *     a zip's entry of up to 1 MiB            all of it, checked by its CRC
- *     zstd frames with a seek table           the frames around the range, checked by their own
- * sums any other compressed entry              from its start; checked if the range reaches its end
+ *     a loose file                   only the range; nothing can be checked
+ *     a zip's entry of up to 1 MiB   all of it, checked by its CRC
+ *     pieces or frames with checks   those around the range
+ *     any other stored entry         all of it once (entry_check.h), and then only the range
+ *     any other compressed entry     all of it once, and then from its start
  *
  * In the last case a stream would read the entry again for each range. So the pool keeps such
  * readers where they stopped, and the next range goes on from there. */
@@ -17,6 +18,14 @@
 enum { RANGE_POOL_READERS = 32 };
 
 typedef struct range_reader range_reader;
+
+/* When the bytes are known to be sound. All the readers of one pool must agree on it. */
+typedef enum range_check {
+    CHECK_BY_END, /* at READER_DONE */
+    CHECK_FIRST, /* as each is made, for a caller that uses them at once, as a stream's decoder does
+                  */
+    CHECK_IF_FREE /* perhaps never: no pass is made. For a look at a file that is checked later */
+} range_check;
 
 /* Readers that are not in use, oldest first. Threads may share a pool. Zeroed, it is empty. */
 typedef struct range_pool {
@@ -33,7 +42,7 @@ void range_pool_trim(range_pool *pool);
 /* The range must lie within the entry, which must last until the reader closes. This does no I/O.
  * Returns NULL when out of memory. */
 range_reader *range_reader_open(range_pool *pool, const entry *entry, uint64_t offset_bytes,
-                                uint64_t size_bytes);
+                                uint64_t size_bytes, range_check when);
 
 /* Accepts NULL, and a reader that has not finished. */
 void range_reader_close(range_reader *reader);

@@ -27,7 +27,7 @@ enum {
 
 struct reader {
     const entry *entry;
-    bool past_header;
+    bool past_header, may_stop_early;
     uint64_t position;     /* of the next read in the file */
     uint64_t unread_bytes; /* of the stored ones */
     uint64_t made_bytes;
@@ -84,8 +84,8 @@ void reader_start(reader *reader, const entry *entry) {
     decompressor_start(&reader->decompressor, entry->codec, !entry->is_part);
 }
 
-void reader_check_frames(reader *reader) {
-    decompressor_start(&reader->decompressor, reader->entry->codec, false);
+void reader_may_stop_early(reader *reader) {
+    reader->may_stop_early = true;
 }
 
 void reader_stop(reader *reader) {
@@ -303,7 +303,8 @@ static reader_result slice_zip(slice *slice) {
         result = READER_FAILED;
     }
     /* No CRC covers a part, and a CRC does not prove that the bytes are the kept ones. */
-    bool needs_proof = (entry->is_part || entry->is_kept) && result != READER_BLOCKED;
+    bool needs_proof =
+        (entry->is_part || reader->may_stop_early || entry->is_kept) && result != READER_BLOCKED;
     if ((result == READER_FAILED || needs_proof) && was_overwritten(entry->origin))
         return fail(slice, ASSETD_IO,
                     "cannot be read: the archive was overwritten after it was mounted; replace a "

@@ -21,9 +21,9 @@ size_t reader_heap_bytes(const reader *reader);
 /* The entry must last until the reader stops. This does no I/O. */
 void reader_start(reader *reader, const entry *entry);
 
-/* A whole entry is checked by its CRC alone. For a caller that may stop before the end, this checks
- * the checksums of zstd's frames too. Call it right after reader_start. */
-void reader_check_frames(reader *reader);
+/* A whole entry is checked at its end. For a caller that may stop before that, each slice makes
+ * sure that the zip was not overwritten. Call it right after reader_start. */
+void reader_may_stop_early(reader *reader);
 
 /* Drops the entry, finished or not. */
 void reader_stop(reader *reader);

@@ -1,5 +1,6 @@
 #include "files/seek_table.h"
 
+#include "base/array.h"
 #include "files/zip_format.h"
 
 #include <string.h>
@@ -44,6 +45,7 @@ void seek_search_feed(seek_search *search, const uint8_t *rows, size_t size_byte
         bool starts_before_end = local.total.size_bytes < local.to_bytes;
         local.total.stored_bytes += zip_32(row);
         local.total.size_bytes += zip_32(row + 4);
+        local.largest_bytes = MAX(local.largest_bytes, zip_32(row + 4));
         if (local.total.size_bytes <= local.from_bytes)
             local.first = local.total;
         else if (starts_before_end)

@@ -38,6 +38,7 @@ typedef struct seek_search {
     uint64_t rows_at, rows_bytes; /* in the stored bytes */
     seek_point first, end;        /* around those frames */
     seek_point total;
+    uint32_t largest_bytes; /* that a frame decodes to */
 } seek_search;
 
 /* Reads the last SEEK_FOOTER_BYTES of an entry. Returns false if the entry has no table. */

@@ -83,7 +83,7 @@ void decoding_set_range(decoding *decoding, uint64_t offset_bytes, uint64_t size
     task->done_bytes = 0;
     task->out = out;
     decoding->decoded = false;
-    decoding->is_range = decoding->input->may_jump = true;
+    decoding->is_range = decoding->input->may_jump = decoding->input->checks_first = true;
 }
 
 bool decoding_is_heavy(const decoding *decoding) {

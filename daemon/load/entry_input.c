@@ -24,6 +24,8 @@ static void drop_used(entry_input *self) {
 static void restart(entry_input *self) {
     range_reader_close(self->jumped);
     self->jumped = NULL;
+    if (self->entry.codec == CODEC_DEFLATE)
+        range_pool_clear(&self->pool);
     reader_start(self->reader, &self->entry);
     self->input.window_offset = self->input.window_bytes = 0;
     self->read_to_end = false;
@@ -41,14 +43,16 @@ static bool should_jump(const entry_input *self) {
 /* Makes the next read come nearer to the position, if the decoder has moved that. */
 static bool follow_position(entry_input *self) {
     media_input *input = &self->input;
-    bool jumps = should_jump(self);
+    bool jumps = should_jump(self) ||
+                 (self->checks_first && (!self->jumped || input->position < input->window_offset));
     if (jumps || input->position < input->window_offset)
         restart(self);
     if (!jumps)
         return true;
     input->window_offset = MIN(input->position, input->size_bytes);
     self->jumped = range_reader_open(&self->pool, &self->entry, input->window_offset,
-                                     input->size_bytes - input->window_offset);
+                                     input->size_bytes - input->window_offset,
+                                     self->checks_first ? CHECK_FIRST : CHECK_IF_FREE);
     input->failed = !self->jumped;
     return self->jumped || fail_no_memory(&self->error);
 }
@@ -132,7 +136,7 @@ entry_input *entry_input_create(const entry *entry) {
     made->allowed_bytes = UINT64_MAX;
     origin_retain(entry->origin);
     made->farthest_bytes = 0;
-    made->may_jump = false;
+    made->may_jump = made->checks_first = false;
     made->jumped = NULL;
     made->pool = (range_pool){0};
     restart(made);

@@ -13,7 +13,8 @@ typedef struct entry_input {
     reader *reader; /* its next byte is the one after the window */
     /* A sound's decoder may skip part of the file, which is then neither read nor checked. */
     bool may_jump;
-    range_reader *jumped; /* in place of `reader`, after a jump */
+    bool checks_first;    /* it may stop anywhere, so it gets only bytes that have been checked */
+    range_reader *jumped; /* in place of `reader`, after a jump or with `checks_first` */
     range_pool pool;
     bool read_to_end;
     uint64_t farthest_bytes; /* that the window has reached */

@@ -159,7 +159,7 @@ static reader_result read_range(const slice *slice, arena *arena, workbench *ben
     if (!load->range_reader)
         load->range_reader =
             range_reader_open(&idle_range_readers, &source->entry, source_offset_bytes(source),
-                              source_size_bytes(source));
+                              source_size_bytes(source), CHECK_BY_END);
     if (!load->range_reader) {
         fail_no_memory(error);
         return READER_FAILED;

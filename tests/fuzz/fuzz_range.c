@@ -44,8 +44,9 @@ static void check_range(const entry *entry, const uint8_t *data, bool changed) {
     size_t size_bytes = MIN((size_t)(data[3] | data[4] << 8) * 4, SIZE_BYTES - offset), work_bytes;
     buffer bytes = {0};
     error error;
-    bool done = read_range_in_slices(&pool, entry, offset, size_bytes, 4096 + data[5] * 1024U,
-                                     &bytes, &work_bytes, &error);
+    bool done = read_range_in_slices(&pool, entry, offset, size_bytes,
+                                     data[5] % 2 ? CHECK_FIRST : CHECK_BY_END,
+                                     4096 + data[5] * 1024U, &bytes, &work_bytes, &error);
     REQUIRE(done ? bytes.size_bytes == size_bytes : changed);
     REQUIRE(changed || size_bytes == 0 || memcmp(bytes.data, original + offset, size_bytes) == 0);
     buffer_free(&bytes);

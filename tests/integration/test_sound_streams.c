@@ -125,6 +125,28 @@ TEST(a_stream_plays_up_to_the_damage_and_names_it) {
     stop();
 }
 
+/* A WAV has no checks of its own. Noise makes a pack store it, and silence makes a pack compress
+ * it. */
+TEST_CASES(a_flipped_byte_in_a_zip_or_a_pack_is_never_played, 8) {
+    int frames = _i % 4 == 0 ? 50000 : 300000;
+    make_sound(AS_WAV, frames);
+    size_t size_bytes, zip_bytes;
+    char *bytes = read_file("d/music", &size_bytes);
+    uint64_t seed = 1;
+    for (size_t at = 100; at < size_bytes; at++)
+        bytes[at] = (char)(_i >= 4 && at > size_bytes / 2 ? 0 : random_next(&seed));
+    write_file("d/music", bytes, size_bytes);
+    expected = read_reference_sound("d/music");
+    must_run(storages[_i % 4 ? _i % 4 : 1 + _i / 2]);
+    char *zip = read_file("a", &zip_bytes);
+    zip[zip_bytes / 3] ^= 1;
+    write_file("a", zip, zip_bytes);
+    start("a");
+    REQUIRE_FAILURE(client, play(open_music(false), 0, (size_t)frames, 0), ASSETD_DAMAGED,
+                    "\"music\": is damaged");
+    stop();
+}
+
 TEST(get_writes_a_wav_or_a_png) {
     make_sound(AS_VORBIS, 5000);
     picture image = save_image("d/--image", make_jpeg((jpeg_plan){1, 33, 17, .channels = 3}));

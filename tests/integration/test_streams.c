@@ -275,6 +275,29 @@ TEST(a_stream_that_cannot_start_says_why) {
     end();
 }
 
+TEST_CASES(one_flipped_byte_in_an_ordinary_zip_fails_every_range_and_stream, 3) {
+    write_content(FOLDER);
+    /* Noise does not compress, so a flipped byte of it still decodes. */
+    uint64_t seed = 1;
+    for (size_t i = 0; i < WORDS / 8; i++)
+        words[i] = (uint32_t)random_next(&seed);
+    static const unsigned methods[] = {AS_STORED, AS_DEFLATE, AS_ZSTD};
+    zip_write_one("a.zip", (zip_item){"long", .bytes = words, .size_bytes = sizeof words,
+                                      .method = methods[_i]});
+    size_t size_bytes;
+    char *zip = read_file("a.zip", &size_bytes);
+    zip[5000] ^= 1;
+    write_file("a.zip", zip, size_bytes);
+    serve(STORED_ZIP, "");
+    assetd_stream *stream = open_stream("long", (assetd_stream_options){0});
+    assetd_asset beside = assetd_acquire_range(client, "long", 2000000, 10, NULL);
+    REQUIRE_FAILURE(client, status_of_range("long", 0, 9000), ASSETD_DAMAGED,
+                    "a.zip: \"long\": is damaged");
+    ck_assert_int_eq(assetd_wait(client, beside, -1), ASSETD_DAMAGED);
+    ck_assert_int_eq(await_start(stream, NULL), ASSETD_DAMAGED);
+    end();
+}
+
 TEST(a_stream_never_joins_two_versions_of_a_file) {
     begin(FOLDER);
     assetd_stream *stream =

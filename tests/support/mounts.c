@@ -65,8 +65,9 @@ bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffe
 }
 
 bool read_range_in_slices(range_pool *pool, const entry *entry, uint64_t offset, size_t size_bytes,
-                          size_t room_bytes, buffer *bytes, size_t *work_bytes, error *error) {
-    range_reader *reader = range_reader_open(pool, entry, offset, size_bytes);
+                          range_check when, size_t room_bytes, buffer *bytes, size_t *work_bytes,
+                          error *error) {
+    range_reader *reader = range_reader_open(pool, entry, offset, size_bytes, when);
     char *room = malloc(room_bytes);
     reader_result result = READER_MORE;
     fail_no_memory(error);

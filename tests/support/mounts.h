@@ -28,7 +28,8 @@ bool read_in_slices(reader *reader, const entry *entry, size_t room_bytes, buffe
 
 /* The same for a range. `work_bytes` is the sum over its slices. */
 bool read_range_in_slices(range_pool *pool, const entry *entry, uint64_t offset, size_t size_bytes,
-                          size_t room_bytes, buffer *bytes, size_t *work_bytes, error *error);
+                          range_check when, size_t room_bytes, buffer *bytes, size_t *work_bytes,
+                          error *error);
 
 /* An asset's text, or "STATUS: MESSAGE" for a failure. */
 const char *served(catalog *catalog, const char *path);

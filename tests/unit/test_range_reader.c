@@ -17,15 +17,16 @@ static range_pool pool;
 static uint8_t pattern[LARGE_BYTES];
 static error failure;
 static size_t work_bytes;
+static range_check when;
 
 /* Frames of 100,000 bytes, which is not the size of ours, and a table. */
-static buffer make_frames(void) {
+static buffer make_frames(bool checksums) {
     enum { FRAME_BYTES = 100000 };
     static char frame[ZSTD_COMPRESSBOUND(FRAME_BYTES)];
     buffer packed = {0}, table = {0};
     ZSTD_CCtx *zstd = ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, 1);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, checksums);
     for (size_t at = 0; at < LARGE_BYTES; at += FRAME_BYTES) {
         size_t size_bytes = MIN(FRAME_BYTES, LARGE_BYTES - at);
         size_t stored_bytes = ZSTD_compress2(zstd, frame, sizeof frame, pattern + at, size_bytes);
@@ -55,8 +56,8 @@ static entry zipped(zip_item item) {
 }
 
 /* `flipped` counts back from the end of the stored bytes, or is 0. */
-static entry framed(size_t flipped) {
-    buffer packed = make_frames();
+static entry framed(size_t flipped, bool checksums) {
+    buffer packed = make_frames(checksums);
     if (flipped)
         packed.data[packed.size_bytes - flipped] ^= 1;
     entry made = zipped((zip_item){.size_bytes = LARGE_BYTES,
@@ -82,24 +83,26 @@ static entry entry_of_kind(int kind) {
         return find("folder");
     }
     return kind == FRAMES
-               ? framed(0)
+               ? framed(0, true)
                : zipped((zip_item){.size_bytes = kind < SMALL_STORED ? LARGE_BYTES : SMALL_BYTES,
                                    .method = methods[kind]});
 }
 
-/* A range that is read must be right. */
+/* A range that is read must be right, and with CHECK_FIRST so must the start of one that fails. */
 static bool read_range(const entry *entry, size_t offset, size_t size_bytes, size_t room_bytes) {
     buffer bytes = {0};
-    bool done = read_range_in_slices(&pool, entry, offset, size_bytes, room_bytes, &bytes,
+    bool done = read_range_in_slices(&pool, entry, offset, size_bytes, when, room_bytes, &bytes,
                                      &work_bytes, &failure);
-    REQUIRE(!done || size_bytes == 0 || memcmp(bytes.data, pattern + offset, size_bytes) == 0);
+    if ((done || when == CHECK_FIRST) && bytes.size_bytes > 0)
+        REQUIRE(memcmp(bytes.data, pattern + offset, bytes.size_bytes) == 0);
     buffer_free(&bytes);
     return done;
 }
 
-TEST_CASES(any_range_in_any_slices_has_the_files_bytes, KINDS) {
+TEST_CASES(any_range_in_any_slices_has_the_files_bytes, 2 * KINDS) {
     begin();
-    entry entry = entry_of_kind(_i);
+    when = _i < KINDS ? CHECK_BY_END : CHECK_FIRST;
+    entry entry = entry_of_kind(_i % KINDS);
     size_t whole = entry.size_bytes;
     uint64_t state = 1;
     for (int round = 0; round < 40; round++) {
@@ -124,6 +127,8 @@ TEST_CASES(any_range_in_any_slices_has_the_files_bytes, KINDS) {
 TEST_CASES(a_short_range_reads_little_where_the_entry_allows_that, 3) {
     begin();
     entry entry = entry_of_kind(_i);
+    ck_assert(read_range(&entry, 5, 5, 4096));
+    ck_assert_uint_le(work_bytes, _i == STORED ? LARGE_BYTES + 100 : 101000);
     ck_assert(read_range(&entry, LARGE_BYTES - 140000, 4096, 4096));
     ck_assert_uint_le(work_bytes, _i == FRAMES ? 101000 : 4200);
     range_pool_clear(&pool);
@@ -132,6 +137,7 @@ TEST_CASES(a_short_range_reads_little_where_the_entry_allows_that, 3) {
 TEST_CASES(two_streams_in_an_entry_that_only_goes_forward_each_read_it_once, 2) {
     begin();
     entry entry = entry_of_kind(DEFLATED + _i);
+    REQUIRE(read_range(&entry, 0, 1, 1));
     size_t total_bytes = 0, chunk_bytes = 50000, lead_bytes = 10 * chunk_bytes;
     for (size_t at = 0; at + lead_bytes + chunk_bytes <= LARGE_BYTES; at += chunk_bytes) {
         for (size_t stream = 0; stream < 2; stream++, total_bytes += work_bytes)
@@ -143,10 +149,43 @@ TEST_CASES(two_streams_in_an_entry_that_only_goes_forward_each_read_it_once, 2) 
 
 TEST(a_damaged_frame_fails_its_own_ranges_and_no_others) {
     begin();
-    entry entry = framed(1000);
+    entry entry = framed(1000, true);
     ck_assert(read_range(&entry, 600000, 10, 4096));
     ck_assert(!read_range(&entry, 1300000, 10, 4096) && failure.status == ASSETD_DAMAGED);
     REQUIRE_TEXT(failure.text, "a.zip: \"a\": is damaged");
+    range_pool_clear(&pool);
+}
+
+TEST_CASES(no_byte_of_a_damaged_frame_comes_out_with_or_without_checksums, 2) {
+    begin();
+    when = CHECK_FIRST;
+    for (size_t flipped = 200000; flipped < 200008; flipped++) {
+        entry entry = framed(flipped, _i);
+        read_range(&entry, 1, LARGE_BYTES - 1, 4096);
+        range_pool_clear(&pool);
+    }
+    REQUIRE_TEXT(failure.text, "is damaged");
+}
+
+TEST(readers_share_one_pass_in_slices_and_any_of_them_may_leave) {
+    begin();
+    entry entry = entry_of_kind(STORED);
+    range_reader *readers[3];
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        readers[i] = range_reader_open(&pool, &entry, i, 1, when);
+    size_t total_bytes = 0, made_bytes = 0;
+    uint8_t byte;
+    for (size_t turn = 0; made_bytes == 0; turn++, total_bytes += work_bytes) {
+        if (turn == 4)
+            range_reader_close(readers[0]);
+        size_t i = turn < 4 ? turn % 3 : 1 + turn % 2;
+        REQUIRE(range_reader_slice(readers[i], &byte, 1, true, &made_bytes, &work_bytes,
+                                   &failure) != READER_FAILED);
+        REQUIRE(work_bytes < SEEK_FRAME_BYTES + 100 && (made_bytes == 0 || byte == pattern[i]));
+    }
+    ck_assert(total_bytes >= LARGE_BYTES && total_bytes < LARGE_BYTES + 1000);
+    range_reader_close(readers[1]);
+    range_reader_close(readers[2]);
     range_pool_clear(&pool);
 }
 
@@ -154,7 +193,7 @@ TEST(a_trim_frees_only_the_readers_that_remember_no_position) {
     begin();
     entry entry = zipped((zip_item){.size_bytes = LARGE_BYTES, .method = AS_DEFLATE});
     REQUIRE(read_range(&entry, 600000, 5, 4096));
-    range_reader_close(range_reader_open(&pool, &entry, 0, 0));
+    range_reader_close(range_reader_open(&pool, &entry, 0, 0, when));
     ck_assert_uint_eq(pool.count, 2);
     range_pool_trim(&pool);
     ck_assert_uint_eq(pool.count, 1);
@@ -167,31 +206,31 @@ TEST(a_damaged_table_never_gives_other_bytes) {
     begin();
     static const size_t places[] = {1, 5, 9, 12, 13, 17, 61, 65};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        entry entry = framed(places[i]);
+        entry entry = framed(places[i], true);
         REQUIRE(read_range(&entry, 1250000, 70000, 65536));
     }
     range_pool_clear(&pool);
 }
 
-TEST(a_wrong_crc_shows_in_a_small_entry_and_at_the_end_of_a_large_one) {
+TEST(a_wrong_crc_shows_in_any_range) {
     begin();
     entry entry = zipped((zip_item){.size_bytes = SMALL_BYTES, .crc_error = 1});
     ck_assert(!read_range(&entry, 5, 5, 4096) && strstr(failure.text, "CRC"));
     entry = zipped((zip_item){.size_bytes = LARGE_BYTES, .method = AS_DEFLATE, .crc_error = 1});
-    ck_assert(read_range(&entry, 5, 5, 4096));
-    ck_assert(!read_range(&entry, LARGE_BYTES - 5, 5, 4096) && strstr(failure.text, "CRC"));
+    ck_assert(!read_range(&entry, 5, 5, 4096) && strstr(failure.text, "CRC"));
+    ck_assert(!read_range(&entry, 9, 5, 4096) && strstr(failure.text, "CRC") && work_bytes == 0);
     entry = zipped((zip_item){.size_bytes = LARGE_BYTES, .encrypted = true});
     ck_assert(!read_range(&entry, 5, 0, 4096) && failure.status == ASSETD_UNSUPPORTED);
     range_pool_clear(&pool);
 }
 
-TEST_CASES(any_allocation_or_read_may_fail, FAULT_KINDS) {
+TEST_CASES(any_allocation_or_read_may_fail, 2 * FAULT_KINDS) {
     begin();
-    entry entry = framed(0);
+    entry entry = framed(0, _i < FAULT_KINDS);
     for (uint64_t nth = 1;; nth++) {
-        faults_arm(_i, nth);
+        faults_arm(_i % FAULT_KINDS, nth);
         bool done = read_range(&entry, 199000, 2000, 4096);
-        bool came = faults_disarm(_i);
+        bool came = faults_disarm(_i % FAULT_KINDS);
         REQUIRE(done ||
                 (came && (failure.status == ASSETD_NO_MEMORY || failure.status == ASSETD_IO)));
         range_pool_clear(&pool);
