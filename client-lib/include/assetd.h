@@ -174,6 +174,12 @@ assetd_status assetd_wait(assetd_client *client, assetd_asset asset, int timeout
 assetd_status assetd_view(assetd_client *client, assetd_asset asset, const void **data,
                           size_t *size);
 
+/* Returns the same status as assetd_view, and tells which content of its file a handle has. The
+ * ranges of a file belong together if their versions are equal. `file_bytes` is the size of the
+ * whole that a range is a part of. Either pointer may be NULL. */
+assetd_status assetd_file_version(assetd_client *client, assetd_asset asset, uint64_t *version,
+                                  uint64_t *file_bytes);
+
 /* Returns the same status as assetd_view. The counts cover the whole request, with its members, and
  * both are 0 until the daemon answers. `done_bytes` never goes down. It reaches a total above 0
  * only when the status is ASSETD_OK. */
@@ -288,6 +294,11 @@ assetd_status assetd_stat(assetd_client *client, const char *path, assetd_entry 
  * and `**` crosses folders. The array lasts until the client's next stat or listing. */
 assetd_status assetd_list(assetd_client *client, const char *pattern, const assetd_entry **entries,
                           size_t *count);
+
+/* For a client that is one of several places to look for a file. From its next stat on, it lists
+ * all names once for each change of the mounts. While the daemon is down, a stat of any other name
+ * is then ASSETD_NOT_FOUND at once, and only the first stat or listing waits for a new daemon. */
+void assetd_remember_names(assetd_client *client);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

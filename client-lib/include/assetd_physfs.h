@@ -29,10 +29,12 @@
 typedef struct assetd_physfs {
     assetd_client *client_;
     pthread_mutex_t lock_, turn_;
+    struct assetd_physfs_file_ *loaded_; /* a list of the files that hold bytes */
 } assetd_physfs;
 
 static inline void assetd_physfs_init(assetd_physfs *assets, assetd_client *client) {
     assets->client_ = client;
+    assets->loaded_ = NULL;
     pthread_mutex_init(&assets->lock_, NULL);
     pthread_mutex_init(&assets->turn_, NULL);
 }
@@ -62,6 +64,7 @@ static inline int assetd_physfs_mount(assetd_physfs *assets, const char *folder,
 enum {
     ASSETD_PHYSFS_WHOLE_BYTES_ = 16 << 20, /* a larger file is read one window at a time */
     ASSETD_PHYSFS_WINDOW_BYTES_ = 1 << 20,
+    ASSETD_PHYSFS_LEAST_WINDOW_BYTES_ = 16 << 10,
     ASSETD_PHYSFS_PATH_BYTES_ = 4100,
     ASSETD_PHYSFS_WAIT_MS_ = 2,
     ASSETD_PHYSFS_PUMP_US_ = 100
@@ -70,16 +73,19 @@ enum {
 typedef struct assetd_physfs_file_ {
     PHYSFS_Io io;
     assetd_physfs *assets;
-    const char *path; /* follows this struct */
-    uint64_t size_bytes, position;
-    int64_t modified_s;
-    bool in_windows, waited;
+    const char *path, *archive_name; /* the path follows this struct, and then the name */
+    uint64_t size_bytes, position, version;
+    bool size_is_known, size_was_told, version_is_known, waited;
+    uint64_t window_bytes; /* 0 while it is read whole */
 
-    /* The whole file, or one window. `data` is NULL until it has loaded. */
+    /* The whole file, or one window. Another file may take it away, so `data_bytes` changes only
+     * under both the client's lock and `copying`. It is 0 until the bytes have loaded. */
     assetd_asset asset;
     const void *data;
     uint64_t data_offset;
     size_t data_bytes;
+    pthread_mutex_t copying;
+    struct assetd_physfs_file_ *next, **place; /* in `loaded_` */
 } assetd_physfs_file_;
 
 static inline bool assetd_physfs_check_(assetd_status status) {
@@ -95,97 +101,154 @@ static inline bool assetd_physfs_check_(assetd_status status) {
     return status == ASSETD_OK;
 }
 
-static inline bool assetd_physfs_find_(assetd_physfs *assets, const char *path,
-                                       assetd_entry *entry) {
+static inline assetd_status assetd_physfs_find_(assetd_physfs *assets, const char *path,
+                                                assetd_entry *entry) {
     assetd_status status = assetd_stat(assetd_physfs_lock(assets), path, entry);
     assetd_physfs_unlock(assets);
-    return assetd_physfs_check_(status);
+    return status;
 }
 
-/* The caller of the next three functions holds the lock. */
+/* The caller of the next five functions holds the lock. */
 static inline void assetd_physfs_release_(assetd_physfs_file_ *file) {
+    pthread_mutex_lock(&file->copying);
+    file->data_bytes = 0;
+    pthread_mutex_unlock(&file->copying);
+    if (file->place && (*file->place = file->next))
+        file->next->place = file->place;
+    file->place = NULL;
     if (file->asset.id)
         assetd_release(file->assets->client_, file->asset);
     file->asset.id = 0;
-    file->data = NULL;
-    file->data_bytes = 0;
 }
 
+/* Asks for the bytes at the file's position, and waits. Only the least window waits for room. */
 static inline assetd_status assetd_physfs_acquire_(assetd_physfs_file_ *file) {
     assetd_client *client = file->assets->client_;
+    uint64_t window_bytes = file->window_bytes;
+    assetd_request request;
+    memset(&request, 0, sizeof request);
+    request.no_wait = window_bytes != ASSETD_PHYSFS_LEAST_WINDOW_BYTES_;
     assetd_physfs_release_(file);
-    if (file->in_windows) {
-        file->data_offset = file->position - file->position % ASSETD_PHYSFS_WINDOW_BYTES_;
-        file->asset = assetd_acquire_range(client, file->path, file->data_offset,
-                                           ASSETD_PHYSFS_WINDOW_BYTES_, NULL);
-    } else {
-        /* If the whole file has no room now, windows are quicker than waiting for some. */
-        assetd_request request;
-        memset(&request, 0, sizeof request);
-        request.no_wait = true;
-        file->asset = assetd_acquire(client, file->path, &request);
-    }
-    return file->asset.id ? assetd_view(client, file->asset, NULL, NULL)
-                          : assetd_last_status(client);
-}
-
-/* Loads the bytes at the file's position. */
-static inline assetd_status assetd_physfs_load_(assetd_physfs_file_ *file) {
-    assetd_client *client = file->assets->client_;
-    assetd_entry entry;
-    assetd_status status = assetd_physfs_acquire_(file);
+    file->data_offset = window_bytes ? file->position - file->position % window_bytes : 0;
+    file->asset = window_bytes ? assetd_acquire_range(client, file->path, file->data_offset,
+                                                      window_bytes, &request)
+                               : assetd_acquire(client, file->path, &request);
+    assetd_status status =
+        file->asset.id ? assetd_view(client, file->asset, NULL, NULL) : assetd_last_status(client);
     file->waited |= status == ASSETD_PENDING;
     while (status == ASSETD_PENDING &&
            (status = assetd_wait(client, file->asset, ASSETD_PHYSFS_WAIT_MS_)) == ASSETD_PENDING) {
-        /* A wait never gives up on a daemon that is gone, but a stat does. */
+        /* A wait never gives up on a daemon that is gone, but a stat of the root does. */
         if (assetd_pump(client, ASSETD_PHYSFS_PUMP_US_) == ASSETD_PENDING &&
-            assetd_stat(client, file->path, &entry) == ASSETD_NO_DAEMON)
+            assetd_stat(client, "", NULL) == ASSETD_NO_DAEMON)
             status = ASSETD_NO_DAEMON;
         assetd_physfs_unlock(file->assets);
         assetd_physfs_lock(file->assets);
     }
-    if ((status == ASSETD_NO_ROOM || status == ASSETD_LIMIT) && !file->in_windows) {
-        file->in_windows = true;
-        return assetd_physfs_load_(file);
+    return status;
+}
+
+/* After a lack of room: the file goes to windows, then the other files do, then its windows shrink.
+ * Returns false if nothing is left to try. */
+static inline bool assetd_physfs_make_room_(assetd_physfs_file_ *file) {
+    if (file->window_bytes == 0) {
+        file->window_bytes = ASSETD_PHYSFS_WINDOW_BYTES_;
+    } else if (file->assets->loaded_) {
+        for (assetd_physfs_file_ *other; (other = file->assets->loaded_);) {
+            if (other->window_bytes == 0)
+                other->window_bytes = ASSETD_PHYSFS_WINDOW_BYTES_;
+            assetd_physfs_release_(other);
+        }
+    } else if (file->window_bytes > ASSETD_PHYSFS_LEAST_WINDOW_BYTES_) {
+        file->window_bytes /= 4;
+    } else {
+        return false;
     }
-    /* Windows of two versions would make a file that never existed. */
-    if (status == ASSETD_OK && file->in_windows &&
-        (assetd_stat(client, file->path, &entry) != ASSETD_OK ||
-         entry.size_bytes != file->size_bytes || entry.modified_s != file->modified_s))
-        status = ASSETD_IO;
+    return true;
+}
+
+/* Bytes of two versions, or the size of one and the bytes of another, would make a file that never
+ * existed. */
+static inline assetd_status assetd_physfs_take_(assetd_physfs_file_ *file) {
+    assetd_physfs *assets = file->assets;
+    uint64_t version, size_bytes;
+    assetd_file_version(assets->client_, file->asset, &version, &size_bytes);
+    if ((file->version_is_known && version != file->version) ||
+        (file->size_was_told && size_bytes != file->size_bytes))
+        return ASSETD_IO;
+    file->version = version;
+    file->size_bytes = size_bytes;
+    file->version_is_known = file->size_is_known = true;
+    if ((file->next = assets->loaded_))
+        file->next->place = &file->next;
+    file->place = &assets->loaded_;
+    assets->loaded_ = file;
+    return assetd_view(assets->client_, file->asset, &file->data, &file->data_bytes);
+}
+
+static inline assetd_status assetd_physfs_load_(assetd_physfs_file_ *file) {
+    assetd_status status;
+    do
+        status = assetd_physfs_acquire_(file);
+    while ((status == ASSETD_NO_ROOM || status == ASSETD_LIMIT) && assetd_physfs_make_room_(file));
     if (status == ASSETD_OK)
-        status = assetd_view(client, file->asset, &file->data, &file->data_bytes);
+        status = assetd_physfs_take_(file);
     if (status != ASSETD_OK)
         assetd_physfs_release_(file);
-    else if (!file->in_windows || file->data_bytes < ASSETD_PHYSFS_WINDOW_BYTES_)
-        file->size_bytes = file->data_offset + file->data_bytes; /* it may have been edited */
     return status;
+}
+
+/* Copies what the file holds at its position, which may be nothing. */
+static inline size_t assetd_physfs_copy_(assetd_physfs_file_ *file, char *out, uint64_t most) {
+    pthread_mutex_lock(&file->copying);
+    uint64_t at = file->position - file->data_offset;
+    size_t left = at < file->data_bytes ? file->data_bytes - (size_t)at : 0;
+    size_t count = most < left ? (size_t)most : left;
+    if (count > 0)
+        memcpy(out, (const char *)file->data + at, count);
+    pthread_mutex_unlock(&file->copying);
+    file->position += count;
+    return count;
+}
+
+static inline void assetd_physfs_set_size_(assetd_physfs_file_ *file, uint64_t size_bytes) {
+    file->size_bytes = size_bytes;
+    file->size_is_known = true;
+    file->window_bytes = size_bytes > ASSETD_PHYSFS_WHOLE_BYTES_ ? ASSETD_PHYSFS_WINDOW_BYTES_ : 0;
+}
+
+/* A file that was opened while the daemon was down has no size yet. */
+static inline bool assetd_physfs_learn_size_(assetd_physfs_file_ *file) {
+    assetd_entry entry;
+    if (!file->size_is_known &&
+        assetd_physfs_check_(assetd_physfs_find_(file->assets, file->path, &entry)))
+        assetd_physfs_set_size_(file, entry.size_bytes);
+    return file->size_is_known;
 }
 
 static inline PHYSFS_sint64 assetd_physfs_read_(PHYSFS_Io *io, void *out, PHYSFS_uint64 size) {
     assetd_physfs_file_ *file = (assetd_physfs_file_ *)io;
+    if (!assetd_physfs_learn_size_(file))
+        return -1;
     PHYSFS_uint64 done = 0;
     while (done < size && file->position < file->size_bytes) {
-        uint64_t at = file->position - file->data_offset;
-        if (at < file->data_bytes) {
-            size_t left = file->data_bytes - (size_t)at;
-            size_t count = size - done < left ? (size_t)(size - done) : left;
-            memcpy((char *)out + done, (const char *)file->data + at, count);
-            done += count;
-            file->position += count;
-            continue;
+        size_t count = assetd_physfs_copy_(file, (char *)out + done, size - done);
+        if (count == 0) {
+            assetd_physfs_lock(file->assets);
+            assetd_status status = assetd_physfs_load_(file);
+            assetd_physfs_unlock(file->assets);
+            if (!assetd_physfs_check_(status))
+                return done > 0 ? (PHYSFS_sint64)done : -1;
         }
-        assetd_physfs_lock(file->assets);
-        assetd_status status = assetd_physfs_load_(file);
-        assetd_physfs_unlock(file->assets);
-        if (!assetd_physfs_check_(status))
-            return done > 0 ? (PHYSFS_sint64)done : -1;
+        done += count;
     }
     return (PHYSFS_sint64)done;
 }
 
 static inline int assetd_physfs_seek_(PHYSFS_Io *io, PHYSFS_uint64 position) {
     assetd_physfs_file_ *file = (assetd_physfs_file_ *)io;
+    if (!assetd_physfs_learn_size_(file))
+        return 0;
     if (position > file->size_bytes) {
         PHYSFS_setErrorCode(PHYSFS_ERR_PAST_EOF);
         return 0;
@@ -199,7 +262,9 @@ static inline PHYSFS_sint64 assetd_physfs_tell_(PHYSFS_Io *io) {
 }
 
 static inline PHYSFS_sint64 assetd_physfs_length_(PHYSFS_Io *io) {
-    return (PHYSFS_sint64)((assetd_physfs_file_ *)io)->size_bytes;
+    assetd_physfs_file_ *file = (assetd_physfs_file_ *)io;
+    file->size_was_told = assetd_physfs_learn_size_(file);
+    return file->size_was_told ? (PHYSFS_sint64)file->size_bytes : -1;
 }
 
 static inline int assetd_physfs_flush_(PHYSFS_Io *io) {
@@ -232,40 +297,33 @@ static inline void assetd_physfs_init_file_(assetd_physfs_file_ *file, assetd_ph
     file->io.destroy = assetd_physfs_close_;
     file->assets = assets;
     file->path = path;
+    pthread_mutex_init(&file->copying, NULL);
 }
 
-static inline assetd_physfs_file_ *assetd_physfs_new_file_(assetd_physfs *assets,
-                                                           const char *path) {
-    size_t path_bytes = strlen(path) + 1;
-    assetd_physfs_file_ *file = (assetd_physfs_file_ *)malloc(sizeof *file + path_bytes);
-    if (file)
-        assetd_physfs_init_file_(file, assets, (const char *)memcpy(file + 1, path, path_bytes));
-    else
-        PHYSFS_setErrorCode(PHYSFS_ERR_OUT_OF_MEMORY);
+static inline assetd_physfs_file_ *assetd_physfs_new_file_(assetd_physfs *assets, const char *path,
+                                                           const char *archive_name) {
+    size_t path_bytes = strlen(path) + 1, name_bytes = strlen(archive_name) + 1;
+    assetd_physfs_file_ *file =
+        (assetd_physfs_file_ *)malloc(sizeof *file + path_bytes + name_bytes);
+    if (!assetd_physfs_check_(file ? ASSETD_OK : ASSETD_NO_MEMORY))
+        return NULL;
+    assetd_physfs_init_file_(file, assets, (const char *)memcpy(file + 1, path, path_bytes));
+    file->archive_name =
+        (const char *)memcpy((char *)(file + 1) + path_bytes, archive_name, name_bytes);
     return file;
 }
 
-/* PhysicsFS stops all its threads while a file opens, so the first read does the loading. */
-static inline PHYSFS_Io *assetd_physfs_open_(assetd_physfs *assets, const char *path) {
-    assetd_entry entry;
-    if (!assetd_physfs_find_(assets, path, &entry))
-        return NULL;
-    if (entry.is_folder) {
-        PHYSFS_setErrorCode(PHYSFS_ERR_NOT_A_FILE);
-        return NULL;
-    }
-    assetd_physfs_file_ *file = assetd_physfs_new_file_(assets, path);
-    if (!file)
-        return NULL;
-    file->size_bytes = entry.size_bytes;
-    file->modified_s = entry.modified_s;
-    file->in_windows = entry.size_bytes > ASSETD_PHYSFS_WHOLE_BYTES_;
-    return &file->io;
-}
-
+/* PhysicsFS reads the entries of an inner archive through copies, which must have its version. */
 static inline PHYSFS_Io *assetd_physfs_duplicate_(PHYSFS_Io *io) {
-    assetd_physfs_file_ *file = (assetd_physfs_file_ *)io;
-    return assetd_physfs_open_(file->assets, file->path);
+    const assetd_physfs_file_ *file = (assetd_physfs_file_ *)io;
+    assetd_physfs_file_ *copy = assetd_physfs_new_file_(file->assets, file->path, "");
+    if (!copy)
+        return NULL;
+    if (file->size_is_known)
+        assetd_physfs_set_size_(copy, file->size_bytes);
+    copy->version = file->version;
+    copy->version_is_known = file->version_is_known;
+    return &copy->io;
 }
 
 /* The archive. It is kept as an empty file, whose path is the mounted folder. */
@@ -295,7 +353,8 @@ static inline int assetd_physfs_stat_(void *archive, const char *name, PHYSFS_St
     assetd_physfs *assets = ((assetd_physfs_file_ *)archive)->assets;
     char path[ASSETD_PHYSFS_PATH_BYTES_];
     assetd_entry entry;
-    if (!assetd_physfs_join_(path, archive, name) || !assetd_physfs_find_(assets, path, &entry))
+    if (!assetd_physfs_join_(path, archive, name) ||
+        !assetd_physfs_check_(assetd_physfs_find_(assets, path, &entry)))
         return 0;
     stat->filesize = (PHYSFS_sint64)entry.size_bytes;
     stat->modtime = stat->createtime = entry.modified_s ? entry.modified_s : -1;
@@ -353,11 +412,35 @@ assetd_physfs_enumerate_(void *archive, const char *folder, PHYSFS_EnumerateCall
     return result;
 }
 
-static inline PHYSFS_Io *assetd_physfs_open_read_(void *archive, const char *name) {
+static inline bool assetd_physfs_is_last_(const assetd_physfs_file_ *archive) {
+    char **names = PHYSFS_getSearchPath();
+    bool is_last = false;
+    for (char **name = names; name && *name; name++)
+        is_last = strcmp(*name, archive->archive_name) == 0;
+    PHYSFS_freeList(names);
+    return is_last;
+}
+
+/* PhysicsFS stops all its threads while a file opens, so the first read does the loading. After any
+ * failure it goes on to the archives below, so a file that may be ours opens, and fails later. */
+static inline PHYSFS_Io *assetd_physfs_open_read_(void *opaque, const char *name) {
+    assetd_physfs_file_ *archive = (assetd_physfs_file_ *)opaque;
     char path[ASSETD_PHYSFS_PATH_BYTES_];
-    return assetd_physfs_join_(path, archive, name)
-               ? assetd_physfs_open_(((assetd_physfs_file_ *)archive)->assets, path)
-               : NULL;
+    assetd_entry entry;
+    if (!assetd_physfs_join_(path, archive, name))
+        return NULL;
+    assetd_status status = assetd_physfs_find_(archive->assets, path, &entry);
+    if (!assetd_physfs_check_(status) &&
+        (status == ASSETD_NOT_FOUND || status == ASSETD_INVALID || assetd_physfs_is_last_(archive)))
+        return NULL;
+    if (entry.is_folder) {
+        PHYSFS_setErrorCode(PHYSFS_ERR_NOT_A_FILE);
+        return NULL;
+    }
+    assetd_physfs_file_ *file = assetd_physfs_new_file_(archive->assets, path, "");
+    if (file && status == ASSETD_OK)
+        assetd_physfs_set_size_(file, entry.size_bytes);
+    return file ? &file->io : NULL;
 }
 
 static inline int assetd_physfs_refuse_(void *archive, const char *name) {
@@ -373,7 +456,6 @@ static inline PHYSFS_Io *assetd_physfs_open_write_(void *archive, const char *na
 
 static inline void *assetd_physfs_open_archive_(PHYSFS_Io *io, const char *name, int for_writing,
                                                 int *claimed) {
-    (void)name;
     if (for_writing || io->tell(io) != ASSETD_PHYSFS_MARK_) {
         PHYSFS_setErrorCode(PHYSFS_ERR_UNSUPPORTED);
         return NULL;
@@ -385,7 +467,7 @@ static inline void *assetd_physfs_open_archive_(PHYSFS_Io *io, const char *name,
         !assetd_physfs_check_(stat.filetype == PHYSFS_FILETYPE_DIRECTORY ? ASSETD_OK
                                                                          : ASSETD_NOT_FOUND))
         return NULL;
-    return assetd_physfs_new_file_(root->assets, root->path);
+    return assetd_physfs_new_file_(root->assets, root->path, name);
 }
 
 static inline int assetd_physfs_mount(assetd_physfs *assets, const char *folder, const char *name,
@@ -412,9 +494,12 @@ static inline int assetd_physfs_mount(assetd_physfs *assets, const char *folder,
             return 0;
         }
     }
+    assetd_remember_names(assetd_physfs_lock(assets));
+    assetd_physfs_unlock(assets);
     /* The other archivers see an empty file. Ours copies it, so it can be on the stack. */
     assetd_physfs_file_ root;
     assetd_physfs_init_file_(&root, assets, folder);
+    root.size_is_known = true;
     root.io.tell = assetd_physfs_tell_mark_;
     return PHYSFS_mountIo(&root.io, name, mount_point, append);
 }

@@ -1,4 +1,5 @@
-/* The wait for 4 KiB from the middle of a 1 GiB file, against the wait for a 4 KiB asset. */
+/* The wait for 4 KiB from the middle of a 1 GiB file, against the wait for a 4 KiB asset. In an
+ * ordinary zip the first range checks the entry, so it is timed against one pass over that. */
 #include "base/stopwatch.h"
 #include "bench/corpus.h"
 #include "bench/figures.h"
@@ -6,10 +7,12 @@
 #include "support/files.h"
 #include "support/test.h"
 
+#include <fcntl.h>
+#include <isa-l/crc.h>
 #include <stdio.h>
 #include <unistd.h>
 
-enum { FILE_MIB = 1024, MIDDLE_MIB = 64, ASKED_BYTES = 4096, WAITS = 500 };
+enum { FILE_MIB = 1024, MIDDLE_MIB = 64, ASKED_BYTES = 4096, WAITS = 500, FIRST_WAITS = 5 };
 
 /* Each MiB of the long file is the pattern whose seed is its number. */
 static void write_folder(const char *folder) {
@@ -66,6 +69,39 @@ static void make_expected(void) {
     }
 }
 
+/* The least that a check can do: read the bytes, and take their CRC. */
+static double time_pass_ms(const char *zip) {
+    static uint8_t block[128 << 10];
+    uint64_t start_ns = stopwatch_now_ns();
+    int file = open(zip, O_RDONLY);
+    for (size_t at = 0, crc = 0; at < (size_t)FILE_MIB * MIB; at += sizeof block) {
+        REQUIRE(read(file, block, sizeof block) == sizeof block);
+        crc = crc32_gzip_refl((uint32_t)crc, block, sizeof block);
+    }
+    close(file);
+    return ms_since(start_ns);
+}
+
+/* Only the first range of each daemon is checked. */
+static void measure_first(const char *name, const char *zip) {
+    if (!bench_wants(name))
+        return;
+    time_pass_ms(zip);
+    series range_ms = {0}, pass_ms = {0};
+    for (size_t i = 0; i < FIRST_WAITS; i++) {
+        assetd_client *client =
+            launch(&(daemon_plan){.mounts = (const char *[]){zip, NULL}, .cap_bytes = 32 * MIB});
+        uint64_t start_ns = stopwatch_now_ns();
+        assetd_asset asked = assetd_acquire_range(client, "long", offset_of(i), ASKED_BYTES, NULL);
+        series_add(&range_ms, time_wait_us(client, asked, start_ns, expected_ranges[i]) / 1000);
+        assetd_disconnect(client);
+        series_add(&pass_ms, time_pass_ms(zip));
+    }
+    figure(format("%s: the first 4 KiB of a 1 GiB entry, against one pass over it", name),
+           series_median(&range_ms) / series_median(&pass_ms), "x", AT_MOST, 1.25,
+           "%s ms against %s ms", series_text(&range_ms), series_text(&pass_ms));
+}
+
 static void measure(const char *name, const char *mount) {
     if (!bench_wants(name))
         return;
@@ -93,6 +129,7 @@ int main(void) {
     const char *inputs = make_inputs();
     make_expected();
     measure("range-folder", format("%s/folder", inputs));
+    measure_first("range-first", format("%s/stored.zip", inputs));
     measure("range-stored", format("%s/stored.zip", inputs));
     measure("range-pack", format("%s/pack.zip", inputs));
     return 0;

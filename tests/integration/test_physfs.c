@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "src/assets/state/client.h"
 #include "support/client_checks.h"
+#include "support/mounts.h"
 #include "support/zips.h"
 
 #include <signal.h>
@@ -177,8 +178,98 @@ TEST(a_damaged_file_fails_its_read_and_an_edited_file_is_read_as_it_is_now) {
     PHYSFS_File *bad = PHYSFS_openRead("bad"), *edited = PHYSFS_openRead("edited");
     for (int twice = 0; twice < 2; twice++)
         REQUIRE_ERROR(PHYSFS_readBytes(bad, text, sizeof text) == -1, PHYSFS_ERR_CORRUPT);
+    PHYSFS_File *measured = PHYSFS_openRead("edited");
+    REQUIRE(PHYSFS_fileLength(measured) == 15);
     write_text("content/edited", "short");
+    REQUIRE_ERROR(PHYSFS_readBytes(measured, text, 15) == -1, PHYSFS_ERR_IO);
     REQUIRE(PHYSFS_readBytes(edited, text, sizeof text) == 5 && PHYSFS_eof(edited));
+    finish();
+}
+
+static bool reads_on(PHYSFS_File *file, const char *whole, size_t size_bytes) {
+    static char bytes[1 << 20];
+    const char *expected = whole + PHYSFS_tell(file);
+    PHYSFS_sint64 count = PHYSFS_readBytes(file, bytes, size_bytes);
+    REQUIRE(count <= 0 || memcmp(bytes, expected, (size_t)count) == 0);
+    return count == (PHYSFS_sint64)size_bytes;
+}
+
+/* The new pack is renamed over the old one, or written into it. Its entry has the same time. */
+TEST_CASES(a_large_file_never_joins_two_versions_of_a_pack, 2) {
+    enter_scratch();
+    static char film[20 << 20];
+    zip_item item = {"film", .bytes = film, .size_bytes = sizeof film,
+                     .method = _i ? AS_ZSTD : AS_STORED};
+    film[10 << 20] = 1;
+    zip_write_one("new.zip", item);
+    film[10 << 20] = 2;
+    zip_write_one("game.zip", item);
+    wait_for_clock_step();
+    start("--mount game.zip");
+    PHYSFS_File *file = PHYSFS_openRead("film");
+    REQUIRE(reads_on(file, film, 100));
+    must_run(_i ? "cp new.zip game.zip" : "mv new.zip game.zip");
+    if (_i == 0)
+        daemon_reload(&server);
+    REQUIRE(PHYSFS_seek(file, 10 << 20));
+    REQUIRE_ERROR(!reads_on(file, film, 100), PHYSFS_ERR_IO);
+    daemon_reload(&server);
+    film[10 << 20] = 1;
+    REQUIRE((file = PHYSFS_openRead("film")) && PHYSFS_seek(file, 10 << 20));
+    REQUIRE(reads_on(file, film, 100));
+    finish();
+}
+
+/* The room is taken by an open file, which has a need, or by the game itself. */
+TEST_CASES(files_go_on_in_windows_when_the_quota_is_nearly_full, 2) {
+    enter_scratch();
+    write_pattern("content/music", 1, 7500000);
+    write_pattern("content/map", 2, 2000000);
+    write_text("content/lyrics", "la");
+    write_text("m.json", "{\"version\": 1, \"assets\": {\"music\": {\"needs\": [\"lyrics\"]}}}");
+    start("--mount content --manifest m.json --set limits.client_bytes=8MiB");
+    const char *notes = read_file("content/music", NULL), *tiles = read_file("content/map", NULL);
+    PHYSFS_File *music = PHYSFS_openRead("music"), *map = PHYSFS_openRead("map");
+    if (_i)
+        load_asset(assets.client_, "music");
+    REQUIRE(reads_on(music, notes, 1000));
+    for (int i = 0; i < 4; i++)
+        REQUIRE(reads_on(map, tiles, 500000) && reads_on(music, notes, 1000000));
+    finish();
+}
+
+/* Our files are in a folder, in a zip, or in a zip that the game mounts later. */
+TEST_CASES(while_the_daemon_is_down_our_files_fail_and_the_others_do_not_wait, 3) {
+    enter_scratch();
+    write_text("content/data/rules", "ours");
+    write_text("below/data/rules", "overridden");
+    write_text("below/saves/1/game", "saved");
+    must_run("mkdir none && cd content && zip -qr ../game.zip .");
+    start(_i == 0   ? "--mount content"
+          : _i == 1 ? "--mount game.zip"
+                    : "--mount none --set content.client_root=.");
+    REQUIRE(PHYSFS_mount("below", NULL, 1));
+    if (_i == 2)
+        REQUIRE(assetd_mount(assets.client_, "game.zip").id && PHYSFS_exists("data"));
+    daemon_kill(&server);
+    PUMP_UNTIL(NULL, assetd_pump(assets.client_, 0) == ASSETD_PENDING);
+
+    /* From here on, a call that waited with this patience would never end. */
+    assets.client_->patience_ns = 3600 * NS_PER_S;
+    PHYSFS_Stat stat;
+    REQUIRE(PHYSFS_stat("saves/1/game", &stat) && stat.filesize == 5);
+    ck_assert_str_eq(text_of("saves/1/game"), "saved");
+    ck_assert_str_eq(names_in("saves"), "1 ");
+    assets.client_->patience_ns = NS_PER_MS;
+    REQUIRE_ERROR(!PHYSFS_stat("data/rules", &stat), PHYSFS_ERR_IO);
+    assets.client_->patience_ns = 3600 * NS_PER_S;
+    PHYSFS_File *file = PHYSFS_openRead("data/rules");
+    REQUIRE_ERROR(PHYSFS_readBytes(file, (char[4]){0}, 4) == -1, PHYSFS_ERR_IO);
+    REQUIRE_ERROR(PHYSFS_fileLength(file) == -1, PHYSFS_ERR_IO);
+    REQUIRE(PHYSFS_unmount("below"));
+    REQUIRE_ERROR(!PHYSFS_openRead("data/rules"), PHYSFS_ERR_IO);
+    daemon_restart(&server);
+    REQUIRE(reads_on(file, "ours", 4));
     finish();
 }
 
@@ -201,11 +292,13 @@ static void *read_all(void *first) {
     return NULL;
 }
 
-TEST(threads_read_while_the_game_uses_the_same_client) {
+/* Under the quota, the threads take each other's room. */
+TEST_CASES(threads_read_while_the_game_uses_the_same_client, 2) {
     enter_scratch();
     for (size_t i = 0; i < FILES; i++)
         write_pattern(format("content/files/%zu", i), i, FILE_BYTES);
-    start("--mount content");
+    start(_i ? "--mount content --set limits.client_bytes=64KiB" : "--mount content");
+    load_asset(assets.client_, "files/7");
     size_t firsts[] = {0, 13, 26};
     pthread_t threads[COUNT_OF(firsts)];
     for (size_t i = 0; i < COUNT_OF(threads); i++)
@@ -239,7 +332,9 @@ TEST(a_waiting_thread_gives_up_the_lock_and_fails_if_the_daemon_never_returns) {
     enter_scratch();
     write_text("content/note", "text");
     start("--mount content");
-    PHYSFS_Io *first = assetd_physfs_open_(&assets, "note"), *second = first->duplicate(first);
+    PHYSFS_Io *first =
+        assetd_physfs_open_read_(&(assetd_physfs_file_){.assets = &assets, .path = ""}, "note");
+    PHYSFS_Io *second = first->duplicate(first);
     pthread_t reader;
     daemon_suspend(server.pid);
     REQUIRE(pthread_create(&reader, NULL, read_four, first) == 0);

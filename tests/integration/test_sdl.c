@@ -2,6 +2,8 @@
 #include "assetd_sdl.h"
 #include "support/client_checks.h"
 #include "support/images.h"
+#include "support/mounts.h"
+#include "support/zips.h"
 
 #include <png.h>
 
@@ -12,6 +14,25 @@ static picture write_image(void) {
     png_plan plan = {.seed = 1, .width = WIDTH, .height = HEIGHT, .colour = PNG_COLOR_TYPE_RGBA};
     write_text("content/100%s.png", "no image");
     return save_image("content/a.png", make_png(plan));
+}
+
+TEST(a_stream_keeps_its_version_when_the_pack_is_replaced) {
+    enter_scratch();
+    zip_write_one("game.zip", (zip_item){"film", .seed = 1, .size_bytes = 2 << 20});
+    zip_write_one("new.zip", (zip_item){"film", .seed = 2, .size_bytes = 2 << 20});
+    test_daemon daemon = daemon_start("--mount game.zip");
+    assetd_client *client = daemon_connect(&daemon);
+    SDL_RWops *files[2] = {assetd_sdl_open(client, "film")};
+    must_run("mv new.zip game.zip");
+    daemon_reload(&daemon);
+    files[1] = assetd_sdl_open(client, "film");
+    for (size_t i = 0; i < 2; i++) {
+        static char bytes[2 << 20];
+        REQUIRE(files[i] && SDL_RWread(files[i], bytes, sizeof bytes, 1) == 1);
+        REQUIRE(is_pattern(bytes, i + 1, sizeof bytes) && SDL_RWclose(files[i]) == 0);
+    }
+    assetd_disconnect(client);
+    daemon_stop(&daemon);
 }
 
 TEST(a_stream_acts_as_one_of_sdls_own_on_the_same_bytes) {

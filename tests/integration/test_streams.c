@@ -298,18 +298,28 @@ TEST_CASES(one_flipped_byte_in_an_ordinary_zip_fails_every_range_and_stream, 3) 
     end();
 }
 
-TEST(a_stream_never_joins_two_versions_of_a_file) {
-    begin(FOLDER);
+/* The new file has the same size. A deflated zip is overwritten, and the others are replaced. */
+TEST_CASES(a_stream_never_joins_two_versions_of_a_file, MOUNT_KINDS) {
+    begin(_i);
     assetd_stream *stream =
         open_stream("long", (assetd_stream_options){.buffer_bytes = SMALL_BUFFER_BYTES, FAST});
     REQUIRE(await_start(stream, NULL) == ASSETD_OK);
-    write_pattern("content/new", 1, FILE_BYTES);
-    must_run("mv content/new content/long");
     static char out[FILE_BYTES];
+    memcpy(out, words, sizeof out);
+    out[FILE_BYTES / 2] ^= 1;
+    write_file("new", out, sizeof out);
+    zip_write_one("new.zip", (zip_item){"long", .bytes = out, .size_bytes = sizeof out,
+                                        .method = _i == DEFLATED_ZIP ? AS_DEFLATE : AS_STORED});
+    must_run(_i == FOLDER         ? "mv new content/long"
+             : _i == DEFLATED_ZIP ? "cp new.zip a.zip"
+                                  : "mv new.zip a.zip");
+    if (_i == STORED_ZIP || _i == PACK)
+        daemon_reload(&server);
     assetd_status status;
     size_t size_bytes = read_fully(stream, out, sizeof out, 1, &status);
     ck_assert(status == ASSETD_IO && size_bytes > 0 && memcmp(out, words, size_bytes) == 0);
-    REQUIRE_FAILURE(client, assetd_stream_status(stream, NULL), ASSETD_IO, "changed while");
+    REQUIRE_FAILURE(client, assetd_stream_status(stream, NULL), ASSETD_IO,
+                    _i == DEFLATED_ZIP ? "overwritten" : "changed while");
     end();
 }
 

@@ -73,6 +73,12 @@ void daemon_kill(test_daemon *daemon) {
     end(daemon, SIGKILL);
 }
 
+void daemon_reload(const test_daemon *daemon) {
+    int64_t before = daemon_number(daemon, "reloads");
+    REQUIRE(kill(daemon->pid, SIGHUP) == 0);
+    PUMP_UNTIL(NULL, daemon_number(daemon, "reloads") > before);
+}
+
 void daemon_suspend(pid_t pid) {
     REQUIRE(kill(pid, SIGSTOP) == 0 &&
             waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WSTOPPED | WNOWAIT) == 0);

@@ -27,6 +27,9 @@ void daemon_stop(test_daemon *daemon);
 void daemon_kill(test_daemon *daemon);
 void daemon_restart(test_daemon *daemon);
 
+/* Sends SIGHUP, and waits until it has reloaded. */
+void daemon_reload(const test_daemon *daemon);
+
 /* Sends SIGSTOP to a child, and waits until all its threads have stopped. */
 void daemon_suspend(pid_t pid);
 

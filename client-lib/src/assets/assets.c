@@ -58,8 +58,10 @@ static void start(assetd_client *client, client_request *request, const assetd_r
     if (held && client_request_copy(client, request, held))
         return;
     schedule(client, request, options);
-    if (request->spec.kind == LEASE_MOUNT)
+    if (request->spec.kind == LEASE_MOUNT) {
         local_mounts_changed(client);
+        client_forget_names(client);
+    }
 }
 
 /* One write for each, so that the records of several clients do not mix. */
@@ -172,6 +174,26 @@ assetd_status assetd_view(assetd_client *client, assetd_asset asset, const void 
         *data = status == ASSETD_OK ? view->data : NULL;
     if (size)
         *size = status == ASSETD_OK ? view->size_bytes : 0;
+    return status;
+}
+
+/* A request's version is the sum of its own file's and its members'. */
+assetd_status assetd_file_version(assetd_client *client, assetd_asset asset, uint64_t *version,
+                                  uint64_t *file_bytes) {
+    client_view *view;
+    uint64_t own = 0, size_bytes = 0;
+    assetd_status status = client_find_loaded(client, asset, &view);
+    if (status == ASSETD_OK) {
+        const client_request *request = view->parent;
+        own = view->version;
+        for (size_t i = 0; !view_is_member(view) && i < request->member_count; i++)
+            own -= request->members[i]->view.version;
+        size_bytes = request->spec.flags & ACQUIRE_RANGE ? request->whole_bytes : view->size_bytes;
+    }
+    if (version)
+        *version = own;
+    if (file_bytes)
+        *file_bytes = size_bytes;
     return status;
 }
 

@@ -6,7 +6,8 @@
 /* The question follows the ACQUIRE in one packet, so the daemon starts at once. */
 static assetd_status await_start(assetd_client *client, const client_request *request) {
     buffer nothing = {0};
-    assetd_status status = client_query(client, QUERY_LOAD_LIST, request->name, &nothing);
+    assetd_status status =
+        client_query(client, QUERY_LOAD_LIST, request->name, ABSENCE_NEVER, &nothing);
     buffer_free(&nothing);
     if (status != ASSETD_OK || request->status <= ASSETD_PENDING)
         return status;

@@ -46,7 +46,7 @@ assetd_status assetd_find_cell(assetd_client *client, const char *name) {
     buffer answer = {0};
     assetd_status status = client_check_given(client, name, "the cell's name");
     if (status == ASSETD_OK)
-        status = client_query(client, QUERY_CELL, name, &answer);
+        status = client_query(client, QUERY_CELL, name, ABSENCE_NEVER, &answer);
     buffer_free(&answer);
     return status;
 }

@@ -39,6 +39,7 @@ static bool greet(assetd_client *client, error *error) {
     if (!connected || !greeting_send(client->socket, client->name, error))
         return false;
     client->state = CONNECTION_GREETING;
+    client->absence = ABSENCE_NONE;
     return true;
 }
 
@@ -68,6 +69,7 @@ static bool await_welcome(assetd_client *client, error *error) {
             client_queue_event(client, &client->reconnected, ASSETD_EVENT_RECONNECTED);
         client->opened_ns = stopwatch_now_ns();
         client->state = CONNECTION_OPEN;
+        client->absence = ABSENCE_NONE;
         client_mappings_announce(client);
         return true;
     }
@@ -91,6 +93,7 @@ bool connection_advance(assetd_client *client) {
                                             : await_welcome(client, &client->connection_error))
         return true;
     back_off(client);
+    client->absence = MAX(client->absence, ABSENCE_SEEN);
     /* Asking again would not change the daemon's protocol. */
     if (client->connection_error.status == ASSETD_UNSUPPORTED)
         connection_break(client, &client->connection_error);
@@ -115,6 +118,7 @@ void connection_lose(assetd_client *client) {
     client_mapping_retire(client);
     local_forget(client);
     shared_index_forget(client);
+    client->names.generation = 0;
     client_requests_restore(client);
     client_query_restore(client);
     if (client->layer)

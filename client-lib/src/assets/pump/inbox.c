@@ -254,6 +254,7 @@ static inbox_result take_messages(assetd_client *client, uint64_t deadline_ns) {
         }
         client->in_cursor = next;
         client->messages_taken++;
+        client->absence = ABSENCE_NONE;
         if (count % MESSAGES_PER_CLOCK_READ == 0 && deadline_passed(deadline_ns))
             break;
     }

@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "src/assets/pump/connection.h"
-#include "src/assets/state/client.h"
 
 #include <string.h>
 
@@ -44,7 +43,7 @@ void client_query_receive(assetd_client *client, const message *reply) {
 }
 
 /* The daemon answers in order, so its answers to earlier requests are progress too. */
-static assetd_status await_answer(assetd_client *client) {
+static assetd_status await_answer(assetd_client *client, absence too_long) {
     uint64_t heard_ns = stopwatch_now_ns(), lost_ns = NEVER_NS;
     for (;;) {
         uint64_t messages_before = client->messages_taken;
@@ -62,7 +61,9 @@ static assetd_status await_answer(assetd_client *client) {
                               (client->local.mounts_outstanding ? PATIENCES_WITH_MOUNT : PATIENCES);
         uint64_t give_up_ns =
             pumped == ASSETD_PENDING ? lost_ns + client->patience_ns : heard_ns + silence_ns;
-        if (now_ns < give_up_ns)
+        if (now_ns >= give_up_ns)
+            client->absence = ABSENCE_WAITED_OUT;
+        if (now_ns < give_up_ns && client->absence < too_long)
             client_sleep(client, give_up_ns);
         else if (pumped == ASSETD_PENDING)
             return client_fail(client, ASSETD_NO_DAEMON, "the daemon has not come back: %s",
@@ -75,12 +76,15 @@ static assetd_status await_answer(assetd_client *client) {
 }
 
 assetd_status client_query(assetd_client *client, query_kind kind, const char *argument,
-                           buffer *answer) {
+                           absence too_long, buffer *answer) {
+    /* A shared daemon may be back, and this query would not wait for the next try. */
+    if (client->absence >= too_long && !client->launcher)
+        client->retry_ns = 0;
     client->query.kind = kind;
     client->query.argument = argument;
     client->query.answer = answer;
     client_query_restore(client);
-    assetd_status status = await_answer(client);
+    assetd_status status = await_answer(client, too_long);
     client->query.answer = NULL;
     list_remove(&client->query.unsent.in_queue);
     return status;

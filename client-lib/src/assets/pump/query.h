@@ -2,12 +2,12 @@
 #ifndef ASSETS_PUMP_QUERY_H
 #define ASSETS_PUMP_QUERY_H
 
-#include "base/buffer.h"
-#include "protocol/protocol.h"
+#include "src/assets/state/client.h"
 
-/* Replaces what `answer` held. On failure assetd_last_error gives the cause. */
+/* Replaces what `answer` held. On failure assetd_last_error gives the cause. It does not wait
+ * for a daemon whose absence has reached `too_long`. */
 assetd_status client_query(assetd_client *client, query_kind kind, const char *argument,
-                           buffer *answer);
+                           absence too_long, buffer *answer);
 void client_query_receive(assetd_client *client, const message *reply);
 
 /* Asks a new daemon again. */

@@ -38,6 +38,14 @@ typedef enum connection_state {
     CONNECTION_BROKEN /* after an error: an open socket stays open, and unused */
 } connection_state;
 
+/* What is known of a daemon that does not answer. */
+typedef enum absence {
+    ABSENCE_NONE,
+    ABSENCE_SEEN,       /* a try to connect has failed */
+    ABSENCE_WAITED_OUT, /* a query has waited for it in vain */
+    ABSENCE_NEVER       /* more than any absence */
+} absence;
+
 /* An event that has not been read. It lives in what it tells of, so events cannot pile up. */
 typedef struct queued_event {
     list in_events;
@@ -106,6 +114,13 @@ struct assetd_client {
     shared_index index;
     uint64_t looked_ns; /* when a stat or a listing last pumped */
 
+    struct {
+        bool wanted;         /* see assetd_remember_names */
+        uint64_t generation; /* of the present daemon, in which they were listed, or 0 */
+        table hashes;        /* counts. Empty if they are not known */
+    } names;
+
+    absence absence;
     uint64_t opened_ns, retry_ns, backoff_ns;
     struct client_mapping *mapping; /* this daemon's arena */
     list old_mappings;
