@@ -79,8 +79,8 @@ typedef struct assetd_options {
     const char *config;           /* a configuration file */
     const char *daemon;           /* the assetd program, if the library should not look for it */
     const char *name;             /* shown in `assetctl status`; default: the program's name */
-    /* On a shared daemon, keeps the content as it is now, through reloads. A file that the daemon
-     * can no longer read as it was fails with ASSETD_IO, and never gives newer bytes. */
+    /* On a shared daemon, keeps the content as it is now, through reloads and restarts. A file that
+     * the daemon can no longer read as it was fails with ASSETD_IO, and never gives newer bytes. */
     bool keep_version;
     uint64_t reserved[7];
 } assetd_options;

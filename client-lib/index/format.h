@@ -10,7 +10,7 @@
 
 /* Raise it with any change to this file, to tree.h, or to how paths are hashed and compared. A
  * client that finds another format asks the daemon. */
-enum { INDEX_FORMAT = 1 };
+enum { INDEX_FORMAT = 2 };
 
 typedef struct index_header {
     uint32_t format;
@@ -29,6 +29,7 @@ typedef enum index_mount_kind {
 typedef struct index_mount {
     uint64_t kind;
     uint64_t spec_offset, prefix_offset;
+    uint64_t folder_offset; /* of its real path if its files can change, and otherwise 0 */
     uint64_t nodes_offset, node_bytes;
     uint64_t slots_offset, slot_count;
 } index_mount;

@@ -1,5 +1,8 @@
 #include "index/index.h"
 
+#include "base/file_version.h"
+
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +15,7 @@ static bool open_tree(index_reader *index, size_t size_bytes, size_t at) {
     const index_header *header = (const void *)index->bytes;
     const index_mount *mount = &index->mounts[at];
     if (mount->kind > INDEX_UNWATCHED || mount->spec_offset >= size_bytes ||
-        mount->prefix_offset >= size_bytes ||
+        mount->prefix_offset >= size_bytes || mount->folder_offset >= size_bytes ||
         !holds(size_bytes, mount->nodes_offset, mount->node_bytes, 1) ||
         !holds(size_bytes, mount->slots_offset, mount->slot_count, sizeof(tree_slot)))
         return false;
@@ -57,6 +60,21 @@ static bool is_directory_over(const index_reader *index, size_t at, const char *
            asset_path_overlaps(index->bytes + mount->prefix_offset, path);
 }
 
+/* The watch may not have come to a change yet. */
+static bool is_as_on_disk(const index_reader *index, size_t at, const tree_node *file) {
+    const index_mount *mount = &index->mounts[at];
+    if (mount->folder_offset == 0)
+        return true;
+    const char *folder = index->bytes + mount->folder_offset;
+    const char *name =
+        file->path + strnlen(file->path, strlen(index->bytes + mount->prefix_offset));
+    char path[PATH_MAX];
+    if (strlen(folder) + strlen(name) + 1 >= sizeof path)
+        return false;
+    stpcpy(stpcpy(stpcpy(path, folder), "/"), name);
+    return file_has_version(path, file->version);
+}
+
 /* A folder hides no file, so the search goes on below one. */
 index_answer index_stat(const index_reader *index, const char *asked, index_entry *entry) {
     asset_path path;
@@ -74,7 +92,7 @@ index_answer index_stat(const index_reader *index, const char *asked, index_entr
         *entry = (index_entry){node, index->bytes + index->mounts[i].spec_offset};
         answer = INDEX_FOUND;
         if (node->is_file)
-            break;
+            return is_as_on_disk(index, i, node) ? INDEX_FOUND : INDEX_ASK_DAEMON;
     }
     /* The near match may lie in any mount. */
     return answer == INDEX_MISSING && index->has_unwatched ? INDEX_ASK_DAEMON : answer;

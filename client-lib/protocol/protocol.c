@@ -33,7 +33,8 @@ static const uint16_t body_sizes[MESSAGE_ADOPT + 1] = {
     [MESSAGE_CELL] = BODY(cell),           [MESSAGE_CELL_LEAVE] = BODY(lease),
     [MESSAGE_SETTLE] = BODY(settle),       [MESSAGE_INDEX] = BODY(index),
     [MESSAGE_OLD_PLACE] = BODY(old_place), [MESSAGE_CLAIMS] = BODY(claims),
-    [MESSAGE_OFFER] = BODY(offer),
+    [MESSAGE_OFFER] = BODY(offer),         [MESSAGE_FILE] = BODY(file),
+    [MESSAGE_KEPT] = BODY(lease),
 };
 enum { BODY_OFFSET = offsetof(message, hello) };
 

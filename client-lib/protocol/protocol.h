@@ -104,6 +104,11 @@ typedef enum message_type {
      * daemon revokes it by exchanging the word with 0, and keeps the lease until a COPY has come
      * for each claim. Offers end with their list's RELEASE. */
     MESSAGE_OFFER = 80,
+    /* file, its absolute path. The next MEMBER or READY of that lease is this loose file. */
+    MESSAGE_FILE = 81,
+    /* lease, alone in its packet, with a descriptor: the list of a kept part's files. The client
+     * sends it to the next daemon, with the packet that ends in that part's ACQUIRE. */
+    MESSAGE_KEPT = 82,
 
     /* On a private daemon's control socket, which is its descriptor 3. The daemon ends when that
      * closes. If it cannot start, it sends ERROR there first, once for each cause. */
@@ -162,8 +167,8 @@ typedef struct delivery {
     uint8_t tilemaps, unused; /* a cell that is a map has one more member: see tilemap.h */
 } delivery;
 
-/* In READY and MEMBER: until the generation moves on, a request for this name gives the same. A
- * member with the flag needs no other asset. */
+/* In READY and MEMBER: until the generation moves on, a request for this name gives the same,
+ * while each FILE has its version. A member with the flag needs no other asset. */
 enum { ANSWER_REPEATS = 1 };
 
 /* A COPY of a whole lease, and not of one member. */
@@ -298,6 +303,9 @@ typedef struct message {
             uint64_t id;
             uint32_t world, unused;
         } cell;
+        struct {
+            uint64_t id, version; /* by version_of_file */
+        } file;
         struct {
             uint64_t list, count;
         } claims;

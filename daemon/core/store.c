@@ -193,11 +193,6 @@ static blob *create(store *store, const wanted *wanted) {
 }
 
 blob *store_find(const store *store, const wanted *wanted) {
-    blob *pinned =
-        wanted->family_kind == FAMILY_PINNED_PATH ? family_leader(store, wanted->family) : NULL;
-    if (pinned && pinned->ref_counts[TIER_ANY] > 0 && pinned->state == BLOB_RESIDENT &&
-        pinned->generation == wanted->generation)
-        return pinned;
     return table_find(&store->by_key, blob_key_hash(&wanted->key), starts_with_blob_key,
                       &wanted->key);
 }
@@ -234,10 +229,6 @@ blob *store_ref(store *store, const wanted *wanted) {
     blob *found = store_find(store, wanted);
     if (!found && !(found = create(store, wanted)))
         return NULL;
-    /* Another path to the same file says nothing of whether the blob's own path still leads to it.
-     */
-    if (found->family == wanted->family)
-        found->generation = MAX(found->generation, wanted->generation);
     blob_with_bytes(found)->is_streamed &= wanted->is_streamed;
     store_ref_again(store, found);
     return found;

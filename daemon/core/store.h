@@ -40,9 +40,7 @@ bool starts_with_blob_key(const void *item, const void *key);
 typedef enum family_kind {
     FAMILY_NONE,
     FAMILY_CHECKSUM, /* they probably have the same bytes */
-    FAMILY_PATH,     /* they are versions of one file, so the older is no longer worth caching */
-    /* As FAMILY_PATH, but a version that is leased keeps serving until the generation moves on. */
-    FAMILY_PINNED_PATH
+    FAMILY_PATH      /* they are versions of one file, so the older is no longer worth caching */
 } family_kind;
 
 /* One member of what a lease asks for. */
@@ -53,8 +51,7 @@ typedef struct wanted {
     bool is_streamed;
     family_kind family_kind;
     uint64_t family;
-    uint64_t generation; /* of the names that led to this key */
-    const char *path;    /* for errors */
+    const char *path; /* for errors */
     uint64_t path_hash;
     const void *source; /* for the host's make_job */
 } wanted;
@@ -98,7 +95,7 @@ typedef struct blob {
     bool leads_family;  /* it is the one that the family's next member is related to */
     bool family_is_own; /* its checksum is contested, so its family is only its own path */
     uint64_t size_bytes, version, shape, serial;
-    uint64_t family, path_hash, generation;
+    uint64_t family, path_hash;
     uint64_t last_admission;  /* so that a lease counts it once */
     size_t ref_counts[TIERS]; /* an original's include those through its twins */
     extent *extent;

@@ -87,8 +87,8 @@ static void read_mount(check *check, const catalog *catalog) {
     error error;
     if (!reading.reader || !reading.room)
         add_problem(check, "out of memory");
-    else if (catalog_match(&(lookup){.catalog = catalog}, "**", false, read_entry, &reading,
-                           &error))
+    else if (catalog_match(&(lookup){.catalog = catalog, .with_finder_files = true}, "**", false,
+                           read_entry, &reading, &error))
         read_stored_pixels(&reading, &error);
     else
         add_problem(check, error.text);

@@ -89,7 +89,7 @@ static bool mount_sources(const packing *packing, catalog *catalog, error *error
 static bool collect(void *user, const entry *entry, error *error) {
     packing *packing = user;
     const origin *origin = entry->origin;
-    if (origin && origin->kind == ORIGIN_DIRECTORY && entry->version == packing->own_version)
+    if (origin && origin->kind == ORIGIN_DIRECTORY && entry->file_version == packing->own_version)
         return true;
     const char *path = entry->path;
     if (stored_pixels_own_name(path)) /* left by extracting a pack */

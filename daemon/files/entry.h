@@ -17,6 +17,7 @@ typedef enum entry_flaw {
     FLAW_ENCRYPTED,
     FLAW_METHOD,
     FLAW_LINK,     /* a symbolic link that leads to nothing in its zip */
+    FLAW_GONE,     /* it is in a kept version, and no mount has it any more */
     FLAW_PLACE,    /* its bytes lie outside the archive */
     FLAW_EXPANSION /* its bytes cannot make the size that it declares */
 } entry_flaw;

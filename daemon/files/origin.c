@@ -155,6 +155,15 @@ origin *origin_open(const char *path, const roots *roots, size_t prefix_bytes, b
     return NULL;
 }
 
+origin *origin_of_descriptor(const char *name, int descriptor) {
+    origin *origin = descriptor >= 0 ? create(name) : NULL;
+    if (origin)
+        fstat(origin->descriptor = descriptor, &origin->opened);
+    else if (descriptor >= 0)
+        close(descriptor);
+    return origin;
+}
+
 bool entry_from_memory(entry *entry, const char *path, void *bytes, size_t size_bytes,
                        error *error) {
     static _Atomic uint64_t serial;
@@ -172,13 +181,6 @@ bool entry_from_memory(entry *entry, const char *path, void *bytes, size_t size_
                             .file_version = ++serial,
                             .version = hash_bytes(bytes, size_bytes)};
     return true;
-}
-
-uint64_t version_of_file(const struct stat *status) {
-    const uint64_t facts[] = {(uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec,
-                              (uint64_t)status->st_ctim.tv_sec, (uint64_t)status->st_ctim.tv_nsec,
-                              (uint64_t)status->st_size,        status->st_ino};
-    return hash_bytes(facts, sizeof facts);
 }
 
 ssize_t read_fully_at(int descriptor, void *out, size_t size_bytes, uint64_t offset) {

@@ -2,6 +2,7 @@
 #ifndef FILES_ORIGIN_H
 #define FILES_ORIGIN_H
 
+#include "base/file_version.h"
 #include "base/table.h"
 #include "files/entry.h"
 #include "files/roots.h"
@@ -49,15 +50,16 @@ struct origin {
 origin *origin_open(const char *path, const roots *roots, size_t prefix_bytes, bool follow_links,
                     error *error);
 
+/* Counts references to a descriptor, which it takes even on failure, and which may be -1. It passes
+ * for a zip. Returns NULL, with errno, on failure. */
+origin *origin_of_descriptor(const char *name, int descriptor);
+
 /* Whether a directory has been removed since it was opened. */
 bool origin_is_removed(const origin *origin);
 
 /* Makes a directory stand for the directory that has its name now, if there is one. Other threads
  * may be using it meanwhile. */
 bool origin_reopen_directory(origin *origin);
-
-/* The same in every process, and different after any write, rename-over or change of mode. */
-uint64_t version_of_file(const struct stat *status);
 
 /* Reads until `size_bytes` or the file's end. Gives the count, or -1 with errno. */
 ssize_t read_fully_at(int descriptor, void *out, size_t size_bytes, uint64_t offset);

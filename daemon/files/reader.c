@@ -4,6 +4,7 @@
 #include "files/reader.h"
 
 #include "base/array.h"
+#include "base/stopwatch.h"
 #include "files/decompressor.h"
 #include "files/disk.h"
 #include "files/doubts.h"
@@ -24,6 +25,10 @@ enum {
     COPIED_STORED_BYTES = 8192, /* up to here, a copy costs less than a second read */
     FRAME_COST_BYTES = 1024     /* what each turn counts for, so that empty frames are not free */
 };
+
+#define NO_LONGER_KEPT                                                                             \
+    "has changed since the content version that this client keeps; connect again for the new "     \
+    "version"
 
 struct reader {
     const entry *entry;
@@ -262,6 +267,8 @@ static reader_result fail_flawed(const slice *slice) {
     const entry *entry = slice->reader->entry;
     if (entry->flaw == FLAW_ENCRYPTED)
         return fail(slice, ASSETD_UNSUPPORTED, "is encrypted; zip it again without a password");
+    if (entry->flaw == FLAW_GONE)
+        return fail(slice, ASSETD_IO, NO_LONGER_KEPT);
     if (entry->flaw == FLAW_LINK)
         return fail(slice, ASSETD_UNSUPPORTED,
                     "is a symbolic link that leads to nothing in its zip; zip the file itself");
@@ -302,14 +309,27 @@ static reader_result slice_zip(slice *slice) {
                   reader->crc, entry->crc);
         result = READER_FAILED;
     }
-    /* No CRC covers a part, and a CRC does not prove that the bytes are the kept ones. */
-    bool needs_proof =
-        (entry->is_part || reader->may_stop_early || entry->is_kept) && result != READER_BLOCKED;
+    /* No CRC covers a part. */
+    bool needs_proof = (entry->is_part || reader->may_stop_early) && result != READER_BLOCKED;
     if ((result == READER_FAILED || needs_proof) && was_overwritten(entry->origin))
         return fail(slice, ASSETD_IO,
                     "cannot be read: the archive was overwritten after it was mounted; replace a "
                     "pack by renaming the new one over it");
     return result;
+}
+
+/* File times move in steps of a few milliseconds, and a second write within one step would leave
+ * the version as it is. So a file is read only once the step of its last change is over. */
+static bool outwait_clock_step(const slice *slice) {
+    struct stat status;
+    if (fstat(slice->file, &status) != 0)
+        return true;
+    uint64_t changed_ns =
+        (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec;
+    for (; changed_ns == stopwatch_read(CLOCK_REALTIME_COARSE); usleep(500))
+        if (!slice->may_block)
+            return false;
+    return true;
 }
 
 static reader_result slice_loose(slice *slice) {
@@ -324,14 +344,17 @@ static reader_result slice_loose(slice *slice) {
                   errno == EXDEV ? "a symbolic link leads out of the mount" : strerror(errno));
         return READER_FAILED;
     }
-    reader_result result = copy_stored(slice);
+    reader_result result = slice->reader->made_bytes > 0 || outwait_clock_step(slice)
+                               ? copy_stored(slice)
+                               : READER_BLOCKED;
     /* A write moves the file's times before its bytes, so one look after the read is enough. */
     struct stat status;
-    if (fstat(slice->file, &status) != 0 || version_of_file(&status) != entry->version) {
+    if (fstat(slice->file, &status) != 0 ||
+        (entry->is_kept ? file_identity(version_of_file(&status)) != entry->version
+                        : version_of_file(&status) != entry->file_version)) {
         doubts_send(entry->origin, entry->path);
         result = fail(slice, ASSETD_IO,
-                      entry->is_kept ? "has changed since the content version that this client "
-                                       "keeps; connect again for the new version"
+                      entry->is_kept ? NO_LONGER_KEPT
                                      : "changed while it was being loaded; ask for it again");
     }
     close(slice->file);

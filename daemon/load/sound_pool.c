@@ -13,7 +13,8 @@
 static bool reads(const decoding *decoding, const entry *entry) {
     const struct entry *own = &decoding->input->entry;
     return own->origin == entry->origin && own->offset == entry->offset &&
-           own->version == entry->version && strcmp(own->path, entry->path) == 0;
+           own->file_version == entry->file_version && own->version == entry->version &&
+           strcmp(own->path, entry->path) == 0;
 }
 
 static decoding *take_at(sound_pool *pool, size_t index) {

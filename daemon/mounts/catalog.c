@@ -49,20 +49,21 @@ static mount *share_or_open(const char *spec, const catalog_options *options,
                             const mount_placing *placing, error *error) {
     const catalog *previous = placing->previous;
     for (size_t i = 0; previous && i < previous->count; i++)
-        if (mount_is_same_zip(previous->layers[i].mount, spec, options))
+        if (mount_is_zip(previous->layers[i].mount) &&
+            mount_is_current(previous->layers[i].mount, spec, options))
             return mount_retain(previous->layers[i].mount);
     return mount_open(spec, placing->roots, options, error);
 }
 
-/* `first_id` is 0 before a pattern's first match. */
-static bool add_layer(catalog *catalog, const char *spec, const mount_placing *placing, size_t at,
-                      uint32_t *first_id, error *error) {
+bool catalog_insert(catalog *catalog, mount *mount, size_t at, uint32_t *first_id, error *error) {
     static _Atomic uint32_t last_id;
-    if (!array_reserve(&catalog->layers, &catalog->capacity, catalog->count + 1, sizeof(layer)))
-        return fail_no_memory(error);
-    layer added = {.mount = share_or_open(spec, &catalog->options, placing, error)};
-    if (!added.mount)
+    if (!mount)
         return false;
+    if (!array_reserve(&catalog->layers, &catalog->capacity, catalog->count + 1, sizeof(layer))) {
+        mount_release(mount);
+        return fail_no_memory(error);
+    }
+    layer added = {.mount = mount};
     do
         added.id = ++last_id;
     while (added.id == 0 || catalog_layer_by_id(catalog, added.id));
@@ -81,13 +82,28 @@ bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *plac
     size_t at = placing->below ? 0 : catalog->count;
     uint32_t first_id = 0;
     for (size_t next = 0; done && next < specs.size_bytes; next += strlen(specs.data + next) + 1)
-        done = add_layer(catalog, specs.data + next, placing, at++, &first_id, error);
+        done = catalog_insert(catalog,
+                              share_or_open(specs.data + next, &catalog->options, placing, error),
+                              at++, &first_id, error);
     buffer_free(&specs);
     if (!done)
         catalog_unmount(catalog, first_id);
     else if (id)
         *id = first_id;
     return done;
+}
+
+bool catalog_is_current(const catalog *catalog, const char *spec, const roots *roots) {
+    buffer specs = {0};
+    error ignored;
+    bool is_same = mount_matches(spec, &(mount_placing){.roots = roots},
+                                 catalog->options.ignore_case, &specs, &ignored);
+    size_t at = 0;
+    for (size_t next = 0; is_same && next < specs.size_bytes; next += strlen(specs.data + next) + 1)
+        is_same = at < catalog->count && mount_is_current(catalog->layers[at++].mount,
+                                                          specs.data + next, &catalog->options);
+    buffer_free(&specs);
+    return is_same && at == catalog->count;
 }
 
 void catalog_unmount(catalog *catalog, uint32_t id) {

@@ -44,6 +44,10 @@ bool catalog_mount(catalog *catalog, const char *spec, const mount_placing *plac
                    error *error);
 void catalog_unmount(catalog *catalog, uint32_t id);
 
+/* Whether a catalog that has only this spec has the zips and folders that a new mount would find.
+ */
+bool catalog_is_current(const catalog *catalog, const char *spec, const roots *roots);
+
 /* Adds the mounts of `from`, with their ids, above or below the others. A mount that is there
  * twice keeps only its higher place. Returns false when out of memory. */
 bool catalog_stack(catalog *catalog, const struct catalog *from, bool below);
@@ -60,7 +64,7 @@ bool catalog_freeze(catalog *catalog, uint64_t *version, error *error);
  * shares its list of them. */
 void catalog_share_frozen(catalog *catalog, const struct catalog *from);
 
-/* One thread's state for lookups. Set the first three fields, and set the other flags to false.
+/* One thread's state for lookups. Set the first five fields, and set the other flags to false.
  *
  * An entry's path lasts until the next call with the same lookup, or to the end of its visit. Its
  * origin lasts as long as the catalog. */
@@ -69,7 +73,9 @@ typedef struct lookup {
     /* Never wait for a disk, and work for about LOOKUP_QUICK_NS at most. A call that cannot finish
      * so returns false with `gave_up` set. */
     bool quick;
-    bool gives_no_hint; /* nobody will read why it fails, so a miss looks for no near match */
+    bool gives_no_hint;   /* nobody will read why it fails, so a miss looks for no near match */
+    bool overtakes_watch; /* a file whose save is finished counts before the watch has come to it */
+    bool with_finder_files; /* patterns match them like any other file */
     bool gave_up;
     bool unwatched;         /* an answer came from the disk, and can change with no new catalog */
     bool unwatched_pattern; /* so did the answer to a pattern */
@@ -98,7 +104,8 @@ bool catalog_find(lookup *lookup, const char *path, entry *entry, error *error);
 bool catalog_stat(lookup *lookup, const char *path, entry *entry, error *error);
 
 /* Visits what matches, once each and sorted by path. `*` stays within a folder and `**` crosses
- * folders. The visitor may look up paths. A quick lookup gives up before the first visit. */
+ * folders. Without `with_folders`, the files of macOS's Finder match if no other does. The visitor
+ * may look up paths. */
 bool catalog_match(lookup *lookup, const char *pattern, bool with_folders, entry_visitor *visit,
                    void *user, error *error);
 

@@ -85,10 +85,8 @@ static bool search_mount(search *search, mount *mount) {
     if ((!node || strcmp(node->path, search->key.path) != 0) &&
         !take_from_disk(search, mount, search->key.path))
         return false;
-    if (search->entry.path || !node)
-        return true;
-    take_node(search, mount, node);
-    return !node->is_file || fresh_doubt(mount, search->lookup, node, search->error);
+    return search->entry.path || !tree_is_live(node) ||
+           fresh_entry(mount, search->lookup, node, &search->entry, search->error);
 }
 
 static bool start(search *search, asset_path clean, const char *asked) {

@@ -34,12 +34,28 @@ static bool ask_disk(const mount *mount, lookup *lookup, const char *name, struc
     return true;
 }
 
-bool fresh_doubt(const mount *mount, lookup *lookup, const tree_node *file, error *error) {
+bool fresh_entry(const mount *mount, lookup *lookup, const tree_node *node, entry *entry,
+                 error *error) {
+    *entry = mount_entry(mount, node);
+    if (!node->is_file || mount_is_zip(mount) || mount->is_frozen || !mount->options.watched)
+        return true;
     struct stat status;
-    if (loose_stat_cached(mount->origin, directory_name(mount, file->path), &status) &&
-        version_of_file(&status) != file->version)
-        doubts_send(mount->origin, file->path);
-    return lookup_spend(lookup, STAT_NS, error);
+    if (!lookup_spend(lookup, STAT_NS, error))
+        return false;
+    int code = stat_code(mount, lookup, directory_name(mount, node->path), &status);
+    if (code == EAGAIN && lookup->quick && lookup->overtakes_watch)
+        return lookup_give_up(lookup, error);
+    if (code != 0 || version_of_file(&status) == node->version)
+        return true;
+    doubts_send(mount->origin, node->path);
+    tree_node now = {0};
+    if (lookup->overtakes_watch && !fresh_stat(mount, lookup, node->path, &now, error))
+        return false;
+    if (now.is_file) {
+        *entry = mount_entry(mount, &now);
+        entry->path = node->path;
+    }
+    return true;
 }
 
 bool fresh_stat(const mount *mount, lookup *lookup, const char *path, tree_node *node,

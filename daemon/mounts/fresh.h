@@ -15,8 +15,9 @@
 bool fresh_stat(const mount *mount, lookup *lookup, const char *path, tree_node *node,
                 error *error);
 
-/* Tells the watch if the kernel's caches show that a file in a watched tree has changed. */
-bool fresh_doubt(const mount *mount, lookup *lookup, const tree_node *file, error *error);
+/* As mount_entry. If the file of a watched tree has changed on disk, this tells the watch. */
+bool fresh_entry(const mount *mount, lookup *lookup, const tree_node *node, entry *entry,
+                 error *error);
 
 typedef struct fresh_tree {
     mount *mount;

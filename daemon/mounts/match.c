@@ -110,11 +110,20 @@ bool catalog_match(lookup *lookup, const char *pattern, bool with_folders, entry
     lookup->work_ns = 0;
     if (!listing_start(listing, pattern, catalog->options.ignore_case, with_folders, error))
         return false;
+    listing->names_finder_file |= lookup->with_finder_files;
     bool done = gather_all(&matching, error);
+    if (done && listing->count == 0 && !with_folders && !listing->names_finder_file) {
+        listing->names_finder_file = true;
+        done = gather_all(&matching, error);
+    }
     for (size_t i = 0; done && i < listing->count; i++) {
-        entry entry =
-            mount_entry(catalog->layers[listing->hits[i].layer].mount, listing->hits[i].node);
-        done = visit(user, &entry, error);
+        const mount *mount = catalog->layers[listing->hits[i].layer].mount;
+        entry entry;
+        if (lookup->overtakes_watch)
+            done = fresh_entry(mount, lookup, listing->hits[i].node, &entry, error);
+        else
+            entry = mount_entry(mount, listing->hits[i].node);
+        done = done && visit(user, &entry, error);
     }
     listing_free(listing);
     for (fresh_nodes *next; matching.nodes; matching.nodes = next) {

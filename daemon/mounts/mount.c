@@ -143,10 +143,26 @@ mount *mount_freeze(mount *from, error *error) {
     return to;
 }
 
+mount *mount_empty(const char *spec, const char *prefix, origin *origin,
+                   const catalog_options *options, error *error) {
+    mount *made = create(spec, mount_location_bytes(spec), prefix, options, error);
+    if (!made)
+        return NULL;
+    made->origin = origin_retain(origin);
+    made->is_frozen = true;
+    made->tree = owned_tree_create(options->ignore_case);
+    if (made->tree && owned_tree_add(made->tree, prefix, true))
+        return made;
+    mount_release(made);
+    fail_no_memory(error);
+    return NULL;
+}
+
 static uint64_t version_below(const mount *mount, const tree_node *node) {
     uint64_t sum = 0;
     if (node->is_file)
-        sum = hash_number(hash_text(node->path) ^ mount_entry(mount, node).version);
+        sum = hash_number(hash_text(node->path) ^
+                          (mount_is_zip(mount) ? mount_entry(mount, node).version : node->version));
     for (size_t i = 0; i < node->child_count; i++)
         sum += version_below(mount, owned_tree_child(mount->tree, node, i));
     return sum;
@@ -162,15 +178,15 @@ uint64_t mount_version(mount *mount) {
     return mount->version;
 }
 
-bool mount_is_same_zip(const mount *mount, const char *spec, const catalog_options *options) {
-    struct stat now;
-    return mount_is_zip(mount) && strcmp(mount->spec, spec) == 0 &&
-           mount->options.ignore_case == options->ignore_case &&
+bool mount_is_current(const mount *mount, const char *spec, const catalog_options *options) {
+    struct stat now, opened;
+    return strcmp(mount->spec, spec) == 0 && mount->options.ignore_case == options->ignore_case &&
            mount->options.follow_links == options->follow_links &&
            mount->options.watched == options->watched &&
            strcmp(mount->options.code_page, options->code_page) == 0 &&
-           stat(mount->location, &now) == 0 && is_same_file(&now, &mount->origin->opened) &&
-           version_of_file(&now) == mount->origin->opened_version;
+           stat(mount->location, &now) == 0 && fstat(mount->origin->descriptor, &opened) == 0 &&
+           is_same_file(&now, &opened) &&
+           (!mount_is_zip(mount) || version_of_file(&now) == mount->origin->opened_version);
 }
 
 owned_tree *mount_hold_tree(mount *mount) {
@@ -195,13 +211,16 @@ entry mount_entry(const mount *mount, const tree_node *node) {
     entry.origin = mount->origin;
     entry.size_bytes = entry.stored_bytes = node->size_bytes;
     if (!mount_is_zip(mount)) {
-        entry.version = entry.file_version = node->version;
+        entry.version = file_identity(node->version);
+        entry.file_version = node->version;
         entry.device = node->device;
         entry.inode = node->inode;
         return entry;
     }
     entry.version =
-        hash_number(hash_number(node->size_bytes) ^ (uint64_t)node->flaw << 32 ^ node->crc);
+        node->flaw == FLAW_GONE
+            ? node->version
+            : hash_number(hash_number(node->size_bytes) ^ (uint64_t)node->flaw << 32 ^ node->crc);
     entry.device = mount->origin->opened.st_dev;
     entry.inode = mount->origin->opened.st_ino;
     entry.file_version = mount->origin->opened_version;

@@ -38,11 +38,15 @@ mount *mount_copy(mount *from, bool reopen, error *error);
 /* Returns a mount with the files that `from` has now, and which never has others. */
 mount *mount_freeze(mount *from, error *error);
 
+/* A frozen mount with no files yet. Fill its tree, and seal it. */
+mount *mount_empty(const char *spec, const char *prefix, origin *origin,
+                   const catalog_options *options, error *error);
+
 /* Of a zip or a frozen directory. It is the same in every daemon. One thread at a time may ask. */
 uint64_t mount_version(mount *mount);
 
-/* Whether mounting `spec` now would give the same as this zip. */
-bool mount_is_same_zip(const mount *mount, const char *spec, const catalog_options *options);
+/* Whether mounting `spec` now would open the same directory, or the same zip with no change. */
+bool mount_is_current(const mount *mount, const char *spec, const catalog_options *options);
 
 static inline bool mount_is_zip(const mount *mount) {
     return mount->origin->kind == ORIGIN_ZIP;
@@ -103,6 +107,10 @@ struct catalog {
     layer *layers; /* from the bottom */
     size_t count, capacity;
 };
+
+/* Takes the mount, which is NULL after a failure. `first_id` is 0 before a pattern's first match.
+ */
+bool catalog_insert(catalog *catalog, mount *mount, size_t at, uint32_t *first_id, error *error);
 
 /* NULL once it is unmounted. */
 layer *catalog_layer_by_id(const catalog *catalog, uint32_t id);

@@ -42,6 +42,10 @@ static index_mount append_mount(writer *writer, const mount *mount) {
         return added;
     const tree *tree = &mount->tree->view;
     added.kind = mount_is_zip(mount) ? INDEX_ZIP : INDEX_WATCHED;
+    if (added.kind == INDEX_WATCHED && !mount->is_frozen) {
+        const char *folder = mount->origin->real_path->text;
+        added.folder_offset = append(writer, folder, strlen(folder) + 1);
+    }
     added.node_bytes = tree->node_bytes;
     added.nodes_offset = append(writer, tree->nodes, tree->node_bytes);
     added.slot_count = tree->slot_count;

@@ -12,6 +12,8 @@ void moves_init(moves *moves) {
 static void clear(move *move) {
     free((char *)move->change.part.text);
     move->change.part.text = NULL;
+    origin_release(move->change.part.kept_list);
+    move->change.part.kept_list = NULL;
     space_release(move->from);
     move->from = NULL;
 }
@@ -30,6 +32,7 @@ bool moves_add(moves *moves, mover *mover, space *from, stack_change change) {
     if (change.kind == CHANGE_ADD && !(change.part.text = strdup(change.part.text)))
         return false;
     *mover->move = (move){.mover = mover, .from = space_retain(from), .change = change};
+    origin_retain(change.part.kept_list);
     mover->is_waiting = true;
     list_append(&moves->queue, &mover->move->in_queue);
     return true;

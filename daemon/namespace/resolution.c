@@ -29,10 +29,10 @@ static path_list *create_path_list(size_t size_bytes) {
 }
 
 path_list *path_list_of_one(const char *path) {
-    path_list *made = create_path_list(strlen(path) + 2);
+    path_list *made = create_path_list(strlen(path) + 3);
     if (made) {
-        made->records[0] = 0;
-        memcpy(made->records + 1, path, made->size_bytes - 1);
+        made->records[0] = made->records[made->size_bytes - 1] = 0;
+        memcpy(made->records + 1, path, made->size_bytes - 2);
     }
     return made;
 }
@@ -51,7 +51,8 @@ const char *path_list_next(const path_list *paths, size_t *cursor, bool *has_nee
     const char *record = paths->records + *cursor;
     if (has_needs)
         *has_needs = record[0];
-    *cursor += strlen(record + 1) + 2;
+    const char *file = path_list_file(record + 1);
+    *cursor += (size_t)(file - record) + strlen(file) + 1;
     return record + 1;
 }
 
@@ -65,15 +66,12 @@ static uint64_t place_of(const origin *origin) {
 
 /* The family tells the store which other blobs may stand for this one. A zip's entry goes by its
  * checksum, and so does a blueprint, whose version is a hash of its bytes. A loose file has no
- * checksum, and goes by its path. With no watch, the path is pinned: all who hold the file at one
- * time get the same bytes. A client that keeps a version must get exactly its own loose file, so
- * that file has no family, and no generation to be compared by. */
+ * checksum, and goes by its path. A client that keeps a version must get exactly its own loose
+ * file, so that file has no family. */
 void source_describe(const blob_source *source, const snapshot *snapshot, wanted *wanted) {
     const entry *entry = &source->entry;
     bool is_loose = entry->origin->kind == ORIGIN_DIRECTORY;
-    family_kind of_path = source->range.is_set || snapshot->kept_base ? FAMILY_NONE
-                          : snapshot->watched                         ? FAMILY_PATH
-                                                                      : FAMILY_PINNED_PATH;
+    family_kind of_path = source->range.is_set || snapshot->kept_base ? FAMILY_NONE : FAMILY_PATH;
     uint64_t member =
         is_loose ? place_of(entry->origin) + asset_path_hash(entry->path, false) : entry->version;
     blob_key key = source_key(source);
@@ -86,7 +84,6 @@ void source_describe(const blob_source *source, const snapshot *snapshot, wanted
                                              : is_loose  ? of_path
                                                          : FAMILY_CHECKSUM,
                               .family = part + member,
-                              .generation = snapshot->kept_base ? 0 : snapshot->base_generation,
                               .is_streamed = source->range.is_streamed,
                               .path = entry->path,
                               .path_hash = hash_text(entry->path),
@@ -119,6 +116,17 @@ static void add_to_summary(set_summary *summary, const blob_source *source) {
     summary->keys_hash += member_version(path_hash, hash_bytes(&key, sizeof key));
 }
 
+/* A kept file never gives way to a newer one, so its client has nothing to check. */
+static bool add_record(buffer *records, const entry *entry) {
+    const origin *origin = entry->origin;
+    buffer_add(records, &(char){entry->has_needs ? 1 : 0}, 1);
+    buffer_add(records, entry->path, strlen(entry->path) + 1);
+    if (origin->kind == ORIGIN_DIRECTORY && !entry->is_kept)
+        buffer_printf(records, "%s/%s", origin->real_path->text,
+                      entry->path + origin->prefix_bytes);
+    return buffer_add(records, "", 1);
+}
+
 static bool add_member(void *user, const entry *entry, error *error) {
     gathering *gathering = user;
     const request_spec *spec = gathering->spec;
@@ -132,8 +140,7 @@ static bool add_member(void *user, const entry *entry, error *error) {
     if (!resolution)
         return true;
     resolution->count++;
-    buffer_add(&gathering->records, &(char){entry->has_needs ? 1 : 0}, 1);
-    return (buffer_add(&gathering->records, entry->path, strlen(entry->path) + 1) &&
+    return (add_record(&gathering->records, &source.entry) &&
             buffer_add(&resolution->sources, &source, sizeof source)) ||
            fail_no_memory(error);
 }
@@ -142,6 +149,8 @@ static bool expand(const snapshot *snapshot, const request_spec *spec, lookup *l
                    entry_visitor *visit, void *user, error *error) {
     lookup->catalog = snapshot->catalog;
     lookup->gave_up = lookup->unwatched = lookup->unwatched_pattern = false;
+    lookup->with_finder_files = false;
+    lookup->overtakes_watch = true;
     if (spec->range.is_set) {
         entry entry;
         return catalog_find(lookup, spec->name, &entry, error) && visit(user, &entry, error);
@@ -196,8 +205,7 @@ bool resolve(resolution *resolution, const snapshot *snapshot, const request_spe
     gathering.summary.exists = exists;
     if (exists && probe_members(resolution, &lookup, &error)) {
         resolution->summary = gathering.summary;
-        /* A range of a loose file is of no family, so nothing pins its version. */
-        resolution->repeats = !(spec->range.is_set ? lookup.unwatched : lookup.unwatched_pattern);
+        resolution->repeats = !lookup.unwatched_pattern;
         if (spec->range.is_set)
             resolution->whole_bytes = source_whole_bytes(sources_of(resolution));
         return true;

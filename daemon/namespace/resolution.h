@@ -6,6 +6,8 @@
 #include "load/forms.h"
 #include "namespace/snapshot.h"
 
+#include <string.h>
+
 /* What a request asks for. */
 typedef struct request_spec {
     lease_kind kind;
@@ -24,7 +26,8 @@ typedef struct path_list {
     uint64_t searched_in; /* the report that last searched it, and what that found */
     bool was_found;
     size_t size_bytes;
-    char records[]; /* for each member: 1 if it needs other assets or else 0, its path, a zero */
+    /* For each member: 1 if it needs other assets or else 0, its path, and its path_list_file. */
+    char records[];
 } path_list;
 
 /* Returns NULL when out of memory. */
@@ -34,6 +37,12 @@ void path_list_release(path_list *paths);
 
 /* Returns the path at `*cursor`, which starts at 0, and moves past it. `has_needs` may be NULL. */
 const char *path_list_next(const path_list *paths, size_t *cursor, bool *has_needs);
+
+/* For a path from the list: the loose file on disk that a client must check before it answers by
+ * itself, or "". */
+static inline const char *path_list_file(const char *path) {
+    return path + strlen(path) + 1;
+}
 
 /* Enough to tell whether a set has changed. */
 typedef struct set_summary {

@@ -1,6 +1,7 @@
 #include "namespace/overlays.h"
 
 #include "base/table.h"
+#include "mounts/kept_list.h"
 #include "socket/refusals.h"
 #include "system/descriptors.h"
 
@@ -8,18 +9,34 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+static uint32_t mount_id_of(const part *part) {
+    return part->mounts && !part->version ? catalog_mount_info(part->mounts, 0).id : 0;
+}
+
+/* One spec stands for two mounts if its zip was replaced between them, until the next reload. */
+static bool has_same_parts(const snapshot *a, const snapshot *b) {
+    bool is_same = a->part_count == b->part_count && snapshot_begins_with(a, b);
+    for (size_t i = 0; is_same && i < a->part_count; i++)
+        is_same = mount_id_of(&a->parts[i]) == mount_id_of(&b->parts[i]);
+    return is_same;
+}
+
 static const overlay *find_overlay(const overlays *overlays, const snapshot *like) {
     for (const overlay *each = overlays->all; each < overlays->all + overlays->count; each++)
-        if (each->old->part_count == like->part_count && snapshot_begins_with(each->old, like))
+        if (has_same_parts(each->old, like))
             return each;
     return NULL;
 }
 
-/* Returns an overlay that has this part, or NULL. */
-static const snapshot *find_holder(const overlays *overlays, const part *like) {
-    for (size_t i = 0; i < overlays->count; i++)
-        if (snapshot_find_part(overlays->all[i].old, like))
-            return overlays->all[i].old;
+/* Returns an overlay that has this part as a new mount would find it, or NULL. */
+static const snapshot *find_holder(const restacking *job, const part *like) {
+    roots roots = settings_client_roots(job->settings);
+    for (size_t i = 0; i < job->overlays->count; i++) {
+        const snapshot *each = job->overlays->all[i].old;
+        const part *known = snapshot_find_part(each, like);
+        if (known && (known->version || catalog_is_current(known->mounts, known->text, &roots)))
+            return each;
+    }
     return NULL;
 }
 
@@ -43,9 +60,10 @@ static bool set_version(part *part, uint64_t of_files, error *error) {
 
 /* Only a look at the files tells their version. Clients that keep the same files then share them.
  */
-static bool freeze_mounts(restacking *job, catalog *mounts, uint64_t *version) {
+static bool freeze_mounts(restacking *job, catalog *mounts, part *part, uint64_t *version) {
     const overlays *overlays = job->overlays;
-    if (!catalog_freeze(mounts, version, &job->error))
+    if (!catalog_freeze(mounts, version, &job->error) ||
+        !kept_list_settle(mounts, &part->kept_list, version, &job->error))
         return false;
     for (size_t i = overlays->following_count; i < overlays->count; i++)
         catalog_share_frozen(mounts, overlays->all[i].old->catalog);
@@ -58,7 +76,7 @@ static snapshot *freeze(restacking *job, part *part) {
     buffer problems = {0};
     uint64_t version;
     snapshot *frozen = snapshot_copy(job->base);
-    if ((frozen || fail_no_memory(error)) && freeze_mounts(job, frozen->catalog, &version)) {
+    if ((frozen || fail_no_memory(error)) && freeze_mounts(job, frozen->catalog, part, &version)) {
         frozen->watched = false;
         assetd_status status =
             snapshot_settle_manifests(frozen, job->base, false, job->settings, &problems);
@@ -70,13 +88,24 @@ static snapshot *freeze(restacking *job, part *part) {
     return NULL;
 }
 
+/* Equal versions share one list. */
+static bool add_to(restacking *job, snapshot *fresh, part added) {
+    const part *known = added.version ? snapshot_find_part(find_holder(job, &added), &added) : NULL;
+    if (known)
+        added.kept_list = known->kept_list;
+    return snapshot_add_part(fresh, &added) || fail_no_memory(&job->error);
+}
+
 /* Returns a snapshot whose one part is a kept version, or NULL. */
 static snapshot *keep_version(restacking *job) {
     part added = job->change->part;
-    const snapshot *holder = find_holder(job->overlays, &added);
+    const snapshot *holder = find_holder(job, &added);
     fail_no_memory(&job->error);
+    origin_retain(added.kept_list);
     snapshot *fresh = holder ? snapshot_copy(holder->kept_base) : freeze(job, &added);
-    if (!fresh || snapshot_add_part(fresh, &added) || fail_no_memory(&job->error))
+    bool done = fresh && add_to(job, fresh, added);
+    origin_release(added.kept_list);
+    if (done)
         return fresh;
     snapshot_destroy(fresh);
     return NULL;
@@ -88,7 +117,7 @@ static bool open_part(restacking *job, part *added) {
     bool is_kept = job->from->kept_base != NULL;
     if (!overlays_check_spec(added->text, job->settings, error))
         return false;
-    const part *known = snapshot_find_part(find_holder(job->overlays, added), added);
+    const part *known = snapshot_find_part(find_holder(job, added), added);
     if (known && (!is_kept || added->version != 0))
         return (added->mounts = catalog_copy(known->mounts)) || fail_no_memory(error);
     added->mounts =
@@ -96,13 +125,15 @@ static bool open_part(restacking *job, part *added) {
     if (!added->mounts || !is_kept)
         return added->mounts != NULL;
     uint64_t version;
-    return freeze_mounts(job, added->mounts, &version) && set_version(added, version, error);
+    return freeze_mounts(job, added->mounts, added, &version) && set_version(added, version, error);
 }
 
+/* The mount of a kept version's lost files has no spec, and does not count. */
 static bool check_mount_count(const snapshot *fresh, const settings *settings, error *error) {
     size_t count = 0;
     for (const part *at = fresh->parts; at < fresh->parts + fresh->part_count; at++)
-        count += at->mounts ? catalog_mount_count(at->mounts) : 0;
+        for (size_t i = 0; at->mounts && i < catalog_mount_count(at->mounts); i++)
+            count += *catalog_mount_info(at->mounts, i).spec != '\0';
     return count <= settings->max_client_mounts ||
            FAIL(error, ASSETD_LIMIT,
                 "%s: this client would have %zu mounts; release some, or raise "
@@ -113,10 +144,11 @@ static bool check_mount_count(const snapshot *fresh, const settings *settings, e
 static bool add_part(restacking *job, snapshot *fresh) {
     part added = job->change->part;
     added.version = job->from->kept_base ? added.version : 0;
+    added.kept_list = added.version ? origin_retain(added.kept_list) : NULL;
     bool done = (added.kind == PART_MANIFESTS || open_part(job, &added)) &&
-                (snapshot_add_part(fresh, &added) || fail_no_memory(&job->error)) &&
-                check_mount_count(fresh, job->settings, &job->error);
+                add_to(job, fresh, added) && check_mount_count(fresh, job->settings, &job->error);
     catalog_destroy(added.mounts);
+    origin_release(added.kept_list);
     return done;
 }
 

@@ -59,6 +59,7 @@ bool snapshot_add_part(snapshot *snapshot, const part *added) {
         return false;
     part *own = &snapshot->parts[snapshot->part_count++];
     *own = *added;
+    origin_retain(own->kept_list);
     own->text = strdup(added->text);
     own->mounts = added->mounts ? catalog_copy(added->mounts) : NULL;
     if (!own->text)
@@ -124,6 +125,7 @@ void snapshot_destroy(snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->part_count; i++) {
         free((char *)snapshot->parts[i].text);
         catalog_destroy(snapshot->parts[i].mounts);
+        origin_release(snapshot->parts[i].kept_list);
     }
     free(snapshot->parts);
     snapshot_destroy(snapshot->kept_base);
@@ -208,9 +210,7 @@ static void run_destruction(task *task) {
     snapshot_destroy(CONTAINER_OF(task, snapshot, destruction));
 }
 
-void snapshot_publish(snapshot *snapshot, uint64_t generation, uint64_t base_generation,
-                      background *background) {
-    snapshot->base_generation = base_generation;
+void snapshot_publish(snapshot *snapshot, uint64_t generation, background *background) {
     snapshot->generation = generation;
     snapshot->background = background;
     snapshot->ref_count = 1;

@@ -15,10 +15,11 @@ typedef enum part_kind { PART_VERSION, PART_MOUNT, PART_MOUNT_BELOW, PART_MANIFE
 /* One thing that a client has added to the daemon's namespace. */
 typedef struct part {
     part_kind kind;
-    const char *text; /* a mount's spec, or a line for each manifest */
-    uint64_t version; /* of its files if the client keeps a version, and otherwise 0 */
-    catalog *mounts;  /* or NULL */
-    bool is_behind;   /* the last reload could not read it */
+    const char *text;  /* a mount's spec, or a line for each manifest */
+    uint64_t version;  /* of its files if the client keeps a version, and otherwise 0 */
+    catalog *mounts;   /* or NULL */
+    origin *kept_list; /* of those files, or NULL. See kept_list.h */
+    bool is_behind;    /* the last reload could not read it */
 
     /* A private daemon's parts are mounted straight into its own snapshot, and have no `mounts`. */
     uint64_t owner;    /* the id of the client that added it. 0 in an overlay */
@@ -40,8 +41,7 @@ typedef struct snapshot {
     const manifest *manifest;
     const cell_index *cells;
     bool watched;
-    uint64_t generation;      /* rises with each that is published, in any namespace */
-    uint64_t base_generation; /* of the daemon's own snapshot at that time */
+    uint64_t generation; /* rises with each that is published, in any namespace */
 
     part *parts; /* oldest first. A PART_VERSION can only be the first */
     size_t part_count, part_capacity;
@@ -92,8 +92,7 @@ assetd_status snapshot_settle_manifests(snapshot *fresh, const snapshot *from, b
 
 /* These are for the loop's thread. Publishing makes the first reference, and after the last the
  * snapshot is destroyed in the background. Releasing accepts NULL. */
-void snapshot_publish(snapshot *snapshot, uint64_t generation, uint64_t base_generation,
-                      background *background);
+void snapshot_publish(snapshot *snapshot, uint64_t generation, background *background);
 snapshot *snapshot_retain(snapshot *snapshot);
 void snapshot_release(snapshot *snapshot);
 

@@ -156,8 +156,7 @@ void spaces_publish(spaces *spaces, space *space, snapshot *fresh) {
     snapshot *old = space->snapshot;
     bool is_own = space == spaces->own;
     uint64_t generation = ++spaces->generation;
-    snapshot_publish(fresh, generation, is_own ? generation : spaces->own->snapshot->generation,
-                     spaces->background);
+    snapshot_publish(fresh, generation, spaces->background);
     if (is_own)
         set_all_counts(spaces);
     else

@@ -46,6 +46,17 @@ static bool put_progress(connection *connection, request *request) {
     return true;
 }
 
+static bool put_file(connection *connection, const request *request, size_t index,
+                     const char *path) {
+    const char *file = path_list_file(path);
+    return !*file ||
+           connection_put(
+               connection,
+               (message){.type = MESSAGE_FILE,
+                         .file = {request->id, request->lease.refs[index].blob->key.file_version}},
+               file);
+}
+
 /* The first of a lease's blobs is the request's own bytes, except in a group. */
 static bool put_members(connection *connection, request *request) {
     const lease *lease = &request->lease;
@@ -65,7 +76,8 @@ static bool put_members(connection *connection, request *request) {
                                         .form = (uint32_t)blob->key.form,
                                         .shape.packed = blob->shape,
                                         .flags = has_needs ? 0 : ANSWER_REPEATS}};
-            if (!connection_put(connection, member, path))
+            if (!put_file(connection, request, index, path) ||
+                !connection_put(connection, member, path))
                 return false;
         }
         request->sent.path_cursor = cursor;
@@ -90,8 +102,11 @@ bool answers_put_ready(connection *connection, request *request) {
                                .shape.packed = has_own ? lease->refs[0].blob->shape : 0,
                                .whole_bytes = request->whole_bytes,
                                .flags = repeats ? ANSWER_REPEATS : 0}};
-    return request->sent.ready || (put_members(connection, request) &&
-                                   put_once(connection, &request->sent.ready, ready, NULL));
+    return request->sent.ready ||
+           (put_members(connection, request) &&
+            (!has_own || put_file(connection, request, 0,
+                                  path_list_next(request->paths, &(size_t){0}, NULL))) &&
+            put_once(connection, &request->sent.ready, ready, NULL));
 }
 
 static bool put_request(connection *connection, request *request) {

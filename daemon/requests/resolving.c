@@ -48,7 +48,8 @@ static void admit(store *store, request *request, const resolution *resolution) 
     char *last_cause = request->retry.cause;
     request->retry.cause = NULL;
     request->retry.is_pointless = last_cause && found->exists && request->resolved.exists &&
-                                  found->version == request->resolved.version;
+                                  found->version == request->resolved.version &&
+                                  found->keys_hash == request->resolved.keys_hash;
     request->retry.count += last_cause && !request->retry.is_pointless;
     request->resolved = *found;
     request->repeats = resolution->repeats;

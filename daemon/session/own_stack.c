@@ -1,6 +1,8 @@
 #include "session/own_stack.h"
 
 #include "base/array.h"
+#include "files/origin.h"
+#include "mounts/kept_list.h"
 #include "requests/load_lists.h"
 
 #include <errno.h>
@@ -48,6 +50,8 @@ static void take_change(mover *mover, space *to, const error *failure) {
     if (!added->restored)
         lease_admit_empty(store, &added->lease);
     added->lease.version = part->version;
+    stack->unsent_list = origin_retain(part->kept_list);
+    stack->unsent_id = added->id;
 }
 
 static part_kind kind_of(unsigned flags) {
@@ -87,13 +91,22 @@ bool own_stack_add(own_stack *stack, request *request, const message *acquire, e
                                     .text = request_text(request),
                                     .version = acquire->acquire.version},
                            .is_passing = acquire->acquire.flags & ACQUIRE_MORE};
+    bool takes_list = change.part.version && change.part.kind != PART_MANIFESTS;
+    change.part.kept_list = takes_list ? stack->returned_list : NULL;
     if (!allow(stack, &change.part, error))
         return false;
     if (!array_reserve(&stack->parts, &stack->capacity, stack->count + 1, sizeof(void *)) ||
         !ask(stack, change))
         return fail_no_memory(error);
     stack->adding = request;
+    if (takes_list)
+        own_stack_see_descriptor(stack, -1);
     return true;
+}
+
+void own_stack_see_descriptor(own_stack *stack, int descriptor) {
+    origin_release(stack->returned_list);
+    stack->returned_list = kept_list_take(descriptor);
 }
 
 void own_stack_remove(own_stack *stack, const request *request) {
@@ -108,23 +121,36 @@ void own_stack_remove(own_stack *stack, const request *request) {
 
 bool own_stack_is_settled(const own_stack *stack) {
     return !stack->mover.is_waiting && !list_linked(&stack->moving.in_loop) &&
-           !stack->has_counters_unsent;
+           !stack->has_counters_unsent && !stack->unsent_list;
+}
+
+static bool write_list(own_stack *stack) {
+    message kept = {.type = MESSAGE_KEPT, .lease.id = stack->unsent_id};
+    if (stack->unsent_list &&
+        !connection_send_descriptor(stack->connection, &kept, stack->unsent_list->descriptor) &&
+        errno == EAGAIN)
+        return false;
+    origin_release(stack->unsent_list);
+    stack->unsent_list = NULL;
+    return true;
 }
 
 /* The system limits how many descriptors can be on their way. Without one, the client drops its old
  * counters, and asks the daemon everything. */
 bool own_stack_write(own_stack *stack) {
     if (!stack->has_counters_unsent)
-        return true;
+        return write_list(stack);
     bool sent = space_send_counters(stack->cells->client->space, stack->connection);
     if (!sent && errno == ETOOMANYREFS)
         sent = connection_put(stack->connection, (message){.type = MESSAGE_COUNTERS}, NULL);
     stack->has_counters_unsent = !sent;
-    return sent;
+    return sent && write_list(stack);
 }
 
 void own_stack_close(own_stack *stack) {
     moves_leave(stack->services->moves, &stack->mover);
     list_remove(&stack->moving.in_loop);
+    origin_release(stack->returned_list);
+    origin_release(stack->unsent_list);
     free(stack->parts);
 }

@@ -22,10 +22,16 @@ typedef struct own_stack {
     mover mover;
     chore moving;
     bool has_counters_unsent;
+    origin *returned_list; /* that the client has sent for its next part, or NULL */
+    origin *unsent_list;   /* of its newest part, or NULL */
+    uint64_t unsent_id;
 } own_stack;
 
 /* The request is answered later, unless this fails. */
 bool own_stack_add(own_stack *stack, request *request, const message *acquire, error *error);
+
+/* Looks at a descriptor that came with a packet. */
+void own_stack_see_descriptor(own_stack *stack, int descriptor);
 
 /* Does nothing unless the request is one of the mounts. */
 void own_stack_remove(own_stack *stack, const request *request);
@@ -33,7 +39,8 @@ void own_stack_remove(own_stack *stack, const request *request);
 /* Whether the client's next message may take effect. */
 bool own_stack_is_settled(const own_stack *stack);
 
-/* Sends the counters of a new namespace. Returns false if the client must read first. */
+/* Sends a new namespace's counters, and a kept part's list. Returns false if the client must read
+ * first. */
 bool own_stack_write(own_stack *stack);
 
 void own_stack_close(own_stack *stack);

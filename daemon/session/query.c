@@ -257,13 +257,14 @@ bool queries_begin(queries *queries, const message *message) {
     if (!made)
         return false;
     snapshot *snapshot = snapshot_retain(queries->client->space->snapshot);
-    *made = (query){.task = {.run = run, .done = take_looked_up},
-                    .owner = queries,
-                    .services = services,
-                    .snapshot = snapshot,
-                    .id = message->query.id,
-                    .kind = message->query.kind,
-                    .lookup = {.catalog = snapshot->catalog, .quick = true}};
+    *made =
+        (query){.task = {.run = run, .done = take_looked_up},
+                .owner = queries,
+                .services = services,
+                .snapshot = snapshot,
+                .id = message->query.id,
+                .kind = message->query.kind,
+                .lookup = {.catalog = snapshot->catalog, .quick = true, .overtakes_watch = true}};
     memcpy(made->text, message->text, message->text_bytes + 1);
     if (made->kind == QUERY_TRACE)
         join_trace(queries, made);

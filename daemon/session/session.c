@@ -249,6 +249,7 @@ static void set_burst(session *session, bool on) {
 static void see_descriptor(connection *connection, int descriptor) {
     loader *loader = session_of(connection)->services->loader;
     old_arenas_add(loader_old_arenas(loader), loader_arena(loader), descriptor);
+    own_stack_see_descriptor(&session_of(connection)->stack, descriptor);
 }
 
 static void add_old_place(const services *services, request *request, const message *message) {

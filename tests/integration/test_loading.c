@@ -245,21 +245,6 @@ TEST(what_cannot_fit_fails_at_once_names_the_holder_and_loads_nothing) {
     stop();
 }
 
-TEST(without_a_watch_a_held_file_keeps_its_version_and_a_cached_one_does_not) {
-    enter_scratch();
-    write_pattern("content/0", 1, 100);
-    start("");
-    assetd_asset first = acquire_numbered(client, 0, NULL);
-    require_pattern(client, first, 1, 100);
-    write_pattern("content/0", 2, 200);
-    assetd_asset second = acquire_numbered(client, 0, NULL);
-    require_pattern(client, second, 1, 100);
-    assetd_release(client, first);
-    assetd_release(client, second);
-    require_pattern(client, acquire_numbered(client, 0, NULL), 2, 200);
-    stop();
-}
-
 TEST(a_file_that_is_saved_while_it_loads_arrives_as_one_whole_version) {
     enter_scratch();
     write_pattern("content/0", 1, MIB);

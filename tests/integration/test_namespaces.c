@@ -132,7 +132,7 @@ TEST_CASES(each_client_sees_its_own_mounts_and_shares_the_rest, 2) {
     assetd_client *again = JOIN(.mounts = LIST("mods/red", "mods/blue", "mods/red"));
     assetd_client *twin = JOIN(.mounts = LIST("mods/red"));
     const char *expected[] = {"base a", "red a", "blue a", "red a", "red a"};
-    for (size_t round = 0; round < 2; round++)
+    for (size_t round = 0; round < (_i == 0 ? 2 : 1); round++)
         for (size_t i = 0; i < joined_count; i++) {
             ck_assert_str_eq(held(joined[i], "a"), expected[i]);
             ck_assert_str_eq(held(joined[i], "b"), "base b");
@@ -573,36 +573,107 @@ TEST(an_archive_that_is_rewritten_in_place_gives_no_newer_bytes) {
     pack("other.zip", "new a", "same b");
     REQUIRE(shell("cat other.zip >base.zip && touch -d '1 minute' base.zip").status == 0);
     ck_assert_str_eq(seen(old, "a"), failure(ASSETD_IO));
-    ck_assert_str_eq(seen(old, "b"), failure(ASSETD_IO));
+    ck_assert_str_eq(seen(old, "b"), "same b");
     ck_assert_str_eq(text_of(old, assetd_acquire_range(old, "a", 0, 3, NULL)), failure(ASSETD_IO));
     REQUIRE_TEXT(assetd_last_error(old), "overwritten");
     finish();
 }
 
-TEST_CASES(after_a_restart_a_kept_version_returns_or_fails, 6) {
-    const char *changes[] = {"cp other.zip next.zip && mv next.zip base.zip",
-                             "echo more >>base/b",
-                             "echo added >base/added",
-                             "echo more >>mods/red/a",
-                             "echo more >>mods/blue/a",
-                             "echo >>mods/m.json"};
+TEST_CASES(after_a_restart_only_a_kept_file_that_differs_fails, 9) {
+    static const struct {
+        const char *command, *lost;
+    } changes[] = {{"cp other.zip next.zip && mv next.zip zips/0.zip", "a"},
+                   {"touch -d '1 minute' zips/0.zip", ""},
+                   {"cp other.zip zips/1.zip", ""},
+                   {"echo more >>base/loose", "loose"},
+                   {"rm base/loose", "loose"},
+                   {"echo added >base/added && echo added >mods/red/added", ""},
+                   {"chmod 600 base/loose && cp -al mods backup", ""},
+                   {"echo more >>mods/red/a", "red/a"},
+                   {"echo more >>mods/blue/a", "blue/a"}};
+    static const char *const files[][2] = {{"a", "old a"},           {"b", "same b"},
+                                           {"loose", "loose"},       {"red/a", "red a"},
+                                           {"red/only", "red only"}, {"blue/a", "blue a"}};
     make_content();
+    is_watched = _i % 2;
+    write_text("base/loose", "loose");
     pack("other.zip", "new a", "same b");
-    write_text("mods/m.json", group_with("kit", "a"));
-    serve("--mount base --mount base.zip");
+    write_text("mods/m.json", group_with("kit", "red/*"));
+    REQUIRE(shell("mkdir zips && mv base.zip zips/0.zip").status == 0);
+    serve("--mount base --mount 'zips/*.zip'");
     assetd_client *old = JOIN(.keep_version = true, .mounts = LIST("mods/red::red"),
                               .manifests = LIST("mods/m.json"));
     assetd_mount(old, "mods/blue::blue");
-    assetd_asset kept = load_asset(old, "b");
-    restart();
-    ck_assert_str_eq(seen(old, "a"), "old a");
-    ck_assert_str_eq(seen(old, "blue/a"), "blue a");
+    assetd_asset kept = load_asset(old, "a");
+    uint64_t version = assetd_content_version(old);
+    REQUIRE(shell("%s", changes[_i].command).status == 0);
+    for (int round = 0; round < 2; round++) {
+        restart();
+        await_event(old, ASSETD_EVENT_RECONNECTED);
+        for (size_t i = 0; i < COUNT_OF(files); i++) {
+            bool is_lost = strcmp(files[i][0], changes[_i].lost) == 0;
+            ck_assert_str_eq(seen(old, files[i][0]), is_lost ? failure(ASSETD_IO) : files[i][1]);
+            if (is_lost)
+                REQUIRE_TEXT(assetd_last_error(old), "has changed since the content version");
+            assetd_entry entry;
+            REQUIRE(assetd_stat(old, files[i][0], &entry) == ASSETD_OK &&
+                    entry.size_bytes == strlen(files[i][1]));
+        }
+        ck_assert_str_eq(seen(old, "added"), failure(ASSETD_NOT_FOUND));
+        ck_assert_str_eq(seen(old, "red/added"), failure(ASSETD_NOT_FOUND));
+        ck_assert_str_eq(text_of(old, assetd_acquire_group(old, "kit", NULL)),
+                         strcmp(changes[_i].lost, "red/a") ? "" : failure(ASSETD_IO));
+        ck_assert(!has_changed(old) && assetd_content_version(old) == version);
+    }
+    ck_assert_str_eq(text_of(old, kept), "old a");
+    finish();
+}
 
-    REQUIRE(shell("%s", changes[_i]).status == 0);
+TEST(after_a_restart_a_kept_version_fails_without_its_manifest) {
+    make_content();
+    write_text("m.json", group_with("old", "a"));
+    serve("--mount base --manifest m.json");
+    assetd_client *old = JOIN(.keep_version = true);
+    assetd_asset kept = load_asset(old, "b");
+    write_text("m.json", group_with("new", "a"));
     restart();
     ck_assert_str_eq(seen(old, "a"), failure(ASSETD_IO));
     REQUIRE_FAILURE(old, assetd_pump(old, 0), ASSETD_IO, "that this client keeps is gone");
-    ck_assert_str_eq(seen(old, "red/a"), failure(ASSETD_IO));
-    ck_assert_str_eq(text_of(old, kept), "same b");
+    ck_assert_str_eq(text_of(old, kept), "base b");
+    finish();
+}
+
+TEST_CASES(a_kept_file_outlasts_chmod_a_new_link_and_a_touch_of_its_zip, 2) {
+    make_content();
+    is_watched = _i;
+    serve("--mount base --mount base.zip::zip");
+    assetd_client *old = JOIN(.keep_version = true);
+    ck_assert_str_eq(seen(old, "zip/b"), "same b");
+    REQUIRE(
+        shell("chmod 600 base/a && cp -al base backup && touch -d '1 minute' base.zip").status ==
+        0);
+    ck_assert_str_eq(seen(old, "a"), "base a");
+    ck_assert_str_eq(text_of(old, assetd_acquire_range(old, "b", 5, 1, NULL)), "b");
+    ck_assert_str_eq(seen(old, "zip/a"), "old a");
+    finish();
+}
+
+TEST_CASES(a_new_match_gets_a_mod_that_was_replaced, 3) {
+    const char *spec = (const char *[]){"mods/0.zip", "mods/*.zip", "mods/current"}[_i];
+    make_content();
+    pack("mods/0.zip", "red a", "b");
+    REQUIRE(shell("ln -s red mods/current").status == 0);
+    serve("--mount base");
+    assetd_client *old = JOIN(.mounts = LIST(spec));
+    pack(_i == 1 ? "mods/1.zip" : "mods/0.zip", "blue a", "b");
+    REQUIRE(shell("ln -sfn blue mods/current").status == 0);
+    ck_assert_str_eq(seen(JOIN(.mounts = LIST(spec)), "a"), "blue a");
+    assetd_client *late = JOIN(0);
+    REQUIRE(assetd_wait(late, assetd_mount(late, spec), -1) == ASSETD_OK);
+    ck_assert_str_eq(seen(late, "a"), "blue a");
+    ck_assert(namespace_of(0) != namespace_of(1) && namespace_of(1) == namespace_of(2));
+    ck_assert_str_eq(seen(old, "a"), "red a");
+    reload();
+    ck_assert_str_eq(seen(old, "a"), "blue a");
     finish();
 }

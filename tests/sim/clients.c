@@ -34,10 +34,8 @@ static void read_all(sim *sim, request *request) {
         range place = lease_place(lease, i);
         const member *member = &request->members[i];
         copy *found = request->read[i] = memory_read(sim, place.offset);
-        bool pinned = member_may_be_pinned(sim, member) && found->member.file == member->file &&
-                      found->member.part == member->part;
         EXPECT(found->size_bytes == place.size_bytes &&
-                   (pinned || bytes_id(&found->member) == bytes_id(member)),
+                   bytes_id(&found->member) == bytes_id(member),
                "a client is handed other bytes than those of %s", member->file->path);
         total_bytes += found->size_bytes;
         sim->counts.modded += member->file->mod != 0;
@@ -187,7 +185,6 @@ static void reconnect(sim *sim, client *client) {
     sim->counts.kills++;
     client->mod = one_in(sim, sim->setup.mod_odds) ? 1 + below(sim, MODS) : 0;
     client->keeps = one_in(sim, sim->setup.keep_odds);
-    client->kept_generation = sim->generation;
     for (size_t i = 0; i < FILES; i++)
         client->kept_versions[i] = sim->files[i].version;
 }
@@ -207,7 +204,6 @@ static void change_content(sim *sim) {
     changed->damaged = sim->setup.read_fault_odds && one_in(sim, 8);
     if (sim->setup.unwatched && one_in(sim, 2))
         return;
-    sim->generation++;
     LIST_EACH (link, &sim->worlds.all)
         world_use_index(CONTAINER_OF(link, world, in_worlds), &sim->cell_index);
 }

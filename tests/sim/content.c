@@ -100,17 +100,10 @@ uint64_t bytes_id(const member *member) {
     return hash_number(id + member->part);
 }
 
-bool member_may_be_pinned(const sim *sim, const member *member) {
-    return sim->setup.unwatched && !member->file->kin && !member->is_kept &&
-           member->part < PART_RANGE;
-}
-
 /* As daemon/namespace/resolution.c does. */
-void member_describe(const sim *sim, const member *member, wanted *wanted) {
+void member_describe(const member *member, wanted *wanted) {
     const file *file = member->file;
-    family_kind of_path = member->part >= PART_RANGE || member->is_kept ? FAMILY_NONE
-                          : sim->setup.unwatched                        ? FAMILY_PINNED_PATH
-                                                                        : FAMILY_PATH;
+    family_kind of_path = member->part >= PART_RANGE || member->is_kept ? FAMILY_NONE : FAMILY_PATH;
     *wanted = (struct wanted){
         .key = {.inode = inode_of(file), .file_version = member->version, .form = member->part},
         .size_bytes = member_bytes(member),

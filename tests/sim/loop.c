@@ -28,7 +28,6 @@ static void resolve(lease *lease) {
     sim *sim = asked->sim;
     for (size_t i = 0; i < asked->set.count; i++)
         asked->members[i] = content_find(sim, asked->client, asked->set.files[i], asked->set.part);
-    asked->generation = asked->client->keeps ? asked->client->kept_generation : sim->generation;
     asked->done_bytes = 0;
     bool probes = asked->set.part == PART_DECODED && one_in(sim, 2);
     if (!probes && !one_in(sim, sim->setup.slow_resolve_odds)) {
@@ -41,8 +40,7 @@ static void resolve(lease *lease) {
 
 static void describe(lease *lease, size_t index, wanted *wanted) {
     const request *asked = CONTAINER_OF(lease, request, lease);
-    member_describe(asked->sim, &asked->members[index], wanted);
-    wanted->generation = asked->generation;
+    member_describe(&asked->members[index], wanted);
 }
 
 static void call(account *account) {

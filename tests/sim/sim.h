@@ -95,8 +95,7 @@ typedef struct request {
     struct client *client;
     file_set set;
     member members[MOST_SET]; /* on disk when it was resolved */
-    uint64_t generation;
-    uint64_t resolve_ns; /* when another thread will have resolved it */
+    uint64_t resolve_ns;      /* when another thread will have resolved it */
     list in_resolving, in_client;
     copy *read[MOST_SET]; /* what the client reads, from ready until it lets go */
     bool ready, failed;
@@ -126,7 +125,7 @@ typedef struct client {
 
     uint64_t mod;
     bool keeps;
-    uint64_t kept_versions[FILES], kept_generation;
+    uint64_t kept_versions[FILES];
 
     file *streamed;
     uint64_t next_range;
@@ -171,7 +170,6 @@ typedef struct sim {
     char cell_names[CELLS][8];
     client clients[CLIENTS];
     size_t live_requests, live_loads;
-    uint64_t generation;
     list resolving;
 
     store store;
@@ -219,13 +217,12 @@ member content_find(const sim *sim, const client *client, const file *named, uin
 /* A zip keeps an old version, and a folder does not. */
 bool member_is_lost(const member *member);
 /* With no watch, a lease may get the version of a loose file that other leases have. */
-bool member_may_be_pinned(const sim *sim, const member *member);
 uint64_t member_offset(const member *member);
 uint64_t member_bytes(const member *member);
 uint64_t set_most_bytes(const sim *sim, const client *client, const file_set *set);
 /* Equal for equal bytes. */
 uint64_t bytes_id(const member *member);
-void member_describe(const sim *sim, const member *member, wanted *wanted);
+void member_describe(const member *member, wanted *wanted);
 
 /* loop.c */
 extern const lease_resolver loop_resolver;

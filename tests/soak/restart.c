@@ -112,7 +112,7 @@ static void replace_daemon(soak *soak, bool with_edit) {
     soak_kill(soak, soak->daemon.pid);
     soak->cpu_seen_ns = 0;
     if (with_edit)
-        trouble_rewrite_file(soak);
+        (soak->restarts % 4 == 0 ? trouble_rewrite_manifest : trouble_rewrite_file)(soak);
     usleep((useconds_t)soak_below(soak, MIN(soak->duration_ns / 32, NS_PER_S) / NS_PER_US));
     soak->board->edits_at_start = soak->board->edits;
     daemon_restart(&soak->daemon);
@@ -143,8 +143,9 @@ static void restart(soak *soak, bool with_edit) {
         soak_kill(soak, crowd[i]);
 }
 
-/* Sometimes content changes while no daemon is there to see it, which ends every kept version. If
- * the next daemon dies too before anything changes, the versions that it began must return. */
+/* Sometimes content changes while no daemon is there to see it. A new manifest ends every kept
+ * version. If the next daemon dies too before anything changes, the versions that it began must
+ * return. */
 void trouble_kill_daemon(soak *soak) {
     bool twice = soak->restarts % 4 == 0;
     if (twice) {

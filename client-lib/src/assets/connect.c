@@ -34,7 +34,7 @@ static assetd_client *create(const char *name) {
     if (!client)
         return NULL;
     client->socket = client->waker.epoll = client->waker.timer = client->discard.descriptor = -1;
-    client->in_descriptor = -1;
+    client->in_descriptor = client->out_descriptor = -1;
     const char *recording = secure_getenv(RECORDING_VARIABLE);
     client->recording =
         recording ? open(recording, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK) : -1;

@@ -104,6 +104,7 @@ static void empty_queues(assetd_client *client) {
     while (list_take(&client->queue) || list_take(&client->batch))
         continue;
     client->out_bytes = 0;
+    client->out_descriptor = -1;
     client->out_blocked = false;
 }
 

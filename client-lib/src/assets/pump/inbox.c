@@ -49,13 +49,15 @@ static bool take_member(assetd_client *client, client_request *request, const me
                             .version = message->place.version,
                             .shape = message->place.shape,
                             .form = message->place.form,
-                            .number = request->members_received};
+                            .number = request->members_received,
+                            .file = request->own.file};
         client_view *member = members_add(client, request, message->text, &like);
         if (!member)
             return fail_no_memory(error);
         if (message->place.flags & ANSWER_REPEATS)
             repeats_add(&client->repeats, member);
     }
+    repeats_drop_file(&request->own);
     request->members_received++;
     return true;
 }
@@ -130,8 +132,14 @@ static bool take_lease_message(assetd_client *client, const message *message, er
         return take_failed(client, request, message, error);
     if (message->type == MESSAGE_CHANGED)
         return take_changed(client, request, error);
-    if (request->status != ASSETD_PENDING)
+    if (message->type == MESSAGE_KEPT && request->kept_list < 0) {
+        request->kept_list = client->in_descriptor;
+        client->in_descriptor = -1;
+    }
+    if (request->status != ASSETD_PENDING || message->type == MESSAGE_KEPT)
         return true;
+    if (message->type == MESSAGE_FILE)
+        return repeats_take_file(&request->own, message) || fail_no_memory(error);
     if (message->type == MESSAGE_MEMBER)
         return take_member(client, request, message, error);
     if (message->type == MESSAGE_READY)
@@ -148,6 +156,8 @@ static void write_present(assetd_client *client, outbox_mark *unsent) {
 static bool take_message(assetd_client *client, const message *message, error *error) {
     switch (message->type) {
     case MESSAGE_PROGRESS:
+    case MESSAGE_FILE:
+    case MESSAGE_KEPT:
     case MESSAGE_MEMBER:
     case MESSAGE_READY:
     case MESSAGE_FAILED:

@@ -52,7 +52,8 @@ client_view *members_add(assetd_client *client, client_request *request, const c
                                  .version = like->version,
                                  .shape = like->shape,
                                  .form = like->form,
-                                 .number = like->number};
+                                 .number = like->number,
+                                 .file = repeats_share_file(like->file)};
     memcpy(member->path, path, path_bytes + 1);
     request->members[request->member_count++] = member;
     client->lease_count += client_request_weight(request);
@@ -70,6 +71,7 @@ const client_member *members_find(const client_request *request, const char *pat
 void members_drop(assetd_client *client, client_request *request) {
     for (size_t i = 0; i < request->member_count; i++) {
         repeats_remove(&client->repeats, &request->members[i]->view);
+        repeats_drop_file(&request->members[i]->view);
         handles_remove(&client->handles, request->members[i]->view.id);
     }
     for (member_block *block; (block = request->member_blocks); free(block))

@@ -1,6 +1,7 @@
 #include "src/assets/requests/repeats.h"
 
 #include "base/array.h"
+#include "base/file_version.h"
 #include "src/assets/requests/offers.h"
 
 #include <stdlib.h>
@@ -77,6 +78,34 @@ void repeats_free(repeat_table *table) {
     free(table->pages);
 }
 
+bool repeats_take_file(client_view *view, const message *message) {
+    repeats_drop_file(view);
+    if (!(view->file = malloc(sizeof *view->file + message->text_bytes + 1)))
+        return false;
+    *view->file = (loose_file){.ref_count = 1, .version = message->file.version};
+    memcpy(view->file->path, message->text, message->text_bytes + 1);
+    return true;
+}
+
+loose_file *repeats_share_file(loose_file *file) {
+    if (file)
+        file->ref_count++;
+    return file;
+}
+
+void repeats_drop_file(client_view *view) {
+    if (view->file && --view->file->ref_count == 0)
+        free(view->file);
+    view->file = NULL;
+}
+
+static bool is_as_on_disk(const client_view *view) {
+    bool is_same = !view->file || file_has_version(view->file->path, view->file->version);
+    for (size_t i = 0; is_same && !view_is_member(view) && i < view->parent->member_count; i++)
+        is_same = is_as_on_disk(&view->parent->members[i]->view);
+    return is_same;
+}
+
 static bool answers(const client_view *view, const client_request *request) {
     const client_request *parent = view->parent;
     acquire_spec a = view_is_member(view) ? (acquire_spec){.form = view->form} : parent->spec,
@@ -94,7 +123,8 @@ static bool fits(const assetd_client *client, const client_view *view) {
     return client->lease_count + members <= client->local.counters->most_leases;
 }
 
-/* An answer counts only in its own generation. Those from before are removed as they are met. */
+/* An answer counts only in its own generation. Those that are out of date are removed as they are
+ * met. */
 client_view *repeats_find(assetd_client *client, const client_request *request) {
     repeat_table *table = &client->repeats;
     uint64_t generation = local_generation(client);
@@ -104,11 +134,13 @@ client_view *repeats_find(assetd_client *client, const client_request *request) 
         next = view->repeat.next;
         if (view->hash != request->own.hash || view->parent->status == ASSETD_PENDING)
             continue;
-        if (view->parent->generation != generation || view->parent->changed ||
-            offers_is_revoked(view->parent))
-            repeats_remove(table, view);
-        else if (answers(view, request))
+        bool is_current = view->parent->generation == generation && !view->parent->changed &&
+                          !offers_is_revoked(view->parent);
+        if (is_current && !answers(view, request))
+            continue;
+        if (is_current && is_as_on_disk(view))
             return fits(client, view) ? view : NULL;
+        repeats_remove(table, view);
     }
     return NULL;
 }

@@ -18,6 +18,12 @@ void repeats_add_copy(repeat_table *table, client_view *copy, client_view *sourc
 void repeats_remove(repeat_table *table, client_view *view);
 void repeats_free(repeat_table *table);
 
+/* These take a FILE message, count one more view of a file, and end a view's count. The first is
+ * false when out of memory. */
+bool repeats_take_file(client_view *view, const message *message);
+loose_file *repeats_share_file(loose_file *file);
+void repeats_drop_file(client_view *view);
+
 /* Returns a ready view that is what the daemon would answer to a new request, or NULL. */
 client_view *repeats_find(assetd_client *client, const client_request *request);
 

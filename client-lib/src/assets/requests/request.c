@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const request_owner *owner_of(const client_request *request) {
     static const request_owner none;
@@ -71,6 +72,7 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
     if (!client_request_is_sent(request)) {
         request->lease = LEASE_SENT;
         acquire.type = MESSAGE_ACQUIRE;
+        client->out_descriptor = request->kept_list;
         acquire.text = acquire.text ? acquire.text : request->name;
         acquire.text_bytes = strlen(acquire.text);
     }
@@ -86,6 +88,8 @@ static void free_request(assetd_client *client, client_request *request) {
     list_remove(&request->unsent.in_queue);
     list_remove(&request->copy.unsent.in_queue);
     list_remove(&request->in_client);
+    if (request->kept_list >= 0)
+        close(request->kept_list);
     free(request);
 }
 
@@ -118,6 +122,7 @@ client_request *client_request_create(assetd_client *client, const acquire_spec 
         .delivery = client->delivery,
         .status = ASSETD_PENDING,
         .unsent.write = write_request,
+        .kept_list = -1,
         .daemon_id = daemon_id,
         .lease = daemon_id ? LEASE_SENT : LEASE_UNSENT};
     if (!request->own.id ||
@@ -140,6 +145,7 @@ void client_request_release(assetd_client *client, client_request *request) {
     members_drop(client, request);
     client->lease_count += request->released_members;
     repeats_remove(&client->repeats, &request->own);
+    repeats_drop_file(&request->own);
     handles_remove(&client->handles, request->own.id);
     if (request->daemon_id)
         table_remove(&client->daemon_ids, hash_number(request->daemon_id), request);
@@ -213,6 +219,7 @@ bool client_request_copy(assetd_client *client, client_request *request, client_
     request->own = *source;
     request->own.parent = request;
     request->own.id = id;
+    repeats_share_file(source->file);
     repeats_add_copy(&client->repeats, &request->own, source);
     request->status = ASSETD_OK;
     request->generation = from->generation;
@@ -290,6 +297,7 @@ void client_requests_restore(assetd_client *client) {
         client_request *request = CONTAINER_OF(at, client_request, in_client);
         request->lease = LEASE_UNSENT;
         request->daemon_id = request->generation = 0;
+        repeats_drop_file(&request->own);
         request->unsent.write = write_request;
         if (request->status != ASSETD_OK)
             members_drop(client, request);

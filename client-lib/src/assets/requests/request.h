@@ -31,6 +31,13 @@ typedef struct repeat_link {
     struct client_view *next, **place;
 } repeat_link;
 
+/* The file on disk that a view was read from. Copies of the view share it. */
+typedef struct loose_file {
+    size_t ref_count;
+    uint64_t version;
+    char path[];
+} loose_file;
+
 /* What a handle names: a request's own bytes, or a member's. */
 typedef struct client_view {
     client_request *parent;
@@ -43,6 +50,7 @@ typedef struct client_view {
     uint32_t number; /* a member's place among the MEMBER messages */
     uint64_t hash;   /* of its name, and of where its range starts */
     repeat_link repeat;
+    loose_file *file; /* or NULL. A pending request has that of its next MEMBER or READY here */
 } client_view;
 
 typedef struct client_member {
@@ -72,6 +80,7 @@ struct client_request {
     bool waited, no_wait;
     int32_t priority;
     uint32_t retry_count;
+    int kept_list;        /* the descriptor of its KEPT, or -1 */
     uint64_t deadline_ns; /* or 0 */
     uint64_t done_bytes, total_bytes;
     uint64_t whole_bytes; /* of the asset that a range is a part of */

@@ -171,8 +171,9 @@ struct assetd_client {
     const client_layer *layer;
     void *layer_state;
 
-    bool out_blocked;  /* the socket did not take `out` */
-    int in_descriptor; /* that came with `in`, or -1 */
+    bool out_blocked;   /* the socket did not take `out` */
+    int out_descriptor; /* a request's, that goes with `out` and ends it, or -1 */
+    int in_descriptor;  /* that came with `in`, or -1 */
     uint64_t messages_taken;
     size_t out_bytes, in_bytes, in_cursor;
     char out[PROTOCOL_PACKET_BYTES], in[PROTOCOL_PACKET_BYTES];

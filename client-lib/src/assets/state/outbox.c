@@ -48,7 +48,8 @@ static void fill_packet(assetd_client *client, uint64_t deadline_ns) {
             return;
         outbox_mark *unsent = CONTAINER_OF(oldest, outbox_mark, in_queue);
         unsent->write(client, unsent);
-        if (count % MARKS_PER_CLOCK_READ == 0 && deadline_passed(deadline_ns))
+        if (client->out_descriptor >= 0 ||
+            (count % MARKS_PER_CLOCK_READ == 0 && deadline_passed(deadline_ns)))
             return;
     }
 }
@@ -61,10 +62,13 @@ bool outbox_send(assetd_client *client, uint64_t deadline_ns) {
     if (client->out_bytes == 0)
         return false;
     /* Even a dead peer only counts as a full socket: reading finds its last words, then its end. */
-    client->out_blocked = !packet_send(client->socket, client->out, client->out_bytes, -1);
-    if (!client->out_blocked)
-        client->out_bytes = 0;
-    return !client->out_blocked;
+    client->out_blocked =
+        !packet_send(client->socket, client->out, client->out_bytes, client->out_descriptor);
+    if (client->out_blocked)
+        return false;
+    client->out_bytes = 0;
+    client->out_descriptor = -1;
+    return true;
 }
 
 void client_discard(assetd_client *client, int descriptor) {
