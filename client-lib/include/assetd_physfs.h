@@ -30,11 +30,13 @@ typedef struct assetd_physfs {
     assetd_client *client_;
     pthread_mutex_t lock_, turn_;
     struct assetd_physfs_file_ *loaded_; /* a list of the files that hold bytes */
+    size_t loads_running_, loads_done_;
 } assetd_physfs;
 
 static inline void assetd_physfs_init(assetd_physfs *assets, assetd_client *client) {
     assets->client_ = client;
     assets->loaded_ = NULL;
+    assets->loads_running_ = assets->loads_done_ = 0;
     pthread_mutex_init(&assets->lock_, NULL);
     pthread_mutex_init(&assets->turn_, NULL);
 }
@@ -108,7 +110,7 @@ static inline assetd_status assetd_physfs_find_(assetd_physfs *assets, const cha
     return status;
 }
 
-/* The caller of the next five functions holds the lock. */
+/* The caller of the next six functions holds the lock. */
 static inline void assetd_physfs_release_(assetd_physfs_file_ *file) {
     pthread_mutex_lock(&file->copying);
     file->data_bytes = 0;
@@ -183,14 +185,30 @@ static inline assetd_status assetd_physfs_take_(assetd_physfs_file_ *file) {
         file->next->place = &file->next;
     file->place = &assets->loaded_;
     assets->loaded_ = file;
+    assets->loads_done_++;
     return assetd_view(assets->client_, file->asset, &file->data, &file->data_bytes);
 }
 
+/* Another thread's load may have had the room, which it can give up once it is done. */
+static inline bool assetd_physfs_await_others_(assetd_physfs *assets, size_t done_before) {
+    while (assets->loads_running_ > 0 && assets->loads_done_ == done_before) {
+        assetd_physfs_unlock(assets);
+        assetd_physfs_lock(assets);
+    }
+    return assets->loads_done_ != done_before;
+}
+
 static inline assetd_status assetd_physfs_load_(assetd_physfs_file_ *file) {
+    assetd_physfs *assets = file->assets;
     assetd_status status;
-    do
+    size_t done_before;
+    do {
+        done_before = assets->loads_done_;
+        assets->loads_running_++;
         status = assetd_physfs_acquire_(file);
-    while ((status == ASSETD_NO_ROOM || status == ASSETD_LIMIT) && assetd_physfs_make_room_(file));
+        assets->loads_running_--;
+    } while ((status == ASSETD_NO_ROOM || status == ASSETD_LIMIT) &&
+             (assetd_physfs_make_room_(file) || assetd_physfs_await_others_(assets, done_before)));
     if (status == ASSETD_OK)
         status = assetd_physfs_take_(file);
     if (status != ASSETD_OK)
