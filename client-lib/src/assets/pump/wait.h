@@ -1,6 +1,6 @@
 /* A loading screen's wait, for a world or a scene. */
-#ifndef WORLD_WAIT_H
-#define WORLD_WAIT_H
+#ifndef ASSETS_PUMP_WAIT_H
+#define ASSETS_PUMP_WAIT_H
 
 #include "assetd_world.h"
 #include "src/assets/state/client.h"

@@ -1,4 +1,4 @@
-#include "src/world/wait.h"
+#include "src/assets/pump/wait.h"
 
 #include "src/assets/pump/connection.h"
 
