@@ -1,6 +1,6 @@
 #include "src/assets/assets.h"
 
-#include "src/assets/pump/connection.h"
+#include "src/assets/pump/wait.h"
 #include "src/assets/requests/members.h"
 #include "src/assets/requests/repeats.h"
 
@@ -137,9 +137,23 @@ assetd_status assetd_reschedule(assetd_client *client, assetd_asset asset,
     return status;
 }
 
-static void set_waited(assetd_client *client, client_request *request, bool waited) {
-    request->waited = waited;
-    client_request_queue(client, request);
+typedef struct request_waiter {
+    waiter waiter;
+    assetd_client *client;
+    client_request *request;
+} request_waiter;
+
+static turn request_turn(waiter *waiter) {
+    const request_waiter *own = CONTAINER_OF(waiter, request_waiter, waiter);
+    return own->request->status == ASSETD_PENDING ? TURN_DAEMON : TURN_NOBODY;
+}
+
+static void set_waited(waiter *waiter, bool waited) {
+    const request_waiter *own = CONTAINER_OF(waiter, request_waiter, waiter);
+    if (own->request->status != ASSETD_PENDING || own->request->waited == waited)
+        return;
+    own->request->waited = waited;
+    client_request_queue(own->client, own->request);
 }
 
 assetd_status assetd_wait(assetd_client *client, assetd_asset asset, int timeout_ms) {
@@ -147,23 +161,10 @@ assetd_status assetd_wait(assetd_client *client, assetd_asset asset, int timeout
     assetd_status status = client_find_loaded(client, asset, &view);
     if (status != ASSETD_PENDING)
         return status;
-    client_request *request = view->parent;
-    uint64_t deadline_ns =
-        timeout_ms < 0 ? NEVER_NS : stopwatch_now_ns() + (uint64_t)timeout_ms * NS_PER_MS;
-    /* A caller who only looks has not given up its core. */
-    if (timeout_ms != 0)
-        set_waited(client, request, true);
-    while ((status = client_pump_briefly(client)) <= ASSETD_PENDING &&
-           request->status == ASSETD_PENDING && !deadline_passed(deadline_ns))
-        client_sleep(client, deadline_ns);
-    if (request->status != ASSETD_PENDING)
-        return status_of(client, request);
-    if (request->waited) {
-        set_waited(client, request, false);
-        outbox_send(client, 0);
-        waker_update(client);
-    }
-    return status > ASSETD_PENDING ? status : ASSETD_PENDING;
+    request_waiter own = {
+        {.whose_turn = request_turn, .set_waited = set_waited}, client, view->parent};
+    status = waiter_wait(&own.waiter, client, timeout_ms);
+    return own.request->status == ASSETD_PENDING ? status : status_of(client, own.request);
 }
 
 assetd_status assetd_view(assetd_client *client, assetd_asset asset, const void **data,

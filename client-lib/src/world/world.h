@@ -6,7 +6,7 @@
 
 #include "assetd_world.h"
 #include "src/assets/assets.h"
-#include "src/assets/pump/wait.h"
+#include "src/world/wait.h"
 
 /* What may have changed about a complete radius: it is at most `most`, less `distance`. */
 typedef struct radius_doubt {

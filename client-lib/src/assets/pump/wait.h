@@ -1,8 +1,7 @@
-/* A loading screen's wait, for a world or a scene. */
+/* Blocks for a request, a world or a scene, whose loads are outside the budget meanwhile. */
 #ifndef ASSETS_PUMP_WAIT_H
 #define ASSETS_PUMP_WAIT_H
 
-#include "assetd_world.h"
 #include "src/assets/state/client.h"
 
 /* Who must act next. Of several parts, the greatest counts. */
@@ -17,9 +16,5 @@ typedef struct waiter {
 
 /* Blocks while it is the daemon's turn. */
 assetd_status waiter_wait(waiter *waiter, assetd_client *client, int timeout_ms);
-
-/* world.c. These accept NULL. */
-turn client_world_turn(const assetd_world *world);
-void client_world_set_waited(assetd_world *world, bool waited);
 
 #endif

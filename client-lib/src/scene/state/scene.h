@@ -21,9 +21,9 @@
 #include "base/heap.h"
 #include "base/list.h"
 #include "base/table.h"
-#include "src/assets/pump/wait.h"
 #include "src/scene/data/component.h"
 #include "src/scene/data/frame_budget.h"
+#include "src/world/wait.h"
 
 /* For the few functions on the path of a spawn or a despawn. */
 #define HOT static inline __attribute__((always_inline))
