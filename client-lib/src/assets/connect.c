@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,20 +16,8 @@
 
 enum { PATIENCE_S = 3 };
 
-static bool counts_forks;
-
-static void count_fork(void) {
-    client_fork_depth++;
-}
-
-static void start_counting_forks(void) {
-    counts_forks = pthread_atfork(NULL, NULL, count_fork) == 0;
-}
-
 static assetd_client *create(const char *name) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_counting_forks);
-    assetd_client *client = counts_forks ? calloc(1, sizeof *client) : NULL;
+    assetd_client *client = client_count_forks() ? calloc(1, sizeof *client) : NULL;
     if (!client)
         return NULL;
     client->socket = client->waker.epoll = client->waker.timer = client->discard.descriptor = -1;
@@ -157,11 +144,6 @@ assetd_status assetd_connect_same(assetd_client *existing, assetd_client **clien
         return ASSETD_NO_MEMORY;
     if (!existing->connected)
         return finish(*client, client_fail_with(*client, &existing->connection_error));
-    if (existing->launcher && client_is_forked(existing))
-        return finish(*client,
-                      client_fail(*client, ASSETD_INVALID,
-                                  "the private daemon was started before a fork, and belongs "
-                                  "to the parent: call assetd_connect in the child"));
     if (!own_content_copy(&(*client)->own, &existing->own, &(*client)->error))
         return finish(*client, ASSETD_NO_MEMORY);
     (*client)->address = existing->address;

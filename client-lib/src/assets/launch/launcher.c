@@ -4,6 +4,7 @@
 #include "base/standard_descriptors.h"
 #include "protocol/greeting.h"
 #include "src/assets/launch/child.h"
+#include "src/assets/launch/forks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +17,7 @@
 
 struct client_launcher {
     atomic_uint clients;
-    pid_t process;
+    unsigned fork_depth;
     int folder;
     buffer words; /* the arguments, each with its zero byte */
     size_t word_count;
@@ -68,7 +69,7 @@ client_launcher *client_launcher_create(const assetd_options *options, error *er
         return NULL;
     }
     atomic_init(&launcher->clients, 1);
-    launcher->process = getpid();
+    launcher->fork_depth = client_fork_depth;
     launcher->folder = launcher->control = -1;
     pthread_mutex_init(&launcher->lock, NULL);
     if (prepare(launcher, options, error))
@@ -87,7 +88,7 @@ client_launcher *client_launcher_share(client_launcher *launcher) {
 void client_launcher_leave(client_launcher *launcher) {
     if (!launcher || atomic_fetch_sub(&launcher->clients, 1) > 1)
         return;
-    if (launcher->process == getpid()) {
+    if (launcher->fork_depth == client_fork_depth) {
         /* Closing is not enough while a forked child has a copy. */
         if (launcher->control >= 0)
             shutdown(launcher->control, SHUT_RDWR);
@@ -190,6 +191,10 @@ static bool adopt(client_launcher *launcher, int *socket, error *error) {
 }
 
 bool client_launcher_connect(client_launcher *launcher, int *socket, error *error) {
+    if (launcher->fork_depth != client_fork_depth)
+        return FAIL(error, ASSETD_INVALID,
+                    "the private daemon was started before a fork, and belongs to the parent: call "
+                    "assetd_connect in the child");
     pthread_mutex_lock(&launcher->lock);
     /* One that is still dying fails this attempt, and a later one finds it gone. */
     bool connected = (!client_child_reap(&launcher->child) || start(launcher, error)) &&

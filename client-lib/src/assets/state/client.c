@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-unsigned client_fork_depth;
-
 assetd_status client_fail(assetd_client *client, assetd_status status, const char *format, ...) {
     if (!client)
         return status;

@@ -15,6 +15,7 @@
 #include "base/stopwatch.h"
 #include "base/table.h"
 #include "protocol/greeting.h"
+#include "src/assets/launch/forks.h"
 #include "src/assets/state/local.h"
 #include "src/assets/state/outbox.h"
 #include "src/assets/state/shared_index.h"
@@ -178,9 +179,6 @@ struct assetd_client {
     size_t out_bytes, in_bytes, in_cursor;
     char out[PROTOCOL_PACKET_BYTES], in[PROTOCOL_PACKET_BYTES];
 };
-
-/* How many forks lie between this process and the one that made the first client. */
-extern unsigned client_fork_depth;
 
 /* A forked child's copy shares the socket, the timer and the claims with its parent. */
 static inline bool client_is_forked(const assetd_client *client) {
