@@ -12,7 +12,7 @@ enum { AHEAD_PRIORITY = -1000 };
 
 /* A try costs the host time for each member, so a refused cell pauses this long for each. One that
  * is oversized has also looked at many other cells. */
-enum { MEMBER_PAUSE_NS = 10000 };
+enum { REFUSED_PAUSE_NS = 10000 };
 #define OVERSIZED_PAUSE_NS (100 * NS_PER_MS)
 
 static bool has_name(const void *item, const void *name) {
@@ -183,9 +183,10 @@ static void note_refusal(cell_state *cell) {
     else
         crowding_cut_grace(cell, lease->total_bytes);
     cell->refused_round = lacks_heap ? 0 : lease->refused_round;
-    cell->retry_ns = store->now_ns + (lacks_heap           ? HEAP_RETRY_NS
-                                      : cell->is_oversized ? OVERSIZED_PAUSE_NS
-                                                           : lease->member_count * MEMBER_PAUSE_NS);
+    cell->retry_ns =
+        store->now_ns + (lacks_heap           ? HEAP_RETRY_NS
+                         : cell->is_oversized ? OVERSIZED_PAUSE_NS
+                                              : lease->member_count * REFUSED_PAUSE_NS);
     cell->retry_rank = -INFINITY;
     if (is_worth_telling(cell, is_for_room)) {
         *(cell_state_is_far(cell) ? &world->has_told_refusal : &cell->is_told) = true;

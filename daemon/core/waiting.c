@@ -21,7 +21,7 @@ enum { MOST_PASSED = 7 };
 enum { RESERVED_SHARE = 3 };
 
 /* A try costs the host time for each member, so a large lease pauses this long for each. */
-enum { MEMBER_PAUSE_NS = 4000 };
+enum { WAITER_PAUSE_NS = 4000 };
 
 static bool is_waiting(const lease *lease) {
     return list_linked(&lease->in_waitlist);
@@ -162,7 +162,7 @@ void waiting_add(store *store, lease *lease, limit limit, uint64_t short_bytes) 
     if (!is_waiting(lease))
         join(store, lease);
     bool is_large = lease->member_count > store->settings.step_items;
-    lease->wait.retry_ns = is_large ? store->now_ns + lease->member_count * MEMBER_PAUSE_NS : 0;
+    lease->wait.retry_ns = is_large ? store->now_ns + lease->member_count * WAITER_PAUSE_NS : 0;
     lease->refused_round = short_bytes ? room_of(store, quota_scope(lease))->retry_round : 0;
     if (short_bytes == 0 || (lease->wait.short_bytes && short_bytes >= lease->wait.short_bytes))
         return;
