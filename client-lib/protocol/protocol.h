@@ -185,11 +185,6 @@ typedef enum query_kind {
     QUERY_LOAD_LIST = 7 /* the same for a load list */
 } query_kind;
 
-/* For `assetctl record`: names an existing file, to which clients append a record for each acquire:
- * its form as a digit, its path, and a zero byte. The daemon could not, since it never hears of
- * many of them. A client that cannot add one makes the file read-only, which needs no room. */
-#define RECORDING_VARIABLE "ASSETD_RECORD"
-
 /* Followed by the path and a zero byte, with no padding. */
 typedef struct listed_entry {
     uint64_t size_bytes;

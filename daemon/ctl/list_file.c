@@ -81,9 +81,7 @@ static bool merge(const char *text, size_t size_bytes, const char *name, const c
     if (!place.is_found) {
         add_lines(out, place.follows_another ? ",\n" : "\n", newline);
         add_lines(out, lists.is_found ? "    " : "  \"load_lists\": {\n    ", newline);
-        json_t *key = json_string(name);
-        show_add_json(out, key, 0);
-        json_decref(key);
+        show_add_quoted(out, name);
         buffer_printf(out, ": ");
     }
     add_lines(out, list, newline);

@@ -5,6 +5,7 @@
 #include "ctl/pack/output.h"
 #include "ctl/show.h"
 #include "files/encoding.h"
+#include "protocol/recording.h"
 #include "world/manifest/limits.h"
 #include "world/manifest/region.h"
 
@@ -70,14 +71,6 @@ static bool run_game(char **game, error *error) {
     return true;
 }
 
-static void add_quoted(buffer *text, const char *before, const char *words, const char *after) {
-    json_t *string = json_string(words);
-    buffer_printf(text, "%s", before);
-    show_add_json(text, string, 0);
-    buffer_printf(text, "%s", after);
-    json_decref(string);
-}
-
 static void add_acquire(recorder *recorder, const char *acquire) {
     static const char *const openings[] = {"", "{\"image\": ", "{\"sound\": "};
     unsigned form = (unsigned)(acquire[0] - '0');
@@ -92,8 +85,9 @@ static void add_acquire(recorder *recorder, const char *acquire) {
         recorder->left_out++;
         return;
     }
-    buffer_printf(&recorder->text, "%s\n      ", count > 0 ? "," : "");
-    add_quoted(&recorder->text, openings[form], acquire + 1, form == FORM_BYTES ? "" : "}");
+    buffer_printf(&recorder->text, "%s\n      %s", count > 0 ? "," : "", openings[form]);
+    show_add_quoted(&recorder->text, acquire + 1);
+    buffer_printf(&recorder->text, "%s", form == FORM_BYTES ? "" : "}");
 }
 
 static bool write_list(recorder *recorder, FILE *acquires, error *error) {
@@ -155,6 +149,22 @@ static bool check_whole(const recorder *recorder, int descriptor, const char *fi
         recorder->out);
 }
 
+static bool listen_for_failures(const char *file, int *failures, error *error) {
+    struct sockaddr_un address = recording_address(file);
+    *failures = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return (*failures >= 0 && bind(*failures, &address, sizeof address) == 0) ||
+           FAIL(error, ASSETD_IO, "cannot make a socket: %m");
+}
+
+static bool check_all_opened(const recorder *recorder, int failures, error *error) {
+    char cause[ERROR_TEXT_BYTES / 2] = {0};
+    return recv(failures, cause, sizeof cause - 1, 0) < 0 ||
+           FAIL(error, ASSETD_IO,
+                "%s. %s is unchanged; run the whole game as this user, and set $TMPDIR to a folder "
+                "that all of it can write",
+                cause, recorder->out);
+}
+
 static bool record(recorder *recorder, error *error) {
     const char *folder = getenv("TMPDIR");
     char file[PATH_MAX];
@@ -164,14 +174,18 @@ static bool record(recorder *recorder, error *error) {
     if (descriptor < 0)
         return FAIL(error, ASSETD_IO, "cannot make %s: %m", file);
     FILE *acquires = fdopen(descriptor, "r");
+    int failures = -1;
     bool ran = acquires && setenv(RECORDING_VARIABLE, file, true) == 0
-                   ? run_game(recorder->game, error)
+                   ? listen_for_failures(file, &failures, error) && run_game(recorder->game, error)
                    : fail_no_memory(error);
     unlink(file);
     bool written = ran && check_whole(recorder, descriptor, file, error) &&
+                   check_all_opened(recorder, failures, error) &&
                    write_list(recorder, acquires, error);
     if (acquires)
         fclose(acquires);
+    if (failures >= 0)
+        close(failures);
     return written;
 }
 

@@ -108,6 +108,12 @@ void show_add_json(buffer *text, const json_t *json, size_t flags) {
         text->failed = true;
 }
 
+void show_add_quoted(buffer *text, const char *words) {
+    json_t *string = json_string(words);
+    show_add_json(text, string, 0);
+    json_decref(string);
+}
+
 bool show_json_then(json_t *json, const char *ending) {
     /* JSON lets the controls above 0x7f through, and a terminal may obey them. */
     static int to_terminal = -1;

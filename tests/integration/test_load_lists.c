@@ -529,6 +529,20 @@ TEST_CASES(a_recording_that_ran_out_of_room_keeps_the_old_list, 2) {
     end();
 }
 
+/* As in a sandbox with a /tmp of its own, the second process does not find the file. */
+TEST(a_process_that_cannot_open_the_recording_keeps_the_old_list) {
+    enter_scratch();
+    write_game(2, 100, "");
+    begin("");
+    write_text("game", "assetctl get f0; rm $ASSETD_RECORD; assetctl get f1 >got");
+    shell_result run = shell("cp list.json old; assetctl record list.json -- sh game");
+    ck_assert_int_eq(run.status, 1);
+    REQUIRE_TEXT(run.err, "assetctl cannot open /");
+    REQUIRE_TEXT(run.err, "No such file or directory. list.json is unchanged");
+    must_run("cmp list.json old && test -s got");
+    end();
+}
+
 TEST(a_recording_has_the_games_acquires_and_not_those_of_its_list) {
     enter_scratch();
     write_game(3, 100, "");

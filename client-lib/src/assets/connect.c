@@ -1,4 +1,5 @@
 /* Making a client, its first connection, and its end. */
+#include "protocol/recording.h"
 #include "src/assets/launch/launcher.h"
 #include "src/assets/own_content.h"
 #include "src/assets/pump/connection.h"
@@ -16,20 +17,34 @@
 
 enum { PATIENCE_S = 3 };
 
+static int open_recording(const char *name) {
+    const char *file = secure_getenv(RECORDING_VARIABLE);
+    int recording = file ? open(file, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (!file || recording >= 0)
+        return recording;
+    error cause;
+    error_set(&cause, ASSETD_IO, "%s cannot open %s: %m", name, file);
+    struct sockaddr_un address = recording_address(file);
+    int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (sender >= 0) {
+        sendto(sender, cause.text, strlen(cause.text), 0, &address, sizeof address);
+        close(sender);
+    }
+    return -1;
+}
+
 static assetd_client *create(const char *name) {
     assetd_client *client = client_count_forks() ? calloc(1, sizeof *client) : NULL;
     if (!client)
         return NULL;
     client->socket = client->waker.epoll = client->waker.timer = client->discard.descriptor = -1;
     client->in_descriptor = client->out_descriptor = -1;
-    const char *recording = secure_getenv(RECORDING_VARIABLE);
-    client->recording =
-        recording ? open(recording, O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK) : -1;
     client->fork_depth = client_fork_depth;
     client->patience_ns = PATIENCE_S * NS_PER_S;
     client->handles.salt = hash_number(hash_number(stopwatch_now_ns()) ^ (uintptr_t)client);
     client->query.id = CLIENT_FIRST_QUERY_ID;
     snprintf(client->name, sizeof client->name, "%s", name ? name : program_invocation_short_name);
+    client->recording = open_recording(client->name);
     list_init(&client->old_mappings);
     list_init(&client->requests);
     list_init(&client->released);
