@@ -117,7 +117,7 @@ TEST(every_encoding_gives_the_same_ids_in_layers_and_in_chunks) {
     end();
 }
 
-TEST(damaged_tiles_are_left_out_with_a_warning_in_the_log) {
+TEST(damaged_tiles_fail_the_cell_only_for_a_client_that_wants_them) {
     enter_scratch();
     const char *const damaged[][4] = {
         {"3", "encoding='csv'", "1,2,3,4,5", "it has 5 tiles, and its size needs 6"},
@@ -134,23 +134,49 @@ TEST(damaged_tiles_are_left_out_with_a_warning_in_the_log) {
          "the compression \"lz9\" is not known"},
         {"3", "encoding='hex'", "00", "the encoding \"hex\" is not known"},
         {"4000000000", "encoding='csv'", "1", "the map passes the limit of 33554432 tiles"}};
-    const char *layers = "";
-    for (size_t i = 0; i < COUNT_OF(damaged); i++)
-        layers = format("%s<layer name='l%zu' width='%s' height='2'><data %s>%s</data></layer>",
-                        layers, i, damaged[i][0], damaged[i][1], damaged[i][2]);
-    write_json(
-        "content/m.tmx",
-        format(MAP("%s<layer width='1' height='1'><data encoding='csv'>7</data></layer>"), layers));
-    begin("--mount content --manifest content/m.tmx");
-    assetd_asset cell = load_cell("m");
-    for (uint32_t i = 0; i < COUNT_OF(damaged); i++) {
-        ck_assert_str_eq(tiles_of(cell, i), "");
-        PUMP_UNTIL(client, strstr(read_file(server.log, NULL), format("layers.l%u: ", i)));
-        REQUIRE_TEXT(read_file(server.log, NULL),
-                     format("content/m.tmx: layers.l%u: warning: its tiles are left out: %s", i,
-                            damaged[i][3]));
+    const char *options = "--mount content";
+    for (size_t i = 0; i < COUNT_OF(damaged); i++) {
+        write_json(format("content/m%zu.tmx", i),
+                   format(MAP("<layer name='g' width='%s' height='2'><data %s>%s</data></layer>"),
+                          damaged[i][0], damaged[i][1], damaged[i][2]));
+        options = format("%s --manifest content/m%zu.tmx", options, i);
     }
-    ck_assert_str_eq(tiles_of(cell, COUNT_OF(damaged)), "0,0 1x1 7;");
+    begin(options);
+    assetd_world *plain;
+    REQUIRE(assetd_set_tilemaps(client, false) == ASSETD_OK);
+    REQUIRE(assetd_world_create(client, NULL, &plain) == ASSETD_OK);
+    for (size_t i = 0; i < COUNT_OF(damaged); i++) {
+        const char *name = format("m%zu", i);
+        assetd_level_load(plain, name);
+        REQUIRE_TEXT(settle_world(client, plain), format("ready:%s", name));
+        assetd_level_load(world, name);
+        const char *events = settle_world(client, world);
+        REQUIRE_TEXT(events, format("failed:%s(", name));
+        REQUIRE_TEXT(events, format("content/%s.tmx: layers.g: %s", name, damaged[i][3]));
+    }
+    assetd_world_destroy(plain);
+    end();
+    shell_result check = shell("assetctl check --strict %s", options);
+    ck_assert_int_eq(check.status, 1);
+    REQUIRE_TEXT(check.out, format("%zu warnings", COUNT_OF(damaged)));
+}
+
+static void write_chunk(const char *tiles) {
+    write_json("content/m.tmx",
+               format(MAP("<layer name='g'><data encoding='csv'><chunk x='0' y='0' width='2' "
+                          "height='1'>%s</chunk></data></layer>"),
+                      tiles));
+}
+
+TEST(a_cell_with_a_damaged_chunk_loads_once_it_is_mended) {
+    enter_scratch();
+    write_chunk("7");
+    begin("--mount content --manifest content/m.tmx --set content.watch=on");
+    assetd_level_load(world, "m");
+    REQUIRE_TEXT(settle_world(client, world), "layers.g.chunks[0]: it has 1 tiles");
+    write_chunk("7,8");
+    PUMP_UNTIL(client, strstr(settle_world(client, world), "ready:m"));
+    ck_assert_str_eq(tiles_of(cell_named("m"), 0), "0,0 2x1 7 8;");
     end();
 }
 

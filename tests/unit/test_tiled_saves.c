@@ -164,7 +164,7 @@ static const struct {
      "m.tmx: properties.n: warning: expected a whole number"},
     {MAP("<layer name='g'><data encoding='csv'>1,2</data></layer>"),
      JSON_MAP("'layers': [{'name': 'g', 'data': [1, 2]}]"), "",
-     "layers.g: warning: its tiles are left out: it has 2 tiles, and its size needs 12"},
+     "layers.g: warning: it has 2 tiles, and its size needs 12, so the cell fails"},
 };
 
 static void require_warning(const loaded *loaded, const char *warning) {

@@ -14,6 +14,7 @@ typedef struct document {
     /* A map's compiled layers, if it has an origin, and as keys the assets in their values. */
     entry tilemap;
     json_t *tilemap_needs;
+    const error *tilemap_failure; /* why no game may have them, or NULL */
 } document;
 
 /* Something that was read, and that no watch on a file would follow: a file in the mounts, or a

@@ -102,6 +102,10 @@ static bool take_queue(walk *walk, error *error) {
 }
 
 static bool take_node(walk *walk, const manifest_node *manifest_node, error *error) {
+    if (manifest_node->failure) {
+        *error = *manifest_node->failure;
+        return false;
+    }
     return (!manifest_node->blueprint.origin ||
             walk->visit(walk->user, &manifest_node->blueprint, error)) &&
            enqueue(walk, manifest_node, error) &&

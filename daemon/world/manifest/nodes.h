@@ -21,7 +21,8 @@ typedef struct manifest_node {
     entry blueprint; /* no origin for an asset or a group */
     /* A map's layers: its `blueprint` is their bytes. Only a request that asks takes it in. */
     struct manifest_node *tilemap;
-    const char *members; /* a load list's: see RECORDING_VARIABLE */
+    const error *failure; /* a tilemap's, for each request that takes it in; or NULL */
+    const char *members;  /* a load list's: see RECORDING_VARIABLE */
     size_t members_bytes;
     struct definition *definition; /* only while loading */
 } manifest_node;

@@ -1,6 +1,5 @@
 #include "world/manifest/problems.h"
 
-#include "base/error.h"
 #include "world/manifest/limits.h"
 
 #include <stdarg.h>
@@ -30,6 +29,12 @@ static void write_place(char *out, const place *place) {
         snprintf(out, left_bytes, "%s[\"%.300s\"]", first ? ": " : "", place->key);
     else
         snprintf(out, left_bytes, "%s%.300s", first ? ": " : ".", place->key);
+}
+
+void place_error(const place *place, error *error) {
+    char where[PLACE_BYTES];
+    write_place(where, place);
+    error_set(error, error->status, "%s: %s", where, error->text);
 }
 
 static size_t most_listed(const problems *problems) {

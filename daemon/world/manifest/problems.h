@@ -4,6 +4,7 @@
 #define WORLD_MANIFEST_PROBLEMS_H
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "base/text.h"
 
 /* One step from a file to something in it. The first step has no parent, and names the file. */
@@ -31,6 +32,9 @@ void problems_add(problems *problems, const place *place, const char *format, ..
 
 void problems_warn(problems *problems, const place *place, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* Puts the place before an error's cause. */
+void place_error(const place *place, error *error);
 
 /* Is false, as FAIL is. */
 #define PROBLEM(...) (problems_add(__VA_ARGS__), false)

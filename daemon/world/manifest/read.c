@@ -206,6 +206,9 @@ static void read_tilemap(draft *draft, const definition *cell) {
         return;
     manifest_node tilemap = {
         .name = owner->name, .kind = LEASE_CELL, .blueprint = document->tilemap};
+    if (document->tilemap_failure)
+        tilemap.failure =
+            region_copy(&draft->manifest->memory, document->tilemap_failure, sizeof(error));
     definition *user = region_take(&draft->memory, sizeof *user);
     owner->tilemap = user ? region_copy(&draft->manifest->memory, &tilemap, sizeof tilemap) : NULL;
     if (!owner->tilemap)

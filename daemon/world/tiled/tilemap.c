@@ -13,6 +13,18 @@ static bool has_tiles(const json_t *data) {
     return text ? text[strspn(text, " \t\r\n")] != '\0' : data && !json_is_null(data);
 }
 
+static void fail_tilemap(tilemap_writer *writer, const place *place, error *error) {
+    tiled_map *map = writer->map;
+    problems_warn(map->problems, place, "%s, so the cell fails for a game that wants tiles",
+                  error->text);
+    if (writer->failure)
+        return;
+    place_error(place, error);
+    writer->failure = region_copy(&map->importer->documents->memory, error, sizeof *error);
+    if (!writer->failure)
+        problems_no_memory(map->problems);
+}
+
 /* `json` is a chunk, or a finite layer. */
 static void add_chunk(tilemap_writer *writer, buffer *chunks, const map_layer *layer,
                       const json_t *json, const place *place) {
@@ -28,16 +40,15 @@ static void add_chunk(tilemap_writer *writer, buffer *chunks, const map_layer *l
                                : (uint32_t)writer->map->grid.count[axis];
     }
     uint64_t count = (uint64_t)chunk.size[0] * chunk.size[1];
+    error error;
     if (count > TILED_MAX_TILES - writer->tile_count) {
-        problems_add(problems, place,
-                     "its tiles are left out: the map passes the limit of %d tiles",
-                     TILED_MAX_TILES);
+        error_set(&error, ASSETD_LIMIT, "the map passes the limit of %d tiles", TILED_MAX_TILES);
+        fail_tilemap(writer, place, &error);
         return;
     }
     writer->tile_count += count;
     const char *encoding = member_text(problems, layer->json, "encoding", place);
     const char *compression = member_text(problems, layer->json, "compression", place);
-    error error;
     uint32_t *ids = tile_data_decode(json_object_get(json, "data"), encoding, compression,
                                      (size_t)count, &error);
     if (ids) {
@@ -46,7 +57,7 @@ static void add_chunk(tilemap_writer *writer, buffer *chunks, const map_layer *l
     } else if (error.status == ASSETD_NO_MEMORY) {
         problems_no_memory(problems);
     } else {
-        problems_add(problems, place, "its tiles are left out: %s", error.text);
+        fail_tilemap(writer, place, &error);
     }
     free(ids);
 }
@@ -169,6 +180,12 @@ static bool write_map(tilemap_writer *writer) {
     header.values = writer_add_properties(writer, &owner);
     header.tilesets = add_tilesets(writer);
     header.layers = add_layers(writer);
+    if (map->value_count > TILED_MAX_VALUES) {
+        error error;
+        error_set(&error, ASSETD_LIMIT, "the map passes the limit of %d properties and points",
+                  TILED_MAX_VALUES);
+        fail_tilemap(writer, place, &error);
+    }
     return writer_finish(writer, &header, sizeof header);
 }
 
@@ -200,6 +217,7 @@ bool tilemap_compile(tiled_map *map, document *document) {
     map->problems->only_warns = false;
     source_use_region(before);
     document->tilemap_needs = json_deep_copy(writer.needs);
+    document->tilemap_failure = writer.failure;
     writer_close(&writer);
     return ok;
 }

@@ -1,5 +1,6 @@
 /* Compiles a map's layers and tilesets into the form of protocol/tilemap.h. A game need not ask for
- * these, so nothing in them stops a map: what is wrong gets a warning, and is left out. */
+ * these, so nothing in them stops a map: what is wrong gets a warning. A bad value is left out.
+ * Damaged tiles, or a limit, fail the cell for a game that asks. */
 #ifndef WORLD_TILED_TILEMAP_H
 #define WORLD_TILED_TILEMAP_H
 
@@ -7,7 +8,7 @@
 #include "world/manifest/intern.h"
 #include "world/tiled/map.h"
 
-/* Sets the document's `tilemap` and `tilemap_needs`. Returns false when memory runs out. */
+/* Sets the document's `tilemap`, with its needs and failure. Returns false when memory runs out. */
 bool tilemap_compile(tiled_map *map, document *document);
 
 /* The rest is for the files that do this. A writer makes the map's bytes, or a tileset's. */
@@ -16,6 +17,7 @@ typedef struct tilemap_writer {
     intern_pool data;
     json_t *needs; /* its keys are the asset paths in the values; in the region in use */
     uint64_t tile_count;
+    const error *failure; /* the first, or NULL */
 } tilemap_writer;
 
 typedef struct compiled_tileset {

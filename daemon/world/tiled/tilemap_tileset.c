@@ -1,6 +1,7 @@
 #include "world/tiled/tilemap.h"
 
 #include "base/array.h"
+#include "world/manifest/limits.h"
 
 #include <stdlib.h>
 
@@ -142,7 +143,8 @@ const compiled_tileset *tileset_compile(tiled_map *map, const tileset *set) {
     source_use_region(before);
     writer_close(&writer);
     const compiled_tileset *kept = made.bytes ? region_copy(memory, &made, sizeof made) : NULL;
-    if (file)
+    /* Past the limit it lacks properties, which the next map must get. */
+    if (file && map->value_count <= TILED_MAX_VALUES)
         file->compiled = kept;
     return kept;
 }
