@@ -1,10 +1,13 @@
 /* `assetctl verify` reads every entry of each pack or directory just as the daemon would.
- * `assetctl check` does that for the mounts of a daemon with the same options, opens its manifests
- * too, and reports all that is wrong or odd. */
+ * `assetctl check` does that for the mounts of a daemon with the same options, decodes their images
+ * and sounds, opens its manifests too, and reports all that is wrong or odd. */
+#include "base/array.h"
+#include "ctl/pack/pixels.h"
 #include "ctl/show.h"
 #include "files/origin.h"
 #include "files/reader.h"
 #include "files/stored_pixels.h"
+#include "load/forms.h"
 #include "settings/settings.h"
 #include "system/json.h"
 #include "world/manifest.h"
@@ -18,10 +21,13 @@ typedef struct check {
     bool prints_at_once;       /* then problems are only counted, and not kept */
     long long printed_count, file_count, size_bytes;
     size_t prefab_count, cell_count;
+    progress_bar bar;
+    const settings *settings; /* NULL for `verify`, which decodes nothing */
 } check;
 
 static void add_problem(check *check, const char *problem) {
     check->printed_count += check->prints_at_once;
+    show_clear_progress(&check->bar);
     if (check->prints_at_once)
         command_complain(COMMAND_FAILED, "%s", problem);
     else
@@ -47,38 +53,94 @@ typedef struct reading {
     entry last;
 } reading;
 
-/* Returns the bytes that it read. */
-static long long read_through(reading *reading, const entry *entry, error *error) {
-    long long size_bytes = 0;
+/* Adds the bytes to `kept`, unless that is NULL. */
+static bool read_through(reading *reading, const entry *entry, buffer *kept, error *error) {
+    check *check = reading->check;
     reader_result result = READER_MORE;
     reader_start(reading->reader, entry);
-    for (size_t made_bytes; result == READER_MORE; size_bytes += (long long)made_bytes)
+    for (size_t made_bytes; result == READER_MORE; check->size_bytes += (long long)made_bytes) {
+        show_progress(&check->bar, (size_t)check->file_count, (uint64_t)check->size_bytes);
         result = reader_slice(reading->reader, reading->room, ROOM_BYTES, true, &made_bytes, error);
+        if (kept)
+            buffer_add(kept, reading->room, made_bytes);
+    }
     reader_stop(reading->reader);
     if (result != READER_DONE)
-        add_problem(reading->check, error->text);
-    return size_bytes;
+        add_problem(check, error->text);
+    return result == READER_DONE;
+}
+
+/* The most that one request may hold. */
+static uint64_t most_bytes(const settings *settings) {
+    return MIN(settings->cap_bytes, settings->client_bytes ? settings->client_bytes : UINT64_MAX);
+}
+
+/* It only warns, since a game may want just the file's bytes. A sound of any size can stream. */
+static void check_decoding(check *check, const entry *entry, asset_form form, const buffer *file) {
+    error error;
+    decoded_file decoded = {0};
+    bool is_image = form == FORM_IMAGE;
+    if (file->failed
+            ? fail_no_memory(&error)
+            : decode_file(is_image ? MEDIA_IMAGE : MEDIA_SOUND,
+                          (const uint8_t *)(file->data ? file->data : ""), file->size_bytes,
+                          is_image ? most_bytes(check->settings) : SIZE_MAX, &decoded, &error)) {
+        free(decoded.bytes);
+    } else if (error.status == ASSETD_NO_MEMORY) {
+        entry_place_error(entry, &error);
+        add_problem(check, error.text);
+    } else {
+        error_set(&error, error.status, "warning: fails as %s: it %s",
+                  is_image ? "an image" : "a sound", error.text);
+        entry_place_error(entry, &error);
+        buffer_printf(&check->warnings, "%s\n", error.text);
+    }
 }
 
 static bool read_entry(void *user, const entry *entry, error *error) {
+    static const delivery all = {.images = ASSETD_DELIVER_DECODED,
+                                 .sounds = ASSETD_DELIVER_DECODED};
     reading *reading = user;
-    reading->check->size_bytes += read_through(reading, entry, error);
+    asset_form form = FORM_BYTES;
+    if (reading->check->settings)
+        form_of_member(entry, all, &form);
+    buffer file = {0};
+    if (read_through(reading, entry, form == FORM_BYTES ? NULL : &file, error) &&
+        form != FORM_BYTES)
+        check_decoding(reading->check, entry, form, &file);
+    buffer_free(&file);
     reading->check->file_count++;
     reading->last = *entry;
     return true;
 }
 
-/* They are not listed, so any other entry of the pack leads to them. */
+/* They are not listed or counted, so any other entry of the pack leads to them. */
 static void read_stored_pixels(reading *reading, error *error) {
     const origin *origin = reading->last.origin;
+    long long listed_bytes = reading->check->size_bytes;
     for (size_t i = 0; origin && i < stored_pixels_count(origin); i++) {
         char path[sizeof(asset_path) + sizeof(pixels_name)] = {0};
         entry pixels;
         pixels_key_to_name(stored_pixels_at(&reading->last, i, &pixels),
                            path + origin->prefix_bytes);
         pixels.path = path;
-        read_through(reading, &pixels, error);
+        read_through(reading, &pixels, NULL, error);
+        reading->check->size_bytes = listed_bytes;
     }
+}
+
+static bool count_entry(void *user, const entry *entry, error *error) {
+    (void)error;
+    progress_bar *bar = user;
+    bar->total_count++;
+    bar->total_bytes += entry->size_bytes;
+    return true;
+}
+
+/* A failure shows when the mount is read. */
+static void count_mount(check *check, const catalog *catalog) {
+    error error;
+    catalog_match(&(lookup){.catalog = catalog}, "**", false, count_entry, &check->bar, &error);
 }
 
 /* Reads every entry of a catalog's one mount. */
@@ -107,7 +169,9 @@ static void verify_path(check *check, const char *path) {
             error_set(&error, ASSETD_INVALID, "%.*s", line.size_bytes, line.start);
             add_problem(check, error.text);
         }
+        count_mount(check, catalog);
         read_mount(check, catalog);
+        show_clear_progress(&check->bar);
     } else {
         add_problem(check, error.text);
     }
@@ -135,7 +199,7 @@ int command_verify(command *command) {
     json_t *packs = json ? json_array() : NULL;
     bool sound = true;
     for (char **path = command->operands; *path; path++) {
-        check check = {.prints_at_once = !json};
+        check check = {.prints_at_once = !json, .bar.doing = "verifying"};
         verify_path(&check, *path);
         sound &= !has_problems(&check);
         if (json)
@@ -149,28 +213,39 @@ int command_verify(command *command) {
 }
 
 /* Each mount is read alone, so that files which a later mount hides are read too. */
-static void check_alone(check *check, const catalog *stack, const catalog_options *options,
-                        const char *spec) {
+static catalog *open_alone(check *check, const catalog *stack, const catalog_options *options,
+                           const char *spec) {
     error error;
     catalog *alone = catalog_create(options);
     if (alone ? catalog_mount(alone, spec, &(mount_placing){.previous = stack}, NULL, &error)
               : fail_no_memory(&error)) {
         buffer_printf(&check->warnings, "%s", catalog_mount_info(alone, 0).left_out);
-        read_mount(check, alone);
-    } else {
-        add_problem(check, error.text);
+        count_mount(check, alone);
+        return alone;
     }
+    add_problem(check, error.text);
     catalog_destroy(alone);
+    return NULL;
 }
 
-static void check_mount(check *check, catalog *stack, const catalog_options *options,
-                        const char *spec) {
+static void check_mounts(check *check, catalog *stack, const catalog_options *options) {
     error error;
-    size_t before = catalog_mount_count(stack);
-    if (!catalog_mount(stack, spec, NULL, NULL, &error))
-        add_problem(check, error.text);
-    for (size_t i = before; i < catalog_mount_count(stack); i++)
-        check_alone(check, stack, options, catalog_mount_info(stack, i).spec);
+    for (size_t i = 0; i < check->settings->mounts.count; i++)
+        if (!catalog_mount(stack, check->settings->mounts.items[i], NULL, NULL, &error))
+            add_problem(check, error.text);
+    size_t count = catalog_mount_count(stack);
+    catalog **alone = calloc(count + 1, sizeof(catalog *));
+    if (!alone)
+        add_problem(check, "out of memory");
+    for (size_t i = 0; alone && i < count; i++)
+        alone[i] = open_alone(check, stack, options, catalog_mount_info(stack, i).spec);
+    for (size_t i = 0; alone && i < count; i++) {
+        if (alone[i])
+            read_mount(check, alone[i]);
+        catalog_destroy(alone[i]);
+    }
+    free(alone);
+    show_clear_progress(&check->bar);
 }
 
 static void check_content(check *check, const settings *settings) {
@@ -181,11 +256,13 @@ static void check_content(check *check, const settings *settings) {
         add_problem(check, "out of memory");
         return;
     }
-    for (size_t i = 0; i < settings->mounts.count; i++)
-        check_mount(check, catalog, &options, settings->mounts.items[i]);
+    check->settings = settings;
+    check_mounts(check, catalog, &options);
     manifest *manifest =
         manifest_check((const char *const *)settings->manifests.items, settings->manifests.count,
                        catalog, &check->problems, &check->warnings);
+    if (manifest)
+        manifest_check_sizes(manifest, catalog, most_bytes(settings), &check->warnings);
     check->prefab_count = manifest ? manifest->prefab_count : 0;
     check->cell_count = manifest ? manifest->cell_count : 0;
     manifest_destroy(manifest);
@@ -237,7 +314,7 @@ int command_check_content(command *command) {
     if (!has_daemon_option(command))
         return command_complain(COMMAND_MISUSED,
                                 "check needs the daemon's options, such as --config FILE");
-    check check = {0};
+    check check = {.bar.doing = "checking"};
     settings settings = {0};
     error error;
     if (settings_read(&settings, command->arguments, &error))

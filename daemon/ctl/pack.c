@@ -1,6 +1,5 @@
 /* `assetctl pack`: mounts the sources as the daemon would, and packs what it would serve. */
 #include "base/array.h"
-#include "base/stopwatch.h"
 #include "ctl/pack/entries.h"
 #include "ctl/pack/writer.h"
 #include "ctl/show.h"
@@ -12,11 +11,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Above the highest level, zstd only widens its window, which we keep fixed. */
 enum { DEFAULT_LEVEL = 7, HIGHEST_LEVEL = 19 };
-#define PROGRESS_NS (100 * NS_PER_MS)
 
 /* For a file that a later source spells in another case. A daemon that ignores case takes it for
  * overridden, but in one pack both spellings would stay, and the exact spelling would win. */
@@ -38,9 +35,6 @@ typedef struct packing {
     entry *entries;
     size_t count, capacity, file_count;
     uint64_t size_bytes, pack_bytes;
-
-    bool on_terminal;
-    uint64_t shown_ns;
 } packing;
 
 static bool parse_level(packing *packing, const char *text, error *error) {
@@ -201,15 +195,8 @@ static bool choose_entries(packing *packing, const catalog *catalog, error *erro
     return true;
 }
 
-static void show_progress(void *user, size_t done_files, uint64_t done_bytes) {
-    packing *packing = user;
-    if (!packing->on_terminal || stopwatch_now_ns() - packing->shown_ns < PROGRESS_NS)
-        return;
-    packing->shown_ns = stopwatch_now_ns();
-    fprintf(stderr, "\rpacking: %3.0f%%, %zu of %zu entries, %s of %s\033[K",
-            100.0 * (double)done_bytes / (double)MAX(packing->size_bytes, 1), done_files,
-            packing->count, show_bytes((long long)done_bytes).text,
-            show_bytes((long long)packing->size_bytes).text);
+static void on_progress(void *bar, size_t done_files, uint64_t done_bytes) {
+    show_progress(bar, done_files, done_bytes);
 }
 
 static void warn_of_pixels(const char *path, const char *cause) {
@@ -221,17 +208,17 @@ static bool write_pack(packing *packing, output *output, error *error) {
         packing->file_count += packing->entries[i].origin != NULL;
         packing->size_bytes += packing->entries[i].size_bytes;
     }
+    progress_bar bar = {"packing", packing->count, .total_bytes = packing->size_bytes};
     pack_task task = {.entries = packing->entries,
                       .count = packing->count,
                       .level = packing->level,
                       .decode = packing->decode,
                       .warn = warn_of_pixels,
-                      .progress = show_progress,
-                      .user = packing};
+                      .progress = on_progress,
+                      .user = &bar};
     bool done = entries_write(&task, output, error) && output_commit(output, error);
     packing->pack_bytes = output->position;
-    if (packing->shown_ns)
-        fputs("\r\033[K", stderr);
+    show_clear_progress(&bar);
     return done;
 }
 
@@ -292,8 +279,7 @@ int command_pack(command *command) {
                        .level = DEFAULT_LEVEL,
                        .decode = command_option(command, "decode"),
                        .force = command_option(command, "force"),
-                       .options.follow_links = command_option(command, "follow-links"),
-                       .on_terminal = isatty(STDERR_FILENO)};
+                       .options.follow_links = command_option(command, "follow-links")};
     error error;
     if (!read_options(&packing, command->arguments, &error))
         return command_complain(COMMAND_MISUSED, "%s", error.text);

@@ -1,6 +1,7 @@
 #include "ctl/show.h"
 
 #include "base/array.h"
+#include "base/stopwatch.h"
 #include "base/text.h"
 #include "files/encoding.h"
 
@@ -130,6 +131,24 @@ bool show_json_then(json_t *json, const char *ending) {
 
 bool show_json(json_t *json) {
     return show_json_then(json, "\n");
+}
+
+void show_progress(progress_bar *bar, size_t done_count, uint64_t done_bytes) {
+    enum { WIDTH = 16, REDRAW_MS = 100 };
+    uint64_t now_ns = stopwatch_now_ns();
+    if (now_ns - bar->shown_ns < REDRAW_MS * NS_PER_MS || !isatty(STDERR_FILENO))
+        return;
+    bar->shown_ns = now_ns;
+    double share = MIN((double)done_bytes / (double)MAX(bar->total_bytes, 1), 1);
+    fprintf(stderr, "\r%s: [%-*.*s] %3.0f%%, %zu of %zu entries, %s\033[K", bar->doing, WIDTH,
+            (int)(share * WIDTH), "################", 100 * share, done_count, bar->total_count,
+            show_bytes((long long)bar->total_bytes).text);
+}
+
+void show_clear_progress(progress_bar *bar) {
+    if (bar->shown_ns)
+        fputs("\r\033[K", stderr);
+    bar->shown_ns = 0;
 }
 
 int show_answer(command *command, query_kind kind, const char *argument,

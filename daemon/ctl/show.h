@@ -40,6 +40,16 @@ bool show_buffer(buffer *text);
 bool show_json(json_t *json);
 bool show_json_then(json_t *json, const char *ending);
 
+/* A bar on stderr, if that is a terminal. */
+typedef struct progress_bar {
+    const char *doing; /* "packing" */
+    size_t total_count;
+    uint64_t total_bytes, shown_ns;
+} progress_bar;
+
+void show_progress(progress_bar *bar, size_t done_count, uint64_t done_bytes);
+void show_clear_progress(progress_bar *bar);
+
 /* The whole of a command that connects, asks, and prints the answer as JSON or as described. */
 int show_answer(command *command, query_kind kind, const char *argument,
                 void (*describe)(buffer *text, const json_t *answer));

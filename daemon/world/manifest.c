@@ -10,6 +10,7 @@
 #include "world/manifest/nodes.h"
 #include "world/tiled/tiled.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 static bool add_file(documents *documents, const char *named, file_tree tree) {
@@ -71,6 +72,38 @@ manifest *manifest_check(const char *const *files, size_t file_count, const cata
                          buffer *problems, buffer *warnings) {
     return load(files, file_count, file_count, (file_tree){.catalog = catalog},
                 &(struct problems){.lines = problems, .warnings = warnings, .lists_all = true});
+}
+
+static bool add_size(void *total_bytes, const entry *entry, error *error) {
+    (void)error;
+    *(uint64_t *)total_bytes += entry->size_bytes;
+    return true;
+}
+
+static bool fits(const manifest *manifest, const catalog *catalog, const manifest_node *node,
+                 uint64_t most_bytes, error *error) {
+    uint64_t total_bytes = 0;
+    return manifest_expand(manifest, &(lookup){.catalog = catalog}, node->kind, node->name,
+                           add_size, &total_bytes, error) &&
+           (total_bytes <= most_bytes ||
+            FAIL(error, ASSETD_NO_ROOM, "it needs %" PRIu64 " bytes, and the most is %" PRIu64,
+                 total_bytes, most_bytes));
+}
+
+void manifest_check_sizes(const manifest *manifest, const catalog *catalog, uint64_t most_bytes,
+                          buffer *warnings) {
+    for (size_t kind = LEASE_ASSET; kind <= LEASE_CELL; kind++) {
+        size_t cursor = 0;
+        for (const manifest_node *node;
+             (node = table_next(&manifest->manifest_nodes[kind], &cursor));) {
+            error error;
+            if (fits(manifest, catalog, node, most_bytes, &error))
+                continue;
+            error_set(&error, error.status, "%s \"%s\": warning: fails to load: %s",
+                      manifest_node_kind_name(node->kind), node->name, error.text);
+            buffer_printf(warnings, "%s\n", error.text);
+        }
+    }
 }
 
 bool manifest_is_stale(const manifest *manifest, const catalog *catalog) {

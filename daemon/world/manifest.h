@@ -22,6 +22,10 @@ const char *manifest_warnings(const manifest *manifest);
 manifest *manifest_check(const char *const *files, size_t file_count, const catalog *catalog,
                          buffer *problems, buffer *warnings);
 
+/* Adds a warning for each asset with needs, group, prefab and cell that is too large to load. */
+void manifest_check_sizes(const manifest *manifest, const catalog *catalog, uint64_t most_bytes,
+                          buffer *warnings);
+
 /* Whether a file that was read from the mounts differs in `catalog`, or a map has come or gone in
  * the folder of a world that finds its maps by a pattern. It may wait for the disk. */
 bool manifest_is_stale(const manifest *manifest, const catalog *catalog);

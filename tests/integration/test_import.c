@@ -1,8 +1,11 @@
 /* Manifests and maps through assetctl and the daemon, as a user gives them. */
 #include "base/array.h"
 #include "support/daemon.h"
+#include "support/images.h"
 #include "support/manifests.h"
 #include "support/maps.h"
+
+#include <stdlib.h>
 
 static const char *walk(const char *manifest) {
     test_daemon daemon =
@@ -113,8 +116,17 @@ TEST(import_can_ignore_case_and_prints_warnings_beside_the_manifest) {
     REQUIRE_TEXT(result.err, "to take \"art/A.PNG\" for it, add --ignore-case");
 }
 
+static void write_wav(const char *path) {
+    shell("python3 -c \"import wave; w = wave.open('%s', 'w'); "
+          "w.setparams((1, 2, 8000, 0, 'NONE', '')); w.writeframes(bytes(200000)); w.close()\"",
+          path);
+}
+
 static void pack_world(void) {
     write_maps();
+    free(save_image("dot", make_png((png_plan){.width = 64, .height = 64})).pixels);
+    shell("for image in content/art/*.png; do cp dot $image; done");
+    write_wav("content/art/thud.wav");
     write_json("content/maps/all.world",
                "{'maps': [{'fileName': 'camp.tmx', 'x': 8}], 'patterns': [{'regexp': "
                "'m(\\\\d)_(\\\\d)', 'multiplierX': 64}]}");
@@ -183,7 +195,7 @@ TEST(check_reports_every_problem_and_warning_with_no_daemon) {
     json_t *report = json_loads(result.out, 0, NULL);
     ck_assert(json_is_false(json_object_get(report, "ok")));
     ck_assert_uint_eq(json_array_size(json_object_get(report, "warnings")), 60);
-    const char *const problems[] = {"game.zip: \"a\": is damaged", "lost", "lost.tsx",
+    const char *const problems[] = {"lost", "game.zip: \"a\": is damaged", "lost.tsx",
                                     "groups.g[1]"};
     ck_assert_msg(json_array_size(json_object_get(report, "problems")) == COUNT_OF(problems),
                   "%.900s", result.out);
@@ -198,4 +210,59 @@ TEST(check_reports_every_problem_and_warning_with_no_daemon) {
     result = shell("assetctl check --config game.conf");
     REQUIRE_TEXT(result.err, "game.conf");
     ck_assert_int_eq(result.status, 1);
+}
+
+static void write_whole_and_cut(const char *extension, buffer file) {
+    write_file(format("content/whole.%s", extension), file.data, file.size_bytes);
+    write_file(format("bad/cut.%s", extension), file.data, file.size_bytes / 2);
+    buffer_free(&file);
+}
+
+TEST(check_warns_of_each_file_that_would_fail_to_decode) {
+    enter_scratch();
+    write_whole_and_cut("JPG", make_jpeg((jpeg_plan){.width = 200, .height = 200}));
+    write_whole_and_cut("png", make_png((png_plan){.width = 64, .height = 64}));
+    write_text("bad/text.ogg", "not a sound");
+    write_text("bad/empty.tga", "");
+    write_wav("content/whole.wav");
+    shell_result result = shell("assetctl check --strict --mount content");
+    ck_assert_str_eq(result.out, "ok, 3 files, 0 prefabs, 0 cells, 0 warnings\n");
+
+    result = shell("assetctl pack bad.zip bad && assetctl verify bad.zip && "
+                   "assetctl check --strict --mount content --mount bad.zip");
+    ck_assert_int_eq(result.status, 1);
+    REQUIRE_TEXT(result.out, "FAILED, 7 files, 0 prefabs, 0 cells, 4 warnings");
+    REQUIRE_TEXT(result.err, "bad.zip: \"cut.JPG\": warning: fails as an image: it is damaged");
+    REQUIRE_TEXT(result.err, "\"text.ogg\": warning: fails as a sound: it is not");
+    ck_assert_int_eq(shell("assetctl check --mount bad").status, 0);
+
+    /* The sound is larger than the cap too, but can stream. */
+    result = shell("assetctl check --strict --mount content --set memory.cap=128K");
+    REQUIRE_TEXT(result.err, "whole.JPG\": warning: fails as an image: it decodes to 160000 bytes");
+    REQUIRE_TEXT(result.out, ", 1 warning\n");
+}
+
+TEST_CASES(check_warns_of_a_request_that_can_never_fit, 2) {
+    enter_scratch();
+    write_pattern("content/a", 1, 100000);
+    write_pattern("content/b", 2, 100000);
+    write_json("m.json", "{'version': 1, 'groups': {'one': ['a'], 'both': ['*']},"
+                         " 'cells': {'camp': {'needs': ['a', 'b']}}}");
+    shell_result result =
+        shell("assetctl check --strict --mount content --manifest m.json --set %s",
+              _i ? "limits.client_bytes=128K" : "memory.cap=128K");
+    ck_assert_int_eq(result.status, 1);
+    REQUIRE_TEXT(result.err, "group \"both\": warning: fails to load: it needs 200000 bytes");
+    REQUIRE_TEXT(result.err, "cell \"camp\": warning: fails to load");
+    REQUIRE_TEXT(result.out, ", 2 warnings\n");
+}
+
+TEST(check_shows_one_bar_for_all_mounts_on_a_terminal) {
+    enter_scratch();
+    write_pattern("base/a", 1, 1024);
+    write_pattern("mod/a", 2, 1024);
+    const char *screen =
+        shell("script -qec 'assetctl check --mount base --mount mod' /dev/null").out;
+    REQUIRE_TEXT(screen, "\rchecking: [                ]   0%, 0 of 2 entries, 2.0 KiB");
+    REQUIRE_TEXT(screen, "\r\033[Kok, 2 files");
 }
