@@ -23,13 +23,11 @@ bool command_check(const command *command, assetd_status status) {
     return status == ASSETD_OK || command_complain(false, "%s", assetd_last_error(command->client));
 }
 
-static const char *socket_of(const command *command, error *error) {
+static const char *socket_of(command *command, error *error) {
     const char *socket = command->socket ? command->socket : getenv("ASSETD_SOCKET");
     if (socket && *socket)
         return socket;
-    error_set(error, ASSETD_NO_DAEMON,
-              "no daemon named; give --socket PATH, or set $ASSETD_SOCKET");
-    return NULL;
+    return *command->found || command_find_daemon(command->found, error) ? command->found : NULL;
 }
 
 bool command_connect(command *command) {

@@ -6,6 +6,7 @@
 #include "system/arguments.h"
 
 #include <jansson.h>
+#include <limits.h>
 
 enum { COMMAND_DONE = 0, COMMAND_FAILED = 1, COMMAND_MISUSED = 2 };
 
@@ -13,8 +14,9 @@ typedef struct command {
     arguments arguments; /* the whole command line, which fits the command's table */
     char **operands;     /* those after the command's name, and then NULL */
     int operand_count;
-    int literal_count;  /* how many of them follow "--" */
-    const char *socket; /* or NULL */
+    int literal_count;    /* how many of them follow "--" */
+    const char *socket;   /* or NULL */
+    char found[PATH_MAX]; /* the socket that was found, if none was named */
     bool json;
     assetd_client *client; /* after command_connect */
     asker *asker;          /* after the first question */
@@ -42,6 +44,9 @@ static inline const char *command_option(const command *command, const char *nam
 
 /* Prints a line on stderr, and gives `status`. */
 int command_complain(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* find.c: fails unless the user has exactly one daemon. */
+bool command_find_daemon(char socket[PATH_MAX], error *error);
 
 /* These print the cause when they fail. */
 bool command_connect(command *command);

@@ -59,10 +59,11 @@ static void print_usage(FILE *to) {
     for (const verb *verb = verbs; verb < verbs + COUNT_OF(verbs); verb++)
         fprintf(to, "  %s%s%s\n      %s\n", verb->name, *verb->arguments ? " " : "",
                 verb->arguments, verb->summary);
-    fprintf(to, "\n  --socket PATH  the daemon's socket (default: $ASSETD_SOCKET)\n"
-                "  --json         report as JSON\n"
-                "  --help, --version\n\n"
-                "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
+    fprintf(to,
+            "\n  --socket PATH  the daemon's socket (default: $ASSETD_SOCKET, or your own daemon)\n"
+            "  --json         report as JSON\n"
+            "  --help, --version\n\n"
+            "Exit status: 0 done, 1 failed, 2 wrong usage.\n");
 }
 
 static void print_verb_usage(FILE *to, const verb *verb) {

@@ -1,6 +1,7 @@
 #include "socket/listener.h"
 
 #include "protocol/protocol.h"
+#include "socket/own_folder.h"
 #include "system/descriptors.h"
 #include "system/log.h"
 #include "system/notify.h"
@@ -16,7 +17,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { REFUSALS_PER_CALL = 32, STARVED_PAUSE_US = 2000 };
+enum { REFUSALS_PER_CALL = 32, STARVED_PAUSE_US = 2000, MOST_PRIVATE_SOCKETS = 1024 };
 
 struct listener {
     int socket;
@@ -25,6 +26,7 @@ struct listener {
     gid_t group;
     struct sockaddr_un address;
     char lock_path[sizeof(struct sockaddr_un) + sizeof ".lock"];
+    bool lock_is_taken; /* by another daemon */
     bool bound;
     struct stat bound_file;
 };
@@ -53,7 +55,8 @@ static bool take_lock(listener *listener, error *error) {
             return fail_system(listener, error);
         struct stat file;
         if (flock(lock, LOCK_EX | LOCK_NB) != 0 || fstat(lock, &file) != 0) {
-            (errno == EWOULDBLOCK ? fail_taken : fail_system)(listener, error);
+            listener->lock_is_taken = errno == EWOULDBLOCK;
+            (listener->lock_is_taken ? fail_taken : fail_system)(listener, error);
             close(lock);
             return false;
         }
@@ -119,6 +122,30 @@ static bool listen_on(listener *listener, const char *path, error *error) {
     return take_lock(listener, error) && clear_path(listener, error) && bind_path(listener, error);
 }
 
+static void close_if_open(int *descriptor) {
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = -1;
+}
+
+/* For assetctl to find. The game needs no socket, so a failure is no error. The lowest free number
+ * takes over what a killed daemon left, so that files do not pile up. */
+static void listen_in_own_folder(listener *listener) {
+    char folder[PATH_MAX], path[PATH_MAX + 32];
+    error error;
+    if (!own_folder_find(folder, true))
+        return;
+    for (int number = 1; number <= MOST_PRIVATE_SOCKETS; number++) {
+        snprintf(path, sizeof path, "%s/private-%d.sock", folder, number);
+        listener->lock_is_taken = false;
+        if (listen_on(listener, path, &error))
+            return;
+        if (!listener->lock_is_taken)
+            break;
+    }
+    close_if_open(&listener->socket);
+}
+
 /* The group that a unit's SocketGroup= and SocketMode= single out, if they do. */
 static gid_t group_of_unit(int socket) {
     struct sockaddr_un address = {0};
@@ -143,6 +170,8 @@ static bool start(listener *listener, const settings *settings, error *error) {
         return false;
     if (settings->is_private) {
         notify_disable();
+        if (!settings->socket)
+            listen_in_own_folder(listener);
         return !settings->socket || listen_on(listener, settings->socket, error);
     }
     int inherited;
@@ -178,12 +207,6 @@ listener *listener_open(const settings *settings, error *error) {
     }
     keep_reserve(listener);
     return listener;
-}
-
-static void close_if_open(int *descriptor) {
-    if (*descriptor >= 0)
-        close(*descriptor);
-    *descriptor = -1;
 }
 
 void listener_close(listener *listener) {

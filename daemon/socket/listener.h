@@ -10,7 +10,8 @@
 typedef struct listener listener;
 
 /* Listens on the inherited socket, else on `settings->socket`, where it replaces a stale socket
- * and refuses a live one. With neither, a private daemon gets a listener with no descriptor. */
+ * and refuses a live one. With neither, a private daemon listens in the user's own folder, or if it
+ * cannot, gets a listener with no descriptor. */
 listener *listener_open(const settings *settings, error *error);
 
 /* Removes the socket, if it made it. */

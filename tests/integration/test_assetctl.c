@@ -8,6 +8,9 @@
 #include <fcntl.h>
 #include <pty.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #define ODD_NAME "le\"aky\\\033[2J\n"
@@ -129,6 +132,85 @@ TEST(without_a_daemon_it_fails_and_says_why) {
     unsetenv("ASSETD_SOCKET");
     require_failure("status", 1, "$ASSETD_SOCKET");
     require_failure("--socket=nobody.sock get a", 1, "nobody.sock");
+}
+
+static assetd_client *start_game(const char *name) {
+    write_text(format("%s/name", name), name);
+    assetd_options options = {
+        .name = name, .mounts = (const char *[]){name, NULL}, .daemon = built("assetd")};
+    assetd_client *client;
+    REQUIRE(assetd_connect(&options, &client) == ASSETD_OK);
+    return client;
+}
+
+/* Returns the folder for the sockets. */
+static const char *enter_runtime(bool has_variable) {
+    const char *scratch = enter_scratch();
+    unsetenv("ASSETD_SOCKET");
+    unsetenv("XDG_RUNTIME_DIR");
+    setenv(has_variable ? "XDG_RUNTIME_DIR" : "TMPDIR", scratch, true);
+    return has_variable ? format("%s/assetd", scratch) : format("%s/assetd-%u", scratch, geteuid());
+}
+
+TEST_CASES(the_users_only_daemon_is_found_and_several_are_listed, 2) {
+    const char *folder = enter_runtime(_i);
+    assetd_client *first = start_game("arena");
+    REQUIRE_TEXT(output("status"), "arena");
+    REQUIRE_TEXT(output("top"), "arena");
+    REQUIRE_TEXT(output("why name"), "from arena");
+    REQUIRE_TEXT(output("metrics"), "assetd_clients 1");
+    REQUIRE_TEXT(output("trace --seconds 0.01"), "traceEvents");
+    ck_assert_str_eq(output("get name"), "arena");
+    REQUIRE(!strstr(output("status"), "refused"));
+
+    assetd_client *second = start_game("editor");
+    const char *choices = format("--socket %s/private-1.sock for arena, pid %d; "
+                                 "--socket %s/private-2.sock for editor, pid %d\n",
+                                 folder, getpid(), folder, getpid());
+    require_failure("status", 1, choices);
+    require_failure("walk --radius 1 0,0", 1, choices);
+    ck_assert_str_eq(output(format("get name --socket %s/private-2.sock", folder)), "editor");
+    assetd_disconnect(first);
+    ck_assert_str_eq(output("get name"), "editor");
+    assetd_disconnect(second);
+    require_failure("status", 1, format("no daemon of yours listens in %s;", folder));
+    ck_assert_str_eq(shell("ls -A %s", folder).out, "");
+}
+
+TEST(a_killed_daemons_socket_is_skipped_and_then_taken_over) {
+    const char *folder = enter_runtime(true);
+    assetd_client *first = start_game("arena");
+    pid_t pid = atoi(strstr(output("status --json"), "\"pid\":") + strlen("\"pid\":"));
+    assetd_client *second = start_game("editor");
+    REQUIRE(pid > 0 && kill(pid, SIGKILL) == 0);
+    assetd_disconnect(first);
+    ck_assert_str_eq(output("get name"), "editor");
+    assetd_disconnect(start_game("arena"));
+    assetd_disconnect(second);
+    ck_assert_str_eq(shell("ls -A %s", folder).out, "");
+}
+
+TEST(a_folder_that_others_can_write_is_not_used_and_the_game_still_runs) {
+    const char *folder = enter_runtime(false);
+    shell("mkdir -m 777 %s", folder);
+    assetd_client *client = start_game("arena");
+    ck_assert_int_eq(assetd_wait(client, assetd_acquire(client, "name", NULL), -1), ASSETD_OK);
+    ck_assert_str_eq(shell("ls -A %s", folder).out, "");
+    require_failure("status", 1, "no daemon of yours");
+    assetd_disconnect(client);
+}
+
+TEST(a_units_socket_is_listed_without_starting_its_daemon) {
+    const char *folder = enter_runtime(true);
+    assetd_client *client = start_game("arena");
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/unit.sock", folder);
+    int unit = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    REQUIRE(bind(unit, &address, sizeof address) == 0 && listen(unit, 1) == 0);
+    require_failure("status", 1, format("; --socket %s\n", address.sun_path));
+    ck_assert_int_eq(accept(unit, NULL, NULL), -1);
+    close(unit);
+    assetd_disconnect(client);
 }
 
 TEST(get_gives_the_bytes_or_the_cause) {

@@ -44,9 +44,13 @@ static int remove_one(const char *path, const struct stat *info, int kind, struc
     return 0;
 }
 
+void remove_tree(const char *path) {
+    nftw(path, remove_one, 16, FTW_DEPTH | FTW_PHYS);
+}
+
 static void remove_scratch(void) {
     if (scratch && getpid() == scratch_owner)
-        nftw(scratch, remove_one, 16, FTW_DEPTH | FTW_PHYS);
+        remove_tree(scratch);
 }
 
 const char *enter_scratch(void) {

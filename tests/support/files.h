@@ -11,6 +11,7 @@ char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 
 /* Moves the process into a new, empty directory, which is removed at exit, and gives its path. */
 const char *enter_scratch(void);
+void remove_tree(const char *path);
 
 /* The absolute path of something in the build directory, such as "assetctl", or in the source. */
 const char *built(const char *name);

@@ -1,4 +1,5 @@
 /* The main of every test program. CK_RUN_CASE=NAME runs one test. */
+#include "support/files.h"
 #include "support/test.h"
 
 #include <errno.h>
@@ -18,9 +19,13 @@ void test_add(const TTest *test, int cases) {
 }
 
 int main(void) {
+    /* Private daemons listen there, and assetctl must not find the user's real ones. */
+    char runtime[] = "/tmp/assetd-run-XXXXXX";
+    REQUIRE(mkdtemp(runtime) && setenv("XDG_RUNTIME_DIR", runtime, true) == 0);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);
     srunner_free(runner);
+    remove_tree(runtime);
     return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

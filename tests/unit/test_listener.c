@@ -100,7 +100,8 @@ TEST(only_a_shared_daemon_takes_its_socket_from_the_environment) {
     setenv("LISTEN_FDS", "1", 1);
     setenv("LISTEN_PID", format("%d", getpid()), 1);
     listener = listener_open(&(settings){.is_private = true}, &why);
-    ck_assert(listener && listener_descriptor(listener) == -1 && listener_accept(listener) == -1);
+    ck_assert(listener && listener_accept(listener) == -1);
+    ck_assert(S_ISSOCK(mode_of(format("%s/assetd/private-1.sock", getenv("XDG_RUNTIME_DIR")))));
     listener_close(listener);
     listener = listener_open(&(settings){.is_private = true, .socket = "inside"}, &why);
     ck_assert(listener && S_ISSOCK(mode_of("inside")));
