@@ -120,7 +120,7 @@ typedef enum lease_kind {
     LEASE_GROUP = 1,
     LEASE_PREFAB = 2, /* its own bytes are a blueprint */
     LEASE_CELL = 3,   /* so are a cell's. A client only ever restores one */
-    LEASE_MOUNT = 4,
+    LEASE_MOUNT = 4,  /* `offset_bytes` is the time of the call, which orders a private daemon's */
     LEASE_LOAD_LIST = 5 /* `offset_bytes` is the index of the member to start at */
 } lease_kind;
 

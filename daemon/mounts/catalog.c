@@ -117,6 +117,17 @@ void catalog_unmount(catalog *catalog, uint32_t id) {
     catalog->count = kept;
 }
 
+void catalog_move(catalog *catalog, uint32_t id, bool below) {
+    layer *layers = catalog->layers;
+    for (size_t i = 0, low_count = 0; i < catalog->count; i++) {
+        layer each = layers[i];
+        if ((each.first_id == id) != below)
+            continue;
+        memmove(&layers[low_count + 1], &layers[low_count], (i - low_count) * sizeof each);
+        layers[low_count++] = each;
+    }
+}
+
 bool catalog_stack(catalog *catalog, const struct catalog *from, bool below) {
     if (!array_reserve(&catalog->layers, &catalog->capacity, catalog->count + from->count + 1,
                        sizeof(layer)))

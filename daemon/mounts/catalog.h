@@ -48,6 +48,9 @@ void catalog_unmount(catalog *catalog, uint32_t id);
  */
 bool catalog_is_current(const catalog *catalog, const char *spec, const roots *roots);
 
+/* Puts a mount above or below all others. */
+void catalog_move(catalog *catalog, uint32_t id, bool below);
+
 /* Adds the mounts of `from`, with their ids, above or below the others. A mount that is there
  * twice keeps only its higher place. Returns false when out of memory. */
 bool catalog_stack(catalog *catalog, const struct catalog *from, bool below);

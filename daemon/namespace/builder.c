@@ -119,6 +119,18 @@ snapshot *builder_apply_watch(watch *watch, const snapshot *old, const settings 
     return fresh;
 }
 
+/* After a restart, clients bring their mounts back in any order. The parts that were asked for
+ * after the newest are placed again, as if they had come after it. */
+static void order_newest_part(snapshot *fresh) {
+    part *parts = fresh->parts, newest = parts[fresh->part_count - 1];
+    size_t at = fresh->part_count - 1;
+    for (; at > 0 && parts[at - 1].asked_ns > newest.asked_ns; at--)
+        parts[at] = parts[at - 1];
+    parts[at] = newest;
+    while (++at < fresh->part_count)
+        catalog_move(fresh->catalog, parts[at].mount_id, parts[at].kind == PART_MOUNT_BELOW);
+}
+
 snapshot *builder_restack(watch *watch, const snapshot *old, const stack_change *change,
                           error *error) {
     fail_no_memory(error);
@@ -127,6 +139,8 @@ snapshot *builder_restack(watch *watch, const snapshot *old, const stack_change 
         snapshot_destroy(fresh);
         return NULL;
     }
+    if (change->kind == CHANGE_ADD)
+        order_newest_part(fresh);
     if (!follow(watch, fresh, error))
         log_line("%s", error->text);
     return fresh;

@@ -23,6 +23,7 @@ typedef struct part {
 
     /* A private daemon's parts are mounted straight into its own snapshot, and have no `mounts`. */
     uint64_t owner;    /* the id of the client that added it. 0 in an overlay */
+    uint64_t asked_ns; /* orders them, however their clients reconnect */
     uint32_t mount_id; /* in the snapshot's catalog */
 } part;
 

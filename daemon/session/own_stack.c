@@ -89,6 +89,7 @@ bool own_stack_add(own_stack *stack, request *request, const message *acquire, e
     stack_change change = {.kind = CHANGE_ADD,
                            .part = {.kind = kind_of(acquire->acquire.flags),
                                     .text = request_text(request),
+                                    .asked_ns = acquire->acquire.offset_bytes,
                                     .version = acquire->acquire.version},
                            .is_passing = acquire->acquire.flags & ACQUIRE_MORE};
     bool takes_list = change.part.version && change.part.kind != PART_MANIFESTS;

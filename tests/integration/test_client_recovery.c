@@ -195,6 +195,24 @@ TEST(a_private_daemon_restarts_in_its_first_directory_with_its_mounts) {
     ck_assert(only_child() == 0 && open_descriptors() == descriptors);
 }
 
+/* The client that mounted last comes back first. */
+TEST_CASES(the_mounts_of_several_clients_return_in_their_order, 2) {
+    make_content();
+    write_pattern("first/extra", 3, 100);
+    write_pattern("second/extra", 4, 100);
+    assetd_asset (*mount)(assetd_client *, const char *) = _i ? assetd_mount_below : assetd_mount;
+    assetd_client *clients[2] = {connect_private()};
+    ck_assert_int_eq(assetd_connect_same(clients[0], &clients[1]), ASSETD_OK);
+    ck_assert_int_eq(assetd_wait(clients[0], mount(clients[0], "first"), -1), ASSETD_OK);
+    ck_assert_int_eq(assetd_wait(clients[1], mount(clients[1], "second"), -1), ASSETD_OK);
+    kill_private_daemon();
+    for (int i = 1; i >= 0; i--)
+        load_asset(clients[i], "small");
+    ck_assert(views_pattern(clients[0], load_asset(clients[0], "extra"), _i ? 3 : 4, 100));
+    assetd_disconnect(clients[0]);
+    assetd_disconnect(clients[1]);
+}
+
 TEST(a_private_daemon_that_cannot_restart_says_why_until_it_can) {
     make_content();
     client = connect_private();

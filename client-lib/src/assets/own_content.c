@@ -136,7 +136,7 @@ static void send_absolute(const client_request *request, message *acquire) {
 static assetd_asset mount(assetd_client *client, uint16_t flags, const char *path) {
     static const request_owner relative = {.state_bytes = PATH_BYTES, .describe = send_absolute};
     char absolute[PATH_BYTES];
-    acquire_spec spec = {.kind = LEASE_MOUNT, .flags = flags};
+    acquire_spec spec = {.kind = LEASE_MOUNT, .flags = flags, .offset_bytes = stopwatch_now_ns()};
     if (client && !client->launcher && path && *path != '/') {
         error error;
         if (!make_absolute(path, absolute, &error)) {
