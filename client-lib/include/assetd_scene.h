@@ -90,7 +90,7 @@ typedef struct assetd_call {
     void *const *selves;
     const assetd_object *objects;
 
-    /* For spawn hooks in a persistent scene. True if the object returns with a stored state, from a
+    /* For spawn hooks. True if the object returns with a stored state, from a
      * cell that left or from a record. A mapped object that never changed has no stored state. */
     bool restored;
 } assetd_call;
@@ -113,7 +113,7 @@ typedef enum assetd_scene_event_kind {
     ASSETD_SCENE_CELL_FAILED = 2,    /* it cannot load, or a value does not fit its field */
     ASSETD_SCENE_CELL_CHANGED = 3,   /* it stays as it is until you call assetd_cell_reload */
     ASSETD_SCENE_CELL_GONE = 4,      /* a cell that was active has no object left */
-    ASSETD_SCENE_RECORD_PROBLEM = 5, /* part of the record no longer fits the content */
+    ASSETD_SCENE_RECORD_PROBLEM = 5, /* part of the record cannot be restored */
     ASSETD_SCENE_PREFAB_CHANGED = 6  /* acquire it again for a pool with its new values */
 } assetd_scene_event_kind;
 
@@ -141,9 +141,10 @@ typedef struct assetd_scene_options {
     int32_t grace_ms, lookahead_ms; /* as in assetd_world_options */
     void (*on_event)(const assetd_scene_event *event);
     void *user; /* for `on_event` */
-    /* Objects keep their state when their cell leaves, and mapped objects can move. Use the same
-     * value on a server and on its clients. */
-    bool persistent;
+    /* Objects keep their state when their cell leaves. With a negative value, a cell forgets its
+     * changes when it leaves, and only its destroyed objects stay gone. Clients follow the
+     * server. */
+    int8_t persistent;
     /* Skips the components that are not registered, as a headless server may want to. */
     bool ignore_unknown_components;
     uint64_t reserved[6];
@@ -272,7 +273,8 @@ void assetd_prefab_release(assetd_scene *scene, assetd_prefab prefab);
 typedef struct assetd_field_value {
     assetd_type type;
     const char *field;
-    const void *value; /* points at a value of the field's C type; for a text, it is the text */
+    const void
+        *value; /* points at a value of the field's C type; a text is itself, and is copied */
     uint64_t reserved[1];
 } assetd_field_value;
 
@@ -281,7 +283,7 @@ typedef struct assetd_spawn_options {
     assetd_object parent; /* it despawns with this parent, and belongs to the parent's cell */
     assetd_asset cell;    /* it despawns with this cell; with none, it stays across levels */
     const void *arguments;
-    size_t argument_bytes; /* above 0, the arguments also reach clients, as plain bytes */
+    size_t argument_bytes; /* above 0, they are also saved and sent, as plain bytes */
     const assetd_field_value *values;
     size_t value_count;
     assetd_spawn_kind kind;
@@ -291,7 +293,8 @@ typedef struct assetd_spawn_options {
 } assetd_spawn_options;
 
 /* Runs the hooks before it returns. Returns ASSETD_PENDING if the prefab is not ready. A spawn from
- * a warm pool makes no allocation and no system call. `object` may be NULL. */
+ * a warm pool makes no system call and no allocation, except to copy a new text, or more bytes of
+ * arguments than its instance has had. `object` may be NULL. */
 assetd_status assetd_spawn(assetd_scene *scene, assetd_prefab prefab,
                            const assetd_spawn_options *options, assetd_object *object);
 
@@ -336,8 +339,7 @@ assetd_status assetd_move(assetd_scene *scene, assetd_object object, const doubl
  * the active cell there, or else to that ancestor's cell.
  *
  * This call and assetd_move keep the object's handle and its fields. Only a server moves shared
- * objects. You need `persistent` to move a mapped object, or to take a shared prefab's child from
- * its parent. */
+ * objects. */
 assetd_status assetd_set_parent(assetd_scene *scene, assetd_object object, assetd_object parent);
 
 typedef struct assetd_object_info {
@@ -389,7 +391,8 @@ typedef struct assetd_deferred {
     uint64_t reserved[2];
 } assetd_deferred;
 
-/* The call waits while the object's cell activates, and is dropped if the object despawns. */
+/* The call waits while the object's cell activates, and is dropped if the object despawns. It is
+ * not saved: a load reports each object that had one, with ASSETD_SCENE_RECORD_PROBLEM. */
 assetd_status assetd_defer(assetd_scene *scene, assetd_object object, const assetd_deferred *call);
 
 /* Drops the object's deferred calls that have this hook and this `user`. NULL matches any. */
@@ -459,8 +462,7 @@ assetd_status assetd_record_export(assetd_scene *scene, assetd_record_kind kind,
  * asks the daemon about each cell that the save names and that is not loaded. */
 assetd_status assetd_record_apply(assetd_scene *scene, const void *bytes, size_t size);
 
-/* Starts a new match. Despawns the shared objects that were spawned, and restarts each cell in
- * which an object was destroyed. A persistent scene restarts every cell. */
+/* Starts a new match. Despawns the shared objects that were spawned, and restarts every cell. */
 assetd_status assetd_record_reset(assetd_scene *scene);
 
 #pragma GCC visibility pop

@@ -38,8 +38,8 @@ static game open_game(assetd_role role) {
                                   .field_count = COUNT_OF(fields),
                                   .spawn_client = count_restored};
     game game;
-    REQUIRE(assetd_scene_create(client, &(assetd_scene_options){.role = role, .persistent = true},
-                                &game.scene) == ASSETD_OK);
+    REQUIRE(assetd_scene_create(client, &(assetd_scene_options){.role = role}, &game.scene) ==
+            ASSETD_OK);
     REQUIRE(assetd_register(game.scene, &desc, &game.type) == ASSETD_OK);
     return game;
 }

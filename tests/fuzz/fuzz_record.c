@@ -17,7 +17,6 @@ static const char manifest[] =
 enum { MOST_PACKETS = 6 };
 
 static int awake_count;
-static bool persistent;
 
 static void count_hooks(const char *hook, const assetd_call *call) {
     awake_count += (strcmp(hook, "awake") == 0) - (strcmp(hook, "destroy") == 0);
@@ -26,8 +25,7 @@ static void count_hooks(const char *hook, const assetd_call *call) {
 }
 
 static void apply(uint8_t choice, uint64_t *number, const uint8_t *entries, size_t size_bytes) {
-    wire_header header = {
-        .persistent = persistent, .kind = choice % 3, .number = *number, .last_id = INT32_MAX};
+    wire_header header = {.kind = choice % 3, .number = *number, .last_id = INT32_MAX};
     buffer packet = {0};
     wire_put_header(&packet, &header);
     buffer_add(&packet, entries, size_bytes);
@@ -58,8 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     if (size < 4)
         return 0;
-    persistent = data[0] & 64;
-    stage_open(&(assetd_scene_options){.persistent = persistent,
+    stage_open(&(assetd_scene_options){.persistent = data[0] & 64 ? 0 : -1,
                                        .role = data[0] >> 4 & 2,
                                        .activation_steps = 2,
                                        .teardown_steps = 1});

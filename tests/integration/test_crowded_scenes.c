@@ -5,8 +5,7 @@
 
 enum { KIB = 1 << 10 };
 
-static const assetd_scene_options persistent = {
-    .persistent = true, .grace_ms = -1, .lookahead_ms = -1};
+static const assetd_scene_options at_once = {.grace_ms = -1, .lookahead_ms = -1};
 
 static void write_large(const char *name, int size_kib) {
     write_text(format("content/%s", name), name);
@@ -34,7 +33,7 @@ static void start(const char *arguments) {
     stage.daemon =
         daemon_start("--mount content --manifest manifest.json --set memory.cap=4M %s", arguments);
     stage.client = daemon_connect(&stage.daemon);
-    stage_open(&persistent);
+    stage_open(&at_once);
     stage_trace_only("");
 }
 
@@ -66,7 +65,7 @@ static assetd_asset load_into_a_full_cap(void) {
     write_file("saved", bytes, size_bytes);
     stage_close();
     assetd_asset filler = fill();
-    stage_open(&persistent);
+    stage_open(&at_once);
     REQUIRE_OK(assetd_record_apply(stage.scene, read_file("saved", NULL), size_bytes));
     wait_for_scene();
     return filler;

@@ -389,7 +389,7 @@ TEST_CASES(a_clone_has_what_a_map_or_a_parent_prefab_added_to_its_original, 4) {
                        "'bag': {'children': [%s]}},"
                        "'cells': {'cave': {'objects': [%s]}}",
                        item, item),
-                &(assetd_scene_options){.persistent = _i / 2});
+                &(assetd_scene_options){.persistent = _i / 2 ? 0 : -1});
     stage_trace_only("problem");
     stage_prefab("orc");
     stage_load("cave");

@@ -46,6 +46,8 @@ TEST_CASES(a_warm_pool_spawns_and_despawns_with_no_allocation_and_no_system_call
     stage_start(manifest, NULL);
     stage_trace_only("");
     assetd_prefab one = stage_prefab("one"), family = stage_prefab("family");
+    const assetd_spawn_options with_arguments = {.arguments = "zap", .argument_bytes = 4};
+    REQUIRE_OK(assetd_despawn(stage.scene, stage_spawn_with(family, "top", with_arguments)));
     /* The second case shows that the trap works. */
     stage.react = _i == 1 ? make_a_system_call : NULL;
     pid_t child = fork();
@@ -59,7 +61,7 @@ TEST_CASES(a_warm_pool_spawns_and_despawns_with_no_allocation_and_no_system_call
                 REQUIRE_OK(assetd_despawn(stage.scene, *place));
             else
                 *place = stage_spawn(one, "x");
-            assetd_object top = stage_spawn(family, "top");
+            assetd_object top = stage_spawn_with(family, "top", with_arguments);
             stage_spawn_with(one, "held", (assetd_spawn_options){.parent = top});
             REQUIRE_OK(assetd_despawn(stage.scene, top));
         }
@@ -72,6 +74,7 @@ TEST_CASES(a_warm_pool_spawns_and_despawns_with_no_allocation_and_no_system_call
 }
 
 static int awake_count;
+static assetd_asset map;
 
 static void count_awake(const assetd_call *call) {
     awake_count += call != NULL;
@@ -100,7 +103,7 @@ static void settle(assetd_scene *scene) {
                works(assetd_frame(scene, 0)) && assetd_scene_status(scene) == ASSETD_OK);
 }
 
-static assetd_scene *open_scene(assetd_role role, bool persistent) {
+static assetd_scene *open_scene(assetd_role role, int8_t persistent) {
     assetd_scene *scene;
     TWICE(assetd_scene_create(
         stage.client, &(assetd_scene_options){.role = role, .persistent = persistent}, &scene));
@@ -141,7 +144,7 @@ static void travel(assetd_scene *server, assetd_object carrier) {
     settle(server);
 }
 
-static void play(assetd_scene *server, assetd_scene *client, bool persistent) {
+static void play(assetd_scene *server, assetd_scene *client, int8_t persistent) {
     assetd_prefab family = assetd_prefab_acquire(server, "family");
     if (family.id == 0 && !works(assetd_last_status(stage.client)))
         family = assetd_prefab_acquire(server, "family");
@@ -154,17 +157,23 @@ static void play(assetd_scene *server, assetd_scene *client, bool persistent) {
     TWICE(assetd_record_export(server, ASSETD_RECORD_JOIN, &bytes, &size));
     TWICE(assetd_record_apply(client, bytes, size));
     assetd_object objects[4], found;
-    if (!works(assetd_spawn_batch(server, family, 4, NULL, objects))) {
+    const assetd_spawn_options options[4] = {
+        [1] = {.arguments = "zap",
+               .argument_bytes = 4,
+               .values = &(assetd_field_value){.type = {1}, .field = "motto", .value = "mine"},
+               .value_count = 1}};
+    if (!works(assetd_spawn_batch(server, family, 4, options, objects))) {
         REQUIRE(objects_in(server) == 4 && objects[0].id == 0);
         return;
     }
     TWICE(assetd_defer(server, objects[0], &(assetd_deferred){.hook = nothing}));
+    ((probe *)assetd_component(server, objects[2], (assetd_type){1}))->skin = map;
     TWICE(assetd_find_shared(server, 1, &found));
     REQUIRE_OK(assetd_find_child(server, found, "kid", &found));
     TWICE(assetd_despawn(server, found));
     REQUIRE_OK(assetd_find(server, "camp", "y", &found));
     TWICE(assetd_despawn(server, found));
-    if (persistent)
+    if (persistent == 0)
         travel(server, objects[1]);
     /* Changes that memory ran out for are lost, and the client joins again. */
     if (assetd_record_export(server, ASSETD_RECORD_CHANGES, &bytes, &size) == ASSETD_NO_MEMORY)
@@ -179,12 +188,14 @@ static void play(assetd_scene *server, assetd_scene *client, bool persistent) {
 TEST_CASES(any_allocation_may_fail_and_every_awake_still_gets_its_destroy, 2) {
     stage_start_daemon(manifest, "");
     stage_trace_only("");
+    map = assetd_acquire(stage.client, "map", NULL);
+    int8_t persistent = _i ? 0 : -1;
     uint64_t nth = 0;
     for (bool came = true; came;) {
         faults_arm(FAULT_ALLOCATION, ++nth);
-        assetd_scene *server = open_scene(ASSETD_ROLE_SERVER, _i);
-        assetd_scene *client = open_scene(ASSETD_ROLE_CLIENT, _i);
-        play(server, client, _i);
+        assetd_scene *server = open_scene(ASSETD_ROLE_SERVER, persistent);
+        assetd_scene *client = open_scene(ASSETD_ROLE_CLIENT, persistent);
+        play(server, client, persistent);
         came = faults_disarm(FAULT_ALLOCATION);
         REQUIRE(came || (objects_in(server) == 10 && objects_in(client) == 10));
         assetd_scene_destroy(server);
@@ -192,6 +203,7 @@ TEST_CASES(any_allocation_may_fail_and_every_awake_still_gets_its_destroy, 2) {
         REQUIRE(awake_count == 0);
     }
     REQUIRE(nth > 100);
+    assetd_release(stage.client, map);
     PUMP_UNTIL(stage.client, daemon_number(&stage.daemon, "leases") == 0);
     stage_stop();
 }

@@ -1,4 +1,5 @@
-/* A persistent scene: what is stored, what a patch reaches, and objects that leave their cells. */
+/* What a scene remembers: what is stored, what a patch reaches, and objects that leave their cells.
+ */
 #include "support/stage.h"
 
 #include <stdlib.h>
@@ -21,11 +22,10 @@ static const char *manifest_with(int prefab_points, const char *sword_motto, con
         prefab_points, chest_id, sword_motto);
 }
 
-static const assetd_scene_options persistent = {.persistent = true};
 static const double in_east[3] = {70, 5};
 
 static void start(void) {
-    stage_start(manifest_with(10, "sharp", "chest"), &persistent);
+    stage_start(manifest_with(10, "sharp", "chest"), NULL);
     stage_trace_only("");
     stage_load("west");
     stage_load("east");
@@ -47,7 +47,7 @@ static saved_game save(void) {
 /* With a new daemon and a new scene. */
 static void load_with(const char *manifest, saved_game saved, const char *hooks) {
     stage_stop();
-    stage_start(manifest, &persistent);
+    stage_start(manifest, NULL);
     stage_trace_only(hooks);
     REQUIRE_OK(assetd_record_apply(stage.scene, saved.bytes, saved.size));
 }
@@ -65,7 +65,7 @@ static const char *skin_of(assetd_object object) {
 }
 
 TEST(a_cell_that_nobody_changed_stores_nothing) {
-    stage_start(manifest_with(10, "sharp", "chest"), &persistent);
+    stage_start(manifest_with(10, "sharp", "chest"), NULL);
     stage_trace_only("");
     size_t empty = save().size;
     stage_load("west");
@@ -140,7 +140,7 @@ static void give_starter_item(const char *hook, const assetd_call *call) {
 }
 
 TEST_CASES(a_first_spawn_that_leaves_a_mark_is_never_repeated, 2) {
-    stage_start(manifest_with(10, "sharp", "chest"), &persistent);
+    stage_start(manifest_with(10, "sharp", "chest"), NULL);
     stage_trace_only("");
     orcs = _i == 0 ? stage_prefab("orc") : (assetd_prefab){0};
     stage.react = give_starter_item;
@@ -169,7 +169,7 @@ TEST(a_client_tells_a_new_spawn_from_one_that_was_there_before_it_joined) {
     orcs = stage_prefab("orc");
     stage_spawn(orcs, "old");
     assetd_scene *server = stage.scene;
-    stage_open(&(assetd_scene_options){.role = ASSETD_ROLE_CLIENT, .persistent = true});
+    stage_open(&(assetd_scene_options){.role = ASSETD_ROLE_CLIENT});
     for (assetd_record_kind kind = ASSETD_RECORD_JOIN; kind <= ASSETD_RECORD_CHANGES; kind++) {
         saved_game sent;
         REQUIRE_OK(assetd_record_export(server, kind, &sent.bytes, &sent.size));
@@ -195,9 +195,7 @@ TEST(a_flag_keeps_a_field_out_of_saves_or_away_from_clients) {
     REQUIRE(fields[0].size == 16 && fields[2].size == 0);
     stage_start_daemon(manifest_with(10, "sharp", "chest"), "");
     REQUIRE_OK(assetd_scene_create(
-        stage.client,
-        &(assetd_scene_options){.persistent = true, .ignore_unknown_components = true},
-        &stage.scene));
+        stage.client, &(assetd_scene_options){.ignore_unknown_components = true}, &stage.scene));
     assetd_component_desc desc = {.name = "a",
                                   .size = sizeof(probe),
                                   .field_count = 1,
@@ -255,11 +253,6 @@ TEST(a_move_finds_the_cell_under_it_and_bad_moves_are_refused) {
             stage_object(chest).at[0] == 70);
     assetd_object spark = stage_spawn_with(orcs, "spark", (assetd_spawn_options){.local = true});
     REQUIRE_ERROR(assetd_set_parent(stage.scene, chest, spark), ASSETD_INVALID, "local");
-    stage_close();
-    stage_open(NULL);
-    stage_load("west");
-    REQUIRE_ERROR(assetd_move(stage.scene, stage_find("west", "chest"), in_east), ASSETD_INVALID,
-                  "`persistent`");
     stage_stop();
 }
 
@@ -276,7 +269,7 @@ static void run_east(const char *hook, const assetd_call *call) {
 
 TEST(an_object_that_leaves_during_its_cells_activation_gets_all_of_its_hooks) {
     stage_start(manifest_with(10, "sharp", "chest"),
-                &(assetd_scene_options){.persistent = true, .activation_steps = 1});
+                &(assetd_scene_options){.activation_steps = 1});
     stage_trace_only("");
     stage_load("east");
     stage.react = run_east;
@@ -362,9 +355,5 @@ TEST(the_sample_of_version_2_loads_and_is_what_is_written_today) {
     stage_trace_only("update");
     stage_frame();
     REQUIRE(!strstr(stage_take_trace(), "edge"));
-    stage_close();
-    stage_open(NULL);
-    REQUIRE_ERROR(assetd_record_apply(stage.scene, sample.bytes, sample.size), ASSETD_UNSUPPORTED,
-                  "set `persistent`");
     stage_stop();
 }

@@ -1,11 +1,13 @@
-/* Random play on a persistent server and its clients, against a model world that never unloads.
+/* Random play on a server and its clients, against a model world that never unloads.
  *
  * Play goes on while cells and objects are on their way in and out. Now and then everything
  * settles, and each side must then have exactly the model's objects for the cells that it holds.
  * $FIRST_SEED chooses other seeds. */
 #include "base/array.h"
+#include "support/images.h"
 #include "support/stage.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { CELLS = 3, CELL_WIDTH = 100, MAPPED_PER_CELL = 4, SIDES = 3, MAX_THINGS = 64, TURNS = 400 };
@@ -13,8 +15,9 @@ enum { CELLS = 3, CELL_WIDTH = 100, MAPPED_PER_CELL = 4, SIDES = 3, MAX_THINGS =
 typedef struct thing {
     int32_t uid, synced, plain, secret, unsaved;
     assetd_object target;
-    assetd_asset skin;
-    const char *motto;
+    assetd_asset skin, face, badge;
+    const char *motto, *chant;
+    int argument; /* not declared */
 } thing;
 
 /* Things are named by uid, and 0 is none. */
@@ -23,6 +26,7 @@ typedef struct model_thing {
     int parent, cell, target; /* `cell` counts for a root, and is -1 for none */
     double x;
     int32_t synced, plain, secret;
+    int argument, motto, chant, badge; /* 0 is none, or what was authored */
     const char *skin;
 } model_thing;
 
@@ -46,7 +50,8 @@ static model_world model, first_model, saved_model;
 static void *saved;
 static size_t saved_bytes;
 static assetd_prefab prefabs[2];
-static bool was_reset; /* since the last settling: a cell's objects may be from before */
+static assetd_asset badges[4]; /* the server's own handles, to what no prefab needs */
+static bool was_reset;         /* since the last settling: a cell's objects may be from before */
 static uint64_t seed, random_state;
 static int turn, awake_count;
 
@@ -70,6 +75,7 @@ static const char *manifest(void) {
             "%s%s'c%d': {'min': [%d, 0], 'max': [%d, 9], 'objects': ["
             "{'id': 'chest', 'prefab': 'chest%d', 'at': [%d, 0]},"
             "{'id': 'item', 'prefab': 'orc', 'at': [%d, 0], 'components': {'thing': {'uid': %d,"
+            " 'face': {'asset': 'face.png'},"
             " 'synced': 5, 'skin': {'asset': 'map'}, 'target': {'object': 'chest/lid'}}}},"
             "{'id': 'bare', 'at': [%d, 0], 'components': {'thing': {'uid': %d, 'motto': 'hi',"
             " 'skin': {'asset': 'skin'}, 'target': {'object': 'item'}}}}]}",
@@ -113,6 +119,10 @@ static void count_update(const assetd_call *call) {
     ((side *)call->user)->updates[((thing *)call->self)->uid]++;
 }
 
+static void take_argument(const assetd_call *call) {
+    ((thing *)call->self)->argument = call->arguments ? *(const int *)call->arguments : 0;
+}
+
 static void refuse_problems(const assetd_scene_event *event) {
     if (event->status != ASSETD_OK)
         test_fail(__FILE__, __LINE__, "seed %d, turn %d: %s", (int)seed, turn, event->message);
@@ -124,19 +134,24 @@ static void hold(side *side, int cell, bool held) {
                                                              format("c%d", cell)) == ASSETD_OK);
 }
 
+/* The last few have no authored values, so a build may lack them. */
+enum { OPTIONAL_FIELDS = 4 };
+static const assetd_field fields[] = {ASSETD_FIELD(thing, uid, I32, 0),
+                                      ASSETD_FIELD(thing, synced, I32, ASSETD_FIELD_SYNCED),
+                                      ASSETD_FIELD(thing, unsaved, I32, ASSETD_FIELD_NOT_SAVED),
+                                      ASSETD_FIELD(thing, target, OBJECT, ASSETD_FIELD_SYNCED),
+                                      ASSETD_FIELD(thing, skin, ASSET, 0),
+                                      ASSETD_FIELD(thing, face, ASSET, 0),
+                                      ASSETD_FIELD(thing, motto, TEXT, 0),
+                                      ASSETD_FIELD(thing, plain, I32, 0),
+                                      ASSETD_FIELD(thing, secret, I32, ASSETD_FIELD_SERVER_ONLY),
+                                      ASSETD_FIELD(thing, badge, ASSET, ASSETD_FIELD_SYNCED),
+                                      ASSETD_FIELD(thing, chant, TEXT, ASSETD_FIELD_SYNCED)};
+
+/* The options are the defaults, but for budgets that stop the work at every kind of step. */
 static void open_side(side *side) {
-    static const assetd_field fields[] = {
-        ASSETD_FIELD(thing, uid, I32, 0),
-        ASSETD_FIELD(thing, synced, I32, ASSETD_FIELD_SYNCED),
-        ASSETD_FIELD(thing, plain, I32, 0),
-        ASSETD_FIELD(thing, secret, I32, ASSETD_FIELD_SERVER_ONLY),
-        ASSETD_FIELD(thing, unsaved, I32, ASSETD_FIELD_NOT_SAVED),
-        ASSETD_FIELD(thing, target, OBJECT, ASSETD_FIELD_SYNCED),
-        ASSETD_FIELD(thing, skin, ASSET, 0),
-        ASSETD_FIELD(thing, motto, TEXT, 0)};
     assetd_scene_options options = {.role =
                                         side == server ? ASSETD_ROLE_SERVER : ASSETD_ROLE_CLIENT,
-                                    .persistent = true,
                                     .activation_steps = 3 + (uint32_t)pick(40),
                                     .teardown_steps = 2 + (uint32_t)pick(4),
                                     .on_event = refuse_problems};
@@ -146,6 +161,8 @@ static void open_side(side *side) {
                                   .fields = fields,
                                   .field_count = COUNT_OF(fields),
                                   .awake = count_awake,
+                                  .spawn_server = take_argument,
+                                  .spawn_client = take_argument,
                                   .destroy = count_destroy,
                                   .update = count_update};
     assetd_scene_destroy(side->scene);
@@ -213,12 +230,36 @@ static bool is_enabled(int uid) {
     return uid == 0 || (!model.things[uid].off && is_enabled(model.things[uid].parent));
 }
 
+static bool has_bytes(const side *side, assetd_asset asset, const char *wanted) {
+    const void *bytes;
+    size_t size;
+    return assetd_view(side->client, asset, &bytes, &size) == ASSETD_OK && size == strlen(wanted) &&
+           memcmp(bytes, wanted, size) == 0;
+}
+
+static bool is_image(const side *side, assetd_asset asset, uint32_t width) {
+    assetd_image image;
+    return assetd_view_image(side->client, asset, &image) == ASSETD_OK && image.width == width;
+}
+
+static void compare_borrowed(const side *side, const thing *self, int uid) {
+    const model_thing *wanted = &model.things[uid];
+    EXPECT(has_bytes(side, self->skin, wanted->skin), uid);
+    EXPECT(*wanted->skin == 'h' ? is_image(side, self->face, 2) : self->face.id == 0, uid);
+    EXPECT(wanted->badge == 0 ? self->badge.id == 0
+           : wanted->badge == 1
+               ? is_image(side, self->badge, 3)
+               : has_bytes(side, self->badge, wanted->badge == 2 ? "golden" : "old"),
+           uid);
+    EXPECT(strcmp(self->motto, wanted->motto ? format("%d", wanted->motto) : "hi") == 0, uid);
+    EXPECT(strcmp(self->chant, wanted->chant ? format("%d", wanted->chant) : "") == 0, uid);
+}
+
 static void compare_thing(side *side, int uid, int cell) {
     const model_thing *wanted = &model.things[uid];
     const thing *self = assetd_component(side->scene, side->objects[uid], side->type);
     assetd_object_info info;
     assetd_asset lease = {0};
-    const void *skin;
     REQUIRE(assetd_object_read(side->scene, side->objects[uid], &info) == ASSETD_OK);
     EXPECT(cell < 0 || assetd_cell_status(side->scene, format("c%d", cell), &lease) == ASSETD_OK,
            uid);
@@ -233,8 +274,8 @@ static void compare_thing(side *side, int uid, int cell) {
     assetd_object target = side->objects[wanted->target];
     EXPECT(target.id != 0 ? self->target.id == target.id : !assetd_alive(side->scene, self->target),
            uid);
-    EXPECT(assetd_view(side->client, self->skin, &skin, NULL) == ASSETD_OK, uid);
-    EXPECT(strcmp(skin, wanted->skin) == 0 && strcmp(self->motto, "hi") == 0, uid);
+    EXPECT(self->argument == wanted->argument, uid);
+    compare_borrowed(side, self, uid);
 }
 
 static void settle_and_compare(void) {
@@ -316,7 +357,8 @@ static void set_parent(int uid, int parent) {
 static void edit(int uid) {
     model_thing *own = &model.things[uid];
     thing *self = assetd_component(server->scene, server->objects[uid], server->type);
-    int choice = pick(7);
+    static char chants[MAX_THINGS][16];
+    int choice = pick(11);
     if (choice == 0)
         own->synced = self->synced = pick(6);
     if (choice == 1)
@@ -329,7 +371,13 @@ static void edit(int uid) {
     if (choice == 4)
         REQUIRE(assetd_enable_component(server->scene, server->objects[uid], server->type,
                                         !(own->component_off = !own->component_off)) == ASSETD_OK);
-    if (choice >= 5) {
+    if (choice == 5 || choice == 6)
+        self->badge = badges[own->badge = pick(COUNT_OF(badges))];
+    if (choice == 7 || choice == 8) {
+        snprintf(chants[uid], sizeof *chants, "%d", own->chant = 1 + pick(3));
+        self->chant = chants[uid];
+    }
+    if (choice >= 9) {
         own->target = pick_thing();
         self->target = server->objects[own->target];
     }
@@ -339,7 +387,17 @@ static void edit(int uid) {
 
 static void spawn(int parent) {
     int which = pick(2), uid = model.count, cell = pick(CELLS + 1) - 1;
-    assetd_spawn_options options = {.at = {7}, .parent = server->objects[parent]};
+    int argument = pick(3), motto = 1 + pick(1000);
+    static char one_buffer[16];
+    snprintf(one_buffer, sizeof one_buffer, "%d", motto);
+    assetd_spawn_options options = {
+        .at = {7},
+        .parent = server->objects[parent],
+        .arguments = argument ? &argument : NULL,
+        .argument_bytes = argument ? sizeof argument : 0,
+        .values =
+            &(assetd_field_value){.type = server->type, .field = "motto", .value = one_buffer},
+        .value_count = 1};
     assetd_object root, lid;
     if (uid + 2 > MAX_THINGS || assetd_prefab_status(server->scene, prefabs[which]) != ASSETD_OK ||
         (!parent && cell >= 0 &&
@@ -351,14 +409,16 @@ static void spawn(int parent) {
                                                 .parent = parent,
                                                 .cell = cell,
                                                 .x = 7,
+                                                .argument = argument,
+                                                .motto = motto,
                                                 .skin = "green",
                                                 .target = which ? uid + 1 : 0};
     if (which == 0)
         return;
     REQUIRE(assetd_find_child(server->scene, root, "lid", &lid) == ASSETD_OK);
     ((thing *)assetd_component(server->scene, lid, server->type))->uid = uid + 1;
-    model.things[model.count++] =
-        (model_thing){.alive = true, .parent = uid, .x = 1, .skin = "green", .target = uid};
+    model.things[model.count++] = (model_thing){
+        .alive = true, .parent = uid, .x = 1, .argument = argument, .skin = "green", .target = uid};
 }
 
 static void despawn(int uid) {
@@ -367,19 +427,43 @@ static void despawn(int uid) {
         model.things[i].alive &= !descends(i, uid);
 }
 
-static void save(void) {
+static void keep_save(assetd_scene *scene) {
     const void *bytes;
-    REQUIRE(assetd_record_export(server->scene, ASSETD_RECORD_SAVE, &bytes, &saved_bytes) ==
-            ASSETD_OK);
+    REQUIRE(assetd_record_export(scene, ASSETD_RECORD_SAVE, &bytes, &saved_bytes) == ASSETD_OK);
     REQUIRE((saved = realloc(saved, saved_bytes)));
     memcpy(saved, bytes, saved_bytes);
+}
+
+static void save(void) {
+    keep_save(server->scene);
     saved_model = model;
+}
+
+/* A build that lacks some fields loads the save, visits some cells, and saves again. */
+static void save_in_another_build(void) {
+    side other = {.client = server->client};
+    assetd_component_desc desc = {.name = "thing",
+                                  .size = sizeof(thing),
+                                  .fields = fields,
+                                  .field_count =
+                                      COUNT_OF(fields) - 1 - (size_t)pick(OPTIONAL_FIELDS)};
+    REQUIRE(assetd_scene_create(other.client, NULL, &other.scene) == ASSETD_OK);
+    REQUIRE(assetd_register(other.scene, &desc, NULL) == ASSETD_OK);
+    REQUIRE(assetd_record_apply(other.scene, saved, saved_bytes) == ASSETD_OK);
+    for (int i = 0; i < CELLS + 1; i++) {
+        hold(&other, i % CELLS, i < CELLS);
+        PUMP_UNTIL(other.client, frame_settles(&other));
+    }
+    keep_save(other.scene);
+    assetd_scene_destroy(other.scene);
 }
 
 static void load(void) {
     int choice = pick(6);
     if (choice == 0)
         open_side(server);
+    if (choice >= 4)
+        save_in_another_build();
     REQUIRE((choice == 1 ? assetd_record_reset(server->scene)
                          : assetd_record_apply(server->scene, saved, saved_bytes)) == ASSETD_OK);
     model = choice == 1 ? first_model : saved_model;
@@ -422,11 +506,21 @@ static void take_turn(void) {
 TEST_CASES(random_play_agrees_with_a_world_that_never_unloads, 8) {
     seed = (getenv("FIRST_SEED") ? strtoull(getenv("FIRST_SEED"), NULL, 10) : 1) + (uint64_t)_i;
     random_state = seed * 7919;
-    stage_start_daemon(manifest(), "");
+    enter_scratch();
+    write_text("content/medal", "golden");
+    free(save_image("content/face.png", make_png((png_plan){.width = 2, .height = 2})).pixels);
+    free(save_image("content/flag.png", make_png((png_plan){.width = 3, .height = 2})).pixels);
+    stage_start_daemon_here(manifest(), "");
     for (side *side = sides; side < sides + SIDES; side++) {
         *side = (struct side){.client = daemon_connect(&stage.daemon), .holds = {true, true}};
+        REQUIRE(assetd_set_delivery(side->client, ASSETD_DELIVER_DECODED, 0) == ASSETD_OK);
         (side == server ? open_side : join)(side);
     }
+    badges[1] = assetd_acquire_image(server->client, "flag.png", NULL);
+    badges[2] = assetd_acquire(server->client, "medal", NULL);
+    badges[3] = assetd_acquire_range(server->client, "medal", 1, 3, NULL);
+    for (size_t i = 1; i < COUNT_OF(badges); i++)
+        REQUIRE(assetd_wait(server->client, badges[i], -1) == ASSETD_OK);
     save();
     settle_and_compare();
     for (turn = 0; turn < TURNS; turn++)

@@ -98,13 +98,17 @@ void stage_write_manifest(const char *members) {
     write_text("manifest.json", text);
 }
 
-void stage_start_daemon(const char *members, const char *arguments) {
-    enter_scratch();
+void stage_start_daemon_here(const char *members, const char *arguments) {
     write_text("content/skin", "green");
     write_text("content/map", "hills");
     stage_write_manifest(members);
     stage.daemon = daemon_start("--mount content --manifest manifest.json %s", arguments);
     stage.client = daemon_connect(&stage.daemon);
+}
+
+void stage_start_daemon(const char *members, const char *arguments) {
+    enter_scratch();
+    stage_start_daemon_here(members, arguments);
 }
 
 void stage_open(const assetd_scene_options *options) {

@@ -37,6 +37,7 @@ void stage_write_manifest(const char *members);
 /* Starts a daemon on such a manifest in a scratch directory, and opens a scene. */
 void stage_start(const char *members, const assetd_scene_options *options);
 void stage_start_daemon(const char *members, const char *arguments);
+void stage_start_daemon_here(const char *members, const char *arguments); /* beside more content */
 void stage_open(const assetd_scene_options *options);
 void stage_close(void);
 void stage_stop(void);

@@ -94,7 +94,7 @@ static void send(assetd_record_kind kind, const side *first) {
 }
 
 static void join(void) {
-    assetd_scene_options options = {.role = ASSETD_ROLE_CLIENT, .persistent = true, .grace_ms = -1};
+    assetd_scene_options options = {.role = ASSETD_ROLE_CLIENT, .grace_ms = -1};
     assetd_scene *scene;
     check(assetd_scene_create(example_client(), &options, &scene));
     add_side(scene);
@@ -102,10 +102,8 @@ static void join(void) {
 }
 
 static void open_game(int argc, char **argv) {
-    assetd_scene_options options = {.role = ASSETD_ROLE_SERVER,
-                                    .persistent = true,
-                                    .ignore_unknown_components = true,
-                                    .grace_ms = -1};
+    assetd_scene_options options = {
+        .role = ASSETD_ROLE_SERVER, .ignore_unknown_components = true, .grace_ms = -1};
     add_side(example_open_with(argc, argv, &options));
     join();
     join();

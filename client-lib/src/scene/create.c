@@ -30,7 +30,7 @@ static void take_options(assetd_scene *scene, assetd_scene_options options) {
 static turn whose_turn(waiter *waiter) {
     assetd_scene *scene = CONTAINER_OF(waiter, assetd_scene, waiter);
     bool has_arrivals = group_is_activating(scene->arrivals)
-                            ? !activation_awaited_pool(scene->arrivals)
+                            ? !activation_awaited_pool(scene, scene->arrivals)
                             : !list_empty(&scene->record.arriving);
     if (has_arrivals || !list_empty(&scene->record.inbox))
         return TURN_GAME;
@@ -102,7 +102,7 @@ static void free_record(scene_record *record) {
     table_free(&record->replicas_by_name);
     table_free(&record->spawned_by_id);
     table_free(&record->states);
-    buffer *buffers[] = {&record->changes, &record->arguments, &record->dirty, &record->exported,
+    buffer *buffers[] = {&record->changes, &record->asset_name, &record->dirty, &record->exported,
                          &record->scratch};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
@@ -125,9 +125,12 @@ void assetd_scene_destroy(assetd_scene *scene) {
     for (size_t i = 0; i < scene->phase_count; i++)
         free(scene->phases[i]);
     free(scene->phases);
-    table_free_with(&scene->texts, free);
+    table_free_with(&scene->map_texts, free);
+    texts_free(&scene->texts);
     for (size_t i = 0; i < scene->type_count; i++)
         component_free_type(scene->types[i]);
+    for (uint32_t i = 0; i < scene->instances.count; i++)
+        instance_free_extras(scene_slot(scene, i));
     handles_free(&scene->instances);
     free(scene->arrivals);
     free(scene->types);

@@ -140,6 +140,7 @@ assetd_status assetd_frame(assetd_scene *scene, uint64_t delta_ns) {
         return scene_fail(scene, ASSETD_INVALID,
                           "the delta takes scene time past 292 years; is it negative?");
     scene->frames++;
+    texts_collect(&scene->texts, scene->types, scene->type_count);
     status = stream(scene);
     scene->info.time_ns += delta_ns;
     run_added_phases(scene, ASSETD_PHASE_BEFORE_FIXED_STEPS, delta_ns);

@@ -26,7 +26,7 @@ static void put_destroyed(buffer *out, const scene_cell *cell) {
 }
 
 static void put_cell(assetd_scene *scene, buffer *out, const scene_cell *cell, uint64_t skip) {
-    bool in_play = scene_stores_state(scene) && cell->mapped.filled && !cell->discarding;
+    bool in_play = scene_is_server(scene) && cell->mapped.filled && !cell->discarding;
     put_destroyed(out, cell);
     LIST_EACH (at, &cell->states) {
         const mapped_state *state = CONTAINER_OF(at, mapped_state, in_cell);
@@ -44,7 +44,7 @@ static void put_replica(assetd_scene *scene, buffer *out, const replica *replica
     if (replica->ended)
         return;
     if (replica->filled && !replica->misplaced)
-        state_write_spawn(scene, out, replica->object, skip, NULL);
+        state_write_spawn(scene, out, replica->object, skip, false);
     else
         state_copy(scene, out, wire_read(replica->entries.data, replica->entries.size_bytes), skip);
 }
@@ -55,7 +55,7 @@ static void put_everything(assetd_scene *scene, buffer *out, uint64_t skip) {
     LIST_EACH (at, &scene->record.replicas)
         put_replica(scene, out, CONTAINER_OF(at, replica, in_record), skip);
     LIST_EACH (at, &scene->record.spawned)
-        state_write_spawn(scene, out, CONTAINER_OF(at, instance, in_scene), skip, NULL);
+        state_write_spawn(scene, out, CONTAINER_OF(at, instance, in_scene), skip, false);
 }
 
 /* Brings the changes up to date, for a join or to send them. */
@@ -93,8 +93,7 @@ assetd_status assetd_record_export(assetd_scene *scene, assetd_record_kind kind,
         return status;
     scene_record *record = &scene->record;
     buffer *out = &record->exported;
-    wire_header header = {
-        .persistent = scene->options.persistent, .kind = kind, .last_id = record->last_id};
+    wire_header header = {.kind = kind, .last_id = record->last_id};
     header.number = kind == ASSETD_RECORD_SAVE ? 0 : record->number;
     header.covered_bytes = kind == ASSETD_RECORD_JOIN ? (uint32_t)record->changes.size_bytes : 0;
     buffer_clear(out);

@@ -124,6 +124,7 @@ assetd_status assetd_register(assetd_scene *scene, const assetd_component_desc *
     }
     type->update_list.has_view = needs_view(desc);
     take_hooks(scene, type, desc);
+    scene->has_assets |= type->has_assets;
     scene->has_references |= type->has_references;
     for (size_t i = 0; i < desc->field_count; i++)
         scene->field_flags |= desc->fields[i].flags;

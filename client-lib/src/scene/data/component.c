@@ -1,6 +1,7 @@
 #include "src/scene/data/component.h"
 
 #include "base/array.h"
+#include "base/table.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -21,11 +22,15 @@ static int compare_spans(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* Joins the fields that have all of `flags` with their neighbours, in `type->spans`. */
-static void join_spans(component_type *type, uint64_t flags) {
+static bool is_synced_text(const assetd_field *field) {
+    return (field->flags & ASSETD_FIELD_SYNCED) && field_borrows_text(field);
+}
+
+/* Joins fields with their neighbours, in `type->spans`: all, or those whose bytes are synced. */
+static void join_spans(component_type *type, bool synced) {
     size_t count = 0;
     FIELD_EACH (field, type)
-        if ((field->flags & flags) == flags)
+        if (!synced || ((field->flags & ASSETD_FIELD_SYNCED) && !is_synced_text(field)))
             type->spans[count++] = (byte_span){field->offset, field_size_bytes(field)};
     qsort(type->spans, count, sizeof *type->spans, compare_spans);
     byte_span *last = NULL;
@@ -42,7 +47,7 @@ static void join_spans(component_type *type, uint64_t flags) {
 
 static bool list_synced_words(component_type *type) {
     size_t capacity = 0;
-    join_spans(type, ASSETD_FIELD_SYNCED);
+    join_spans(type, true);
     for (const byte_span *span = type->spans; span < type->spans + type->span_count; span++) {
         for (size_t at = 0; at < span->size_bytes; at += sizeof(uint64_t)) {
             if (!array_reserve(&type->synced_words, &capacity, type->synced_word_count + 1,
@@ -53,6 +58,11 @@ static bool list_synced_words(component_type *type) {
             memset(&word->mask, 0xff, MIN(span->size_bytes - at, sizeof word->mask));
         }
     }
+    if (!array_reserve(&type->synced_words, &capacity, type->synced_word_count + 1,
+                       sizeof(synced_word)))
+        return false;
+    if (type->syncs_texts)
+        type->synced_words[type->synced_word_count++] = (synced_word){.mask = 0};
     return true;
 }
 
@@ -72,7 +82,9 @@ static bool copy_layout(component_type *type, const assetd_component_desc *desc)
         if (!(field->name = strdup(field->name)))
             return false;
         type->has_references |= field->kind == ASSETD_FIELD_OBJECT;
-        type->borrows |= field->kind == ASSETD_FIELD_ASSET || field_borrows_text(field);
+        type->has_assets |= field->kind == ASSETD_FIELD_ASSET;
+        type->borrows_texts |= field_borrows_text(field);
+        type->syncs_texts |= is_synced_text(field);
         error unused;
         if (field->kind == ASSETD_FIELD_TEXT)
             field_store(field, &(assetd_value){.kind = ASSETD_VALUE_TEXT, .text = ""}, type->blank,
@@ -80,7 +92,7 @@ static bool copy_layout(component_type *type, const assetd_component_desc *desc)
     }
     if (!list_synced_words(type))
         return false;
-    join_spans(type, 0);
+    join_spans(type, false);
     return true;
 }
 
@@ -190,6 +202,8 @@ component *component_take(component_type *type, const gates *gates) {
     }
     *taken = (component){.type = type, .self = taken->self, .shadow_offset = taken->shadow_offset};
     memcpy(taken->self, type->blank, type->size_bytes);
+    memset((char *)taken->self + taken->shadow_offset, 0,
+           type->synced_word_count * sizeof(uint64_t));
     component_sync(taken);
     return taken;
 }
@@ -205,9 +219,26 @@ void component_give(component *component) {
 void component_sync(const component *component) {
     const component_type *type = component->type;
     char *self = component->self, *shadow = self + component->shadow_offset;
-    for (size_t i = 0; i < type->synced_word_count; i++)
+    for (size_t i = 0; i < type->synced_word_count - type->syncs_texts; i++)
         memmove(shadow + i * sizeof(uint64_t), self + type->synced_words[i].offset,
                 sizeof(uint64_t));
+}
+
+bool component_sync_texts(const component *component) {
+    const component_type *type = component->type;
+    if (!type->syncs_texts)
+        return false;
+    uint64_t hash = 0, old;
+    FIELD_EACH (field, type) {
+        assetd_value value;
+        if (is_synced_text(field) && field_load(field, component->self, &value))
+            hash = hash_number(hash ^ hash_text(value.text));
+    }
+    char *shadow = (char *)component->self + component->shadow_offset +
+                   (type->synced_word_count - 1) * sizeof hash;
+    memcpy(&old, shadow, sizeof old);
+    memcpy(shadow, &hash, sizeof hash);
+    return hash != old;
 }
 
 /* Whether any of `count` components from `index` on differs from its shadow. */

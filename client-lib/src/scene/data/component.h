@@ -2,7 +2,8 @@
  *
  * Components lie side by side in blocks that never move and last as long as the scene, so no frame
  * pays for a large copy or a large free. A type with synced fields keeps a shadow of those fields
- * for each component: what the clients were last told. */
+ * for each component: what the clients were last told. Texts that lie elsewhere have one hash
+ * there, in the last word. */
 #ifndef SCENE_DATA_COMPONENT_H
 #define SCENE_DATA_COMPONENT_H
 
@@ -82,9 +83,9 @@ typedef struct component_type {
     size_t field_count;
     synced_word *synced_words;
     size_t synced_word_count;
-    bool has_references, borrows; /* `borrows` is for a text or an asset */
-    void *blank;                  /* a component with nothing authored */
-    void *scratch;                /* room for a component, which lasts until a hook runs */
+    bool has_references, has_assets, borrows_texts, syncs_texts;
+    void *blank;   /* a component with nothing authored */
+    void *scratch; /* room for a component, which lasts until a hook runs */
 
     component_block *blocks;
     component *free_components;
@@ -114,6 +115,9 @@ void component_give(component *component);
 
 /* Brings the shadow up to date. */
 void component_sync(const component *component);
+
+/* The same for the texts that it points at, which must be valid. Returns whether they differed. */
+bool component_sync_texts(const component *component);
 
 /* Calls `changed` for each component whose synced fields differ from its shadow, and syncs it. */
 void component_find_changes(const component_type *type,

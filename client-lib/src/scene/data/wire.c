@@ -86,7 +86,7 @@ static void put_reference(buffer *out, const wire_reference *reference) {
 
 void wire_put_header(buffer *out, const wire_header *header) {
     buffer_add(out, magic, sizeof magic);
-    wire_put_number(out, header->persistent ? WIRE_PERSISTENT_VERSION : WIRE_PLAIN_VERSION, 2);
+    wire_put_number(out, WIRE_VERSION, 2);
     wire_put_number(out, header->kind, 2);
     wire_put_number(out, 0, 4);
     wire_put_number(out, header->covered_bytes, 4);
@@ -210,6 +210,8 @@ void wire_put_origin(buffer *out, const wire_origin *origin) {
         put_named(out, ASSETD_VALUE_OBJECT, "name", (wire_value){.reference = origin->name});
     if (origin->first)
         put_named(out, ASSETD_VALUE_BOOL, "first", (wire_value){.value.integer = 1});
+    if (origin->deferred)
+        put_named(out, ASSETD_VALUE_BOOL, "deferred", (wire_value){.value.integer = 1});
 }
 
 /* Reading */
@@ -307,6 +309,7 @@ wire_origin wire_take_origin(wire_reader values) {
             origin.name = taken.reference;
         }
         origin.first |= is_named(&taken, ASSETD_VALUE_BOOL, "first");
+        origin.deferred |= is_named(&taken, ASSETD_VALUE_BOOL, "deferred");
     }
     return origin;
 }
@@ -355,8 +358,6 @@ bool wire_take_entry(wire_reader *reader, wire_entry *entry) {
 }
 
 static bool entry_is_sound(wire_entry *entry, const wire_header *header) {
-    if (entry->kind >= WIRE_STATE && !header->persistent)
-        return false;
     /* Fields come only as changes, and start with their node. */
     if (entry->kind == WIRE_FIELDS &&
         (header->kind != ASSETD_RECORD_CHANGES || entry->values.at == entry->values.end ||
@@ -369,8 +370,7 @@ static bool entry_is_sound(wire_entry *entry, const wire_header *header) {
     }
     for (wire_value value; wire_take_value(&entry->values, &value);)
         continue;
-    return !entry->values.bad && entry->spawn.shared_id <= header->last_id &&
-           (header->persistent || entry->spawn.kind != ASSETD_SPAWN_MAPPED);
+    return !entry->values.bad && entry->spawn.shared_id <= header->last_id;
 }
 
 static bool take_header(wire_reader *reader, wire_header *header, error *error) {
@@ -380,8 +380,7 @@ static bool take_header(wire_reader *reader, wire_header *header, error *error) 
         memcmp(start, magic, sizeof magic) != 0)
         return FAIL(error, ASSETD_DAMAGED, "these %zu bytes are not a record", size_bytes);
     unsigned version = (unsigned)wire_take_number(reader, 2);
-    header->persistent = version == WIRE_PERSISTENT_VERSION;
-    if (version != WIRE_PLAIN_VERSION && !header->persistent)
+    if (version < 1 || version > WIRE_VERSION)
         return FAIL(error, ASSETD_UNSUPPORTED,
                     "the record has version %u, and this library reads versions 1 and 2", version);
     header->kind = (assetd_record_kind)wire_take_number(reader, 2);

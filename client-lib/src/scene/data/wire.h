@@ -7,10 +7,10 @@
 #include "base/buffer.h"
 #include "src/scene/data/field.h"
 
-enum { WIRE_PLAIN_VERSION = 1, WIRE_PERSISTENT_VERSION = 2, WIRE_MAX_BYTES = 256 << 20 };
+/* Version 1 is a subset of version 2, so one reader serves both. */
+enum { WIRE_VERSION = 2, WIRE_MAX_BYTES = 256 << 20 };
 
 typedef struct wire_header {
-    bool persistent; /* which decides its version */
     assetd_record_kind kind;
     uint64_t number;        /* of these changes, or of the next ones after a whole record */
     uint32_t covered_bytes; /* of the next changes, that a whole record includes already */
@@ -67,13 +67,14 @@ typedef struct wire_value {
     wire_reference reference;
 } wire_value;
 
-/* The first values of a spawn, for an object that is more than a whole instance of its prefab. */
+/* The first values of a SPAWN or STATE entry, which say where its object comes from. */
 typedef struct wire_origin {
     const char *cell, *id;       /* the mapped object that it is made from, or NULL */
     uint32_t node;               /* where in its cell that object was last seen */
     const char *prefab, *member; /* it is only this member of this prefab, or NULL */
     wire_reference name;         /* what it was called before it was split off */
-    bool first;                  /* this is its first spawn */
+    bool first;                  /* its next spawn counts as its first */
+    bool deferred;               /* it had a deferred call, which no record can hold */
 } wire_origin;
 
 static inline bool wire_names_something(const wire_reference *name) {

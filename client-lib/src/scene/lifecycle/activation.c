@@ -8,10 +8,9 @@ enum { GATHERED_PER_STEP = 64 };
 
 typedef enum step_result { STEP_DONE, STEP_STAGE_ENDED, STEP_NOT_NOW, STEP_FAILED } step_result;
 
-bool activation_must_finish(const assetd_scene *scene, const scene_cell *cell) {
+bool activation_must_finish(const scene_cell *cell) {
     return group_is_activating(&cell->group) &&
-           (cell->group.lost_objects ||
-            (scene->options.persistent && cell->group.stage >= ACTIVATION_FILL_SHARED));
+           (cell->group.lost_objects || cell->group.stage >= ACTIVATION_FILL_SHARED);
 }
 
 void activation_abandon(assetd_scene *scene, object_group *group) {
@@ -26,7 +25,9 @@ void activation_abandon(assetd_scene *scene, object_group *group) {
     group_free(group);
 }
 
-const prefab_pool *activation_awaited_pool(const object_group *group) {
+const prefab_pool *activation_awaited_pool(const assetd_scene *scene, const object_group *group) {
+    if (group->stage == ACTIVATION_AWAIT_ASSETS)
+        return group->awaits_assets ? prefab_pool_pending_asset(scene) : NULL;
     if (group->stage == ACTIVATION_MAKE_SHARED && !list_empty(&group->to_do)) {
         const prefab_pool *pool = CONTAINER_OF(group->to_do.next, replica, link)->pool;
         return pool->status == ASSETD_PENDING ? pool : NULL;
@@ -47,12 +48,11 @@ static void run_spawn_hook(assetd_scene *scene, component *own, life_stage stage
     instance *owner = own->owner;
     uint64_t last_id = scene->record.last_id;
     life_advance(scene, own, stage, call);
-    if (owner->root || owner->has_state || !own->type->hooks[stage] || !scene_stores_state(scene))
+    if (owner->root || owner->has_state || !own->type->hooks[stage] || !scene_is_server(scene))
         return;
     buffer_clear(&scene->record.scratch);
-    if (scene->record.last_id != last_id ||
-        state_write_mapped(scene, &scene->record.scratch, owner, ASSETD_FIELD_NOT_SAVED))
-        owner->has_state = true;
+    state_write_mapped(scene, &scene->record.scratch, owner, ASSETD_FIELD_NOT_SAVED);
+    owner->has_state |= scene->record.last_id != last_id;
 }
 
 static void advance_component(assetd_scene *scene, object_group *group, component *own) {
@@ -62,9 +62,9 @@ static void advance_component(assetd_scene *scene, object_group *group, componen
     assetd_call call;
     life_prepare(scene, owner, &call);
     call.restored = owner->restored || (replica && replica->restored);
-    if (replica && replica->argument_bytes > 0 && group->stage < ACTIVATION_START) {
-        call.arguments = replica->arguments;
-        call.argument_bytes = replica->argument_bytes;
+    if (group->stage < ACTIVATION_START) {
+        call.arguments = instance_arguments(owner).data;
+        call.argument_bytes = instance_arguments(owner).size_bytes;
     }
     if (group->stage == ACTIVATION_AWAKE) {
         group->has_awake_hooks |= own->type->hooks[LIFE_AWAKE] != NULL;
@@ -133,7 +133,7 @@ static bool fill_mapped(assetd_scene *scene, const object_group *group, instance
         own->born_off = own->off;
     wire_entry entry;
     if (scene_cell_read_state(scene, group->cell, instance_id(object), &entry)) {
-        object->restored = object->has_state = true;
+        object->restored = object->has_state = !wire_take_origin(entry.values).first;
         state_read(scene, object, entry.values, READ_EVERYTHING);
         life_switch_tree(scene, object);
     }
@@ -142,17 +142,10 @@ static bool fill_mapped(assetd_scene *scene, const object_group *group, instance
     return true;
 }
 
-static bool has_work_for_nodes(const assetd_scene *scene, const object_group *group) {
-    if (group->stage == ACTIVATION_LINK_MAPPED)
-        return group->cell->mapped.has_references;
-    return group->stage == ACTIVATION_MAKE_MAPPED || group->has_awake_hooks ||
-           scene->options.persistent || scene->awaited.count > 0;
-}
-
 static step_result step_nodes(assetd_scene *scene, object_group *group, error *error) {
     scene_cell *cell = group->cell;
     if (group->index == cell->mapped.resolver.blueprint.node_count ||
-        !has_work_for_nodes(scene, group))
+        (group->stage == ACTIVATION_LINK_MAPPED && !cell->mapped.has_references))
         return STEP_STAGE_ENDED;
     if (!frame_budget_grant(&scene->activating))
         return STEP_NOT_NOW;
@@ -172,7 +165,7 @@ static step_result step_nodes(assetd_scene *scene, object_group *group, error *e
 /* Reports each state whose object the map no longer has. The state stays in the record. */
 static step_result step_states(assetd_scene *scene, object_group *group) {
     scene_cell *cell = group->cell;
-    if (group->index >= cell->state_count || !scene->options.persistent)
+    if (group->index >= cell->state_count)
         return STEP_STAGE_ENDED;
     if (!frame_budget_grant(&scene->activating))
         return STEP_NOT_NOW;
@@ -271,6 +264,8 @@ static step_result step(assetd_scene *scene, object_group *group, error *error) 
         return cell ? step_nodes(scene, group, error) : STEP_STAGE_ENDED;
     case ACTIVATION_CHECK_STATES:
         return cell ? step_states(scene, group) : STEP_STAGE_ENDED;
+    case ACTIVATION_AWAIT_ASSETS:
+        return activation_awaited_pool(scene, group) ? STEP_NOT_NOW : STEP_STAGE_ENDED;
     case ACTIVATION_AWAKE:
     case ACTIVATION_ENABLE:
     case ACTIVATION_SPAWN_SERVER:
@@ -311,7 +306,9 @@ bool activation_advance(assetd_scene *scene, object_group *group, error *error) 
     while (group_is_activating(group) && result <= STEP_STAGE_ENDED) {
         scene_enter(scene);
         group->stepping = true;
+        uint64_t asset_waits = scene->asset_waits;
         result = step(scene, group, error);
+        group->awaits_assets |= scene->asset_waits != asset_waits;
         group->stepping = false;
         scene_leave(scene);
         if (result == STEP_STAGE_ENDED)

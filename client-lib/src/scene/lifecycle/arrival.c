@@ -49,11 +49,15 @@ static bool make_object(assetd_scene *scene, replica *replica, instance *parent,
     prefab_instance_begin_life(scene, root, parent, parent ? parent->cell : replica->cell,
                                entry.spawn.at, entry.spawn.kind);
     prefab_instance_reset_fields(root);
-    for (const instance *member = root; member; member = member->next_member) {
-        if (!group_enroll(group, member)) {
-            life_doom(scene, root, ASSETD_DESPAWN_RESET);
-            return fail_no_memory(error);
-        }
+    size_t argument_bytes = entry.spawn.argument_bytes;
+    bool fits = argument_bytes == 0 ||
+                (instance_reserve_arguments(root, argument_bytes) &&
+                 buffer_add(&root->extras->arguments, entry.spawn.arguments, argument_bytes));
+    for (const instance *member = root; member && fits; member = member->next_member)
+        fits = group_enroll(group, member);
+    if (!fits) {
+        life_doom(scene, root, ASSETD_DESPAWN_RESET);
+        return fail_no_memory(error);
     }
     replica_attach(replica, root);
     replica->group = group;
@@ -69,8 +73,7 @@ static bool make_object(assetd_scene *scene, replica *replica, instance *parent,
 
 /* A parent that was destroyed takes its child along. A parent that a patch removed does not. */
 static void lose_parent(assetd_scene *scene, replica *replica, const wire_reference *parent) {
-    const scene_cell *cell =
-        parent->cell && scene->options.persistent ? scene_cell_named(scene, parent->cell) : NULL;
+    const scene_cell *cell = parent->cell ? scene_cell_named(scene, parent->cell) : NULL;
     if (!cell || !cell->mapped.nodes || scene_cell_node(cell, parent->id)) {
         replica_free(scene, replica);
         return;
@@ -220,10 +223,10 @@ static replica *add_replica(assetd_scene *scene, const wire_entry *entry, bool i
     bool splits = is_here && move_is_possible(object) && split_is_possible(object);
     if (is_here && !splits && !departure_of_tree(scene, object))
         return NULL;
-    replica *added = replica_create(scene, &entry->spawn, &origin.name);
+    replica *added = replica_create(scene, entry->spawn.shared_id, &origin.name);
     if (!added)
         return NULL;
-    added->restored = scene->options.persistent && !(is_change && origin.first);
+    added->restored = !(is_change && origin.first);
     error error;
     if (replica_store(scene, added, entry->whole) &&
         (!splits || split_follow(scene, object, added, &error)))

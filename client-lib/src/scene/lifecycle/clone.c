@@ -26,22 +26,22 @@ static uint32_t counterpart(const prefab_pool *pool, uint32_t top, const instanc
                                                                                  : NO_NODE;
 }
 
-/* A clone may outlive the blueprint that its original borrows from. This returns false for a value
- * that cannot be borrowed anew. */
-static bool borrow_anew(assetd_scene *scene, prefab_pool *pool, const instance *original,
+/* A clone may outlive what its original borrows from. This returns false for a value that cannot be
+ * borrowed anew. */
+static bool borrow_anew(assetd_scene *scene, const instance *original, const component *to,
                         const assetd_field *field, assetd_value *value) {
-    if (original->root && original->root->pool == pool && !pool->origin_cell)
-        return true;
     if (field_borrows_text(field))
-        return (value->text = text_set_add(&scene->texts, value->text)) != NULL;
-    const char *path =
-        value->asset.id != 0 ? instance_asset_path(scene, original, value->asset) : NULL;
+        return (value->text = texts_keep(&scene->texts, value->text)) != NULL;
+    if (!asset_is_lent(scene, original, value->asset))
+        return true;
+    const char *name = asset_name(scene, to->owner, value->asset);
     assetd_asset own;
     error unused;
-    if (!path || !prefab_asset(scene, pool, path, &own, &unused))
-        return !path;
+    if (!name || !asset_named(scene, to, field, name, &own, &unused))
+        return false;
     /* Until its own handle is ready it borrows from the cell, which then waits for it. */
-    if (assetd_view(scene->client, own, NULL, NULL) != ASSETD_PENDING)
+    if (scene_view(scene, value->asset)->parent->spec.kind != LEASE_CELL ||
+        assetd_view(scene->client, own, NULL, NULL) != ASSETD_PENDING)
         value->asset = own;
     return true;
 }
@@ -65,7 +65,7 @@ static void copy_field(assetd_scene *scene, const instance *original, const comp
         assetd_value value;
         error unused;
         field_load(field, from->self, &value);
-        if (borrow_anew(scene, to->owner->root->pool, original, field, &value))
+        if (borrow_anew(scene, original, to, field, &value))
             field_store(field, &value, to->self, &unused);
         return;
     }
@@ -91,9 +91,10 @@ static bool prefab_has_assets(assetd_scene *scene, const prefab_pool *pool, cons
     FIELD_EACH (field, own->type) {
         assetd_value value;
         field_load(field, own->self, &value);
-        const char *path =
-            value.asset.id != 0 ? instance_asset_path(scene, own->owner, value.asset) : NULL;
-        if (path && assetd_member_find(scene->client, pool->lease, path, &value.asset) != ASSETD_OK)
+        const client_view *view = scene_view(scene, value.asset);
+        if (view && view_is_member(view) &&
+            assetd_member_find(scene->client, pool->lease, view_name(view), &value.asset) !=
+                ASSETD_OK)
             return false;
     }
     return true;

@@ -33,9 +33,18 @@ static void destroy_what_is_not_pooled(assetd_scene *scene, instance *top) {
     }
 }
 
+static void empty_extras(assetd_scene *scene, instance_extras *extras) {
+    while (extras->asset_count > 0)
+        prefab_pool_unref(scene, extras->assets[--extras->asset_count].pool);
+    buffer_clear(&extras->arguments);
+    buffer_clear(&extras->carried);
+}
+
 HOT void release(assetd_scene *scene, instance *ended) {
     if (ended->calls)
         deferred_drop_calls(scene, ended);
+    if (ended->extras)
+        empty_extras(scene, ended->extras);
     list_remove(&ended->sibling);
     scene->info.objects--;
     ended->state = INSTANCE_IDLE;

@@ -76,7 +76,7 @@ bool mapped_refill(assetd_scene *scene, instance *object, error *error);
  * return.
  *
  * First each tree is stored and despawned. Then the fields that refer to them are linked. Last, the
- * objects that came from the cell and live on stop borrowing from it. A step that runs out of
+ * objects that live on stop borrowing from it. A step that runs out of
  * memory is tried again in the next frame, so nothing is lost. */
 
 /* Works within the frame's budget, and returns true when nothing needs the cell's lease any more.
@@ -114,7 +114,7 @@ bool activation_advance(assetd_scene *scene, object_group *group, error *error);
 
 /* Whether stopping now would leave an object that lives on, or is stored, with half of its hooks.
  */
-bool activation_must_finish(const assetd_scene *scene, const scene_cell *cell);
+bool activation_must_finish(const scene_cell *cell);
 
 /* Stops a cell's group where it is. The objects that it made stay, for the caller to despawn. */
 void activation_abandon(assetd_scene *scene, object_group *group);
@@ -123,7 +123,7 @@ void activation_abandon(assetd_scene *scene, object_group *group);
 void activation_advance_arrivals(assetd_scene *scene);
 
 /* The pool without which the group cannot go on, or NULL. */
-const prefab_pool *activation_awaited_pool(const object_group *group);
+const prefab_pool *activation_awaited_pool(const assetd_scene *scene, const object_group *group);
 
 /* streaming.c: takes cells from state to state, as the world's events and the record ask. */
 

@@ -73,7 +73,8 @@ bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t index, error *e
         state->checked = true;
     instance *parent =
         node.parent < 0 ? NULL : scene_live(scene, mapped->nodes[node.parent].object);
-    if ((node.parent >= 0 && !parent) || (state && state->destroyed))
+    if ((node.parent >= 0 && !parent) || (state && state->destroyed) ||
+        replica_owning(&scene->record, &(wire_reference){.cell = cell->name, .id = node.id}))
         return true;
     instance *object = instance_create(scene, error);
     if (!object)
@@ -83,6 +84,9 @@ bool mapped_make(assetd_scene *scene, scene_cell *cell, uint32_t index, error *e
     mapped->nodes[index].object = object->handle;
     if (!store_values(scene, object, node.value_count, false, error))
         return false;
+    wire_entry entry;
+    if (state && scene->has_assets && scene_cell_read_state(scene, cell, node.id, &entry))
+        state_read(scene, object, entry.values, READ_ASSETS);
     return group_enroll(&cell->group, object) || fail_no_memory(error);
 }
 

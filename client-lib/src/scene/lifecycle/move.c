@@ -125,6 +125,11 @@ static void split_member(instance *object) {
 
 bool split_follow(assetd_scene *scene, instance *object, replica *replica, error *error) {
     if (object->root) {
+        buffer arguments = instance_arguments(object);
+        if (arguments.data &&
+            !(instance_reserve_arguments(object, arguments.size_bytes) &&
+              buffer_add(&object->extras->arguments, arguments.data, arguments.size_bytes)))
+            return fail_no_memory(error);
         split_member(object);
     } else if (!split_mapped(scene, object, replica, error)) {
         replica_drop_pool(scene, replica);
@@ -147,8 +152,7 @@ static bool split_off(assetd_scene *scene, instance *object, error *error) {
     if (object->root)
         place = (wire_reference){.shared_id = object->root->shared_id, .id = instance_id(object)};
     changes_introduce(scene, object->root);
-    replica *made =
-        replica_create(scene, &(wire_spawn){.shared_id = scene->record.last_id + 1}, &name);
+    replica *made = replica_create(scene, scene->record.last_id + 1, &name);
     if (!made)
         return fail_no_memory(error);
     if (!split_follow(scene, object, made, error)) {
@@ -177,9 +181,6 @@ static assetd_status check_ready(assetd_scene *scene, const instance *object) {
 static assetd_status check_mover(assetd_scene *scene, const instance *object) {
     if (!scene_is_server(scene) && instance_is_shared(object))
         return scene_fail(scene, ASSETD_DENIED, "only the server moves a shared object");
-    if (!object->root && !scene->options.persistent)
-        return scene_fail(scene, ASSETD_INVALID,
-                          "a mapped object moves only in a scene with `persistent`");
     return check_ready(scene, object);
 }
 
@@ -199,9 +200,6 @@ static assetd_status make_root(assetd_scene *scene, instance *object) {
     error error;
     if (object->root == object)
         return ASSETD_OK;
-    if (instance_is_shared(object) && !scene->options.persistent)
-        return scene_fail(scene, ASSETD_INVALID,
-                          "a prefab's child leaves its parent only in a scene with `persistent`");
     if (!split_is_possible(object))
         return scene_fail(scene, ASSETD_PENDING,
                           "a prefab's child leaves its parent only after their spawn hooks");

@@ -20,8 +20,7 @@ static void reset(assetd_scene *scene) {
     references_clear(scene);
     LIST_EACH (at, &scene->known_cells) {
         scene_cell *cell = CONTAINER_OF(at, scene_cell, known);
-        if (scene->options.persistent || cell->state_count > 0)
-            streaming_restart(scene, cell);
+        streaming_restart(scene, cell);
         scene_cell_forget_states(scene, cell);
     }
     scene_enter(scene);
@@ -51,15 +50,14 @@ assetd_status assetd_record_reset(assetd_scene *scene) {
     return ASSETD_OK;
 }
 
-/* An object that a whole record has as destroyed does not die a second time. */
-static bool apply_destroyed(assetd_scene *scene, const wire_reference *target, bool is_change) {
+static bool apply_destroyed(assetd_scene *scene, const wire_reference *target) {
     scene_cell *cell = scene_cell_ensure(scene, target->cell);
     mapped_state *state = cell ? scene_cell_note_destroyed(scene, cell, target->id) : NULL;
     if (!state)
         return false;
     instance *object = scene_cell_object_named(scene, cell, target->id);
     if (object)
-        arrival_end(scene, object, is_change ? ASSETD_DESPAWN_ASKED : ASSETD_DESPAWN_RESET);
+        arrival_end(scene, object, ASSETD_DESPAWN_ASKED);
     return true;
 }
 
@@ -77,6 +75,8 @@ static bool apply_state(assetd_scene *scene, const wire_entry *entry) {
     scene_cell *cell = scene_cell_ensure(scene, entry->target.cell);
     if (!cell || !scene_cell_store_state(scene, cell, entry->target.id, entry->whole))
         return false;
+    if (wire_take_origin(entry->values).first)
+        scene_cell_find_state(scene, cell, entry->target.id)->destroyed = false;
     instance *object = filled_object(scene, cell, entry->target.id);
     if (object) {
         state_read(scene, object, entry->values, READ_SYNCED);
@@ -89,7 +89,8 @@ static bool apply_mapped_fields(assetd_scene *scene, const wire_entry *entry, bu
     const char *id = entry->target.id;
     scene_cell *cell = scene_cell_ensure(scene, entry->target.cell);
     wire_entry old;
-    if (cell && scene_cell_read_state(scene, cell, id, &old)) {
+    if (cell && scene_cell_read_state(scene, cell, id, &old) &&
+        !wire_take_origin(old.values).first) {
         state_merge(merged, &old, entry->values);
     } else {
         size_t begun = wire_begin_state(merged, entry->target.cell, id);
@@ -128,7 +129,7 @@ static bool apply_fields(assetd_scene *scene, const wire_entry *entry) {
 static bool apply_entry(assetd_scene *scene, const wire_entry *entry, bool is_change) {
     switch (entry->kind) {
     case WIRE_DESTROYED:
-        return apply_destroyed(scene, &entry->target, is_change);
+        return apply_destroyed(scene, &entry->target);
     case WIRE_STATE:
         return apply_state(scene, entry);
     case WIRE_FIELDS:
@@ -216,6 +217,20 @@ static void report_lost_cells(assetd_scene *scene, wire_reader entries) {
     table_free_with(&seen, free);
 }
 
+static void report_lost_calls(assetd_scene *scene, wire_reader entries) {
+    for (wire_entry entry; wire_take_entry(&entries, &entry);) {
+        wire_origin origin = wire_take_origin(entry.values);
+        if (!origin.deferred)
+            continue;
+        error error;
+        error_set(&error, ASSETD_NOT_FOUND,
+                  "it had a deferred call, which a saved game cannot hold; defer it again when "
+                  "`restored` is set");
+        record_report(scene, entry.kind == WIRE_SPAWN ? &origin.name : &entry.target, &entry.spawn,
+                      &error);
+    }
+}
+
 static bool apply_whole(assetd_scene *scene, const wire_header *header, wire_reader entries) {
     scene_record *record = &scene->record;
     record_drop_inbox(record);
@@ -226,8 +241,10 @@ static bool apply_whole(assetd_scene *scene, const wire_header *header, wire_rea
         record->number = applied ? header->number : 0;
         record->covered_bytes = header->covered_bytes;
     }
-    if (applied && header->kind == ASSETD_RECORD_SAVE && scene->options.on_event)
+    if (applied && header->kind == ASSETD_RECORD_SAVE && scene->options.on_event) {
         report_lost_cells(scene, entries);
+        report_lost_calls(scene, entries);
+    }
     return applied;
 }
 
@@ -273,10 +290,6 @@ assetd_status assetd_record_apply(assetd_scene *scene, const void *bytes, size_t
     error error;
     if (!wire_open(bytes, size, &header, &entries, &error))
         return scene_fail(scene, error.status, "%s", error.text);
-    if (header.persistent && !scene->options.persistent)
-        return scene_fail(
-            scene, ASSETD_UNSUPPORTED,
-            "the record is from a persistent scene; set `persistent` in this scene's options");
     bool whole = header.kind != ASSETD_RECORD_CHANGES;
     if (!whole && (status = check_order(scene, header.number)) != ASSETD_OK)
         return status;

@@ -70,6 +70,7 @@ static const assetd_field *field_for(const node_template *top, const component_t
     return field;
 }
 
+/* It also copies the texts, so that setting them cannot fail. */
 static assetd_status check_values(assetd_scene *scene, const prefab_pool *pool, uint32_t top,
                                   const assetd_spawn_options *options) {
     for (size_t i = 0; i < options->value_count; i++) {
@@ -81,7 +82,10 @@ static assetd_status check_values(assetd_scene *scene, const prefab_pool *pool, 
         if (!type)
             return scene_stale_type(scene);
         error error;
-        if (!field_for(&pool->templates[top], type, given, &error))
+        const assetd_field *field = field_for(&pool->templates[top], type, given, &error);
+        if (field && field_borrows_text(field) && !texts_keep(&scene->texts, given->value))
+            return scene_no_memory(scene);
+        if (!field)
             return scene_fail(scene, error.status,
                               "prefab \"%s\": component \"%s\", field \"%s\": %s", pool->name,
                               type->name, given->field, error.text);
@@ -95,8 +99,10 @@ static void set_values(assetd_scene *scene, instance *root, const assetd_spawn_o
         const component *component = instance_component(root, scene_type(scene, given->type));
         error unused;
         const assetd_field *field = component_field(component->type, given->field, &unused);
+        const char *text =
+            field_borrows_text(field) ? texts_keep(&scene->texts, given->value) : given->value;
         if (field->kind == ASSETD_FIELD_TEXT)
-            field_store(field, &(assetd_value){.kind = ASSETD_VALUE_TEXT, .text = given->value},
+            field_store(field, &(assetd_value){.kind = ASSETD_VALUE_TEXT, .text = text},
                         component->self, &unused);
         else
             memcpy((char *)component->self + field->offset, given->value, field_size_bytes(field));
@@ -105,6 +111,21 @@ static void set_values(assetd_scene *scene, instance *root, const assetd_spawn_o
         root->off = true;
         instance_spread_switch(root);
     }
+}
+
+HOT bool has_arguments(const assetd_spawn_options *options) {
+    return options->argument_bytes > 0 && options->arguments && !options->local;
+}
+
+HOT bool reserve_arguments(instance *root, const assetd_spawn_options *options) {
+    return !has_arguments(options) || (options->argument_bytes < WIRE_MAX_BYTES &&
+                                       instance_reserve_arguments(root, options->argument_bytes));
+}
+
+/* Never while a hook runs, which may have a text that no field has. */
+static void collect_texts(assetd_scene *scene) {
+    if (scene->depth == 0)
+        texts_collect(&scene->texts, scene->types, scene->type_count);
 }
 
 /* Puts a new prefab instance where the scene will find it. */
@@ -116,8 +137,8 @@ HOT void register_spawn(assetd_scene *scene, instance *root, const spawn_place *
     }
     root->shared_id = ++scene->record.last_id;
     list_append(&scene->record.spawned, &root->in_scene);
-    if (scene->record.keeps_changes && options->arguments && options->argument_bytes > 0)
-        changes_note_arguments(scene, root->shared_id, options->arguments, options->argument_bytes);
+    if (has_arguments(options))
+        buffer_add(&root->extras->arguments, options->arguments, options->argument_bytes);
 }
 
 static void advance_batch(assetd_scene *scene, const spawn_batch *batch, life_stage stage) {
@@ -163,27 +184,33 @@ static void bring_to_life(assetd_scene *scene, const spawn_batch *batch, assetd_
     for (life_stage stage = LIFE_ENABLE; stage <= LIFE_SPAWN_CLIENT; stage++)
         advance_batch(scene, batch, stage);
     scene_leave(scene);
+    collect_texts(scene);
 }
 
 static assetd_status take_instances(assetd_scene *scene, prefab_pool *pool, uint32_t top,
-                                    size_t count, instance **first) {
+                                    size_t count, spawn_batch *batch) {
     /* They are taken in reverse, so that putting them back leaves the pool as it was. */
     instance *taken = NULL;
     error error;
-    for (instance *root; count > 0 && (root = prefab_instance_take(scene, pool, top, &error));
-         count--) {
+    size_t made = 0;
+    for (instance *root; made < count && (root = prefab_instance_take(scene, pool, top, &error));
+         made++) {
         root->next_root = taken;
         taken = root;
+        if (!reserve_arguments(root, options_at(batch, made))) {
+            fail_no_memory(&error);
+            break;
+        }
     }
     for (instance *root; (root = taken);) {
         taken = root->next_root;
-        root->next_root = *first;
-        if (count == 0)
-            *first = root;
+        root->next_root = batch->first;
+        if (made == count)
+            batch->first = root;
         else
             prefab_instance_put_back(scene, root);
     }
-    return count == 0 ? ASSETD_OK : scene_fail(scene, error.status, "%s", error.text);
+    return made == count ? ASSETD_OK : scene_fail(scene, error.status, "%s", error.text);
 }
 
 assetd_status spawn_prefab_instances(assetd_scene *scene, prefab_pool *pool, size_t count,
@@ -204,7 +231,7 @@ assetd_status spawn_prefab_instances(assetd_scene *scene, prefab_pool *pool, siz
             status = check_values(scene, pool, top, options_at(&batch, i));
     }
     if (status == ASSETD_OK)
-        status = take_instances(scene, pool, top, count, &batch.first);
+        status = take_instances(scene, pool, top, count, &batch);
     if (status == ASSETD_OK)
         bring_to_life(scene, &batch, objects);
     else if (objects)
@@ -225,8 +252,11 @@ HOT assetd_status spawn_leaf(assetd_scene *scene, prefab_pool *pool,
                              bool single) {
     spawn_place place;
     assetd_status status = find_place(scene, options, &place);
-    if (status == ASSETD_OK && options->value_count > 0)
+    bool has_values = options->value_count > 0;
+    if (status == ASSETD_OK && has_values)
         status = check_values(scene, pool, 0, options);
+    if (status == ASSETD_OK && !reserve_arguments(pool->idle, options))
+        status = scene_no_memory(scene);
     if (object)
         object->id = status == ASSETD_OK ? pool->idle->handle.id : 0;
     if (status != ASSETD_OK)
@@ -239,7 +269,7 @@ HOT assetd_status spawn_leaf(assetd_scene *scene, prefab_pool *pool,
         template_reset_fields(pool->templates, root);
     life_begin(scene, root, place.parent, place.cell, options->at, options->kind);
     register_spawn(scene, root, &place, options);
-    if (options->value_count > 0 || options->disabled)
+    if (has_values || options->disabled)
         set_values(scene, root, options);
     assetd_call nested, *call = scene->depth == 0 ? &scene->spawn_call : &nested;
     if (call == &nested)
@@ -257,6 +287,8 @@ HOT assetd_status spawn_leaf(assetd_scene *scene, prefab_pool *pool,
         life_advance_all(scene, root, LIFE_SPAWN_CLIENT, call);
     }
     scene_leave(scene);
+    if (has_values)
+        collect_texts(scene);
     return ASSETD_OK;
 }
 

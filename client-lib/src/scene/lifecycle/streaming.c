@@ -89,7 +89,7 @@ void streaming_restart(assetd_scene *scene, scene_cell *cell) {
         forget_failure(cell);
         start_clearing(scene, cell);
     }
-    cell->discarding = cell->state == SCENE_CELL_CLEARING && scene->options.persistent;
+    cell->discarding = cell->state == SCENE_CELL_CLEARING;
 }
 
 static void confirm(assetd_scene *scene, scene_cell *cell) {
@@ -129,8 +129,7 @@ static bool clear(assetd_scene *scene, scene_cell *cell) {
 void streaming_tear_down(assetd_scene *scene) {
     LIST_EACH (at, &scene->held_cells) {
         scene_cell *cell = CONTAINER_OF(at, scene_cell, link);
-        if (cell->leaving && cell->state != SCENE_CELL_CLEARING &&
-            !activation_must_finish(scene, cell))
+        if (cell->leaving && cell->state != SCENE_CELL_CLEARING && !activation_must_finish(cell))
             start_clearing(scene, cell);
     }
     /* A steady flow through limbo must not hold up the cells, which get the first step. */
@@ -145,7 +144,7 @@ void streaming_tear_down(assetd_scene *scene) {
 /* A cell whose pool lacks room counts as failed, and goes on from there when the pool has loaded.
  */
 static void follow_pool(assetd_scene *scene, scene_cell *cell) {
-    const prefab_pool *pool = activation_awaited_pool(&cell->group);
+    const prefab_pool *pool = activation_awaited_pool(scene, &cell->group);
     if (!pool || !pool->lacks_room) {
         forget_failure(cell);
     } else if (cell->failure == ASSETD_OK) {
@@ -174,7 +173,7 @@ static turn turn_of(const assetd_scene *scene, const scene_cell *cell) {
     if (cell->leaving)
         return TURN_GAME;
     if (cell->state != SCENE_CELL_BROKEN && !scene_cell_is_active(cell)) {
-        const prefab_pool *pool = activation_awaited_pool(&cell->group);
+        const prefab_pool *pool = activation_awaited_pool(scene, &cell->group);
         if (!pool || (pool->lacks_room && cell->failure == ASSETD_OK))
             return TURN_GAME;
         return pool->lacks_room ? TURN_NOBODY : TURN_DAEMON;

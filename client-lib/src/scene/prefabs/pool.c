@@ -2,8 +2,19 @@
 
 #include <stdlib.h>
 
-static bool has_name(const void *pool, const void *name) {
-    return strcmp(((const prefab_pool *)pool)->name, name) == 0;
+static bool has_name(const void *item, const void *name) {
+    const prefab_pool *pool = item;
+    return !pool->is_asset && strcmp(pool->name, name) == 0;
+}
+
+static bool has_asset(const void *item, const void *name) {
+    const prefab_pool *pool = item;
+    return pool->is_asset && strcmp(pool->name, name) == 0;
+}
+
+/* Whether the game knows nothing of it, so that frames have no news of it once it has loaded. */
+static bool is_private(const prefab_pool *pool) {
+    return pool->origin_cell || pool->is_asset;
 }
 
 prefab_pool *prefab_pool_named(const assetd_scene *scene, const char *name) {
@@ -14,48 +25,75 @@ static void stop_sharing(assetd_scene *scene, const prefab_pool *pool) {
     table_remove(&scene->pools_by_name, hash_text(pool->name), pool);
 }
 
-static prefab_pool *create(assetd_scene *scene, const char *name, error *error) {
+/* Takes over a new lease, which is zero after a failure. */
+static prefab_pool *create(assetd_scene *scene, const char *name, assetd_asset lease,
+                           error *error) {
+    if (lease.id == 0) {
+        scene_take_error(scene, error);
+        return NULL;
+    }
     size_t name_bytes = strlen(name) + 1;
     prefab_pool *pool = calloc(1, sizeof *pool + name_bytes);
     if (!pool || !table_add(&scene->pools_by_name, hash_text(name), pool)) {
         free(pool);
+        assetd_release(scene->client, lease);
         fail_no_memory(error);
         return NULL;
     }
     pool->name = memcpy(pool + 1, name, name_bytes);
     pool->status = ASSETD_PENDING;
     list_init(&pool->replicas);
-    pool->lease = assetd_acquire_blueprint(scene->client, name, SCENE_REQUEST(scene));
-    if (pool->lease.id == 0) {
-        scene_take_error(scene, error);
-        stop_sharing(scene, pool);
-        free(pool);
-        return NULL;
-    }
+    pool->lease = lease;
     list_append(&scene->pools, &pool->link);
     return pool;
 }
 
 prefab_pool *prefab_pool_ref(assetd_scene *scene, const char *name, error *error) {
     prefab_pool *pool = prefab_pool_named(scene, name);
-    if (pool || (pool = create(scene, name, error)))
+    if (!pool)
+        pool = create(scene, name,
+                      assetd_acquire_blueprint(scene->client, name, SCENE_REQUEST(scene)), error);
+    if (pool)
         pool->ref_count++;
     return pool;
+}
+
+prefab_pool *prefab_pool_ref_asset(assetd_scene *scene, const char *name, const acquire_spec *spec,
+                                   const char *path, error *error) {
+    prefab_pool *pool = table_find(&scene->pools_by_name, hash_text(name), has_asset, name);
+    if (!pool)
+        pool = create(scene, name, client_acquire(scene->client, spec, path, SCENE_REQUEST(scene)),
+                      error);
+    if (!pool)
+        return NULL;
+    pool->is_asset = true;
+    pool->ref_count++;
+    scene->asset_waits += pool->status == ASSETD_PENDING;
+    return pool;
+}
+
+const prefab_pool *prefab_pool_pending_asset(const assetd_scene *scene) {
+    LIST_EACH (at, &scene->pools) {
+        const prefab_pool *pool = CONTAINER_OF(at, prefab_pool, link);
+        if (pool->is_asset && pool->status == ASSETD_PENDING && pool->ref_count > 0)
+            return pool;
+    }
+    return NULL;
 }
 
 void prefab_pool_unref(assetd_scene *scene, prefab_pool *pool) {
     if (--pool->ref_count > 0)
         return;
     stop_sharing(scene, pool);
-    if (pool->origin_cell && pool->status != ASSETD_PENDING)
+    if (is_private(pool) && pool->status != ASSETD_PENDING)
         list_move(&scene->pools, &pool->link);
     pool->max = pool->left_to_warm = 0;
 }
 
 prefab_pool *prefab_pool_from_origin(assetd_scene *scene, const wire_origin *origin, error *error) {
     prefab_pool *pool = calloc(1, sizeof *pool);
-    if (!pool || !(pool->origin_cell = text_set_add(&scene->texts, origin->cell)) ||
-        !(pool->origin_id = text_set_add(&scene->texts, origin->id))) {
+    if (!pool || !(pool->origin_cell = text_set_add(&scene->map_texts, origin->cell)) ||
+        !(pool->origin_id = text_set_add(&scene->map_texts, origin->id))) {
         free(pool);
         fail_no_memory(error);
         return NULL;
@@ -78,7 +116,6 @@ prefab_pool *prefab_pool_from_object(assetd_scene *scene, const instance *mapped
         prefab_pool_unref(scene, pool);
         return NULL;
     }
-    cell->mapped.lends = true;
     return pool;
 }
 
@@ -185,10 +222,10 @@ void prefab_pools_warm(assetd_scene *scene) {
         bool is_loading = pool->status == ASSETD_PENDING || pool->lacks_room;
         bool is_asking = (is_loading || pool->origin_cell) && prefab_retry(scene, pool);
         if (is_loading && pool->ref_count > 0)
-            pool->status = warm(scene, pool);
+            pool->status = pool->is_asset ? await_requests(scene, pool) : warm(scene, pool);
         if (pool->status == ASSETD_PENDING || pool->lacks_room || is_asking || pool->ref_count == 0)
             continue;
-        if (pool->origin_cell) {
+        if (is_private(pool)) {
             list_move(&scene->quiet_pools, &pool->link);
         } else if (pool->status == ASSETD_OK) {
             notice_change(scene, pool);
@@ -227,7 +264,7 @@ void prefab_pools_report(assetd_scene *scene) {
         assetd_pool_report now = {.live = pool->instance_count - pool->idle_count,
                                   .idle = pool->idle_count,
                                   .misses = pool->misses};
-        if (!pool->origin_cell && memcmp(&now, &pool->reported, sizeof now) != 0 &&
+        if (!is_private(pool) && memcmp(&now, &pool->reported, sizeof now) != 0 &&
             assetd_report_pool(scene->client, pool->lease, &now) == ASSETD_OK)
             pool->reported = now;
     }

@@ -11,6 +11,13 @@ prefab_pool *prefab_pool_named(const assetd_scene *scene, const char *name);
 prefab_pool *prefab_pool_ref(assetd_scene *scene, const char *name, error *error);
 void prefab_pool_unref(assetd_scene *scene, prefab_pool *pool);
 
+/* A reference to the pool that loads `path` as `spec` says. `name` stands for both. */
+prefab_pool *prefab_pool_ref_asset(assetd_scene *scene, const char *name, const acquire_spec *spec,
+                                   const char *path, error *error);
+
+/* Such a pool that is still loading, or NULL. */
+const prefab_pool *prefab_pool_pending_asset(const assetd_scene *scene);
+
 /* A new pool with one reference, for the mapped object that `origin` names. Its cell is fetched if
  * need be. */
 prefab_pool *prefab_pool_from_origin(assetd_scene *scene, const wire_origin *origin, error *error);

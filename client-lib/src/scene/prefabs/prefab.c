@@ -1,7 +1,5 @@
 #include "src/scene/prefabs/prefab.h"
 
-#include "src/assets/assets.h"
-
 #include <stdlib.h>
 
 /* Room is kept for a request that waits, which holds up others. So most retries do not wait. The
@@ -9,50 +7,49 @@
 enum { RETRIES_PER_WAIT = 32 };
 #define RETRY_NS (250 * NS_PER_MS)
 
-bool prefab_asset(assetd_scene *scene, prefab_pool *pool, const char *path, assetd_asset *asset,
-                  error *error) {
-    if (!pool->origin_cell)
-        return assetd_member_find(scene->client, pool->lease, path, asset) == ASSETD_OK ||
-               FAIL(error, ASSETD_MISMATCH, "the prefab does not need \"%s\"", path);
-    size_t at = 0;
-    while (at < pool->asset_count && strcmp(pool->assets[at].path, path) != 0)
-        at++;
-    if (at == pool->asset_count) {
-        if (!array_reserve(&pool->assets, &pool->asset_capacity, at + 1, sizeof(own_asset)) ||
-            !(path = text_set_add(&scene->texts, path)))
-            return fail_no_memory(error);
-        pool->assets[at] =
-            (own_asset){path, assetd_acquire(scene->client, path, SCENE_REQUEST(scene))};
-        if (pool->assets[at].asset.id == 0)
-            return scene_take_error(scene, error);
-        pool->asset_count++;
-        if (pool->status != ASSETD_PENDING)
-            list_move(&scene->pools, &pool->link);
+const client_view *prefab_own_asset(const assetd_scene *scene, const prefab_pool *pool,
+                                    const char *path) {
+    for (size_t i = 0; i < pool->asset_count; i++) {
+        const client_view *view = scene_view(scene, pool->assets[i]);
+        if (view && strcmp(view_name(view), path) == 0)
+            return view;
     }
-    *asset = pool->assets[at].asset;
-    return true;
+    return NULL;
 }
 
-const char *prefab_asset_path(assetd_scene *scene, const prefab_pool *pool, assetd_asset asset) {
-    for (size_t i = 0; i < pool->asset_count; i++)
-        if (pool->assets[i].asset.id == asset.id)
-            return pool->assets[i].path;
-    return pool->lease.id != 0 ? scene_asset_path(scene, pool->lease, asset) : NULL;
+/* Replaces a cell's member with the pool's own handle, in the same form. */
+static bool keep_asset(assetd_scene *scene, prefab_pool *pool, assetd_asset *asset, error *error) {
+    const client_view *member = pool->origin_cell ? scene_view(scene, *asset) : NULL;
+    if (!member)
+        return true;
+    const client_view *own = prefab_own_asset(scene, pool, view_name(member));
+    if (own) {
+        asset->id = own->id;
+        return true;
+    }
+    if (!array_reserve(&pool->assets, &pool->asset_capacity, pool->asset_count + 1, sizeof *asset))
+        return fail_no_memory(error);
+    *asset = client_acquire(scene->client, &(acquire_spec){.form = member->form}, view_name(member),
+                            SCENE_REQUEST(scene));
+    if (asset->id == 0)
+        return scene_take_error(scene, error);
+    pool->assets[pool->asset_count++] = *asset;
+    return true;
 }
 
 assetd_status prefab_load_status(assetd_scene *scene, const prefab_pool *pool) {
     assetd_status status =
         pool->lease.id != 0 ? assetd_view(scene->client, pool->lease, NULL, NULL) : ASSETD_OK;
     for (size_t i = 0; i < pool->asset_count && status == ASSETD_OK; i++)
-        status = assetd_view(scene->client, pool->assets[i].asset, NULL, NULL);
+        status = assetd_view(scene->client, pool->assets[i], NULL, NULL);
     return status;
 }
 
 /* Its own assets, and last its lease, which may be NULL. */
 static client_request *request_at(const assetd_scene *scene, const prefab_pool *pool,
                                   size_t index) {
-    assetd_asset handle = index < pool->asset_count ? pool->assets[index].asset : pool->lease;
-    const client_view *view = handles_find(&scene->client->handles, handle.id);
+    const client_view *view =
+        scene_view(scene, index < pool->asset_count ? pool->assets[index] : pool->lease);
     return view ? view->parent : NULL;
 }
 
@@ -135,7 +132,7 @@ static void *image_for(node_template *source, component_type *type) {
 /* A cell's text must be copied, and a prefab's lasts as long as the pool. */
 static bool keep_text(assetd_scene *scene, const prefab_pool *pool, const char **text,
                       error *error) {
-    return !pool->origin_cell || (*text = text_set_add(&scene->texts, *text)) ||
+    return !pool->origin_cell || (*text = text_set_add(&scene->map_texts, *text)) ||
            fail_no_memory(error);
 }
 
@@ -167,8 +164,7 @@ static bool add_value(prefab_pool *pool, field_resolver *resolver, uint32_t node
     if (!image)
         return fail_no_memory(error);
     if ((value->kind == ASSETD_VALUE_TEXT && !keep_text(scene, pool, &value->text, error)) ||
-        (value->kind == ASSETD_VALUE_ASSET && pool->origin_cell &&
-         !prefab_asset(scene, pool, value->text, &value->asset, error)) ||
+        (value->kind == ASSETD_VALUE_ASSET && !keep_asset(scene, pool, &value->asset, error)) ||
         !resolver_store(resolver, pool->origin_node + node, &resolved, image, error))
         return false;
     return value->kind != ASSETD_VALUE_OBJECT || value->integer < 0 ||
@@ -255,7 +251,7 @@ void prefab_free(assetd_scene *scene, prefab_pool *pool) {
     if (pool->lease.id != 0)
         assetd_release(scene->client, pool->lease);
     for (size_t i = 0; i < pool->asset_count; i++)
-        assetd_release(scene->client, pool->assets[i].asset);
+        assetd_release(scene->client, pool->assets[i]);
     free(pool->assets);
     for (uint32_t i = 0; i < pool->node_count; i++) {
         for (size_t k = 0; k < pool->templates[i].component_count; k++)

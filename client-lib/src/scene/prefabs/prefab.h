@@ -2,10 +2,13 @@
  *
  * The templates come from a prefab's blueprint, or from one mapped object and its children. The
  * second kind is for an object that must outlive its cell. It borrows nothing from the cell: it
- * holds the few assets that the object needs, and its texts are the scene's. */
+ * holds the few assets that the object needs, and its texts are the scene's.
+ *
+ * A pool with `is_asset` has no templates. It only loads one asset, which fields have. */
 #ifndef SCENE_PREFABS_PREFAB_H
 #define SCENE_PREFABS_PREFAB_H
 
+#include "src/assets/assets.h"
 #include "src/scene/state/resolver.h"
 
 /* A component as the prefab has it. */
@@ -34,11 +37,6 @@ typedef struct node_template {
     double at[3];
 } node_template;
 
-typedef struct own_asset {
-    const char *path;
-    assetd_asset asset;
-} own_asset;
-
 typedef struct prefab_pool {
     assetd_status status; /* ASSETD_PENDING until it is loaded and warm */
     uint32_t idle_count, max;
@@ -57,13 +55,14 @@ typedef struct prefab_pool {
     size_t ref_count;
     const char *name;
     assetd_asset lease; /* zero for a mapped object with no prefab */
-    bool changed;       /* the game has been told that the prefab differs now */
+    bool is_asset;
+    bool changed; /* the game has been told that the prefab differs now */
     assetd_pool_report reported;
 
     /* The mapped object that the templates come from, or NULL. */
     const char *origin_cell, *origin_id;
     uint32_t origin_node;
-    own_asset *assets;
+    assetd_asset *assets;
     size_t asset_count, asset_capacity;
 
     error failure;
@@ -101,12 +100,19 @@ void prefab_set_waited(assetd_scene *scene, const prefab_pool *pool, bool waited
 /* The node with the id, or NO_NODE. */
 uint32_t prefab_node(const prefab_pool *pool, const char *id);
 
-/* A handle that lasts as long as the pool. A pool from a cell acquires an asset that it lacks. */
-bool prefab_asset(assetd_scene *scene, prefab_pool *pool, const char *path, assetd_asset *asset,
-                  error *error);
+/* What a handle names, or NULL if it is zero or dead. */
+static inline const client_view *scene_view(const assetd_scene *scene, assetd_asset asset) {
+    return handles_find(&scene->client->handles, asset.id);
+}
 
-/* The reverse, or NULL. */
-const char *prefab_asset_path(assetd_scene *scene, const prefab_pool *pool, assetd_asset asset);
+/* The form that it has, or will have when it has loaded. */
+static inline asset_form view_form(const client_view *view) {
+    return view_is_member(view) ? view->form : view->parent->spec.form;
+}
+
+/* The asset with the path that a pool from a cell has acquired for itself, or NULL. */
+const client_view *prefab_own_asset(const assetd_scene *scene, const prefab_pool *pool,
+                                    const char *path);
 
 /* A node's component as it was authored, or NULL. */
 const void *prefab_image(const node_template *source, const component_type *type);

@@ -60,14 +60,12 @@ static bool same_name(wire_reference a, wire_reference b) {
     return wire_same_name(&a, &b, strlen(b.id));
 }
 
-/* The text, or the asset's path. NULL for an asset that has none. */
+/* The text, or the asset's name. NULL for an asset that has none. */
 static const char *borrowed_text(assetd_scene *scene, const instance *owner,
                                  const assetd_field *field, const char *place) {
     assetd_value value;
     field_load(field, place - field->offset, &value);
-    if (field->kind == ASSETD_FIELD_TEXT)
-        return value.text;
-    return value.asset.id != 0 ? instance_asset_path(scene, owner, value.asset) : "";
+    return field->kind == ASSETD_FIELD_TEXT ? value.text : asset_name(scene, owner, value.asset);
 }
 
 bool authored_is_current(assetd_scene *scene, const component *component,

@@ -15,23 +15,21 @@ static size_t dirty_count(const scene_record *record) {
 
 /* Stops keeping changes if the last note did not fit. */
 static void check_room(scene_record *record) {
-    bool failed = record->changes.failed || record->arguments.failed || record->dirty.failed;
-    if (!failed && record->changes.size_bytes + record->arguments.size_bytes <= MAX_CHANGES_BYTES)
+    bool failed = record->changes.failed || record->dirty.failed;
+    if (!failed && record->changes.size_bytes <= MAX_CHANGES_BYTES)
         return;
     record->keeps_changes = false;
     record->loss = failed ? ASSETD_NO_MEMORY : ASSETD_LIMIT;
     for (size_t i = 0; i < dirty_count(record); i++)
         dirty_at(record, i)->dirty = false;
     buffer_free(&record->changes);
-    buffer_free(&record->arguments);
     buffer_free(&record->dirty);
 }
 
 void changes_mark_dirty(assetd_scene *scene, instance *object) {
     scene_record *record = &scene->record;
     instance *top = object->root ? object->root : object;
-    if (!record->keeps_changes || top->dirty ||
-        !(top->root ? top->shared_id != 0 : scene->options.persistent))
+    if (!record->keeps_changes || top->dirty || !instance_is_shared(top))
         return;
     top->dirty = buffer_add(&record->dirty, &top, sizeof(instance *));
     check_room(record);
@@ -39,20 +37,14 @@ void changes_mark_dirty(assetd_scene *scene, instance *object) {
 
 void changes_sync(const instance *object) {
     for (const instance *member = object; member; member = member->next_member)
-        for (const component *own = member->components; own; own = own->next)
+        for (const component *own = member->components; own; own = own->next) {
             component_sync(own);
+            if (member->state != INSTANCE_IDLE)
+                component_sync_texts(own);
+        }
 }
 
-void changes_note_arguments(assetd_scene *scene, uint64_t shared_id, const void *arguments,
-                            size_t size_bytes) {
-    buffer *kept = &scene->record.arguments;
-    wire_put_number(kept, shared_id, 8);
-    wire_put_number(kept, size_bytes, 4);
-    buffer_add(kept, arguments, size_bytes);
-    check_room(&scene->record);
-}
-
-static void write_state(assetd_scene *scene, instance *top, const wire_reader *first) {
+static void write_state(assetd_scene *scene, instance *top, bool first) {
     buffer *out = &scene->record.changes;
     top->dirty = false;
     changes_sync(top);
@@ -65,20 +57,9 @@ static void write_state(assetd_scene *scene, instance *top, const wire_reader *f
 /* Spawns are written late, with the fields that their hooks and their spawner gave them. */
 static void write_new_spawns(assetd_scene *scene) {
     scene_record *record = &scene->record;
-    wire_reader reader = wire_read(record->arguments.data, record->arguments.size_bytes);
-    uint64_t with_arguments = wire_take_number(&reader, 8);
-    for (list *at = spawned_after(record, record->sent_id); at != &record->spawned; at = at->next) {
-        instance *root = CONTAINER_OF(at, instance, in_scene);
-        wire_reader arguments = {0};
-        if (with_arguments == root->shared_id) {
-            size_t size_bytes = (size_t)wire_take_number(&reader, 4);
-            arguments = wire_read(wire_take_bytes(&reader, size_bytes), size_bytes);
-            with_arguments = wire_take_number(&reader, 8);
-        }
-        write_state(scene, root, &arguments);
-    }
+    for (list *at = spawned_after(record, record->sent_id); at != &record->spawned; at = at->next)
+        write_state(scene, CONTAINER_OF(at, instance, in_scene), true);
     record->sent_id = record->last_id;
-    buffer_clear(&record->arguments);
 }
 
 /* A dirty instance may have despawned since, be in another life, or be a member by now. */
@@ -90,7 +71,7 @@ static void write_all_due(assetd_scene *scene) {
         bool due = object->dirty && object->state >= INSTANCE_LIVE && instance_is_shared(object);
         object->dirty = false;
         if (due && instance_is_filled(object))
-            write_state(scene, object->root ? object->root : object, NULL);
+            write_state(scene, object->root ? object->root : object, false);
     }
     buffer_clear(&record->dirty);
     record->reparented = false;
@@ -122,7 +103,7 @@ void changes_note_entries(assetd_scene *scene, wire_reader entries) {
 void changes_note_state(assetd_scene *scene, instance *object) {
     if (!scene->record.keeps_changes)
         return;
-    write_state(scene, object, NULL);
+    write_state(scene, object, false);
     check_room(&scene->record);
 }
 
@@ -166,11 +147,9 @@ void changes_note_reset(assetd_scene *scene) {
         return;
     wire_put_reset(&record->changes);
     record->sent_id = record->last_id;
-    buffer_clear(&record->arguments);
     check_room(record);
 }
 
-/* Version 1 has no entry for fields alone. */
 static void note_fields(component *component, void *user) {
     assetd_scene *scene = user;
     scene_record *record = &scene->record;
@@ -179,28 +158,34 @@ static void note_fields(component *component, void *user) {
         !instance_is_shared(owner) || !instance_is_filled(owner))
         return;
     const instance *top = owner->root ? owner->root : owner;
-    if (!scene->options.persistent)
-        changes_mark_dirty(scene, owner);
-    else if (!top->dirty && !is_new(record, top))
+    component_sync_texts(component);
+    if (!top->dirty && !is_new(record, top))
         state_write_synced(scene, &record->changes, component);
 }
 
+static void note_texts(assetd_scene *scene, const component_type *type) {
+    for (uint32_t i = 0; type->syncs_texts && i < type->update_list.count; i++) {
+        component *own = update_list_at(&type->update_list, i)->component;
+        if (own && instance_is_shared(own->owner) && component_sync_texts(own))
+            note_fields(own, scene);
+    }
+}
+
 void changes_collect(assetd_scene *scene) {
-    for (size_t i = 0; i < scene->type_count; i++)
+    for (size_t i = 0; i < scene->type_count; i++) {
         component_find_changes(scene->types[i], note_fields, scene);
+        note_texts(scene, scene->types[i]);
+    }
     if (!scene->record.keeps_changes)
         return;
     write_all_due(scene);
     check_room(&scene->record);
 }
 
-static bool make_room(buffer *kept) {
-    return array_reserve(&kept->data, &kept->capacity_bytes, CHANGES_ROOM_BYTES, 1);
-}
-
 bool changes_start(assetd_scene *scene) {
     scene_record *record = &scene->record;
-    if (!make_room(&record->changes) || !make_room(&record->arguments))
+    if (!array_reserve(&record->changes.data, &record->changes.capacity_bytes, CHANGES_ROOM_BYTES,
+                       1))
         return false;
     record->keeps_changes = true;
     record->loss = ASSETD_OK;

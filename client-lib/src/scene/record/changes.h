@@ -15,9 +15,6 @@ void changes_mark_dirty(assetd_scene *scene, instance *object);
 /* Its synced fields are what the clients have, or will get from the map or the record. */
 void changes_sync(const instance *object);
 
-void changes_note_arguments(assetd_scene *scene, uint64_t shared_id, const void *arguments,
-                            size_t size_bytes);
-
 /* Writes the new spawns if `root` is among them. `root` may be NULL. */
 void changes_introduce(assetd_scene *scene, const instance *root);
 

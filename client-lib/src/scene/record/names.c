@@ -22,16 +22,6 @@ const char *instance_prefab(const assetd_scene *scene, const instance *instance)
     return node.prefab ? node.prefab : "";
 }
 
-const char *instance_asset_path(assetd_scene *scene, const instance *object, assetd_asset asset) {
-    const prefab_pool *pool = object->root ? object->root->pool : NULL;
-    const char *path = pool ? prefab_asset_path(scene, pool, asset) : NULL;
-    const scene_cell *home = !pool               ? object->cell
-                             : pool->origin_cell ? scene_cell_named(scene, pool->origin_cell)
-                                                 : NULL;
-    return !path && home && home->lease.id != 0 ? scene_asset_path(scene, home->lease, asset)
-                                                : path;
-}
-
 instance *instance_member(instance *root, const char *id) {
     instance *member = root;
     while (member && *id && strcmp(instance_id(member), id) != 0)

@@ -17,9 +17,6 @@ const char *instance_id_below(const instance *at, const instance *above);
 /* The name of the prefab that its node was authored from, or "". */
 const char *instance_prefab(const assetd_scene *scene, const instance *instance);
 
-/* The path of an asset that the object has from its prefab or its map, or NULL. */
-const char *instance_asset_path(assetd_scene *scene, const instance *object, assetd_asset asset);
-
 /* The member that has the id, live or not, or NULL. `root` may be NULL. */
 instance *instance_member(instance *root, const char *id);
 

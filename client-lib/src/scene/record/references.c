@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* In a persistent scene, the value of a field whose object has not been here yet. It is not zero,
+/* The value of a field whose object has not been here yet. It is not zero,
  * so the game can clear the field. No handle has the top bit. */
 #define AWAY ((assetd_object){UINT64_MAX})
 
@@ -123,9 +123,7 @@ bool reference_set(assetd_scene *scene, const instance *owner, char *place,
                    const wire_reference *name) {
     const instance *target = name_resolve(scene, name);
     bool away = !target && wire_names_something(name);
-    assetd_object held = target                              ? target->handle
-                         : away && scene->options.persistent ? AWAY
-                                                             : (assetd_object){0};
+    assetd_object held = target ? target->handle : away ? AWAY : (assetd_object){0};
     memcpy(place, &held, sizeof held);
     if (away)
         return reference_link(scene, owner, place, name);

@@ -37,15 +37,13 @@ static uint64_t name_hash(const replica *replica) {
     return wire_name_hash(&replica->name, strlen(replica->name.id));
 }
 
-replica *replica_create(assetd_scene *scene, const wire_spawn *spawn, const wire_reference *name) {
+replica *replica_create(assetd_scene *scene, uint64_t shared_id, const wire_reference *name) {
     scene_record *record = &scene->record;
-    replica *added = malloc(sizeof *added + spawn->argument_bytes + wire_name_bytes(name));
+    replica *added = malloc(sizeof *added + wire_name_bytes(name));
     if (!added)
         return NULL;
-    *added = (replica){.shared_id = spawn->shared_id, .argument_bytes = spawn->argument_bytes};
-    added->name = wire_copy_name(name, added->arguments + spawn->argument_bytes);
-    if (spawn->argument_bytes > 0)
-        memcpy(added->arguments, spawn->arguments, spawn->argument_bytes);
+    *added = (replica){.shared_id = shared_id};
+    added->name = wire_copy_name(name, added->texts);
     list_init(&added->dependents);
     list_append(&record->replicas, &added->in_record);
     if (table_add(&record->replicas_by_id, hash_number(added->shared_id), added) &&
@@ -133,18 +131,15 @@ void replica_wait(assetd_scene *scene, replica *replica) {
 }
 
 bool replica_outlives_object(const assetd_scene *scene, const replica *replica) {
-    if (replica->object->reason != ASSETD_DESPAWN_CELL_UNLOADED)
-        return false;
-    /* On a server that is not persistent, an object that has been in play leaves for good. */
-    return !scene_is_server(scene) || scene->options.persistent ||
-           (replica->group && !replica->group->open);
+    return replica->object->reason == ASSETD_DESPAWN_CELL_UNLOADED &&
+           !(scene_forgets(scene) && replica->filled);
 }
 
 void replica_despawned(assetd_scene *scene, replica *replica) {
     bool stays = replica_outlives_object(scene, replica);
     replica->object->replica = NULL;
     replica->object = NULL;
-    replica->restored |= replica->filled && scene->options.persistent;
+    replica->restored |= replica->filled;
     replica->filled = replica->misplaced = false;
     if (stays)
         replica_wait(scene, replica);
@@ -152,15 +147,20 @@ void replica_despawned(assetd_scene *scene, replica *replica) {
         replica_free(scene, replica);
 }
 
+void record_report(assetd_scene *scene, const wire_reference *name, const wire_spawn *spawn,
+                   const error *cause) {
+    error error;
+    if (name->cell)
+        error_set(&error, cause->status, "cell \"%s\", object \"%s\": %s", name->cell, name->id,
+                  cause->text);
+    else
+        error_set(&error, cause->status, "shared object %" PRIu64 " of prefab \"%s\": %s",
+                  spawn->shared_id, spawn->prefab, cause->text);
+    scene_emit_problem(scene, name->cell ? name->cell : spawn->prefab, &error);
+}
+
 void replica_report(assetd_scene *scene, const replica *replica, const error *cause) {
     wire_entry entry;
     replica_read(replica, &entry);
-    error error;
-    if (replica->name.cell)
-        error_set(&error, cause->status, "cell \"%s\", object \"%s\": %s", replica->name.cell,
-                  replica->name.id, cause->text);
-    else
-        error_set(&error, cause->status, "shared object %" PRIu64 " of prefab \"%s\": %s",
-                  replica->shared_id, entry.spawn.prefab, cause->text);
-    scene_emit_problem(scene, replica->name.cell ? replica->name.cell : entry.spawn.prefab, &error);
+    record_report(scene, &replica->name, &entry.spawn, cause);
 }

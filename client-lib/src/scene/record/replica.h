@@ -7,8 +7,6 @@
 
 #include "src/scene/prefabs/pool.h"
 
-#include <stdalign.h>
-
 typedef struct replica {
     list link;               /* wherever it waits, or in a group, or among the misplaced */
     list in_record, in_cell; /* in order of arrival */
@@ -28,8 +26,7 @@ typedef struct replica {
     bool stuck;          /* it has failed, or waits for its parent */
     bool ended;          /* the server despawned it before it was in */
     assetd_despawn_reason reason;
-    uint32_t argument_bytes;
-    alignas(max_align_t) char arguments[]; /* and then the texts of its name */
+    char texts[]; /* of its name */
 } replica;
 
 replica *replica_with_id(const scene_record *record, uint64_t shared_id);
@@ -37,8 +34,8 @@ replica *replica_with_id(const scene_record *record, uint64_t shared_id);
 /* The replica whose object has the name or has a member with it, or NULL. */
 replica *replica_owning(const scene_record *record, const wire_reference *name);
 
-/* A replica with no entry yet, or NULL. `spawn` gives its id and its arguments. */
-replica *replica_create(assetd_scene *scene, const wire_spawn *spawn, const wire_reference *name);
+/* A replica with no entry yet, or NULL. */
+replica *replica_create(assetd_scene *scene, uint64_t shared_id, const wire_reference *name);
 void replica_free(assetd_scene *scene, replica *replica);
 
 /* Replaces its entries, or on failure changes nothing. With no object, it then waits. */
@@ -60,7 +57,9 @@ void replica_wait(assetd_scene *scene, replica *replica);
 bool replica_outlives_object(const assetd_scene *scene, const replica *replica);
 void replica_despawned(assetd_scene *scene, replica *replica);
 
-/* Tells the game of a problem with it. */
+/* These tell the game of a problem with an object. `spawn` is needed if the name has no cell. */
+void record_report(assetd_scene *scene, const wire_reference *name, const wire_spawn *spawn,
+                   const error *cause);
 void replica_report(assetd_scene *scene, const replica *replica, const error *cause);
 
 /* Whether an object has been given its state, and so is the truth about itself. */

@@ -6,9 +6,10 @@ typedef struct state_reader {
     assetd_scene *scene;
     instance *top;
     read_scope scope;
-    instance *member;     /* whose values are being read, or NULL to skip them */
-    bool in_component;    /* before that come the member's position and switches */
-    component *component; /* or NULL to skip its values */
+    instance *member;           /* whose values are being read, or NULL if it is not alive */
+    component *component;       /* or NULL */
+    const char *lost_child;     /* their heading, if the object has no such child */
+    const char *component_name; /* or NULL: first come the member's position and switches */
 } state_reader;
 
 /* An authored reference that leaves the prefab instance has no handle to copy. */
@@ -57,26 +58,40 @@ static bool reset_members(const state_reader *reader) {
     return fits;
 }
 
+/* Keeps a value that has no place here, so that the next save has it too. */
+static bool carry(const state_reader *reader, const wire_value *taken, error *error) {
+    if (reader->scope != READ_EVERYTHING)
+        return true;
+    instance_extras *extras =
+        instance_ensure_extras(reader->lost_child ? reader->top : reader->member);
+    if (!extras)
+        return fail_no_memory(error);
+    wire_put_heading(&extras->carried, VALUE_NODE, reader->lost_child ? reader->lost_child : "");
+    if (reader->component_name)
+        wire_put_heading(&extras->carried, ASSETD_VALUE_COMPONENT, reader->component_name);
+    wire_put_value(&extras->carried, taken);
+    return !extras->carried.failed || fail_no_memory(error);
+}
+
 /* Gives a text or an asset an owner that lasts as long as the component may. */
 static bool borrow(const state_reader *reader, const assetd_field *field, assetd_value *value,
                    error *error) {
     assetd_scene *scene = reader->scene;
-    const instance *top = reader->top;
-    if (value->kind == ASSETD_VALUE_TEXT && field_borrows_text(field))
-        return (value->text = text_set_add(&scene->texts, value->text)) || fail_no_memory(error);
-    if (value->kind != ASSETD_VALUE_ASSET || !*value->text)
-        return true;
-    if (top->root)
-        return prefab_asset(scene, top->pool, value->text, &value->asset, error);
-    return assetd_member_find(scene->client, top->cell->lease, value->text, &value->asset) ==
-               ASSETD_OK ||
-           FAIL(error, ASSETD_MISMATCH, "the cell does not need \"%s\"", value->text);
+    if (value->kind == ASSETD_VALUE_TEXT && field_borrows_text(field)) {
+        const char *kept = texts_keep(&scene->texts, value->text);
+        value->text = kept ? kept : value->text;
+        return kept || fail_no_memory(error);
+    }
+    return value->kind != ASSETD_VALUE_ASSET || field->kind != ASSETD_FIELD_ASSET ||
+           asset_named(scene, reader->component, field, value->text, &value->asset, error);
 }
 
 static bool read_field(const state_reader *reader, wire_value *taken, error *error) {
     const component *own = reader->component;
     assetd_value *value = &taken->value;
-    if (!own || (reader->scope == READ_REFERENCES && value->kind != ASSETD_VALUE_OBJECT))
+    bool only_asks = reader->scope < READ_EVERYTHING && value->kind == ASSETD_VALUE_ASSET;
+    if (reader->scope < READ_EVERYTHING && !only_asks &&
+        (reader->scope == READ_ASSETS || value->kind != ASSETD_VALUE_OBJECT))
         return true;
     const assetd_field *field = component_field(own->type, value->field, error);
     if (field && reader->scope >= READ_SYNCED && !(field->flags & ASSETD_FIELD_SYNCED))
@@ -85,33 +100,32 @@ static bool read_field(const state_reader *reader, wire_value *taken, error *err
     if (field && (field->flags & ASSETD_FIELD_NOT_SAVED) && scene_is_server(reader->scene))
         return true;
     if (!field || !borrow(reader, field, value, error) ||
-        !field_store(field, value, own->self, error))
+        !(only_asks || field_store(field, value, own->self, error))) {
+        carry(reader, taken, error);
         return FAIL(error, error->status, "component \"%s\", field \"%s\": %s", own->type->name,
                     value->field, error->text);
+    }
     return value->kind != ASSETD_VALUE_OBJECT ||
            reference_set(reader->scene, own->owner, component_place(own, field),
                          &taken->reference) ||
            fail_no_memory(error);
 }
 
-static component *component_named(const instance *object, const char *name) {
-    component *found = object->components;
-    while (found && strcmp(found->type->name, name) != 0)
-        found = found->next;
-    return found;
-}
-
-static void read_place_or_switch(instance *object, const assetd_value *value) {
+static bool read_place_or_switch(const state_reader *reader, const wire_value *taken,
+                                 error *error) {
+    instance *object = reader->member;
+    const assetd_value *value = &taken->value;
     if (value->kind == ASSETD_VALUE_VECTOR && strcmp(value->field, "at") == 0)
         memcpy(object->at, value->numbers, sizeof object->at);
     if (value->kind == ASSETD_VALUE_BOOL && strcmp(value->field, "disabled") == 0)
         object->off = value->integer != 0;
-    if (value->kind != ASSETD_VALUE_TEXT)
-        return;
     bool off = strcmp(value->field, "disable") == 0;
-    component *own = component_named(object, value->text);
-    if (own && (off || strcmp(value->field, "enable") == 0))
+    if (value->kind != ASSETD_VALUE_TEXT || (!off && strcmp(value->field, "enable") != 0))
+        return true;
+    component *own = instance_component_named(object, value->text);
+    if (own)
         own->off = off;
+    return own || carry(reader, taken, error);
 }
 
 static bool read_value(state_reader *reader, wire_value *taken, error *error) {
@@ -120,35 +134,33 @@ static bool read_value(state_reader *reader, wire_value *taken, error *error) {
     if (taken->value.kind == VALUE_NODE) {
         instance *member = *name ? instance_member(reader->top->root, name) : reader->top;
         reader->member = member && member->state == INSTANCE_LIVE ? member : NULL;
-        reader->in_component = false;
+        reader->lost_child = member ? NULL : name;
+        reader->component_name = NULL;
         return member || FAIL(error, ASSETD_MISMATCH, "it has no child \"%s\"", name);
     }
-    if (!reader->member)
-        return true;
     if (taken->value.kind == ASSETD_VALUE_COMPONENT) {
-        reader->in_component = true;
-        return (reader->component = component_named(reader->member, name)) ||
+        reader->component_name = name;
+        reader->component = reader->member ? instance_component_named(reader->member, name) : NULL;
+        return reader->component || !reader->member ||
                (scene->options.ignore_unknown_components && !scene_type_named(scene, name, NULL)) ||
                FAIL(error, ASSETD_MISMATCH, "it has no component \"%s\"", name);
     }
-    if (reader->in_component)
-        return read_field(reader, taken, error);
-    if (reader->scope != READ_REFERENCES)
-        read_place_or_switch(reader->member, &taken->value);
-    return true;
+    if (!reader->member)
+        return !reader->lost_child || carry(reader, taken, error);
+    if (reader->component_name)
+        return reader->component ? read_field(reader, taken, error) : carry(reader, taken, error);
+    return reader->scope < READ_EVERYTHING || read_place_or_switch(reader, taken, error);
 }
 
-static void report(const state_reader *reader, error *error) {
+static void report(const state_reader *reader, const error *error) {
     const instance *top = reader->top;
     if (reader->scope != READ_EVERYTHING)
         return;
-    if (top->root) {
+    if (top->root)
         replica_report(reader->scene, top->replica, error);
-        return;
-    }
-    error_set(error, error->status, "cell \"%s\", object \"%s\": %s", top->cell->name,
-              instance_id(top), error->text);
-    scene_emit_problem(reader->scene, top->cell->name, error);
+    else
+        record_report(reader->scene, &(wire_reference){0, top->cell->name, instance_id(top)}, NULL,
+                      error);
 }
 
 void state_read(assetd_scene *scene, instance *top, wire_reader values, read_scope scope) {

@@ -9,6 +9,25 @@ typedef struct state_writer {
     const char *node, *component; /* headings that wait for their first value, or NULL */
 } state_writer;
 
+/* Where in an object's values a reader is. */
+typedef struct value_cursor {
+    wire_reader values;
+    const char *node, *component;
+} value_cursor;
+
+/* Takes the next value that is no heading. */
+static bool take_leaf(value_cursor *cursor, wire_value *taken) {
+    while (wire_take_value(&cursor->values, taken)) {
+        if (taken->value.kind == VALUE_NODE)
+            *cursor = (value_cursor){cursor->values, taken->value.field, NULL};
+        else if (taken->value.kind == ASSETD_VALUE_COMPONENT)
+            cursor->component = taken->value.field;
+        else
+            return true;
+    }
+    return false;
+}
+
 static void put_headings(state_writer *writer) {
     if (writer->node)
         wire_put_heading(writer->out, VALUE_NODE, writer->node);
@@ -22,7 +41,8 @@ static void put(state_writer *writer, const wire_value *value) {
     wire_put_value(writer->out, value);
 }
 
-/* A field that cannot be named to another process is left out, and so gets its authored value. */
+/* A field with no valid value, such as a dead asset, is left out, and so gets its authored value.
+ */
 static void put_field(state_writer *writer, const component *component, const assetd_field *field) {
     assetd_scene *scene = writer->scene;
     wire_value written;
@@ -34,8 +54,8 @@ static void put_field(state_writer *writer, const component *component, const as
         written.reference =
             reference_name(scene, component->owner, component_place(component, field));
     else if (value->kind == ASSETD_VALUE_ASSET)
-        value->text =
-            value->asset.id == 0 ? "" : instance_asset_path(scene, component->owner, value->asset);
+        value->text = asset_name(scene, component->owner, value->asset);
+    writer->out->failed |= !value->text && scene->record.asset_name.failed;
     if (value->text)
         put(writer, &written);
 }
@@ -61,38 +81,71 @@ static void put_place_and_switches(state_writer *writer, const instance *object)
                                                 .text = own->type->name}});
 }
 
+/* A value that did not fit its field gives way when the game sets that field. */
+static void put_carried(state_writer *writer, const instance *object) {
+    const buffer *carried = &object->extras->carried;
+    const char *own_node = object->root && object->root != object ? instance_id(object) : "";
+    value_cursor cursor = {wire_read(carried->data, carried->size_bytes), "", NULL};
+    for (wire_value taken; take_leaf(&cursor, &taken);) {
+        const component *own = !*cursor.node && cursor.component
+                                   ? instance_component_named(object, cursor.component)
+                                   : NULL;
+        const assetd_field *field =
+            own ? component_field(own->type, taken.value.field, NULL) : NULL;
+        if (field &&
+            ((field->flags & writer->skip) || !authored_is_current(writer->scene, own, field)))
+            continue;
+        writer->node = *cursor.node ? cursor.node : own_node;
+        writer->component = cursor.component;
+        put(writer, &taken);
+    }
+}
+
 static void put_object(state_writer *writer, const instance *object) {
     put_place_and_switches(writer, object);
     for (const component *own = object->components; own; own = own->next) {
         writer->component = own->type->name;
         FIELD_EACH (field, own->type)
-            if (!(field->flags & writer->skip) && !(writer->scene->options.persistent &&
-                                                    authored_is_current(writer->scene, own, field)))
+            if (!(field->flags & writer->skip) && !authored_is_current(writer->scene, own, field))
                 put_field(writer, own, field);
     }
     writer->component = NULL;
+    if (object->extras)
+        put_carried(writer, object);
+}
+
+/* Only a load needs to hear of them. */
+static bool has_deferred_calls(const instance *top, uint64_t skip) {
+    while (top && !top->calls)
+        top = top->next_member;
+    return top && !(skip & ASSETD_FIELD_SERVER_ONLY);
 }
 
 bool state_write_mapped(assetd_scene *scene, buffer *out, instance *object, uint64_t skip) {
     size_t start = out->size_bytes,
            begun = wire_begin_state(out, object->cell->name, instance_id(object));
+    bool deferred = has_deferred_calls(object, skip);
+    wire_put_origin(out, &(wire_origin){.deferred = deferred});
     size_t values = out->size_bytes;
     put_object(&(state_writer){.scene = scene, .out = out, .skip = skip}, object);
-    wire_end_entry(out, begun);
     object->has_state |= out->size_bytes > values;
-    if (!object->has_state)
+    if (deferred && !object->has_state)
+        wire_put_origin(out, &(wire_origin){.first = true});
+    wire_end_entry(out, begun);
+    if (!object->has_state && !deferred)
         out->size_bytes = start;
-    return object->has_state;
+    return object->has_state || deferred;
 }
 
-static void put_origin(const assetd_scene *scene, buffer *out, const instance *root, bool first) {
+static void put_origin(buffer *out, const instance *root, uint64_t skip, bool first) {
     const prefab_pool *pool = root->pool;
     wire_origin origin = {.cell = pool->origin_cell,
                           .id = pool->origin_id,
                           .node = pool->origin_node,
                           .prefab = pool->name,
                           .member = root->node != 0 ? instance_id(root) : NULL,
-                          .first = first && scene->options.persistent};
+                          .first = first,
+                          .deferred = has_deferred_calls(root, skip)};
     if (root->replica)
         origin.name = root->replica->name;
     wire_put_origin(out, &origin);
@@ -108,21 +161,28 @@ static void put_gone_children(buffer *out, const instance *root) {
         if (has_node)
             member = member->next_member;
     }
+    /* Those that the prefab has lost stay gone, in case it gets them back. */
+    wire_entry entry;
+    wire_reader gone = root->replica ? replica_read(root->replica, &entry) : (wire_reader){0};
+    while (wire_take_entry(&gone, &entry))
+        if (prefab_node(root->pool, entry.target.id) == NO_NODE)
+            buffer_add(out, entry.whole.at, wire_left_bytes(&entry.whole));
 }
 
 void state_write_spawn(assetd_scene *scene, buffer *out, const instance *root, uint64_t skip,
-                       const wire_reader *first) {
+                       bool first) {
+    buffer arguments = instance_arguments(root);
     wire_spawn spawn = {.shared_id = root->shared_id,
                         .kind = root->kind,
                         .disabled = root->off,
                         .prefab = instance_prefab(scene, root),
                         .cell = root->cell ? root->cell->name : "",
                         .parent = name_of(root->parent),
-                        .arguments = first ? first->at : NULL,
-                        .argument_bytes = first ? (uint32_t)wire_left_bytes(first) : 0};
+                        .arguments = arguments.data,
+                        .argument_bytes = (uint32_t)arguments.size_bytes};
     memcpy(spawn.at, root->at, sizeof spawn.at);
     size_t begun = wire_begin_spawn(out, &spawn);
-    put_origin(scene, out, root, first != NULL);
+    put_origin(out, root, skip, first);
     state_writer writer = {.scene = scene, .out = out, .skip = skip};
     for (const instance *member = root; member; member = member->next_member) {
         writer.node = member != root ? instance_id(member) : NULL;
@@ -148,25 +208,6 @@ void state_write_synced(assetd_scene *scene, buffer *out, const component *compo
             put_field(&writer, component, field);
     wire_end_entry(out, begun);
     owner->has_state |= !root;
-}
-
-/* Where in an object's values a reader is. */
-typedef struct value_cursor {
-    wire_reader values;
-    const char *node, *component;
-} value_cursor;
-
-/* Takes the next value that is no heading. */
-static bool take_leaf(value_cursor *cursor, wire_value *taken) {
-    while (wire_take_value(&cursor->values, taken)) {
-        if (taken->value.kind == VALUE_NODE)
-            *cursor = (value_cursor){cursor->values, taken->value.field, NULL};
-        else if (taken->value.kind == ASSETD_VALUE_COMPONENT)
-            cursor->component = taken->value.field;
-        else
-            return true;
-    }
-    return false;
 }
 
 static bool is_not_replaced(const value_cursor *old, const char *name, const void *fields) {

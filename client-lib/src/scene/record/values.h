@@ -5,6 +5,20 @@
 #include "src/scene/data/wire.h"
 #include "src/scene/state/instance.h"
 
+/* asset_fields.c: the names of the assets in an object's fields. An asset that the object's prefab
+ * or cell needs goes by its path. Any other has its form in front, as in "/image/ui/flag.png". */
+
+/* "" for a zero handle. NULL for one that is dead or is no content, and when out of memory. A name
+ * lasts until the next that has a form. */
+const char *asset_name(assetd_scene *scene, const instance *owner, assetd_asset asset);
+
+/* The reverse, for a field. The handle lasts as long as the object, and may still be loading. */
+bool asset_named(assetd_scene *scene, const component *own, const assetd_field *field,
+                 const char *name, assetd_asset *asset, error *error);
+
+/* Whether the scene has the handle, and may end it when the object ends. */
+bool asset_is_lent(const assetd_scene *scene, const instance *owner, assetd_asset asset);
+
 /* authored.c: what a prefab or a map gave an object, to compare with what the object has now. */
 
 /* Reads its authored position. Call this before the others. Their answers last until the next
@@ -20,17 +34,17 @@ wire_reference authored_reference(const component *component, const assetd_field
 bool authored_is_current(assetd_scene *scene, const component *component,
                          const assetd_field *field);
 
-/* state_write.c: writes an object's state as entries of the record. A persistent scene writes only
+/* state_write.c: writes an object's state as entries of the record. It writes only
  * what differs from the prefab or the map, so a patch reaches the rest. Fields with any flag of
  * `skip` are left out. */
 
-/* Writes a STATE entry and returns true, unless nothing differs and nothing ever did. */
+/* Writes a STATE entry and returns true, unless there is nothing to say and never was. */
 bool state_write_mapped(assetd_scene *scene, buffer *out, instance *object, uint64_t skip);
 
-/* Writes a root's SPAWN entry, and a DESPAWN entry for each child that is gone. `first` has the
- * arguments of a first spawn, and is otherwise NULL. */
+/* Writes a root's SPAWN entry, and a DESPAWN entry for each child that is gone. `first` is for a
+ * spawn that the clients have not heard of. */
 void state_write_spawn(assetd_scene *scene, buffer *out, const instance *root, uint64_t skip,
-                       const wire_reader *first);
+                       bool first);
 
 /* Writes a FIELDS entry with one component's synced fields. */
 void state_write_synced(assetd_scene *scene, buffer *out, const component *component);
@@ -43,10 +57,11 @@ void state_copy(const assetd_scene *scene, buffer *out, wire_reader entries, uin
 
 /* state_read.c: gives an object the state that an entry of the record has for it. A value that no
  * longer fits, as in an old saved game, leaves the authored value in its place, and the game is
- * told. */
+ * told. The object then carries that value, under its own headings, into its next entry. */
 
 typedef enum read_scope {
-    READ_REFERENCES, /* for `awake` */
+    READ_ASSETS,     /* only to ask for those that the object lacks */
+    READ_REFERENCES, /* the same, and the references, for `awake` */
     READ_EVERYTHING, /* into an object whose fields have just been set to their authored values */
     READ_SYNCED, /* into an object in play: synced fields, switches, and positions but a root's */
     READ_FIELDS  /* the same from a FIELDS entry, which leaves the rest as it is */

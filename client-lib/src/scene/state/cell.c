@@ -202,12 +202,17 @@ mapped_state *scene_cell_note_destroyed(assetd_scene *scene, scene_cell *cell, c
     return state;
 }
 
+void scene_cell_forget_state(assetd_scene *scene, scene_cell *cell, mapped_state *state) {
+    if (!state)
+        return;
+    list_remove(&state->in_cell);
+    table_remove(&scene->record.states, state_hash(&state->name), state);
+    free(state->entry);
+    free(state);
+    cell->state_count--;
+}
+
 void scene_cell_forget_states(assetd_scene *scene, scene_cell *cell) {
-    for (list *at; (at = list_take(&cell->states));) {
-        mapped_state *state = CONTAINER_OF(at, mapped_state, in_cell);
-        table_remove(&scene->record.states, state_hash(&state->name), state);
-        free(state->entry);
-        free(state);
-    }
-    cell->state_count = 0;
+    LIST_EACH (at, &cell->states)
+        scene_cell_forget_state(scene, cell, CONTAINER_OF(at, mapped_state, in_cell));
 }

@@ -31,7 +31,6 @@ typedef struct mapped_cell {
     table nodes_by_id;
     bool has_references;
     bool filled; /* its objects have their state */
-    bool lends;  /* an object that was split off or cloned may borrow from its lease */
     struct prefab_pool **pools;
     uint32_t pools_held;
 } mapped_cell;
@@ -128,6 +127,8 @@ mapped_state *scene_cell_note_destroyed(assetd_scene *scene, scene_cell *cell, c
 bool scene_cell_store_state(assetd_scene *scene, scene_cell *cell, const char *id,
                             wire_reader entry);
 void mapped_state_drop_entry(mapped_state *state);
+/* `state` may be NULL. */
+void scene_cell_forget_state(assetd_scene *scene, scene_cell *cell, mapped_state *state);
 void scene_cell_forget_states(assetd_scene *scene, scene_cell *cell);
 
 #endif

@@ -19,6 +19,7 @@ typedef enum activation_stage {
     ACTIVATION_MAKE_SHARED,
     ACTIVATION_LINK_MAPPED,
     ACTIVATION_LINK_SHARED,
+    ACTIVATION_AWAIT_ASSETS,
     ACTIVATION_AWAKE,
     ACTIVATION_FILL_MAPPED,
     ACTIVATION_CHECK_STATES,
@@ -48,7 +49,7 @@ typedef struct object_group {
     size_t index, batch_index;
     type_batch *batches; /* in the order of types */
     size_t batch_count, batch_capacity;
-    bool has_awake_hooks;
+    bool has_awake_hooks, awaits_assets;
     bool stepping;     /* game code that runs now is one of its hooks */
     bool lost_objects; /* some have moved to another cell, and still need their hooks */
     list to_do, done;  /* replicas, which move from one to the other in each of their stages */

@@ -17,6 +17,21 @@ typedef enum instance_state {
     INSTANCE_DOOMED
 } instance_state;
 
+/* An asset that the scene holds for one field, since no prefab or cell of the object needs it. */
+typedef struct held_asset {
+    const char *place;
+    struct prefab_pool *pool;
+} held_asset;
+
+/* What only some objects have. A despawn empties it, and the next life uses the memory again. */
+typedef struct instance_extras {
+    buffer arguments; /* of a shared root's spawn */
+    buffer carried;   /* values from the record that this build has no place for: see values.h */
+    held_asset *assets;
+    size_t asset_count, asset_capacity;
+} instance_extras;
+
+/* It fills three cache lines. */
 typedef struct instance {
     assetd_object handle;
     uint8_t state;  /* an instance_state */
@@ -24,10 +39,14 @@ typedef struct instance {
     uint8_t reason; /* an assetd_despawn_reason, once it is doomed */
     bool active;    /* neither it nor a parent is off */
     bool off, born_off;
-    bool dirty;     /* it is in the record's `dirty` */
-    uint32_t node;  /* in its pool's templates, or its cell's blueprint */
-    bool restored;  /* a mapped object that came with a state */
-    bool has_state; /* a mapped object that the record lists even if nothing differs */
+    bool dirty : 1;     /* it is in the record's `dirty` */
+    bool restored : 1;  /* a mapped object that came with a state */
+    bool has_state : 1; /* a mapped object that the record lists even if nothing differs */
+    bool awake;         /* a root whose every component has had `awake` */
+    bool partial;       /* a root that lacks some of its prefab's nodes */
+    bool reusable;      /* a root that is awake and whole, so it can be pooled */
+    bool pooling, respawning;
+    uint32_t node; /* in its pool's templates, or its cell's blueprint */
     component *components;
     struct instance *root, *next_member;
     struct instance *parent; /* while it has a life */
@@ -36,16 +55,13 @@ typedef struct instance {
     list children;
     list sibling; /* in its parent's children, or its cell's roots, if it has either */
     struct deferred_call *calls;
+    instance_extras *extras; /* or NULL */
     double at[3];
 
     /* For the root of a prefab instance. */
     struct prefab_pool *pool;
     struct instance *next_root; /* in the pool, or in a batch */
-    bool awake;                 /* every component has had `awake` */
-    bool partial;               /* it lacks some of its prefab's nodes */
-    bool reusable;              /* it is awake and whole, so it can be pooled */
-    bool pooling, respawning;
-    uint64_t shared_id; /* or 0 for a local one */
+    uint64_t shared_id;         /* or 0 for a local one */
     list in_scene; /* among the local prefab instances or the record's, unless it is a replica's */
     struct replica *replica;
 } instance;
@@ -56,8 +72,18 @@ instance *instance_create(assetd_scene *scene, error *error);
 /* Gives back its components and its slot. Its last handle must have ended. */
 void instance_free(assetd_scene *scene, instance *instance);
 
+/* Its extras, which are made if need be. NULL when out of memory. */
+instance_extras *instance_ensure_extras(instance *instance);
+void instance_free_extras(instance *instance);
+
+/* Makes room for a root's arguments, so that adding them cannot fail. */
+bool instance_reserve_arguments(instance *root, size_t size_bytes);
+
 /* Its component of the type, which is added if there is none. NULL when out of memory. */
 component *instance_add_component(assetd_scene *scene, instance *instance, component_type *type);
+
+/* Its component of the type with this name, or NULL. */
+component *instance_component_named(const instance *owner, const char *name);
 
 /* Its component of the type that a caller named, or the error. */
 assetd_status instance_find_component(assetd_scene *scene, const instance *owner,
@@ -86,6 +112,12 @@ static inline component *instance_component(const instance *instance, const comp
     while (found && found->type != type)
         found = found->next;
     return found;
+}
+
+/* The arguments of the spawn that made it, which may be none. */
+static inline buffer instance_arguments(const instance *instance) {
+    const instance_extras *extras = instance->root ? instance->root->extras : NULL;
+    return extras && extras->arguments.size_bytes > 0 ? extras->arguments : (buffer){0};
 }
 
 static inline bool instance_is_shared(const instance *instance) {

@@ -71,15 +71,6 @@ const char *text_set_add(table *set, const char *text) {
     return NULL;
 }
 
-const char *scene_asset_path(assetd_scene *scene, assetd_asset lease, assetd_asset member) {
-    const char *path;
-    assetd_asset found;
-    for (size_t i = 0; assetd_member(scene->client, lease, i, &path, &found) == ASSETD_OK; i++)
-        if (found.id == member.id)
-            return path;
-    return NULL;
-}
-
 bool scene_sweep(assetd_scene *scene, component_sweep *sweep,
                  bool (*wanted)(const component_type *type),
                  bool (*visit)(assetd_scene *scene, const component *component, void *user),

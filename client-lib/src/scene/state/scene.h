@@ -23,6 +23,7 @@
 #include "base/table.h"
 #include "src/scene/data/component.h"
 #include "src/scene/data/frame_budget.h"
+#include "src/scene/data/texts.h"
 #include "src/world/wait.h"
 
 /* For the few functions on the path of a spawn or a despawn. */
@@ -66,10 +67,9 @@ typedef struct scene_record {
     assetd_status loss; /* why it no longer keeps changes */
     uint64_t sent_id;   /* spawns after this are not in `changes` yet */
     buffer changes;
-    buffer arguments; /* of those spawns: an id, a size and the bytes */
-    buffer dirty;     /* pointers to the instances whose state must be sent again */
+    buffer dirty; /* pointers to the instances whose state must be sent again */
 
-    buffer exported, scratch;
+    buffer exported, scratch, asset_name;
     uint64_t number;        /* of the next changes to send or to apply; 0 before a join */
     uint32_t covered_bytes; /* of the next changes, that the client has already */
 } scene_record;
@@ -88,8 +88,8 @@ struct assetd_scene {
 
     component_type **types, **ordered_types; /* by handle, and as they run */
     size_t type_count, type_capacity, ordered_capacity;
-    uint64_t field_flags; /* of all their fields together */
-    bool has_references;  /* some type has such a field */
+    uint64_t field_flags;            /* of all their fields together */
+    bool has_references, has_assets; /* some type has such a field */
     gates gates;
 
     handle_table instances;
@@ -100,7 +100,9 @@ struct assetd_scene {
     list pools, quiet_pools; /* a frame has nothing to do for a quiet pool */
     table pools_by_name;
     handle_table prefab_refs;
-    table texts; /* for text fields whose source may go before they do */
+    uint64_t asset_waits; /* how often an object has asked for an asset that was not in yet */
+    table map_texts;      /* for templates that come from a cell, and outlive it */
+    text_store texts;
 
     phase **phases;
     size_t phase_count, phase_capacity;
@@ -151,9 +153,6 @@ void scene_emit_problem(assetd_scene *scene, const char *name, const error *erro
 /* A table as a set of texts. Adding returns the set's own copy, or NULL. */
 const char *text_set_add(table *set, const char *text);
 
-/* The path of an asset that is borrowed from `lease`, or NULL. */
-const char *scene_asset_path(assetd_scene *scene, assetd_asset lease, assetd_asset member);
-
 /* A walk over the components of some types, within the teardown budget. Zeroed, it is at its start.
  */
 typedef struct component_sweep {
@@ -172,9 +171,9 @@ static inline bool scene_is_server(const assetd_scene *scene) {
     return scene->options.role != ASSETD_ROLE_CLIENT;
 }
 
-/* Whether it stores the state of objects that leave. A client has only what the server stored. */
-static inline bool scene_stores_state(const assetd_scene *scene) {
-    return scene->options.persistent && scene_is_server(scene);
+/* Whether a cell forgets its changes when it leaves. A client has only what the server stored. */
+static inline bool scene_forgets(const assetd_scene *scene) {
+    return scene->options.persistent < 0 && scene_is_server(scene);
 }
 
 static inline component_type *scene_type_named(const assetd_scene *scene, const char *name,
