@@ -224,6 +224,29 @@ TEST_CASES(a_load_says_which_objects_had_a_deferred_call, 2) {
     stage_stop();
 }
 
+TEST(the_sample_with_arguments_an_image_and_a_deferred_call_loads_whole) {
+    start_with(manifest(), NULL);
+    const char *path = in_source("tests/samples/record-2-extras.bin");
+    if (getenv("WRITE_SAMPLE")) {
+        assetd_spawn_options options = {.arguments = "zap", .argument_bytes = 4};
+        stage_probe(stage_spawn_with(stage_prefab("orc"), "hero", options))->skin =
+            assetd_acquire_image(stage.client, "flag.png", NULL);
+        REQUIRE_OK(assetd_defer(stage.scene, stage_find("west", "chest"),
+                                &(assetd_deferred){.hook = nothing}));
+        packet saved = save();
+        write_file(path, saved.bytes, saved.size);
+    }
+    size_t size;
+    const char *sample = read_file(path, &size);
+    stage.react = note_arguments;
+    REQUIRE_OK(assetd_record_apply(stage.scene, sample, size));
+    REQUIRE_TEXT(stage.last_message, "cell \"west\", object \"chest\": it had a deferred call");
+    stage_settle();
+    REQUIRE_TRACE("problem:west zap");
+    REQUIRE(width_of(stage_probe(shared(1))->skin) == 3);
+    stage_stop();
+}
+
 /* Its "a" has only the tag, the points in 8 bits and what the map sets, and it has no "b". */
 static void open_lesser_build(void) {
     assetd_component_desc desc = stage_desc("a");
