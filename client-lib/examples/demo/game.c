@@ -150,8 +150,12 @@ static void on_scene_event(const assetd_scene_event *event) {
 
 void game_open(game *game, assetd_client *client) {
     *game = (struct game){.client = client};
-    assetd_scene_options options = {
-        .grace_ms = 300, .lookahead_ms = 200, .on_event = on_scene_event, .user = game};
+    /* Cells forget, so a camp has new orcs at each visit. */
+    assetd_scene_options options = {.persistent = -1,
+                                    .grace_ms = 300,
+                                    .lookahead_ms = 200,
+                                    .on_event = on_scene_event,
+                                    .user = game};
     if (!done(game, assetd_scene_create(client, &options, &game->scene)))
         return;
     register_components(game);
