@@ -21,9 +21,18 @@ static bool has_same_parts(const snapshot *a, const snapshot *b) {
     return is_same;
 }
 
-static const overlay *find_overlay(const overlays *overlays, const snapshot *like) {
+/* The same goes for a manifest that was edited. A kept one is told apart by its version. */
+static bool has_current_manifests(const restacking *job, const snapshot *known) {
+    roots roots = settings_client_roots(job->settings);
+    return known->kept_base || !snapshot_own_manifests(known) ||
+           (!manifest_is_stale(known->manifest, known->catalog) &&
+            manifest_is_as_on_disk(known->manifest, &roots));
+}
+
+static const overlay *find_overlay(const restacking *job, const snapshot *like) {
+    const overlays *overlays = job->overlays;
     for (const overlay *each = overlays->all; each < overlays->all + overlays->count; each++)
-        if (has_same_parts(each->old, like))
+        if (has_same_parts(each->old, like) && has_current_manifests(job, each->old))
             return each;
     return NULL;
 }
@@ -243,8 +252,8 @@ static bool admit(restacking *job, snapshot *fresh) {
  */
 void restack(restacking *job) {
     snapshot *fresh = change_parts(job);
-    if (fresh && !(job->found = find_overlay(job->overlays, fresh)) && read_manifests(job, fresh) &&
-        !(job->found = find_overlay(job->overlays, fresh)) && admit(job, fresh))
+    if (fresh && !(job->found = find_overlay(job, fresh)) && read_manifests(job, fresh) &&
+        !(job->found = find_overlay(job, fresh)) && admit(job, fresh))
         job->built = fresh;
     else
         snapshot_destroy(fresh);

@@ -12,6 +12,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool add_file(documents *documents, const char *named, file_tree tree) {
     asset_path room;
@@ -56,12 +57,28 @@ manifest *manifest_load_within(const char *const *files, size_t file_count, size
     *left_roots = reads.left_roots;
     if (!manifest) {
         buffer_free(&warnings);
+        buffer_free(&reads.own_files);
         return NULL;
     }
     manifest->warnings = warnings;
     manifest->disk_version = reads.version;
     manifest->own_disk_version = reads.own_version;
+    manifest->own_files = reads.own_files;
     return manifest;
+}
+
+bool manifest_is_as_on_disk(const manifest *manifest, const roots *roots) {
+    const buffer *names = &manifest->own_files;
+    file_reads reads = {0};
+    file_tree tree = {.roots = roots, .reads = &reads};
+    for (size_t at = 0; at < names->size_bytes; at += strlen(names->data + at) + 1) {
+        text_file file;
+        error ignored;
+        if (file_tree_read(&tree, names->data + at, &file, &ignored))
+            free(file.bytes);
+    }
+    buffer_free(&reads.own_files);
+    return reads.own_version == manifest->own_disk_version;
 }
 
 const char *manifest_warnings(const manifest *manifest) {

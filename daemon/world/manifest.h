@@ -26,6 +26,10 @@ manifest *manifest_check(const char *const *files, size_t file_count, const cata
 void manifest_check_sizes(const manifest *manifest, const catalog *catalog, uint64_t most_bytes,
                           buffer *warnings);
 
+/* Whether the files that were read from the disk for a client's own manifests have the same bytes
+ * now. It reads them again. */
+bool manifest_is_as_on_disk(const manifest *manifest, const roots *roots);
+
 /* Whether a file that was read from the mounts differs in `catalog`, or a map has come or gone in
  * the folder of a world that finds its maps by a pattern. It may wait for the disk. */
 bool manifest_is_stale(const manifest *manifest, const catalog *catalog);

@@ -658,6 +658,24 @@ TEST_CASES(a_kept_file_outlasts_chmod_a_new_link_and_a_touch_of_its_zip, 2) {
     finish();
 }
 
+/* The manifest is named as a file on disk, or as a path in the mounts. */
+TEST_CASES(a_new_match_gets_a_manifest_that_was_edited, 2) {
+    make_content();
+    write_text("mods/red/m.json", group_with("old", "a"));
+    serve("--mount base");
+    assetd_options options = {.mounts = LIST("mods/red"),
+                              .manifests = LIST(_i ? "m.json" : "mods/red/m.json")};
+    assetd_client *old = join(options);
+    write_text("mods/red/m.json", group_with("newer", "a"));
+    for (int twice = 0; twice < 2; twice++) {
+        assetd_client *late = join(options);
+        ck_assert_str_eq(text_of(late, assetd_acquire_group(late, "newer", NULL)), "");
+    }
+    ck_assert(namespace_of(0) != namespace_of(1) && namespace_of(1) == namespace_of(2));
+    ck_assert_str_eq(text_of(old, assetd_acquire_group(old, "old", NULL)), "");
+    finish();
+}
+
 TEST_CASES(a_new_match_gets_a_mod_that_was_replaced, 3) {
     const char *spec = (const char *[]){"mods/0.zip", "mods/*.zip", "mods/current"}[_i];
     make_content();

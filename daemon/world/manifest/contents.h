@@ -30,7 +30,7 @@ typedef struct manifest {
     region memory;
     table manifest_nodes[MANIFEST_NODE_KINDS];
     struct manifest_input *inputs;
-    buffer warnings;
+    buffer warnings, own_files;
 } manifest;
 
 void manifest_destroy(manifest *manifest);

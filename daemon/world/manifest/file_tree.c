@@ -120,6 +120,8 @@ static bool read_from_disk(const file_tree *tree, const char *path, text_file *f
             hash_bytes(file->text, file->size_bytes);
     else if (tree->reads)
         tree->reads->left_roots |= error->status == ASSETD_DENIED;
+    if (tree->reads && tree->roots && done)
+        buffer_add(&tree->reads->own_files, path, strlen(path) + 1);
     return done;
 }
 

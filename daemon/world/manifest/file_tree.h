@@ -3,6 +3,7 @@
 #ifndef WORLD_MANIFEST_FILE_TREE_H
 #define WORLD_MANIFEST_FILE_TREE_H
 
+#include "base/buffer.h"
 #include "files/text_file.h"
 #include "mounts/catalog.h"
 
@@ -14,6 +15,7 @@ typedef bool file_namer(void *user, const char *file, asset_path path, error *er
 /* What became of the reads from the disk. */
 typedef struct file_reads {
     uint64_t version, own_version; /* of the bytes that were read without roots, and within them */
+    buffer own_files; /* the name of each file that counts in `own_version`, with its zero byte */
     bool left_roots;
 } file_reads;
 

@@ -86,6 +86,7 @@ void manifest_destroy(manifest *manifest) {
         table_free(&manifest->manifest_nodes[kind]);
     }
     buffer_free(&manifest->warnings);
+    buffer_free(&manifest->own_files);
     region_free(&manifest->memory);
     free(manifest);
 }
