@@ -118,6 +118,14 @@ TEST(a_chest_has_its_saved_gold_everywhere_until_a_reset) {
     stage_stop();
 }
 
+TEST_CASES(a_text_with_no_terminator_keeps_the_characters_that_fit, 2) {
+    start_with(manifest(), NULL);
+    memcpy(chest()->tag, _i ? "the treasure \u20ac" : "the king's chest", sizeof chest()->tag);
+    load_in_new_scene(save());
+    ck_assert_str_eq(chest()->tag, _i ? "the treasure " : "the king's ches");
+    stage_stop();
+}
+
 TEST(a_cell_that_forgets_is_still_saved_and_joined_and_its_clients_forget_too) {
     start_with(manifest(), &(assetd_scene_options){.persistent = -1});
     stage_load("east");

@@ -102,7 +102,7 @@ static void free_record(scene_record *record) {
     table_free(&record->replicas_by_name);
     table_free(&record->spawned_by_id);
     table_free(&record->states);
-    buffer *buffers[] = {&record->changes, &record->asset_name, &record->dirty, &record->exported,
+    buffer *buffers[] = {&record->changes, &record->field_text, &record->dirty, &record->exported,
                          &record->scratch};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);

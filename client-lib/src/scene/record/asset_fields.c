@@ -36,7 +36,7 @@ const char *asset_name(assetd_scene *scene, const instance *owner, assetd_asset 
     const client_view *own = needed(scene, owner, view_name(view));
     if (own && view_form(own) == spec.form && spec.kind == LEASE_ASSET && !spec.flags)
         return view_name(view);
-    buffer *name = &scene->record.asset_name;
+    buffer *name = &scene->record.field_text;
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         const acquire_spec *known = &forms[i].spec;
         if (known->kind != spec.kind || known->form != spec.form || known->flags != spec.flags)

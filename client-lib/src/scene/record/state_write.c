@@ -41,21 +41,30 @@ static void put(state_writer *writer, const wire_value *value) {
     wire_put_value(writer->out, value);
 }
 
-/* A field with no valid value, such as a dead asset, is left out, and so gets its authored value.
- */
+/* For a char[size] with no terminator: the whole characters that leave room for one. */
+static const char *cut_text(buffer *cut, const char *text, size_t size_bytes) {
+    size_t length = size_bytes - 1;
+    while (length > 0 && size_bytes - length < 4 && (text[length] & 0xc0) == 0x80)
+        length--;
+    length = (text[length] & 0xc0) == 0xc0 ? length : size_bytes - 1;
+    buffer_clear(cut);
+    return buffer_printf(cut, "%.*s", (int)length, text) ? cut->data : NULL;
+}
+
+/* A dead asset is left out, so its field gets its authored value. */
 static void put_field(state_writer *writer, const component *component, const assetd_field *field) {
     assetd_scene *scene = writer->scene;
     wire_value written;
     assetd_value *value = &written.value;
     if (!field_load(field, component->self, value))
-        return;
+        value->text = cut_text(&scene->record.field_text, value->text, field->size);
     value->field = field->name;
     if (value->kind == ASSETD_VALUE_OBJECT)
         written.reference =
             reference_name(scene, component->owner, component_place(component, field));
     else if (value->kind == ASSETD_VALUE_ASSET)
         value->text = asset_name(scene, component->owner, value->asset);
-    writer->out->failed |= !value->text && scene->record.asset_name.failed;
+    writer->out->failed |= !value->text && scene->record.field_text.failed;
     if (value->text)
         put(writer, &written);
 }

@@ -69,7 +69,7 @@ typedef struct scene_record {
     buffer changes;
     buffer dirty; /* pointers to the instances whose state must be sent again */
 
-    buffer exported, scratch, asset_name;
+    buffer exported, scratch, field_text;
     uint64_t number;        /* of the next changes to send or to apply; 0 before a join */
     uint32_t covered_bytes; /* of the next changes, that the client has already */
 } scene_record;
