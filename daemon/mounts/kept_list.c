@@ -11,6 +11,7 @@
 #define MARK UINT64_C(0x7473696c7470656b) /* "keptlist" */
 #define FOLDER_BYTES UINT64_MAX
 enum { SEALS = F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW, MOST_BYTES = 1 << 30 };
+enum { NODE_BYTES_PER_BYTE = 8, SPARE_NODE_BYTES = 1 << 20 };
 
 typedef struct list_header {
     uint64_t mark, version;
@@ -26,8 +27,11 @@ static origin *as_origin(int descriptor) {
 
 origin *kept_list_take(int descriptor) {
     list_header header;
+    struct stat status;
     int seals = fcntl(descriptor, F_GET_SEALS);
-    bool is_list = seals >= 0 && (seals & SEALS) == SEALS &&
+    /* Reading a hole would take memory from the daemon, and none from the client. */
+    bool is_list = seals >= 0 && (seals & SEALS) == SEALS && fstat(descriptor, &status) == 0 &&
+                   status.st_blocks * S_BLKSIZE >= status.st_size &&
                    pread(descriptor, &header, sizeof header, 0) == sizeof header &&
                    header.mark == MARK;
     return is_list ? as_origin(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)) : NULL;
@@ -94,6 +98,8 @@ static bool restore_file(catalog *to, const catalog *from, const char *path, lis
 
 static bool restore_files(catalog *to, const catalog *from, const char *at, const char *end,
                           error *error) {
+    /* A true list names each folder. One deep path alone would make a node for every level. */
+    size_t most_node_bytes = (size_t)(end - at) * NODE_BYTES_PER_BYTE + SPARE_NODE_BYTES;
     for (listed_file file; at < end; at += strlen(at) + 1) {
         asset_path path;
         if ((size_t)(end - at) <= sizeof file || end[-1] != '\0')
@@ -104,6 +110,8 @@ static bool restore_files(catalog *to, const catalog *from, const char *at, cons
             !(*path || FAIL(error, ASSETD_PROTOCOL, "a kept file has no name")) ||
             !restore_file(to, from, path, file, error))
             return false;
+        if (to->layers[0].mount->tree->view.node_bytes > most_node_bytes)
+            return FAIL(error, ASSETD_PROTOCOL, "the list of kept files leaves out their folders");
     }
     for (size_t i = 0; i < to->count; i++)
         owned_tree_seal(to->layers[i].mount->tree);
