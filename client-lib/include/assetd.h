@@ -295,9 +295,9 @@ assetd_status assetd_stat(assetd_client *client, const char *path, assetd_entry 
 assetd_status assetd_list(assetd_client *client, const char *pattern, const assetd_entry **entries,
                           size_t *count);
 
-/* For a client that is one of several places to look for a file. From its next stat on, it lists
- * all names once for each change of the mounts. While the daemon is down, a stat of any other name
- * is then ASSETD_NOT_FOUND at once, and only the first stat or listing waits for a new daemon. */
+/* For a client that is one of several places to look for a file. It keeps the daemon's index of
+ * names from its next stat on. While the daemon is down, a stat of a name that no mount has is then
+ * ASSETD_NOT_FOUND at once, and only the first other stat or listing waits for a new daemon. */
 void assetd_remember_names(assetd_client *client);
 
 #pragma GCC visibility pop

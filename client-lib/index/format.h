@@ -30,6 +30,7 @@ typedef struct index_mount {
     uint64_t kind;
     uint64_t spec_offset, prefix_offset;
     uint64_t folder_offset; /* of its real path if its files can change, and otherwise 0 */
+    uint64_t folder_inode;  /* in a container, that path may lead to another folder */
     uint64_t nodes_offset, node_bytes;
     uint64_t slots_offset, slot_count;
 } index_mount;

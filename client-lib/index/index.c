@@ -2,9 +2,13 @@
 
 #include "base/file_version.h"
 
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool holds(size_t size_bytes, uint64_t offset, uint64_t count, size_t item_bytes) {
     return offset % 8 == 0 && offset < size_bytes &&
@@ -96,6 +100,48 @@ index_answer index_stat(const index_reader *index, const char *asked, index_entr
     }
     /* The near match may lie in any mount. */
     return answer == INDEX_MISSING && index->has_unwatched ? INDEX_ASK_DAEMON : answer;
+}
+
+/* Case is set aside, since the daemon may ignore it. */
+static bool may_be_in(int parent, const char *name, const char *path) {
+    if (!*path)
+        return true;
+    int file = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = file >= 0 ? fdopendir(file) : NULL;
+    if (!folder)
+        return file >= 0 ? (close(file), true) : errno != ENOTDIR && errno != ENOENT;
+    const char *end = strchrnul(path, '/');
+    bool found = false;
+    for (const struct dirent *item; !found && (item = readdir(folder));)
+        found = asset_path_overlaps(item->d_name, path) &&
+                may_be_in(file, item->d_name, end + (*end == '/'));
+    closedir(folder);
+    return found;
+}
+
+static bool may_be_on_disk(const index_reader *index, size_t at, const char *path) {
+    const index_mount *mount = &index->mounts[at];
+    if (mount->folder_offset == 0 || !is_directory_over(index, at, path))
+        return false;
+    const char *folder = index->bytes + mount->folder_offset;
+    struct stat status;
+    if (stat(folder, &status) != 0 || status.st_ino != mount->folder_inode)
+        return mount->kind == INDEX_UNWATCHED;
+    for (const char *prefix = index->bytes + mount->prefix_offset; *path && *prefix;) {
+        asset_path_next(&prefix, true);
+        asset_path_next(&path, true);
+    }
+    return may_be_in(AT_FDCWD, folder, path + (*path == '/'));
+}
+
+bool index_may_have(const index_reader *index, const char *asked) {
+    asset_path path;
+    path[0] = '\0';
+    bool found = index->count == 0 || asset_path_append(path, asked, NULL);
+    for (size_t i = 0; !found && i < index->count; i++)
+        found = tree_resolve(&index->trees[i], tree_key_of(index->trees, path)) ||
+                may_be_on_disk(index, i, path);
+    return found;
 }
 
 void index_describe_miss(const index_reader *index, const char *asked, error *error) {

@@ -30,6 +30,10 @@ typedef struct index_entry {
 
 index_answer index_stat(const index_reader *index, const char *path, index_entry *entry);
 
+/* For when the daemon cannot be asked: false if no mount has the path. It reads the folders on the
+ * way to it. An unwatched one that this process cannot see may have any path. */
+bool index_may_have(const index_reader *index, const char *path);
+
 /* The daemon's error for a path that was INDEX_MISSING. It costs far more than the stat. */
 void index_describe_miss(const index_reader *index, const char *path, error *error);
 

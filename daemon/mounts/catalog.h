@@ -113,9 +113,8 @@ bool catalog_match(lookup *lookup, const char *pattern, bool with_folders, entry
                    void *user, error *error);
 
 /* Writes the catalog as a shared index (index/format.h), from which clients answer stat and
- * listings with no message. Returns a read-only descriptor of a sealed memfd, or -1. If an index
- * could answer nothing, the status is ASSETD_UNSUPPORTED. It copies every mount's tree, so keep it
- * off the loop. */
+ * listings with no message. Returns a read-only descriptor of a sealed memfd, or -1. It copies
+ * every mount's tree, so keep it off the loop. */
 int catalog_share(const catalog *catalog, uint64_t *size_bytes, error *error);
 
 typedef struct mount_info {

@@ -38,29 +38,21 @@ static index_mount append_mount(writer *writer, const mount *mount) {
     index_mount added = {.kind = INDEX_UNWATCHED};
     added.spec_offset = append(writer, mount->spec, strlen(mount->spec) + 1);
     added.prefix_offset = append(writer, mount->prefix, strlen(mount->prefix) + 1);
+    struct stat status;
+    if (!mount_is_zip(mount) && !mount->is_frozen) {
+        const char *folder = mount->origin->real_path->text;
+        added.folder_offset = append(writer, folder, strlen(folder) + 1);
+        added.folder_inode = fstat(mount->origin->descriptor, &status) == 0 ? status.st_ino : 0;
+    }
     if (mount_is_unwatched(mount))
         return added;
     const tree *tree = &mount->tree->view;
     added.kind = mount_is_zip(mount) ? INDEX_ZIP : INDEX_WATCHED;
-    if (added.kind == INDEX_WATCHED && !mount->is_frozen) {
-        const char *folder = mount->origin->real_path->text;
-        added.folder_offset = append(writer, folder, strlen(folder) + 1);
-    }
     added.node_bytes = tree->node_bytes;
     added.nodes_offset = append(writer, tree->nodes, tree->node_bytes);
     added.slot_count = tree->slot_count;
     added.slots_offset = append(writer, tree->slots, tree->slot_count * sizeof(tree_slot));
     return added;
-}
-
-/* An unwatched directory with no prefix may hide anything in the mounts below it. */
-static bool can_answer(const catalog *catalog) {
-    for (size_t i = catalog->count; i-- > 0;) {
-        const mount *mount = catalog->layers[i].mount;
-        if (!mount_is_unwatched(mount) || !*mount->prefix)
-            return !mount_is_unwatched(mount);
-    }
-    return false;
 }
 
 static void write_index(writer *writer, const catalog *catalog) {
@@ -91,10 +83,6 @@ static int reopen_read_only(int file) {
 
 int catalog_share(const catalog *catalog, uint64_t *size_bytes, error *error) {
     *size_bytes = 0;
-    if (!can_answer(catalog)) {
-        error_set(error, ASSETD_UNSUPPORTED, "an index could answer nothing for these mounts");
-        return -1;
-    }
     writer writer = {.file = memfd_create("index-of-assetd", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
     writer.code = writer.file < 0 ? errno : 0;
     write_index(&writer, catalog);

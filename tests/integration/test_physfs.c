@@ -238,8 +238,9 @@ TEST_CASES(files_go_on_in_windows_when_the_quota_is_nearly_full, 2) {
     finish();
 }
 
-/* Our files are in a folder, in a zip, or in a zip that the game mounts later. */
-TEST_CASES(while_the_daemon_is_down_our_files_fail_and_the_others_do_not_wait, 3) {
+/* Our files are in a folder, in a zip, in a zip that the game mounts later, or in a folder with a
+ * prefix in another case. */
+TEST_CASES(while_the_daemon_is_down_our_files_fail_and_the_others_do_not_wait, 4) {
     enter_scratch();
     write_text("content/data/rules", "ours");
     write_text("below/data/rules", "overridden");
@@ -247,10 +248,13 @@ TEST_CASES(while_the_daemon_is_down_our_files_fail_and_the_others_do_not_wait, 3
     must_run("mkdir none && cd content && zip -qr ../game.zip .");
     start(_i == 0   ? "--mount content"
           : _i == 1 ? "--mount game.zip"
+          : _i == 3 ? "--mount content/data::DATA --set content.ignore_case=on"
                     : "--mount none --set content.client_root=.");
     REQUIRE(PHYSFS_mount("below", NULL, 1));
     if (_i == 2)
         REQUIRE(assetd_mount(assets.client_, "game.zip").id && PHYSFS_exists("data"));
+    const shared_index *index = &assets.client_->index;
+    PUMP_UNTIL(assets.client_, PHYSFS_exists("data") && index->has_all_mounts && index->bytes);
     daemon_kill(&server);
     PUMP_UNTIL(NULL, assetd_pump(assets.client_, 0) == ASSETD_PENDING);
 

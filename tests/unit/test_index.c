@@ -7,18 +7,16 @@
 #include "support/zips.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-/* On the heap, so that the sanitizer sees a step outside. NULL if the catalog has no index. */
+/* On the heap, so that the sanitizer sees a step outside. */
 static char *index_bytes(const catalog *catalog, size_t *size_bytes) {
     uint64_t shared_bytes;
     error error;
     int file = catalog_share(catalog, &shared_bytes, &error);
-    if (file < 0) {
-        REQUIRE(error.status == ASSETD_UNSUPPORTED);
-        return NULL;
-    }
+    REQUIRE(file >= 0);
     *size_bytes = (size_t)shared_bytes;
     char *bytes = malloc(*size_bytes);
     REQUIRE(bytes && pread(file, bytes, *size_bytes, 0) == (ssize_t)*size_bytes);
@@ -74,7 +72,7 @@ TEST_CASES(local_answers_equal_the_catalogs, 4) {
         size_t size_bytes;
         char *bytes = index_bytes(catalog, &size_bytes);
         index_reader index = {0};
-        REQUIRE(!bytes || index_open(&index, bytes, size_bytes));
+        REQUIRE(index_open(&index, bytes, size_bytes));
         for (int i = 0; i < 300; i++) {
             const char *text = random_path(&state, i % 3 == 0);
             const char *local = i % 3 ? local_stat(&index, text) : local_list(&index, text);
@@ -82,6 +80,9 @@ TEST_CASES(local_answers_equal_the_catalogs, 4) {
             if (local && strcmp(local, wanted) != 0)
                 ck_abort_msg("\"%s\" gives \"%s\" and not \"%s\"", text, local, wanted);
             local_count += local != NULL;
+            if (i % 3 && !index_may_have(&index, text))
+                REQUIRE(
+                    !catalog_stat(&(lookup){.catalog = catalog}, text, &(entry){0}, &(error){0}));
         }
         index_close(&index);
         free(bytes);
@@ -103,9 +104,18 @@ TEST_CASES(the_daemon_is_asked_only_where_the_disk_could_change_the_answer, 2) {
     ck_assert_int_eq(local_stat(&index, "mods/loose") != NULL, _i);
     ck_assert_int_eq(local_stat(&index, "mod/loose") != NULL, _i);
     ck_assert_int_eq(local_list(&index, "**") != NULL, _i);
+    ck_assert(index_may_have(&index, "mods/loose") && index_may_have(&index, "gfx/packed"));
+    ck_assert(!index_may_have(&index, "mods/new") && !index_may_have(&index, "mods/loose/x"));
+    write_text("d/new", "");
+    ck_assert(index_may_have(&index, "mods/new"));
+
+    /* As in a container, where the path leads to another folder. */
+    REQUIRE(rename("d", "moved") == 0);
+    write_text("d/other", "");
+    ck_assert(index_may_have(&index, "mods/loose") && !index_may_have(&index, "saves/1"));
+    ck_assert_int_eq(index_may_have(&index, "mods/any"), !_i);
     index_close(&index);
     free(bytes);
-    ck_assert_ptr_null(index_bytes(mounted((catalog_options){0}, "a.zip d"), &size_bytes));
 }
 
 TEST(a_client_cannot_change_the_index) {

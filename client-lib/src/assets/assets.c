@@ -60,7 +60,7 @@ static void start(assetd_client *client, client_request *request, const assetd_r
     schedule(client, request, options);
     if (request->spec.kind == LEASE_MOUNT) {
         local_mounts_changed(client);
-        client_forget_names(client);
+        client->index.has_all_mounts = false;
     }
 }
 

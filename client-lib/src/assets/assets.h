@@ -16,7 +16,4 @@ assetd_asset client_acquire(assetd_client *client, const acquire_spec *spec, con
 assetd_status client_list(assetd_client *client, query_kind kind, const char *argument,
                           const assetd_entry **entries, size_t *count);
 
-/* listing.c: drops what assetd_remember_names has learnt, so any name may be the daemon's. */
-void client_forget_names(assetd_client *client);
-
 #endif

@@ -188,7 +188,6 @@ void assetd_disconnect(assetd_client *client) {
     client_discard(client, -1);
     buffer_free(&client->spare_listing);
     buffer_free(&client->listing);
-    table_free(&client->names.hashes);
     if (client->recording >= 0)
         close(client->recording);
     free(client->entries);

@@ -108,67 +108,29 @@ static assetd_status list_locally(assetd_client *client, const index_reader *ind
     return records->failed ? client_no_memory(client) : ASSETD_OK;
 }
 
-/* Remembered names. Case is set aside, since the daemon may ignore it. */
-
 void assetd_remember_names(assetd_client *client) {
     if (client)
-        client->names.wanted = true;
+        client->index.is_kept = true;
 }
 
-void client_forget_names(assetd_client *client) {
-    table_free(&client->names.hashes);
-    client->names.generation = 0;
-}
-
-static bool add_names(table *hashes, const buffer *records) {
-    assetd_entry entry = {.path = ""};
-    for (size_t at = 0; table_count_up(hashes, asset_path_hash(entry.path, true));)
-        if (at == records->size_bytes || read_entry(records, &at, false, &entry))
-            return at == records->size_bytes;
-    return false;
-}
-
-static void update_names(assetd_client *client) {
-    uint64_t generation = local_generation(client);
-    if (generation == 0 || generation == client->names.generation)
-        return;
-    buffer records = {0};
-    assetd_status status = client_query(client, QUERY_LIST, "**", ABSENCE_SEEN, &records);
-    if (status != ASSETD_NO_DAEMON) {
-        client_forget_names(client);
-        if (status == ASSETD_OK && !add_names(&client->names.hashes, &records))
-            client_forget_names(client);
-        client->names.generation = generation;
-    }
-    buffer_free(&records);
-}
-
-static bool is_foreign(const assetd_client *client, const char *asked, uint64_t *hash) {
-    asset_path path;
-    path[0] = '\0';
-    if (client->names.hashes.count == 0 || asset_path_append(path, asked, NULL))
-        return false;
-    *hash = asset_path_hash(path, true);
-    return !table_find(&client->names.hashes, *hash, NULL, NULL);
-}
-
+/* With a kept index, only a name that may be the daemon's waits for a daemon that is down. */
 static assetd_status ask_daemon(assetd_client *client, query_kind kind, const char *argument,
                                 buffer *records) {
-    uint64_t hash = 0;
-    bool foreign = kind == QUERY_STAT && is_foreign(client, argument, &hash);
-    absence too_long = foreign                ? ABSENCE_SEEN
-                       : client->names.wanted ? ABSENCE_WAITED_OUT
-                                              : ABSENCE_NEVER;
-    assetd_status status = client_query(client, kind, argument, too_long, records);
-    if (status == ASSETD_OK && foreign)
-        table_count_up(&client->names.hashes, hash);
-    if (status == ASSETD_NO_DAEMON && foreign)
+    const shared_index *index = &client->index;
+    if (!index->is_kept)
+        return client_query(client, kind, argument, ABSENCE_NEVER, records);
+    assetd_status status = client_query(client, kind, argument, ABSENCE_SEEN, records);
+    if (status != ASSETD_NO_DAEMON) {
+        shared_index_get(client); /* it could not be asked for while a mount was on its way */
+        if (list_linked(&index->want.in_queue))
+            client_pump_briefly(client);
+        return status;
+    }
+    if (kind == QUERY_STAT && index->has_all_mounts && !index_may_have(&index->reader, argument))
         return client_fail(client, ASSETD_NOT_FOUND, "the daemon is down, and did not have \"%s\"",
                            argument);
-    return status;
+    return client_query(client, kind, argument, ABSENCE_WAITED_OUT, records);
 }
-
-/* The calls */
 
 static assetd_status answer(assetd_client *client, query_kind kind, const char *argument,
                             buffer *records) {
@@ -176,11 +138,7 @@ static assetd_status answer(assetd_client *client, query_kind kind, const char *
     assetd_status status = !index               ? ASSETD_PENDING
                            : kind == QUERY_STAT ? stat_locally(client, index, argument, records)
                                                 : list_locally(client, index, argument, records);
-    if (status == ASSETD_PENDING)
-        status = ask_daemon(client, kind, argument, records);
-    if (client->names.wanted && (status == ASSETD_OK || status == ASSETD_NOT_FOUND))
-        update_names(client);
-    return status;
+    return status == ASSETD_PENDING ? ask_daemon(client, kind, argument, records) : status;
 }
 
 assetd_status client_list(assetd_client *client, query_kind kind, const char *argument,

@@ -119,7 +119,6 @@ void connection_lose(assetd_client *client) {
     client_mapping_retire(client);
     local_forget(client);
     shared_index_forget(client);
-    client->names.generation = 0;
     client_requests_restore(client);
     client_query_restore(client);
     if (client->layer)

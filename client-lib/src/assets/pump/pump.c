@@ -40,7 +40,7 @@ assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
         run_tasks(client, deadline_ns);
     if (client->old_mappings_busy)
         client_mappings_unlock(client, deadline_ns);
-    if (client->index.bytes)
+    if (client->index.bytes && !client->index.is_kept)
         shared_index_drop(client, deadline_ns);
     if (client->discard.descriptor >= 0)
         client_discard_send(client);

@@ -115,12 +115,6 @@ struct assetd_client {
     shared_index index;
     uint64_t looked_ns; /* when a stat or a listing last pumped */
 
-    struct {
-        bool wanted;         /* see assetd_remember_names */
-        uint64_t generation; /* of the present daemon, in which they were listed, or 0 */
-        table hashes;        /* counts. Empty if they are not known */
-    } names;
-
     absence absence;
     uint64_t opened_ns, retry_ns, backoff_ns;
     struct client_mapping *mapping; /* this daemon's arena */

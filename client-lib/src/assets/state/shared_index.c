@@ -19,8 +19,12 @@ const index_reader *shared_index_get(assetd_client *client) {
     uint64_t generation = local_generation(client);
     if (generation == 0)
         return NULL;
-    if (index->generation == generation)
+    if (index->generation == generation) {
+        index->has_all_mounts = true;
         return index->reader.count > 0 ? &index->reader : NULL;
+    }
+    if (index->is_kept)
+        shared_index_drop(client, NEVER_NS);
     if (!index->asked && !index->bytes) {
         index->asked = true;
         index->want.write = write_want;
@@ -48,6 +52,7 @@ void shared_index_take(assetd_client *client, const message *message, int descri
     if (wanted) {
         index->asked = false;
         index->generation = message->index.generation;
+        index->has_all_mounts = index->generation == local_generation(client);
         index->bytes = map_shared(descriptor, message->index.size_bytes);
         index->size_bytes = index->bytes ? (size_t)message->index.size_bytes : 0;
         index->descriptor = descriptor;
@@ -64,7 +69,7 @@ static bool is_out_of_date(const assetd_client *client) {
 }
 
 bool shared_index_is_due(const assetd_client *client) {
-    return client->index.size_bytes > 0 && is_out_of_date(client);
+    return client->index.size_bytes > 0 && !client->index.is_kept && is_out_of_date(client);
 }
 
 void shared_index_drop(assetd_client *client, uint64_t deadline_ns) {

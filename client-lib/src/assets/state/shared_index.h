@@ -1,5 +1,6 @@
 /* The daemon's index of names for one generation, as this process maps it. The first stat or
- * listing of a generation asks for it. Pumps unmap it, in steps, once the generation has moved. */
+ * listing of a generation asks for it. Pumps unmap it, in steps, once the generation has moved.
+ * A kept index stays until the next is asked for, so it outlasts its daemon. */
 #ifndef ASSETS_STATE_SHARED_INDEX_H
 #define ASSETS_STATE_SHARED_INDEX_H
 
@@ -8,6 +9,8 @@
 
 typedef struct shared_index {
     outbox_mark want;
+    bool is_kept;        /* see assetd_remember_names */
+    bool has_all_mounts; /* it has been current since the last assetd_mount */
     bool asked;          /* its INDEX has yet to come */
     uint64_t generation; /* of the last INDEX, or 0 once that is out of date */
     const char *bytes;   /* NULL if that generation has no index */
