@@ -58,6 +58,11 @@ void index_close(index_reader *index) {
     *index = (index_reader){0};
 }
 
+bool index_is_covered(const index_reader *index) {
+    const index_mount *top = index->count > 0 ? &index->mounts[index->count - 1] : NULL;
+    return top && top->kind == INDEX_UNWATCHED && !index->bytes[top->prefix_offset];
+}
+
 static bool is_directory_over(const index_reader *index, size_t at, const char *path) {
     const index_mount *mount = &index->mounts[at];
     return mount->kind != INDEX_ZIP &&

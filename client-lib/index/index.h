@@ -20,6 +20,9 @@ typedef struct index_reader {
 bool index_open(index_reader *index, const void *bytes, size_t size_bytes);
 void index_close(index_reader *index);
 
+/* Whether its top mount is an unwatched directory with no prefix, which may hide anything. */
+bool index_is_covered(const index_reader *index);
+
 typedef enum index_answer { INDEX_ASK_DAEMON, INDEX_FOUND, INDEX_MISSING } index_answer;
 
 /* Both point into the index. */

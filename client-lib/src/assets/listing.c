@@ -109,8 +109,11 @@ static assetd_status list_locally(assetd_client *client, const index_reader *ind
 }
 
 void assetd_remember_names(assetd_client *client) {
-    if (client)
-        client->index.is_kept = true;
+    if (!client)
+        return;
+    client->index.is_kept = true;
+    if (!client->index.bytes)
+        client->index.generation = 0; /* it may have been let go as of no use */
 }
 
 /* With a kept index, only a name that may be the daemon's waits for a daemon that is down. */

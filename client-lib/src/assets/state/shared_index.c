@@ -58,6 +58,12 @@ void shared_index_take(assetd_client *client, const message *message, int descri
         index->descriptor = descriptor;
         index_open(&index->reader, index->bytes, index->size_bytes);
     }
+    if (wanted && !index->is_kept && index_is_covered(&index->reader)) {
+        index_close(&index->reader);
+        munmap((void *)index->bytes, index->size_bytes);
+        index->bytes = NULL;
+        index->size_bytes = 0;
+    }
     if (descriptor >= 0 && !(wanted && index->bytes))
         close(descriptor);
 }
