@@ -1,4 +1,4 @@
-# `make` builds the daemon, assetctl and the client library into build/. The other goals are in
+# `make` builds the daemon, its helper, assetctl and the client library into build/. The other goals are in
 # docs/getting-started.md and docs/internals/testing.md.
 VERSION := 1.1.0
 SOVERSION := 1
@@ -30,6 +30,8 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(VARIA
 	-fvisibility=hidden -fPIC -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(VARIANT)) $(LDFLAGS)
 LIBRARIES := -Wl,--as-needed -luv -lzstd -lisal -ljansson -lexpat -lpcre2-8 -lm -pthread
+DECODER_LIBRARIES := -lseccomp -lpng -ljpeg -lwebp -lisal -lvorbis -lopusfile -logg \
+	-lFLAC -lmpg123 -lsndfile -lsoxr -lm
 # The sanitizers bring their own allocator.
 ALLOCATOR := $(if $(VARIANT),,-Wl,--no-as-needed -ljemalloc)
 # A game ships libraries beside assetd. Only the older tag also finds the libraries that those need.
@@ -46,7 +48,7 @@ PARTS := $(B)/obj/parts.a
 .PHONY: all clean deps
 .SECONDARY:
 .DELETE_ON_ERROR:
-all: $(B)/assetd $(B)/assetctl $(B)/libassetd.so $(B)/libassetd.a
+all: $(B)/assetd $(B)/assetd-decode $(B)/assetctl $(B)/libassetd.so $(B)/libassetd.a
 
 $(B)/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -61,7 +63,19 @@ $(B)/assetd: $(B)/obj/daemon/main.o $(PARTS)
 	@$(LINK) $^ $(ALLOCATOR) $(LIBRARIES) $(BESIDE) -o $@
 
 $(B)/assetctl: $(B)/obj/daemon/ctl/main.o $(PARTS)
-	@$(LINK) $^ $(LIBRARIES) -o $@
+	@$(LINK) $^ $(LIBRARIES) -lpng -o $@
+
+# A sanitizer needs system calls that a helper does not have, so every variant gets the plain one.
+# The decoders run under the sanitizers in their own tests.
+ifeq ($(VARIANT),)
+$(B)/assetd-decode: $(B)/obj/daemon/decode/main.o $(PARTS)
+	@$(LINK) $^ -Wl,--as-needed $(DECODER_LIBRARIES) $(BESIDE) -o $@
+else
+$(B)/assetd-decode $(B)/tests/planted/assetd-decode: $(B)/%: FORCE
+	@$(MAKE) --no-print-directory -s VARIANT= build/$*
+	@mkdir -p $(@D)
+	@ln -sfr build/$* $@
+endif
 
 $(B)/libassetd.so: $(CLIENT_OBJECTS)
 	@$(LINK) -shared -Wl,-soname,libassetd.so.$(SOVERSION),-z,defs,-Bsymbolic-functions $^ -o $@

@@ -227,7 +227,7 @@ static bool open_parts(server *server, const settings *settings, error *error) {
     services->store = loader_store(services->loader);
     closing_background = services->background;
     origin_close_with(close_in_background);
-    clients_init(&server->clients, services->store, services->background, &server->trace);
+    clients_init(&server->clients, services->loader, services->background, &server->trace);
     changes_init(&server->changes, &server->clients, &server->loop);
     sessions_init(&server->sessions, services);
     arrivals_init(&server->arrivals, &server->sessions);

@@ -28,8 +28,14 @@ $(B)/tests/assetd-faulty: $(B)/obj/daemon/main.o $(B)/obj/tests/support/faults.o
 	@$(LINK) $(WITH_FAULTS) $^ $(LIBRARIES) -o $@
 $(B)/tests/integration/test_daemon_faults.result: $(B)/tests/assetd-faulty
 
+# Programs that decode look for the helper beside themselves.
+BESIDE_TESTS := $(B)/tests/assetd-decode $(B)/tests/integration/assetd-decode
+$(BESIDE_TESTS): | $(B)/assetd-decode
+	@mkdir -p $(@D)
+	@ln -sfr $(B)/assetd-decode $@
+
 .PHONY: test check run-tests FORCE
-$(RESULTS): %.result: % FORCE
+$(RESULTS): %.result: % $(BESIDE_TESTS) FORCE
 	@tests/run one $< $@
 $(filter-out $(B)/tests/unit/%,$(RESULTS)): all
 

@@ -196,7 +196,8 @@ assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, con
                                  assetd_asset *member);
 
 /* Turns the daemon's load budget off, for a loading screen. Burst mode lasts until you turn it off
- * or disconnect. The setting budget.burst says whose loads it frees: by default, everyone's. */
+ * or disconnect. The setting budget.burst says whose loads it frees: by default this client's, and
+ * on a private daemon those of all its clients. */
 assetd_status assetd_burst(assetd_client *client, bool on);
 
 /* Adds a folder or a zip (PATH or PATH::PREFIX) until the handle is released. The new mount
@@ -217,16 +218,17 @@ typedef struct assetd_image {
     uint64_t reserved[2];
 } assetd_image;
 
-/* Interleaved, at the file's own rate. A frame is one sample for each channel. */
+/* Interleaved, as assetd_set_sound_format says. A frame is one sample for each channel. */
 typedef struct assetd_sound {
     const int16_t *samples;
     uint64_t frames;
     uint32_t channels, rate_hz;
-    uint64_t reserved[2];
+    uint32_t loop_start, loop_end; /* the file's loop, in frames. Both are 0 if it has none */
+    uint64_t reserved[1];
 } assetd_sound;
 
-/* As assetd_acquire, but the daemon decodes the file. An image is a PNG, JPEG, TGA or BMP. A sound
- * is Ogg Vorbis, Opus, FLAC, MP3 or WAV. The format comes from the file's bytes, not its name. */
+/* As assetd_acquire, but the daemon decodes the file. An image is a PNG, JPEG, WebP, TGA or BMP. A
+ * sound is Ogg Vorbis, Opus, FLAC, MP3 or WAV. The format comes from the bytes, not the name. */
 assetd_asset assetd_acquire_image(assetd_client *client, const char *path,
                                   const assetd_request *request);
 assetd_asset assetd_acquire_sound(assetd_client *client, const char *path,
@@ -247,6 +249,11 @@ typedef enum assetd_delivery {
  * worlds and scenes that are made after this call. */
 assetd_status assetd_set_delivery(assetd_client *client, assetd_delivery images,
                                   assetd_delivery sounds);
+
+/* Has the daemon convert sounds to a rate from 1,000 to 384,000 Hz, and to 1 or 2 channels. 0 is
+ * the file's own, which is the default. The choice applies to all decoded sounds of the requests,
+ * load lists, worlds, scenes and streams that are made after this call. */
+assetd_status assetd_set_sound_format(assetd_client *client, uint32_t rate_hz, uint32_t channels);
 
 /* Events */
 

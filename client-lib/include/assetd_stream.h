@@ -26,20 +26,24 @@ typedef struct assetd_stream_options {
     bool samples; /* decode the file as assetd_acquire_sound does */
     bool loop;    /* go on from `loop_start` on reaching `loop_end` */
     int32_t priority;
-    uint64_t loop_start, loop_end; /* an end of 0 is the file's end */
-    uint32_t buffer_bytes;         /* from 16 KiB to 256 MiB; default 512 KiB */
-    uint32_t bytes_per_s;          /* how fast bytes will be read, for deadlines; default 256 KiB */
+    /* If both are 0, a sound's own loop is used, if it has one. Otherwise an end of 0, or one past
+     * the file's, is the file's end. */
+    uint64_t loop_start, loop_end;
+    uint32_t buffer_bytes; /* from 16 KiB to 256 MiB; default 512 KiB */
+    uint32_t bytes_per_s;  /* how fast bytes will be read, for deadlines; default 256 KiB */
     uint64_t reserved[4];
 } assetd_stream_options;
 
-/* `length`, `channels` and `rate_hz` are 0 until the daemon has answered. */
+/* `length`, `channels` and `rate_hz` are 0 until the daemon has answered. A sound's length is
+ * an estimate until the daemon has decoded its end. */
 typedef struct assetd_stream_info {
     uint64_t length;
-    uint32_t channels, rate_hz; /* of samples */
-    uint64_t position;          /* of the next read */
-    uint64_t buffered;          /* what can be read now */
-    uint64_t underruns;         /* reads that found too little after the status was ASSETD_OK */
-    uint64_t reserved[4];
+    uint32_t channels, rate_hz;    /* of samples */
+    uint64_t position;             /* of the next read */
+    uint64_t buffered;             /* what can be read now */
+    uint64_t underruns;            /* reads that found too little after the status was ASSETD_OK */
+    uint64_t loop_start, loop_end; /* the file's own loop, as in assetd_sound */
+    uint64_t reserved[2];
 } assetd_stream_info;
 
 /* Does not wait for the daemon. If the file cannot be streamed, assetd_stream_status reports that

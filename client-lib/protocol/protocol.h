@@ -71,7 +71,8 @@ typedef enum message_type {
     MESSAGE_COPY = 14,
     MESSAGE_WANT_INDEX = 15, /* no body. Answered by one INDEX, perhaps after later answers */
     MESSAGE_PRESENT = 16,    /* no body. Answers ROLL_CALL */
-    MESSAGE_OLD_PLACE = 20,  /* old_place. One for each view of a restored request */
+    MESSAGE_WANT_STREAM_SOCKET = 17, /* no body. Answered by STREAM_SOCKET */
+    MESSAGE_OLD_PLACE = 20,          /* old_place. One for each view of a restored request */
 
     /* From the daemon. */
     MESSAGE_WELCOME = 64,  /* welcome, with the arena's read-only descriptor. Alone in its packet */
@@ -109,6 +110,10 @@ typedef enum message_type {
     /* lease, alone in its packet, with a descriptor: the list of a kept part's files. The client
      * sends it to the next daemon, with the packet that ends in that part's ACQUIRE. */
     MESSAGE_KEPT = 82,
+    /* no body, alone in its packet, with a second socket if the daemon can spare one. That takes
+     * the ACQUIRE, RESCHEDULE and RELEASE of streamed ranges, which pass all messages on the first
+     * socket. A range is answered on the socket that its ACQUIRE came by. */
+    MESSAGE_STREAM_SOCKET = 83,
 
     /* On a private daemon's control socket, which is its descriptor 3. The daemon ends when that
      * closes. If it cannot start, it sends ERROR there first, once for each cause. */
@@ -153,19 +158,62 @@ typedef enum asset_form { FORM_BYTES = 0, FORM_IMAGE = 1, FORM_SOUND = 2 } asset
 /* What a decoded form's bytes do not say. Zero for FORM_BYTES. */
 typedef union asset_shape {
     struct {
-        uint32_t width, height;
-    } image;
-    struct {
         uint32_t channels, rate_hz;
+        uint32_t loop_start, loop_end; /* in frames. With no loop, both are 0 */
     } sound;
-    uint64_t packed;
+    struct {
+        uint32_t width, height, unused[2];
+    } image;
 } asset_shape;
 
-/* How the members that are images or sounds arrive. Each is an assetd_delivery. */
+static inline uint64_t image_size_bytes(asset_shape shape) {
+    return (uint64_t)shape.image.width * shape.image.height * 4;
+}
+
+static inline uint64_t sound_frame_bytes(asset_shape shape) {
+    return (uint64_t)shape.sound.channels * sizeof(int16_t);
+}
+
+/* A file's loop can pass the sound's end, or give only a start. This ends it with the sound, and
+ * drops one that is then empty. */
+static inline asset_shape sound_cut_loop(asset_shape shape, uint64_t frames) {
+    if (shape.sound.loop_end > frames || (shape.sound.loop_end == 0 && shape.sound.loop_start > 0))
+        shape.sound.loop_end = frames < UINT32_MAX ? (uint32_t)frames : UINT32_MAX;
+    if (shape.sound.loop_start >= shape.sound.loop_end)
+        shape.sound.loop_start = shape.sound.loop_end = 0;
+    return shape;
+}
+
+/* How assets arrive. The first two are for members, and each is an assetd_delivery. */
 typedef struct delivery {
     uint8_t images, sounds;
-    uint8_t tilemaps, unused; /* a cell that is a map has one more member: see tilemap.h */
+    uint8_t tilemaps; /* a cell that is a map has one more member: see tilemap.h */
+    uint8_t channels; /* these two are for every decoded sound. 0 is the file's own */
+    uint32_t rate_hz;
 } delivery;
+
+enum { LEAST_RATE_HZ = 1000, MOST_RATE_HZ = 384000 };
+
+static inline bool is_sound_format(uint32_t rate_hz, uint32_t channels) {
+    return channels <= 2 && (rate_hz == 0 || (rate_hz >= LEAST_RATE_HZ && rate_hz <= MOST_RATE_HZ));
+}
+
+/* A form, with all that decides its bytes. */
+typedef union recipe {
+    uint64_t packed;
+    struct {
+        uint8_t form, channels;
+        uint16_t unused;
+        uint32_t rate_hz;
+    };
+} recipe;
+
+static inline recipe recipe_of(asset_form form, delivery delivery) {
+    bool is_sound = form == FORM_SOUND;
+    return (recipe){.form = (uint8_t)form,
+                    .channels = is_sound ? delivery.channels : 0,
+                    .rate_hz = is_sound ? delivery.rate_hz : 0};
+}
 
 /* In READY and MEMBER: until the generation moves on, a request for this name gives the same,
  * while each FILE has its version. A member with the flag needs no other asset. */
@@ -218,7 +266,7 @@ typedef struct message {
             int32_t priority;
             uint32_t deadline_ms;
             uint64_t version;
-            uint32_t form;
+            uint32_t form, unused;
             delivery delivery;                 /* a restored cell has its world's */
             uint64_t offset_bytes, size_bytes; /* with ACQUIRE_RANGE */
         } acquire;
@@ -253,7 +301,6 @@ typedef struct message {
             uint32_t world, grace_ms, lookahead_ms;
             delivery delivery;
             int32_t priority;
-            uint32_t unused;
         } world;
         struct {
             uint32_t world, id;

@@ -40,7 +40,7 @@ typedef struct account {
     const struct lease_resolver *resolver;
     bool unlimited; /* the limits are for clients, and this is the daemon's own */
     lane lane;
-    size_t starting_count; /* leases that are resolving or admitting */
+    size_t starting_count; /* leases that its next message waits for */
 
     holding held[TIERS];
     uint64_t twin_refs, missing_refs;

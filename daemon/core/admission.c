@@ -23,6 +23,17 @@ void lease_acquire(store *store, lease *lease) {
     lease->account->resolver->resolve(lease);
 }
 
+void lease_size(store *store, lease *lease, job *sizing) {
+    lease_set_state(lease, LEASE_SIZING);
+    lease->sizing = sizing;
+    sizing->lane = &lease->account->lane;
+    sizing->urgency = lease->urgency;
+    sizing->place = lease->serial;
+    sizing->serial = ++store->serial;
+    sizing->arrived_ns = store->now_ns;
+    store->host.grant(store->host.user, sizing);
+}
+
 static bool take_member(store *store, lease *lease, const wanted *wanted, error *error) {
     if (wanted->size_bytes >= store->allocator.cap_bytes) {
         lease->total_bytes = lease->needed_bytes = wanted->size_bytes;
@@ -231,6 +242,8 @@ static void rerank(store *store, lease *lease) {
 
 void lease_reschedule(store *store, lease *lease, urgency urgency) {
     room_set_urgency(store, lease, urgency);
+    if (lease->state == LEASE_SIZING && lease->sizing)
+        store->host.rerank(store->host.user, lease->sizing, &lease->account->lane, urgency);
     if (lease->state == LEASE_ADMITTING && lease->steps_done > START * lease->member_count)
         lease->steps_done = START * lease->member_count;
     if (lease->state != LEASE_LOADING)

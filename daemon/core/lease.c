@@ -18,10 +18,15 @@ uint64_t member_version(uint64_t path_hash, uint64_t entry_version) {
     return hash_number(path_hash ^ hash_number(entry_version));
 }
 
+static bool holds_client_up(const lease *lease) {
+    return lease_is_starting(lease) && lease->state != LEASE_SIZING && !lease->is_listed &&
+           !lease->is_passing;
+}
+
 void lease_set_state(lease *lease, lease_state state) {
-    lease->account->starting_count -= lease_is_starting(lease) && !lease->is_listed;
+    lease->account->starting_count -= holds_client_up(lease);
     lease->state = state;
-    lease->account->starting_count += lease_is_starting(lease) && !lease->is_listed;
+    lease->account->starting_count += holds_client_up(lease);
 }
 
 void lease_announce(store *store, lease *lease) {
@@ -44,7 +49,7 @@ static blob *awaited(const asset_ref *ref) {
 
 static void set_driver(store *store, blob *blob, const lease *lease) {
     blob->driver = lease;
-    store_schedule(store, blob, &lease->account->lane, lease->urgency);
+    store_schedule(store, blob, &lease->account->lane, lease->urgency, lease->serial);
 }
 
 /* A job that several clients wait for is outside the budget if it is so for any of them. */
@@ -359,7 +364,7 @@ void leases_finish_job(store *store, job *job, job_outcome outcome, const error 
             note_resident(store, ref);
         else if (outcome == JOB_FAILED && ref->blob == blob)
             lease_fail(store, ref->lease, failure->status, failure->text);
-        else /* it took the member for a twin, in vain, and so reserved no place for it */
+        else /* it has no place for the member: that is no twin, or has another size */
             waiting_start_over(store, ref->lease, LIMIT_NONE);
     }
     store_unref(store, blob);

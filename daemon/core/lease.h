@@ -1,11 +1,12 @@
 /* A client's hold on a set of blobs: an asset with its needs, a group, a prefab or a cell.
  *
- *     IDLE -> RESOLVING -> ADMITTING -> LOADING -> READY       or FAILED, from the middle three
- *                            ^   |         |
- *                            |   v         | a more urgent lease needs its room
- *                           WAITING <------'
+ *     IDLE -> RESOLVING -> SIZING -> ADMITTING -> LOADING -> READY    or FAILED, from those between
+ *                                      ^   |         |
+ *                                      |   v         | a more urgent lease needs its room
+ *                                     WAITING <------'
  *
- * The host resolves the lease's name into members. Admission (admission.c) then takes a reference
+ * The host resolves the lease's name into members. If it has to read some to learn their sizes,
+ * that is a job in the queue. Admission (admission.c) then takes a reference
  * to each member's blob, and reserves all of the missing bytes before it loads any. A lease that
  * waits holds nothing, so sets cannot deadlock. A ready lease is never taken, and the bytes under
  * it never move or change. */
@@ -36,6 +37,7 @@ typedef struct asset_ref {
 typedef enum lease_state {
     LEASE_IDLE, /* holds nothing: new, or a prefetch that gave way */
     LEASE_RESOLVING,
+    LEASE_SIZING,
     LEASE_ADMITTING,
     LEASE_WAITING, /* for room, and holds nothing */
     LEASE_LOADING,
@@ -54,11 +56,13 @@ struct lease {
     account *account;
     urgency urgency;
     patience patience;
-    bool prefetch;  /* it outlasts the cache, and lets go when another lease needs the room */
-    bool is_listed; /* a load list's prefetch. Its client's messages do not wait for it */
+    bool prefetch;   /* it outlasts the cache, and lets go when another lease needs the room */
+    bool is_listed;  /* a load list's prefetch. Its client's messages do not wait for it */
+    bool is_passing; /* a stream's next range. They do not wait for that either */
     struct cell_state *cell; /* a cell's */
 
     lease_state state;
+    job *sizing; /* in LEASE_SIZING */
     asset_ref *refs;
     size_t member_count, ref_count, missing_count;
     size_t steps_done;  /* of its admission, or of its rescheduling */
@@ -102,7 +106,7 @@ struct lease {
 void lease_init(lease *lease, account *account, urgency urgency);
 
 static inline bool lease_is_starting(const lease *lease) {
-    return lease->state == LEASE_RESOLVING || lease->state == LEASE_ADMITTING;
+    return lease->state >= LEASE_RESOLVING && lease->state <= LEASE_ADMITTING;
 }
 
 static inline bool lease_is_far(const lease *lease) {
@@ -130,6 +134,9 @@ void lease_acquire(store *store, lease *lease);
 void lease_admit(store *store, lease *lease, size_t member_count);
 void lease_fail(store *store, lease *lease, assetd_status status, const char *cause);
 void lease_refuse(store *store, lease *lease, limit limit);
+
+/* For `resolve` too. Grants a job that has no blob, which the host ends itself. */
+void lease_size(store *store, lease *lease, job *sizing);
 
 /* Makes a lease of nothing ready. No limit refuses it, so it can stand for work that is done. */
 void lease_admit_empty(store *store, lease *lease);

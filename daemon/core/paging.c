@@ -17,7 +17,7 @@ static void grant(store *store, blob *blob) {
     store->host.grant(store->host.user, job);
 }
 
-void store_schedule(store *store, blob *blob, lane *lane, urgency urgency) {
+void store_schedule(store *store, blob *blob, lane *lane, urgency urgency, uint64_t place) {
     job *job = blob->job;
     if (blob->state == BLOB_GRANTED) {
         store->host.rerank(store->host.user, job, lane, urgency);
@@ -26,8 +26,8 @@ void store_schedule(store *store, blob *blob, lane *lane, urgency urgency) {
     if (blob->state == BLOB_RESERVED) {
         heap_remove(&store->reserved, &job->by_urgency);
     } else {
-        /* A twin has waited for its original, and keeps the place that it had when asked for. */
-        job->serial = blob->original ? blob->serial : ++store->serial;
+        job->place = place;
+        job->serial = ++store->serial;
         job->arrived_ns = store->now_ns;
     }
     job->lane = lane;

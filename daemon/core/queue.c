@@ -26,6 +26,8 @@ int urgency_compare(urgency a, urgency b) {
 bool job_before(const heap_node *a, const heap_node *b) {
     const job *left = CONTAINER_OF(a, job, by_urgency), *right = CONTAINER_OF(b, job, by_urgency);
     int order = urgency_compare(left->urgency, right->urgency);
+    if (order == 0 && left->place != right->place)
+        return left->place < right->place;
     return order ? order < 0 : left->serial < right->serial;
 }
 
@@ -150,7 +152,8 @@ static job *within_decoders(const queue *queue, job *chosen) {
 
 static work work_for(const job *job, uint64_t size_bytes) {
     uint64_t at = job->target.offset + job->done_bytes;
-    return (work){job->kind, at < job->fresh.offset + job->fresh.size_bytes &&
+    return (work){job->kind, !job->next_makes_nothing &&
+                                 at < job->fresh.offset + job->fresh.size_bytes &&
                                  job->fresh.offset < at + size_bytes};
 }
 
@@ -161,11 +164,10 @@ static bool plan(const queue *queue, tick_budget *tick_budget, uint64_t now_ns, 
         return false;
     bool budgeted = !unbudgeted && !is_unbudgeted(chosen->lane, chosen->urgency);
     uint64_t size_bytes = MAX(left_bytes(job), 1);
-    bool decodes = job->kind == WORK_IMAGE || job->kind == WORK_SOUND;
-    if (job_has_begun(job) || job->kind == WORK_COPY || size_bytes > WHOLE_BYTES ||
-        (decodes && budgeted && tick_budget->limit_ns != 0))
+    if (job->next_bytes)
+        size_bytes = job->next_bytes;
+    else if (job_has_begun(job) || job->kind == WORK_COPY || size_bytes > WHOLE_BYTES)
         size_bytes = MIN(size_bytes, SLICE_BYTES);
-    size_bytes = MAX(size_bytes, job->least_slice_bytes);
     if (budgeted)
         size_bytes = tick_budget_slice(tick_budget, now_ns, work_for(job, size_bytes), size_bytes);
     *slice = (struct slice){job, work_for(job, size_bytes), size_bytes, budgeted,
@@ -183,7 +185,7 @@ static bool plan_filler(const queue *queue, tick_budget *tick_budget, uint64_t n
         job *small = CONTAINER_OF(link, job, in_small);
         if (urgency_compare(small->urgency, next->urgency) == 0 &&
             plan(queue, tick_budget, now_ns, small, false, slice) &&
-            slice->size_bytes >= small->target.size_bytes)
+            slice->size_bytes >= (small->next_bytes ? small->next_bytes : small->target.size_bytes))
             return true;
         if (++tried == FILLERS_TRIED)
             break;
@@ -200,13 +202,33 @@ static void note_ageing(const slice *slice) {
         lane->passed_bytes = MIN(lane->passed_bytes + weight_bytes, AGE_TURN_BYTES);
 }
 
+void queue_owe(queue *queue, uint64_t now_ns, uint64_t cost_ns) {
+    queue->owed_ns += cost_ns;
+    queue->owed_since_ns = cost_ns ? now_ns : queue->owed_since_ns;
+}
+
+/* The ticks in which nothing loaded have paid too. A load with a deadline, as a stream's is, keeps
+ * half of each tick. */
+static void pay(queue *queue, tick_budget *tick_budget, uint64_t now_ns, const job *next) {
+    uint64_t hz = tick_budget->tick_hz, tick = tick_at(hz, now_ns);
+    uint64_t idle_ticks = tick - MIN(tick, tick_at(hz, queue->owed_since_ns) + 1);
+    queue->owed_ns -= MIN(queue->owed_ns, MIN(idle_ticks, UINT32_MAX) * tick_budget->limit_ns);
+    queue->owed_since_ns = now_ns;
+    queue->paid_ns = tick_budget_pay(tick_budget, now_ns, &queue->owed_ns,
+                                     next->urgency.deadline_ns == NEVER_NS ? 1 : 2);
+}
+
 bool queue_next_slice(queue *queue, tick_budget *tick_budget, uint64_t now_ns, bool unbudgeted,
                       slice *slice, uint64_t *wake_ns) {
     *wake_ns = NEVER_NS;
+    queue->paid_ns = 0;
     if (list_empty(&queue->lanes))
         return false;
     *slice = (struct slice){0};
-    if (!plan(queue, tick_budget, now_ns, fair_choice(queue, now_ns), unbudgeted, slice) &&
+    job *chosen = fair_choice(queue, now_ns);
+    if (queue->owed_ns > 0)
+        pay(queue, tick_budget, now_ns, chosen);
+    if (!plan(queue, tick_budget, now_ns, chosen, unbudgeted, slice) &&
         !(slice->job && plan_filler(queue, tick_budget, now_ns, slice))) {
         if (slice->job)
             *wake_ns = tick_budget_next_tick_ns(tick_budget);

@@ -35,16 +35,19 @@ typedef enum job_state {
     JOB_BLOCKED /* it waits for a thread to fetch its input from the disk */
 } job_state;
 
-/* The load of one blob. */
+/* The load of one blob, or with no blob, the learning of a lease's sizes. */
 typedef struct job {
     struct blob *blob;
     work_kind kind;
     range target, fresh;
-    bool compares; /* the bytes are there already, and the job checks that its own are the same */
+    bool compares;  /* the bytes are there already, and the job checks that its own are the same */
+    uint64_t place; /* among equally urgent jobs: when its lease was asked for */
     uint64_t serial, arrived_ns;
-    /* For a job that works through more bytes than it makes, as a range of a compressed file does:
-     * how many any slice may take, and how many more than it made the last slice took. */
-    uint64_t least_slice_bytes, unmade_bytes;
+    /* For a job that works through other bytes than it makes, as a range of a compressed file does:
+     * how many the next slice should take, or 0, and how many more than it made the last one took.
+     */
+    uint64_t next_bytes, unmade_bytes;
+    bool next_makes_nothing;
     bool holds_decoder; /* which a range or an image may do long before it makes a byte */
 
     /* Once it is granted, these are under the lock. */
@@ -73,6 +76,9 @@ typedef struct queue {
     list paused; /* begun and waiting; each holds a decoder, so their number is bounded */
     size_t paused_count;
     uint64_t least_served_bytes;
+    /* What budgeted loads have cost outside their slices, and is yet to come off a budget. */
+    uint64_t owed_ns, owed_since_ns;
+    uint64_t paid_ns; /* by the last queue_next_slice */
 } queue;
 
 void queue_init(queue *queue);
@@ -104,6 +110,9 @@ bool queue_next_slice(queue *queue, tick_budget *tick_budget, uint64_t now_ns, b
 /* Accounts for a slice. The job stays outside. */
 void queue_end_slice(queue *queue, tick_budget *tick_budget, const slice *slice,
                      uint64_t made_bytes, uint64_t cost_ns);
+
+/* For the time of another thread: a fetch, a huge page, a large lookup. */
+void queue_owe(queue *queue, uint64_t now_ns, uint64_t cost_ns);
 
 /* Takes the most urgent job that waits for the disk, or gives NULL. */
 job *queue_next_blocked(queue *queue);

@@ -257,9 +257,9 @@ static blob *create_old(store *store, old_books *old, const blob_key *key, uint6
 }
 
 blob *store_ref_old(store *store, old_books *old, range place, uint64_t path_hash) {
-    /* No file has this form. */
+    /* No file has this recipe. */
     blob_key key = {.inode = old->inode,
-                    .form = UINT64_MAX,
+                    .recipe.packed = UINT64_MAX,
                     .range_offset = place.offset,
                     .range_bytes = place.size_bytes};
     blob *found = store_find(store, &(wanted){.key = key});

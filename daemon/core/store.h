@@ -18,6 +18,7 @@
 #include "base/table.h"
 #include "core/footprint.h"
 #include "core/queue.h"
+#include "protocol/protocol.h"
 
 struct lease;
 
@@ -29,7 +30,8 @@ enum { SLOT_HEAP_BYTES = 48, BLOB_HEAP_BYTES = 640, JOB_HEAP_BYTES = 768 };
 typedef struct blob_key {
     uint64_t device, inode, file_version; /* the file on disk */
     uint64_t offset, entry_version;       /* the entry within that file */
-    uint64_t form, range_offset, range_bytes;
+    recipe recipe;
+    uint64_t range_offset, range_bytes;
 } blob_key;
 
 /* For a table whose items have their key as their first field. */
@@ -47,7 +49,7 @@ typedef enum family_kind {
 typedef struct wanted {
     blob_key key;
     uint64_t size_bytes, version;
-    uint64_t shape; /* what the host knows of the bytes, beside their size */
+    asset_shape shape;
     bool is_streamed;
     family_kind family_kind;
     uint64_t family;
@@ -94,7 +96,8 @@ typedef struct blob {
     bool findable;      /* new leases get this one, and it is worth caching */
     bool leads_family;  /* it is the one that the family's next member is related to */
     bool family_is_own; /* its checksum is contested, so its family is only its own path */
-    uint64_t size_bytes, version, shape, serial;
+    uint64_t size_bytes, version, serial;
+    asset_shape shape;
     uint64_t family, path_hash;
     uint64_t last_admission;  /* so that a lease counts it once */
     size_t ref_counts[TIERS]; /* an original's include those through its twins */
@@ -211,14 +214,16 @@ assetd_status store_reserve(store *store, blob *blob);
 typedef enum job_outcome {
     JOB_DONE,
     JOB_FAILED,
-    JOB_DIFFERS /* a twin's bytes were sound, and not those of its original */
+    JOB_DIFFERS, /* a twin's bytes were sound, and not those of its original */
+    JOB_RESIZED  /* its size was an estimate, and the host now describes it with the true one */
 } job_outcome;
 
 /* Takes back a granted job. A blob with no reference is gone after this. */
 void store_end_job(store *store, blob *blob, job_outcome outcome);
 
-/* Gives a job its urgency, and sets it going if it is new. A twin's original must be resident. */
-void store_schedule(store *store, blob *blob, lane *lane, urgency urgency);
+/* Gives a job its urgency, and sets it going if it is new, at that place among equally urgent ones.
+ * A twin's original must be resident. */
+void store_schedule(store *store, blob *blob, lane *lane, urgency urgency, uint64_t place);
 
 /* Punches pages, within the budgets: for loads that wait, and spare ones that have stayed unused.
  * Returns the time when it has more to do, or NEVER_NS. */

@@ -19,11 +19,10 @@ enum {
 /* The smallest useful slice, which for zstd is one block, and a cautious first rate. */
 static const struct {
     uint64_t step_bytes, ns_per_mib;
-    uint64_t spare_ns; /* a decoder's step may take this much longer than its bytes predict */
 } kinds[WORK_KINDS] = {
-    [WORK_COPY] = {16 * KIB, 600000, 0},        [WORK_INFLATE] = {16 * KIB, 4000000, 0},
-    [WORK_ZSTD] = {128 * KIB, 2000000, 0},      [WORK_IMAGE] = {32 * KIB, 4000000, 150000},
-    [WORK_SOUND] = {16 * KIB, 8000000, 150000}, [WORK_PUNCH] = {64 * KIB, 500000, 0},
+    [WORK_COPY] = {16 * KIB, 600000},   [WORK_INFLATE] = {16 * KIB, 4000000},
+    [WORK_ZSTD] = {128 * KIB, 2000000}, [WORK_DECODE] = {DECODE_SLICE_BYTES, DECODE_NS_A_BYTE *MIB},
+    [WORK_PUNCH] = {64 * KIB, 500000},
 };
 enum { FRESH_NS_PER_MIB = 1500000, LEAST_NS_PER_MIB = 20000, MOST_NS_PER_MIB = 50000000 };
 
@@ -71,7 +70,6 @@ static uint64_t room_bytes(tick_budget *tick_budget, uint64_t now_ns, work work)
         return UINT64_MAX;
     enter_tick(tick_budget, tick_at(tick_budget->tick_hz, now_ns));
     uint64_t left_ns = tick_budget_left_ns(tick_budget);
-    left_ns -= MIN(left_ns, kinds[work.kind].spare_ns);
     return MIN(left_ns, NS_PER_S) * MIB / tick_budget->ns_per_mib[work.kind][work.fresh];
 }
 
@@ -96,10 +94,22 @@ void tick_budget_charge(tick_budget *tick_budget, uint64_t cost_ns) {
             MIN(tick_budget->spent_ns + cost_ns, tick_budget->limit_ns + MOST_DEBT_NS);
 }
 
+uint64_t tick_budget_pay(tick_budget *tick_budget, uint64_t now_ns, uint64_t *owed_ns,
+                         uint64_t share) {
+    uint64_t paid_ns = *owed_ns, most_ns = tick_budget->limit_ns / share;
+    if (tick_budget->limit_ns != 0) {
+        enter_tick(tick_budget, tick_at(tick_budget->tick_hz, now_ns));
+        paid_ns = MIN(paid_ns, most_ns - MIN(most_ns, tick_budget->spent_ns));
+        tick_budget->spent_ns += paid_ns;
+    }
+    *owed_ns -= paid_ns;
+    return paid_ns;
+}
+
 /* Steps of 1/8 up and 1/128 down settle where about 6% of slices are slower than the rate. An
  * average would miss half of them, and one preempted slice would throw it far off. */
 void tick_budget_learn(tick_budget *tick_budget, work work, uint64_t done_bytes, uint64_t cost_ns) {
-    if (done_bytes < LEARN_BYTES)
+    if (done_bytes < LEARN_BYTES || work.kind == WORK_DECODE)
         return;
     uint64_t *rate = &tick_budget->ns_per_mib[work.kind][work.fresh];
     if (cost_ns > *rate * done_bytes / MIB)

@@ -12,13 +12,15 @@
 
 enum { SLICE_BYTES = 256 * 1024 };
 
+/* A helper's time counts as bytes at this rate, and its shortest slice is this many. */
+enum { DECODE_NS_A_BYTE = 4, DECODE_SLICE_BYTES = 32 * 1024 };
+
 /* Kinds of work whose costs are learned apart. */
 typedef enum work_kind {
     WORK_COPY,
     WORK_INFLATE,
     WORK_ZSTD,
-    WORK_IMAGE,
-    WORK_SOUND,
+    WORK_DECODE, /* in a helper, which stops by the clock */
     WORK_PUNCH,
     WORK_KINDS
 } work_kind;
@@ -54,6 +56,11 @@ uint64_t tick_budget_left_ns(const tick_budget *tick_budget);
 
 /* Charges the tick of the last tick_budget_slice. An overrun is paid back from the next ones. */
 void tick_budget_charge(tick_budget *tick_budget, uint64_t cost_ns);
+
+/* Moves up to `1 / share` of a whole tick from `*owed_ns` to the tick of now, and returns how much.
+ */
+uint64_t tick_budget_pay(tick_budget *tick_budget, uint64_t now_ns, uint64_t *owed_ns,
+                         uint64_t share);
 void tick_budget_learn(tick_budget *tick_budget, work work, uint64_t done_bytes, uint64_t cost_ns);
 
 #endif

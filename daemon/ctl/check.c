@@ -2,16 +2,16 @@
  * `assetctl check` does that for the mounts of a daemon with the same options, decodes their images
  * and sounds, opens its manifests too, and reports all that is wrong or odd. */
 #include "base/array.h"
-#include "ctl/pack/pixels.h"
 #include "ctl/show.h"
 #include "files/origin.h"
 #include "files/reader.h"
 #include "files/stored_pixels.h"
-#include "load/forms.h"
+#include "recipes/maker.h"
 #include "settings/settings.h"
 #include "system/json.h"
 #include "world/manifest.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum { ROOM_BYTES = 262144 };
@@ -53,16 +53,13 @@ typedef struct reading {
     entry last;
 } reading;
 
-/* Adds the bytes to `kept`, unless that is NULL. */
-static bool read_through(reading *reading, const entry *entry, buffer *kept, error *error) {
+static bool read_through(reading *reading, const entry *entry, error *error) {
     check *check = reading->check;
     reader_result result = READER_MORE;
     reader_start(reading->reader, entry);
     for (size_t made_bytes; result == READER_MORE; check->size_bytes += (long long)made_bytes) {
         show_progress(&check->bar, (size_t)check->file_count, (uint64_t)check->size_bytes);
         result = reader_slice(reading->reader, reading->room, ROOM_BYTES, true, &made_bytes, error);
-        if (kept)
-            buffer_add(kept, reading->room, made_bytes);
     }
     reader_stop(reading->reader);
     if (result != READER_DONE)
@@ -75,40 +72,46 @@ static uint64_t most_bytes(const settings *settings) {
     return MIN(settings->cap_bytes, settings->client_bytes ? settings->client_bytes : UINT64_MAX);
 }
 
-/* It only warns, since a game may want just the file's bytes. A sound of any size can stream. */
-static void check_decoding(check *check, const entry *entry, asset_form form, const buffer *file) {
-    error error;
-    decoded_file decoded = {0};
-    bool is_image = form == FORM_IMAGE;
-    if (file->failed
-            ? fail_no_memory(&error)
-            : decode_file(is_image ? MEDIA_IMAGE : MEDIA_SOUND,
-                          (const uint8_t *)(file->data ? file->data : ""), file->size_bytes,
-                          is_image ? most_bytes(check->settings) : SIZE_MAX, &decoded, &error)) {
-        free(decoded.bytes);
-    } else if (error.status == ASSETD_NO_MEMORY) {
-        entry_place_error(entry, &error);
-        add_problem(check, error.text);
-    } else {
-        error_set(&error, error.status, "warning: fails as %s: it %s",
-                  is_image ? "an image" : "a sound", error.text);
-        entry_place_error(entry, &error);
-        buffer_printf(&check->warnings, "%s\n", error.text);
-    }
+static void drop_piece(void *user, const void *bytes, size_t size_bytes) {
+    (void)user, (void)bytes, (void)size_bytes;
+}
+
+/* A sound of any size can stream. */
+static bool decodes(const check *check, blob_source *source, error *warning, error *error) {
+    uint64_t most = source->recipe.form == FORM_IMAGE ? most_bytes(check->settings) : UINT64_MAX;
+    return make_now(source, NULL, NULL, NULL, error) &&
+           (source->info.size_bytes <= most ||
+            FAIL(error, ASSETD_LIMIT, "decodes to %" PRIu64 " bytes, and the most is %" PRIu64,
+                 source->info.size_bytes, most)) &&
+           make_now(source, drop_piece, NULL, warning, error);
+}
+
+/* It only warns, since a game may want just the file's bytes. */
+static void check_decoding(check *check, blob_source *source) {
+    error error, warning = {0};
+    if (!decodes(check, source, &warning, &error))
+        error_set(&warning, error.status, "warning: fails as %s: it %s",
+                  source->recipe.form == FORM_IMAGE ? "an image" : "a sound", error.text);
+    else if (warning.status)
+        error_set(&warning, warning.status, "warning: loads only in part: it %s", warning.text);
+    else
+        return;
+    entry_place_error(&source->entry, &warning);
+    if (warning.status == ASSETD_NO_MEMORY)
+        add_problem(check, warning.text);
+    else
+        buffer_printf(&check->warnings, "%s\n", warning.text);
 }
 
 static bool read_entry(void *user, const entry *entry, error *error) {
     static const delivery all = {.images = ASSETD_DELIVER_DECODED,
                                  .sounds = ASSETD_DELIVER_DECODED};
     reading *reading = user;
-    asset_form form = FORM_BYTES;
+    blob_source source = {.entry = *entry};
     if (reading->check->settings)
-        form_of_member(entry, all, &form);
-    buffer file = {0};
-    if (read_through(reading, entry, form == FORM_BYTES ? NULL : &file, error) &&
-        form != FORM_BYTES)
-        check_decoding(reading->check, entry, form, &file);
-    buffer_free(&file);
+        recipe_of_member(entry, all, &source.recipe);
+    if (read_through(reading, entry, error) && source.recipe.form != FORM_BYTES)
+        check_decoding(reading->check, &source);
     reading->check->file_count++;
     reading->last = *entry;
     return true;
@@ -124,7 +127,7 @@ static void read_stored_pixels(reading *reading, error *error) {
         pixels_key_to_name(stored_pixels_at(&reading->last, i, &pixels),
                            path + origin->prefix_bytes);
         pixels.path = path;
-        read_through(reading, &pixels, NULL, error);
+        read_through(reading, &pixels, error);
         reading->check->size_bytes = listed_bytes;
     }
 }

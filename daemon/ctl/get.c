@@ -1,12 +1,8 @@
 /* `assetctl get`: an asset's bytes, pixels or samples, as a game would see them. */
 #include "base/array.h"
 #include "ctl/command.h"
-#include "system/library.h"
 
 #include <png.h>
-
-#define FUNCTIONS(F) F(png_image_write_to_stdio)
-LIBRARY(png, "libpng16.so.16", FUNCTIONS);
 
 /* A wait would carry on through the loss of the daemon, so it is taken in steps. */
 enum { STEP_MS = 100, STEPS_A_CHECK = 50 };
@@ -33,14 +29,11 @@ static bool write_image(const command *command, assetd_asset asset) {
     assetd_image image;
     if (!command_check(command, assetd_view_image(command->client, asset, &image)))
         return false;
-    error error;
-    if (!library_load(&png_library, &error))
-        return command_complain(false, "%s", error.text);
     png_image file = {.version = PNG_IMAGE_VERSION,
                       .width = image.width,
                       .height = image.height,
                       .format = PNG_FORMAT_RGBA};
-    return png.png_image_write_to_stdio(&file, stdout, false, image.pixels, 0, NULL) ||
+    return png_image_write_to_stdio(&file, stdout, false, image.pixels, 0, NULL) ||
            ferror(stdout) || command_complain(false, "cannot write a PNG: %s", file.message);
 }
 
@@ -79,13 +72,29 @@ static const struct get_form {
 } as_bytes = {assetd_acquire, write_bytes}, as_image = {assetd_acquire_image, write_image},
   as_sound = {assetd_acquire_sound, write_sound};
 
+/* Gives 0 for an option that is not there. */
+static bool read_count(const command *command, const char *name, uint32_t *count) {
+    const char *text = command_option(command, name);
+    double number = 0;
+    const char *rest = text ? command_number(text, &number) : "";
+    *count = rest && number >= 0 && number <= UINT32_MAX ? (uint32_t)number : 0;
+    return rest && !*rest && *count == number;
+}
+
 int command_get(command *command) {
     bool is_image = command_option(command, "image"), is_sound = command_option(command, "sound");
     if (is_image && is_sound)
         return command_complain(COMMAND_MISUSED, "get takes --image or --sound, not both");
     if (command->json)
         return command_complain(COMMAND_MISUSED, "get prints the asset's own bytes, never JSON");
-    if (!command_connect(command))
+    uint32_t rate_hz, channels;
+    if (!read_count(command, "rate", &rate_hz) || !read_count(command, "channels", &channels) ||
+        !is_sound_format(rate_hz, channels) || (!is_sound && (rate_hz || channels)))
+        return command_complain(COMMAND_MISUSED,
+                                "get --sound takes a --rate from %d to %d, and 1 or 2 --channels",
+                                LEAST_RATE_HZ, MOST_RATE_HZ);
+    if (!command_connect(command) ||
+        !command_check(command, assetd_set_sound_format(command->client, rate_hz, channels)))
         return COMMAND_FAILED;
 
     const struct get_form *form = is_image ? &as_image : is_sound ? &as_sound : &as_bytes;

@@ -77,6 +77,13 @@ void status_add_totals(buffer *text, const json_t *status) {
                   bytes_at(status, "heap.allocated_bytes").text,
                   bytes_at(status, "heap.resident_bytes").text,
                   bytes_at(status, "heap.counted_bytes").text);
+    if (answer_number(status, "helpers.starts") > 0)
+        buffer_printf(text, "helpers  %lld of %lld, with %s of %s; %s\n",
+                      answer_number(status, "helpers.count"),
+                      answer_number(status, "helpers.limit"),
+                      bytes_at(status, "helpers.resident_bytes").text,
+                      bytes_at(status, "helpers.limit_bytes").text,
+                      count_at(status, "helpers.faults", "fault").text);
     buffer_printf(text, "assets   %lld in memory, %lld queued (%s)\n",
                   answer_number(memory, "assets"), answer_number(status, "queue.assets"),
                   bytes_at(status, "queue.bytes").text);

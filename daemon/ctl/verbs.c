@@ -2,6 +2,8 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "ctl/command.h"
+#include "recipes/helpers.h"
+#include "recipes/maker.h"
 #include "settings/settings.h"
 
 #include <string.h>
@@ -23,9 +25,10 @@ static const verb verbs[] = {
     {"top", "", "the same, live", command_top, .options = OPTIONS(SHARED)},
     {"why", "PATH", "where an asset comes from, and who holds it", command_why, OPTIONS(SHARED),
      .operand_count = 1, .needs = "an asset's path"},
-    {"get", "[--image | --sound] PATH", "an asset's bytes on stdout, or decoded as a PNG or WAV",
-     command_get, OPTIONS(SHARED, FLAG("image"), FLAG("sound")), .operand_count = 1,
-     .needs = "an asset's path"},
+    {"get", "[--image | --sound [--rate HZ] [--channels N]] PATH",
+     "an asset's bytes on stdout, or decoded as a PNG or WAV", command_get,
+     OPTIONS(SHARED, FLAG("image"), FLAG("sound"), VALUED("rate"), VALUED("channels")),
+     .operand_count = 1, .needs = "an asset's path"},
     {"walk", "--radius R [--events] [--tilemaps] X,Y[,Z]...",
      "moves a focus, and prints what comes and goes", command_walk,
      OPTIONS(SHARED, VALUED("radius"), FLAG("events"), FLAG("tilemaps")), .operand_count = 1,
@@ -138,9 +141,13 @@ int command_run(int argc, char **argv) {
     const verb *verb = find_verb(at.value);
     if (!verb)
         return COMMAND_MISUSED;
-    if (!help)
-        return run_verb(verb, argc, argv, at.index);
-    print_verb_usage(stdout, verb);
-    printf("  %s\n", verb->summary);
-    return COMMAND_DONE;
+    if (help) {
+        print_verb_usage(stdout, verb);
+        printf("  %s\n", verb->summary);
+        return COMMAND_DONE;
+    }
+    helpers_open(MOST_HELPERS); /* a helper for each thread that decodes */
+    int status = run_verb(verb, argc, argv, at.index);
+    makers_close();
+    return status;
 }

@@ -2,6 +2,7 @@
 #include "files/range_reader.h"
 
 #include "base/array.h"
+#include "base/stopwatch.h"
 #include "files/entry_check.h"
 #include "files/origin.h"
 #include "files/piece_checks.h"
@@ -12,7 +13,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WINDOW_BYTES = SEEK_FRAME_BYTES, MOST_POOL_BYTES = 64 << 20 };
+enum {
+    WINDOW_BYTES = SEEK_FRAME_BYTES,
+    /* The window, as much again for held_back_bytes, and the pieces' checks. */
+    SCRATCH_BYTES = 2 * WINDOW_BYTES + MOST_PIECE_CHECKS_BYTES,
+    UNPARKED_READERS = 32
+};
 
 /* The last of a zstd frame's first bytes says whether the frame has a checksum. */
 enum { FRAME_START_BYTES = 5, FRAME_HAS_CHECKSUM = 4 };
@@ -30,6 +36,8 @@ typedef enum range_stage {
 
 struct range_reader {
     range_pool *pool;
+    list in_pool;
+    uint64_t parked_ns;
     const entry *entry;
     uint64_t next_bytes, end_bytes; /* what is left of the range */
     range_check when;
@@ -46,12 +54,12 @@ struct range_reader {
 
     bool checks_pieces; /* the part is stored, and starts at a piece */
     uint32_t piece_crc; /* so far */
-    uint8_t piece_checks[MOST_PIECE_CHECKS_BYTES];
+    uint8_t *piece_checks;
 
     /* The part's latest bytes. In the body they end at `window_end_bytes` of the entry. */
     uint64_t window_end_bytes;
     size_t window_bytes;
-    uint8_t window[2 * WINDOW_BYTES]; /* the second half is for held_back_bytes */
+    uint8_t *window; /* NULL while it is parked */
 };
 
 /* Parts */
@@ -318,6 +326,13 @@ static bool check_pieces(range_reader *reader, const uint8_t *bytes, size_t size
     return true;
 }
 
+/* A reader that goes forward ends just at its range's end, since parking empties its window. */
+static size_t window_room_bytes(const range_reader *reader) {
+    return reader->goes_forward && !reader->checks
+               ? (size_t)MIN(reader->end_bytes - reader->window_end_bytes, WINDOW_BYTES)
+               : WINDOW_BYTES;
+}
+
 /* A frame is quickest when it has room for all of itself, so the window takes what the output has
  * no such room for. */
 static reader_result body_step(slice *slice) {
@@ -329,7 +344,7 @@ static reader_result body_step(slice *slice) {
     memmove(reader->window, reader->window + reader->window_bytes - kept_bytes, kept_bytes);
     uint8_t *out = direct ? slice->out : reader->window + kept_bytes;
     reader_result result =
-        read_part(slice, out, direct ? slice->room_bytes : WINDOW_BYTES, &made_bytes);
+        read_part(slice, out, direct ? slice->room_bytes : window_room_bytes(reader), &made_bytes);
     if (reader->checks_pieces && result != READER_FAILED &&
         !check_pieces(reader, out, made_bytes, slice->error))
         return READER_FAILED;
@@ -378,38 +393,69 @@ void range_reader_fetch(range_reader *reader) {
 /* The pool */
 
 static void destroy(range_reader *reader) {
-    if (reader)
-        reader_destroy(reader->reader);
+    reader_destroy(reader->reader);
+    free(reader->window);
     free(reader);
 }
 
-static size_t heap_bytes_of(const range_reader *reader) {
-    return sizeof *reader + reader_heap_bytes(reader->reader);
+static void destroy_all(list *readers) {
+    for (list *link; (link = list_take(readers));)
+        destroy(CONTAINER_OF(link, range_reader, in_pool));
 }
 
-static range_reader *take_at(range_pool *pool, size_t index) {
-    range_reader *reader = pool->readers[index];
+static size_t heap_bytes_of(const range_reader *reader) {
+    return sizeof *reader + (reader->window ? SCRATCH_BYTES : 0) +
+           reader_heap_bytes(reader->reader);
+}
+
+static void park(range_pool *pool, range_reader *reader) {
     pool->heap_bytes -= heap_bytes_of(reader);
-    for (pool->count--; index < pool->count; index++)
-        pool->readers[index] = pool->readers[index + 1];
-    return reader;
+    free(reader->window);
+    reader->window = NULL;
+    reader->window_bytes = 0;
+    reader->parked_ns = stopwatch_now_ns();
+    reader_park(reader->reader);
+    pool->heap_bytes += heap_bytes_of(reader);
+}
+
+static bool unpark(range_reader *reader) {
+    if (!reader_unpark(reader->reader) || !(reader->window = malloc(SCRATCH_BYTES)))
+        return false;
+    reader->piece_checks = reader->window + 2 * WINDOW_BYTES;
+    return true;
+}
+
+/* Returns its readers. */
+static list *lock(range_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    if (pool->count == 0)
+        list_init(&pool->readers);
+    return &pool->readers;
+}
+
+static list *take_out(range_pool *pool, list *link) {
+    pool->heap_bytes -= heap_bytes_of(CONTAINER_OF(link, range_reader, in_pool));
+    pool->count--;
+    list_remove(link);
+    return link;
 }
 
 void range_pool_clear(range_pool *pool) {
-    while (pool->count > 0)
-        destroy(take_at(pool, pool->count - 1));
+    if (pool->count > 0)
+        destroy_all(&pool->readers);
+    pool->count = pool->heap_bytes = 0;
 }
 
-void range_pool_trim(range_pool *pool) {
-    range_reader *stopped[RANGE_POOL_READERS];
-    size_t count = 0;
-    pthread_mutex_lock(&pool->lock);
-    for (size_t i = pool->count; i-- > 0;)
-        if (pool->readers[i]->stage == STOPPED)
-            stopped[count++] = take_at(pool, i);
+void range_pool_trim(range_pool *pool, uint64_t before_ns) {
+    list unwanted, *readers = lock(pool);
+    list_init(&unwanted);
+    LIST_EACH (link, readers) {
+        const range_reader *each = CONTAINER_OF(link, range_reader, in_pool);
+        if (each->stage == STOPPED || (!each->window && each->parked_ns < before_ns))
+            list_append(&unwanted, take_out(pool, link));
+    }
     pthread_mutex_unlock(&pool->lock);
-    while (count > 0)
-        destroy(stopped[--count]);
+    destroy_all(&unwanted);
 }
 
 /* A reader in the pool holds no count of its origin, so only the numbers of its part are valid. */
@@ -421,32 +467,35 @@ static bool can_go_on(const range_reader *reader, const entry *entry, uint64_t o
            reader->window_end_bytes - reader->window_bytes <= offset_bytes;
 }
 
-/* Takes the reader that is nearest before the range, or else one that has stopped. */
+/* Takes the reader that is nearest before the range, or else the last that has stopped. Streams
+ * take turns, so a stream's own reader is among the oldest. */
 static range_reader *take_best(range_pool *pool, const entry *entry, uint64_t offset_bytes) {
-    pthread_mutex_lock(&pool->lock);
-    size_t best = pool->count;
-    for (size_t i = 0; i < pool->count; i++) {
-        const range_reader *each = pool->readers[i], *rival = best < i ? pool->readers[best] : NULL;
+    range_reader *best = NULL;
+    list *readers = lock(pool);
+    LIST_EACH (link, readers) {
+        range_reader *each = CONTAINER_OF(link, range_reader, in_pool);
+        bool has_no_place = !best || best->stage == STOPPED;
         if (can_go_on(each, entry, offset_bytes)
-                ? !rival || rival->stage == STOPPED ||
-                      each->window_end_bytes > rival->window_end_bytes
-                : !rival && each->stage == STOPPED)
-            best = i;
+                ? has_no_place || each->window_end_bytes > best->window_end_bytes
+                : has_no_place && each->stage == STOPPED)
+            best = each;
+        if (best && best->stage != STOPPED && best->window_end_bytes == offset_bytes)
+            break;
     }
-    range_reader *reader = best < pool->count ? take_at(pool, best) : NULL;
+    if (best)
+        take_out(pool, &best->in_pool);
     pthread_mutex_unlock(&pool->lock);
-    return reader;
+    return best;
 }
 
 static range_reader *create(range_pool *pool) {
-    range_reader *reader = malloc(sizeof *reader);
+    range_reader *reader = calloc(1, sizeof *reader);
     if (!reader || !(reader->reader = reader_create())) {
         free(reader);
         return NULL;
     }
     reader->pool = pool;
     reader->stage = STOPPED;
-    reader->pass = NULL;
     return reader;
 }
 
@@ -455,6 +504,10 @@ range_reader *range_reader_open(range_pool *pool, const entry *entry, uint64_t o
     range_reader *reader = take_best(pool, entry, offset_bytes);
     if (!reader && !(reader = create(pool)))
         return NULL;
+    if (!reader->window && !unpark(reader)) {
+        destroy(reader);
+        return NULL;
+    }
     reader->entry = entry;
     reader->when = when;
     reader->next_bytes = offset_bytes;
@@ -468,26 +521,31 @@ range_reader *range_reader_open(range_pool *pool, const entry *entry, uint64_t o
     return reader;
 }
 
+static void put_back(range_pool *pool, range_reader *reader) {
+    list evicted, *readers = lock(pool), *older = &reader->in_pool;
+    list_init(&evicted);
+    list_append(readers, &reader->in_pool);
+    pool->heap_bytes += heap_bytes_of(reader);
+    if (++pool->count > UNPARKED_READERS) {
+        for (size_t i = 0; i < UNPARKED_READERS; i++)
+            older = older->prev;
+        park(pool, CONTAINER_OF(older, range_reader, in_pool));
+    }
+    while (pool->heap_bytes > RANGE_POOL_BYTES)
+        list_append(&evicted, take_out(pool, readers->next));
+    pthread_mutex_unlock(&pool->lock);
+    destroy_all(&evicted);
+}
+
 void range_reader_close(range_reader *reader) {
     if (!reader)
         return;
     leave_pass(reader);
     if (reader->stage != AT_BODY || !reader->goes_forward ||
         reader->next_bytes == reader->entry->size_bytes ||
-        heap_bytes_of(reader) > MOST_POOL_BYTES) {
+        heap_bytes_of(reader) > RANGE_POOL_BYTES) {
         reader->stage = STOPPED;
         reader_stop(reader->reader);
     }
-    range_pool *pool = reader->pool;
-    range_reader *evicted[RANGE_POOL_READERS];
-    size_t evicted_count = 0, heap_bytes = heap_bytes_of(reader);
-    pthread_mutex_lock(&pool->lock);
-    while (pool->count == RANGE_POOL_READERS ||
-           (pool->count > 0 && pool->heap_bytes + heap_bytes > MOST_POOL_BYTES))
-        evicted[evicted_count++] = take_at(pool, 0);
-    pool->readers[pool->count++] = reader;
-    pool->heap_bytes += heap_bytes;
-    pthread_mutex_unlock(&pool->lock);
-    while (evicted_count > 0)
-        destroy(evicted[--evicted_count]);
+    put_back(reader->pool, reader);
 }

@@ -7,15 +7,18 @@
  *     any other compressed entry     all of it once, and then from its start
  *
  * In the last case a stream would read the entry again for each range. So the pool keeps such
- * readers where they stopped, and the next range goes on from there. */
+ * readers where they stopped, and the next range goes on from there. All but the newest are
+ * parked, with only their decompressor: about 90 KiB for deflate. A pool takes at most
+ * RANGE_POOL_BYTES, which is more than 800 such places. */
 #ifndef FILES_RANGE_READER_H
 #define FILES_RANGE_READER_H
 
+#include "base/list.h"
 #include "files/reader.h"
 
 #include <pthread.h>
 
-enum { RANGE_POOL_READERS = 32 };
+enum { RANGE_POOL_BYTES = 96 << 20 };
 
 typedef struct range_reader range_reader;
 
@@ -30,14 +33,14 @@ typedef enum range_check {
 /* Readers that are not in use, oldest first. Threads may share a pool. Zeroed, it is empty. */
 typedef struct range_pool {
     pthread_mutex_t lock;
-    range_reader *readers[RANGE_POOL_READERS];
+    list readers; /* once there is one */
     size_t count, heap_bytes;
 } range_pool;
 
 void range_pool_clear(range_pool *pool);
 
-/* Frees the readers that remember no position. */
-void range_pool_trim(range_pool *pool);
+/* Frees the readers that remember no position, and those that were parked before that time. */
+void range_pool_trim(range_pool *pool, uint64_t before_ns);
 
 /* The range must lie within the entry, which must last until the reader closes. This does no I/O.
  * Returns NULL when out of memory. */

@@ -52,9 +52,23 @@ typedef struct slice {
     error *error;
 } slice;
 
+void reader_park(reader *reader) {
+    reader->position -= reader->input.size_bytes;
+    reader->unread_bytes += reader->input.size_bytes;
+    free(reader->buffer);
+    reader->input = (byte_run){reader->buffer = NULL, reader->buffer_bytes = 0};
+}
+
+bool reader_unpark(reader *reader) {
+    if (!array_reserve(&reader->buffer, &reader->buffer_bytes, INPUT_BYTES, 1))
+        return false;
+    reader->input.at = reader->buffer;
+    return true;
+}
+
 reader *reader_create(void) {
     reader *reader = calloc(1, sizeof *reader);
-    if (reader && array_reserve(&reader->buffer, &reader->buffer_bytes, INPUT_BYTES, 1))
+    if (reader && reader_unpark(reader))
         return reader;
     free(reader);
     return NULL;

@@ -25,6 +25,11 @@ void reader_start(reader *reader, const entry *entry);
  * sure that the zip was not overwritten. Call it right after reader_start. */
 void reader_may_stop_early(reader *reader);
 
+/* A reader that is parked keeps its place without its buffer. It must be unparked before any other
+ * use, which fails when out of memory. */
+void reader_park(reader *reader);
+bool reader_unpark(reader *reader);
+
 /* Drops the entry, finished or not. */
 void reader_stop(reader *reader);
 

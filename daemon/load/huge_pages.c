@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -47,6 +48,7 @@ struct huge_pages {
     huge_figures figures;
     uint64_t slow_until_ns, resume_ns;
     bool stopping;
+    _Atomic uint64_t owed_ns;
     block blocks[];
 };
 
@@ -86,7 +88,10 @@ static void collapse(huge_pages *huge, block *block) {
 static void *run(void *argument) {
     huge_pages *huge = argument;
     pthread_mutex_lock(&huge->lock);
-    while (!huge->stopping) {
+    for (uint64_t charged_ns = 0; !huge->stopping;) {
+        uint64_t cpu_ns = stopwatch_read(CLOCK_THREAD_CPUTIME_ID);
+        huge->owed_ns += cpu_ns - charged_ns;
+        charged_ns = cpu_ns;
         if (list_empty(&huge->queue))
             pthread_cond_wait(&huge->queued, &huge->lock);
         else
@@ -229,6 +234,10 @@ page_kind huge_pages_prepare(huge_pages *huge, uint64_t offset, uint64_t size_by
     }
     pthread_mutex_unlock(&huge->lock);
     return slept && budgeted ? PAGES_WAITED : all_huge ? PAGES_HUGE : PAGES_SMALL;
+}
+
+uint64_t huge_pages_take_owed_ns(huge_pages *huge) {
+    return huge && huge->owed_ns ? atomic_exchange(&huge->owed_ns, 0) : 0;
 }
 
 huge_figures huge_pages_read(huge_pages *huge) {

@@ -50,6 +50,9 @@ typedef enum page_kind { PAGES_SMALL, PAGES_HUGE, PAGES_WAITED } page_kind;
  * and must plan its slice again. */
 page_kind huge_pages_prepare(huge_pages *huge, uint64_t offset, uint64_t size_bytes, bool budgeted);
 
+/* The CPU time of that other thread since the last call, which the budget must pay for. */
+uint64_t huge_pages_take_owed_ns(huge_pages *huge);
+
 typedef struct huge_figures {
     uint64_t bytes;   /* in huge pages that no punch has split */
     uint64_t busy_ns; /* spent on collapses */

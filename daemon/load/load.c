@@ -1,242 +1,185 @@
 #include "load/load.h"
 
 #include "base/array.h"
-#include "files/seek_table.h"
-#include "files/stored_pixels.h"
-#include "load/decoded_load.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static range_pool idle_range_readers = {.lock = PTHREAD_MUTEX_INITIALIZER};
+/* A system that drops what was fetched before it is used must not stop the load for good. */
+enum { MOST_FRUITLESS_FETCHES = 2 };
 
-/* Returns NULL if there are none, or no memory. */
-static entry *find_stored_pixels(const blob_source *source) {
-    pixels_key key = {source->info.file_crc64, source->entry.crc};
-    entry found;
-    if (source->form != FORM_IMAGE || !stored_pixels_find(&source->entry, key, &found) ||
-        found.size_bytes != source->info.size_bytes)
-        return NULL;
-    entry *kept = malloc(sizeof found);
-    if (kept)
-        *kept = found;
-    return kept;
+/* A helper's slice is short, so that more urgent work can come between. Its report takes time. */
+#define LONGEST_GRANT_NS NS_PER_MS
+#define REPORT_NS (40 * NS_PER_US)
+
+static void plan(load *load) {
+    job *job = &load->job;
+    const maker *maker = load->maker;
+    job->kind = maker->next_work;
+    job->next_bytes = maker->next_bytes;
+    job->next_makes_nothing = maker->next_makes_nothing;
+    job->holds_decoder = maker->has_begun;
 }
 
-static const entry *entry_to_read(const load *load) {
-    return load->stored_pixels ? load->stored_pixels : &load->source.entry;
-}
-
-static bool decodes(const load *load) {
-    return load->source.form != FORM_BYTES && !load->stored_pixels;
-}
-
-static work_kind kind_of(const load *load) {
-    static const work_kind kinds[CODEC_COUNT] = {
-        [CODEC_STORED] = WORK_COPY, [CODEC_DEFLATE] = WORK_INFLATE, [CODEC_ZSTD] = WORK_ZSTD};
-    if (decodes(load))
-        return load->source.form == FORM_IMAGE ? WORK_IMAGE : WORK_SOUND;
-    codec codec = entry_to_read(load)->codec;
-    return codec < CODEC_COUNT ? kinds[codec] : WORK_COPY;
-}
-
-load *load_create(const blob_source *source, background *background) {
+/* A backlog has no makers, so until its first slice a load is planned as if it only read its file.
+ */
+load *load_create(const blob_source *source) {
     size_t path_bytes = strlen(source->entry.path) + 1;
     load *made = malloc(sizeof *made + path_bytes);
     if (!made)
         return NULL;
-    *made = (load){.source = *source, .background = background};
-    if (source->range.is_set && source->form == FORM_BYTES && source->entry.codec != CODEC_STORED)
-        made->job.least_slice_bytes = SEEK_FRAME_BYTES;
-    made->source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
-    made->stored_pixels = find_stored_pixels(&made->source);
-    made->job.kind = kind_of(made);
+    *made = (load){.job.kind = work_of_reading(&source->entry),
+                   .source = &made->own_source,
+                   .own_source = *source};
+    made->own_source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
+    made->job.next_makes_nothing = source->recipe.form != FORM_BYTES || source->range.is_set;
+    made->job.next_bytes = made->job.next_makes_nothing;
     origin_retain(source->entry.origin);
     return made;
 }
 
+/* Its size only decides whether it may begin while many loads are paused. */
+load *load_create_sizing(blob_source *sources, size_t count) {
+    load *made = malloc(sizeof *made);
+    if (made)
+        *made = (load){.job.target.size_bytes = SLICE_BYTES};
+    if (!made || !(made->maker = sizer_create(sources, count, &made->source))) {
+        free(made);
+        return NULL;
+    }
+    plan(made);
+    return made;
+}
+
 void load_destroy(load *load) {
-    reader_destroy(load->reader);
-    range_reader_close(load->range_reader);
-    decoded_load_end(load);
-    origin_release(load->source.entry.origin);
-    free(load->stored_pixels);
+    maker_end(load->maker);
+    if (load->own_source.entry.origin)
+        origin_release(load->own_source.entry.origin);
     free(load->failure);
     free(load);
 }
 
 const error *load_failure(const load *load) {
     static const error no_memory = {ASSETD_NO_MEMORY, "the daemon is out of memory"};
-    return !load->failed ? NULL : load->failure ? load->failure : &no_memory;
-}
-
-static bool take_reader(load *load, reader **spare, error *error) {
-    if (load->reader)
-        return true;
-    load->reader = *spare ? *spare : reader_create();
-    *spare = NULL;
-    if (!load->reader)
-        return fail_no_memory(error);
-    reader_start(load->reader, entry_to_read(load));
-    return true;
-}
-
-static void return_reader(load *load, reader **spare) {
-    if (!load->reader)
-        return;
-    reader_stop(load->reader);
-    reader_destroy(*spare);
-    *spare = load->reader;
-    load->reader = NULL;
+    return load->outcome != JOB_FAILED ? NULL : load->failure ? load->failure : &no_memory;
 }
 
 void workbench_clear(workbench *bench) {
-    range_pool_trim(&idle_range_readers);
+    file_makers_trim();
     reader_destroy(bench->spare);
     free(bench->staging);
     *bench = (workbench){0};
 }
 
-static reader_result read_slice(load *load, char *out, size_t room_bytes, size_t *made_bytes,
-                                error *error) {
-    if (load->reader)
-        return reader_slice(load->reader, out, room_bytes, load_may_block(load), made_bytes, error);
-    size_t work_bytes;
-    reader_result result = range_reader_slice(load->range_reader, out, room_bytes,
-                                              load_may_block(load), made_bytes, &work_bytes, error);
-    load->job.unmade_bytes = work_bytes - MIN(work_bytes, *made_bytes);
-    return result;
-}
-
-static size_t room_in(const slice *slice) {
-    return (size_t)MIN(slice->size_bytes, slice->job->target.size_bytes - slice->job->done_bytes);
-}
-
-/* Pages that were used before take the bytes directly. Fresh ones are cheaper to fill by a copy. */
-static reader_result read_into_arena(const slice *slice, arena *arena, workbench *bench,
-                                     size_t *made_bytes, error *error) {
-    load *load = load_of(slice->job);
-    uint64_t offset = load->job.target.offset + load->job.done_bytes;
-    size_t room_bytes = room_in(slice);
-    bool staged = slice->work.fresh &&
-                  array_reserve(&bench->staging, &bench->staging_bytes, room_bytes + 1, 1);
-    char *out = staged ? bench->staging : arena_reach(arena, offset, room_bytes);
-    reader_result result = read_slice(load, out, room_bytes, made_bytes, error);
-    size_t size_bytes = *made_bytes;
-    if (result == READER_DONE)
-        out[size_bytes++] = '\0';
-    if (staged && result != READER_FAILED && !arena_fill(arena, offset, out, size_bytes, error))
-        return READER_FAILED;
-    return result;
-}
-
-/* It goes on to the end after a difference, since that may be damage, which the CRC then shows. */
-static reader_result compare_with_arena(const slice *slice, const arena *arena, workbench *bench,
-                                        size_t *made_bytes, error *error) {
-    load *load = load_of(slice->job);
-    size_t room_bytes = room_in(slice);
-    if (!array_reserve(&bench->staging, &bench->staging_bytes, room_bytes + 1, 1)) {
-        fail_no_memory(error);
-        return READER_FAILED;
-    }
-    reader_result result = read_slice(load, bench->staging, room_bytes, made_bytes, error);
-    load->differs =
-        load->differs || !arena_has(arena, load->job.target.offset + load->job.done_bytes,
-                                    bench->staging, *made_bytes);
-    return result;
-}
-
-static reader_result read_or_compare(const slice *slice, arena *arena, workbench *bench,
-                                     size_t *made_bytes, error *error) {
-    return slice->job->compares ? compare_with_arena(slice, arena, bench, made_bytes, error)
-                                : read_into_arena(slice, arena, bench, made_bytes, error);
-}
-
-static reader_result read_range(const slice *slice, arena *arena, workbench *bench,
-                                size_t *made_bytes, error *error) {
-    load *load = load_of(slice->job);
-    const blob_source *source = &load->source;
-    if (!load->range_reader)
-        load->range_reader =
-            range_reader_open(&idle_range_readers, &source->entry, source_offset_bytes(source),
-                              source_size_bytes(source), CHECK_BY_END);
-    if (!load->range_reader) {
-        fail_no_memory(error);
-        return READER_FAILED;
-    }
-    reader_result result = read_or_compare(slice, arena, bench, made_bytes, error);
-    if (result == READER_DONE || result == READER_FAILED) {
-        range_reader_close(load->range_reader);
-        load->range_reader = NULL;
-    }
-    return result;
-}
-
-static reader_result make_bytes(const slice *slice, arena *arena, workbench *bench,
-                                size_t *made_bytes, error *error) {
-    load *load = load_of(slice->job);
-    if (decodes(load))
-        return decoded_load_slice(slice, arena, made_bytes, error);
-    if (load->source.range.is_set)
-        return read_range(slice, arena, bench, made_bytes, error);
-    if (!take_reader(load, &bench->spare, error))
-        return READER_FAILED;
-    return read_or_compare(slice, arena, bench, made_bytes, error);
-}
-
-/* Stored pixels that cannot be read are no loss: the image is decoded after all. */
-static reader_result give_up_stored_pixels(load *load, workbench *bench, size_t *made_bytes) {
-    return_reader(load, &bench->spare);
-    free(load->stored_pixels);
-    load->stored_pixels = NULL;
-    load->differs = false;
-    *made_bytes = 0;
-    return READER_MORE;
-}
-
 bool load_prepare(slice *slice, const arena *arena) {
     const job *job = slice->job;
-    if (job->compares)
+    if (job->compares || job->next_makes_nothing)
         return true;
-    uint64_t size_bytes = MIN(slice->size_bytes, job->target.size_bytes - job->done_bytes) + 1;
-    page_kind pages = huge_pages_prepare(arena->huge, job->target.offset + job->done_bytes,
-                                         size_bytes, slice->left_ns != NEVER_NS);
+    uint64_t made_bytes = load_of(slice->job)->made_bytes;
+    uint64_t size_bytes = MIN(slice->size_bytes, job->target.size_bytes - made_bytes) + 1;
+    page_kind pages = huge_pages_prepare(arena->huge, job->target.offset + made_bytes, size_bytes,
+                                         slice->left_ns != NEVER_NS);
     slice->work.fresh &= pages != PAGES_HUGE;
     return pages != PAGES_WAITED;
 }
 
-reader_result load_slice(const slice *slice, arena *arena, workbench *bench, size_t *made_bytes) {
+/* Pages that were used before take the bytes directly. Fresh ones are cheaper to fill by a copy. */
+static bool find_room(const slice *slice, const arena *arena, workbench *bench, portion *portion) {
+    const load *load = load_of(slice->job);
+    const job *job = slice->job;
+    portion->room_bytes = (size_t)slice->size_bytes;
+    if (!job->next_makes_nothing)
+        portion->room_bytes =
+            (size_t)MIN(slice->size_bytes, job->target.size_bytes - load->made_bytes);
+    if (!job->next_makes_nothing && !job->compares && !slice->work.fresh)
+        portion->room =
+            arena_reach(arena, job->target.offset + load->made_bytes, portion->room_bytes);
+    else if (array_reserve(&bench->staging, &bench->staging_bytes, portion->room_bytes + 1, 1))
+        portion->room = bench->staging;
+    return portion->room != NULL;
+}
+
+/* A twin goes on to its end after a difference, since that may be damage, which the CRC then shows.
+ */
+static bool put(const slice *slice, arena *arena, const portion *portion, bool is_last,
+                error *error) {
     load *load = load_of(slice->job);
+    uint64_t offset = load->job.target.offset + load->made_bytes;
+    size_t size_bytes = portion->made_bytes;
+    load->made_bytes += size_bytes;
+    if (load->job.compares) {
+        if (load->outcome == JOB_DONE && !arena_has(arena, offset, portion->bytes, size_bytes))
+            load->outcome = JOB_DIFFERS;
+        return true;
+    }
+    bool ends_in_room = is_last && portion->bytes == portion->room;
+    if (ends_in_room)
+        portion->room[size_bytes++] = '\0';
+    if (size_bytes > 0 && portion->bytes != arena->base + offset) {
+        if (!slice->work.fresh)
+            memcpy(arena->base + offset, portion->bytes, size_bytes);
+        else if (!arena_fill(arena, offset, portion->bytes, size_bytes, error))
+            return false;
+    }
+    if (is_last && !ends_in_room)
+        arena->base[offset + size_bytes] = '\0';
+    return true;
+}
+
+static reader_result make(const slice *slice, arena *arena, workbench *bench, portion *portion,
+                          error *error) {
+    load *load = load_of(slice->job);
+    bool was_planned = load->maker || !load->job.next_makes_nothing;
+    if (!(load->maker || (load->maker = maker_create(load->source))) ||
+        !find_room(slice, arena, bench, portion)) {
+        fail_no_memory(error);
+        return READER_FAILED;
+    }
+    if (!was_planned)
+        return READER_MORE;
+    reader_result result = maker_slice(&load->maker, portion, error);
+    if (portion->starts_over || portion->is_resized) {
+        load->made_bytes = 0;
+        load->outcome = portion->is_resized ? JOB_RESIZED : JOB_DONE;
+        return result;
+    }
+    bool puts = result != READER_FAILED && load->job.blob;
+    return !puts || put(slice, arena, portion, result == READER_DONE, error) ? result
+                                                                             : READER_FAILED;
+}
+
+reader_result load_slice(const slice *slice, bool is_urgent, arena *arena, workbench *bench,
+                         slice_figures *figures) {
+    load *load = load_of(slice->job);
+    portion portion = {.may_block = load->fruitless_fetches >= MOST_FRUITLESS_FETCHES,
+                       .is_urgent = is_urgent,
+                       .spare = &bench->spare};
+    if (slice->work.kind == WORK_DECODE)
+        portion.until_ns = stopwatch_now_ns() +
+                           MIN(slice->left_ns - MIN(slice->left_ns, REPORT_NS), LONGEST_GRANT_NS);
     error error;
-    *made_bytes = 0;
-    reader_result result = make_bytes(slice, arena, bench, made_bytes, &error);
-    if (result == READER_FAILED && load->stored_pixels)
-        result = give_up_stored_pixels(load, bench, made_bytes);
-    if (*made_bytes > 0 || load->job.unmade_bytes > 0)
+    reader_result result = make(slice, arena, bench, &portion, &error);
+    uint64_t done_bytes = load->job.done_bytes;
+    *figures = (slice_figures){(size_t)(MAX(load->made_bytes, done_bytes) - done_bytes),
+                               portion.helper_ns};
+    load->job.unmade_bytes = portion.work_bytes - MIN(portion.work_bytes, figures->made_bytes);
+    if (portion.work_bytes > 0)
         load->fruitless_fetches = 0;
     if (result == READER_FAILED) {
-        load->failed = true;
+        load->outcome = JOB_FAILED;
         if ((load->failure = malloc(sizeof error)))
             *load->failure = error;
     }
-    /* A whole backlog can be waiting for the disk, so one that has not begun holds nothing. */
-    bool begun = load->job.done_bytes + *made_bytes > 0;
-    if (result != READER_MORE && !(result == READER_BLOCKED && begun))
-        return_reader(load, &bench->spare);
-    if (result == READER_DONE || result == READER_FAILED)
-        decoded_load_end(load);
-    load->job.holds_decoder = load->range_reader || load->decoded;
+    if (result == READER_MORE || result == READER_BLOCKED) {
+        plan(load);
+    } else {
+        maker_end(load->maker);
+        load->maker = NULL;
+    }
     return result;
 }
 
 void load_fetch(load *load) {
     load->fruitless_fetches++;
-    if (load->decoded)
-        decoded_load_fetch(load);
-    else if (load->range_reader)
-        range_reader_fetch(load->range_reader);
-    else if (load->reader)
-        reader_fetch(load->reader);
-    else
-        entry_fetch(entry_to_read(load));
+    load->maker->kind->fetch(load->maker);
 }

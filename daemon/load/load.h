@@ -1,27 +1,23 @@
-/* A core job, with what it takes to read its entry into the arena. */
+/* A core job, with the maker that does its work. What that makes goes into the arena, or is
+ * compared with what is there. */
 #ifndef LOAD_LOAD_H
 #define LOAD_LOAD_H
 
 #include "core/queue.h"
-#include "files/range_reader.h"
 #include "load/arena.h"
-#include "load/forms.h"
-#include "system/background.h"
+#include "recipes/maker.h"
 
 typedef struct load {
     job job;
-    blob_source source;
-    entry *stored_pixels; /* of an image from `pack --decode`, which is read and not decoded */
-    background *background;
-    /* From its first slice to its last it has one of these three. */
-    reader *reader;
-    range_reader *range_reader;
-    struct decoded_load *decoded;
+    const blob_source *_Atomic source; /* that it works on now */
+    maker *maker;                      /* from its first slice to its last */
+    uint64_t made_bytes;
     unsigned fruitless_fetches;
-    bool failed;
-    bool differs; /* from the bytes that its job compares it with */
+    job_outcome outcome;
     error *failure;
     list in_begun, in_finished;
+    struct sizing *sizing; /* that it is for, if it has no blob */
+    blob_source own_source;
     char path[];
 } load;
 
@@ -29,13 +25,9 @@ static inline load *load_of(job *job) {
     return CONTAINER_OF(job, load, job);
 }
 
-/* A system that drops what was fetched before it is used must not stop the load for good. */
-static inline bool load_may_block(const load *load) {
-    enum { MOST_FRUITLESS_FETCHES = 2 };
-    return load->fruitless_fetches >= MOST_FRUITLESS_FETCHES;
-}
-
-load *load_create(const blob_source *source, background *background);
+/* These return NULL when out of memory. The second borrows its sources, and learns their sizes. */
+load *load_create(const blob_source *source);
+load *load_create_sizing(blob_source *sources, size_t count);
 void load_destroy(load *load);
 
 /* Why it failed, or NULL. */
@@ -43,7 +35,7 @@ const error *load_failure(const load *load);
 
 /* What one worker keeps from slice to slice. Zeroed, it is empty. */
 typedef struct workbench {
-    reader *spare; /* a load takes it for its first slice, and hands one back after its last */
+    reader *spare;
     char *staging;
     size_t staging_bytes;
 } workbench;
@@ -54,7 +46,13 @@ void workbench_clear(workbench *bench);
  * false if a budgeted slice had to wait for them. Its tick may be over, so plan it again. */
 bool load_prepare(slice *slice, const arena *arena);
 
-reader_result load_slice(const slice *slice, arena *arena, workbench *bench, size_t *made_bytes);
+typedef struct slice_figures {
+    size_t made_bytes;
+    uint64_t helper_ns;
+} slice_figures;
+
+reader_result load_slice(const slice *slice, bool is_urgent, arena *arena, workbench *bench,
+                         slice_figures *figures);
 
 /* After READER_BLOCKED, on a thread that may wait for the disk. */
 void load_fetch(load *load);

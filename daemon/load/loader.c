@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "files/origin.h"
-#include "load/decoded_load.h"
 #include "system/log.h"
 
 #include <stdlib.h>
@@ -28,11 +27,13 @@ struct loader {
     size_t job_count;
     uint64_t watch_ns; /* when to look for stuck loads next */
     bool has_logged_stuck;
+    task tidying;
+    uint64_t tidy_ns; /* when to tidy the helpers next, or NEVER_NS while that runs */
     bool has_arena, has_store;
 };
 
 static job *make_job(void *user, const void *source) {
-    load *load = load_create(source, ((loader *)user)->background);
+    load *load = load_create(source);
     ((loader *)user)->job_count += load != NULL;
     return load ? &load->job : NULL;
 }
@@ -47,7 +48,7 @@ static void free_job(void *user, job *job) {
 
 static void grant(void *user, job *job) {
     loader *loader = user;
-    if (!job->compares)
+    if (job->blob && !job->compares)
         huge_pages_offer(loader->arena.huge, &loader->store.allocator, job->fresh);
     workers_grant(loader->workers, job);
 }
@@ -74,19 +75,51 @@ static bool punch(void *user, range range, bool for_load, uint64_t *cost_ns) {
     return freed;
 }
 
+bool loader_size(loader *loader, lease *lease, sizing *sizing, blob_source *sources, size_t count) {
+    if (!(sizing->load = load_create_sizing(sources, count)))
+        return false;
+    sizing->load->sizing = sizing;
+    loader->job_count++;
+    lease_size(&loader->store, lease, &sizing->load->job);
+    return true;
+}
+
+static void free_sizing(loader *loader, sizing *sizing) {
+    loader->job_count--;
+    load_destroy(sizing->load);
+    sizing->load = NULL;
+}
+
+bool loader_cancel_sizing(loader *loader, sizing *sizing) {
+    if (sizing->load && workers_revoke(loader->workers, &sizing->load->job))
+        free_sizing(loader, sizing);
+    return !sizing->load;
+}
+
+void loader_charge(loader *loader, uint64_t cost_ns) {
+    workers_charge(loader->workers, cost_ns);
+}
+
 static void finish(loader *loader, load *done) {
-    job_outcome outcome = done->failed ? JOB_FAILED : done->differs ? JOB_DIFFERS : JOB_DONE;
-    bool whole = !done->failed && done->job.done_bytes == done->job.target.size_bytes;
-    if (whole && done->source.entry.origin->kind != ORIGIN_MEMORY) {
+    job_outcome outcome = done->outcome;
+    bool whole = (outcome == JOB_DONE || outcome == JOB_DIFFERS) && !done->maker &&
+                 done->job.done_bytes == done->job.target.size_bytes;
+    if (whole && done->job.blob && done->source->entry.origin->kind != ORIGIN_MEMORY) {
         loader->counts.loads++;
         loader->counts.loaded_bytes += done->job.done_bytes;
     }
-    loader->counts.load_failures += done->failed;
+    loader->counts.load_failures += outcome == JOB_FAILED;
     /* The load is freed as it finishes, and its waiters are told after that. */
     error failure;
-    if (done->failed)
+    if (outcome == JOB_FAILED)
         failure = *load_failure(done);
-    leases_finish_job(&loader->store, &done->job, outcome, &failure);
+    sizing *sizing = done->sizing;
+    if (sizing) {
+        free_sizing(loader, sizing);
+        sizing->done(sizing, outcome == JOB_FAILED ? &failure : NULL);
+    } else {
+        leases_finish_job(&loader->store, &done->job, outcome, &failure);
+    }
 }
 
 static void collect(uv_async_t *async) {
@@ -115,6 +148,7 @@ static huge_page_use huge_page_use_of(const settings *settings) {
 bool loader_open(loader *loader, loop *loop, error *error) {
     const settings *settings = loader->settings;
     loader->has_arena = true;
+    helpers_open((size_t)settings->workers);
     list_init(&loader->old_arenas);
     store_host host = {loader, make_job, free_job, grant, rerank, revoke_job, punch};
     if (!arena_open(&loader->arena, settings->cap_bytes * ALLOCATOR_SPAN_FACTOR,
@@ -144,6 +178,7 @@ void loader_close(loader *loader) {
     if (loader->has_arena) {
         arena_close(&loader->arena);
         old_arenas_close(&loader->old_arenas);
+        makers_close();
     }
 }
 
@@ -175,7 +210,7 @@ void loader_configure(loader *loader) {
                                       .client_bytes = settings->client_bytes,
                                       .client_heap_bytes = settings->client_heap_bytes,
                                       .heap_bytes = settings->heap_bytes});
-    loader->store.unbudgeted = loader->bursting_count > 0 && settings->burst == BURST_ALL;
+    loader->store.unbudgeted = loader->bursting_count > 0 && settings_burst_frees_all(settings);
     workers_configure(loader->workers, settings->tick_hz, settings->load_ns,
                       loader->store.unbudgeted);
 }
@@ -221,15 +256,36 @@ static uint64_t free_old_pages(loader *loader) {
     return due_ns;
 }
 
+static void run_tidying(task *task) {
+    (void)task;
+    makers_tidy();
+}
+
+static void end_tidying(task *task) {
+    CONTAINER_OF(task, loader, tidying)->tidy_ns = stopwatch_now_ns() + WATCH_EVERY_NS;
+}
+
+/* While there are jobs, watch_loads brings the loop back here. */
+static uint64_t tidy_helpers(loader *loader) {
+    if (loader->store.now_ns < loader->tidy_ns)
+        return loader->tidy_ns;
+    if (!helpers_exist())
+        return NEVER_NS;
+    loader->tidying = (task){.run = run_tidying, .done = end_tidying};
+    loader->tidy_ns = NEVER_NS;
+    background_post(loader->background, TASK_LOOKUP, &loader->tidying);
+    return NEVER_NS;
+}
+
 uint64_t loader_step(loader *loader) {
     uint64_t pages_due_ns = huge_pages_allow_punch(loader->arena.huge)
                                 ? store_step(&loader->store)
                                 : loader->store.now_ns + NS_PER_MS;
     uint64_t old_due_ns = free_old_pages(loader);
-    uint64_t decoders_due_ns = decoded_loads_step(loader->background, loader->store.now_ns);
+    uint64_t helpers_due_ns = tidy_helpers(loader);
     loader_wake(loader);
     uint64_t watch_due_ns = watch_loads(loader);
-    return MIN(MIN(pages_due_ns, decoders_due_ns), MIN(old_due_ns, watch_due_ns));
+    return MIN(MIN(pages_due_ns, helpers_due_ns), MIN(old_due_ns, watch_due_ns));
 }
 
 bool loader_is_stuck(loader *loader, uint64_t since_ns) {
@@ -243,6 +299,7 @@ loader_figures loader_read(loader *loader) {
     figures.load = workers_figures(loader->workers);
     figures.unload = meters_read(&loader->unload_meter, 1);
     figures.old_bytes = old_arenas_committed_bytes(&loader->old_arenas);
+    figures.helpers = helpers_read();
     figures.stuck = find_stuck(loader);
     return figures;
 }

@@ -5,6 +5,7 @@
 #include "core/store.h"
 #include "load/old_arenas.h"
 #include "load/workers.h"
+#include "recipes/helpers.h"
 #include "settings/settings.h"
 #include "system/background.h"
 
@@ -30,6 +31,21 @@ void loader_configure(loader *loader);
 /* A client has turned burst mode on or off. */
 void loader_count_burst(loader *loader, bool on);
 
+/* A job that learns the sizes of a lease's members. */
+typedef struct sizing {
+    void (*done)(struct sizing *sizing, const error *failure); /* `failure` may be NULL */
+    load *load;                                                /* until then */
+} sizing;
+
+/* The sources must last until it is done. False is out of memory. */
+bool loader_size(loader *loader, lease *lease, sizing *sizing, blob_source *sources, size_t count);
+
+/* Returns false if a thread has the job now. It is then done soon, perhaps with no sizes. */
+bool loader_cancel_sizing(loader *loader, sizing *sizing);
+
+/* For time that a budgeted load has cost a thread other than the loader's own. */
+void loader_charge(loader *loader, uint64_t cost_ns);
+
 /* Wakes the workers for the jobs granted since the last call, so a batch costs one wake-up. */
 void loader_wake(loader *loader);
 
@@ -45,6 +61,7 @@ typedef struct loader_figures {
     bool is_bursting;
     meter_figures load, unload;
     stuck_loads stuck;
+    helper_figures helpers;
 } loader_figures;
 
 /* Also puts the ticks that have passed in the trace. */

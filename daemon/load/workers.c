@@ -26,6 +26,7 @@ typedef struct worker {
     uint64_t tidy_ns;        /* when to give up the buffers of large slices, or 0 */
     uint64_t slice_start_ns; /* of a fetch too; NEVER_NS between them */
     const load *load;        /* of that slice */
+    uint64_t charged_ns;     /* of a fetcher's CPU time */
 } worker;
 
 struct workers {
@@ -41,7 +42,7 @@ struct workers {
     queue queue;
     list begun, finished;
     origin *ahead; /* to read ahead in, which one fetcher does at a time */
-    bool is_reading_ahead;
+    bool is_reading_ahead, is_ahead_budgeted;
     meter *meters;
     size_t idle;
     bool unbudgeted, stopping;
@@ -62,13 +63,18 @@ static void clear_events(workers *workers) {
     workers->unsent = workers->pressing = workers->any_ended = false;
 }
 
+static bool is_budgeted(const workers *workers, const job *job) {
+    return job->lane && !workers->unbudgeted && !is_unbudgeted(job->lane, job->urgency);
+}
+
 /* Where a job goes when a thread has done with it. */
 static void put_back(workers *workers, load *load, reader_result result) {
     job *job = &load->job;
-    origin *origin = load->source.entry.origin;
+    origin *origin = load->source->entry.origin;
     if (!workers->ahead && disk_wants_ahead(origin)) {
         origin_retain(origin);
         workers->ahead = origin;
+        workers->is_ahead_budgeted = is_budgeted(workers, job);
     }
     if (job->lane && (result == READER_MORE || result == READER_BLOCKED)) {
         queue_add(&workers->queue, job, result == READER_MORE ? JOB_RUNNABLE : JOB_BLOCKED);
@@ -109,21 +115,23 @@ static bool take_events(worker *self, const slice *next, uint64_t now_ns) {
 }
 
 /* Does a slice's work, without the lock, and describes it in `event`. */
-static reader_result time_slice(worker *self, const slice *slice, trace_event *event) {
+static reader_result time_slice(worker *self, const slice *slice, bool is_urgent,
+                                trace_event *event) {
     workers *workers = self->workers;
     const load *load = load_of(slice->job);
     uint64_t start_ns = stopwatch_now_ns(), cpu_ns = trace_cpu_ns(workers->trace);
-    size_t made_bytes;
-    reader_result result = load_slice(slice, workers->arena, &self->bench, &made_bytes);
+    const blob_source *source = load->source;
+    slice_figures figures;
+    reader_result result = load_slice(slice, is_urgent, workers->arena, &self->bench, &figures);
     uint64_t end_cpu_ns = cpu_ns ? trace_cpu_ns(workers->trace) : 0;
     *event = (trace_event){.kind = "slice",
                            .start_ns = start_ns,
                            .duration_ns = stopwatch_now_ns() - start_ns,
-                           .cpu_ns = end_cpu_ns ? end_cpu_ns - cpu_ns : 0,
+                           .cpu_ns = end_cpu_ns ? end_cpu_ns - cpu_ns + figures.helper_ns : 0,
                            .lane = self->index,
-                           .bytes = made_bytes,
-                           .form = form_name(load->source.form)};
-    trace_add(workers->trace, event, load->path);
+                           .bytes = figures.made_bytes,
+                           .form = form_name(source->recipe.form)};
+    trace_add(workers->trace, event, source->entry.path);
     return result;
 }
 
@@ -132,7 +140,7 @@ static void begin_slice(worker *self, const slice *slice, uint64_t now_ns) {
     bool events = take_events(self, slice, now_ns);
     self->slice_start_ns = now_ns;
     self->load = load_of(slice->job);
-    if (slice->size_bytes > SLICE_BYTES || self->load->source.form != FORM_BYTES)
+    if (slice->size_bytes > SLICE_BYTES || self->load->source->recipe.form != FORM_BYTES)
         self->tidy_ns = now_ns + TIDY_AFTER_NS;
     pthread_mutex_unlock(&self->workers->lock);
     if (events) {
@@ -151,13 +159,16 @@ static void charge_slice(worker *self, const slice *slice, const trace_event *ev
 static void run_slice(worker *self, slice *slice, uint64_t now_ns) {
     workers *workers = self->workers;
     trace_event event;
+    urgency urgency = slice->job->urgency;
+    bool is_urgent = urgency.waited || urgency.deadline_ns != NEVER_NS || urgency.priority > 0;
     begin_slice(self, slice, now_ns);
     bool runs = load_prepare(slice, workers->arena);
-    reader_result result = runs ? time_slice(self, slice, &event) : READER_MORE;
+    reader_result result = runs ? time_slice(self, slice, is_urgent, &event) : READER_MORE;
     pthread_mutex_lock(&workers->lock);
     self->slice_start_ns = NEVER_NS;
     if (runs)
         charge_slice(self, slice, &event);
+    queue_owe(&workers->queue, now_ns, huge_pages_take_owed_ns(workers->arena->huge));
     put_back(workers, load_of(slice->job), result);
     /* Under a budget it waits until the worker rests, since the fetcher may take this core. */
     if (slice->left_ns == NEVER_NS && can_read_ahead(workers))
@@ -191,6 +202,20 @@ static void tidy(worker *self) {
     pthread_mutex_lock(&self->workers->lock);
 }
 
+/* What other threads did shows in the tick that paid for it. */
+static void note_paid(worker *self, uint64_t now_ns) {
+    workers *workers = self->workers;
+    trace_event event = {.kind = "slice",
+                         .start_ns = now_ns,
+                         .duration_ns = workers->queue.paid_ns,
+                         .cpu_ns = workers->queue.paid_ns,
+                         .lane = self->index};
+    if (event.duration_ns == 0)
+        return;
+    meter_add(&workers->meters[self->index], self->tick_budget.tick_hz, &event);
+    trace_add(workers->trace, &event, "other threads");
+}
+
 static void *run_worker(void *argument) {
     worker *self = argument;
     workers *workers = self->workers;
@@ -198,8 +223,10 @@ static void *run_worker(void *argument) {
     while (!workers->stopping) {
         uint64_t now_ns = stopwatch_now_ns(), wake_ns;
         slice slice;
-        if (queue_next_slice(&workers->queue, &self->tick_budget, now_ns, workers->unbudgeted,
-                             &slice, &wake_ns)) {
+        bool has_slice = queue_next_slice(&workers->queue, &self->tick_budget, now_ns,
+                                          workers->unbudgeted, &slice, &wake_ns);
+        note_paid(self, now_ns);
+        if (has_slice) {
             run_slice(self, &slice, now_ns);
         } else if (take_events(self, NULL, now_ns)) {
             pthread_mutex_unlock(&workers->lock);
@@ -215,7 +242,16 @@ static void *run_worker(void *argument) {
     return NULL;
 }
 
-static void read_ahead(workers *workers) {
+/* All of a fetcher's time goes on fetches, its waking too. */
+static void charge_fetch(worker *self, bool is_budgeted) {
+    uint64_t cpu_ns = stopwatch_read(CLOCK_THREAD_CPUTIME_ID);
+    if (is_budgeted)
+        queue_owe(&self->workers->queue, stopwatch_now_ns(), cpu_ns - self->charged_ns);
+    self->charged_ns = cpu_ns;
+}
+
+static void read_ahead(worker *self) {
+    workers *workers = self->workers;
     origin *origin = workers->ahead;
     workers->is_reading_ahead = true;
     /* This thread may have been woken for a load. */
@@ -225,6 +261,7 @@ static void read_ahead(workers *workers) {
     disk_read_ahead(origin);
     origin_release(origin);
     pthread_mutex_lock(&workers->lock);
+    charge_fetch(self, workers->is_ahead_budgeted);
     workers->ahead = NULL;
     workers->is_reading_ahead = false;
 }
@@ -235,7 +272,7 @@ static void *run_fetcher(void *argument) {
     pthread_mutex_lock(&workers->lock);
     while (!workers->stopping) {
         if (can_read_ahead(workers)) {
-            read_ahead(workers);
+            read_ahead(self);
             continue;
         }
         job *job = queue_next_blocked(&workers->queue);
@@ -249,6 +286,7 @@ static void *run_fetcher(void *argument) {
         load_fetch(load_of(job));
         pthread_mutex_lock(&workers->lock);
         self->slice_start_ns = NEVER_NS;
+        charge_fetch(self, is_budgeted(workers, job));
         put_back(workers, load_of(job), READER_MORE);
         pthread_cond_broadcast(&workers->work);
     }
@@ -354,6 +392,13 @@ bool workers_revoke(workers *workers, job *job) {
     return ours;
 }
 
+void workers_charge(workers *workers, uint64_t cost_ns) {
+    pthread_mutex_lock(&workers->lock);
+    if (!workers->unbudgeted)
+        queue_owe(&workers->queue, stopwatch_now_ns(), cost_ns);
+    pthread_mutex_unlock(&workers->lock);
+}
+
 void workers_wake(workers *workers) {
     if (workers->needs_wake)
         pthread_cond_broadcast(&workers->work);
@@ -393,8 +438,9 @@ stuck_loads workers_stuck(workers *workers, uint64_t since_ns) {
         if (each->slice_start_ns >= stuck.since_ns)
             continue;
         stuck.since_ns = each->slice_start_ns;
-        snprintf(stuck.oldest, sizeof stuck.oldest, "\"%.400s\" in %.400s", each->load->path,
-                 each->load->source.entry.origin->name);
+        const entry *entry = &each->load->source->entry;
+        snprintf(stuck.oldest, sizeof stuck.oldest, "\"%.400s\" in %.400s", entry->path,
+                 entry->origin->name);
     }
     pthread_mutex_unlock(&workers->lock);
     return stuck;

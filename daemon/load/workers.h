@@ -30,6 +30,9 @@ void workers_rerank(workers *workers, job *job, lane *lane, urgency urgency);
 bool workers_revoke(workers *workers, job *job);
 void workers_wake(workers *workers);
 
+/* Takes another thread's time off the next ticks' budget. */
+void workers_charge(workers *workers, uint64_t cost_ns);
+
 /* Tells the store how far the large loads are, and moves those that ended to `finished`. */
 void workers_collect(workers *workers, store *store, list *finished);
 

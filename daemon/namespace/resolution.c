@@ -8,7 +8,7 @@
 
 uint64_t request_spec_hash(const request_spec *spec) {
     return hash_text(spec->name) + spec->kind + ((uint64_t)spec->form << 8) +
-           ((uint64_t)spec->delivery.images << 16) + ((uint64_t)spec->delivery.sounds << 24) +
+           hash_bytes(&spec->delivery, sizeof spec->delivery) +
            hash_number(hash_number(spec->range.offset_bytes) + spec->range.size_bytes);
 }
 
@@ -75,10 +75,11 @@ void source_describe(const blob_source *source, const snapshot *snapshot, wanted
     uint64_t member =
         is_loose ? place_of(entry->origin) + asset_path_hash(entry->path, false) : entry->version;
     blob_key key = source_key(source);
-    uint64_t part = key.form + hash_number(hash_number(key.range_offset) + key.range_bytes);
+    uint64_t part =
+        key.recipe.packed + hash_number(hash_number(key.range_offset) + key.range_bytes);
     *wanted = (struct wanted){.key = key,
                               .size_bytes = source_size_bytes(source),
-                              .shape = source_shape(source).packed,
+                              .shape = source->info.shape,
                               .version = entry->version,
                               .family_kind = entry->flaw ? FAMILY_NONE
                                              : is_loose  ? of_path
@@ -90,13 +91,15 @@ void source_describe(const blob_source *source, const snapshot *snapshot, wanted
                               .source = source};
 }
 
-static blob_source *sources_of(const resolution *resolution) {
+blob_source *resolution_sources(const resolution *resolution) {
     return (blob_source *)(void *)resolution->sources.data;
 }
 
 void resolution_describe(const resolution *resolution, const snapshot *snapshot, size_t index,
                          wanted *wanted) {
-    source_describe(&sources_of(resolution)[index], snapshot, wanted);
+    blob_source *source = &resolution_sources(resolution)[index];
+    source_recall(source);
+    source_describe(source, snapshot, wanted);
 }
 
 /* One walk over a set's members. */
@@ -130,16 +133,18 @@ static bool add_record(buffer *records, const entry *entry) {
 static bool add_member(void *user, const entry *entry, error *error) {
     gathering *gathering = user;
     const request_spec *spec = gathering->spec;
-    blob_source source = {.entry = *entry, .form = spec->form, .range = spec->range};
+    blob_source source = {
+        .entry = *entry, .recipe = recipe_of(spec->form, spec->delivery), .range = spec->range};
     source.entry.is_kept = gathering->is_kept;
     bool is_named = gathering->seen_count++ == 0 && spec->kind == LEASE_ASSET;
-    if (!is_named && !form_of_member(entry, spec->delivery, &source.form))
+    if (!is_named && !recipe_of_member(entry, spec->delivery, &source.recipe))
         return true;
     add_to_summary(&gathering->summary, &source);
     resolution *resolution = gathering->resolution;
     if (!resolution)
         return true;
     resolution->count++;
+    resolution->lacks_sizes |= !source_recall(&source);
     return (add_record(&gathering->records, &source.entry) &&
             buffer_add(&resolution->sources, &source, sizeof source)) ||
            fail_no_memory(error);
@@ -180,14 +185,8 @@ static bool keep_paths(resolution *resolution, const buffer *records, error *err
     if (records->size_bytes > 0)
         memcpy(resolution->paths->records, records->data, records->size_bytes);
     for (size_t i = 0, cursor = 0; i < resolution->count; i++)
-        sources_of(resolution)[i].entry.path = path_list_next(resolution->paths, &cursor, NULL);
-    return true;
-}
-
-static bool probe_members(resolution *resolution, lookup *lookup, error *error) {
-    for (size_t i = 0; i < resolution->count; i++)
-        if (!source_probe(&sources_of(resolution)[i], lookup->quick, error))
-            return lookup->quick && lookup_give_up(lookup, error);
+        resolution_sources(resolution)[i].entry.path =
+            path_list_next(resolution->paths, &cursor, NULL);
     return true;
 }
 
@@ -203,11 +202,9 @@ bool resolve(resolution *resolution, const snapshot *snapshot, const request_spe
                   keep_paths(resolution, &gathering.records, &error);
     buffer_free(&gathering.records);
     gathering.summary.exists = exists;
-    if (exists && probe_members(resolution, &lookup, &error)) {
+    if (exists) {
         resolution->summary = gathering.summary;
         resolution->repeats = !lookup.unwatched_pattern;
-        if (spec->range.is_set)
-            resolution->whole_bytes = source_whole_bytes(sources_of(resolution));
         return true;
     }
     buffer_free(&resolution->sources);
@@ -215,8 +212,6 @@ bool resolve(resolution *resolution, const snapshot *snapshot, const request_spe
     *resolution = (struct resolution){.gives_no_hint = lookup.gives_no_hint};
     if (lookup.gave_up)
         return false;
-    if (exists)
-        resolution->summary = gathering.summary;
     resolution->cause = strdup(error.text);
     resolution->status = resolution->cause ? error.status : ASSETD_NO_MEMORY;
     return true;

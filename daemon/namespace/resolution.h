@@ -3,8 +3,8 @@
 #ifndef NAMESPACE_RESOLUTION_H
 #define NAMESPACE_RESOLUTION_H
 
-#include "load/forms.h"
 #include "namespace/snapshot.h"
+#include "recipes/source.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ typedef struct request_spec {
     lease_kind kind;
     asset_form form;   /* of an asset itself */
     asked_range range; /* of an asset, which then comes without its needs */
-    delivery delivery; /* of the other members */
+    delivery delivery; /* of the other members, and of all sounds */
     const char *name;
 } request_spec;
 
@@ -64,10 +64,10 @@ typedef struct resolution {
     set_summary summary;
     bool repeats; /* the name has these members for as long as the snapshot is current */
     size_t count;
-    uint64_t whole_bytes; /* of the asset that a range is a part of */
-    buffer sources;       /* their origins are the snapshot's */
+    bool lacks_sizes; /* see sizer_create */
+    buffer sources;   /* their origins are the snapshot's */
     path_list *paths;
-    assetd_status status; /* if the set does not exist, or a probe fails */
+    assetd_status status; /* if the set does not exist */
     char *cause;          /* NULL when out of memory */
 } resolution;
 
@@ -77,6 +77,7 @@ bool resolve(resolution *resolution, const snapshot *snapshot, const request_spe
              bool quick);
 void resolution_free(resolution *resolution, background *background);
 
+blob_source *resolution_sources(const resolution *resolution);
 void resolution_describe(const resolution *resolution, const snapshot *snapshot, size_t index,
                          wanted *wanted);
 void source_describe(const blob_source *source, const snapshot *snapshot, wanted *wanted);

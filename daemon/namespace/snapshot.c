@@ -10,6 +10,7 @@ typedef struct shared_manifest {
     atomic_size_t ref_count;
     manifest *manifest;
     cell_index cells;
+    struct shared_manifest *base; /* if the manifest is a layer */
 } shared_manifest;
 
 static void release_manifest(shared_manifest *shared) {
@@ -17,6 +18,7 @@ static void release_manifest(shared_manifest *shared) {
         return;
     cell_index_free(&shared->cells);
     manifest_destroy(shared->manifest);
+    release_manifest(shared->base);
     free(shared);
 }
 
@@ -153,8 +155,8 @@ static bool index_cells(const manifest *manifest, cell_index *index) {
     return cell_index_build(index, cells, count);
 }
 
-static manifest *load(const snapshot *snapshot, const settings *settings, buffer *problems,
-                      bool *left_roots) {
+static manifest *load(const snapshot *snapshot, const manifest *base, const settings *settings,
+                      buffer *problems, bool *left_roots) {
     const char *own = snapshot_own_manifests(snapshot);
     char *lines = strdup(own ? own : "");
     buffer files = {0};
@@ -170,16 +172,17 @@ static manifest *load(const snapshot *snapshot, const settings *settings, buffer
     else
         loaded = manifest_load_within((const char *const *)(void *)files.data,
                                       files.size_bytes / sizeof(char *), settings->manifests.count,
-                                      &roots, snapshot->catalog, problems, left_roots);
+                                      base, &roots, snapshot->catalog, problems, left_roots);
     buffer_free(&files);
     free(lines);
     return loaded;
 }
 
-assetd_status snapshot_load_manifests(snapshot *snapshot, const settings *settings,
-                                      buffer *problems) {
+static assetd_status load_on(snapshot *snapshot, shared_manifest *base, const settings *settings,
+                             buffer *problems) {
     bool left_roots = false;
-    manifest *loaded = load(snapshot, settings, problems, &left_roots);
+    manifest *loaded =
+        load(snapshot, base ? base->manifest : NULL, settings, problems, &left_roots);
     if (!loaded)
         return left_roots ? ASSETD_DENIED : ASSETD_INVALID;
     shared_manifest *shared = calloc(1, sizeof *shared);
@@ -190,18 +193,27 @@ assetd_status snapshot_load_manifests(snapshot *snapshot, const settings *settin
         return ASSETD_NO_MEMORY;
     }
     shared->manifest = loaded;
+    if (loaded->base)
+        (shared->base = base)->ref_count++;
     use_manifest(snapshot, shared);
     return ASSETD_OK;
 }
 
+assetd_status snapshot_load_manifests(snapshot *snapshot, const settings *settings,
+                                      buffer *problems) {
+    return load_on(snapshot, NULL, settings, problems);
+}
+
 assetd_status snapshot_settle_manifests(snapshot *fresh, const snapshot *from, bool must_read,
                                         const settings *settings, buffer *problems) {
+    shared_manifest *base = fresh->shared_manifest; /* which the base's snapshot holds too */
     if (snapshot_own_manifests(from))
         snapshot_share_manifest(fresh, from);
     if (!(must_read && snapshot_own_manifests(fresh)) &&
         !manifest_is_stale(fresh->manifest, fresh->catalog))
         return ASSETD_OK;
-    assetd_status status = snapshot_load_manifests(fresh, settings, problems);
+    assetd_status status =
+        load_on(fresh, snapshot_own_manifests(fresh) ? base : NULL, settings, problems);
     fresh->manifest_behind = status != ASSETD_OK;
     return status;
 }

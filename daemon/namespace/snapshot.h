@@ -86,8 +86,9 @@ void snapshot_share_manifest(snapshot *snapshot, const struct snapshot *from);
 assetd_status snapshot_load_manifests(snapshot *snapshot, const settings *settings,
                                       buffer *problems);
 
-/* Starts from the manifest of `from`, if a client's files are in that. Reads the manifests again if
- * a mount overrides one of their files, or with `must_read` if it has manifests of its own. */
+/* For a copy of the daemon's snapshot. Starts from the manifest of `from`, if a client's files are
+ * in that. Reads the manifests again if a mount overrides one of their files, and with `must_read`
+ * reads its own again. */
 assetd_status snapshot_settle_manifests(snapshot *fresh, const snapshot *from, bool must_read,
                                         const settings *settings, buffer *problems);
 

@@ -34,6 +34,13 @@ static json_t *describe_budget(const loader_figures *figures, const settings *se
                      describe_use(settings->unload_ns, figures->unload));
 }
 
+static json_t *describe_helpers(const helper_figures *helpers) {
+    return json_pack("{sI si sI sI sI sI}", "count", whole(helpers->count), "limit", MOST_HELPERS,
+                     "resident_bytes", whole(helpers->resident_bytes), "limit_bytes",
+                     whole((uint64_t)ALL_HELPERS_MIB << 20), "starts", whole(helpers->starts),
+                     "faults", whole(helpers->faults));
+}
+
 static json_t *describe_stuck(const stuck_loads *stuck) {
     uint64_t waited_ns = stuck->count ? stopwatch_now_ns() - stuck->since_ns : 0;
     return json_pack("{sI sI so}", "loads", whole(stuck->count), "oldest_ms",
@@ -88,7 +95,7 @@ json_t *report_status(const clients *clients, const spaces *spaces, loader *load
     const store_counts *counts = &store->counts;
     const error *error = reloader_error(reloader);
     return json_pack(
-        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so so so}", "version",
+        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so so so so}", "version",
         ASSETD_VERSION, "pid", getpid(), "uptime_ms",
         whole((stopwatch_now_ns() - started_ns) / NS_PER_MS), "clients", whole(clients->count - 1),
         "leases", whole(census->leases), "loads", whole(figures.loads), "loaded_bytes",
@@ -102,7 +109,8 @@ json_t *report_status(const clients *clients, const spaces *spaces, loader *load
         whole(counts->loading_bytes), "budget", describe_budget(&figures, spaces->settings),
         "stuck", describe_stuck(&figures.stuck), "mounts", describe_mounts(spaces->own->snapshot),
         "refused", refusals_describe(), "content_versions", describe_versions(&spaces->overlays),
-        "room", census_describe_room(&census->room, leases_first_waiter(store)));
+        "helpers", describe_helpers(&figures.helpers), "room",
+        census_describe_room(&census->room, leases_first_waiter(store)));
 }
 
 json_t *report_where(const snapshot *snapshot, const entry *entry) {
@@ -129,20 +137,22 @@ static const char *state_name(blob *blob) {
 }
 
 static blob *find_blob(const store *store, const snapshot *snapshot, const entry *entry,
-                       asset_form form) {
+                       recipe recipe) {
     wanted wanted;
-    source_describe(&(blob_source){.entry = *entry, .form = form}, snapshot, &wanted);
+    source_describe(&(blob_source){.entry = *entry, .recipe = recipe}, snapshot, &wanted);
     return store_find(store, &wanted);
 }
 
 /* The decoded forms that are in memory. */
 static json_t *describe_forms(const store *store, const snapshot *snapshot, const entry *entry) {
     json_t *forms = json_array();
-    for (asset_form form = FORM_IMAGE; form <= FORM_SOUND; form++) {
-        blob *found = find_blob(store, snapshot, entry, form);
+    recipe recipes[MOST_RECENT_RECIPES];
+    for (size_t i = 0, count = recent_recipes(recipes); i < count; i++) {
+        asset_form form = recipes[i].form;
+        blob *found = find_blob(store, snapshot, entry, recipes[i]);
         if (!found)
             continue;
-        asset_shape shape = {.packed = found->shape};
+        asset_shape shape = found->shape;
         bool image = form == FORM_IMAGE;
         append_item(&forms, json_pack("{ss ss sI sI sI}", "form", form_name(form), "state",
                                       state_name(found), "size_bytes", whole(found->size_bytes),
@@ -160,7 +170,7 @@ json_t *report_why(const store *store, const snapshot *snapshot, const entry *en
         return json_pack("{so}", "path", printable_string(entry->path));
     json_t *why = json_pack("{so sI ss so}", "path", printable_string(entry->path), "size_bytes",
                             whole(entry->size_bytes), "state",
-                            state_name(find_blob(store, snapshot, entry, FORM_BYTES)), "forms",
+                            state_name(find_blob(store, snapshot, entry, (recipe){0})), "forms",
                             describe_forms(store, snapshot, entry));
     if (json_object_update(why, where) == 0)
         return why;

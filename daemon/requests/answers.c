@@ -73,8 +73,8 @@ static bool put_members(connection *connection, request *request) {
                                         .offset = place.offset,
                                         .size_bytes = place.size_bytes,
                                         .version = member_version(hash_text(path), blob->version),
-                                        .form = (uint32_t)blob->key.form,
-                                        .shape.packed = blob->shape,
+                                        .form = blob->key.recipe.form,
+                                        .shape = blob->shape,
                                         .flags = has_needs ? 0 : ANSWER_REPEATS}};
             if (!put_file(connection, request, index, path) ||
                 !connection_put(connection, member, path))
@@ -91,17 +91,18 @@ bool answers_put_ready(connection *connection, request *request) {
     bool has_own = kind != LEASE_GROUP && lease->ref_count > 0;
     range own = has_own ? lease_place(lease, 0) : (range){0};
     bool repeats = request->repeats && kind != LEASE_CELL && kind != LEASE_MOUNT;
-    message ready = {.type = MESSAGE_READY,
-                     .ready = {.id = request->id,
-                               .offset = own.offset,
-                               .size_bytes = own.size_bytes,
-                               .total_bytes = lease->total_bytes,
-                               .version = lease->version,
-                               .generation = request->generation,
-                               .form = request->name->spec.form,
-                               .shape.packed = has_own ? lease->refs[0].blob->shape : 0,
-                               .whole_bytes = request->whole_bytes,
-                               .flags = repeats ? ANSWER_REPEATS : 0}};
+    message ready = {
+        .type = MESSAGE_READY,
+        .ready = {.id = request->id,
+                  .offset = own.offset,
+                  .size_bytes = own.size_bytes,
+                  .total_bytes = lease->total_bytes,
+                  .version = lease->version,
+                  .generation = request->generation,
+                  .form = request->name->spec.form,
+                  .shape = has_own ? lease->refs[0].blob->shape : (asset_shape){.sound = {0}},
+                  .whole_bytes = request->whole_bytes,
+                  .flags = repeats ? ANSWER_REPEATS : 0}};
     return request->sent.ready ||
            (put_members(connection, request) &&
             (!has_own || put_file(connection, request, 0,
@@ -132,14 +133,18 @@ static bool put_request(connection *connection, request *request) {
     return true;
 }
 
+bool answers_put_all(connection *connection, list *unsent) {
+    LIST_EACH (link, unsent) {
+        if (!put_request(connection, CONTAINER_OF(link, request, in_unsent)))
+            return false;
+    }
+    return true;
+}
+
 bool answers_write(connection *connection, client *client) {
     if (client->has_call_unsent &&
         !connection_put(connection, (message){.type = MESSAGE_ROLL_CALL}, NULL))
         return false;
     client->has_call_unsent = false;
-    LIST_EACH (link, &client->unsent) {
-        if (!put_request(connection, CONTAINER_OF(link, request, in_unsent)))
-            return false;
-    }
-    return true;
+    return answers_put_all(connection, &client->unsent);
 }

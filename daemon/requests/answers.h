@@ -8,6 +8,7 @@
 /* Returns false when the packet is full, having noted how far it got. A request whose failure has
  * been put is destroyed. */
 bool answers_write(connection *connection, client *client);
+bool answers_put_all(connection *connection, list *unsent);
 
 /* The same for a ready request's MEMBERs and READY. */
 bool answers_put_ready(connection *connection, request *request);

@@ -70,6 +70,9 @@ static bool open_world(cells *cells, const message *message, error *error) {
     uint32_t number = message->world.world;
     if (number >= PROTOCOL_WORLDS || cells->open[number])
         return FAIL(error, ASSETD_PROTOCOL, "world %" PRIu32 ": that number is not free", number);
+    if (!is_sound_format(message->world.delivery.rate_hz, message->world.delivery.channels))
+        return FAIL(error, ASSETD_PROTOCOL, "world %" PRIu32 ": there is no such sound format",
+                    number);
     game_world *game = calloc(1, sizeof *game);
     if (!game)
         return fail_no_memory(error);

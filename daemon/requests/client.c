@@ -1,8 +1,9 @@
 /* The list of clients, and the namespace that each is in. */
 #include "requests/request.h"
 
-void clients_init(clients *clients, store *store, background *background, trace *trace) {
-    *clients = (struct clients){.store = store, .background = background, .trace = trace};
+void clients_init(clients *clients, loader *loader, background *background, trace *trace) {
+    *clients = (struct clients){
+        .loader = loader, .store = loader_store(loader), .background = background, .trace = trace};
     names_init(&clients->names);
     list_init(&clients->all);
     list_init(&clients->retrying);
@@ -18,8 +19,8 @@ void client_init(client *client, clients *clients, void (*wake)(struct client *c
     account_init(&client->account, &request_resolver);
     list_init(&client->requests);
     list_init(&client->unsent);
-    list_init(&client->probes.all);
-    list_init(&client->listed.all);
+    list_init(&client->unsent_passing);
+    list_init(&client->listed);
     list_init(&client->load_lists);
 }
 
@@ -70,7 +71,6 @@ bool client_move_step(client *client) {
 void client_free(client *client) {
     if (client->space)
         space_leave(client->space, &client->in_space);
-    resolving_drop_lines(client);
     table_free(&client->by_id);
     account_free(&client->account);
 }

@@ -236,6 +236,7 @@ static bool advance(load_list *self) {
 
 static uint64_t step(load_list *self) {
     store *store = store_of(self);
+    resolving_admit_listed(self->client);
     for (size_t left = store->settings.step_items; advance(self);)
         if (--left == 0)
             return 0;
@@ -244,7 +245,8 @@ static uint64_t step(load_list *self) {
         lease_admit_empty(store, &own->lease);
     if (self->pace == LIST_REFUSED)
         return has_room_come(self) ? self->retry_ns : NEVER_NS;
-    list_remove(&self->in_busy);
+    if (self->stage_counts[MEMBER_STARTING] == 0)
+        list_remove(&self->in_busy);
     return NEVER_NS;
 }
 

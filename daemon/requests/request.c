@@ -99,6 +99,7 @@ bool request_destroy_step(request *request) {
 void request_tell(request *request) {
     client *client = request_client(request);
     if (!list_linked(&request->in_unsent) && !request->ending)
-        list_append(&client->unsent, &request->in_unsent);
+        list_append(request->lease.is_passing ? &client->unsent_passing : &client->unsent,
+                    &request->in_unsent);
     client->wake(client);
 }

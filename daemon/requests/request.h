@@ -6,12 +6,14 @@
 #define REQUESTS_REQUEST_H
 
 #include "core/lease.h"
+#include "load/loader.h"
 #include "namespace/names.h"
 #include "system/trace.h"
 
 enum { CLIENT_NAME_BYTES = 128 };
 
 typedef struct clients {
+    loader *loader;
     store *store;
     background *background;
     trace *trace;
@@ -24,12 +26,6 @@ typedef struct clients {
     bool has_list_due; /* writing its offers has given one of them work */
 } clients;
 
-/* Lookups that end on several threads, and are admitted in the order in which they began. */
-typedef struct lookup_line {
-    list all;
-    size_t count, wanted_count;
-} lookup_line;
-
 typedef struct client {
     clients *clients;
     /* It has requests to hear of, or one has ceased to be starting. */
@@ -39,11 +35,11 @@ typedef struct client {
     list *moving; /* the next request that may still be in the namespace before */
     account account;
     table by_id;
-    list requests, *cursor; /* the cursor is for the report under way */
-    list unsent;
+    list requests, *cursor;      /* the cursor is for the report under way */
+    list unsent, unsent_passing; /* the second is for the stream socket */
     list in_clients;
-    lookup_line probes; /* requests for a decoded form */
-    lookup_line listed; /* the members of load lists, which get room in their list's order */
+    list
+        listed; /* the lookups of load lists' members, which get room in the order of their start */
     list load_lists;
     size_t load_list_count;
     uint64_t last_offer;
@@ -115,7 +111,7 @@ static inline const char *request_text(const request *request) {
     return request->name->text;
 }
 
-void clients_init(clients *clients, store *store, background *background, trace *trace);
+void clients_init(clients *clients, loader *loader, background *background, trace *trace);
 void clients_free(clients *clients);
 
 /* Passes the store's events on. Returns whether there were any. */
@@ -135,8 +131,8 @@ void client_free(client *client);
 void client_move(client *client, space *to);
 bool client_move_step(client *client);
 
-/* Whether the client's next message may take effect. It waits for the requests that are starting,
- * except for a few probes: a game asks for its images by the thousand. */
+/* Whether the client's next message may take effect. It waits for the requests that are being
+ * looked up or admitted. */
 bool client_is_settled(const client *client);
 
 /* The request is idle: acquire its lease, restore it, or make it a copy. NULL is out of memory. */
@@ -162,6 +158,8 @@ void request_compare_if_behind(request *request);
 /* What resolving.c does for the other files here. */
 extern const lease_resolver request_resolver;
 void resolving_end(request *request);
-void resolving_drop_lines(client *client);
+
+/* Admits the members that waited only for one that has ended since. */
+void resolving_admit_listed(client *client);
 
 #endif

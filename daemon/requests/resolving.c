@@ -1,14 +1,14 @@
-/* Takes a request from its name to its admission: at once if that needs no disk, and otherwise by
- * way of a background thread. */
+/* Takes a request from its name to its admission. The lookup is done at once if it needs no disk,
+ * and otherwise on a background thread. A job then learns the sizes that are not known. */
 #include "requests/load_lists.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_PROBES = 32 };
-
-/* A request's name on its way to a lease. In the background, it outlives a request that ends. */
+/* A request's name on its way to a lease. It outlives a request that ends while a thread has it. */
 typedef struct resolving {
-    task task;
+    task task; /* which is cancelled once the request has let go */
+    sizing sizing;
     bool is_in_background;
     clients *clients;
     request *request;
@@ -16,8 +16,8 @@ typedef struct resolving {
     snapshot *snapshot;
     resolution resolution;
     client *client;
-    lookup_line *line; /* or NULL */
-    list in_line;
+    list in_listed;
+    uint64_t lookup_ns;
     uint64_t heap_bytes; /* charged to the client, for the resolution */
 } resolving;
 
@@ -29,17 +29,22 @@ static void free_resolving(resolving *resolving) {
     free(resolving);
 }
 
+static bool is_busy(const resolving *resolving) {
+    return resolving->is_in_background || resolving->sizing.load;
+}
+
 void resolving_end(request *request) {
     resolving *resolving = request->resolving;
     request->resolving = NULL;
-    if (resolving)
-        account_refund(resolving->clients->store, request->lease.account, resolving->heap_bytes);
-    lookup_line *line = resolving ? resolving->line : NULL;
-    if (line)
-        line->wanted_count--;
-    if (line || (resolving && resolving->is_in_background))
-        resolving->task.cancelled = true;
-    else if (resolving)
+    if (!resolving)
+        return;
+    account_refund(resolving->clients->store, request->lease.account, resolving->heap_bytes);
+    resolving->task.cancelled = true;
+    request->lease.sizing = NULL;
+    loader_cancel_sizing(resolving->clients->loader, &resolving->sizing);
+    resolving->clients->has_list_due |= list_linked(&resolving->in_listed);
+    list_remove(&resolving->in_listed);
+    if (!is_busy(resolving))
         free_resolving(resolving);
 }
 
@@ -53,7 +58,6 @@ static void admit(store *store, request *request, const resolution *resolution) 
     request->retry.count += last_cause && !request->retry.is_pointless;
     request->resolved = *found;
     request->repeats = resolution->repeats;
-    request->whole_bytes = resolution->whole_bytes;
     if (request->retry.is_pointless) {
         lease_fail(store, &request->lease, ASSETD_IO, last_cause);
     } else if (resolution->status != ASSETD_OK) {
@@ -61,62 +65,80 @@ static void admit(store *store, request *request, const resolution *resolution) 
     } else {
         path_list_release(request->paths);
         request->paths = names_share_paths(request->name, resolution->paths);
-        request->resolving->heap_bytes = resolution->sources.capacity_bytes;
-        account_charge(store, request->lease.account, request->resolving->heap_bytes);
         lease_admit(store, &request->lease, resolution->count);
     }
     free(last_cause);
 }
 
-static void resolve_slowly(task *task) {
-    resolving *own = CONTAINER_OF(task, resolving, task);
-    resolve(&own->resolution, own->snapshot, &own->name->spec, false);
-}
-
-static void use_resolved(resolving *resolved) {
-    if (resolved->task.cancelled)
-        free_resolving(resolved);
-    else
-        admit(resolved->clients->store, resolved->request, &resolved->resolution);
-}
-
-static void join_line(client *client, lookup_line *line, resolving *joining) {
-    joining->client = client;
-    joining->line = line;
-    list_append(&line->all, &joining->in_line);
-    line->count++;
-    line->wanted_count++;
-}
-
-static resolving *leave_line(lookup_line *line) {
-    resolving *first = CONTAINER_OF(list_take(&line->all), resolving, in_line);
-    first->line = NULL;
-    line->count--;
-    line->wanted_count -= !first->task.cancelled;
-    return first;
-}
-
-static void use_in_order(client *client, lookup_line *line) {
-    while (!list_empty(&line->all) &&
-           !CONTAINER_OF(line->all.next, resolving, in_line)->is_in_background) {
-        use_resolved(leave_line(line));
-        client->wake(client);
+void resolving_admit_listed(client *client) {
+    while (!list_empty(&client->listed)) {
+        resolving *first = CONTAINER_OF(client->listed.next, resolving, in_listed);
+        if (is_busy(first))
+            break;
+        list_remove(&first->in_listed);
+        admit(client->clients->store, first->request, &first->resolution);
     }
 }
 
+static void go_on(resolving *own) {
+    if (list_linked(&own->in_listed))
+        resolving_admit_listed(own->client);
+    else
+        admit(own->clients->store, own->request, &own->resolution);
+}
+
+static void take_sizes(sizing *sizing, const error *failure) {
+    resolving *own = CONTAINER_OF(sizing, resolving, sizing);
+    if (own->task.cancelled) {
+        free_resolving(own);
+        return;
+    }
+    own->request->lease.sizing = NULL;
+    if (failure) {
+        own->resolution.cause = strdup(failure->text);
+        own->resolution.status = own->resolution.cause ? failure->status : ASSETD_NO_MEMORY;
+    }
+    go_on(own);
+}
+
+static void use_lookup(resolving *own) {
+    resolution *resolution = &own->resolution;
+    lease *lease = &own->request->lease;
+    own->heap_bytes =
+        resolution->sources.capacity_bytes + (resolution->lacks_sizes ? JOB_HEAP_BYTES : 0);
+    account_charge(own->clients->store, lease->account, own->heap_bytes);
+    if (!resolution->lacks_sizes)
+        go_on(own);
+    else if (loader_size(own->clients->loader, lease, &own->sizing, resolution_sources(resolution),
+                         resolution->count))
+        own->client->wake(own->client);
+    else
+        take_sizes(&own->sizing, &(error){ASSETD_NO_MEMORY, "the daemon is out of memory"});
+}
+
 bool client_is_settled(const client *client) {
-    return client->account.starting_count == client->probes.wanted_count &&
-           client->probes.count < MOST_PROBES;
+    return client->account.starting_count == 0;
+}
+
+static void resolve_slowly(task *task) {
+    resolving *own = CONTAINER_OF(task, resolving, task);
+    uint64_t start_ns = stopwatch_read(CLOCK_THREAD_CPUTIME_ID);
+    resolve(&own->resolution, own->snapshot, &own->name->spec, false);
+    own->lookup_ns = stopwatch_read(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }
 
 static void take_resolved(task *task) {
     resolving *own = CONTAINER_OF(task, resolving, task);
     own->is_in_background = false;
     own->clients->store->now_ns = stopwatch_now_ns();
-    if (own->line)
-        use_in_order(own->client, own->line);
-    else
-        use_resolved(own);
+    if (task->cancelled) {
+        free_resolving(own);
+        return;
+    }
+    const lease *lease = &own->request->lease;
+    if (!is_unbudgeted(&lease->account->lane, lease->urgency))
+        loader_charge(own->clients->loader, own->lookup_ns);
+    use_lookup(own);
 }
 
 static void resolve_lease(lease *lease) {
@@ -129,7 +151,9 @@ static void resolve_lease(lease *lease) {
         return;
     }
     *made = (resolving){.task = {.run = resolve_slowly, .done = take_resolved},
+                        .sizing.done = take_sizes,
                         .clients = clients,
+                        .client = request_client(request),
                         .request = request,
                         .name = names_retain(request->name),
                         .snapshot = snapshot_retain(request->name->space->snapshot)};
@@ -137,21 +161,21 @@ static void resolve_lease(lease *lease) {
     request->changed = false;
     made->resolution.gives_no_hint = lease->is_listed;
     made->is_in_background = !resolve(&made->resolution, made->snapshot, &made->name->spec, true);
-    client *client = request_client(request);
-    if (lease->is_listed && (made->is_in_background || client->listed.count > 0))
-        join_line(client, &client->listed, made);
-    else if (made->is_in_background && made->name->spec.form != FORM_BYTES)
-        join_line(client, &client->probes, made);
+    if (lease->is_listed)
+        list_append(&made->client->listed, &made->in_listed);
     if (made->is_in_background)
         background_post(clients->background,
                         request_kind(request) == LEASE_ASSET ? TASK_LOOKUP : TASK_SET, &made->task);
-    else if (!made->line)
-        admit(clients->store, request, &made->resolution);
+    else
+        use_lookup(made);
 }
 
 static void describe_member(lease *lease, size_t index, wanted *wanted) {
     const resolving *resolving = request_of(lease)->resolving;
     resolution_describe(&resolving->resolution, resolving->snapshot, index, wanted);
+    if (resolving->name->spec.range.is_set)
+        request_of(lease)->whole_bytes =
+            source_whole_bytes(resolution_sources(&resolving->resolution));
 }
 
 static void call_client(account *account) {
@@ -162,16 +186,3 @@ static void call_client(account *account) {
 
 const lease_resolver request_resolver = {resolve_lease, describe_member, call_client,
                                          load_list_take_back};
-
-static void drop_line(lookup_line *line) {
-    while (!list_empty(&line->all)) {
-        resolving *first = leave_line(line);
-        if (!first->is_in_background)
-            free_resolving(first);
-    }
-}
-
-void resolving_drop_lines(client *client) {
-    drop_line(&client->probes);
-    drop_line(&client->listed);
-}

@@ -7,6 +7,7 @@
 #include "requests/quota.h"
 #include "session/own_stack.h"
 #include "session/query.h"
+#include "system/descriptors.h"
 #include "system/log.h"
 #include "system/notify.h"
 
@@ -36,15 +37,25 @@ typedef struct session {
     chore ending;
     request *released;
 
+    bool wants_stream_socket;
+    connection *streams; /* or NULL */
+
     connection connection; /* last, since most of it stays untouched */
 } session;
 
 static session *session_of(const connection *connection) {
-    return CONTAINER_OF(connection, session, connection);
+    return connection->owner;
+}
+
+static bool is_for_streams(const connection *connection) {
+    return connection == session_of(connection)->streams;
 }
 
 static void wake(client *client) {
-    connection_mark_dirty(&CONTAINER_OF(client, session, client)->connection);
+    session *session = CONTAINER_OF(client, struct session, client);
+    connection_mark_dirty(&session->connection);
+    if (session->streams && !list_empty(&client->unsent_passing))
+        connection_mark_dirty(session->streams);
 }
 
 static bool greet(session *session, const message *hello, error *error) {
@@ -87,7 +98,8 @@ static limit passed_limit(session *session) {
 static bool allow(session *session, request *request, const message *message, error *error) {
     const request_spec *spec = &request->name->spec;
     if (spec->kind > LEASE_LOAD_LIST || spec->form > FORM_SOUND ||
-        (spec->range.is_set && spec->form == FORM_IMAGE))
+        (spec->range.is_set && spec->form == FORM_IMAGE) ||
+        !is_sound_format(spec->delivery.rate_hz, spec->delivery.channels))
         return FAIL(error, ASSETD_UNSUPPORTED, "%s: there is no such kind of request",
                     request_text(request));
     return request_kind(request) != LEASE_MOUNT ||
@@ -99,9 +111,7 @@ static bool check_id(const session *session, uint64_t id, error *error) {
            FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": that id is not free", id);
 }
 
-static bool acquire(session *session, const message *message, error *error) {
-    store *store = session->services->store;
-    uint64_t id = message->acquire.id;
+static request_spec spec_of(const session *session, const message *message) {
     request_spec spec = {.kind = message->acquire.kind,
                          .delivery = message->acquire.delivery,
                          .name = message->text};
@@ -112,6 +122,13 @@ static bool acquire(session *session, const message *message, error *error) {
                                    message->acquire.offset_bytes, message->acquire.size_bytes};
     if (spec.kind == LEASE_CELL)
         spec.delivery = cells_delivery(&session->cells, message->acquire.world);
+    return spec;
+}
+
+static bool acquire(session *session, const message *message, bool is_passing, error *error) {
+    store *store = session->services->store;
+    uint64_t id = message->acquire.id;
+    request_spec spec = spec_of(session, message);
     bool restored = message->acquire.flags & ACQUIRE_RESTORED;
     if (!check_id(session, id, error))
         return false;
@@ -120,6 +137,7 @@ static bool acquire(session *session, const message *message, error *error) {
     request *request = request_create(&session->client, id, &spec, urgency_of(store, message));
     if (!request)
         return fail_no_memory(error);
+    request->lease.is_passing = is_passing;
     if (message->acquire.flags & ACQUIRE_NO_WAIT)
         request->lease.patience = PATIENCE_NONE;
     load_lists_note_use(&session->client, &spec);
@@ -164,10 +182,13 @@ static bool copy(session *session, const message *message, error *error) {
         real_request_count(client) >= most_leases)
         return quota_refuse(client, LIMIT_LEASES, request_text(from), error);
     request_spec spec = from->name->spec;
-    if (!whole)
+    if (!whole) {
+        recipe recipe = from->lease.refs[index].blob->key.recipe;
         spec = (request_spec){.kind = LEASE_ASSET,
-                              .form = (asset_form)from->lease.refs[index].blob->key.form,
+                              .form = recipe.form,
+                              .delivery = {.channels = recipe.channels, .rate_hz = recipe.rate_hz},
                               .name = message->text};
+    }
     request *made = request_create(client, id, &spec, from->lease.urgency);
     if (made &&
         (whole ? request_copy(made, from) : request_copy_member(made, from, (size_t)index))) {
@@ -185,6 +206,7 @@ static void free_session(session *session) {
     const services *services = session->services;
     bool was_large = session->client.by_id.capacity >= MANY_REQUESTS;
     client_free(&session->client);
+    free(session->streams);
     free(session);
     leases_end_draining(services->store);
     if (was_large)
@@ -284,15 +306,28 @@ static void handle_for_request(session *session, const message *message) {
     }
 }
 
+/* These may come in the middle of any other message's work, so each is done in one step. */
+static bool dispatch_passing(session *session, const message *message, error *error) {
+    if (message->type == MESSAGE_ACQUIRE && spec_of(session, message).range.is_streamed)
+        return acquire(session, message, true, error);
+    if (message->type != MESSAGE_RELEASE && message->type != MESSAGE_RESCHEDULE)
+        return FAIL(error, ASSETD_PROTOCOL, "the stream socket takes only streamed ranges");
+    request *range = request_find(&session->client, message->lease.id);
+    if (!range || !range->name->spec.range.is_streamed || range->restored)
+        return true;
+    if (message->type == MESSAGE_RELEASE)
+        request_destroy(range);
+    else
+        handle_for_request(session, message);
+    return true;
+}
+
 static bool dispatch(session *session, const message *message, error *error) {
     if (!session->is_greeted)
         return greet(session, message, error);
-    if (message->text_bytes > PROTOCOL_NAME_BYTES)
-        return FAIL(error, ASSETD_LIMIT, "a name of %zu bytes is past the limit of %d",
-                    message->text_bytes, PROTOCOL_NAME_BYTES);
     switch (message->type) {
     case MESSAGE_ACQUIRE:
-        return acquire(session, message, error);
+        return acquire(session, message, false, error);
     case MESSAGE_COPY:
         return copy(session, message, error);
     case MESSAGE_RELEASE:
@@ -311,6 +346,9 @@ static bool dispatch(session *session, const message *message, error *error) {
         return queries_begin(&session->queries, message) || fail_no_memory(error);
     case MESSAGE_WANT_INDEX:
         session->index.is_waiting = true;
+        return true;
+    case MESSAGE_WANT_STREAM_SOCKET:
+        session->wants_stream_socket = true;
         return true;
     case MESSAGE_WORLD_OPEN:
     case MESSAGE_WORLD_CLOSE:
@@ -334,6 +372,11 @@ static bool handle(connection *connection, const message *message, error *error)
     client *client = &session_of(connection)->client;
     uint64_t had_bytes = client->account.own_heap_bytes;
     leases_hear(client->clients->store, &client->account);
+    if (message->text_bytes > PROTOCOL_NAME_BYTES && session_of(connection)->is_greeted)
+        return FAIL(error, ASSETD_LIMIT, "a name of %zu bytes is past the limit of %d",
+                    message->text_bytes, PROTOCOL_NAME_BYTES);
+    if (is_for_streams(connection))
+        return dispatch_passing(session_of(connection), message, error);
     if (!dispatch(session_of(connection), message, error))
         return false;
     if (message->type == MESSAGE_ACQUIRE || message->type == MESSAGE_QUERY ||
@@ -345,6 +388,8 @@ static bool handle(connection *connection, const message *message, error *error)
 
 static bool is_ready(const connection *connection) {
     const session *session = session_of(connection);
+    if (is_for_streams(connection))
+        return true;
     return client_is_settled(&session->client) && !session->queries.current &&
            own_stack_is_settled(&session->stack) && !list_linked(&session->ending.in_loop);
 }
@@ -360,9 +405,48 @@ static bool write_reload_failure(session *session) {
     return true;
 }
 
+/* Returns the client's end, or -1. */
+static int open_stream_socket(session *session) {
+    int ends[2];
+    if (session->streams || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    connection *made = descriptor_is_for_games(ends[1]) ? malloc(sizeof *made) : NULL;
+    if (made && connection_open(made, session->connection.all, ends[0], session)) {
+        session->streams = made;
+        return ends[1];
+    }
+    free(made);
+    close(ends[0]);
+    close(ends[1]);
+    return -1;
+}
+
+/* A client that gets none sends its ranges with its other messages. */
+static bool write_stream_socket(session *session) {
+    if (!session->wants_stream_socket)
+        return true;
+    message answer = {.type = MESSAGE_STREAM_SOCKET};
+    int end = open_stream_socket(session);
+    bool sent = connection_send_descriptor(&session->connection, &answer, end);
+    bool is_full = !sent && errno == EAGAIN;
+    if (end >= 0)
+        close(end);
+    if (end >= 0 && !sent) {
+        connection_close(session->streams);
+        free(session->streams);
+        session->streams = NULL;
+    }
+    session->wants_stream_socket =
+        is_full || (!sent && !connection_put(&session->connection, answer, NULL));
+    return !session->wants_stream_socket;
+}
+
 static bool write_answers(connection *connection) {
     session *session = session_of(connection);
-    return own_stack_write(&session->stack) && answers_write(connection, &session->client) &&
+    if (is_for_streams(connection))
+        return answers_put_all(connection, &session->client.unsent_passing);
+    return own_stack_write(&session->stack) && write_stream_socket(session) &&
+           answers_write(connection, &session->client) &&
            cells_write(&session->cells, connection) &&
            load_lists_write(&session->client, connection) &&
            queries_write(&session->queries, connection) && write_reload_failure(session) &&
@@ -386,6 +470,10 @@ static void close_session(connection *connection) {
     session *session = session_of(connection);
     store *store = session->services->store;
     store->now_ns = stopwatch_now_ns();
+    if (session->streams && session->streams->poll)
+        connection_close(session->streams);
+    if (is_for_streams(connection))
+        return;
     connection_close(connection);
     client_leave(&session->client);
     note_count(CONTAINER_OF(connection->all, sessions, connections));
@@ -427,7 +515,7 @@ static void init_session(session *made, const services *services, int socket) {
 
 bool sessions_open(sessions *sessions, int socket) {
     session *made = malloc(sizeof *made);
-    if (!made || !connection_open(&made->connection, &sessions->connections, socket)) {
+    if (!made || !connection_open(&made->connection, &sessions->connections, socket, made)) {
         free(made);
         return false;
     }

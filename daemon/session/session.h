@@ -1,7 +1,8 @@
 /* One client from its greeting to its end: what each of its messages does.
  *
  * Messages take effect in order. While one is being worked on, in the background or in steps, the
- * same client's next message waits, and no other client's does. */
+ * same client's next message waits, and no other client's does. Only a stream's later ranges pass
+ * all that, by a socket of their own. */
 #ifndef SESSION_SESSION_H
 #define SESSION_SESSION_H
 

@@ -40,6 +40,11 @@ typedef struct settings {
     bool wrong_usage;   /* on failure: the command line itself is at fault */
 } settings;
 
+/* The clients of a private daemon are one game. */
+static inline bool settings_burst_frees_all(const settings *settings) {
+    return settings->burst == BURST_ALL || (settings->burst == BURST_OWN && settings->is_private);
+}
+
 /* Reads the command line and the file that it names; a reload calls it again. Free the settings
  * after a failure too. `is_private` is right even then. */
 bool settings_load(settings *settings, int argc, char *const *argv, error *error);

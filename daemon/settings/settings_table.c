@@ -26,7 +26,7 @@ const setting setting_table[SETTING_TOTAL] = {
      .summary = "How long returning pages to the system may take in one tick."},
     {"budget.workers", SETTING_COUNT, AT(workers), "auto", "1", "64", "auto", .needs_restart = true,
      .summary = "Threads that load. With auto, half of the usable cores, from 1 to 4."},
-    {"budget.burst", SETTING_BURST, AT(burst), "all",
+    {"budget.burst", SETTING_BURST, AT(burst), "own",
      .summary = "Whose loads a client's burst mode frees from the budget."},
     {"content.mount", SETTING_PATHS, AT(mounts),
      .summary = "A directory or zip, as PATH or PATH::PREFIX. A later one overrides an earlier."},

@@ -86,9 +86,10 @@ static void on_socket(uv_poll_t *poll, int status, int events) {
     connection_mark_dirty(connection);
 }
 
-bool connection_open(connection *opened, connections *all, int socket) {
+bool connection_open(connection *opened, connections *all, int socket, void *owner) {
     memset(opened, 0, offsetof(connection, in));
     opened->all = all;
+    opened->owner = owner;
     opened->socket = socket;
     opened->polled = UV_READABLE;
     opened->poll = loop_poll(all->loop, socket, UV_READABLE, on_socket, opened);
@@ -130,9 +131,9 @@ static bool may_serve(const connections *all, const connection *connection) {
 }
 
 static void charge(connections *all, connection *connection, uint64_t start_ns, uint64_t end_ns) {
-    if (all->last_served != connection)
+    if (all->last_served != connection->owner)
         all->other_served_ns = all->served_ns;
-    all->last_served = connection;
+    all->last_served = connection->owner;
     all->served_ns = end_ns;
     if (end_ns >= all->other_served_ns + COMPANY_NS)
         return;

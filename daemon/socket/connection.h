@@ -33,12 +33,13 @@ typedef struct connections {
     loop *loop;
     background *background;
     list dirty, resting;
-    const connection *last_served;
+    const void *last_served;             /* its owner */
     uint64_t served_ns, other_served_ns; /* the last one served, and the one before */
 } connections;
 
 struct connection {
     connections *all;
+    void *owner; /* its connections do not count as company for each other */
     int socket, polled;
     uv_poll_t *poll; /* NULL once it is closed */
     list in_dirty, in_resting;
@@ -57,7 +58,7 @@ bool fail_packet_size(error *error);
 
 /* Opening leaves the packets untouched, so a quiet client costs few pages. It takes the socket
  * unless it fails, which is out of memory. */
-bool connection_open(connection *connection, connections *all, int socket);
+bool connection_open(connection *connection, connections *all, int socket, void *owner);
 void connection_close(connection *connection);
 
 /* It has something to say, or can read again. Does nothing once it is closed. */

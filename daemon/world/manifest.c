@@ -31,12 +31,12 @@ static bool add_file(documents *documents, const char *named, file_tree tree) {
 }
 
 /* `own` is the tree of the files from `first_own` on. */
-static manifest *load(const char *const *files, size_t file_count, size_t first_own, file_tree own,
-                      problems *problems) {
+static manifest *load(const char *const *files, size_t file_count, size_t first_own,
+                      const manifest *base, file_tree own, problems *problems) {
     file_tree trusted = {.catalog = own.catalog, .reads = own.reads};
-    documents documents = {.problems = problems};
+    documents documents = {.problems = problems, .base = base};
     region *before = source_use_region(&documents.memory);
-    for (size_t i = 0; i < file_count && !problems->out_of_memory; i++)
+    for (size_t i = base ? first_own : 0; i < file_count && !problems->out_of_memory; i++)
         if (!add_file(&documents, files[i], i < first_own ? trusted : own))
             documents.incomplete = true;
     source_use_region(before);
@@ -46,12 +46,24 @@ static manifest *load(const char *const *files, size_t file_count, size_t first_
     return manifest;
 }
 
+/* An object of the base becomes a prefab that a layer names as its class. */
+static bool changes_base(const manifest *layer) {
+    for (size_t i = 0; i < layer->prefab_count; i++) {
+        const char *name = layer->prefab_names[i];
+        if (table_find(&layer->base->bare_classes, hash_text(name), table_is_text, name))
+            return true;
+    }
+    return false;
+}
+
 manifest *manifest_load_within(const char *const *files, size_t file_count, size_t first_own,
-                               const roots *roots, const catalog *catalog, buffer *problems,
-                               bool *left_roots) {
+                               const manifest *base, const roots *roots, const catalog *catalog,
+                               buffer *problems, bool *left_roots) {
     buffer warnings = {0};
-    file_reads reads = {0};
-    manifest *manifest = load(files, file_count, first_own,
+    if (base && manifest_is_stale(base, catalog))
+        base = NULL;
+    file_reads reads = {.version = base ? base->disk_version : 0};
+    manifest *manifest = load(files, file_count, first_own, base,
                               (file_tree){.catalog = catalog, .roots = roots, .reads = &reads},
                               &(struct problems){.lines = problems, .warnings = &warnings});
     *left_roots = reads.left_roots;
@@ -64,7 +76,11 @@ manifest *manifest_load_within(const char *const *files, size_t file_count, size
     manifest->disk_version = reads.version;
     manifest->own_disk_version = reads.own_version;
     manifest->own_files = reads.own_files;
-    return manifest;
+    if (!base || !changes_base(manifest))
+        return manifest;
+    manifest_destroy(manifest);
+    return manifest_load_within(files, file_count, first_own, NULL, roots, catalog, problems,
+                                left_roots);
 }
 
 bool manifest_is_as_on_disk(const manifest *manifest, const roots *roots) {
@@ -87,7 +103,7 @@ const char *manifest_warnings(const manifest *manifest) {
 
 manifest *manifest_check(const char *const *files, size_t file_count, const catalog *catalog,
                          buffer *problems, buffer *warnings) {
-    return load(files, file_count, file_count, (file_tree){.catalog = catalog},
+    return load(files, file_count, file_count, NULL, (file_tree){.catalog = catalog},
                 &(struct problems){.lines = problems, .warnings = warnings, .lists_all = true});
 }
 
@@ -130,5 +146,5 @@ bool manifest_is_stale(const manifest *manifest, const catalog *catalog) {
                                           : file_tree_version(&tree, at->path)))
             return true;
     }
-    return false;
+    return manifest->base && manifest_is_stale(manifest->base, catalog);
 }

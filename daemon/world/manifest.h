@@ -9,10 +9,13 @@
  * with a printable line in `problems` for each thing that is wrong.
  *
  * The files from `first_own` on are a client's: they, and all that they name on disk, must be
- * inside `roots`. `left_roots` says whether one was not. */
+ * inside `roots`. `left_roots` says whether one was not.
+ *
+ * `base` may be NULL. Otherwise it was made from the files before `first_own`, and the result is a
+ * layer on it wherever that means the same as reading them again. */
 manifest *manifest_load_within(const char *const *files, size_t file_count, size_t first_own,
-                               const roots *roots, const catalog *catalog, buffer *problems,
-                               bool *left_roots);
+                               const manifest *base, const roots *roots, const catalog *catalog,
+                               buffer *problems, bool *left_roots);
 
 /* A printable line for each thing that is odd in the files, or "". */
 const char *manifest_warnings(const manifest *manifest);

@@ -15,6 +15,7 @@ $(BENCHES): $(B)/%: $(B)/obj/%.o $(BENCH_SHARED) $(SUPPORT) $(PARTS)
 	@$(LINK) $^ $(LIBRARIES) -lphysfs -o $@
 
 $(B)/tests/bench/bench_local: private LIBRARIES += -Wl,--wrap=sendmsg
+$(B)/tests/bench/bench_whole: private LIBRARIES += -lwebp
 
 .PHONY: bench bench-compare
 bench: export BENCH_JSON := $(abspath $(B))/bench.jsonl

@@ -35,9 +35,9 @@ typedef struct game {
 } game;
 
 static const game games[] = {
-    {"supertux", FORM_TREE, "png", "*.png", "libpng", 2, 8},
-    {"warzone", FORM_ARCHIVES, "png", "*.png", "libpng", 2, 1},
-    {"openarena", FORM_ARCHIVES, "jpeg", "*.jpg", "libjpeg-turbo", 0.9, 1}};
+    {"supertux", FORM_TREE, "png", "*.png", "libpng", 2.2, 8},
+    {"warzone", FORM_ARCHIVES, "png", "*.png", "libpng", 2.2, 1},
+    {"openarena", FORM_ARCHIVES, "jpeg", "*.jpg", "libjpeg-turbo", 0.8, 1}};
 
 static void check_all(const char *name, const corpus *decoded, form form) {
     race(&with_assetd, &(course){.corpus = decoded,
@@ -140,7 +140,7 @@ static void measure_sounds(const game *game) {
     const corpus *vorbis =
         corpus_decode(corpus_sample(files, game->vorbis_stride), "*.ogg", &sounds);
     if (vorbis->count > 0) {
-        measure_speed(speed, vorbis, game->form, "libvorbisfile", 0.9);
+        measure_speed(speed, vorbis, game->form, "libvorbisfile", 0.8);
         measure_ticks(speed, corpus_sample(vorbis, 4), game->form);
     }
 }

@@ -40,7 +40,7 @@ static uint64_t children_cpu_ns(void) {
 }
 
 static uint64_t cpu_ns(const runner *runner) {
-    return children_cpu_ns() + (runner->daemon.pid ? process_cpu_ns(runner->daemon.pid) : 0);
+    return children_cpu_ns() + (runner->daemon.pid ? daemon_cpu_ns(runner->daemon.pid) : 0);
 }
 
 /* `before` goes in front of the command. */
@@ -170,7 +170,7 @@ int main(int argc, char **argv) {
         {"warm-small", "the same, no huge pages", WARM_DAEMON, .list = true, .setting = small},
         {"warm-copies", "the same, pixels copied", WARM_DAEMON, .list = true, .copies = true},
         {"warm-plain", "warm daemon, no list", .kind = WARM_DAEMON},
-        {"new", "new daemon, load list", NEW_DAEMON, .list = true, .target = 1.4},
+        {"new", "new daemon, load list", NEW_DAEMON, .list = true, .target = 1.8},
         {"new-small", "the same, no huge pages", NEW_DAEMON, .list = true, .setting = small},
         {"new-plain", "new daemon, no list", .kind = NEW_DAEMON},
     };

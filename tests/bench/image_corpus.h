@@ -4,7 +4,7 @@
 
 #include "bench/corpus.h"
 
-#define ANY_IMAGE "*.@(png|jpg|jpeg|tga|bmp)"
+#define ANY_IMAGE "*.@(png|jpg|jpeg|webp|tga|bmp)"
 
 extern const corpus_decoder images;
 

@@ -177,6 +177,43 @@ uint64_t proportional_bytes(pid_t pid, const char *field) {
     return number_after(rollup, format("\n%s:", field)) * 1024;
 }
 
+/* Returns their ids as a text. */
+static char *children_of(pid_t pid) {
+    glob_t threads;
+    char *ids = "";
+    REQUIRE(glob(format("/proc/%d/task/*/children", pid), 0, NULL, &threads) == 0);
+    for (size_t i = 0; i < threads.gl_pathc; i++)
+        ids = format("%s%s", ids, read_file(threads.gl_pathv[i], NULL));
+    globfree(&threads);
+    return ids;
+}
+
+uint64_t daemon_cpu_ns(pid_t pid) {
+    enum { CHILDREN_TIMES_FIELD = 14 }; /* counted from the state */
+    char *at = strrchr(read_file(format("/proc/%d/stat", pid), NULL), ')');
+    for (int i = 0; i < CHILDREN_TIMES_FIELD; i++)
+        at = strchr(at + 1, ' ');
+    uint64_t ticks = strtoull(at, &at, 10);
+    ticks += strtoull(at, NULL, 10);
+    uint64_t cpu_ns = process_cpu_ns(pid) + ticks * NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    clockid_t clock;
+    at = children_of(pid);
+    for (pid_t child; (child = (pid_t)strtol(at, &at, 10));) {
+        struct timespec used;
+        if (clock_getcpuclockid(child, &clock) == 0 && clock_gettime(clock, &used) == 0)
+            cpu_ns += (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+    }
+    return cpu_ns;
+}
+
+uint64_t daemon_proportional_bytes(pid_t pid, const char *field) {
+    uint64_t bytes = proportional_bytes(pid, field);
+    char *ids = children_of(pid);
+    for (pid_t child; (child = (pid_t)strtol(ids, &ids, 10));)
+        bytes += proportional_bytes(child, field);
+    return bytes;
+}
+
 static const char *find_arena(pid_t daemon) {
     glob_t links;
     const char *found = NULL;

@@ -50,6 +50,10 @@ uint64_t process_cpu_ns(pid_t pid);
 uint64_t context_switches(pid_t pid);
 uint64_t proportional_bytes(pid_t pid, const char *field); /* "Pss", "Pss_Anon" and so on */
 
+/* The same for a daemon with its helpers. The time includes those that have ended. */
+uint64_t daemon_cpu_ns(pid_t pid);
+uint64_t daemon_proportional_bytes(pid_t pid, const char *field);
+
 /* A thread that samples the arena's st_blocks, thousands of times a second. */
 typedef struct arena_watch {
     const char *path;

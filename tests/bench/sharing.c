@@ -25,7 +25,7 @@ static _Noreturn void hold_everything(const corpus *game, const test_daemon *dae
 }
 
 static double sum_mb(pid_t daemon, const pid_t *games, const char *field) {
-    uint64_t total_bytes = proportional_bytes(daemon, field);
+    uint64_t total_bytes = daemon_proportional_bytes(daemon, field);
     for (size_t i = 0; i < GAMES; i++)
         total_bytes += proportional_bytes(games[i], field);
     return (double)total_bytes / 1e6;

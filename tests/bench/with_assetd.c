@@ -22,7 +22,7 @@ static void prepare(const course *course) {
     if (!course->socket)
         return;
     assetd_client *onlooker = connect_to(course->socket);
-    earlier_cpu_ns = process_cpu_ns(daemon_pid(onlooker));
+    earlier_cpu_ns = daemon_cpu_ns(daemon_pid(onlooker));
     assetd_disconnect(onlooker);
 }
 
@@ -43,7 +43,7 @@ static void open_client(const course *course) {
 
 static void start(const course *course) {
     if (client)
-        earlier_cpu_ns = process_cpu_ns(daemon_pid(client));
+        earlier_cpu_ns = daemon_cpu_ns(daemon_pid(client));
     else
         open_client(course);
     belt = conveyor_create(client, course->corpus, course_window_bytes(course));
@@ -119,7 +119,7 @@ static void read_slices(const json_t *events, lap *lap) {
 }
 
 static void finish(const course *course, lap *lap) {
-    lap->cpu_ms += in_ms(process_cpu_ns(daemon_pid(client)) - earlier_cpu_ns);
+    lap->cpu_ms += in_ms(daemon_cpu_ns(daemon_pid(client)) - earlier_cpu_ns);
     if (course->running) /* or the cache did some of the work */
         REQUIRE(status_number(client, "loads") == 2 * course->corpus->count);
     if (course->audited)

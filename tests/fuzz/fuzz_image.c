@@ -1,12 +1,12 @@
-/* Any bytes as an image: they fail with a cause, or every pixel is written, within the stated heap.
+/* Any bytes as an image: they fail with a cause, or every pixel is written.
  * A PNG has its CRCs put right first, and must equal what libpng gives if both accept it. */
-#include "formats/media.h"
+#include "formats/image/image.h"
 #include "support/images.h"
 
 #include <endian.h>
-#include <sanitizer/allocator_interface.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <zlib.h>
 
 enum { MOST_BYTES = 1 << 20, CHUNK_FRAME_BYTES = 12 };
@@ -24,31 +24,31 @@ static void mend_crcs(uint8_t *file, size_t size_bytes) {
     }
 }
 
+typedef struct gathered {
+    media_output output;
+    uint8_t *pixels;
+    size_t size_bytes;
+} gathered;
+
+static void gather(media_output *output) {
+    gathered *out = (gathered *)output;
+    memcpy(out->pixels + out->size_bytes, output->room, output->used_bytes);
+    out->size_bytes += output->used_bytes;
+}
+
 /* Returns the pixels, decoded over `filler`, or NULL. */
-static uint8_t *decode(media_input *input, media_info info, uint8_t filler) {
-    media_task task = {.input = input,
-                       .info = info,
-                       .out = memset(malloc(info.size_bytes), filler, info.size_bytes),
-                       .size_bytes = info.size_bytes,
-                       .step_bytes = (size_t)filler << 10};
+static uint8_t *decode(media_input *input, size_t size_bytes, uint8_t filler) {
+    static uint8_t room[MEDIA_OUTPUT_BYTES];
+    memset(room, filler, MIN(size_bytes, sizeof room));
+    gathered out = {.output = {.room = room, .flush = gather}, .pixels = malloc(size_bytes)};
     error error = {0};
-    size_t before_bytes = __sanitizer_get_current_allocated_bytes();
-    input->position = 0;
-    void *decoder = info.format->open(&task, &error);
-    media_result result = decoder ? MEDIA_MORE : MEDIA_FAILED;
-    while (result == MEDIA_MORE) {
-        result = info.format->step(decoder, &error);
-        if (task.done_bytes > task.size_bytes ||
-            __sanitizer_get_current_allocated_bytes() > before_bytes + info.heap_bytes)
-            abort();
-    }
-    if (decoder)
-        info.format->close(decoder);
-    if (result == MEDIA_DONE)
-        return task.out;
-    if (error.status == ASSETD_OK)
+    bool done = image_decode(input, &(asset_shape){0}, &out.output, &error);
+    gather(&out.output);
+    if (done ? out.size_bytes != size_bytes : error.status == ASSETD_OK)
         abort();
-    free(task.out);
+    if (done)
+        return out.pixels;
+    free(out.pixels);
     return NULL;
 }
 
@@ -58,18 +58,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     if (png)
         mend_crcs(file, size_bytes);
     media_input input = media_input_of_memory(file, size_bytes);
-    media_info info;
-    error error;
-    uint8_t *pixels = NULL;
-    if (media_probe(MEDIA_IMAGE, &input, &info, &error) && info.size_bytes <= MOST_BYTES)
-        pixels = decode(&input, info, 0);
+    asset_shape shape = {0};
+    bool measured = image_measure(&input, &shape, &(error){0});
+    size_t image_bytes = image_size_bytes(shape);
+    uint8_t *pixels = measured && image_bytes <= MOST_BYTES ? decode(&input, image_bytes, 0) : NULL;
     if (pixels) {
-        uint8_t *again = decode(&input, info, 0xff);
-        uint8_t *reference = strcmp(info.format->name, "PNG") == 0
-                                 ? reference_picture(file, size_bytes).pixels
-                                 : NULL;
-        if (!again || memcmp(pixels, again, info.size_bytes) != 0 ||
-            (reference && memcmp(pixels, reference, info.size_bytes) != 0))
+        uint8_t *again = decode(&input, image_bytes, 0xff);
+        uint8_t *reference = png ? reference_picture(file, size_bytes).pixels : NULL;
+        if (!again || memcmp(pixels, again, image_bytes) != 0 ||
+            (reference && memcmp(pixels, reference, image_bytes) != 0))
             abort();
         free(reference);
         free(again);

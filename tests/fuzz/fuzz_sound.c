@@ -1,69 +1,57 @@
 /* Decodes any bytes as a sound, from the start and then from the middle. */
 #include "base/array.h"
-#include "formats/media.h"
+#include "formats/sound/sound.h"
 #include "support/files.h"
 #include "support/sounds.h"
 #include "support/test.h"
 
-#include <ogg/ogg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_BYTES = 64 << 10, FARTHEST_BYTES = 1 << 20 };
+enum { MOST_FRAMES = 50000 };
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* libvorbisfile 1.3.7 loses a list of serial numbers when it refuses a chain's later link. */
-const char *suppressions(void) __asm__("__lsan_default_suppressions");
-__attribute__((visibility("default"))) const char *suppressions(void) {
-    return "leak:libvorbisfile\n";
-}
-
-static bool decode_range(void *decoder, media_task *task, uint64_t offset_bytes) {
-    task->offset_bytes = offset_bytes;
-    task->size_bytes = MIN(task->info.size_bytes - offset_bytes, MOST_BYTES);
-    task->done_bytes = 0;
-    task->out = malloc(task->size_bytes);
+/* Returns the frames that it read, or -1. */
+static int64_t read_some(sound *sound, asset_shape shape) {
     error error = {0};
-    media_result result = MEDIA_MORE;
-    while (result == MEDIA_MORE)
-        result = task->info.format->step(decoder, &error);
-    REQUIRE(result == MEDIA_DONE ? task->done_bytes == task->size_bytes : error.text[0] != 0);
-    free(task->out);
-    return result == MEDIA_DONE;
+    int64_t total = 0;
+    for (size_t frames = 1; frames > 0 && total < MOST_FRAMES; total += (int64_t)frames) {
+        const int16_t *samples;
+        if (!sound_read(sound, &samples, &frames, &error)) {
+            REQUIRE(error.text[0] != 0);
+            return -1;
+        }
+        buffer copy = {0}; /* for the sanitizer */
+        buffer_add(&copy, samples, frames * sound_frame_bytes(shape));
+        buffer_free(&copy);
+    }
+    return total;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     media_input input = media_input_of_memory(data, size);
-    media_task task = {.input = &input};
+    recipe recipe = {.channels = (uint8_t)(size % 3), .rate_hz = size % 8 ? 0 : 22050};
+    asset_shape measured, shape;
+    uint64_t estimate;
     error error;
-    if (!media_probe(MEDIA_SOUND, &input, &task.info, &error))
+    if (!sound_measure(&input, recipe, &measured, &estimate, &error))
         return 0;
-    void *decoder = task.info.format->open(&task, &error);
-    REQUIRE(decoder);
-    if (decode_range(decoder, &task, 0))
-        decode_range(decoder, &task, MIN(task.info.size_bytes / 8 * 7, FARTHEST_BYTES));
-    task.info.format->close(decoder);
-    return 0;
-}
-
-/* Or no change would get past a page's checksum. */
-static void set_ogg_checksums(uint8_t *at, size_t size) {
-    while (size > 27 && memcmp(at, "OggS", 4) == 0 && size >= 27u + at[26]) {
-        ogg_page page = {at, 27 + at[26], at + 27 + at[26], 0};
-        for (int i = 0; i < at[26]; i++)
-            page.body_len += at[27 + i];
-        size_t page_bytes = (size_t)(page.header_len + page.body_len);
-        if (page_bytes > size)
-            return;
-        ogg_page_checksum_set(&page);
-        at += page_bytes;
-        size -= page_bytes;
+    sound *sound = sound_open(&input, recipe, &shape, &error);
+    REQUIRE(sound && memcmp(&measured, &shape, sizeof shape) == 0);
+    int64_t total = read_some(sound, shape);
+    uint64_t target = (uint64_t)total / 8 * 7, frame = target;
+    if (total >= 0 && sound_seek(sound, &frame, &error)) {
+        int64_t rest = read_some(sound, shape);
+        REQUIRE(frame <= target);
+        REQUIRE(rest < 0 || total >= MOST_FRAMES || (int64_t)frame + rest == total);
     }
+    sound_close(sound);
+    return 0;
 }
 
 /* Now and then it starts again from a whole file. */
@@ -78,7 +66,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
                                   SF_FORMAT_WAV | SF_FORMAT_IMA_ADPCM};
     if (seed % 1024 >= COUNT_OF(formats)) {
         size = LLVMFuzzerMutate(data, size, most);
-        set_ogg_checksums(data, size);
+        set_ogg_checksums(data, size); /* or no change would get past them */
         return size;
     }
     int file = memfd_create("sound", 0);

@@ -96,7 +96,7 @@ TEST(wrong_usage_gives_2_and_says_what_is_right) {
         {"get --image --sound a", "not both"},
         {"why -- a --json", "did not expect \"--json\""},
         {"walk -1,-2 -.5,0", "needs --radius"},
-        {"get", "Usage: assetctl get [--image | --sound] PATH"},
+        {"get", "Usage: assetctl get [--image | --sound [--rate HZ] [--channels N]] PATH"},
         {"get a --json", "never JSON"},
         {"why --all", "no option --all"},
         {"walk 0,0", "needs --radius"},

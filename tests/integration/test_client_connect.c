@@ -315,11 +315,10 @@ static const char *connect_from(const char *library_folder) {
 /* libogg is needed only by another library. */
 TEST(the_program_finds_the_libraries_that_were_shipped_with_it) {
     enter_scratch();
-    must_run(format("cp '%s' . && for name in libuv.so.1 libvorbisfile.so.3 libogg.so.0; do"
+    must_run(format("cp '%s' '%s' . && for name in libuv.so.1 libvorbisfile.so.3 libogg.so.0; do"
                     " cp $(cc -print-file-name=$name) .; done",
-                    built("assetd")));
-    const char *found =
-        shell("LD_PRELOAD=libvorbisfile.so.3 LD_TRACE_LOADED_OBJECTS=1 ./assetd").out;
+                    built("assetd"), built("assetd-decode")));
+    const char *found = shell("ldd ./assetd ./assetd-decode").out;
     REQUIRE_TEXT(found, format("libuv.so.1 => %s/", getcwd((char[PATH_MAX]){0}, PATH_MAX)));
     REQUIRE_TEXT(found, format("libogg.so.0 => %s/", getcwd((char[PATH_MAX]){0}, PATH_MAX)));
 }

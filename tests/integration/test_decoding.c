@@ -165,7 +165,7 @@ TEST(a_bad_file_fails_by_name_and_the_daemon_serves_on) {
     stop();
 }
 
-/* The JPEG's decoder holds megabytes, which are freed on another thread. */
+/* A blocked request that finds no room has learnt the size, which the budget would not allow. */
 TEST_CASES(a_decode_keeps_to_the_budget_gives_way_and_is_cancelled, 2) {
     enter_scratch();
     jpeg_plan heavy = {.width = 1024, .height = 700, .progressive = true, .full_chroma = true};
@@ -173,9 +173,12 @@ TEST_CASES(a_decode_keeps_to_the_budget_gives_way_and_is_cancelled, 2) {
         save_image("content/large",
                    _i ? make_jpeg(heavy) : make_png((png_plan){.width = 1024, .height = 700}));
     write_square(1, "content/small", 16);
-    start("--mount content " STALLED);
+    write_pattern("content/filler", 1, 2048 * KIB);
+    start("--mount content --set memory.cap=4M " STALLED);
+    assetd_asset filler = load_asset(client, "filler");
+    REQUIRE(assetd_wait(client, image_at("large"), -1) == ASSETD_NO_ROOM);
+    assetd_release(client, filler);
     assetd_asset large = image_at("large");
-    PUMP_UNTIL(client, daemon_number(&served, "budget.load.busy_ns") > 0);
     assetd_asset small = image_at("small");
     REQUIRE(assetd_wait(client, small, -1) == ASSETD_OK);
     require_image(client, small, &pictures[1]);
@@ -184,7 +187,7 @@ TEST_CASES(a_decode_keeps_to_the_budget_gives_way_and_is_cancelled, 2) {
     ck_assert_uint_eq(total_bytes, picture_bytes(pictures[0]));
     assetd_release(client, large);
     PUMP_UNTIL(client, daemon_number(&served, "memory.leased_bytes") < 8 * KIB);
-    ck_assert_int_eq(daemon_number(&served, "loads"), 1);
+    ck_assert_int_eq(daemon_number(&served, "loads"), 2);
     large = image_at("large");
     REQUIRE(assetd_wait(client, large, -1) == ASSETD_OK);
     require_image(client, large, &pictures[0]);

@@ -542,10 +542,19 @@ TEST(a_kept_version_merges_with_no_newer_manifest) {
     make_content();
     write_text("m.json", group_with("old", "a"));
     write_text("mods/m.json", group_with("kit", "a"));
-    serve("--mount base --manifest m.json");
+    /* A prefab for this class makes the daemon read its own manifests again. */
+    write_text("c.json", "{\"version\": 1, \"cells\": {\"c\": {\"objects\": [{\"id\": \"a\", "
+                         "\"class\": \"chest\"}]}}}");
+    serve("--mount base --manifest m.json --manifest c.json");
     write_text("m.json", group_with("new", "a"));
     assetd_options keeping = {.keep_version = true, .manifests = LIST("mods/m.json")};
-    require_refused(keeping, ASSETD_IO, "have changed on disk");
+    assetd_client *early = join(keeping);
+    ck_assert_str_eq(text_of(early, assetd_acquire_group(early, "old", NULL)), "");
+    ck_assert_str_eq(text_of(early, assetd_acquire_group(early, "new", NULL)),
+                     failure(ASSETD_NOT_FOUND));
+    write_text("mods/chest.json", "{\"version\": 1, \"prefabs\": {\"chest\": {}}}");
+    require_refused((assetd_options){.keep_version = true, .manifests = LIST("mods/chest.json")},
+                    ASSETD_IO, "have changed on disk");
     reload();
     assetd_client *client = join(keeping);
     ck_assert_str_eq(text_of(client, assetd_acquire_group(client, "new", NULL)), "");

@@ -349,6 +349,12 @@ TEST(a_cell_that_lacked_heap_arrives_when_there_is_some) {
     start("--set limits.heap=1M");
     raw_client *raw = raw_greet(served.socket);
     restore_long_names(raw);
+    /* Short names take the rest, in which a cell could fit. */
+    for (uint64_t id = 10000; id < 10020; id++)
+        raw_send(raw,
+                 (message){.type = MESSAGE_ACQUIRE, .acquire = {id, .flags = ACQUIRE_RESTORED}},
+                 "0");
+    raw_catch_up(raw);
     raw_send(raw, (message){.type = MESSAGE_WORLD_OPEN}, NULL);
     raw_send(raw, (message){.type = MESSAGE_LEVEL, .toggle.on = true}, "c0");
     raw_send(raw, (message){.type = MESSAGE_WORLD_APPLY, .settle.serial = 1}, NULL);
@@ -446,4 +452,30 @@ TEST(burst_mode_frees_the_loads_that_the_setting_says) {
     set_burst_to("all");
     require_pattern(other, slow, 30, 4 * MIB);
     stop();
+}
+
+TEST_CASES(by_default_an_idle_clients_burst_frees_another_only_on_a_private_daemon, 2) {
+    write_content(1);
+    write_numbered(30, 2, 4 * MIB);
+    const char *mounts[] = {"content", NULL},
+               *settings[] = {"budget.workers=1", "budget.tick_hz=1", "budget.load_ms=0.001", NULL};
+    assetd_options options = {.mounts = mounts, .settings = settings, .daemon = built("assetd")};
+    if (_i == 0)
+        start(STALLED);
+    else
+        REQUIRE(assetd_connect(&options, &hog) == ASSETD_OK &&
+                assetd_connect_same(hog, &other) == ASSETD_OK);
+    assetd_burst(hog, true);
+    catch_up(hog);
+    assetd_asset slow = acquire_numbered(other, 30, NULL);
+    catch_up(other);
+    require_pattern(hog, acquire_numbered(hog, 31, NULL), 31, 4 * MIB);
+    if (_i == 0) {
+        ck_assert_int_eq(number("loads"), 1);
+        stop();
+        return;
+    }
+    require_pattern(other, slow, 30, 4 * MIB);
+    assetd_disconnect(other);
+    assetd_disconnect(hog);
 }

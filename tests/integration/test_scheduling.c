@@ -15,10 +15,10 @@ static test_daemon served;
 static assetd_client *client;
 static assetd_asset plug;
 
-/* The plug's first slice uses up the budget. */
+/* The plug's first slice uses up the budget, and any client's burst mode frees all loads. */
 static void start_stalled(void) {
     write_numbered(PLUG, 1, MIB);
-    served = daemon_start("--mount content " STALLED);
+    served = daemon_start("--mount content --set budget.burst=all " STALLED);
     client = daemon_connect(&served);
     plug = acquire_numbered(client, PLUG, NULL);
     PUMP_UNTIL(client, daemon_number(&served, "budget.load.busy_ns") > 0);

@@ -17,6 +17,9 @@ static void begin(assetd_stream_options options) {
     options.buffer_bytes = BUFFER_BYTES;
     REQUIRE(mock_connect(&mock, &client) == ASSETD_OK);
     REQUIRE(assetd_stream_open(client, "song", &options, &stream) == ASSETD_OK);
+    /* This daemon has none to spare. */
+    REQUIRE(mock_next(&mock, client).type == MESSAGE_WANT_STREAM_SOCKET);
+    MOCK_SEND(&mock, .type = MESSAGE_STREAM_SOCKET);
 }
 
 static message next_range(uint64_t offset_bytes) {
@@ -91,5 +94,81 @@ TEST_CASES(a_wrong_answer_ends_the_stream, COUNT_OF(wrong)) {
     answer(next_range(0), wrong[_i].size_bytes, wrong[_i].channels);
     REQUIRE_FAILURE(client, assetd_stream_status(stream, NULL), ASSETD_PROTOCOL,
                     wrong[_i].complaint);
+    assetd_disconnect(client);
+}
+
+/* Sounds whose length is an estimate */
+
+enum { ESTIMATE_FRAMES = 12000, PLACE = 65536 };
+
+/* A range that reaches either end gets the true length, as from a daemon that forgets it at once.
+ */
+static void answer_with_estimate(uint64_t true_frames, asset_shape shape) {
+    message range = mock_next(&mock, client);
+    if (range.type != MESSAGE_ACQUIRE)
+        return;
+    uint64_t start = range.acquire.offset_bytes, end = start + range.acquire.size_bytes;
+    uint64_t whole_bytes =
+        4 * (end >= 4 * MIN(true_frames, ESTIMATE_FRAMES) ? true_frames : ESTIMATE_FRAMES);
+    start = MIN(start, whole_bytes);
+    end = MIN(end, whole_bytes);
+    memcpy(mock.arena + PLACE, mock.arena + start, end - start);
+    MOCK_SEND(&mock, .type = MESSAGE_READY,
+              .ready = {range.acquire.id, PLACE, end - start, .form = FORM_SOUND, .shape = shape,
+                        .whole_bytes = whole_bytes});
+}
+
+/* After a seek to `seek`, it plays from `first` to `end`, and then from `again` if it loops. */
+static const struct {
+    uint64_t true_frames, seek;
+    bool loop;
+    uint32_t own[2], files[2];
+    size_t first, end, again;
+} plays[] = {
+    {15000, .end = 15000},
+    {9000, .end = 9000},
+    {15000, 14000, .first = 14000, .end = 15000},
+    {9000, 11000, .first = 9000, .end = 9000},
+    {15000, UINT64_MAX, .first = 15000, .end = 15000},
+    {15000, 0, true, .end = 15000},
+    {9000, 11000, true, .end = 9000},
+    {15000, 0, true, {13000, 0}, .end = 15000, .again = 13000},
+    {15000, 0, false, .files = {100, 5000}, .end = 15000},
+    {15000, 0, true, .files = {100, 5000}, .end = 5000, .again = 100},
+    {15000, 0, true, {0, 7000}, {100, 5000}, .end = 7000},
+    {15000, 0, true, .files = {13000, 14000}, .end = 14000, .again = 13000},
+    {9000, 0, true, .files = {100, 11000}, .end = 9000, .again = 100},
+    {15000, 0, true, .files = {100, 0}, .end = 15000, .again = 100},
+    {9000, 0, true, .files = {10000, 11000}, .end = 9000},
+};
+
+TEST_CASES(a_sound_plays_seeks_and_loops_by_its_true_length, COUNT_OF(plays)) {
+    __auto_type play = &plays[_i];
+    begin((assetd_stream_options){
+        .samples = true, .loop = play->loop, .loop_start = play->own[0], .loop_end = play->own[1]});
+    REQUIRE(assetd_stream_seek(stream, play->seek) == ASSETD_OK);
+    asset_shape shape = {.sound = {2, 48000, play->files[0], play->files[1]}};
+    size_t at = play->first, rounds = 0, copied;
+    char frame[4];
+    for (assetd_status status; rounds < 3;) {
+        while ((status = assetd_stream_read(stream, frame, 1, &copied)) == ASSETD_PENDING)
+            answer_with_estimate(play->true_frames, shape);
+        REQUIRE(status == ASSETD_OK && copied == (at < play->end));
+        REQUIRE(copied == 0 || memcmp(frame, mock.arena + 4 * at++, 4) == 0);
+        rounds += at == play->end;
+        at = at == play->end && play->loop ? play->again : at;
+    }
+    assetd_stream_info info;
+    ck_assert(assetd_stream_status(stream, &info) == ASSETD_OK && info.position == at);
+    ck_assert(play->end != play->true_frames || info.length == play->true_frames);
+    ck_assert_uint_eq(info.loop_start, play->files[0] < play->true_frames ? play->files[0] : 0);
+    assetd_disconnect(client);
+}
+
+TEST(a_loop_that_starts_past_a_sounds_end_fails_before_anything_plays) {
+    begin((assetd_stream_options){.samples = true, .loop = true, .loop_start = 15000});
+    while (assetd_stream_status(stream, NULL) == ASSETD_PENDING)
+        answer_with_estimate(15000, (asset_shape){.sound = {2, 48000}});
+    REQUIRE_FAILURE(client, assetd_stream_status(stream, NULL), ASSETD_INVALID, "ends at 15000");
     assetd_disconnect(client);
 }

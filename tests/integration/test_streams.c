@@ -3,7 +3,9 @@
 #include "base/array.h"
 #include "support/client_checks.h"
 #include "support/faults.h"
+#include "support/loading.h"
 #include "support/mounts.h"
+#include "support/raw.h"
 #include "support/zips.h"
 
 #include <fcntl.h>
@@ -335,6 +337,122 @@ TEST(any_allocation_may_fail_under_a_stream) {
         if (!faults_disarm(FAULT_ALLOCATION))
             break;
     }
+    end();
+}
+
+/* What a stream passes */
+
+/* Whoever opens the file waits until this descriptor is closed. */
+static int hold_up(const char *path) {
+    signal(SIGIO, SIG_IGN);
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    REQUIRE(fcntl(file, F_SETLEASE, F_WRLCK) == 0);
+    return file;
+}
+
+/* The song is in the client's own mount. Its next mount waits for a reload that cannot end, and
+ * more messages than a socket holds wait behind that. The cap has no room for ranges that stay. */
+TEST_CASES(a_stream_passes_a_mount_and_a_long_queue_but_its_first_range_does_not, 2) {
+    write_content(FOLDER);
+    write_text("game.conf", "[budget]\nload_ms = off\n");
+    write_text("base/a", "a");
+    write_text("mod/late", "late");
+    server = daemon_start(CAP " --config game.conf --mount base --set content.client_root=.");
+    assetd_options options = {.socket = server.socket, .mounts = (const char *[]){"content", NULL}};
+    REQUIRE(assetd_connect(&options, &client) == ASSETD_OK);
+    assetd_stream *song = open_stream("long", (assetd_stream_options){FAST});
+    require_next(song, 0, 1000, 1000);
+    if (_i) {
+        daemon_kill(&server);
+        daemon_restart(&server);
+        await_event(client, ASSETD_EVENT_RECONNECTED);
+        catch_up(client);
+    }
+    int config = hold_up("game.conf");
+    kill(server.pid, SIGHUP);
+    PUMP_UNTIL(NULL, fcntl(config, F_GETLEASE) != F_WRLCK);
+    assetd_asset mount = assetd_mount(client, "mod");
+    assetd_stream *late = open_stream("late", (assetd_stream_options){0});
+    for (int i = 0; i < 5000; i++)
+        assetd_acquire(client, "a", NULL);
+    require_next(song, 1000, FILE_BYTES, FILE_BYTES - 1000);
+    ck_assert_int_eq(assetd_view(client, mount, NULL, NULL), ASSETD_PENDING);
+    ck_assert_int_eq(assetd_stream_status(late, NULL), ASSETD_PENDING);
+    close(config);
+    ck_assert_int_eq(await_start(late, NULL), ASSETD_OK);
+    end();
+}
+
+/* What is waited for goes first, and here the budget leaves nothing for the rest. */
+TEST(a_stream_keeps_up_while_its_client_waits_for_something_else) {
+    write_content(FOLDER);
+    write_text("content/slow", "slow");
+    serve(FOLDER, STALLED);
+    assetd_burst(client, true);
+    assetd_stream *song = open_stream("long", (assetd_stream_options){FAST});
+    REQUIRE(await_start(song, NULL) == ASSETD_OK);
+    assetd_burst(client, false);
+    int file = hold_up("content/slow");
+    assetd_asset slow = assetd_acquire(client, "slow", NULL);
+    static char out[FILE_BYTES];
+    for (size_t done = 0, copied; done < FILE_BYTES; done += copied) {
+        REQUIRE(assetd_wait(client, slow, 1) == ASSETD_PENDING);
+        REQUIRE(assetd_stream_read(song, out + done, FILE_BYTES - done, &copied) <= ASSETD_PENDING);
+    }
+    ck_assert(memcmp(out, words, FILE_BYTES) == 0);
+    close(file);
+    end();
+}
+
+/* The daemon's manifest is gone by the time that the matches come back. */
+TEST(matches_with_a_manifest_each_play_on_after_a_restart_and_the_base_is_read_once) {
+    enum { MATCHES = 4 };
+    write_content(FOLDER);
+    write_text("m.json", "{\"version\": 1, \"prefabs\": {\"orc\": {\"needs\": [\"empty\"]}}}");
+    serve(FOLDER, "--manifest m.json --set content.client_root=. --set memory.cap=8M");
+    assetd_client *plain = client, *matches[MATCHES];
+    assetd_stream *songs[MATCHES];
+    for (size_t i = 0; i < MATCHES; i++) {
+        const char *own[] = {format("%zu.json", i), NULL};
+        write_text(*own, format("{\"version\": 1, \"prefabs\": {\"camp%zu\": "
+                                "{\"children\": [{\"id\": \"a\", \"prefab\": \"orc\"}]}}}",
+                                i));
+        assetd_options options = {.socket = server.socket, .manifests = own, .keep_version = i % 2};
+        REQUIRE(assetd_connect(&options, &matches[i]) == ASSETD_OK);
+        client = matches[i];
+        require_next(songs[i] = open_stream("long", (assetd_stream_options){FAST}), 0, 9, 9);
+    }
+    daemon_kill(&server);
+    daemon_restart(&server);
+    REQUIRE(unlink("m.json") == 0);
+    for (size_t i = 0; i < MATCHES; i++) {
+        client = matches[i];
+        require_next(songs[i], 9, MIB, MIB);
+        assetd_asset camp = assetd_acquire_blueprint(client, format("camp%zu", i), NULL);
+        REQUIRE(assetd_wait(client, camp, -1) == ASSETD_OK);
+        REQUIRE(assetd_member_find(client, camp, "empty", NULL) == ASSETD_OK);
+        assetd_disconnect(client);
+    }
+    client = plain;
+    end();
+}
+
+TEST(the_stream_socket_takes_nothing_but_streamed_ranges) {
+    begin(FOLDER);
+    raw_client *raw = raw_greet(server.socket);
+    raw_send(raw, (message){.type = MESSAGE_WANT_STREAM_SOCKET}, NULL);
+    static raw_client streams;
+    for (message next = {0}; next.type != MESSAGE_STREAM_SOCKET;) {
+        REQUIRE(is_readable(raw->socket, 20000));
+        ssize_t size = packet_receive(raw->socket, streams.packet, &streams.socket);
+        REQUIRE(message_read(streams.packet, (size_t)size, &(size_t){0}, &next, &(error){0}));
+    }
+    raw_send(&streams, (message){.type = MESSAGE_ACQUIRE, .acquire = {1, LEASE_MOUNT}}, "content");
+    REQUIRE_TEXT(raw_expect(&streams, MESSAGE_ERROR).text, "only streamed ranges");
+    close(streams.socket);
+    raw_send(raw, (message){.type = MESSAGE_ACQUIRE, .acquire.id = 1}, "empty");
+    raw_expect(raw, MESSAGE_READY);
+    raw_close(raw);
     end();
 }
 

@@ -1,51 +1,79 @@
-/* Faults for the quarantine's tests. An image's width picks one. The linker sends the calls here.
- */
-#include "base/stopwatch.h"
-#include "formats/image/pixels.h"
+/* Faults for a helper. The linker sends the calls here. */
+#include "planted/planted.h"
 
+#include "decode/orders.h"
+#include "formats/image/image.h"
+#include "formats/sound/sound.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-enum { CRASH_IN_PROBE = 101, CRASH, ABORT, OVERFLOW_STACK, HANG };
-
-__typeof__(image_set_size) real_set_size __asm__("__real_image_set_size"), wrap_set_size
-    __asm__("__wrap_image_set_size");
-__typeof__(pixels_expand) real_expand __asm__("__real_pixels_expand"), wrap_expand
-    __asm__("__wrap_pixels_expand");
-__typeof__(nanosleep) real_sleep __asm__("__real_nanosleep"), wrap_sleep
-    __asm__("__wrap_nanosleep");
-
-static void crash(void) {
-    *(volatile char *)mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
-}
+__typeof__(image_decode) real_decode __asm__("__real_image_decode"), wrap_decode
+    __asm__("__wrap_image_decode");
+__typeof__(sound_open) real_open __asm__("__real_sound_open"), wrap_open
+    __asm__("__wrap_sound_open");
 
 static size_t recurse(size_t depth) {
     volatile char frame[2048] = {0};
     return depth == 0 ? 0 : recurse(depth - 1) + (size_t)frame[depth % sizeof frame];
 }
 
-bool wrap_set_size(media_info *info, uint64_t width, uint64_t height, uint64_t most_pixels,
-                   error *error) {
-    if (width == CRASH_IN_PROBE)
-        crash();
-    return real_set_size(info, width, height, most_pixels, error);
+static bool is_refused(long result) {
+    return result < 0 && errno == EPERM;
 }
 
-void wrap_expand(const pixel_layout *layout, const uint8_t *in, uint8_t *out, size_t count) {
-    if (count == CRASH)
-        crash();
-    if (count == ABORT)
+static bool can_reach_out(void) {
+    char byte;
+    return !is_refused(open("/proc/self/exe", O_RDONLY)) ||
+           !is_refused(socket(AF_UNIX, SOCK_STREAM, 0)) || !is_refused(kill(getppid(), 0)) ||
+           !is_refused(read(HELPER_MEMORY, &byte, 1)) ||
+           mmap(NULL, 1, PROT_READ, MAP_SHARED, HELPER_MEMORY, 0) != MAP_FAILED;
+}
+
+static bool misbehave(uint32_t fault, error *error) {
+    static void *volatile eaten;
+    if (fault == PLANTED_CRASH)
+        *(volatile char *)eaten = 1;
+    if (fault == PLANTED_ABORT)
         abort();
-    if (count == OVERFLOW_STACK)
-        count += recurse(SIZE_MAX);
-    for (volatile bool stuck = count == HANG; stuck;)
-        pause();
-    real_expand(layout, in, out, count);
+    if (fault == PLANTED_OVERFLOW_STACK)
+        fault += (uint32_t)recurse(SIZE_MAX);
+    if (fault == PLANTED_SPIN_WITH_NO_TIMER) {
+        sigset_t all;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+    }
+    for (volatile bool stuck = fault == PLANTED_SPIN || fault == PLANTED_SPIN_WITH_NO_TIMER; stuck;)
+        continue;
+    for (char byte; fault == PLANTED_SLEEP && read(HELPER_SOCKET, &byte, 1) != 0;)
+        continue;
+    while (fault == PLANTED_EAT_MEMORY)
+        if (!(eaten = malloc(8 << 20)))
+            return fail_no_memory(error);
+    if (fault == PLANTED_WRITE_TO_SOCKET)
+        return write(HELPER_SOCKET, "hello", 5) == 5;
+    return fault != PLANTED_REACH_OUT || can_reach_out() ||
+           FAIL(error, ASSETD_UNSUPPORTED, "could reach nothing");
 }
 
-/* The watcher's seconds pass ten times as fast. */
-int wrap_sleep(const struct timespec *time, struct timespec *left) {
-    struct timespec tenth = stopwatch_timespec(NS_PER_S / 10);
-    return real_sleep(time->tv_sec == 1 ? &tenth : time, left);
+bool wrap_decode(media_input *input, asset_shape *shape, media_output *output, error *error) {
+    if (!real_decode(input, shape, output, error))
+        return false;
+    uint32_t fault = shape->image.width;
+    if (fault == PLANTED_TOO_MUCH)
+        media_write(output, "more", 4);
+    output->used_bytes -= fault == PLANTED_TOO_LITTLE ? 4 : 0;
+    shape->image.height += fault == PLANTED_OTHER_SHAPE;
+    return misbehave(fault, error);
+}
+
+sound *wrap_open(media_input *input, recipe recipe, asset_shape *shape, error *error) {
+    sound *opened = real_open(input, recipe, shape, error);
+    return opened && misbehave(shape->sound.rate_hz, error) ? opened : NULL;
 }

@@ -1,5 +1,13 @@
-# The real daemon, with a decoder that a file can crash or hang. See tests/planted/planted.c.
-$(B)/tests/assetd-planted: $(B)/obj/daemon/main.o $(B)/obj/tests/planted/planted.o $(PARTS)
+# The real daemon, beside a helper that a file can make misbehave. See tests/planted/planted.h.
+PLANTED := $(B)/tests/planted
+$(PLANTED)/assetd: $(B)/obj/daemon/main.o $(B)/obj/tests/planted/impatient.o $(PARTS)
 	@mkdir -p $(@D)
-	@$(LINK) -Wl,--wrap=image_set_size,--wrap=pixels_expand,--wrap=nanosleep $^ $(LIBRARIES) -o $@
-$(B)/tests/integration/test_quarantine.result: $(B)/tests/assetd-planted
+	@$(LINK) $^ $(LIBRARIES) -o $@
+ifeq ($(VARIANT),)
+$(PLANTED)/assetd-decode: $(B)/obj/daemon/decode/main.o $(B)/obj/tests/planted/planted.o $(PARTS)
+	@mkdir -p $(@D)
+	@$(LINK) -Wl,--wrap=image_decode,--wrap=sound_open $^ $(DECODER_LIBRARIES) -o $@
+else
+$(PLANTED)/assetd-decode: $(B)/assetd-decode
+endif
+$(B)/tests/integration/test_helpers.result: $(PLANTED)/assetd $(PLANTED)/assetd-decode

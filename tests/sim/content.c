@@ -18,7 +18,7 @@ void content_init(sim *sim) {
     for (size_t i = 0; i < FILES; i++) {
         file *made = &sim->files[i];
         made->most_bytes = random_size(sim);
-        made->kind = (work_kind)below(sim, WORK_IMAGE);
+        made->kind = (work_kind)below(sim, WORK_DECODE);
         made->slowness = 1 + below(sim, 8);
         if (i > 0 && one_in(sim, sim->setup.twin_odds)) {
             size_t other = i - 1 - below(sim, MIN(i, MOST_SET));
@@ -105,7 +105,7 @@ void member_describe(const member *member, wanted *wanted) {
     const file *file = member->file;
     family_kind of_path = member->part >= PART_RANGE || member->is_kept ? FAMILY_NONE : FAMILY_PATH;
     *wanted = (struct wanted){
-        .key = {.inode = inode_of(file), .file_version = member->version, .form = member->part},
+        .key = {.inode = inode_of(file), .file_version = member->version, .recipe.form = member->part},
         .size_bytes = member_bytes(member),
         .version = member->version,
         .family_kind = file->kin ? FAMILY_CHECKSUM : of_path,

@@ -58,10 +58,10 @@ static job *make_job(void *user, const void *source) {
         return NULL;
     *made = (load){.job.kind = member->file->kind, .member = *member};
     if (member->part == PART_DECODED)
-        made->job.kind = member->file->slowness % 2 ? WORK_IMAGE : WORK_SOUND;
+        made->job.kind = WORK_DECODE;
     /* Only a load that makes a byte need get to the range. */
     if (member->part >= PART_RANGE && made->job.kind != WORK_COPY && member_bytes(member) > 0) {
-        made->job.least_slice_bytes = SLICE_BYTES;
+        made->job.next_bytes = SLICE_BYTES;
         made->skip_bytes = member_offset(member) % SLICE_BYTES;
     }
     ((sim *)user)->live_loads++;

@@ -2,11 +2,8 @@
 #include "sim/sim.h"
 
 /* About what the codecs cost on a real machine. */
-static const uint64_t ns_per_kib[WORK_KINDS] = {[WORK_COPY] = 250,
-                                                [WORK_INFLATE] = 2200,
-                                                [WORK_ZSTD] = 850,
-                                                [WORK_IMAGE] = 1300,
-                                                [WORK_SOUND] = 3500};
+static const uint64_t ns_per_kib[WORK_KINDS] = {
+    [WORK_COPY] = 250, [WORK_INFLATE] = 2200, [WORK_ZSTD] = 850, [WORK_DECODE] = 3500};
 enum { FRESH_NS_PER_KIB = 1100, SLICE_NS = 8000, MOST_EVENTS_DELAY_NS = 200000 };
 enum { LONGEST_DECODE_NS = 750000, DECODE_STEP_BYTES = 4096 };
 

@@ -10,6 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <webp/demux.h>
+#include <webp/encode.h>
+#include <webp/mux.h>
 #include <zlib.h>
 
 #include <jpeglib.h>
@@ -93,6 +96,26 @@ static void by_libjpeg(source source, picture *picture) {
             i % 4 == 3 ? 255 : (uint8_t)lround(picture->pixels[i] * picture->pixels[i | 3] / 255.0);
 }
 
+static picture first_frame(WebPData file) {
+    picture picture = {0};
+    WebPAnimDecoder *decoder = WebPAnimDecoderNew(&file, NULL);
+    WebPAnimInfo info;
+    uint8_t *canvas;
+    if (WebPAnimDecoderGetInfo(decoder, &info) &&
+        WebPAnimDecoderGetNext(decoder, &canvas, &(int){0})) {
+        allocate(&picture, info.canvas_width, info.canvas_height);
+        memcpy(picture.pixels, canvas, picture_bytes(picture));
+    }
+    WebPAnimDecoderDelete(decoder);
+    return picture;
+}
+
+static picture by_libwebp(WebPData file) {
+    int width = 0, height = 0;
+    uint8_t *pixels = WebPDecodeRGBA(file.bytes, file.size, &width, &height);
+    return pixels ? (picture){pixels, (uint32_t)width, (uint32_t)height} : first_frame(file);
+}
+
 picture reference_picture(const void *file, size_t size_bytes) {
     source source = {file, size_bytes};
     picture picture = {0};
@@ -106,6 +129,8 @@ picture reference_picture(const void *file, size_t size_bytes) {
         by_libjpeg(source, &picture);
         return picture;
     }
+    if (size_bytes > 4 && memcmp(file, "RIFF", 4) == 0)
+        return by_libwebp((WebPData){file, size_bytes});
     int width = 0, height = 0;
     picture.pixels = stbi_load_from_memory(file, (int)size_bytes, &width, &height, NULL, 4);
     return (struct picture){picture.pixels, (uint32_t)width, (uint32_t)height};
@@ -217,6 +242,47 @@ buffer make_jpeg(jpeg_plan plan) {
     REQUIRE(buffer_add(&file, bytes, size_bytes));
     free(bytes);
     free(row);
+    return file;
+}
+
+static WebPData encode_webp(webp_plan plan) {
+    picture picture;
+    allocate(&picture, plan.width, plan.height);
+    for (size_t i = 0; i < picture_bytes(picture); i++)
+        picture.pixels[i] =
+            i % 4 == 3 && !plan.alpha ? 255 : (uint8_t)(i / 7 + random_next(&plan.seed) % 16);
+    int width = (int)plan.width, height = (int)plan.height;
+    uint8_t *bytes;
+    size_t size_bytes =
+        plan.lossless ? WebPEncodeLosslessRGBA(picture.pixels, width, height, 4 * width, &bytes)
+                      : WebPEncodeRGBA(picture.pixels, width, height, 4 * width, 75, &bytes);
+    REQUIRE(size_bytes > 0);
+    free(picture.pixels);
+    return (WebPData){bytes, size_bytes};
+}
+
+static WebPData animate_webp(webp_plan plan) {
+    WebPMux *mux = WebPMuxNew();
+    int margin = (int)plan.margin;
+    for (int i = 0; i < 2; i++, plan.seed++) {
+        WebPMuxFrameInfo frame = {encode_webp(plan), margin, margin, .id = WEBP_CHUNK_ANMF};
+        REQUIRE(WebPMuxPushFrame(mux, &frame, true) == WEBP_MUX_OK);
+        WebPDataClear(&frame.bitstream);
+    }
+    WebPMuxSetAnimationParams(mux, &(WebPMuxAnimParams){.bgcolor = 0xff123456});
+    WebPMuxSetCanvasSize(mux, (int)plan.width + 2 * margin, (int)plan.height + 2 * margin);
+    WebPMuxSetChunk(mux, "ICCP", &(WebPData){(const uint8_t *)"odd", 3}, true);
+    WebPData data;
+    REQUIRE(WebPMuxAssemble(mux, &data) == WEBP_MUX_OK);
+    WebPMuxDelete(mux);
+    return data;
+}
+
+buffer make_webp(webp_plan plan) {
+    WebPData data = plan.margin ? animate_webp(plan) : encode_webp(plan);
+    buffer file = {0};
+    REQUIRE(buffer_add(&file, data.bytes, data.size));
+    WebPDataClear(&data);
     return file;
 }
 

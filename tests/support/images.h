@@ -16,7 +16,7 @@ static inline size_t picture_bytes(picture picture) {
     return (size_t)picture.width * picture.height * 4;
 }
 
-/* By libpng's classic API, libjpeg's defaults, or else stb_image. */
+/* By libpng's classic API, libjpeg's defaults, libwebp, or else stb_image. */
 picture reference_picture(const void *file, size_t size_bytes);
 
 /* Zero is 8 bits of grey. */
@@ -42,6 +42,15 @@ typedef struct jpeg_plan {
 } jpeg_plan;
 
 buffer make_jpeg(jpeg_plan plan);
+
+typedef struct webp_plan {
+    uint64_t seed;
+    uint32_t width, height;
+    bool lossless, alpha;
+    uint32_t margin; /* if not 0, an animation, whose first frame is this far from each edge */
+} webp_plan;
+
+buffer make_webp(webp_plan plan);
 
 /* Saves the file and frees it. Returns what the reference makes of it. */
 picture save_image(const char *path, buffer file);

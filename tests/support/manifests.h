@@ -44,7 +44,7 @@ void manifests_load_with_faults(const char *file, const char *cell);
 static inline manifest *load_without_roots(const char *const *files, size_t file_count,
                                            const catalog *catalog, buffer *problems) {
     bool left_roots;
-    return manifest_load_within(files, file_count, file_count, NULL, catalog, problems,
+    return manifest_load_within(files, file_count, file_count, NULL, NULL, catalog, problems,
                                 &left_roots);
 }
 

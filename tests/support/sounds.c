@@ -118,11 +118,29 @@ static bool with_sndfile(int descriptor, reference_sound *sound) {
     return true;
 }
 
+/* Vorbis and Opus have the centre second and the subwoofer last. */
+static void put_in_wav_order(reference_sound *sound) {
+    static const char *const vorbis[] = {"LCR", "LRlr", "LCRlr", "LCRlrS", "LCR<>cS", "LCR<>lrS"};
+    static const char wav[] = "LRCSlrc<>";
+    int16_t *samples = (int16_t *)sound->samples.data;
+    size_t channels = sound->channels, count = sound->samples.size_bytes / 2;
+    for (size_t at = 0; channels >= 3 && channels <= 8 && at < count;) {
+        int16_t frame[8];
+        memcpy(frame, samples + at, channels * 2);
+        for (const char *speaker = wav, *found; *speaker; speaker++)
+            if ((found = strchr(vorbis[channels - 3], *speaker)))
+                samples[at++] = frame[found - vorbis[channels - 3]];
+    }
+}
+
 bool decode_reference_sound(const void *bytes, size_t size_bytes, reference_sound *sound) {
     buffer_clear(&sound->samples);
-    if (size_bytes > 40 && memcmp(bytes, "OggS", 4) == 0)
-        return memmem(bytes, 40, "OpusHead", 8) ? with_opusfile(bytes, size_bytes, sound)
-                                                : with_vorbisfile(bytes, size_bytes, sound);
+    if (size_bytes > 40 && memcmp(bytes, "OggS", 4) == 0) {
+        bool is_opus = memmem(bytes, 40, "OpusHead", 8);
+        bool decoded = (is_opus ? with_opusfile : with_vorbisfile)(bytes, size_bytes, sound);
+        put_in_wav_order(sound);
+        return decoded;
+    }
     int descriptor = memfd_create("sound", MFD_CLOEXEC);
     REQUIRE(pwrite(descriptor, bytes, size_bytes, 0) == (ssize_t)size_bytes);
     bool is_mp3 = size_bytes > 3 && (*(const uint8_t *)bytes == 0xff || !memcmp(bytes, "ID3", 3));
@@ -138,6 +156,20 @@ reference_sound read_reference_sound(const char *path) {
     const char *bytes = read_file(path, &size_bytes);
     REQUIRE(count < COUNT_OF(kept) && decode_reference_sound(bytes, size_bytes, &kept[count]));
     return kept[count++];
+}
+
+void set_ogg_checksums(uint8_t *bytes, size_t size_bytes) {
+    while (size_bytes > 27 && memcmp(bytes, "OggS", 4) == 0 && size_bytes >= 27u + bytes[26]) {
+        ogg_page page = {bytes, 27 + bytes[26], bytes + 27 + bytes[26], 0};
+        for (int i = 0; i < bytes[26]; i++)
+            page.body_len += bytes[27 + i];
+        size_t page_bytes = (size_t)(page.header_len + page.body_len);
+        if (page_bytes > size_bytes)
+            return;
+        ogg_page_checksum_set(&page);
+        bytes += page_bytes;
+        size_bytes -= page_bytes;
+    }
 }
 
 int sample_distance(const void *one, const void *other, size_t size_bytes) {

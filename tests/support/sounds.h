@@ -25,11 +25,15 @@ typedef struct reference_sound {
     uint32_t channels, rate_hz;
 } reference_sound;
 
-/* Decodes a file in memory, as a game would. Returns false if the library refuses the file. */
+/* Decodes a file in memory, as a game would, with the channels in WAV's order. Returns false if the
+ * library refuses the file. */
 bool decode_reference_sound(const void *bytes, size_t size_bytes, reference_sound *sound);
 
 /* The samples last until the process ends. */
 reference_sound read_reference_sound(const char *path);
+
+/* After an edit of an Ogg file. It stops at what is not a whole page. */
+void set_ogg_checksums(uint8_t *bytes, size_t size_bytes);
 
 /* The largest difference between two runs of samples. */
 int sample_distance(const void *one, const void *other, size_t size_bytes);

@@ -1,8 +1,7 @@
 /* The image decoders, against their reference libraries and against files written out by hand. */
 #include "base/array.h"
-#include "formats/image/pixels.h"
+#include "formats/image/formats.h"
 #include "formats/image/unfilter.h"
-#include "formats/media.h"
 #include "support/faults.h"
 #include "support/files.h"
 #include "support/images.h"
@@ -11,22 +10,27 @@
 #include <endian.h>
 #include <stdlib.h>
 
-/* An input whose windows have seeded sizes, and do not last from one step to the next. */
+/* An input whose windows have seeded sizes, and an output that is gathered. */
 typedef struct fickle_input {
     media_input input;
     buffer file;
     uint64_t seed;
 } fickle_input;
 
-static void drop_window(media_input *input) {
-    free((void *)input->window);
-    input->window = NULL;
-    input->window_bytes = 0;
+typedef struct gathered {
+    media_output output;
+    buffer pixels;
+} gathered;
+
+static uint8_t room[MEDIA_OUTPUT_BYTES];
+
+static void gather(media_output *output) {
+    REQUIRE(buffer_add(&((gathered *)output)->pixels, output->room, output->used_bytes));
 }
 
 static bool move_window(media_input *input) {
     fickle_input *fickle = (fickle_input *)input;
-    drop_window(input);
+    free((void *)input->window);
     size_t size_bytes = 1 + random_next(&fickle->seed) % (2 << random_next(&fickle->seed) % 17);
     input->window_offset = input->position;
     input->window_bytes = MIN(size_bytes, input->size_bytes - input->position);
@@ -36,36 +40,20 @@ static bool move_window(media_input *input) {
     return true;
 }
 
-static bool run_steps(media_task *task, uint64_t seed, error *error) {
-    task->input->position = 0;
-    void *decoder = task->info.format->open(task, error);
-    media_result result = decoder ? MEDIA_MORE : MEDIA_FAILED;
-    while (result == MEDIA_MORE) {
-        uint64_t before_bytes = task->done_bytes;
-        drop_window(task->input);
-        task->step_bytes = random_next(&seed) % 300000;
-        result = task->info.format->step(decoder, error);
-        REQUIRE(task->done_bytes >= before_bytes && task->done_bytes <= task->size_bytes);
-    }
-    if (decoder)
-        task->info.format->close(decoder);
-    return result == MEDIA_DONE;
-}
-
 static picture decode(buffer file, uint64_t seed, error *error) {
     fickle_input fickle = {{.size_bytes = file.size_bytes, .move_window = move_window}, file, seed};
-    media_task task = {.input = &fickle.input};
-    if (media_probe(MEDIA_IMAGE, task.input, &task.info, error)) {
-        task.size_bytes = task.info.size_bytes;
-        REQUIRE((task.out = malloc(task.size_bytes)));
-        memset(task.out, 0x5a, task.size_bytes);
-        if (!run_steps(&task, seed, error)) {
-            free(task.out);
-            task.out = NULL;
-        }
+    gathered out = {.output = {.room = room, .flush = gather}};
+    asset_shape measured = {0}, shape = {0};
+    if (image_measure(&fickle.input, &measured, error) &&
+        image_decode(&fickle.input, &shape, &out.output, error)) {
+        gather(&out.output);
+        REQUIRE(memcmp(&shape, &measured, sizeof shape) == 0);
+        REQUIRE(out.pixels.size_bytes == image_size_bytes(shape));
+    } else {
+        buffer_free(&out.pixels);
     }
-    drop_window(task.input);
-    return (picture){task.out, task.info.width, task.info.height};
+    free((void *)fickle.input.window);
+    return (picture){(uint8_t *)out.pixels.data, shape.image.width, shape.image.height};
 }
 
 /* Frees the file and the picture. */
@@ -153,6 +141,19 @@ TEST(jpegs_of_every_kind_equal_libjpeg) {
     }
 }
 
+TEST(webps_of_every_kind_equal_libwebp) {
+    for (uint64_t seed = 0; seed < 24; seed++) {
+        uint64_t state = seed + 1;
+        require_reference(make_webp((webp_plan){.seed = state,
+                                                .width = 1 + random_next(&state) % 70,
+                                                .height = 1 + random_next(&state) % 40,
+                                                .lossless = seed & 1,
+                                                .alpha = seed & 2,
+                                                .margin = seed & 4}),
+                          seed);
+    }
+}
+
 /* Files by hand: hexadecimal bytes, with spaces anywhere between them. */
 static buffer from_hex(const char *text) {
     buffer bytes = {0};
@@ -202,6 +203,12 @@ static const struct {
     {BMP("42", "28") BMP_INFO(DOWN, "10", "03", "00") "00f80000 e0070000 1f000000"
                                                       "00f8 e007 1f00 ffff",
      COLOURS},
+    {BMP("42", "28") BMP_INFO(DOWN, "18", "03", "00") "ff000000 00ff0000 0000ff00"
+                                                      "ff0000 00ff00 0000 0000ff ffffff 0000",
+     COLOURS},
+    {BMP("46", "38") BMP_INFO(DOWN, "18", "03", "00") "0000ff00 00ff0000 ff000000 000000ff"
+                                                      "0000ff 00ff00 0000 ff0000 ffffff 0000",
+     COLOURS},
     {BMP("46", "38") BMP_INFO(DOWN, "20", "03", "00") "000000ff 0000ff00 00ff0000 ff000000"
                                                       "010000ff 0200ff00 00ff0000 04ffffff",
      CLEAR_COLOURS},
@@ -213,6 +220,7 @@ static const struct {
     {BMP("46", "28") BMP_INFO(UP, "08", "01", "04") PALETTE "0003 02030100 0000 00020100 0101 0001",
      COLOURS},
     {BMP("46", "28") BMP_INFO(UP, "04", "02", "04") PALETTE "0223 0000 0003 0120 0001", COLOURS},
+    {BMP("46", "28") BMP_INFO(UP, "04", "02", "04") PALETTE "0223 0000 0201", COLOURS},
     {BMP("46", "28") BMP_INFO(UP, "08", "01", "04") PALETTE "0103 0001",
      "ff0000ff ff0000ff ffffffff ff0000ff"},
 };
@@ -222,24 +230,127 @@ TEST_CASES(tga_and_bmp_of_every_kind_decode, COUNT_OF(by_hand)) {
                     (picture){(uint8_t *)from_hex(by_hand[_i].pixels).data, 2, 2}, 1);
 }
 
-enum { SAMPLES = 8 };
+#define TGA_32(flags) TGA("02", "20", flags) "0000ff01 00ff0002 ff000000 ffffff04"
+#define TGA_16 TGA("02", "10", "21") "00fc e003 1f80 ff7f"
+#define HALF_CLEAR_COLOURS "ff0000ff 00ff0000 0000ffff ffffff00"
 
-static buffer sample(int which) {
-    if (which < 2)
-        return make_png((png_plan){.width = 9, .height = 9, .colour = 2, .interlaced = which});
-    if (which < 4)
-        return make_jpeg((jpeg_plan){.width = 24, .height = 17, .progressive = which == 3});
-    return from_hex(by_hand[(int[]){0, 10, 15, 25}[which - 4]].file);
+static const struct {
+    const char *file;
+    uint8_t attributes;
+    const char *pixels;
+    char software[41];
+} extended[] = {
+    {TGA_32("20"), 0, COLOURS, ""},
+    {TGA_32("20"), 0, CLEAR_COLOURS, "Paint Shop Pro          "},
+    {TGA_32("28"), 0, CLEAR_COLOURS, ""},
+    {TGA_32("28"), 1, COLOURS, ""},
+    {TGA_32("28"), 2, COLOURS, ""},
+    {TGA_32("20"), 3, CLEAR_COLOURS, ""},
+    {TGA("0a", "20", "28") "82 00408080 00 00000000", 4, "ff800080 ff800080 ff800080 00000000", ""},
+    {TGA_16, 0, COLOURS, ""},
+    {TGA_16, 3, HALF_CLEAR_COLOURS, ""},
+    {TGA_16, 200, COLOURS, ""},
+    {TGA("03", "10", "20") "0001 4002 8003 ff04", 0, "000000ff 404040ff 808080ff ffffffff", ""},
+    {"0001 01 0000 0400 10 00000000 0200 0200 08 00 00fc e003 1f80 ff7f 02030001", 3,
+     HALF_CLEAR_COLOURS, ""},
+};
+
+TEST_CASES(a_tgas_extension_area_says_what_its_alpha_is, COUNT_OF(extended)) {
+    buffer file = from_hex(extended[_i].file);
+    uint8_t extension[495] = {495 % 256, 495 / 256, [494] = extended[_i].attributes};
+    memcpy(extension + 426, extended[_i].software, sizeof extended[_i].software);
+    uint32_t offsets[2] = {htole32((uint32_t)file.size_bytes)};
+    buffer_add(&file, extension, sizeof extension);
+    buffer_add(&file, offsets, sizeof offsets);
+    buffer_add(&file, "TRUEVISION-XFILE.", 18);
+    require_picture(file, (picture){(uint8_t *)from_hex(extended[_i].pixels).data, 2, 2}, 1);
 }
 
-TEST_CASES(a_file_that_is_cut_anywhere_fails, SAMPLES) {
-    buffer file = sample(_i);
-    while (file.size_bytes-- > 0) {
-        error error = {0};
-        REQUIRE(!decode(file, file.size_bytes, &error).pixels);
-        if (file.size_bytes >= 18)
-            REQUIRE_TEXT(error.text, "short");
+/* A file, and how many of its last bytes follow its pixels. */
+typedef struct sample {
+    buffer file;
+    size_t end_bytes;
+} sample;
+
+enum { SAMPLES = 12, JPEG_SAMPLES = 4, PNG_END_BYTES = 34 };
+
+static sample make_sample(int which) {
+    bool odd = which % 2;
+    if (which < JPEG_SAMPLES)
+        return (sample){
+            make_jpeg((jpeg_plan){
+                .width = 24, .height = 17, .progressive = odd, .restart_rows = which > 1}),
+            2};
+    if (which < 6)
+        return (sample){
+            make_png((png_plan){.width = 9, .height = 9, .colour = 2, .interlaced = odd}),
+            PNG_END_BYTES};
+    if (which < 8)
+        return (sample){
+            make_webp((webp_plan){.width = 9, .height = 9, .lossless = odd, .alpha = true}), 0};
+    return (sample){from_hex(by_hand[(int[]){0, 10, 15, 28}[which - 8]].file), 0};
+}
+
+TEST_CASES(a_cut_file_gives_all_its_pixels_or_fails, SAMPLES) {
+    sample sample = make_sample(_i);
+    error error = {0};
+    picture whole = decode(sample.file, 1, &error);
+    REQUIRE(whole.pixels);
+    for (buffer cut = sample.file; cut.size_bytes-- > 0;) {
+        picture got = decode(cut, cut.size_bytes, &error);
+        if (got.pixels) {
+            REQUIRE(memcmp(got.pixels, whole.pixels, picture_bytes(whole)) == 0);
+        } else {
+            REQUIRE(cut.size_bytes < sample.file.size_bytes - sample.end_bytes);
+            if (cut.size_bytes >= 18)
+                REQUIRE_TEXT(error.text, "short");
+        }
+        free(got.pixels);
     }
+    free(whole.pixels);
+    buffer_free(&sample.file);
+}
+
+TEST(a_cut_arithmetic_jpeg_fails) {
+    buffer file = make_jpeg((jpeg_plan){.width = 24, .height = 17, .arithmetic = true});
+    file.size_bytes -= 10;
+    require_refusal(file, ASSETD_DAMAGED, "cut short");
+}
+
+TEST_CASES(damage_after_a_pngs_pixels_is_ignored, 2) {
+    buffer file = make_sample(JPEG_SAMPLES + _i).file;
+    for (size_t at = file.size_bytes - PNG_END_BYTES; at < file.size_bytes; at++) {
+        buffer changed = {0};
+        REQUIRE(buffer_add(&changed, file.data, file.size_bytes));
+        changed.data[at] = (char)~changed.data[at];
+        require_picture(changed, reference_picture(file.data, file.size_bytes), at);
+    }
+    buffer_free(&file);
+}
+
+typedef struct cancelling {
+    media_output output;
+    media_input input;
+    size_t flushes;
+} cancelling;
+
+static void cancel(media_output *output) {
+    cancelling *task = (cancelling *)output;
+    task->input.failed = true;
+    task->flushes++;
+}
+
+/* Each is so short that it has all been read by the first flush. */
+TEST_CASES(a_cancelled_decoder_stops_at_once, 3) {
+    buffer file =
+        _i == 0   ? make_png((png_plan){.width = 1000, .height = 300, .depth = 1})
+        : _i == 1 ? make_jpeg((jpeg_plan){.width = 1000, .height = 300, .channels = 1})
+                  : from_hex(BMP("46", "28") "e8030000 2c010000 0100 0800 01000000 00000000 "
+                                             "00000000 00000000 04000000 00000000" PALETTE "0001");
+    cancelling task = {.output = {.room = room, .flush = cancel},
+                       .input = media_input_of_memory(file.data, file.size_bytes)};
+    REQUIRE(!image_decode(&task.input, &(asset_shape){0}, &task.output, &(error){0}));
+    ck_assert_uint_eq(task.flushes, 1);
     buffer_free(&file);
 }
 
@@ -274,6 +385,17 @@ static buffer forge_png(uint32_t width, uint32_t height, const char *kind, const
     return file;
 }
 
+TEST(a_text_between_the_chunks_of_a_pngs_data_is_skipped) {
+    buffer whole = forge_png(1, 1, "0800000000", "7801 01 0200 fdff 0007 00090008");
+    buffer parted = from_hex("89504e470d0a1a0a");
+    png_add_chunk(&parted, "IHDR", whole.data + 16, 13);
+    png_add_chunk(&parted, "IDAT", whole.data + 41, 6);
+    png_add_chunk(&parted, "tEXt", "a\0b", 3);
+    png_add_chunk(&parted, "IDAT", whole.data + 47, 7);
+    require_picture(parted, reference_picture(whole.data, whole.size_bytes), 1);
+    buffer_free(&whole);
+}
+
 TEST_CASES(damage_behind_sound_crcs_is_named, 2) {
     const char *grey = _i ? "0800000001" : "0800000000";
     require_reference(forge_png(1, 1, grey, "7801 01 0200 fdff 0007 00090008"), 1);
@@ -288,11 +410,9 @@ TEST_CASES(damage_behind_sound_crcs_is_named, 2) {
     require_refusal(forge_png(1, 1, "0402000000", "7801"), ASSETD_DAMAGED, "IHDR chunk is not");
 }
 
-static void require_refused_probe(buffer file, assetd_status status, const char *part) {
+static void require_refused_header(buffer file, assetd_status status, const char *part) {
     media_input input = media_input_of_memory(file.data, file.size_bytes);
-    media_info info;
-    error error;
-    REQUIRE(!media_probe(MEDIA_IMAGE, &input, &info, &error));
+    REQUIRE(!image_measure(&input, &(asset_shape){0}, &(error){0}));
     require_refusal(file, status, part);
 }
 
@@ -303,23 +423,24 @@ static buffer resized_jpeg(jpeg_plan plan, uint16_t side) {
     return file;
 }
 
-TEST(a_size_that_the_file_cannot_hold_is_refused_by_the_probe) {
+TEST(a_size_that_the_file_cannot_hold_is_refused_from_the_header) {
     const char *short_of = "too short for the 60000 by 60000 pixels";
-    require_refused_probe(forge_png(60000, 60000, "0806000000", "78"), ASSETD_DAMAGED, short_of);
-    require_refused_probe(resized_jpeg((jpeg_plan){.width = 8, .height = 8}, 60000), ASSETD_DAMAGED,
-                          short_of);
-    require_refused_probe(from_hex("00000a 0000000000 00000000 60ea 60ea 2000 ff00000000"),
-                          ASSETD_DAMAGED, short_of);
-    require_refused_probe(from_hex(BMP("1a", "0c") "60ea 60ea 0100 1800 0000"), ASSETD_DAMAGED,
-                          short_of);
-    require_refused_probe(forge_png(1u << 31, 1, "0806000000", "78"), ASSETD_LIMIT, "is 65535");
-    require_refused_probe(forge_png(5, 0, "0806000000", "78"), ASSETD_DAMAGED, "no pixels");
-    jpeg_plan heavy = {.width = 8, .height = 8, .progressive = true, .arithmetic = true};
-    require_refused_probe(resized_jpeg(heavy, 60000), ASSETD_LIMIT, "working memory");
+    require_refused_header(forge_png(60000, 60000, "0806000000", "78"), ASSETD_DAMAGED, short_of);
+    require_refused_header(resized_jpeg((jpeg_plan){.width = 8, .height = 8}, 60000),
+                           ASSETD_DAMAGED, short_of);
+    require_refused_header(from_hex("00000a 0000000000 00000000 60ea 60ea 2000 ff00000000"),
+                           ASSETD_DAMAGED, short_of);
+    require_refused_header(from_hex(BMP("1a", "0c") "60ea 60ea 0100 1800 0000"), ASSETD_DAMAGED,
+                           short_of);
+    require_refused_header(forge_png(1u << 31, 1, "0806000000", "78"), ASSETD_LIMIT, "is 65535");
+    require_refused_header(forge_png(5, 0, "0806000000", "78"), ASSETD_DAMAGED, "no pixels");
 }
 
 TEST(other_files_are_refused_with_a_cause) {
-    require_refusal(from_hex("52494646 00000000 57454250"), ASSETD_UNSUPPORTED, "is not a PNG");
+    require_refusal(from_hex("52494646 00000000 57415645"), ASSETD_UNSUPPORTED, "is not a PNG");
+    buffer outside = make_webp((webp_plan){.width = 4, .height = 4, .margin = 2});
+    ((char *)memmem(outside.data, outside.size_bytes, "ANMF", 4))[8] = 3;
+    require_refusal(outside, ASSETD_DAMAGED, "first frame");
     require_refusal(from_hex("89504e470a1a0a 0000000d"), ASSETD_DAMAGED, "copied as text");
     require_refusal(from_hex(BMP("36", "28") BMP_INFO(UP, "00", "05", "00")), ASSETD_UNSUPPORTED,
                     "compression 5");
@@ -328,18 +449,15 @@ TEST(other_files_are_refused_with_a_cause) {
     require_refusal(holed, ASSETD_DAMAGED, "premature end");
 }
 
-TEST_CASES(any_allocation_may_fail, SAMPLES) {
-    buffer file = sample(_i);
+/* For a JPEG only the library allocates, which the faults do not reach. */
+TEST_CASES(any_allocation_may_fail, SAMPLES - JPEG_SAMPLES) {
+    buffer file = make_sample(JPEG_SAMPLES + _i).file;
     bool failed = true;
     for (uint64_t nth = 1; failed; nth++) {
         media_input input = media_input_of_memory(file.data, file.size_bytes);
-        _Alignas(16) uint8_t out[24 * 17 * 4];
-        media_task task = {.input = &input, .out = out};
         error error = {0};
         faults_arm(FAULT_ALLOCATION, nth);
-        bool done = media_probe(MEDIA_IMAGE, &input, &task.info, &error);
-        task.size_bytes = task.info.size_bytes;
-        done = done && media_decode(&task, &error);
+        bool done = image_decode(&input, &(asset_shape){0}, &(media_output){.room = room}, &error);
         failed = faults_disarm(FAULT_ALLOCATION);
         REQUIRE(done ? nth > 1 : failed && error.status == ASSETD_NO_MEMORY);
     }

@@ -375,3 +375,57 @@ TEST(a_failed_allocation_fails_a_request_and_a_plain_asset_makes_none) {
     }
     manifests_free(&world);
 }
+
+/* Layers */
+
+static loaded load_layer(const loaded *base) {
+    buffer problems = {0};
+    manifest *layer =
+        manifest_load_within((const char *[]){"base.json", "own.json"}, 2, 1, base->manifest, NULL,
+                             base->catalog, &problems, &(bool){0});
+    loaded made = {base->catalog, layer, format("%s", problems.data ? problems.data : "")};
+    buffer_free(&problems);
+    return made;
+}
+
+static loaded load_base(void) {
+    enter_scratch();
+    write_text("content/axe.png", "");
+    write_text("content/glow.png", "");
+    write_json("base.json",
+               "{'version': 1, 'assets': {'axe.png': {'needs': ['*.png']}}, 'prefabs': {"
+               "'axe': {'needs': ['axe.png'], 'components': {'blade': {'edge': 0.1, 'uses': 3, "
+               "'weight': 2.0}}},"
+               "'orc': {'children': [{'id': 'hand', 'prefab': 'axe', 'at': [1e-7, 2]}]}},"
+               "'cells': {'camp': {'min': [0, 0], 'max': [1, 1], 'objects': [{'id': 'a', 'class': "
+               "'chest'}]}}}");
+    return manifests_load("base.json", false);
+}
+
+/* The second has a prefab for the class of an object in the base. */
+TEST_CASES(a_layer_means_what_one_load_of_all_the_files_means, 2) {
+    loaded base = load_base();
+    write_json("own.json",
+               format("{'version': 1, 'prefabs': {'%s': {'needs': ['glow.png']}}, 'cells': {'den': "
+                      "{'pools': ['axe'], 'objects': [{'id': 'x', 'prefab': 'orc'}, {'id': 'y', "
+                      "'class': 'orc'}]}}}",
+                      _i ? "chest" : "bat"));
+    loaded layer = load_layer(&base), whole = manifests_load("base.json own.json", false);
+    ck_assert_ptr_eq(layer.manifest->base, _i ? NULL : base.manifest);
+    manifests_require_same_cell(&layer, &whole, "camp");
+    manifests_require_same_cell(&layer, &whole, "den");
+    ck_assert(layer.manifest->cell_count == 2 && layer.manifest->prefab_count == 3);
+    for (size_t i = 0; i < 3; i++)
+        ck_assert_str_eq(layer.manifest->prefab_names[i], whole.manifest->prefab_names[i]);
+    REQUIRE_TEXT(manifests_expand(&layer, LEASE_CELL, "cmap"), "did you mean \"camp\"");
+    manifest_destroy(layer.manifest);
+    manifests_free(&whole);
+    manifests_free(&base);
+}
+
+TEST(a_layer_cannot_define_a_name_of_its_base) {
+    loaded base = load_base();
+    write_json("own.json", "{'version': 1, 'prefabs': {'orc': {}}}");
+    REQUIRE_TEXT(load_layer(&base).problems, "\"orc\" is defined twice, first in base.json");
+    manifests_free(&base);
+}

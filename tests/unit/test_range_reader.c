@@ -1,5 +1,6 @@
 /* Ranges of every kind of entry, with no daemon around them. */
 #include "base/array.h"
+#include "base/stopwatch.h"
 #include "files/range_reader.h"
 #include "files/seek_table.h"
 #include "support/faults.h"
@@ -147,6 +148,41 @@ TEST_CASES(two_streams_in_an_entry_that_only_goes_forward_each_read_it_once, 2) 
     range_pool_clear(&pool);
 }
 
+/* Stream N starts at N * 500, the last first, so none finds a reader before it. */
+static void start_streams(const entry *entry, size_t count) {
+    for (size_t stream = count; stream-- > 0;)
+        REQUIRE(read_range(entry, stream * 500, 50, 4096) &&
+                read_range(entry, stream * 500 + 50, 50, 4096));
+}
+
+TEST(each_of_512_streams_goes_on_from_its_own_place) {
+    begin();
+    entry entry = entry_of_kind(DEFLATED);
+    start_streams(&entry, 512);
+    for (size_t at = 100; at < 400; at += 100)
+        for (size_t stream = 0; stream < 512; stream++)
+            REQUIRE(read_range(&entry, stream * 500 + at, 100, 4096) && work_bytes == 100);
+    ck_assert_uint_eq(pool.count, 512);
+    range_pool_trim(&pool, 0);
+    ck_assert_uint_eq(pool.count, 512);
+    range_pool_trim(&pool, NEVER_NS);
+    ck_assert_uint_eq(pool.count, 32);
+    range_pool_clear(&pool);
+}
+
+TEST_CASES(the_pool_keeps_to_its_bound_and_a_parked_reader_reads_on_to_the_crc, 2) {
+    begin();
+    entry entry = entry_of_kind(DEFLATED + _i);
+    size_t count = _i ? 100 : 1000;
+    start_streams(&entry, count);
+    ck_assert(pool.heap_bytes <= RANGE_POOL_BYTES && pool.count < count);
+    ck_assert_uint_gt(pool.count, _i ? 32 : 800);
+    size_t at = 500 * pool.count;
+    ck_assert(read_range(&entry, at, LARGE_BYTES - at, 100000));
+    ck_assert_uint_lt(work_bytes, LARGE_BYTES - at + 1000);
+    range_pool_clear(&pool);
+}
+
 TEST(a_damaged_frame_fails_its_own_ranges_and_no_others) {
     begin();
     entry entry = framed(1000, true);
@@ -195,10 +231,10 @@ TEST(a_trim_frees_only_the_readers_that_remember_no_position) {
     REQUIRE(read_range(&entry, 600000, 5, 4096));
     range_reader_close(range_reader_open(&pool, &entry, 0, 0, when));
     ck_assert_uint_eq(pool.count, 2);
-    range_pool_trim(&pool);
+    range_pool_trim(&pool, NEVER_NS);
     ck_assert_uint_eq(pool.count, 1);
     REQUIRE(read_range(&entry, LARGE_BYTES - 5, 5, 4096));
-    range_pool_trim(&pool);
+    range_pool_trim(&pool, NEVER_NS);
     ck_assert_uint_eq(pool.count + pool.heap_bytes, 0);
 }
 

@@ -37,8 +37,10 @@ static assetd_client *create(const char *name) {
     assetd_client *client = client_count_forks() ? calloc(1, sizeof *client) : NULL;
     if (!client)
         return NULL;
-    client->socket = client->waker.epoll = client->waker.timer = client->discard.descriptor = -1;
-    client->in_descriptor = client->out_descriptor = -1;
+    client->main.socket = client->waker.epoll = client->waker.timer = client->discard.descriptor =
+        -1;
+    client->streams.socket = client->streams.out_descriptor = -1;
+    client->in_descriptor = client->main.out_descriptor = -1;
     client->fork_depth = client_fork_depth;
     client->patience_ns = PATIENCE_S * NS_PER_S;
     client->handles.salt = hash_number(hash_number(stopwatch_now_ns()) ^ (uintptr_t)client);
@@ -50,7 +52,8 @@ static assetd_client *create(const char *name) {
     list_init(&client->released);
     list_init(&client->events);
     list_init(&client->tasks);
-    list_init(&client->queue);
+    list_init(&client->main.queue);
+    list_init(&client->streams.queue);
     list_init(&client->batch);
     return client;
 }
@@ -92,7 +95,7 @@ static void await_counters(assetd_client *client) {
     while (client->state == CONNECTION_OPEN && client->local.counters_due &&
            !deadline_passed(deadline_ns)) {
         client_sleep(client, deadline_ns);
-        inbox_receive(client, deadline_ns);
+        inbox_receive(client, &client->main, deadline_ns);
     }
 }
 

@@ -55,16 +55,22 @@ assetd_status assetd_view_image(assetd_client *client, assetd_asset asset, asset
     return status;
 }
 
+static assetd_sound sound_of(const client_view *view) {
+    uint64_t frames = view->size_bytes / MAX(frame_bytes(view), 1);
+    asset_shape shape = sound_cut_loop(view->shape, frames);
+    return (assetd_sound){.samples = (const void *)view->data,
+                          .frames = frames,
+                          .channels = shape.sound.channels,
+                          .rate_hz = shape.sound.rate_hz,
+                          .loop_start = shape.sound.loop_start,
+                          .loop_end = shape.sound.loop_end};
+}
+
 assetd_status assetd_view_sound(assetd_client *client, assetd_asset asset, assetd_sound *sound) {
     client_view *view;
     assetd_status status = find_decoded(client, asset, FORM_SOUND, &view);
-    if (sound && status == ASSETD_OK)
-        *sound = (assetd_sound){.samples = (const void *)view->data,
-                                .frames = view->size_bytes / MAX(frame_bytes(view), 1),
-                                .channels = view->shape.sound.channels,
-                                .rate_hz = view->shape.sound.rate_hz};
-    else if (sound)
-        *sound = (assetd_sound){0};
+    if (sound)
+        *sound = status == ASSETD_OK ? sound_of(view) : (assetd_sound){0};
     return status;
 }
 
@@ -78,5 +84,19 @@ assetd_status assetd_set_delivery(assetd_client *client, assetd_delivery images,
                            (int)images, (int)sounds);
     client->delivery.images = (uint8_t)images;
     client->delivery.sounds = (uint8_t)sounds;
+    return ASSETD_OK;
+}
+
+assetd_status assetd_set_sound_format(assetd_client *client, uint32_t rate_hz, uint32_t channels) {
+    assetd_status status = client_check_usable(client);
+    if (status != ASSETD_OK)
+        return status;
+    if (!is_sound_format(rate_hz, channels))
+        return client_fail(client, ASSETD_INVALID,
+                           "a sound cannot have %u Hz and %u channels: give a rate from %d to %d "
+                           "and 1 or 2 channels, or 0 for the file's own",
+                           rate_hz, channels, LEAST_RATE_HZ, MOST_RATE_HZ);
+    client->delivery.rate_hz = rate_hz;
+    client->delivery.channels = (uint8_t)channels;
     return ASSETD_OK;
 }

@@ -85,6 +85,7 @@ assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_opti
         return assetd_set_error(client, ASSETD_NO_MEMORY, "out of memory");
     }
     scene->client = client;
+    scene->delivery = client->delivery;
     take_options(scene, given);
     init(scene);
     *result = scene;

@@ -1,5 +1,8 @@
 /* A stream asks for one range at a time, its chunk, and pumps copy that into the ring. So the
- * reading thread never touches the arena, and a new daemon only has to hear of one request. */
+ * reading thread never touches the arena, and a new daemon only has to hear of one request.
+ *
+ * The first chunk keeps its place among the client's messages, so it sees the mounts before it.
+ * The later ones must be of the same version, so they can pass. */
 #include "assetd_stream.h"
 
 #include "base/array.h"
@@ -34,11 +37,14 @@ struct assetd_stream {
     assetd_client *client;
     pump_task task;
     assetd_stream_options options;
+    delivery delivery; /* the client's when it was opened */
     uint64_t version, whole_bytes, bytes_per_s;
+    bool is_length_true; /* a sound's is an estimate until a chunk has reached its end */
     asset_shape shape;
     uint64_t start;      /* the position of the last seek */
     uint64_t next_bytes; /* the offset of what goes into the ring next */
     client_request *chunk;
+    bool is_flowing; /* a chunk has come, and no failure since */
     uint64_t retry_ns;
     error failure;
     char path[];
@@ -52,18 +58,51 @@ static uint64_t duration_ns(const assetd_stream *stream, size_t size_bytes) {
     return size_bytes * NS_PER_S / stream->bytes_per_s;
 }
 
-/* These two count in units, and need the daemon's first answer. */
+/* These count in units, and need the daemon's first answer. */
+static uint64_t length_of(const assetd_stream *stream) {
+    return stream->whole_bytes / stream->unit_bytes;
+}
+
+/* An estimate ends nothing. */
+static uint64_t most_length_of(const assetd_stream *stream) {
+    return stream->is_length_true ? length_of(stream) : INT64_MAX / stream->unit_bytes;
+}
+
+typedef struct span {
+    uint64_t start, end;
+} span;
+
+/* What is played again and again, or without a loop all that is played. */
+static span loop_of(const assetd_stream *stream) {
+    uint64_t length = most_length_of(stream);
+    asset_shape file = sound_cut_loop(stream->shape, length);
+    span loop = {stream->options.loop_start, stream->options.loop_end};
+    if (!stream->options.loop)
+        return (span){0, length};
+    if (loop.start == 0 && loop.end == 0)
+        loop = (span){file.sound.loop_start, file.sound.loop_end};
+    return (span){loop.start, loop.end ? MIN(loop.end, length) : length};
+}
+
 static uint64_t end_of(const assetd_stream *stream) {
-    uint64_t length = stream->whole_bytes / stream->unit_bytes, end = stream->options.loop_end;
-    return stream->options.loop && end != 0 ? MIN(end, length) : length;
+    return loop_of(stream).end;
+}
+
+/* Only the true length tells what to make of a seek or a loop's start past the estimate. A chunk
+ * past any end finds it. */
+static bool needs_length(const assetd_stream *stream) {
+    return stream->unit_bytes != 0 && !stream->is_length_true &&
+           (loop_of(stream).start >= length_of(stream) ||
+            stream->next_bytes >= stream->whole_bytes);
 }
 
 static uint64_t position_of(const assetd_stream *stream) {
-    uint64_t end = end_of(stream), loop_start = stream->options.loop_start;
+    uint64_t end = end_of(stream), loop_start = loop_of(stream).start;
     uint64_t read_bytes = ring_next_read(&stream->ring) - stream->ring.dropped_bytes;
     uint64_t position = MIN(stream->start, end) + read_bytes / stream->unit_bytes;
     bool looped = stream->options.loop && position >= end && loop_start < end;
-    return looped ? loop_start + (position - end) % (end - loop_start) : position;
+    return looped ? loop_start + (position - end) % (end - loop_start)
+                  : MIN(position, length_of(stream));
 }
 
 static void go_to(assetd_stream *stream, uint64_t position) {
@@ -80,6 +119,7 @@ static void drop_chunk(assetd_stream *stream) {
 static void finish(assetd_stream *stream, assetd_status status) {
     drop_chunk(stream);
     stream->status = status;
+    stream->is_flowing &= status == ASSETD_OK;
     stream->ends_at = stream->ring.written_bytes;
 }
 
@@ -94,21 +134,32 @@ static void ask_for_chunk(assetd_stream *stream) {
     static const request_owner owner = {.notify = stay_quiet};
     acquire_spec spec = {.form = stream->options.samples ? FORM_SOUND : FORM_BYTES,
                          .flags = ACQUIRE_RANGE | ACQUIRE_STREAMED,
-                         .offset_bytes = stream->next_bytes,
+                         .offset_bytes = needs_length(stream) ? INT64_MAX : stream->next_bytes,
                          .size_bytes = chunk_bytes(stream),
                          .owner = &owner};
     stream->chunk = client_request_create(stream->client, &spec, stream->path, 0);
     if (!stream->chunk)
         return;
+    stream->chunk->delivery = stream->delivery;
+    stream->chunk->is_passing = stream->is_flowing;
     stream->chunk->priority = stream->options.priority;
     stream->chunk->deadline_ns =
         stopwatch_now_ns() + duration_ns(stream, ring_buffered_bytes(&stream->ring) / 2);
     client_request_queue(stream->client, stream->chunk);
 }
 
+/* What a blocked game waits for would otherwise load first, however large it is. */
+static void keep_up_with_wait(assetd_client *client, client_request *chunk) {
+    if (chunk->is_passing && chunk->waited != client->is_blocked) {
+        chunk->waited = client->is_blocked;
+        client_request_queue(client, chunk);
+    }
+}
+
 static bool learn_file(assetd_stream *stream, const client_request *chunk) {
     stream->version = chunk->own.version;
     stream->whole_bytes = chunk->whole_bytes;
+    stream->is_length_true = !stream->options.samples;
     uint32_t unit_bytes = 1;
     if (stream->options.samples) {
         asset_shape shape = chunk->own.shape;
@@ -125,6 +176,16 @@ static bool learn_file(assetd_stream *stream, const client_request *chunk) {
     return true;
 }
 
+/* A true length stays, though a new daemon has only its estimate again. */
+static void learn_length(assetd_stream *stream, const client_request *chunk) {
+    if (stream->is_length_true)
+        return;
+    stream->whole_bytes = chunk->whole_bytes;
+    stream->is_length_true =
+        chunk->spec.offset_bytes + chunk->spec.size_bytes >= chunk->whole_bytes;
+    stream->next_bytes = MIN(stream->next_bytes, end_of(stream) * stream->unit_bytes);
+}
+
 static bool check_chunk(assetd_stream *stream) {
     const client_request *chunk = stream->chunk;
     error *failure = &stream->failure;
@@ -132,14 +193,18 @@ static bool check_chunk(assetd_stream *stream) {
         return FAIL(failure, chunk->status, "%s", client_request_failure(stream->client, chunk));
     if (stream->unit_bytes == 0 && !learn_file(stream, chunk))
         return false;
-    if (chunk->own.version != stream->version || chunk->whole_bytes != stream->whole_bytes)
+    if (chunk->own.version == stream->version)
+        learn_length(stream, chunk);
+    uint64_t rest_bytes = chunk->whole_bytes - MIN(chunk->whole_bytes, chunk->spec.offset_bytes);
+    bool has_end = rest_bytes <= chunk->spec.size_bytes;
+    if (chunk->own.version != stream->version ||
+        (has_end && chunk->whole_bytes != stream->whole_bytes))
         return FAIL(failure, ASSETD_IO, "\"%s\" changed while it was streaming; open it again",
                     stream->path);
-    if (chunk->own.size_bytes !=
-        MIN(chunk->spec.size_bytes, stream->whole_bytes - chunk->spec.offset_bytes))
+    if (chunk->own.size_bytes != MIN(chunk->spec.size_bytes, rest_bytes))
         return FAIL(failure, ASSETD_PROTOCOL,
                     "malformed packet: a range of \"%s\" has the wrong size", stream->path);
-    uint64_t loop_start = stream->options.loop ? stream->options.loop_start : 0;
+    uint64_t loop_start = loop_of(stream).start;
     return loop_start == 0 || loop_start < end_of(stream) ||
            FAIL(failure, ASSETD_INVALID,
                 "the loop of \"%s\" starts at %" PRIu64 ", but ends at %" PRIu64, stream->path,
@@ -167,7 +232,7 @@ static bool copy_step(assetd_stream *stream) {
             finish(stream, ASSETD_OK);
             return false;
         }
-        go_to(stream, stream->options.loop_start);
+        go_to(stream, loop_of(stream).start);
     }
     uint64_t skipped_bytes = stream->next_bytes - chunk->spec.offset_bytes;
     if (skipped_bytes >= chunk->own.size_bytes) {
@@ -194,8 +259,12 @@ static uint64_t nap_ns(const assetd_stream *stream) {
 static uint64_t refill(pump_task *task, uint64_t deadline_ns) {
     assetd_stream *stream = CONTAINER_OF(task, assetd_stream, task);
     if (stream->chunk && stream->chunk->status != ASSETD_PENDING) {
-        if (!check_chunk(stream))
+        if (check_chunk(stream))
+            stream->is_flowing = true;
+        else
             take_failure(stream);
+        if (needs_length(stream))
+            drop_chunk(stream);
         while (stream->chunk && copy_step(stream))
             if (deadline_passed(deadline_ns))
                 return 0;
@@ -210,6 +279,8 @@ static uint64_t refill(pump_task *task, uint64_t deadline_ns) {
             return stream->retry_ns;
         }
     }
+    if (stream->chunk && stream->chunk->status == ASSETD_PENDING)
+        keep_up_with_wait(stream->client, stream->chunk);
     bool idle = stream->chunk ? stream->chunk->status == ASSETD_PENDING : stream->ends_at != NO_END;
     return idle ? NEVER_NS : stopwatch_now_ns() + nap_ns(stream);
 }
@@ -243,9 +314,12 @@ static assetd_stream *create(assetd_client *client, const char *path,
         .client = client,
         .task = {.run = refill, .end = end},
         .options = *options,
+        .delivery = client->delivery,
         .bytes_per_s = options->bytes_per_s ? options->bytes_per_s : DEFAULT_BYTES_PER_S};
     memcpy(stream->path, path, path_bytes);
     list_append(&client->tasks, &stream->task.in_client);
+    if (client->stream_socket == STREAM_SOCKET_UNWANTED)
+        outbox_ask_stream_socket(client);
     ask_for_chunk(stream);
     return stream;
 }
@@ -277,17 +351,24 @@ void assetd_stream_close(assetd_stream *stream) {
     free(stream);
 }
 
+static assetd_stream_info info_of(const assetd_stream *stream) {
+    asset_shape shape = sound_cut_loop(stream->shape, length_of(stream));
+    return (assetd_stream_info){.length = length_of(stream),
+                                .channels = shape.sound.channels,
+                                .rate_hz = shape.sound.rate_hz,
+                                .position = position_of(stream),
+                                .buffered = ring_buffered_bytes(&stream->ring) / stream->unit_bytes,
+                                .underruns = stream->underruns,
+                                .loop_start = shape.sound.loop_start,
+                                .loop_end = shape.sound.loop_end};
+}
+
 assetd_status assetd_stream_status(assetd_stream *stream, assetd_stream_info *info) {
     uint32_t unit_bytes = stream ? stream->unit_bytes : 0;
     if (info && unit_bytes == 0)
         *info = (assetd_stream_info){.position = stream ? stream->start : 0};
     else if (info)
-        *info = (assetd_stream_info){.length = stream->whole_bytes / unit_bytes,
-                                     .channels = stream->shape.sound.channels,
-                                     .rate_hz = stream->shape.sound.rate_hz,
-                                     .position = position_of(stream),
-                                     .buffered = ring_buffered_bytes(&stream->ring) / unit_bytes,
-                                     .underruns = stream->underruns};
+        *info = info_of(stream);
     if (!stream)
         return ASSETD_INVALID;
     return stream->status > ASSETD_PENDING ? client_fail_with(stream->client, &stream->failure)

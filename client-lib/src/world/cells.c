@@ -115,6 +115,7 @@ bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name
     *cell = (struct client_cell){.world = world, .request = request, .handle = {request->own.id}};
     memcpy(cell->name, name, name_bytes);
     request->user = cell;
+    request->delivery = world->delivery;
     world->busy_cells++;
     list_append(&world->cells, &cell->in_world);
     return true;

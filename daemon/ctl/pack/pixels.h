@@ -4,16 +4,6 @@
 #define PACK_PIXELS_H
 
 #include "files/stored_pixels.h"
-#include "formats/media.h"
-
-typedef struct decoded_file {
-    void *bytes; /* for the caller to free */
-    size_t size_bytes;
-} decoded_file;
-
-/* assetctl's one way to the decoders, for `check` too. The error has only the cause. */
-bool decode_file(media_kind kind, const uint8_t *bytes, size_t size_bytes, uint64_t most_bytes,
-                 decoded_file *decoded, error *error);
 
 /* Is called on the thread that decodes. */
 typedef void pixels_warner(const char *path, const char *cause);

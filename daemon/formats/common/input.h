@@ -1,5 +1,5 @@
 /* A file's bytes, as a decoder pulls them. A read never asks to be repeated later, so it can be
- * made from a library's callback: the owner of the input fetches ahead, between steps. */
+ * made from a library's callback. Another task may run meanwhile, so keep no static state. */
 #ifndef FORMATS_COMMON_INPUT_H
 #define FORMATS_COMMON_INPUT_H
 
@@ -7,9 +7,7 @@
 
 typedef struct media_input {
     uint64_t size_bytes;
-    uint64_t position; /* set it to seek */
-    /* A compressed entry: a seek may cost as much as reading up to there from the file's start. */
-    bool slow_to_seek;
+    uint64_t position; /* set it to seek. Going back may cost a pass from the file's start */
     /* A read failed. All later reads find the end, and the owner reports the input's error in place
      * of the decoder's. So a decoder treats every short read as a file that is cut short. */
     bool failed;

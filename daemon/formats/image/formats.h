@@ -1,12 +1,39 @@
-/* The image formats. Each decodes to R, G, B, A at 8 bits, top row first. */
+/* What each image format offers, and what they share. */
 #ifndef FORMATS_IMAGE_FORMATS_H
 #define FORMATS_IMAGE_FORMATS_H
 
-#include "formats/common/format.h"
+#include "formats/image/image.h"
 
-/* A step is at least one row, so a row's length is limited. */
-enum { IMAGE_MOST_SIDE = 65535 };
+enum { PIXEL_BYTES = 4, IMAGE_HEAD_BYTES = 64 };
+enum { IMAGE_MOST_SIDE = 65535 }; /* so that a row fits in one piece of output */
 
-extern const media_format png_format, jpeg_format, bmp_format, tga_format;
+typedef struct image_task {
+    uint8_t head[IMAGE_HEAD_BYTES]; /* the file's first bytes, with zeros past its end */
+    media_input *input;             /* at position 0 */
+    asset_shape *shape;
+    media_output *output; /* with none, a decoder stops once it has set the size */
+    error *error;
+} image_task;
+
+typedef struct image_format {
+    bool (*matches)(const uint8_t *head);
+    bool (*decode)(const image_task *task);
+} image_format;
+
+extern const image_format png_format, jpeg_format, webp_format, bmp_format, tga_format;
+
+/* Sets the size that a header declares. `most_pixels` is the most that the file could hold. */
+bool image_set_size(const image_task *task, uint64_t width, uint64_t height, uint64_t most_pixels);
+
+static inline size_t image_row_bytes(const image_task *task) {
+    return (size_t)task->shape->image.width * PIXEL_BYTES;
+}
+
+static inline uint32_t little_endian(const uint8_t *bytes, size_t count) {
+    uint32_t value = 0;
+    for (size_t i = 0; i < count; i++)
+        value |= (uint32_t)bytes[i] << 8 * i;
+    return value;
+}
 
 #endif

@@ -1,35 +1,11 @@
 #include "formats/image/pixels.h"
 
 #include <endian.h>
-#include <inttypes.h>
 #include <string.h>
 
 #define ALPHA_MASK 0xff000000u
 
 static const uint32_t bgr_masks[] = {0xff0000, 0xff00, 0xff};
-
-bool image_set_size(media_info *info, uint64_t width, uint64_t height, uint64_t most_pixels,
-                    error *error) {
-    if (width == 0 || height == 0)
-        return FAIL(error, ASSETD_DAMAGED, "is damaged: it declares no pixels");
-    if (width > IMAGE_MOST_SIDE || height > IMAGE_MOST_SIDE)
-        return FAIL(error, ASSETD_LIMIT,
-                    "is %" PRIu64 " by %" PRIu64 " pixels, and the limit for a side is %d", width,
-                    height, IMAGE_MOST_SIDE);
-    if (width * height > most_pixels)
-        return FAIL(error, ASSETD_DAMAGED,
-                    "is damaged: it is too short for the %" PRIu64 " by %" PRIu64
-                    " pixels that it declares",
-                    width, height);
-    info->width = (uint32_t)width;
-    info->height = (uint32_t)height;
-    return true;
-}
-
-bool image_check_size(const media_task *task, uint32_t width, uint32_t height, error *error) {
-    return (width == task->info.width && height == task->info.height) ||
-           FAIL(error, ASSETD_IO, "changed while it was being loaded; ask for it again");
-}
 
 void pixel_layout_init(pixel_layout *layout, unsigned bits) {
     static const uint32_t short_masks[] = {0x7c00, 0x3e0, 0x1f};

@@ -14,36 +14,22 @@
 enum {
     /* ISA-L copies its window in and out at each call, so calls should be few and long. */
     DATA_BYTES = 128 << 10,
-    LONGEST_STEP_BYTES = 256 << 10,
+    BATCH_BYTES = 256 << 10,
     ZLIB_HEADER_BYTES = 2
 };
 
 typedef struct rows {
     png_chunks *chunks;
-    media_task *task;
     pixel_layout layout;
-    size_t row_bytes; /* with the filter's byte */
-    size_t rows_done;
-    bool begun;
-    size_t raw_bytes; /* inflated, and less than a row between steps */
-    uint8_t *raw;
-    uint8_t *above, *current; /* unfiltered rows; colour uses only `above`, as zeros */
+    size_t row_bytes;         /* with the filter's byte */
+    uint8_t *raw;             /* a batch of inflated rows */
+    uint8_t *above, *current; /* unfiltered rows. For colour, `above` is in the output */
     struct inflate_state inflater;
     uint8_t data[DATA_BYTES];
 } rows;
 
-static size_t raw_capacity_bytes(const png_chunks *chunks) {
-    return LONGEST_STEP_BYTES + png_row_bytes(chunks) + 1 + UNFILTER_SLACK_BYTES;
-}
-
-static size_t state_bytes(const png_chunks *chunks) {
-    return sizeof(rows) + raw_capacity_bytes(chunks) + 2 * (size_t)chunks->width * PIXEL_BYTES;
-}
-
-static bool probe(const png_chunks *chunks, media_info *info, error *error) {
-    (void)error;
-    info->heap_bytes += state_bytes(chunks);
-    return true;
+static bool fail_data(const rows *rows, const char *cause) {
+    return FAIL(rows->chunks->task->error, ASSETD_DAMAGED, "is damaged: its image data %s", cause);
 }
 
 static void set_palette(pixel_layout *layout, const png_chunks *chunks) {
@@ -60,45 +46,27 @@ static void set_palette(pixel_layout *layout, const png_chunks *chunks) {
         layout->palette[i][3] = chunks->transparency[i];
 }
 
-static void *open_rows(png_chunks *chunks, media_task *task, error *error) {
-    rows *made = malloc(state_bytes(chunks));
-    if (!made) {
-        fail_no_memory(error);
-        return NULL;
-    }
-    memset(made, 0, offsetof(rows, inflater));
-    made->chunks = chunks;
-    made->task = task;
-    made->row_bytes = png_row_bytes(chunks) + 1;
-    made->above = memset(made + 1, 0, image_row_bytes(task));
-    made->current = made->above + image_row_bytes(task);
-    made->raw = made->current + image_row_bytes(task);
-    if (chunks->channels == 1)
-        set_palette(&made->layout, chunks);
-    isal_inflate_init(&made->inflater);
-    made->inflater.next_in = made->data;
-    return made;
-}
-
-/* Has about as much data ready as `wanted_bytes` of rows could take. */
-static bool gather(rows *rows, size_t wanted_bytes, error *error) {
+/* Keeps the buffer at least half full. */
+static bool gather(rows *rows) {
     struct inflate_state *inflater = &rows->inflater;
     size_t held_bytes = inflater->avail_in, got_bytes;
-    size_t full_bytes = MIN(wanted_bytes + MEDIA_STEP_BYTES, DATA_BYTES);
-    if (rows->chunks->ended || held_bytes >= full_bytes / 2)
+    if (rows->chunks->data_ended || held_bytes >= DATA_BYTES / 2)
         return true;
     inflater->next_in = memmove(rows->data, inflater->next_in, held_bytes);
-    if (!png_chunks_read(rows->chunks, rows->data + held_bytes, full_bytes - held_bytes, &got_bytes,
-                         error))
+    if (!png_chunks_read_data(rows->chunks, rows->data + held_bytes, DATA_BYTES - held_bytes,
+                              &got_bytes))
         return false;
     inflater->avail_in += (uint32_t)got_bytes;
     return true;
 }
 
-static bool skip_zlib_header(struct inflate_state *inflater, error *error) {
+static bool skip_zlib_header(rows *rows) {
+    struct inflate_state *inflater = &rows->inflater;
     const uint8_t *header = inflater->next_in;
+    if (inflater->avail_in < ZLIB_HEADER_BYTES)
+        return fail_data(rows, "is cut short");
     if ((header[0] & 0x8f) != 8 || header[1] & 0x20 || (header[0] << 8 | header[1]) % 31 != 0)
-        return FAIL(error, ASSETD_DAMAGED, "is damaged: its image data has no zlib header");
+        return fail_data(rows, "has no zlib header");
     inflater->next_in += ZLIB_HEADER_BYTES;
     inflater->avail_in -= ZLIB_HEADER_BYTES;
     return true;
@@ -119,30 +87,24 @@ static bool inflate_at_once(struct inflate_state *inflater) {
     return false;
 }
 
-static bool inflate_rows(rows *rows, error *error) {
+static bool inflate_rows(rows *rows, size_t count) {
     struct inflate_state *inflater = &rows->inflater;
     const png_chunks *chunks = rows->chunks;
-    size_t step_bytes = MIN(MAX(rows->task->step_bytes, MEDIA_STEP_BYTES), LONGEST_STEP_BYTES);
-    size_t row_count = howmany(step_bytes, MAX(image_row_bytes(rows->task), rows->row_bytes));
-    size_t left_count = chunks->height - rows->rows_done;
-    size_t wanted_bytes = MIN(row_count, left_count) * rows->row_bytes - rows->raw_bytes;
-    if (!gather(rows, wanted_bytes, error))
-        return false;
-    bool first = !rows->begun;
-    if (first && inflater->avail_in < ZLIB_HEADER_BYTES)
-        return !chunks->ended || fail_png_data_short(error);
-    if (first && !skip_zlib_header(inflater, error))
-        return false;
-    rows->begun = true;
-    inflater->next_out = rows->raw + rows->raw_bytes;
-    inflater->avail_out = (uint32_t)wanted_bytes;
-    if (!(first && chunks->ended && row_count >= left_count && inflate_at_once(inflater)) &&
-        isal_inflate(inflater) != ISAL_DECOMP_OK)
-        return FAIL(error, ASSETD_DAMAGED, "is damaged: its image data is not valid");
-    size_t made_bytes = wanted_bytes - inflater->avail_out;
-    rows->raw_bytes += made_bytes;
-    return made_bytes > 0 || (!chunks->ended && inflater->block_state != ISAL_BLOCK_FINISH) ||
-           fail_png_data_short(error);
+    inflater->next_out = rows->raw;
+    inflater->avail_out = (uint32_t)(count * rows->row_bytes);
+    if (chunks->data_ended && count == chunks->height && inflate_at_once(inflater))
+        return true;
+    while (inflater->avail_out > 0) {
+        uint32_t wanted_bytes = inflater->avail_out;
+        if (!gather(rows))
+            return false;
+        if (isal_inflate(inflater) != ISAL_DECOMP_OK)
+            return fail_data(rows, "is not valid");
+        if (inflater->avail_out == wanted_bytes &&
+            (chunks->data_ended || inflater->block_state == ISAL_BLOCK_FINISH))
+            return fail_data(rows, "is cut short");
+    }
+    return true;
 }
 
 static void clear_colour(const uint8_t *key, uint8_t *pixel, size_t count) {
@@ -158,10 +120,10 @@ static void expand_grey_alpha(const uint8_t *in, uint8_t *out, size_t count) {
 
 static void finish_row(rows *rows, png_filter filter, const uint8_t *raw) {
     const png_chunks *chunks = rows->chunks;
-    uint8_t *out = image_row(rows->task, rows->rows_done);
+    uint8_t *out = media_reserve(chunks->task->output, image_row_bytes(chunks->task));
     if (chunks->channels >= 3) {
-        const uint8_t *above = rows->rows_done ? out - image_row_bytes(rows->task) : rows->above;
-        unfilter_row(filter, chunks->channels, raw, above, out, chunks->width);
+        unfilter_row(filter, chunks->channels, raw, rows->above, out, chunks->width);
+        rows->above = out;
         if (chunks->transparency_bytes > 0)
             clear_colour(chunks->transparency, out, chunks->width);
         return;
@@ -177,24 +139,42 @@ static void finish_row(rows *rows, png_filter filter, const uint8_t *raw) {
     rows->above = stored;
 }
 
-static media_result step(void *state, error *error) {
-    rows *rows = state;
-    if (!inflate_rows(rows, error))
-        return MEDIA_FAILED;
-    const uint8_t *raw = rows->raw;
-    for (; rows->raw_bytes >= rows->row_bytes; raw += rows->row_bytes) {
-        if (raw[0] >= FILTER_COUNT) {
-            error_set(error, ASSETD_DAMAGED, "is damaged: row %zu has an unknown filter",
-                      rows->rows_done + 1);
-            return MEDIA_FAILED;
-        }
+static bool read_rows(rows *rows, size_t batch_count) {
+    const image_task *task = rows->chunks->task;
+    size_t height = rows->chunks->height;
+    for (size_t y = 0; y < height; y++) {
+        size_t in_batch = y % batch_count;
+        if (task->input->failed)
+            return fail_cut_short(task->error);
+        if (in_batch == 0 && !inflate_rows(rows, MIN(batch_count, height - y)))
+            return false;
+        const uint8_t *raw = rows->raw + in_batch * rows->row_bytes;
+        if (raw[0] >= FILTER_COUNT)
+            return FAIL(task->error, ASSETD_DAMAGED, "is damaged: row %zu has an unknown filter",
+                        y + 1);
         finish_row(rows, raw[0], raw + 1);
-        rows->rows_done++;
-        rows->raw_bytes -= rows->row_bytes;
     }
-    memmove(rows->raw, raw, rows->raw_bytes);
-    rows->task->done_bytes = rows->rows_done * image_row_bytes(rows->task);
-    return rows->rows_done == rows->chunks->height ? MEDIA_DONE : MEDIA_MORE;
+    return true;
 }
 
-const png_method png_tuned = {probe, open_rows, step, free};
+bool png_decode_tuned(png_chunks *chunks) {
+    size_t row_bytes = png_row_bytes(chunks) + 1, out_bytes = image_row_bytes(chunks->task);
+    size_t batch_count = MIN(howmany(BATCH_BYTES, row_bytes), chunks->height);
+    rows *rows =
+        malloc(sizeof *rows + 2 * out_bytes + batch_count * row_bytes + UNFILTER_SLACK_BYTES);
+    if (!rows)
+        return fail_no_memory(chunks->task->error);
+    rows->chunks = chunks;
+    rows->row_bytes = row_bytes;
+    rows->above = memset(rows + 1, 0, out_bytes);
+    rows->current = rows->above + out_bytes;
+    rows->raw = rows->current + out_bytes;
+    if (chunks->channels == 1)
+        set_palette(&rows->layout, chunks);
+    isal_inflate_init(&rows->inflater);
+    rows->inflater.next_in = rows->data;
+    bool done = gather(rows) && skip_zlib_header(rows) && read_rows(rows, batch_count) &&
+                png_chunks_finish(chunks);
+    free(rows);
+    return done;
+}

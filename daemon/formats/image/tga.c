@@ -1,14 +1,18 @@
-/* TGA: true colour, grey or with a colour map, plain or run-length encoded. As in most engines, 32
- * bits have alpha and 16 bits of colour have none, whatever the header's attribute bits say. */
+/* TGA: true colour, grey or with a colour map, plain or run-length encoded. The extension area says
+ * whether there is alpha. Without one, as in most engines, 32 bits have alpha and 16 bits of colour
+ * have none, whatever the header's attribute bits say. */
 #include "base/array.h"
-#include "formats/image/pixels.h"
+#include "formats/image/raster.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-enum { HEADER_BYTES = 18, LONGEST_RUN = 128 };
+#define FOOTER_SIGNATURE "TRUEVISION-XFILE."
+
+enum { HEADER_BYTES = 18, FOOTER_BYTES = 26, EXTENSION_BYTES = 495, LONGEST_RUN = 128 };
+enum { SOFTWARE_OFFSET = 426, ATTRIBUTES_OFFSET = 494 }; /* in the extension area */
+enum { ATTRIBUTES_NONE = 0, ATTRIBUTES_ALPHA = 3, ATTRIBUTES_PREMULTIPLIED = 4 };
 enum { TYPE_MAPPED = 1, TYPE_COLOUR = 2, TYPE_GREY = 3, TYPE_RUNS = 8 };
-enum { RIGHT_FIRST = 0x10, TOP_FIRST = 0x20, INTERLEAVED = 0xc0 };
+enum { ALPHA_BITS = 0x0f, RIGHT_FIRST = 0x10, TOP_FIRST = 0x20, INTERLEAVED = 0xc0 };
 
 typedef struct header {
     unsigned type, bits, flags;
@@ -19,14 +23,11 @@ typedef struct header {
 } header;
 
 typedef struct tga {
-    media_task *task;
+    raster raster;
     header header;
-    pixel_layout layout;
-    size_t rows_done;
     size_t packet_pixels; /* left in a packet, which may go on into the next row */
     bool repeats;
     uint8_t repeated[PIXEL_BYTES];
-    uint8_t stored[]; /* one row */
 } tga;
 
 static size_t bytes_for(unsigned bits) {
@@ -62,94 +63,61 @@ static bool matches(const uint8_t *head) {
     return header.type == TYPE_COLOUR && is_colour_depth(header.bits);
 }
 
-static bool read_header(media_input *input, header *header, error *error) {
-    uint8_t bytes[HEADER_BYTES];
-    if (!media_read_all(input, bytes, sizeof bytes, error))
-        return false;
-    *header = parse_header(bytes);
-    return matches(bytes) || FAIL(error, ASSETD_DAMAGED, "is damaged: its header is not valid");
-}
-
-static bool probe(media_input *input, media_info *info, error *error) {
-    header header;
-    if (!read_header(input, &header, error))
-        return false;
-    uint64_t left_bytes = input->size_bytes - HEADER_BYTES;
-    size_t each_bytes = bytes_for(header.bits);
-    info->heap_bytes = sizeof(tga) + header.width * each_bytes;
-    return image_set_size(
-        info, header.width, header.height,
-        header.runs ? left_bytes / (1 + each_bytes) * LONGEST_RUN : left_bytes / each_bytes, error);
-}
-
 static void set_colour_layout(pixel_layout *layout, unsigned bits) {
     pixel_layout_init(layout, bits);
-    if (bits == 32)
-        layout->masks[3] = 0xff000000;
+    layout->masks[3] = bits == 32 ? 0xff000000 : bits == 16 ? 0x8000 : 0;
 }
 
-static bool read_map(tga *tga, error *error) {
+static bool read_map(tga *tga) {
     const header *header = &tga->header;
+    const image_task *task = tga->raster.task;
     size_t first = MIN(header->map_first, PALETTE_COLOURS);
     size_t count = MIN(header->map_count, PALETTE_COLOURS - first);
     uint8_t stored[PALETTE_COLOURS * PIXEL_BYTES];
-    tga->task->input->position = header->map_offset;
-    if (!media_read_all(tga->task->input, stored, count * bytes_for(header->map_bits), error))
+    task->input->position = header->map_offset;
+    if (!media_read_all(task->input, stored, count * bytes_for(header->map_bits), task->error))
         return false;
     pixel_layout layout;
     set_colour_layout(&layout, header->map_bits);
-    pixels_expand(&layout, stored, (uint8_t *)(tga->layout.palette + first), count);
+    pixels_expand(&layout, stored, (uint8_t *)(tga->raster.layout.palette + first), count);
     return true;
 }
 
-static void *open_tga(media_task *task, error *error) {
-    header header;
-    if (!read_header(task->input, &header, error) ||
-        !image_check_size(task, header.width, header.height, error))
-        return NULL;
-    tga *made = malloc(sizeof *made + header.width * bytes_for(header.bits));
-    if (!made) {
-        fail_no_memory(error);
-        return NULL;
-    }
-    *made = (tga){.task = task, .header = header};
-    set_colour_layout(&made->layout, header.bits);
-    if (header.type == TYPE_GREY && header.bits == 8)
-        pixel_layout_make_grey(&made->layout);
-    if (header.type == TYPE_GREY && header.bits == 16)
-        memcpy(made->layout.masks, (uint32_t[]){0xff, 0xff, 0xff, 0xff00},
-               sizeof made->layout.masks);
-    if (header.type == TYPE_MAPPED && !read_map(made, error)) {
-        free(made);
-        return NULL;
-    }
-    task->input->position = header.map_offset + header.map_count * bytes_for(header.map_bits);
-    return made;
+static bool read_layout(tga *tga) {
+    const header *header = &tga->header;
+    pixel_layout *layout = &tga->raster.layout;
+    set_colour_layout(layout, header->bits);
+    if (header->type == TYPE_GREY && header->bits == 8)
+        pixel_layout_make_grey(layout);
+    if (header->type == TYPE_GREY && header->bits == 16)
+        memcpy(layout->masks, (uint32_t[]){0xff, 0xff, 0xff, 0xff00}, sizeof layout->masks);
+    return header->type != TYPE_MAPPED || read_map(tga);
 }
 
-static bool start_packet(tga *tga, error *error) {
+static bool start_packet(tga *tga) {
+    const image_task *task = tga->raster.task;
     uint8_t mark;
-    if (!media_read_all(tga->task->input, &mark, 1, error))
+    if (!media_read_all(task->input, &mark, 1, task->error))
         return false;
     tga->packet_pixels = mark % LONGEST_RUN + 1u;
     tga->repeats = mark >= LONGEST_RUN;
     return !tga->repeats ||
-           media_read_all(tga->task->input, tga->repeated, bytes_for(tga->header.bits), error);
+           media_read_all(task->input, tga->repeated, bytes_for(tga->header.bits), task->error);
 }
 
-static bool read_row(tga *tga, error *error) {
+static bool read_row(raster *raster, uint8_t *at) {
+    tga *tga = (struct tga *)raster;
     size_t each_bytes = bytes_for(tga->header.bits);
-    uint8_t *at = tga->stored;
     for (size_t left = tga->header.width; left > 0;) {
         if (!tga->header.runs)
             tga->packet_pixels = left;
-        else if (tga->packet_pixels == 0 && !start_packet(tga, error))
+        else if (tga->packet_pixels == 0 && !start_packet(tga))
             return false;
         size_t count = MIN(left, tga->packet_pixels);
         if (tga->repeats)
             for (size_t i = 0; i < count * each_bytes; i++)
                 at[i] = i < each_bytes ? tga->repeated[i] : at[i - each_bytes];
-        else if (!media_read_all(tga->task->input, at, count * each_bytes, error))
+        else if (!media_read_all(raster->task->input, at, count * each_bytes, raster->task->error))
             return false;
         at += count * each_bytes;
         tga->packet_pixels -= count;
@@ -158,31 +126,70 @@ static bool read_row(tga *tga, error *error) {
     return true;
 }
 
-static void mirror(uint8_t *row, size_t width) {
-    for (uint8_t *last = row + (width - 1) * PIXEL_BYTES; row < last;
-         row += PIXEL_BYTES, last -= PIXEL_BYTES) {
-        uint8_t pixel[PIXEL_BYTES];
-        memcpy(pixel, row, PIXEL_BYTES);
-        memcpy(row, last, PIXEL_BYTES);
-        memcpy(last, pixel, PIXEL_BYTES);
-    }
+/* The footer says where the extension area is. Both come after the pixels. */
+static bool read_extension(media_input *input, uint8_t *extension) {
+    uint64_t pixels_end = input->position;
+    uint8_t footer[FOOTER_BYTES];
+    input->position = MAX(input->size_bytes, pixels_end + FOOTER_BYTES) - FOOTER_BYTES;
+    if (media_read(input, footer, FOOTER_BYTES) < FOOTER_BYTES ||
+        memcmp(footer + 8, FOOTER_SIGNATURE, sizeof FOOTER_SIGNATURE) != 0)
+        return false;
+    input->position = little_endian(footer, 4);
+    return input->position >= pixels_end &&
+           media_read(input, extension, EXTENSION_BYTES) == EXTENSION_BYTES &&
+           little_endian(extension, 2) >= EXTENSION_BYTES;
 }
 
-static media_result step(void *decoder, error *error) {
-    tga *tga = decoder;
-    const header *header = &tga->header;
-    size_t end = MIN(tga->rows_done + image_step_rows(tga->task), header->height);
-    for (; tga->rows_done < end; tga->rows_done++) {
-        if (!read_row(tga, error))
-            return MEDIA_FAILED;
-        size_t row =
-            header->flags & TOP_FIRST ? tga->rows_done : header->height - 1 - tga->rows_done;
-        pixels_expand(&tga->layout, tga->stored, image_row(tga->task, row), header->width);
-        if (header->flags & RIGHT_FIRST)
-            mirror(image_row(tga->task, row), header->width);
-    }
-    tga->task->done_bytes = end * image_row_bytes(tga->task);
-    return end == header->height ? MEDIA_DONE : MEDIA_MORE;
+static unsigned colour_bits(const header *header) {
+    return header->type == TYPE_MAPPED ? header->map_bits : header->bits;
 }
 
-const media_format tga_format = {"TGA", MEDIA_IMAGE, matches, probe, open_tga, step, free};
+/* A zero says that there is no alpha, but may also be a field that was never filled in. Paint Shop
+ * Pro leaves it so, and at times the header's count of alpha bits too. */
+static bool states_attributes(const header *header, const uint8_t *extension) {
+    static const char careless[] = "Paint Shop Pro";
+    if (extension[ATTRIBUTES_OFFSET] != ATTRIBUTES_NONE)
+        return extension[ATTRIBUTES_OFFSET] <= ATTRIBUTES_PREMULTIPLIED;
+    return !(header->flags & ALPHA_BITS) &&
+           memcmp(extension + SOFTWARE_OFFSET, careless, strlen(careless)) != 0;
+}
+
+static alpha_kind find_alpha(raster *raster, const uint8_t *rows) {
+    (void)rows;
+    const header *header = &((tga *)raster)->header;
+    uint8_t extension[EXTENSION_BYTES];
+    if (!read_extension(raster->task->input, extension) || !states_attributes(header, extension))
+        return colour_bits(header) == 16 && header->type != TYPE_GREY ? ALPHA_IGNORED
+                                                                      : ALPHA_STRAIGHT;
+    uint8_t attributes = extension[ATTRIBUTES_OFFSET];
+    return attributes < ATTRIBUTES_ALPHA            ? ALPHA_IGNORED
+           : attributes == ATTRIBUTES_PREMULTIPLIED ? ALPHA_PREMULTIPLIED
+                                                    : ALPHA_STRAIGHT;
+}
+
+static bool decode(const image_task *task) {
+    if (task->input->size_bytes < HEADER_BYTES)
+        return fail_cut_short(task->error);
+    header header = parse_header(task->head);
+    size_t each_bytes = bytes_for(header.bits);
+    uint64_t left_bytes = task->input->size_bytes - HEADER_BYTES;
+    if (!image_set_size(task, header.width, header.height,
+                        header.runs ? left_bytes / (1 + each_bytes) * LONGEST_RUN
+                                    : left_bytes / each_bytes))
+        return false;
+    if (!task->output)
+        return true;
+    tga tga = {.raster = {.task = task,
+                          .row_bytes = header.width * each_bytes,
+                          .top_first = header.flags & TOP_FIRST,
+                          .right_first = header.flags & RIGHT_FIRST,
+                          .read_row = read_row,
+                          .find_alpha = colour_bits(&header) % 16 == 0 ? find_alpha : NULL},
+               .header = header};
+    if (!read_layout(&tga))
+        return false;
+    task->input->position = header.map_offset + header.map_count * bytes_for(header.map_bits);
+    return raster_decode(&tga.raster);
+}
+
+const image_format tga_format = {matches, decode};

@@ -2,147 +2,164 @@
  * sample of each channel. */
 #include "base/array.h"
 #include "formats/sound/codec.h"
-#include "system/library.h"
 
 #include <mpg123.h>
 #include <stdio.h>
-
-/* clang-format off */
-#define FUNCTIONS(F)                                                                               \
-    F(mpg123_new) F(mpg123_delete) F(mpg123_param2) F(mpg123_format_none) F(mpg123_format2)        \
-    F(mpg123_replace_reader_handle) F(mpg123_open_handle) F(mpg123_getformat) F(mpg123_scan)       \
-    F(mpg123_length) F(mpg123_framelength) F(mpg123_spf) F(mpg123_seek) F(mpg123_decode_frame)
-/* clang-format on */
-LIBRARY(mpg, "libmpg123.so.0", FUNCTIONS);
+#include <string.h>
 
 enum {
-    BLOCK_HEADER_BYTES = 4,
     /* A block may borrow 511 bytes from earlier ones, which at the lowest rates are very small. */
-    PREROLL_BLOCKS = 32
+    PREROLL_FRAMES = 33 * 1152,
+    TRIMMED_BLOCKS = 16, /* at each end, the most that hold the encoder's silence */
+    LONGEST_BLOCK_BYTES = 3460,
+    ID3V1_BYTES = 128,
+    PROVING_BLOCKS = 4,
+    MOST_GAP_BYTES = 4 << 20
 };
 
 typedef struct mp3_state {
     sound_file *file;
     mpg123_handle *stream;
-    long rate_hz;
-    int channels;
-    bool cut; /* the file ended inside a block */
+    off_t declared_blocks; /* or 0 */
+    bool has_ended;
+    int16_t samples[1152 * 2];
 } mp3_state;
 
-static mpg123_ssize_t read_file(void *opened, void *out, size_t size_bytes) {
-    mp3_state *state = opened;
-    size_t got_bytes = sound_file_read(state->file, out, size_bytes);
-    state->cut |= got_bytes > 0 && got_bytes < size_bytes && size_bytes > BLOCK_HEADER_BYTES;
-    return (mpg123_ssize_t)got_bytes;
+static mpg123_ssize_t read_file(void *file, void *out, size_t size_bytes) {
+    return (mpg123_ssize_t)sound_file_read(file, out, size_bytes);
 }
 
-static off_t seek_file(void *opened, off_t offset, int whence) {
-    sound_file *file = ((mp3_state *)opened)->file;
-    return file->may_seek ? sound_file_seek(file, offset, whence) : -1;
+static off_t refuse_seek(void *file, off_t offset, int whence) {
+    (void)file, (void)offset, (void)whence;
+    return -1;
 }
 
-/* `gapless` drops the silence that the encoder added at both ends, if its header tells of it. */
-static bool start(mp3_state *state, bool gapless, error *error) {
-    mpg123_handle *stream = state->stream;
-    long flags = MPG123_QUIET | MPG123_SKIP_ID3V2;
-    mpg.mpg123_param2(stream, MPG123_FLAGS, flags | (gapless ? MPG123_GAPLESS : 0), 0);
-    mpg.mpg123_param2(stream, MPG123_PREFRAMES, PREROLL_BLOCKS, 0);
-    mpg.mpg123_format_none(stream);
-    mpg.mpg123_format2(stream, 0, MPG123_MONO | MPG123_STEREO, MPG123_ENC_SIGNED_16);
-    mpg.mpg123_replace_reader_handle(stream, read_file, seek_file, NULL);
-    sound_file_seek(state->file, 0, SEEK_SET);
-    int encoding;
-    if (mpg.mpg123_open_handle(stream, state) == MPG123_OK &&
-        mpg.mpg123_getformat(stream, &state->rate_hz, &state->channels, &encoding) == MPG123_OK)
-        return true;
-    return state->cut ? fail_cut_short(error)
-                      : FAIL(error, ASSETD_DAMAGED, "is damaged: it holds no valid MP3 data");
+/* Finds the first block from the file's position on. */
+static bool start(mp3_state *state) {
+    return mpg123_open_handle(state->stream, state->file) == MPG123_OK &&
+           mpg123_getformat(state->stream, NULL, NULL, NULL) == MPG123_OK;
 }
 
-/* The length that a header declares is optional, and often wrong. So this reads every block's
- * header, which takes about a hundredth of the time that decoding does. */
-static bool count_frames(mp3_state *state, uint64_t *frames, error *error) {
-    state->cut = false;
-    if (mpg.mpg123_scan(state->stream) != MPG123_OK)
-        return sound_file_fail(state->file, "its MP3 data is not valid", error);
-    off_t length = mpg.mpg123_length(state->stream);
-    *frames = (uint64_t)MAX(length, 0);
-    return !state->cut || fail_cut_short(error);
-}
-
-/* Without the file's size, the library knows no length but the declared one. */
-static bool read_declared_blocks(mp3_state *state, off_t *blocks, error *error) {
-    bool may_seek = state->file->may_seek;
-    state->file->may_seek = false;
-    bool started = start(state, true, error);
-    state->file->may_seek = may_seek;
-    *blocks = started ? mpg.mpg123_framelength(state->stream) : 0;
-    return started;
-}
-
-static bool measure(mp3_state *state, off_t declared_blocks, uint64_t *frames, error *error) {
-    if (!start(state, true, error) || !count_frames(state, frames, error))
-        return false;
-    /* Some encoders count the header's own block. */
-    return mpg.mpg123_framelength(state->stream) >= declared_blocks - 1 ||
-           FAIL(error, ASSETD_DAMAGED, "is damaged: it is cut short, or blocks are missing");
-}
-
-static bool open_mp3(void *opened, sound_file *file, media_info *info, error *error) {
-    mp3_state *state = opened;
-    if (!library_load(&mpg_library, error))
-        return false;
-    state->file = file;
-    state->stream = mpg.mpg123_new(NULL, NULL);
-    if (!state->stream)
-        return fail_no_memory(error);
-    off_t declared_blocks;
-    if (!read_declared_blocks(state, &declared_blocks, error))
-        return false;
-    info->channels = (uint32_t)state->channels;
-    info->rate_hz = (uint32_t)state->rate_hz;
-    if (file->may_seek && info->frames == 0)
-        return measure(state, declared_blocks, &info->frames, error);
-    /* A count that finds a block too few makes the library distrust the header, and trim nothing.
-     */
-    bool gapless = (off_t)info->frames != (declared_blocks - 1) * mpg.mpg123_spf(state->stream);
-    return (gapless && !file->may_seek) || start(state, gapless, error);
-}
-
-static bool read_mp3(void *opened, sound_block *block, error *error) {
-    mp3_state *state = opened;
-    unsigned char *samples = NULL;
-    size_t size_bytes = 0;
-    int result = mpg.mpg123_decode_frame(state->stream, NULL, &samples, &size_bytes);
-    if (result == MPG123_NEW_FORMAT) {
-        long rate_hz = 0;
-        int channels = 0;
-        mpg.mpg123_getformat(state->stream, &rate_hz, &channels, NULL);
-        return (rate_hz == state->rate_hz && channels == state->channels) ||
-               fail_format_change(error);
+/* The library finds a block or two in almost any bytes, but not several with nothing between. */
+static bool finds_more(mp3_state *state) {
+    bool found = true;
+    for (int i = 0; found && i < PROVING_BLOCKS; i++) {
+        off_t end = mpg123_tell_stream(state->stream);
+        found = mpg123_framebyframe_next(state->stream) == MPG123_OK &&
+                mpg123_framepos(state->stream) == end;
     }
-    *block = (sound_block){(const int16_t *)samples,
-                           size_bytes / sizeof(int16_t) / (size_t)state->channels,
-                           result == MPG123_DONE};
-    return result == MPG123_OK || block->at_end ||
-           sound_file_fail(state->file, "its MP3 data is not valid", error);
+    return found;
 }
 
-static bool seek_mp3(void *opened, uint64_t *frame, error *error) {
+static bool take_format(mp3_state *state, error *error) {
+    long rate_hz = 0;
+    int channels = 0;
+    mpg123_getformat(state->stream, &rate_hz, &channels, NULL);
+    return sound_file_set_format(state->file, (uint32_t)channels, (uint32_t)rate_hz, error);
+}
+
+static bool open_mp3(void *opened, sound_file *file, error *error) {
     mp3_state *state = opened;
-    return mpg.mpg123_seek(state->stream, (off_t)*frame, SEEK_SET) == (off_t)*frame ||
-           sound_file_fail(state->file, "its MP3 data is not valid", error);
+    state->file = file;
+    mpg123_handle *stream = state->stream = mpg123_new(NULL, NULL);
+    if (!stream)
+        return fail_no_memory(error);
+    mpg123_param2(stream, MPG123_FLAGS,
+                  MPG123_QUIET | MPG123_SKIP_ID3V2 | MPG123_GAPLESS | MPG123_SEEKBUFFER, 0);
+    mpg123_param2(stream, MPG123_INDEX_SIZE, 0, 0);
+    mpg123_format_none(stream);
+    mpg123_format2(stream, 0, MPG123_MONO | MPG123_STEREO, MPG123_ENC_SIGNED_16);
+    mpg123_replace_reader_handle(stream, read_file, refuse_seek, NULL);
+    uint8_t head[2] = {0};
+    sound_file_read(file, head, sizeof head);
+    bool is_marked = file->start > 0 || (head[0] == 0xff && head[1] >= 0xe2 && head[1] < 0xfe);
+    sound_file_seek(file, 0, SEEK_SET);
+    if (!is_marked && !(start(state) && finds_more(state)))
+        return FAIL(error, ASSETD_UNSUPPORTED,
+                    "is not an Ogg Vorbis, Opus, FLAC, MP3 or WAV sound");
+    sound_file_seek(file, 0, SEEK_SET);
+    if (!start(state))
+        return FAIL(error, ASSETD_DAMAGED, "is damaged: it holds no valid MP3 data");
+    /* With no header and no size, the library gives the blocks that it has read. */
+    off_t blocks = mpg123_framelength(stream);
+    state->declared_blocks = blocks > mpg123_tellframe(stream) + 1 ? blocks : 0;
+    return take_format(state, error);
+}
+
+static uint64_t estimate_mp3(void *opened) {
+    mp3_state *state = opened;
+    off_t frames = state->declared_blocks > TRIMMED_BLOCKS ? mpg123_length(state->stream) : 0;
+    return (uint64_t)MAX(frames, 0);
+}
+
+/* Other bytes are damage if blocks follow them, and otherwise a tag or padding. */
+static bool blocks_follow(mp3_state *state) {
+    sound_file *file = state->file;
+    uint64_t end = MIN(sound_file_size_bytes(file), sound_file_tell(file) + MOST_GAP_BYTES);
+    while (sound_file_tell(file) < end && !file->input->failed)
+        if (start(state) && finds_more(state))
+            return true;
+    return false;
+}
+
+/* The library drops a last block that is not whole, and says nothing. */
+static bool begins_block(sound_file *file, off_t offset) {
+    uint8_t first = 0;
+    uint64_t left_bytes = sound_file_size_bytes(file) - (uint64_t)offset;
+    if (left_bytes < LONGEST_BLOCK_BYTES && left_bytes != ID3V1_BYTES)
+        sound_file_read_at(file, (uint64_t)offset, &first, 1);
+    return first == 0xff;
+}
+
+static bool go_to_next_block(mp3_state *state, error *error) {
+    off_t end = mpg123_tell_stream(state->stream);
+    int result = mpg123_framebyframe_next(state->stream);
+    if (result == MPG123_ERR && mpg123_errcode(state->stream) == MPG123_OUT_OF_MEM)
+        return fail_no_memory(error);
+    if (result == MPG123_OK || (result == MPG123_NEW_FORMAT && take_format(state, error)))
+        return true;
+    state->has_ended = true;
+    /* Some encoders count the header's own block. */
+    state->file->is_cut |= mpg123_tellframe(state->stream) < state->declared_blocks - 1;
+    if (result == MPG123_NEW_FORMAT && (mpg123_framepos(state->stream) == end || finds_more(state)))
+        return false;
+    state->file->is_cut |= state->declared_blocks == 0 && begins_block(state->file, end);
+    if (result == MPG123_DONE)
+        return true;
+    sound_file_fail(state->file, "its MP3 data is not valid", error);
+    return !blocks_follow(state);
+}
+
+/* The library has the next block at hand, but has not decoded it. */
+static bool read_mp3(void *opened, bool skims, sound_block *block, error *error) {
+    mp3_state *state = opened;
+    for (block->frames = 0; block->frames == 0 && !state->has_ended;) {
+        off_t number = mpg123_tellframe(state->stream);
+        bool is_trimmed = number < TRIMMED_BLOCKS ||
+                          (uint64_t)(state->declared_blocks - number) <= TRIMMED_BLOCKS;
+        *block = (sound_block){state->samples, (size_t)mpg123_spf(state->stream)};
+        if (!skims || is_trimmed) {
+            unsigned char *samples = NULL;
+            size_t size_bytes = 0;
+            mpg123_framebyframe_decode(state->stream, NULL, &samples, &size_bytes);
+            size_bytes = MIN(size_bytes, sizeof state->samples);
+            if (size_bytes > 0)
+                memcpy(state->samples, samples, size_bytes);
+            block->frames = size_bytes / sizeof(int16_t) / state->file->channels;
+        }
+        if (!go_to_next_block(state, error))
+            return false;
+    }
+    return true;
 }
 
 static void close_mp3(void *opened) {
-    mp3_state *state = opened;
-    if (state->stream)
-        mpg.mpg123_delete(state->stream);
+    mpg123_delete(((mp3_state *)opened)->stream);
 }
 
-const sound_codec mp3_codec = {.format = SOUND_FORMAT("MP3"),
-                               .state_bytes = sizeof(mp3_state),
+const sound_codec mp3_codec = {.state_bytes = sizeof(mp3_state),
                                .open = open_mp3,
+                               .estimate = estimate_mp3,
                                .read = read_mp3,
-                               .seek = seek_mp3,
+                               .preroll_frames = PREROLL_FRAMES,
                                .close = close_mp3};

@@ -5,25 +5,28 @@
 
 #include "formats/sound/codec.h"
 
-/* Finds the codec, and refuses what the libraries would pass over or choke on: a file that is cut
- * short, and headers that take too much memory. Adds that memory to `heap_bytes`. */
-bool ogg_check(sound_file *file, const sound_codec **codec, uint64_t *heap_bytes, error *error);
+#include <ogg/ogg.h>
 
-/* A file for a library's callbacks. The libraries collect a packet of any size, and search any
- * amount of rubbish for a page. So each call to them may read only so much in a row. */
-typedef struct ogg_source {
-    sound_file *file;
-    size_t allowed_bytes;
-} ogg_source;
+typedef struct ogg_reader ogg_reader;
 
-/* Before each call to the library. */
-void ogg_source_allow(ogg_source *source);
+/* Lends the next page of the link's sound, until the next call. Returns false at the link's end,
+ * and on damage, which the reader reports itself. */
+bool ogg_next_page(ogg_reader *reader, ogg_page *page);
 
-size_t ogg_source_read(ogg_source *source, void *out, size_t size_bytes);
-int ogg_source_seek(void *source, int64_t offset, int whence);
+/* As a sound_codec, for one link. It gives the channels in Vorbis's order. */
+typedef struct link_codec {
+    const char *mark; /* that the link's first page begins with */
+    int header_count;
+    size_t state_bytes;
+    /* `lead_frames` is how far the pages' positions are ahead of the sound's. */
+    bool (*open)(void *state, ogg_reader *reader, sound_file *file, uint32_t *lead_frames,
+                 error *error);
+    bool (*read)(void *state, bool skims, int16_t *samples, size_t *frames, error *error);
+    void (*close)(void *state);
+} link_codec;
 
-static inline bool fail_lost_page(const sound_file *file, error *error) {
-    return sound_file_fail(file, "a page is missing, or its checksum is wrong", error);
-}
+enum { LINK_BLOCK_FRAMES = 5760 }; /* the room that `read` has: Opus's longest packet */
+
+extern const link_codec vorbis_codec, opus_codec;
 
 #endif

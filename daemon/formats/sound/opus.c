@@ -1,110 +1,100 @@
 #include "base/array.h"
 #include "formats/sound/ogg.h"
-#include "system/library.h"
 
 #include <opusfile.h>
+#include <string.h>
 
-/* clang-format off */
-#define FUNCTIONS(F)                                                                               \
-    F(op_open_callbacks) F(op_free) F(op_link_count) F(op_channel_count) F(op_pcm_total)           \
-    F(op_pcm_seek) F(op_read)
-/* clang-format on */
-LIBRARY(opus, "libopusfile.so.0", FUNCTIONS);
-
-enum {
-    RATE_HZ = 48000, /* of every Opus stream, whatever was fed to its encoder */
-    MOST_CHANNELS = 8,
-    MOST_PACKET_FRAMES = 5760,
-    /* A decoder that starts in the middle only approaches the true samples. The library allows
-     * 80 ms for that, which leaves a difference that can be heard where two ranges meet. */
-    PREROLL_FRAMES = 19200
-};
+enum { RATE_HZ = 48000 }; /* of every Opus stream, whatever was fed to its encoder */
 
 typedef struct opus_state {
-    ogg_source source;
+    ogg_reader *reader;
+    sound_file *file;
+    ogg_page page; /* what the library has yet to read of it */
     OggOpusFile *stream;
-    int channels;
-    /* The library clips each read by itself, so every read takes a whole packet. */
-    int16_t samples[MOST_PACKET_FRAMES * MOST_CHANNELS];
+    bool skims;
 } opus_state;
 
-static int read_source(void *source, unsigned char *out, int size_bytes) {
-    return (int)ogg_source_read(source, out, (size_t)size_bytes);
+static int read_pages(void *opened, unsigned char *out, int room_bytes) {
+    opus_state *state = opened;
+    ogg_page *page = &state->page, next;
+    if (page->header_len + page->body_len == 0) {
+        if (!ogg_next_page(state->reader, &next))
+            return 0;
+        *page = next;
+    }
+    unsigned char **bytes = page->header_len ? &page->header : &page->body;
+    long *left_bytes = page->header_len ? &page->header_len : &page->body_len;
+    long size_bytes = MIN(*left_bytes, room_bytes);
+    memcpy(out, *bytes, (size_t)size_bytes);
+    *bytes += size_bytes;
+    *left_bytes -= size_bytes;
+    return (int)size_bytes;
 }
 
-static int seek_source(void *source, opus_int64 offset, int whence) {
-    return ogg_source_seek(source, offset, whence);
-}
-
-static opus_int64 tell_source(void *source) {
-    return (opus_int64)sound_file_tell(((ogg_source *)source)->file);
+/* The library still counts and trims a packet that this turns into silence. */
+static int skim_packet(void *opened, OpusMSDecoder *decoder, void *out, const ogg_packet *packet,
+                       int frames, int channels, int format, int link) {
+    (void)decoder, (void)packet, (void)link;
+    if (!((opus_state *)opened)->skims)
+        return OP_DEC_USE_DEFAULT;
+    size_t sample_bytes = format == OP_DEC_FORMAT_FLOAT ? sizeof(float) : sizeof(int16_t);
+    memset(out, 0, (size_t)frames * (size_t)channels * sample_bytes);
+    return 0;
 }
 
 static bool fail_opus(const opus_state *state, int code, error *error) {
     if (code == OP_EIMPL)
         return FAIL(error, ASSETD_UNSUPPORTED,
                     "uses an Opus channel mapping other than mono, stereo or surround");
-    if (code == OP_HOLE)
-        return fail_lost_page(state->source.file, error);
-    return sound_file_fail(state->source.file, "its Opus data is not valid", error);
+    return sound_file_fail(state->file, "its Opus data is not valid", error);
 }
 
-static bool check_link(const opus_state *state, int link, error *error) {
-    return opus.op_channel_count(state->stream, link) == state->channels ||
-           fail_format_change(error);
-}
-
-static bool open_opus(void *opened, sound_file *file, media_info *info, error *error) {
+static bool open_opus(void *opened, ogg_reader *reader, sound_file *file, uint32_t *lead_frames,
+                      error *error) {
     opus_state *state = opened;
-    if (!library_load(&opus_library, error))
-        return false;
-    state->source.file = file;
-    ogg_source_allow(&state->source);
-    OpusFileCallbacks callbacks = {read_source, file->may_seek ? seek_source : NULL, tell_source,
-                                   NULL};
+    state->reader = reader;
+    state->file = file;
     int code;
-    state->stream = opus.op_open_callbacks(&state->source, &callbacks, NULL, 0, &code);
+    state->stream =
+        op_open_callbacks(state, &(OpusFileCallbacks){.read = read_pages}, NULL, 0, &code);
     if (!state->stream)
         return fail_opus(state, code, error);
-    state->channels = opus.op_channel_count(state->stream, 0);
-    info->channels = (uint32_t)state->channels;
-    info->rate_hz = RATE_HZ;
-    if (!file->may_seek)
-        return true;
-    info->frames = (uint64_t)opus.op_pcm_total(state->stream, -1);
-    for (int link = 1; link < opus.op_link_count(state->stream); link++)
-        if (!check_link(state, link, error))
-            return false;
+    op_set_decode_callback(state->stream, skim_packet, state);
+    const OpusHead *head = op_head(state->stream, 0);
+    *lead_frames = head->pre_skip;
+    if (!sound_file_set_format(file, (uint32_t)head->channel_count, RATE_HZ, error))
+        return false;
+    const OpusTags *tags = op_tags(state->stream, 0);
+    for (int i = 0; i < tags->comments; i++)
+        sound_file_take_tag(file, tags->user_comments[i]);
     return true;
 }
 
-static bool read_opus(void *opened, sound_block *block, error *error) {
+/* The library clips each read by itself, so every read takes a whole packet. Skimming reads floats,
+ * which need no dither. */
+static bool read_opus(void *opened, bool skims, int16_t *samples, size_t *frames, error *error) {
     opus_state *state = opened;
-    ogg_source_allow(&state->source);
-    int frames = opus.op_read(state->stream, state->samples, COUNT_OF(state->samples), NULL);
-    if (frames < 0)
-        return fail_opus(state, frames, error);
-    *block = (sound_block){state->samples, (size_t)frames, frames == 0};
-    return check_link(state, -1, error);
-}
-
-static bool seek_opus(void *opened, uint64_t *frame, error *error) {
-    opus_state *state = opened;
-    ogg_source_allow(&state->source);
-    int code = opus.op_pcm_seek(state->stream, (ogg_int64_t)*frame);
-    return code == 0 || fail_opus(state, code, error);
+    state->skims = skims;
+    int room = LINK_BLOCK_FRAMES * (int)state->file->channels;
+    int got = skims ? op_read_float(state->stream, (void *)samples, room / 2, NULL)
+                    : op_read(state->stream, samples, room, NULL);
+    *frames = 0;
+    if (got < 0)
+        return fail_opus(state, got, error);
+    if (got > 0 && !sound_file_set_format(
+                       state->file, (uint32_t)op_channel_count(state->stream, -1), RATE_HZ, error))
+        return false;
+    *frames = (size_t)got;
+    return true;
 }
 
 static void close_opus(void *opened) {
-    opus_state *state = opened;
-    if (state->stream)
-        opus.op_free(state->stream);
+    op_free(((opus_state *)opened)->stream);
 }
 
-const sound_codec opus_codec = {.format = SOUND_FORMAT("Opus"),
-                                .state_bytes = sizeof(opus_state),
-                                .preroll_frames = PREROLL_FRAMES,
-                                .open = open_opus,
-                                .read = read_opus,
-                                .seek = seek_opus,
-                                .close = close_opus};
+const link_codec opus_codec = {.mark = "OpusHead",
+                               .header_count = 2,
+                               .state_bytes = sizeof(opus_state),
+                               .open = open_opus,
+                               .read = read_opus,
+                               .close = close_opus};

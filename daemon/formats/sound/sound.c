@@ -1,237 +1,216 @@
-/* Tells a sound's codec, and fills a task's room from the blocks that the codec decodes. Positions
- * are in bytes of decoded samples, so a range may begin and end inside a frame. */
+/* Converts a decoder's samples to a recipe's channels and rate. */
 #include "formats/sound/sound.h"
 
 #include "base/array.h"
-#include "base/list.h"
-#include "formats/sound/codec.h"
-#include "formats/sound/ogg.h"
-#include "formats/sound/riff.h"
+#include "formats/sound/decoder.h"
+#include "formats/sound/floats.h"
 
-#include <inttypes.h>
+#include <soxr.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
-    ID3_HEADER_BYTES = 10,
-    ID3_HAS_FOOTER = 0x10,
-    MOST_TAGS = 8,
-    MOST_CHANNELS = 32,
-    MOST_FRAMES_PER_BYTE = 8192, /* silence in FLAC's longest blocks comes near it */
-    NEAR_FRAMES = 32768,         /* decoding this far costs no more than a seek */
-    CODEC_HEAP_BYTES = 2 << 20
+    BLOCK_SAMPLES = 4096,
+    MOST_SOURCE_RATE_HZ = 768000,
+    FILTER_FRAMES = 512 /* at the lower rate: more than the resampler's filter reaches */
 };
 
-typedef struct sound_decoder {
-    media_task *task;
-    const sound_codec *codec;
-    sound_file file;
-    void *state; /* the codec's, once it is open */
-    const uint8_t *block;
-    size_t block_bytes, pending_bytes; /* the block's last `pending_bytes` are not yet used */
-    uint64_t position;                 /* of those in the sound */
-    uint64_t jump_target; /* a jump may land far before it, and steps then do the rest */
-} sound_decoder;
+struct sound {
+    sound_decoder decoder;
+    uint32_t channels, rate_hz;
+    uint32_t mixed_channels; /* mono becomes stereo only after it is resampled */
+    soxr_t resampler;
+    sound_block unmixed;
+    bool is_draining;
+    float mixed[BLOCK_SAMPLES], resampled[BLOCK_SAMPLES];
+    int16_t samples[2 * BLOCK_SAMPLES];
+};
 
-static bool is_mpeg_frame(const uint8_t *head) {
-    return head[0] == 0xff && (head[1] & 0xe0) == 0xe0 && (head[1] & 0x06) != 0;
+/* A frame of the file, at the recipe's rate. It rounds as the resampler rounds a sound's length. */
+static uint64_t scale(const sound *sound, uint64_t frame) {
+    uint32_t from_hz = sound->decoder.file.rate_hz;
+    return frame / from_hz * sound->rate_hz +
+           (frame % from_hz * sound->rate_hz + from_hz / 2) / from_hz;
 }
 
-static bool is_id3_tag(const uint8_t *head) {
-    return memcmp(head, "ID3", 3) == 0;
+static asset_shape shape_of(const sound *sound) {
+    const sound_file *file = &sound->decoder.file;
+    uint64_t last = file->loop_frames ? file->loop_start + file->loop_frames : file->loop_end;
+    uint64_t start = scale(sound, file->loop_start), end = scale(sound, last);
+    if (MAX(start, end) > UINT32_MAX || (last > 0 && end <= start))
+        start = end = 0;
+    return (asset_shape){
+        .sound = {sound->channels, sound->rate_hz, (uint32_t)start, (uint32_t)end}};
 }
 
-static bool matches(const uint8_t *head) {
-    return memcmp(head, "OggS", 4) == 0 || memcmp(head, "fLaC", 4) == 0 || riff_is_wav(head) ||
-           is_id3_tag(head) || is_mpeg_frame(head);
+static bool take_recipe(sound *sound, recipe recipe, error *error) {
+    const sound_file *file = &sound->decoder.file;
+    sound->channels = recipe.channels ? recipe.channels : file->channels;
+    sound->mixed_channels = MIN(sound->channels, file->channels);
+    sound->rate_hz = recipe.rate_hz ? recipe.rate_hz : file->rate_hz;
+    return sound->rate_hz == file->rate_hz ||
+           (file->rate_hz >= LEAST_RATE_HZ && file->rate_hz <= MOST_SOURCE_RATE_HZ) ||
+           FAIL(error, ASSETD_LIMIT, "has a rate of %u Hz, and only %d to %d Hz can be converted",
+                file->rate_hz, LEAST_RATE_HZ, MOST_SOURCE_RATE_HZ);
 }
 
-/* Taggers put ID3 tags before files of every format. Leaves the first bytes after them in `head`.
- */
-static bool skip_tags(sound_file *file, uint8_t *head, error *error) {
-    for (int tags = 0;; tags++) {
-        memset(head, 0, MEDIA_HEAD_BYTES);
-        sound_file_read_at(file, 0, head, MEDIA_HEAD_BYTES);
-        if (!is_id3_tag(head) || tags == MOST_TAGS)
-            return true;
-        uint64_t tag_bytes = 0;
-        for (int i = 6; i < ID3_HEADER_BYTES; i++)
-            tag_bytes = tag_bytes << 7 | (head[i] & 0x7f);
-        file->start += tag_bytes + ID3_HEADER_BYTES * (head[5] & ID3_HAS_FOOTER ? 2u : 1u);
-        if (file->start >= file->end)
-            return fail_cut_short(error);
-    }
-}
-
-/* Narrows the file to its sound. An Ogg file's codec is left NULL, for ogg_check to find. */
-static bool find_sound(sound_file *file, const sound_codec **codec, error *error) {
-    uint8_t head[MEDIA_HEAD_BYTES];
-    if (!skip_tags(file, head, error))
-        return false;
-    *codec = memcmp(head, "OggS", 4) == 0   ? NULL
-             : memcmp(head, "fLaC", 4) == 0 ? &flac_codec
-             : riff_is_wav(head)            ? &wav_codec
-                                            : &mp3_codec;
-    if (*codec != &wav_codec)
-        return true;
-    riff_layout layout;
-    if (!riff_read(file, &layout, error))
-        return false;
-    if (layout.encoding == RIFF_MP3) {
-        file->start += layout.data_offset;
-        file->end = file->start + layout.data_bytes;
-        *codec = &mp3_codec;
-    }
-    return true;
-}
-
-static void close_codec(sound_decoder *decoder) {
-    if (decoder->state)
-        decoder->codec->close(decoder->state);
-    free(decoder->state);
-    decoder->state = NULL;
-    decoder->position = decoder->pending_bytes = 0;
-}
-
-static bool open_codec(sound_decoder *decoder, bool may_seek, media_info *info, error *error) {
-    close_codec(decoder);
-    decoder->state = calloc(1, decoder->codec->state_bytes);
-    if (!decoder->state)
-        return fail_no_memory(error);
-    decoder->file.may_seek = may_seek;
-    decoder->file.input->position = decoder->file.start;
-    if (decoder->codec->open(decoder->state, &decoder->file, info, error))
-        return true;
-    close_codec(decoder);
-    return false;
-}
-
-static bool check_shape(const media_info *info, uint64_t file_bytes, error *error) {
-    if (info->channels == 0 || info->rate_hz == 0)
-        return FAIL(error, ASSETD_DAMAGED, "is damaged: it declares %u channels at %u Hz",
-                    info->channels, info->rate_hz);
-    if (info->channels > MOST_CHANNELS)
-        return FAIL(error, ASSETD_LIMIT, "has %u channels, and the limit is %d", info->channels,
-                    MOST_CHANNELS);
-    if (info->frames / MOST_FRAMES_PER_BYTE > file_bytes)
-        return FAIL(error, ASSETD_DAMAGED,
-                    "is damaged: it declares %" PRIu64 " frames, which %" PRIu64
-                    " bytes cannot hold",
-                    info->frames, file_bytes);
-    return true;
-}
-
-static bool probe(media_input *input, media_info *info, error *error) {
-    sound_decoder decoder = {.file = {.input = input, .end = input->size_bytes}};
-    info->heap_bytes = CODEC_HEAP_BYTES;
-    if (!find_sound(&decoder.file, &decoder.codec, error) ||
-        (!decoder.codec && !ogg_check(&decoder.file, &decoder.codec, &info->heap_bytes, error)) ||
-        !open_codec(&decoder, true, info, error))
-        return false;
-    close_codec(&decoder);
-    info->format = &decoder.codec->format;
-    return check_shape(info, input->size_bytes, error);
-}
-
-const media_format sound_format = {
-    .name = "sound", .kind = MEDIA_SOUND, .matches = matches, .probe = probe};
-
-void *sound_open(media_task *task, error *error) {
-    sound_file file = {.input = task->input, .end = task->input->size_bytes};
-    const sound_codec *found;
-    if (!find_sound(&file, &found, error))
-        return NULL;
-    sound_decoder *decoder = malloc(sizeof *decoder);
-    if (decoder)
-        *decoder = (sound_decoder){.task = task,
-                                   .codec = CONTAINER_OF(task->info.format, sound_codec, format),
-                                   .file = file};
-    else
+sound *sound_open(media_input *input, recipe recipe, asset_shape *shape, error *error) {
+    sound *sound = calloc(1, sizeof *sound);
+    if (!sound) {
         fail_no_memory(error);
-    return decoder;
+        return NULL;
+    }
+    if (!sound_decoder_open(&sound->decoder, input, error) || !take_recipe(sound, recipe, error)) {
+        sound_close(sound);
+        return NULL;
+    }
+    *shape = shape_of(sound);
+    return sound;
 }
 
-void sound_close(void *decoder) {
-    close_codec(decoder);
-    free(decoder);
+void sound_close(sound *sound) {
+    sound_decoder_close(&sound->decoder);
+    soxr_delete(sound->resampler);
+    free(sound);
 }
 
-static uint64_t frame_bytes(const sound_decoder *decoder) {
-    return decoder->task->info.channels * sizeof(int16_t);
-}
-
-static bool reopen_codec(sound_decoder *decoder, bool may_seek, error *error) {
-    const media_info *probed = &decoder->task->info;
-    media_info found = *probed;
-    if (!open_codec(decoder, may_seek, &found, error))
+bool sound_measure(media_input *input, recipe recipe, asset_shape *shape, uint64_t *frames,
+                   error *error) {
+    sound *sound = sound_open(input, recipe, shape, error);
+    if (!sound)
         return false;
-    if (found.channels == probed->channels && found.rate_hz == probed->rate_hz)
+    bool measured = sound_decoder_estimate(&sound->decoder, frames, error);
+    *frames = scale(sound, *frames);
+    sound_close(sound);
+    return measured;
+}
+
+/* How much of a channel goes to one side. As in ITU-R BS.775, the centre and the surrounds are
+ * 3 dB down, and the subwoofer is left out. Channels with no known layout take turns. */
+static float gain_of(size_t channel, size_t channels, size_t side) {
+    static const char *const layouts[] = {"LRc", "LRlr", "LRclr", "LRc-lr", "LRc-clr", "LRc-lrlr"};
+    if (channels - 3 >= COUNT_OF(layouts))
+        return channel % 2 == side ? 1 : 0;
+    char place = layouts[channels - 3][channel];
+    return place == "LR"[side] ? 1 : place == "lr"[side] || place == 'c' ? 0.70710678f : 0;
+}
+
+/* The gains of each output add up to 1, so a mix never clips. */
+static void mix_down(sound *sound, size_t frames) {
+    size_t from = sound->decoder.file.channels, to = sound->mixed_channels;
+    for (size_t side = 0; side < to; side++) {
+        float gains[from], total = 0;
+        for (size_t channel = 0; channel < from; channel++) {
+            gains[channel] =
+                gain_of(channel, from, side) + (to == 1 ? gain_of(channel, from, 1) : 0);
+            total += gains[channel];
+        }
+        for (size_t i = 0; i < frames; i++) {
+            float sum = 0;
+            for (size_t channel = 0; channel < from; channel++)
+                sum += gains[channel] * (float)sound->unmixed.samples[i * from + channel];
+            sound->mixed[i * to + side] = sum / (total * 32768);
+        }
+    }
+}
+
+/* Fills `mixed` from the decoder, with no frames only at the end. */
+static bool mix(sound *sound, size_t *frames, error *error) {
+    sound_block *unmixed = &sound->unmixed;
+    if (unmixed->frames == 0 && !sound_decoder_read(&sound->decoder, unmixed, error))
+        return false;
+    size_t channels = sound->decoder.file.channels;
+    *frames = MIN(unmixed->frames, BLOCK_SAMPLES / sound->mixed_channels);
+    if (*frames == 0)
         return true;
-    close_codec(decoder);
-    return FAIL(error, ASSETD_IO, "changed while it was being loaded; ask for it again");
-}
-
-static bool decode_block(sound_decoder *decoder, error *error) {
-    sound_block block = {0};
-    if (!decoder->codec->read(decoder->state, &block, error))
-        return false;
-    if (block.at_end)
-        return FAIL(error, ASSETD_DAMAGED,
-                    "is damaged: it ends after %" PRIu64 " of its %" PRIu64 " frames",
-                    decoder->position / frame_bytes(decoder), decoder->task->info.frames);
-    decoder->block = (const uint8_t *)block.samples;
-    decoder->block_bytes = decoder->pending_bytes = (size_t)(block.frames * frame_bytes(decoder));
+    if (channels > sound->mixed_channels)
+        mix_down(sound, *frames);
+    else
+        for (size_t i = 0; i < *frames * channels; i++)
+            sound->mixed[i] = (float)unmixed->samples[i] / 32768;
+    unmixed->samples += *frames * channels;
+    unmixed->frames -= *frames;
     return true;
 }
 
-static void use_pending(sound_decoder *decoder, uint64_t size_bytes) {
-    decoder->pending_bytes -= (size_t)size_bytes;
-    decoder->position += size_bytes;
+/* The precise clock keeps an odd ratio from drifting, so that a seek finds the same samples. */
+static bool start_resampler(sound *sound, error *error) {
+    soxr_quality_spec_t quality = soxr_quality_spec(SOXR_HQ, SOXR_HI_PREC_CLOCK);
+    soxr_runtime_spec_t one_thread = soxr_runtime_spec(1);
+    sound->resampler = soxr_create(sound->decoder.file.rate_hz, sound->rate_hz,
+                                   sound->mixed_channels, NULL, NULL, &quality, &one_thread);
+    return sound->resampler || fail_no_memory(error);
 }
 
-sound_distance sound_distance_to(const void *opened, uint64_t offset_bytes) {
-    const sound_decoder *decoder = opened;
-    uint64_t near_bytes = NEAR_FRAMES * frame_bytes(decoder);
-    if (decoder->state && offset_bytes >= decoder->position &&
-        offset_bytes <= MAX(decoder->position + near_bytes, decoder->jump_target))
-        return SOUND_NEAR;
-    return offset_bytes <= near_bytes ? SOUND_NEAR_START : SOUND_FAR;
+/* Fills `resampled`, with no frames only at the end. The resampler keeps all that it is given, so
+ * it gets more only when it has nothing left. */
+static bool resample(sound *sound, uint64_t most_frames, size_t *frames, error *error) {
+    if (!sound->resampler && !start_resampler(sound, error))
+        return false;
+    size_t room = (size_t)MIN(BLOCK_SAMPLES / sound->mixed_channels, most_frames);
+    for (size_t given = 0;;) {
+        if (soxr_process(sound->resampler, sound->is_draining ? NULL : sound->mixed, given, NULL,
+                         sound->resampled, room, frames))
+            return fail_no_memory(error);
+        given = 0;
+        if (*frames > 0 || sound->is_draining)
+            return true;
+        if (!mix(sound, &given, error))
+            return false;
+        sound->is_draining = given == 0;
+    }
 }
 
-bool sound_jump(void *opened, error *error) {
-    sound_decoder *decoder = opened;
-    uint64_t frame = decoder->task->offset_bytes / frame_bytes(decoder);
-    bool far = sound_distance_to(decoder, decoder->task->offset_bytes) == SOUND_FAR;
-    if (!(far && decoder->state && decoder->file.may_seek) && !reopen_codec(decoder, far, error))
+bool sound_read(sound *sound, const int16_t **samples, size_t *frame_count, error *error) {
+    bool resamples = sound->rate_hz != sound->decoder.file.rate_hz;
+    if (!resamples && sound->channels == sound->decoder.file.channels) {
+        sound_block block = {0};
+        bool read = sound_decoder_read(&sound->decoder, &block, error);
+        *samples = block.samples;
+        *frame_count = block.frames;
+        return read;
+    }
+    if (!(resamples ? resample(sound, BLOCK_SAMPLES, frame_count, error)
+                    : mix(sound, frame_count, error)))
         return false;
-    decoder->jump_target = decoder->task->offset_bytes;
-    if (!far)
-        return true;
-    frame -= MIN(frame, decoder->codec->preroll_frames);
-    if (!decoder->codec->seek(decoder->state, &frame, error))
-        return false;
-    decoder->position = frame * frame_bytes(decoder);
-    decoder->pending_bytes = 0;
+    float *floats = resamples ? sound->resampled : sound->mixed;
+    floats_interleave(sound->samples, (float *[]){floats, floats},
+                      sound->channels / sound->mixed_channels,
+                      *frame_count * sound->mixed_channels);
+    *samples = sound->samples;
     return true;
 }
 
-media_result sound_step(void *opened, error *error) {
-    sound_decoder *decoder = opened;
-    media_task *task = decoder->task;
-    uint64_t next_bytes = task->offset_bytes + task->done_bytes;
-    if (task->done_bytes == task->size_bytes)
-        return MEDIA_DONE;
-    if (sound_distance_to(decoder, next_bytes) != SOUND_NEAR)
-        return sound_jump(decoder, error) ? MEDIA_MORE : MEDIA_FAILED;
-    if (decoder->pending_bytes == 0 && !decode_block(decoder, error))
-        return MEDIA_FAILED;
-    use_pending(decoder, MIN(decoder->pending_bytes, next_bytes - decoder->position));
-    size_t size_bytes = (size_t)MIN(MIN(decoder->pending_bytes, MEDIA_STEP_BYTES),
-                                    task->size_bytes - task->done_bytes);
-    if (size_bytes > 0)
-        memcpy(task->out + task->done_bytes,
-               decoder->block + decoder->block_bytes - decoder->pending_bytes, size_bytes);
-    use_pending(decoder, size_bytes);
-    task->done_bytes += size_bytes;
-    return task->done_bytes == task->size_bytes ? MEDIA_DONE : MEDIA_MORE;
+static uint32_t common_divisor(uint32_t one, uint32_t other) {
+    while (other) {
+        uint32_t rest = one % other;
+        one = other;
+        other = rest;
+    }
+    return one;
+}
+
+/* A new resampler starts where a frame of each rate falls on the same instant, and early enough
+ * for its filter to fill. */
+bool sound_seek(sound *sound, uint64_t *frame, error *error) {
+    uint32_t from_hz = sound->decoder.file.rate_hz, to_hz = sound->rate_hz;
+    uint32_t instants_hz = common_divisor(from_hz, to_hz);
+    uint64_t target = MIN(*frame, 1ull << 48);
+    uint64_t settling = from_hz == to_hz ? 0 : FILTER_FRAMES * (to_hz / from_hz + 1ull);
+    uint64_t instant = (target - MIN(target, settling)) / (to_hz / instants_hz);
+    uint64_t start = instant * (from_hz / instants_hz);
+    soxr_delete(sound->resampler);
+    sound->resampler = NULL;
+    sound->unmixed.frames = 0;
+    sound->is_draining = false;
+    if (!sound_decoder_seek(&sound->decoder, start, error))
+        return false;
+    *frame = scale(sound, sound->decoder.position);
+    for (size_t frames = settling; frames > 0 && *frame < target; *frame += frames)
+        if (!resample(sound, target - *frame, &frames, error))
+            return false;
+    return true;
+}
+
+const char *sound_warning(const sound *sound) {
+    return sound->decoder.file.is_cut ? "is cut short, or its end is damaged" : NULL;
 }

@@ -2,12 +2,9 @@
 #include "formats/sound/codec.h"
 #include "formats/sound/floats.h"
 #include "formats/sound/riff.h"
-#include "system/library.h"
 
 #include <sndfile.h>
-
-#define FUNCTIONS(F) F(sf_open_virtual) F(sf_close) F(sf_readf_short) F(sf_readf_float) F(sf_seek)
-LIBRARY(sndfile, "libsndfile.so.1", FUNCTIONS);
+#include <stdio.h>
 
 enum { BLOCK_SAMPLES = 8192 };
 
@@ -41,83 +38,79 @@ static sf_count_t read_file(void *out, sf_count_t size_bytes, void *opened) {
     return (sf_count_t)got_bytes;
 }
 
-static bool start(wav_state *state, error *error) {
-    SF_VIRTUAL_IO callbacks = {size_file, seek_file, read_file, NULL, tell_file};
-    seek_file(0, SEEK_SET, state);
-    state->info = (SF_INFO){0};
-    state->next_frame = 0;
-    state->stream = sndfile.sf_open_virtual(&callbacks, SFM_READ, &state->info, state);
-    if (state->stream)
-        return true;
-    unsigned encoding = state->layout.encoding;
+static bool fail_header(unsigned encoding, error *error) {
     if (encoding <= RIFF_FLOAT || encoding == RIFF_EXTENSIBLE)
         return FAIL(error, ASSETD_DAMAGED, "is damaged: its WAV header is not valid");
     return FAIL(error, ASSETD_UNSUPPORTED,
                 "is a WAV file whose encoding, 0x%04x, cannot be read; save it as PCM", encoding);
 }
 
-static bool open_wav(void *opened, sound_file *file, media_info *info, error *error) {
+static bool open_wav(void *opened, sound_file *file, error *error) {
     wav_state *state = opened;
+    riff_layout *layout = &state->layout;
+    SF_INFO *info = &state->info;
     state->file = file;
-    file->end = file->input->size_bytes;
-    if (!library_load(&sndfile_library, error) || !riff_read(file, &state->layout, error))
+    if (!riff_read(file, layout, error))
         return false;
-    /* The library would look for tags behind the samples, which is slow in a compressed entry. */
-    file->end = file->start + state->layout.data_offset + state->layout.data_bytes;
-    if (!start(state, error))
-        return false;
-    info->channels = (uint32_t)state->info.channels;
-    info->rate_hz = (uint32_t)state->info.samplerate;
-    info->frames = (uint64_t)state->info.frames;
-    return true;
+    riff_read_loop(file, layout);
+    /* The library would read the tags behind the samples, and refuse some. */
+    file->end = file->start + layout->data_offset + layout->data_bytes;
+    sound_file_seek(file, 0, SEEK_SET);
+    SF_VIRTUAL_IO callbacks = {size_file, seek_file, read_file, NULL, tell_file};
+    state->stream = sf_open_virtual(&callbacks, SFM_READ, info, state);
+    if (!state->stream)
+        return fail_header(layout->encoding, error);
+    /* The library decodes the padding of the last block too. A count that is further off is wrong.
+     */
+    if (layout->fact_frames && (uint64_t)info->frames - layout->fact_frames < layout->block_frames)
+        info->frames = layout->fact_frames;
+    return sound_file_set_format(file, (uint32_t)info->channels, (uint32_t)info->samplerate, error);
+}
+
+static uint64_t estimate_wav(void *opened) {
+    return (uint64_t)((wav_state *)opened)->info.frames;
 }
 
 /* The library would round a float to -1, 0 or 1, or else scale by the loudest in the file. */
 static sf_count_t read_floats(wav_state *state, sf_count_t frames) {
-    frames = sndfile.sf_readf_float(state->stream, state->floats, frames);
+    frames = sf_readf_float(state->stream, state->floats, frames);
     floats_interleave(state->samples, (float *[]){state->floats}, 1,
                       (size_t)(MAX(frames, 0) * state->info.channels));
     return frames;
 }
 
-static bool read_wav(void *opened, sound_block *block, error *error) {
+static bool read_wav(void *opened, bool skims, sound_block *block, error *error) {
+    (void)skims;
     wav_state *state = opened;
     int encoding = state->info.format & SF_FORMAT_SUBMASK;
-    sf_count_t frames = BLOCK_SAMPLES / state->info.channels;
+    sf_count_t frames =
+        MIN(BLOCK_SAMPLES / state->info.channels, state->info.frames - state->next_frame);
     frames = encoding == SF_FORMAT_FLOAT || encoding == SF_FORMAT_DOUBLE
                  ? read_floats(state, frames)
-                 : sndfile.sf_readf_short(state->stream, state->samples, frames);
+                 : sf_readf_short(state->stream, state->samples, frames);
     state->next_frame += frames;
-    *block = (sound_block){state->samples, (size_t)frames, frames == 0};
+    *block = (sound_block){state->samples, (size_t)frames};
     return frames >= 0 || sound_file_fail(state->file, "its samples are not valid", error);
 }
 
 static void close_wav(void *opened) {
     wav_state *state = opened;
     if (state->stream)
-        sndfile.sf_close(state->stream);
+        sf_close(state->stream);
 }
 
 /* In GSM and a few other encodings, each sample depends on all the earlier ones. */
-static bool seek_wav(void *opened, uint64_t *frame, error *error) {
+static bool jump_wav(void *opened, uint64_t *frame) {
     wav_state *state = opened;
-    sf_count_t target = (sf_count_t)*frame;
-    if (state->info.seekable) {
-        state->next_frame = sndfile.sf_seek(state->stream, target, SEEK_SET);
-        return state->next_frame == target || fail_cut_short(error);
-    }
-    if (state->next_frame > target) {
-        close_wav(state);
-        if (!start(state, error))
-            return false;
-    }
-    *frame = (uint64_t)state->next_frame;
-    return true;
+    *frame = MIN(*frame, (uint64_t)MAX(state->info.frames - 1, 0));
+    state->next_frame = (sf_count_t)*frame;
+    return state->info.seekable &&
+           sf_seek(state->stream, state->next_frame, SEEK_SET) == state->next_frame;
 }
 
-const sound_codec wav_codec = {.format = SOUND_FORMAT("WAV"),
-                               .state_bytes = sizeof(wav_state),
+const sound_codec wav_codec = {.state_bytes = sizeof(wav_state),
                                .open = open_wav,
+                               .estimate = estimate_wav,
                                .read = read_wav,
-                               .seek = seek_wav,
+                               .jump = jump_wav,
                                .close = close_wav};

@@ -7,15 +7,25 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+static const manifest *base_of(const manifest *manifest) {
+    static const struct manifest none;
+    return manifest->base ? manifest->base : &none;
+}
+
 static bool list_names(manifest *manifest, const documents *documents) {
     const table *prefabs = &manifest->manifest_nodes[LEASE_PREFAB];
-    manifest->prefab_names = region_take(&manifest->memory, prefabs->count * sizeof(char *));
+    const struct manifest *base = base_of(manifest);
+    manifest->prefab_names =
+        region_take(&manifest->memory, (base->prefab_count + prefabs->count) * sizeof(char *));
     manifest->files = region_take(&manifest->memory, documents->files.count * sizeof(char *));
     if (!manifest->prefab_names || !manifest->files)
         return false;
+    for (size_t i = 0; i < base->prefab_count; i++)
+        manifest->prefab_names[manifest->prefab_count++] = base->prefab_names[i];
     size_t cursor = 0;
     for (const manifest_node *prefab; (prefab = table_next(prefabs, &cursor));)
-        manifest->prefab_names[manifest->prefab_count++] = prefab->name;
+        if (!manifest_nodes_find(base, LEASE_PREFAB, prefab->name))
+            manifest->prefab_names[manifest->prefab_count++] = prefab->name;
     qsort(manifest->prefab_names, manifest->prefab_count, sizeof(char *), compare_names);
     cursor = 0;
     for (const char *file; (file = table_next(&documents->files, &cursor));)
@@ -38,8 +48,11 @@ static void build(draft *draft, const documents *documents) {
     manifest *manifest = draft->manifest;
     for (size_t i = 0; i < documents->count && has_memory(draft); i++)
         draft_declare(draft, &documents->items[i]);
-    manifest->cells = region_take(&manifest->memory, manifest->manifest_nodes[LEASE_CELL].count *
-                                                         sizeof(manifest_cell));
+    const struct manifest *base = base_of(manifest);
+    size_t cell_count = base->cell_count + manifest->manifest_nodes[LEASE_CELL].count;
+    manifest->cells = region_take(&manifest->memory, cell_count * sizeof(manifest_cell));
+    for (size_t i = 0; manifest->cells && i < base->cell_count; i++)
+        manifest->cells[manifest->cell_count++] = base->cells[i];
     for (definition *at = draft->first; at && has_memory(draft); at = at->next)
         draft_read(draft, at);
     if (has_memory(draft))
@@ -59,6 +72,7 @@ manifest *documents_build(const documents *documents, const catalog *catalog) {
         problems_no_memory(draft.problems);
         return NULL;
     }
+    draft.manifest->base = documents->base;
     build(&draft, documents);
     for (definition *at = draft.first; at; at = at->next)
         at->manifest_node->definition = NULL;

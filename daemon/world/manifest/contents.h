@@ -16,9 +16,11 @@ typedef struct manifest_cell {
     double min[3], max[3];
 } manifest_cell;
 
-/* Nothing in it changes once it is loaded. */
+/* Nothing in it changes once it is loaded. A client's can be a layer on the daemon's, which must
+ * outlast it. Its prefabs and cells are then those of both, and its files only its own. */
 typedef struct manifest {
-    const char **prefab_names; /* sorted */
+    const struct manifest *base; /* or NULL */
+    const char **prefab_names;   /* sorted */
     manifest_cell *cells;
     const char **files; /* all that were read from the disk, tilesets and templates too, to watch */
     size_t prefab_count, cell_count, file_count;
@@ -29,6 +31,8 @@ typedef struct manifest {
     /* The rest is for world/ alone. */
     region memory;
     table manifest_nodes[MANIFEST_NODE_KINDS];
+    table bare_classes; /* of objects, that name no prefab */
+    uint64_t flat_bytes;
     struct manifest_input *inputs;
     buffer warnings, own_files;
 } manifest;

@@ -28,7 +28,8 @@ typedef struct manifest_input {
 
 typedef struct documents {
     problems *problems;
-    region memory; /* holds the trees */
+    const manifest *base; /* that they add to, or NULL */
+    region memory;        /* holds the trees */
     document *items;
     size_t count, capacity;
     table files; /* the name of each file that was read from the disk */

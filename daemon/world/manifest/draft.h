@@ -92,6 +92,9 @@ typedef struct draft {
 void draft_declare(draft *draft, const document *document);
 void draft_read(draft *draft, definition *definition);
 
+/* Declares a copy of the base's prefab, which is read in its turn. NULL is out of memory. */
+const manifest_node *draft_copy_prefab(draft *draft, const manifest_node *prefab);
+
 /* read_needs.c. These make what they find a need of the current definition, if there is one. */
 const need *draft_need(draft *draft, const char *text, bool is_pattern, const place *place);
 void draft_read_needs(draft *draft, json_t *list, const place *place);

@@ -119,7 +119,10 @@ static bool take_named(walk *walk, lease_kind kind, const char *name, error *err
     const manifest_node *manifest_node = manifest_nodes_find(walk->manifest, kind, name);
     if (manifest_node)
         return take_node(walk, manifest_node, error);
-    if (!spend(walk, walk->manifest->manifest_nodes[kind].count * NEAR_NAME_NS, error))
+    const manifest *base = walk->manifest->base;
+    size_t count =
+        walk->manifest->manifest_nodes[kind].count + (base ? base->manifest_nodes[kind].count : 0);
+    if (!spend(walk, count * NEAR_NAME_NS, error))
         return false;
     const char *what = manifest_node_kind_name(kind),
                *near = manifest_nodes_near(walk->manifest, kind, name);

@@ -94,8 +94,7 @@ bool file_tree_name(const file_tree *tree, const char *file, asset_path path, er
     return true;
 }
 
-char *file_tree_read_asset(const file_tree *tree, const char *path, size_t *size_bytes,
-                           error *error) {
+static char *read_asset(const file_tree *tree, const char *path, size_t *size_bytes, error *error) {
     lookup lookup = {.catalog = tree->catalog};
     entry entry;
     if (!catalog_find(&lookup, path, &entry, error))
@@ -129,7 +128,7 @@ bool file_tree_read(const file_tree *tree, const char *path, text_file *file, er
     if (!tree->in_mounts)
         return read_from_disk(tree, path, file, error);
     size_t size_bytes;
-    char *bytes = file_tree_read_asset(tree, path, &size_bytes, error);
+    char *bytes = read_asset(tree, path, &size_bytes, error);
     return bytes && text_file_take(file, bytes, size_bytes, error);
 }
 

@@ -41,10 +41,6 @@ bool file_tree_name(const file_tree *tree, const char *file, asset_path path, er
 /* As text_file_read. */
 bool file_tree_read(const file_tree *tree, const char *path, text_file *file, error *error);
 
-/* Returns an asset's bytes, followed by a zero byte, for the caller to free. */
-char *file_tree_read_asset(const file_tree *tree, const char *path, size_t *size_bytes,
-                           error *error);
-
 /* The version of a file in the mounts, or 0 if it is not there. */
 uint64_t file_tree_version(const file_tree *tree, const char *path);
 

@@ -143,7 +143,8 @@ static void resolve(draft *draft, const definition *scope, value_list *values, u
 }
 
 void draft_link(draft *draft) {
-    uint64_t total_bytes = 0;
+    const manifest *base = draft->manifest->base;
+    uint64_t total_bytes = base ? base->flat_bytes : 0;
     for (definition *at = draft->first; at; at = at->next) {
         if (at->manifest_node->kind != LEASE_PREFAB && at->manifest_node->kind != LEASE_CELL)
             continue;
@@ -156,4 +157,5 @@ void draft_link(draft *draft) {
         for (draft_node *node = at->nodes; node && node < at->nodes + at->node_count; node++)
             resolve(draft, at, &node->values, node->flat_index, &node->place);
     }
+    draft->manifest->flat_bytes = total_bytes;
 }

@@ -23,7 +23,9 @@ bool manifest_nodes_add(manifest *manifest, manifest_node *manifest_node) {
 }
 
 manifest_node *manifest_nodes_find(const manifest *manifest, lease_kind kind, const char *name) {
-    return table_find(&manifest->manifest_nodes[kind], hash_name(kind, name), table_has_name, name);
+    manifest_node *own =
+        table_find(&manifest->manifest_nodes[kind], hash_name(kind, name), table_has_name, name);
+    return own || !manifest->base ? own : manifest_nodes_find(manifest->base, kind, name);
 }
 
 typedef struct asset_key {
@@ -53,18 +55,21 @@ static bool is_same_asset(const void *item, const void *key) {
 const manifest_node *manifest_nodes_find_asset(const manifest *manifest, lookup *lookup,
                                                const char *path) {
     const table *assets = &manifest->manifest_nodes[LEASE_ASSET];
-    if (assets->count == 0)
-        return NULL;
-    return table_find(assets, hash_name(LEASE_ASSET, path), is_same_asset,
-                      &(asset_key){lookup, path});
+    const manifest_node *own = assets->count == 0
+                                   ? NULL
+                                   : table_find(assets, hash_name(LEASE_ASSET, path), is_same_asset,
+                                                &(asset_key){lookup, path});
+    return own || !manifest->base ? own : manifest_nodes_find_asset(manifest->base, lookup, path);
 }
 
 const char *manifest_nodes_near(const manifest *manifest, lease_kind kind, const char *name) {
     near_match match = {.wanted = name};
-    size_t cursor = 0;
-    for (const manifest_node *manifest_node;
-         (manifest_node = table_next(&manifest->manifest_nodes[kind], &cursor));)
-        near_match_offer(&match, manifest_node->name);
+    for (; manifest; manifest = manifest->base) {
+        size_t cursor = 0;
+        for (const manifest_node *manifest_node;
+             (manifest_node = table_next(&manifest->manifest_nodes[kind], &cursor));)
+            near_match_offer(&match, manifest_node->name);
+    }
     return match.best;
 }
 
@@ -85,6 +90,7 @@ void manifest_destroy(manifest *manifest) {
             release_bytes(manifest_node);
         table_free(&manifest->manifest_nodes[kind]);
     }
+    table_free(&manifest->bare_classes);
     buffer_free(&manifest->warnings);
     buffer_free(&manifest->own_files);
     region_free(&manifest->memory);

@@ -15,6 +15,8 @@ typedef struct need {
 typedef struct manifest_node {
     const char *name; /* first, for table_has_name */
     lease_kind kind;
+    const char *file; /* that defines it */
+    const char *json; /* a prefab's, from which a layer makes a copy to build on */
     const need **needs;
     const struct manifest_node **prefabs; /* those whose needs are its own too */
     size_t need_count, prefab_count;
@@ -31,6 +33,8 @@ typedef struct manifest_node {
 const char *manifest_node_kind_name(lease_kind kind);
 
 bool manifest_nodes_add(manifest *manifest, manifest_node *manifest_node);
+
+/* These look in the base too. */
 manifest_node *manifest_nodes_find(const manifest *manifest, lease_kind kind, const char *name);
 
 /* The manifest node of the asset whose entry has this path. `lookup` keeps its own path, and says

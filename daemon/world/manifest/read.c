@@ -26,12 +26,13 @@ static const char *name_manifest_node(draft *draft, manifest_node *manifest_node
                                          : NULL;
 }
 
-static void declare(draft *draft, const document *document, lease_kind kind, const char *key,
-                    json_t *json) {
+/* Returns a node that has yet to be added to the manifest, or NULL. */
+static manifest_node *define(draft *draft, const document *document, lease_kind kind,
+                             const char *key, json_t *json) {
     definition *added = region_take(&draft->memory, sizeof *added);
     manifest_node *manifest_node = region_take(&draft->manifest->memory, sizeof *manifest_node);
     if (!added || !manifest_node)
-        return;
+        return NULL;
     *added = (definition){
         .manifest_node = manifest_node,
         .document = document,
@@ -42,18 +43,57 @@ static void declare(draft *draft, const document *document, lease_kind kind, con
     *manifest_node = (struct manifest_node){.kind = kind, .definition = added};
     manifest_node->name = name_manifest_node(draft, manifest_node, key, &added->place);
     if (!manifest_node->name)
+        return NULL;
+    *draft->last = added;
+    draft->last = &added->next;
+    return manifest_node;
+}
+
+static int add_text(const char *text, size_t size_bytes, void *buffer) {
+    return buffer_add(buffer, text, size_bytes) ? 0 : -1;
+}
+
+static const char *keep_json(draft *draft, const json_t *json) {
+    buffer text = {0};
+    const char *kept = NULL;
+    if (json_dump_callback(json, add_text, &text, JSON_COMPACT | JSON_ENCODE_ANY) == 0)
+        kept = region_text(&draft->manifest->memory, text.data);
+    else
+        problems_no_memory(draft->problems);
+    buffer_free(&text);
+    return kept;
+}
+
+const manifest_node *draft_copy_prefab(draft *draft, const manifest_node *prefab) {
+    source source = {
+        .file = prefab->file, .text = prefab->json, .size_bytes = strlen(prefab->json)};
+    region *before = source_use_region(&draft->memory);
+    json_t *json = source_parse_json(&source, draft->problems);
+    source_use_region(before);
+    document *own = region_copy(&draft->memory, &(document){.file.key = prefab->file}, sizeof *own);
+    manifest_node *copy = json && own ? define(draft, own, LEASE_PREFAB, prefab->name, json) : NULL;
+    if (copy && manifest_nodes_add(draft->manifest, copy))
+        return copy;
+    problems_no_memory(draft->problems);
+    return NULL;
+}
+
+static void declare(draft *draft, const document *document, const char *file, lease_kind kind,
+                    const char *key, json_t *json) {
+    manifest_node *manifest_node = define(draft, document, kind, key, json);
+    if (!manifest_node)
         return;
+    manifest_node->file = file;
+    if (kind == LEASE_PREFAB && !draft->manifest->base)
+        manifest_node->json = keep_json(draft, json);
     const struct manifest_node *earlier =
         manifest_nodes_find(draft->manifest, kind, manifest_node->name);
     if (earlier)
-        problems_add(draft->problems, &added->place,
+        problems_add(draft->problems, &manifest_node->definition->place,
                      "%s \"%s\" is defined twice, first in %s; remove or rename one",
-                     manifest_node_kind_name(kind), manifest_node->name,
-                     earlier->definition->document->file.key);
+                     manifest_node_kind_name(kind), manifest_node->name, earlier->file);
     else if (!manifest_nodes_add(draft->manifest, manifest_node))
         problems_no_memory(draft->problems);
-    *draft->last = added;
-    draft->last = &added->next;
 }
 
 /* Gives false for a later format, of which nothing can be judged. */
@@ -82,14 +122,15 @@ void draft_declare(draft *draft, const document *document) {
     }
     expect_object(problems, root, &document->file, keys);
     expect_text(problems, json_object_get(root, "$schema"), PLACE_KEY(&document->file, "$schema"));
-    for (lease_kind kind = LEASE_ASSET; kind <= LEASE_LOAD_LIST; kind++) {
+    const char *file = region_text(&draft->manifest->memory, document->file.key);
+    for (lease_kind kind = LEASE_ASSET; file && kind <= LEASE_LOAD_LIST; kind++) {
         if (!SECTIONS[kind])
             continue;
         json_t *section = json_object_get(root, SECTIONS[kind]), *json;
         expect_object(problems, section, PLACE_KEY(&document->file, SECTIONS[kind]), NULL);
         const char *key;
         json_object_foreach(section, key, json) {
-            declare(draft, document, kind, key, json);
+            declare(draft, document, file, kind, key, json);
         }
     }
 }

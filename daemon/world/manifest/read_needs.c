@@ -99,6 +99,8 @@ definition *draft_need_prefab(draft *draft, json_t *name, const place *place) {
     if (!match.wanted)
         return NULL;
     const manifest_node *prefab = manifest_nodes_find(draft->manifest, LEASE_PREFAB, match.wanted);
+    if (prefab && !prefab->definition && !(prefab = draft_copy_prefab(draft, prefab)))
+        return NULL;
     if (prefab) {
         if (prefab->definition->last_user != draft->current)
             buffer_add(&draft->prefabs, &prefab, sizeof(void *));

@@ -108,6 +108,15 @@ static editor_data *read_editor(draft *draft, const draft_node *node, const json
     return region_copy(&draft->memory, &editor, sizeof editor);
 }
 
+static void note_bare_class(draft *draft, const char *name) {
+    manifest *manifest = draft->manifest;
+    if (table_find(&manifest->bare_classes, hash_text(name), table_is_text, name))
+        return;
+    char *kept = region_text(&manifest->memory, name);
+    if (!kept || !table_add(&manifest->bare_classes, hash_text(name), kept))
+        problems_no_memory(draft->problems);
+}
+
 static void read_node(draft *draft, draft_node *node, json_t *json) {
     if (!expect_object(draft->problems, json, &node->place, NODE_KEYS))
         return;
@@ -117,9 +126,12 @@ static void read_node(draft *draft, draft_node *node, json_t *json) {
     draft_read_values(draft, json, &node->place, &node->values);
     node->editor = has_editor_key(json) ? read_editor(draft, node, json) : NULL;
     const char *class_name = node->editor ? node->editor->class_name : NULL;
-    if (!node->prefab && class_name &&
-        manifest_nodes_find(draft->manifest, LEASE_PREFAB, class_name))
+    if (node->prefab || !class_name)
+        return;
+    if (manifest_nodes_find(draft->manifest, LEASE_PREFAB, class_name))
         node->prefab = draft_need_prefab(draft, MEMBER("class"));
+    else
+        note_bare_class(draft, class_name);
 }
 
 void draft_read_nodes(draft *draft, json_t *list) {

@@ -1,7 +1,7 @@
 #include "world/tiled/tilemap.h"
 
 #include "assetd_world.h"
-#include "formats/media.h"
+#include "recipes/maker.h"
 #include "world/manifest/limits.h"
 
 #include <stdlib.h>
@@ -118,20 +118,18 @@ static void measure_image(importer *importer, tiled_file *file) {
         return;
     file->is_measured = true;
     error error;
-    size_t size_bytes = 0;
-    char *bytes = file_tree_read_asset(&mounts, file->asset, &size_bytes, &error);
-    media_input input = media_input_of_memory(bytes, size_bytes);
-    media_info info;
-    if (bytes && media_probe(MEDIA_IMAGE, &input, &info, &error)) {
-        file->image_size[0] = info.width;
-        file->image_size[1] = info.height;
+    lookup lookup = {.catalog = importer->tree->catalog};
+    blob_source source = {.recipe = recipe_of(FORM_IMAGE, (delivery){0})};
+    if (catalog_find(&lookup, file->asset, &source.entry, &error) &&
+        make_now(&source, NULL, NULL, NULL, &error)) {
+        file->image_size[0] = source.info.shape.image.width;
+        file->image_size[1] = source.info.shape.image.height;
     } else if (error.status == ASSETD_NO_MEMORY) {
         problems_no_memory(importer->problems);
-    } else if (!bytes) {
+    } else {
         problems_warn(importer->problems, PLACE_FILE(file->path), "cannot measure it: %s",
                       error.text);
     }
-    free(bytes);
 }
 
 tilemap_image writer_add_image(tilemap_writer *writer, const json_t *json, const char *file,

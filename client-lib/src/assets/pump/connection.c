@@ -16,13 +16,15 @@
 #define LONGEST_BACKOFF_NS (500 * NS_PER_MS)
 
 void connection_close_socket(assetd_client *client) {
-    if (client->socket < 0)
+    if (client->streams.socket >= 0)
+        outbox_set_stream_socket(client, -1);
+    if (client->main.socket < 0)
         return;
     /* A forked child may hold a copy, which would keep it in the epoll set. That copy also keeps
      * the session, and so the bytes of the child's views. */
     waker_update(client);
-    close(client->socket);
-    client->socket = -1;
+    close(client->main.socket);
+    client->main.socket = -1;
 }
 
 static void back_off(assetd_client *client) {
@@ -34,9 +36,9 @@ static void back_off(assetd_client *client) {
 
 static bool greet(assetd_client *client, error *error) {
     bool connected = client->launcher
-                         ? client_launcher_connect(client->launcher, &client->socket, error)
-                         : greeting_dial(&client->address, &client->socket, error);
-    if (!connected || !greeting_send(client->socket, client->name, error))
+                         ? client_launcher_connect(client->launcher, &client->main.socket, error)
+                         : greeting_dial(&client->address, &client->main.socket, error);
+    if (!connected || !greeting_send(client->main.socket, client->name, error))
         return false;
     client->state = CONNECTION_GREETING;
     client->absence = ABSENCE_NONE;
@@ -46,7 +48,7 @@ static bool greet(assetd_client *client, error *error) {
 /* Takes `arena` over if it succeeds. */
 static bool take_welcome(assetd_client *client, size_t packet_bytes, int arena, error *error) {
     message answer;
-    if (!greeting_read_welcome(client->in, packet_bytes, &answer, error))
+    if (!greeting_read_welcome(client->main.in, packet_bytes, &answer, error))
         return false;
     if (arena < 0)
         return FAIL(error, ASSETD_PROTOCOL, "what answered the greeting is not assetd");
@@ -58,7 +60,7 @@ static bool take_welcome(assetd_client *client, size_t packet_bytes, int arena, 
 
 static bool await_welcome(assetd_client *client, error *error) {
     int arena;
-    ssize_t size = packet_receive_past_reset(client->socket, client->in, &arena);
+    ssize_t size = packet_receive_past_reset(client->main.socket, client->main.in, &arena);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return true;
     if (size < 0)
@@ -100,12 +102,19 @@ bool connection_advance(assetd_client *client) {
     return false;
 }
 
-static void empty_queues(assetd_client *client) {
-    while (list_take(&client->queue) || list_take(&client->batch))
+static void empty_channel(channel *channel) {
+    while (list_take(&channel->queue))
         continue;
-    client->out_bytes = 0;
-    client->out_descriptor = -1;
-    client->out_blocked = false;
+    channel->out_bytes = channel->in_bytes = channel->in_cursor = 0;
+    channel->out_descriptor = -1;
+    channel->out_blocked = false;
+}
+
+static void empty_queues(assetd_client *client) {
+    while (list_take(&client->batch))
+        continue;
+    empty_channel(&client->main);
+    empty_channel(&client->streams);
 }
 
 void connection_lose(assetd_client *client) {

@@ -74,6 +74,7 @@ static bool take_ready(assetd_client *client, client_request *request, const mes
     request->own.shape = message->ready.shape;
     request->whole_bytes = message->ready.whole_bytes;
     request->status = ASSETD_OK;
+    request->is_passing = request->spec.flags & ACQUIRE_STREAMED; /* for its RELEASE */
     if (!client_request_announce(client, request, ASSETD_EVENT_READY, error)) {
         request->status = ASSETD_PENDING;
         return false;
@@ -153,6 +154,13 @@ static void write_present(assetd_client *client, outbox_mark *unsent) {
     outbox_put(client, &(message){.type = MESSAGE_PRESENT});
 }
 
+static void take_stream_socket(assetd_client *client) {
+    if (client->stream_socket != STREAM_SOCKET_ASKED)
+        return;
+    outbox_set_stream_socket(client, client->in_descriptor);
+    client->in_descriptor = -1;
+}
+
 static bool take_message(assetd_client *client, const message *message, error *error) {
     switch (message->type) {
     case MESSAGE_PROGRESS:
@@ -185,6 +193,9 @@ static bool take_message(assetd_client *client, const message *message, error *e
     case MESSAGE_COUNTERS:
         local_take_counters(client, client->in_descriptor);
         return true;
+    case MESSAGE_STREAM_SOCKET:
+        take_stream_socket(client);
+        return true;
     case MESSAGE_INDEX:
         shared_index_take(client, message, client->in_descriptor);
         client->in_descriptor = -1;
@@ -214,30 +225,38 @@ static bool take_message(assetd_client *client, const message *message, error *e
 static void miss_descriptor(assetd_client *client) {
     bool was_counters = client->local.counters_due;
     local_take_counters(client, -1);
+    take_stream_socket(client);
     if (!was_counters)
         shared_index_take(client, &(message){.index.generation = local_generation(client)}, -1);
 }
 
-static bool read_packet(assetd_client *client) {
-    /* Looking for a descriptor makes the call slower. */
-    int *passed =
-        local_expects_counters(&client->local) || client->index.asked || client->load_list_count > 0
-            ? &client->in_descriptor
-            : NULL;
-    ssize_t size = packet_receive_past_reset(client->socket, client->in, passed);
+/* Looking for a descriptor makes the call slower. */
+static bool expects_descriptor(const assetd_client *client) {
+    return local_expects_counters(&client->local) || client->index.asked ||
+           client->load_list_count > 0 || client->stream_socket == STREAM_SOCKET_ASKED;
+}
+
+static bool read_packet(assetd_client *client, channel *channel) {
+    bool is_main = channel == &client->main;
+    int *passed = is_main && expects_descriptor(client) ? &client->in_descriptor : NULL;
+    ssize_t size = packet_receive_past_reset(channel->socket, channel->in, passed);
     if (size < 0 && errno == EMFILE) {
         miss_descriptor(client);
-        return read_packet(client);
+        return read_packet(client, channel);
     }
     if (size > 0) {
-        client->in_bytes = (size_t)size;
-        client->in_cursor = 0;
+        channel->in_bytes = (size_t)size;
+        channel->in_cursor = 0;
         return true;
     }
     if (size < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOMEM || errno == ENOBUFS))
         return false;
-    if (size == 0 && socket_hung_up(client->socket, true)) {
-        connection_lose(client);
+    if (size == 0 && socket_hung_up(channel->socket, true)) {
+        /* Only the main socket's end says that the leases are gone. */
+        if (is_main)
+            connection_lose(client);
+        else
+            outbox_set_stream_socket(client, -1);
         return false;
     }
     error error;
@@ -250,20 +269,20 @@ static bool read_packet(assetd_client *client) {
     return false;
 }
 
-static inbox_result take_messages(assetd_client *client, uint64_t deadline_ns) {
+static inbox_result take_messages(assetd_client *client, channel *channel, uint64_t deadline_ns) {
     for (unsigned count = 1;
-         client->state == CONNECTION_OPEN && client->in_cursor < client->in_bytes; count++) {
-        size_t next = client->in_cursor;
+         client->state == CONNECTION_OPEN && channel->in_cursor < channel->in_bytes; count++) {
+        size_t next = channel->in_cursor;
         message message;
         error error;
-        if (!message_read(client->in, client->in_bytes, &next, &message, &error) ||
+        if (!message_read(channel->in, channel->in_bytes, &next, &message, &error) ||
             !take_message(client, &message, &error)) {
             if (error.status == ASSETD_NO_MEMORY)
                 return INBOX_OUT_OF_MEMORY;
             connection_break(client, &error);
         }
-        client->in_cursor = next;
-        client->messages_taken++;
+        channel->in_cursor = next;
+        client->messages_taken += channel == &client->main;
         client->absence = ABSENCE_NONE;
         if (count % MESSAGES_PER_CLOCK_READ == 0 && deadline_passed(deadline_ns))
             break;
@@ -271,10 +290,10 @@ static inbox_result take_messages(assetd_client *client, uint64_t deadline_ns) {
     return INBOX_SOME;
 }
 
-inbox_result inbox_receive(assetd_client *client, uint64_t deadline_ns) {
-    bool any = client->state == CONNECTION_OPEN &&
-               (client->in_cursor < client->in_bytes || read_packet(client));
-    inbox_result result = any ? take_messages(client, deadline_ns) : INBOX_NOTHING;
+inbox_result inbox_receive(assetd_client *client, channel *channel, uint64_t deadline_ns) {
+    bool any = client->state == CONNECTION_OPEN && channel->socket >= 0 &&
+               (channel->in_cursor < channel->in_bytes || read_packet(client, channel));
+    inbox_result result = any ? take_messages(client, channel, deadline_ns) : INBOX_NOTHING;
     if (client->in_descriptor >= 0)
         close(client->in_descriptor);
     client->in_descriptor = -1;

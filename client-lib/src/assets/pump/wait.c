@@ -29,7 +29,8 @@ static turn look(waiter *waiter, assetd_client *client, int timeout_ms) {
     if (turn == TURN_NOBODY || timeout_ms == 0)
         return turn;
     list_remove(&waiter->task.in_client);
-    waiter->task = (pump_task){.due_ns = NEVER_NS, .run = stop_when_due, .end = leave_list};
+    waiter->task =
+        (pump_task){.due_ns = NEVER_NS, .is_wait = true, .run = stop_when_due, .end = leave_list};
     list_append(&client->tasks, &waiter->task.in_client);
     waiter->set_waited(waiter, true);
     return turn;
@@ -48,7 +49,7 @@ assetd_status waiter_wait(waiter *waiter, assetd_client *client, int timeout_ms)
         stop(&waiter->task);
     else if (timeout_ms != 0)
         waiter->task.due_ns = stopwatch_now_ns() + LINGER_NS;
-    outbox_send(client, 0);
+    outbox_send(client, &client->main, 0);
     waker_update(client);
     return status > ASSETD_PENDING ? status : turn == TURN_NOBODY ? ASSETD_OK : ASSETD_PENDING;
 }

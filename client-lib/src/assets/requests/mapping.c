@@ -133,7 +133,7 @@ void client_mapping_retire(assetd_client *client) {
 /* If one is not sent, the daemon only charges and frees less. */
 void client_mappings_announce(assetd_client *client) {
     LIST_EACH (at, &client->old_mappings)
-        (void)message_send(client->socket, &(message){.type = MESSAGE_DISCARD},
+        (void)message_send(client->main.socket, &(message){.type = MESSAGE_DISCARD},
                            CONTAINER_OF(at, client_mapping, in_client)->descriptor);
 }
 
@@ -142,7 +142,7 @@ bool client_mapping_put_places(assetd_client *client, client_request *request) {
     message place = {.type = MESSAGE_OLD_PLACE,
                      .old_place = {.id = request->own.id, .inode = mapping->inode}};
     for (size_t i = 0; i < STEP_VIEWS && request->placed_views <= request->member_count &&
-                       client->out_bytes + message_bytes(&place) <= sizeof client->out;
+                       client->main.out_bytes + message_bytes(&place) <= sizeof client->main.out;
          i++) {
         const client_view *view = view_at(request, request->placed_views++);
         if (view->size_bytes == 0)

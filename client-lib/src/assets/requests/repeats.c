@@ -113,7 +113,9 @@ static bool answers(const client_view *view, const client_request *request) {
     bool same_members = view_is_member(view) ||
                         (parent->member_count < PROTOCOL_COPIED_ASSETS &&
                          memcmp(&parent->delivery, &request->delivery, sizeof(delivery)) == 0);
-    return same_members && a.kind == b.kind && a.form == b.form && a.flags == b.flags &&
+    bool same_recipe =
+        recipe_of(a.form, parent->delivery).packed == recipe_of(b.form, request->delivery).packed;
+    return same_members && same_recipe && a.kind == b.kind && a.flags == b.flags &&
            a.offset_bytes == b.offset_bytes && a.size_bytes == b.size_bytes &&
            strcmp(view_name(view), request->name) == 0;
 }

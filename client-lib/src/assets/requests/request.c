@@ -41,7 +41,7 @@ static void write_places(assetd_client *client, outbox_mark *unsent) {
     bool is_done = client_mapping_put_places(client, CONTAINER_OF(unsent, client_request, unsent));
     unsent->write = is_done ? write_request : write_places;
     if (!is_done)
-        list_append(client->queue.next, &unsent->in_queue);
+        list_append(client->main.queue.next, &unsent->in_queue);
 }
 
 static void write_request(assetd_client *client, outbox_mark *unsent) {
@@ -72,7 +72,7 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
     if (!client_request_is_sent(request)) {
         request->lease = LEASE_SENT;
         acquire.type = MESSAGE_ACQUIRE;
-        client->out_descriptor = request->kept_list;
+        client->filling->out_descriptor = request->kept_list;
         acquire.text = acquire.text ? acquire.text : request->name;
         acquire.text_bytes = strlen(acquire.text);
     }
@@ -99,9 +99,13 @@ static void write_release(assetd_client *client, outbox_mark *unsent) {
     free_request(client, request);
 }
 
+static void enqueue(assetd_client *client, client_request *request) {
+    (request->is_passing ? outbox_enqueue_passing : outbox_enqueue)(client, &request->unsent);
+}
+
 static void queue_release(assetd_client *client, client_request *request) {
     request->unsent.write = write_release;
-    outbox_enqueue(client, &request->unsent);
+    enqueue(client, request);
     if (request->spec.kind == LEASE_MOUNT)
         local_mounts_changed(client);
 }
@@ -168,7 +172,7 @@ void client_request_release(assetd_client *client, client_request *request) {
 
 void client_request_queue(assetd_client *client, client_request *request) {
     if (!list_linked(&request->unsent.in_queue))
-        outbox_enqueue(client, &request->unsent);
+        enqueue(client, request);
 }
 
 void client_request_retry(assetd_client *client, client_request *request, bool no_wait) {
@@ -297,6 +301,7 @@ void client_requests_restore(assetd_client *client) {
         client_request *request = CONTAINER_OF(at, client_request, in_client);
         request->lease = LEASE_UNSENT;
         request->daemon_id = request->generation = 0;
+        request->is_passing &= request->status == ASSETD_PENDING;
         repeats_drop_file(&request->own);
         request->unsent.write = write_request;
         if (request->status != ASSETD_OK)
@@ -306,6 +311,8 @@ void client_requests_restore(assetd_client *client) {
             local_mounts_changed(client);
         }
     }
+    if (client->stream_socket != STREAM_SOCKET_UNWANTED)
+        outbox_ask_stream_socket(client);
     if (client->bursting)
         outbox_enqueue(client, &client->burst);
     static const assetd_status order[] = {ASSETD_PENDING, ASSETD_OK};

@@ -78,6 +78,7 @@ struct client_request {
     uint64_t daemon_id; /* or 0, when the lease goes by `own.id` */
     lease_stage lease;
     bool waited, no_wait;
+    bool is_passing; /* its messages go by the stream socket */
     int32_t priority;
     uint32_t retry_count;
     int kept_list;        /* the descriptor of its KEPT, or -1 */

@@ -47,6 +47,24 @@ typedef enum absence {
     ABSENCE_NEVER       /* more than any absence */
 } absence;
 
+/* A socket, with what is on its way to it and from it. */
+typedef struct channel {
+    int socket; /* or -1 */
+    list queue;
+    bool out_blocked;        /* the socket did not take `out` */
+    int out_descriptor;      /* a request's, that goes with `out` and ends it, or -1 */
+    uint32_t watched_events; /* 0 while the socket is not in the waker's set */
+    size_t out_bytes, in_bytes, in_cursor;
+    char out[PROTOCOL_PACKET_BYTES], in[PROTOCOL_PACKET_BYTES];
+} channel;
+
+typedef enum stream_socket_state {
+    STREAM_SOCKET_UNWANTED,
+    STREAM_SOCKET_ASKED,
+    STREAM_SOCKET_OPEN,
+    STREAM_SOCKET_MISSING /* so all goes by the main socket */
+} stream_socket_state;
+
 /* An event that has not been read. It lives in what it tells of, so events cannot pile up. */
 typedef struct queued_event {
     list in_events;
@@ -75,6 +93,7 @@ typedef struct own_content {
 typedef struct pump_task {
     list in_client;
     uint64_t due_ns;
+    bool is_wait; /* the game is blocked while this is listed */
     /* Takes one small step, then more until the deadline. Returns the next `due_ns`: when it needs
      * a pump even if the daemon says nothing. */
     uint64_t (*run)(struct pump_task *task, uint64_t deadline_ns);
@@ -95,7 +114,6 @@ enum { CLIENT_FIRST_QUERY_ID = PROTOCOL_WORLDS + 1 };
 
 struct assetd_client {
     connection_state state;
-    int socket;
     error error;            /* of the last call that failed */
     bool error_gave_zero;   /* that call gave a zero handle */
     error connection_error; /* why the state is not CONNECTION_OPEN */
@@ -138,8 +156,8 @@ struct assetd_client {
     queued_event reconnected, reload_failed;
     error reload_error;
 
-    list queue;
-    outbox_mark burst, present;
+    outbox_mark burst, present, stream_socket_ask;
+    stream_socket_state stream_socket;
     bool bursting;
     list batch; /* marks that join the queue at `batch_due_ns` */
     uint64_t batch_due_ns;
@@ -158,20 +176,18 @@ struct assetd_client {
 
     struct {
         int epoll, timer;
-        uint32_t socket_events; /* 0 while the socket is not in the set */
         uint64_t armed_ns;
     } waker;
 
-    list tasks; /* pump_task */
+    list tasks;      /* pump_task */
+    bool is_blocked; /* for the tasks: one of them is a wait */
     const client_layer *layer;
     void *layer_state;
 
-    bool out_blocked;   /* the socket did not take `out` */
-    int out_descriptor; /* a request's, that goes with `out` and ends it, or -1 */
-    int in_descriptor;  /* that came with `in`, or -1 */
+    int in_descriptor; /* that came with the main socket's packet, or -1 */
     uint64_t messages_taken;
-    size_t out_bytes, in_bytes, in_cursor;
-    char out[PROTOCOL_PACKET_BYTES], in[PROTOCOL_PACKET_BYTES];
+    channel *filling; /* whose marks are being written */
+    channel main, streams;
 };
 
 /* A forked child's copy shares the socket, the timer and the claims with its parent. */

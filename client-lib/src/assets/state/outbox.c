@@ -12,10 +12,42 @@ enum {
     MARKS_PER_CLOCK_READ = 32
 };
 
-void outbox_enqueue(assetd_client *client, outbox_mark *unsent) {
+static void enqueue(assetd_client *client, channel *channel, outbox_mark *unsent) {
     list_remove(&unsent->in_queue);
-    list_append(&client->queue, &unsent->in_queue);
+    list_append(&channel->queue, &unsent->in_queue);
     waker_update(client);
+}
+
+void outbox_enqueue(assetd_client *client, outbox_mark *unsent) {
+    enqueue(client, &client->main, unsent);
+}
+
+void outbox_enqueue_passing(assetd_client *client, outbox_mark *unsent) {
+    bool is_missing = client->stream_socket == STREAM_SOCKET_MISSING;
+    enqueue(client, is_missing ? &client->main : &client->streams, unsent);
+}
+
+static void write_ask(assetd_client *client, outbox_mark *unsent) {
+    (void)unsent;
+    outbox_put(client, &(message){.type = MESSAGE_WANT_STREAM_SOCKET});
+}
+
+void outbox_ask_stream_socket(assetd_client *client) {
+    client->stream_socket = STREAM_SOCKET_ASKED;
+    client->stream_socket_ask.write = write_ask;
+    outbox_enqueue(client, &client->stream_socket_ask);
+}
+
+void outbox_set_stream_socket(assetd_client *client, int socket) {
+    channel *streams = &client->streams;
+    client->stream_socket = socket >= 0 ? STREAM_SOCKET_OPEN : STREAM_SOCKET_MISSING;
+    if (streams->socket >= 0) {
+        waker_update(client);
+        close(streams->socket);
+    }
+    streams->socket = socket;
+    for (list *at; socket < 0 && (at = list_take(&streams->queue));)
+        list_append(&client->main.queue, at);
 }
 
 void outbox_enqueue_batched(assetd_client *client, outbox_mark *unsent) {
@@ -33,41 +65,43 @@ void outbox_flush_batch(assetd_client *client) {
         return;
     client->batch_due_ns = now_ns + BATCH_NS;
     for (list *at; (at = list_take(&client->batch));)
-        list_append(&client->queue, at);
+        list_append(&client->main.queue, at);
 }
 
 void outbox_put(assetd_client *client, const message *message) {
-    message_write(message, client->out + client->out_bytes);
-    client->out_bytes += message_bytes(message);
+    channel *channel = client->filling;
+    message_write(message, channel->out + channel->out_bytes);
+    channel->out_bytes += message_bytes(message);
 }
 
-static void fill_packet(assetd_client *client, uint64_t deadline_ns) {
-    for (unsigned count = 1; client->out_bytes + MARK_BYTES <= sizeof client->out; count++) {
-        list *oldest = list_take(&client->queue);
+static void fill_packet(assetd_client *client, channel *channel, uint64_t deadline_ns) {
+    client->filling = channel;
+    for (unsigned count = 1; channel->out_bytes + MARK_BYTES <= sizeof channel->out; count++) {
+        list *oldest = list_take(&channel->queue);
         if (!oldest)
             return;
         outbox_mark *unsent = CONTAINER_OF(oldest, outbox_mark, in_queue);
         unsent->write(client, unsent);
-        if (client->out_descriptor >= 0 ||
+        if (channel->out_descriptor >= 0 ||
             (count % MARKS_PER_CLOCK_READ == 0 && deadline_passed(deadline_ns)))
             return;
     }
 }
 
-bool outbox_send(assetd_client *client, uint64_t deadline_ns) {
-    if (client->state != CONNECTION_OPEN || client_is_forked(client))
+bool outbox_send(assetd_client *client, channel *channel, uint64_t deadline_ns) {
+    if (client->state != CONNECTION_OPEN || channel->socket < 0 || client_is_forked(client))
         return false;
-    if (!client->out_blocked)
-        fill_packet(client, deadline_ns);
-    if (client->out_bytes == 0)
+    if (!channel->out_blocked)
+        fill_packet(client, channel, deadline_ns);
+    if (channel->out_bytes == 0)
         return false;
     /* Even a dead peer only counts as a full socket: reading finds its last words, then its end. */
-    client->out_blocked =
-        !packet_send(client->socket, client->out, client->out_bytes, client->out_descriptor);
-    if (client->out_blocked)
+    channel->out_blocked =
+        !packet_send(channel->socket, channel->out, channel->out_bytes, channel->out_descriptor);
+    if (channel->out_blocked)
         return false;
-    client->out_bytes = 0;
-    client->out_descriptor = -1;
+    channel->out_bytes = 0;
+    channel->out_descriptor = -1;
     return true;
 }
 
@@ -80,7 +114,7 @@ void client_discard(assetd_client *client, int descriptor) {
 
 void client_discard_send(assetd_client *client) {
     bool sent = client->state == CONNECTION_OPEN &&
-                message_send(client->socket, &(message){.type = MESSAGE_DISCARD},
+                message_send(client->main.socket, &(message){.type = MESSAGE_DISCARD},
                              client->discard.descriptor);
     if (sent || deadline_passed(client->discard.give_up_ns))
         client_discard(client, -1);

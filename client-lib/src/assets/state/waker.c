@@ -13,6 +13,17 @@ _Static_assert(POLLIN == (int)EPOLLIN && POLLOUT == (int)EPOLLOUT, "one mask ser
 
 #define UNWATCHED_POLL_NS (10 * NS_PER_MS)
 
+static bool is_in_use(const assetd_client *client, const channel *channel) {
+    return channel == &client->main
+               ? client->state == CONNECTION_OPEN || client->state == CONNECTION_GREETING
+               : client->state == CONNECTION_OPEN && client->stream_socket == STREAM_SOCKET_OPEN;
+}
+
+static bool has_work(const assetd_client *client, const channel *channel) {
+    return is_in_use(client, channel) && (channel->in_cursor < channel->in_bytes ||
+                                          (!channel->out_blocked && !list_empty(&channel->queue)));
+}
+
 static uint64_t connection_due_ns(const assetd_client *client) {
     if (client->old_mappings_busy || shared_index_is_due(client))
         return 0;
@@ -20,8 +31,7 @@ static uint64_t connection_due_ns(const assetd_client *client) {
         return client->retry_ns;
     if (client->state != CONNECTION_OPEN)
         return NEVER_NS;
-    if (client->in_cursor < client->in_bytes ||
-        (!client->out_blocked && !list_empty(&client->queue)))
+    if (has_work(client, &client->main) || has_work(client, &client->streams))
         return 0;
     return list_empty(&client->batch) ? NEVER_NS : client->batch_due_ns;
 }
@@ -35,10 +45,10 @@ static uint64_t next_due_ns(const assetd_client *client) {
 }
 
 /* Always for input too: the daemon stops reading a client that does not read. */
-static short socket_events(const assetd_client *client) {
-    if (client->state != CONNECTION_OPEN && client->state != CONNECTION_GREETING)
-        return 0;
-    return client->out_blocked ? POLLIN | POLLOUT : POLLIN;
+static struct pollfd poll_of(const assetd_client *client, const channel *channel) {
+    if (!is_in_use(client, channel))
+        return (struct pollfd){.fd = -1};
+    return (struct pollfd){channel->socket, channel->out_blocked ? POLLIN | POLLOUT : POLLIN, 0};
 }
 
 void client_sleep(assetd_client *client, uint64_t deadline_ns) {
@@ -46,21 +56,20 @@ void client_sleep(assetd_client *client, uint64_t deadline_ns) {
     uint64_t until_ns = MIN(deadline_ns, due_ns);
     if (until_ns <= now_ns)
         return;
-    short events = socket_events(client);
-    struct pollfd watched = {.fd = events ? client->socket : -1, .events = events};
+    struct pollfd watched[] = {poll_of(client, &client->main), poll_of(client, &client->streams)};
     struct timespec timeout = stopwatch_timespec(until_ns - now_ns);
-    ppoll(&watched, 1, until_ns == NEVER_NS ? NULL : &timeout, NULL);
+    ppoll(watched, COUNT_OF(watched), until_ns == NEVER_NS ? NULL : &timeout, NULL);
 }
 
-static bool watch_socket(assetd_client *client) {
-    uint32_t before = client->waker.socket_events;
-    struct epoll_event event = {.events = (uint32_t)socket_events(client)};
+static bool watch_socket(assetd_client *client, channel *channel) {
+    uint32_t before = channel->watched_events;
+    struct epoll_event event = {.events = (uint32_t)poll_of(client, channel).events};
     if (event.events == before)
         return true;
     int change = !before ? EPOLL_CTL_ADD : event.events ? EPOLL_CTL_MOD : EPOLL_CTL_DEL;
-    if (epoll_ctl(client->waker.epoll, change, client->socket, &event) != 0 && event.events)
+    if (epoll_ctl(client->waker.epoll, change, channel->socket, &event) != 0 && event.events)
         return false;
-    client->waker.socket_events = event.events;
+    channel->watched_events = event.events;
     return true;
 }
 
@@ -69,7 +78,8 @@ void waker_update(assetd_client *client) {
         return;
     uint64_t due_ns = next_due_ns(client);
     /* If the kernel has no memory to watch the socket, the timer stands in until it has. */
-    if (!watch_socket(client) && due_ns > 0)
+    bool is_watched = watch_socket(client, &client->main);
+    if ((!watch_socket(client, &client->streams) || !is_watched) && due_ns > 0)
         due_ns = stopwatch_now_ns() + UNWATCHED_POLL_NS;
     if (due_ns == client->waker.armed_ns)
         return;

@@ -1,5 +1,5 @@
 /* When a client has work, and how to wait for it: in a blocking call, or on assetd_descriptor. That
- * is an epoll set of the socket, which changes, and a timer for all other work. */
+ * is an epoll set of the sockets, which change, and a timer for all other work. */
 #ifndef ASSETS_STATE_WAKER_H
 #define ASSETS_STATE_WAKER_H
 

@@ -35,8 +35,11 @@ static bool start(assetd_scene *scene, const char *name, bool at_once, error *er
                                           .lookahead_ms = -1,
                                           .cells_only = true,
                                           .priority = scene->options.priority};
-    if (!scene->fetch_world &&
-        assetd_world_create(scene->client, &options, &scene->fetch_world) != ASSETD_OK) {
+    delivery before = scene_use_sound_format(scene);
+    bool has_world = scene->fetch_world ||
+                     assetd_world_create(scene->client, &options, &scene->fetch_world) == ASSETD_OK;
+    scene->client->delivery = before;
+    if (!has_world) {
         scene->fetch_world = NULL;
         return scene_take_error(scene, error);
     }

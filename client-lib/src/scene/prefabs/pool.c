@@ -51,8 +51,7 @@ static prefab_pool *create(assetd_scene *scene, const char *name, assetd_asset l
 prefab_pool *prefab_pool_ref(assetd_scene *scene, const char *name, error *error) {
     prefab_pool *pool = prefab_pool_named(scene, name);
     if (!pool)
-        pool = create(scene, name,
-                      assetd_acquire_blueprint(scene->client, name, SCENE_REQUEST(scene)), error);
+        pool = create(scene, name, scene_acquire(scene, NULL, name), error);
     if (pool)
         pool->ref_count++;
     return pool;
@@ -62,8 +61,7 @@ prefab_pool *prefab_pool_ref_asset(assetd_scene *scene, const char *name, const 
                                    const char *path, error *error) {
     prefab_pool *pool = table_find(&scene->pools_by_name, hash_text(name), has_asset, name);
     if (!pool)
-        pool = create(scene, name, client_acquire(scene->client, spec, path, SCENE_REQUEST(scene)),
-                      error);
+        pool = create(scene, name, scene_acquire(scene, spec, path), error);
     if (!pool)
         return NULL;
     pool->is_asset = true;

@@ -29,8 +29,7 @@ static bool keep_asset(assetd_scene *scene, prefab_pool *pool, assetd_asset *ass
     }
     if (!array_reserve(&pool->assets, &pool->asset_capacity, pool->asset_count + 1, sizeof *asset))
         return fail_no_memory(error);
-    *asset = client_acquire(scene->client, &(acquire_spec){.form = member->form}, view_name(member),
-                            SCENE_REQUEST(scene));
+    *asset = scene_acquire(scene, &(acquire_spec){.form = member->form}, view_name(member));
     if (asset->id == 0)
         return scene_take_error(scene, error);
     pool->assets[pool->asset_count++] = *asset;
@@ -209,10 +208,7 @@ static bool find_origin(prefab_pool *pool, const field_resolver *resolver, uint3
         if (!keep_text(scene, pool, &node.prefab, error))
             return false;
         pool->name = node.prefab;
-        return !*pool->name ||
-               (pool->lease =
-                    assetd_acquire_blueprint(scene->client, pool->name, SCENE_REQUEST(scene)))
-                       .id != 0 ||
+        return !*pool->name || (pool->lease = scene_acquire(scene, NULL, pool->name)).id != 0 ||
                scene_take_error(scene, error);
     }
     return FAIL(error, ASSETD_NOT_FOUND, "cell \"%s\" has no object \"%s\" any more",
@@ -261,4 +257,20 @@ void prefab_free(assetd_scene *scene, prefab_pool *pool) {
     free(pool->templates);
     free(pool->members);
     free(pool->references);
+}
+
+delivery scene_use_sound_format(assetd_scene *scene) {
+    delivery before = scene->client->delivery;
+    scene->client->delivery.rate_hz = scene->delivery.rate_hz;
+    scene->client->delivery.channels = scene->delivery.channels;
+    return before;
+}
+
+assetd_asset scene_acquire(assetd_scene *scene, const acquire_spec *spec, const char *name) {
+    assetd_request options = {.priority = scene->options.priority};
+    delivery before = scene_use_sound_format(scene);
+    assetd_asset asset = spec ? client_acquire(scene->client, spec, name, &options)
+                              : assetd_acquire_blueprint(scene->client, name, &options);
+    scene->client->delivery = before;
+    return asset;
 }

@@ -94,8 +94,11 @@ bool prefab_retry(assetd_scene *scene, prefab_pool *pool);
 /* Takes its loads out of the budget, or puts them back. */
 void prefab_set_waited(assetd_scene *scene, const prefab_pool *pool, bool waited);
 
-/* A request with the scene's priority. */
-#define SCENE_REQUEST(scene) (&(assetd_request){.priority = (scene)->options.priority})
+/* Gives the client the scene's sound format, and returns the delivery to put back. */
+delivery scene_use_sound_format(assetd_scene *scene);
+
+/* A request with the scene's priority and sound format. With no `spec` it is for a prefab. */
+assetd_asset scene_acquire(assetd_scene *scene, const acquire_spec *spec, const char *name);
 
 /* The node with the id, or NO_NODE. */
 uint32_t prefab_node(const prefab_pool *pool, const char *id);

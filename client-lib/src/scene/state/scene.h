@@ -76,6 +76,7 @@ typedef struct scene_record {
 
 struct assetd_scene {
     assetd_client *client;
+    delivery delivery;            /* the client's when the scene was made, for its sound format */
     assetd_scene_options options; /* with the defaults filled in */
     uint32_t depth;               /* above 0 while game code runs */
     bool quitting;
