@@ -2,8 +2,8 @@
 
 #include "base/stopwatch.h"
 #include "base/text.h"
-#include "system/library.h"
 
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -14,27 +14,30 @@
 /* Two pings in a row may be late or skipped before systemd ends the daemon. */
 enum { PINGS_PER_TIMEOUT = 3, STATE_BYTES = 512 };
 
-#define FUNCTIONS(F) F(sd_notify) F(sd_watchdog_enabled) F(sd_listen_fds) F(sd_is_socket)
-LIBRARY(systemd, "libsystemd.so.0", FUNCTIONS);
-
 static bool disabled;
 
 /* The library brings five more with it, so it is loaded only where systemd has left its mark. */
-static bool systemd_has_set(const char *variable) {
-    error error;
-    return !disabled && getenv(variable) && library_load(&systemd_library, &error);
+static void *find_if_set(const char *variable, const char *function) {
+    void *library = !disabled && getenv(variable) ? dlopen("libsystemd.so.0", RTLD_NOW) : NULL;
+    return library ? dlsym(library, function) : NULL;
 }
 
+/* Gives 0 without that variable, as the library would. */
+#define CALL_IF_SET(variable, function, ...)                                                       \
+    ({                                                                                             \
+        __typeof__(function) *found = find_if_set(variable, #function);                            \
+        found ? found(__VA_ARGS__) : 0;                                                            \
+    })
+
 static void tell(const char *state) {
-    if (systemd_has_set("NOTIFY_SOCKET"))
-        systemd.sd_notify(0, state);
+    CALL_IF_SET("NOTIFY_SOCKET", sd_notify, 0, state);
 }
 
 bool notify_inherited_socket(int *socket) {
-    int count = systemd_has_set("LISTEN_FDS") ? systemd.sd_listen_fds(0) : 0;
+    int count = CALL_IF_SET("LISTEN_FDS", sd_listen_fds, 0);
     *socket = count == 0 ? -1 : SD_LISTEN_FDS_START;
-    return count == 0 ||
-           (count == 1 && systemd.sd_is_socket(*socket, AF_UNIX, SOCK_SEQPACKET, 1) > 0);
+    return count == 0 || (count == 1 && CALL_IF_SET("LISTEN_FDS", sd_is_socket, *socket, AF_UNIX,
+                                                    SOCK_SEQPACKET, 1) > 0);
 }
 
 void notify_disable(void) {
@@ -69,7 +72,7 @@ void notify_alive(void) {
 
 uint64_t notify_watchdog_ns(void) {
     uint64_t timeout_us;
-    if (!systemd_has_set("WATCHDOG_USEC") || systemd.sd_watchdog_enabled(0, &timeout_us) <= 0)
+    if (CALL_IF_SET("WATCHDOG_USEC", sd_watchdog_enabled, 0, &timeout_us) <= 0)
         return 0;
     return timeout_us / PINGS_PER_TIMEOUT * NS_PER_US;
 }
