@@ -53,9 +53,9 @@ spec:
           type: RuntimeDefault
       initContainers:
         # The kubelet makes a host's folder for root, and fsGroup does not apply to it.
-        - name: folders
+        - name: folder
           image: assetd:1.1.0
-          command: [chown, "7370:7370", /run/assetd, /var/cache/assetd]
+          command: [chown, "7370:7370", /run/assetd]
           securityContext:
             runAsUser: 0
             allowPrivilegeEscalation: false
@@ -63,7 +63,6 @@ spec:
             capabilities: {drop: [ALL], add: [CHOWN]}
           volumeMounts:
             - {name: socket, mountPath: /run/assetd}
-            - {name: quarantine, mountPath: /var/cache/assetd}
       containers:
         - name: daemon
           image: assetd:1.1.0
@@ -75,7 +74,8 @@ spec:
           resources:
             # Twice the cap, since games keep a dead daemon's arena, and room for the heap.
             requests: {cpu: 500m, memory: 2560Mi}
-            limits: {memory: 2560Mi}
+            # And the most that its helpers can take.
+            limits: {memory: 3584Mi}
           # The daemon answers only after it has read its mounts and manifests.
           startupProbe:
             exec: &status
@@ -91,7 +91,6 @@ spec:
             timeoutSeconds: 10
           volumeMounts:
             - {name: socket, mountPath: /run/assetd}
-            - {name: quarantine, mountPath: /var/cache/assetd}
             - {name: settings, mountPath: /etc/assetd, readOnly: true}
             - {name: content, mountPath: /srv/game, readOnly: true}
         - name: metrics
@@ -108,8 +107,6 @@ spec:
       volumes:
         - name: socket
           hostPath: {path: /run/assetd, type: DirectoryOrCreate}
-        - name: quarantine
-          hostPath: {path: /var/cache/assetd, type: DirectoryOrCreate}
         - name: content
           hostPath: {path: /srv/game, type: Directory}
         - name: settings

@@ -5,11 +5,11 @@ $(B)/tests/containers/game: $(B)/obj/tests/containers/game.o $(B)/libassetd.a
 	@$(LINK) -static $^ -o $@
 
 .PHONY: check-podman check-kubernetes
-check-podman: $(B)/tests/containers/game
+check-podman: $(B)/tests/containers/game $(B)/tests/planted/assetd-decode
 	@cat tests/systemd/packages.txt tests/containers/packages.txt | config/install-packages
 	@tests/containers/build-image $(B)/image $(VERSION)
 	@tests/systemd/boot $(B)/podman catatonit,crun,curl,dbus,kmod,podman,prometheus,zip \
-		tests/containers/inside $< $(B)/image/storage config/containers/*.yaml
+		tests/containers/inside $^ $(B)/image/storage config/containers/*.yaml
 
 check-kubernetes:
 	@tests/containers/check-manifests

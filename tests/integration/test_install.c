@@ -55,16 +55,20 @@ static void make(const char *arguments) {
 
 TEST(games_build_against_an_installed_copy_and_find_its_daemon) {
     const char *scratch = enter_game();
-    write_text("CMakeLists.txt", "cmake_minimum_required(VERSION 3.13)\n"
-                                 "project(game C)\n"
-                                 "find_package(assetd 1.0 REQUIRED)\n"
-                                 "add_executable(game game.c)\n"
-                                 "target_link_libraries(game assetd::assetd)\n");
+    write_text("CMakeLists.txt",
+               "cmake_minimum_required(VERSION 3.13)\n"
+               "project(game C)\n"
+               "find_package(assetd 1.0 REQUIRED)\n"
+               "add_executable(game game.c)\n"
+               "target_link_libraries(game assetd::assetd)\n"
+               "file(GENERATE OUTPUT helper CONTENT $<TARGET_FILE:assetd::helper>)\n");
     make("install PREFIX=\"$PWD/our prefix\"");
     run("export PKG_CONFIG_PATH=\"$PWD/our prefix/lib/pkgconfig\"\n"
         "eval cc game.c -o shared \"$(pkg-config --cflags --libs assetd)\"\n"
         "cc game.c -o static -I'our prefix/include' 'our prefix/lib/libassetd.a'\n"
-        "cmake -B cmake -DCMAKE_PREFIX_PATH=\"$PWD/our prefix\"; cmake --build cmake");
+        "cmake -B cmake -DCMAKE_PREFIX_PATH=\"$PWD/our prefix\"; cmake --build cmake\n"
+        "test -x \"$(cat cmake/helper)\"\n"
+        "test -x \"$(pkg-config --variable=helper assetd)\"");
     REQUIRE_TEXT(run("readelf -d shared"), "[libassetd.so.1]");
     ck_assert_str_eq(run("for game in shared static cmake/game; do env -i ./$game; done"),
                      "hello\nhello\nhello\n");
@@ -84,7 +88,7 @@ TEST(the_package_holds_a_working_copy) {
     enter_game();
     make("deb");
     REQUIRE_TEXT(run("dpkg-deb -f build/*.deb Depends"), "libuv1");
-    REQUIRE_TEXT(run("dpkg-deb -f build/*.deb Depends"), "libpng16"); /* loaded, and not linked */
+    REQUIRE_TEXT(run("dpkg-deb -f build/*.deb Depends"), "libseccomp2"); /* the helper's */
     ck_assert_str_eq(run("dpkg-deb -x build/*.deb root; rm -r build; lib=$(echo root/usr/lib/*-*)\n"
                          "cc game.c -Iroot/usr/include -L$lib -lassetd\n"
                          "env -i LD_LIBRARY_PATH=\"$PWD/$lib\" ./a.out"),
