@@ -1,5 +1,5 @@
-# `make` builds the daemon, its helper, assetctl and the client library into build/. The other goals are in
-# docs/getting-started.md and docs/internals/testing.md.
+# `make` builds the daemon, its helper, assetctl and the client library into build/. The other goals
+# are in docs/getting-started.md and docs/internals/testing.md.
 VERSION := 1.1.0
 SOVERSION := 1
 PREFIX ?= /usr/local
@@ -7,8 +7,9 @@ PREFIX ?= /usr/local
 # VARIANT=asan or VARIANT=tsan builds the same things under sanitizers, in a folder of their own.
 VARIANT :=
 B := build$(if $(VARIANT),/$(VARIANT))
-SANITIZE_asan := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-SANITIZE_tsan := -O1 -fsanitize=thread
+# Their reports need only the lines of the debug information.
+SANITIZE_asan := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE_tsan := -O1 -g1 -fsanitize=thread
 
 # The goals of one command run in turn, each with all cores: `make deps test` needs that order.
 ifeq ($(MAKELEVEL),0)

@@ -6,7 +6,7 @@ C_FILES := $(call only,$(sort $(shell find client-lib daemon tests -name '*.[ch]
 SCRIPTS = $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' .ci client-lib config tests $(wildcard systemd))
 LINTED := $(patsubst %,build/lint/%.ok,$(filter %.c,$(C_FILES)))
 LINT_LANGUAGE = $(LANGUAGE) $(TEST_LANGUAGE) $(EXAMPLE_LANGUAGE)
-
+LINT_WARNINGS = $(if $(filter tests/%,$<),,$(WARNINGS))
 HEADER_CHECK = $(WARNINGS) $(SDL_LANGUAGE) -Werror -fsyntax-only
 
 # How far the path analyser follows each function. Its own default, 225000, takes minutes in all.
@@ -21,14 +21,14 @@ lint: $(LINTED)
 		gcc -std=c99 -pedantic $(HEADER_CHECK) -x c $$header && \
 		g++ -std=c++11 -pedantic $(HEADER_CHECK) -x c++ $$header || exit 1; done
 
+# clang-tidy gives clang's own warnings too.
 build/lint/%.ok: % .clang-tidy
 	@mkdir -p $(@D)
 	@echo "LINT $<"
-	@clang $(LINT_LANGUAGE) $(if $(filter tests/%,$<),,$(WARNINGS)) -Werror -fsyntax-only \
-		-MMD -MP -MT $@ -MF $@.d $<
-	@$(if $(filter tests/%,$<),,gcc $(LINT_LANGUAGE) $(WARNINGS) -Werror -fsyntax-only $<)
-	@clang-tidy --quiet $< -- $(LINT_LANGUAGE) -Xclang -analyzer-config -Xclang max-nodes=$(NODES) \
-		>$@.log 2>&1 || { cat $@.log; exit 1; }
+	@gcc $(LINT_LANGUAGE) -MMD -MP -MT $@ -MF $@.d \
+		$(if $(LINT_WARNINGS),$(LINT_WARNINGS) -Werror -fsyntax-only,-E -o /dev/null) $<
+	@clang-tidy --quiet $< -- $(LINT_LANGUAGE) $(LINT_WARNINGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(NODES) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 format:

@@ -34,9 +34,10 @@ $(BESIDE_TESTS): | $(B)/assetd-decode
 	@mkdir -p $(@D)
 	@ln -sfr $(B)/assetd-decode $@
 
-.PHONY: test check run-tests FORCE
+RUN := tests/run
+.PHONY: test check test-programs run-tests FORCE
 $(RESULTS): %.result: % $(BESIDE_TESTS) FORCE
-	@tests/run one $< $@
+	@$(RUN) one $< $@
 $(filter-out $(B)/tests/unit/%,$(RESULTS)): all
 
 run-tests: $(RESULTS)
@@ -44,7 +45,16 @@ run-tests: $(RESULTS)
 check: run-tests
 	@tests/run sum $(RESULTS)
 
-test: run-tests
-	@$(MAKE) --no-print-directory VARIANT=asan run-tests
+test-programs:
+	@$(MAKE) --no-print-directory RUN=true run-tests
+
+# Tests sleep for half of their time, so the next variant is built meanwhile, with jobs of its own
+# that give way to them. An error there comes again at that variant's turn.
+meanwhile = MAKEFLAGS= nice -n 19 $(MAKE) --no-print-directory -j$$(nproc) VARIANT=$(1) \
+	test-programs >&2
+
+test: test-programs
+	@$(call meanwhile,asan) | $(MAKE) --no-print-directory run-tests
+	@$(call meanwhile,tsan) | $(MAKE) --no-print-directory VARIANT=asan run-tests
 	@$(MAKE) --no-print-directory VARIANT=tsan run-tests
 	@tests/run sum $(foreach folder,build build/asan build/tsan,$(RESULTS:build/%=$(folder)/%))
