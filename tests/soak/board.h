@@ -25,6 +25,7 @@ typedef enum work {
     QUOTA_REFUSALS,
     CHANGES,
     RECONNECTS,
+    HELPERS_KILLED,
     NO_ROOM_REFUSALS,
     FAILED_READS,
     WORKS

@@ -26,6 +26,7 @@ static chore chores[] = {
      .run = trouble_kill_daemon,
      .per_hour = 90,
      .least = 1},
+    {.name = "tries to kill a helper", .run = trouble_kill_helper, .per_hour = 120, .least = 1},
     {.name = "files rewritten", .run = trouble_rewrite_file, .per_hour = 3600, .least = 12},
     {.name = "packs rewritten", .run = trouble_rewrite_pack, .per_hour = 120, .least = 1},
     {.name = "mods rewritten", .run = trouble_rewrite_mods, .per_hour = 120, .least = 1},
@@ -54,6 +55,7 @@ static const struct {
     [QUOTA_REFUSALS] = {"refusals by the quota, all to greedy clients", ALWAYS},
     [CHANGES] = {"changes heard", ALWAYS},
     [RECONNECTS] = {"reconnects", WITH_RESTARTS},
+    [HELPERS_KILLED] = {"helpers killed", ALWAYS},
     [NO_ROOM_REFUSALS] = {"refusals for lack of room", BY_CHANCE},
     [FAILED_READS] = {"failed reads of files that had changed", BY_CHANCE},
 };
@@ -75,6 +77,8 @@ static void plan(soak *soak, chore *chore) {
         soak->sample_count = chore->total = MIN(chore->total, MOST_SAMPLES);
     if (chore->run == trouble_kill_daemon && soak->one_daemon)
         chore->total = 0;
+    if (chore->run == trouble_kill_helper && soak->one_daemon)
+        chore->total = 1;
     schedule(soak, chore);
 }
 
@@ -113,6 +117,8 @@ static void run_overtime(soak *soak) {
     for (int step = 0; step < OVERTIME_STEPS && missing_work(soak); step++) {
         if (step % STEPS_PER_CHANGE == 0)
             trouble_rewrite_pack(soak);
+        if (soak->board->done[HELPERS_KILLED] == 0)
+            trouble_kill_helper(soak);
         usleep(WATCH_US);
         soak_watch(soak);
     }

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum { TICK_HZ = 60, WORKING_SET_STRIDE = 5, WAIT_MS = 60000 };
-enum { DECODERS_BYTES = 2 << 20, DECODER_KEPT_S = 32, TIDY_US = 400000 };
+enum { DECODERS_BYTES = 2 << 20, DECODER_KEPT_S = 32, DESCRIPTORS_A_HELPER = 3 };
 
 /* A figure that needs time to warm up, or that varies with the churn, is judged only in a run of
  * `least_s` or more. */
@@ -28,15 +28,19 @@ static const struct {
     [OLD_ARENAS_IN_PLAY] = {"most old arenas in play", 0, 3, 60},
     [FREE_EXTENTS] = {"free extents in play", 100, 16, 60},
     [TICK_CPU] = {"daemon CPU per tick, ns", 100, 0, 300},
+    [HELPERS] = {"helper processes", 100, 2, 60},
+    [HELPER_DESCRIPTORS] = {"most descriptors in a helper", 0, 0, 0},
+    [HELPER_HEAP] = {"largest helper's heap, bytes", 100, 8 << 20, 60},
 };
 
 static bool judges_heap(const soak *soak) {
     return soak->duration_ns >= rules[DAEMON_HEAP].least_s * NS_PER_S;
 }
 
-static uint64_t count_descriptors(pid_t pid) {
+uint64_t count_descriptors(pid_t pid) {
     DIR *folder = opendir(format("/proc/%d/fd", pid));
-    REQUIRE(folder);
+    if (!folder)
+        return 0;
     uint64_t count = 0;
     for (const struct dirent *entry; (entry = readdir(folder));)
         count += entry->d_name[0] != '.';
@@ -147,11 +151,8 @@ static void load_working_set(soak *soak, assetd_client *client, assetd_client *g
     assetd_asset held;
     for (uint32_t file = 0; file < FILES; file += WORKING_SET_STRIDE)
         PUMP_UNTIL(client, hold_newest(client, file, soak->board->written[file], &held));
-    /* Soon after a worker has decoded, it frees its buffers, however many the play had left. */
     held = assetd_acquire_image(client, media_image_path(0), NULL);
     REQUIRE(assetd_wait(client, held, WAIT_MS) == ASSETD_OK);
-    if (judges_heap(soak))
-        usleep(TIDY_US);
 }
 
 static void measure_in_play(soak *soak) {
@@ -163,14 +164,30 @@ static void measure_in_play(soak *soak) {
     REQUIRE(status_number(soak, "memory.committed_bytes") <= CAP_BYTES);
 }
 
+/* Helpers have a share of the daemon's heap, so a sample that judges it waits for them to end. */
+static void measure_helpers(soak *soak, assetd_client *client) {
+    helper_census census = helpers_survey(soak);
+    record(soak, HELPERS, census.count);
+    record(soak, HELPER_DESCRIPTORS, census.most_descriptors);
+    record(soak, HELPER_HEAP, census.most_bytes);
+    if (soak->board->no_sound_streams)
+        PUMP_UNTIL(client, (usleep(POLL_US), helpers_survey(soak).count == 0));
+}
+
+/* Without its socket to each helper. */
+static uint64_t daemon_descriptors(const soak *soak) {
+    uint64_t count = count_descriptors(soak->daemon.pid);
+    return count - helpers_survey(soak).count;
+}
+
 /* A reload that is under way has files open for a moment, so a rise must last to count. */
 static uint64_t lasting_descriptors(const soak *soak) {
     const series *seen = &soak->series[DAEMON_DESCRIPTORS];
-    uint64_t count = count_descriptors(soak->daemon.pid);
+    uint64_t count = daemon_descriptors(soak);
     for (int tries = 0; tries < 100 && seen->count > 0 && count > seen->values[seen->count - 1];
          tries++) {
         usleep(POLL_US);
-        count = count_descriptors(soak->daemon.pid);
+        count = daemon_descriptors(soak);
     }
     return count;
 }
@@ -180,6 +197,7 @@ static void measure_at_equal_load(soak *soak) {
     PUMP_UNTIL(NULL, status_number(soak, "leases") == soak->lasting_mounts);
     assetd_client *client = daemon_connect(&soak->daemon), *greedy = daemon_connect(&soak->daemon);
     load_working_set(soak, client, greedy);
+    measure_helpers(soak, client);
     /* Before the status, whose assetctl has a socket that may linger. */
     record(soak, DAEMON_DESCRIPTORS, lasting_descriptors(soak));
     uint64_t heap_bytes = status_number(soak, "heap.allocated_bytes");
@@ -195,8 +213,9 @@ static void measure_at_equal_load(soak *soak) {
 static void print_sample(const soak *soak) {
     size_t last = soak->series[0].count - 1;
     if (last == 0)
-        puts("     s  daemon heap   fds    game heap   fds   old  in play  extents  tick ns");
-    static const int widths[FIGURES] = {13, 6, 13, 6, 6, 9, 9, 9};
+        puts("     s  daemon heap   fds    game heap   fds   old  in play  extents  tick ns"
+             "  helpers   fds  helper heap");
+    static const int widths[FIGURES] = {13, 6, 13, 6, 6, 9, 9, 9, 9, 6, 13};
     printf("%6" PRIu64, (stopwatch_now_ns() - soak->start_ns) / NS_PER_S);
     for (figure figure = 0; figure < FIGURES; figure++)
         printf("%*" PRIu64, widths[figure], soak->series[figure].values[last]);
@@ -232,6 +251,8 @@ void samples_take(soak *soak) {
 static bool has_grown(const soak *soak, figure figure, trend trend) {
     if (figure == OLD_ARENAS)
         return trend.late > 0;
+    if (figure == HELPER_DESCRIPTORS)
+        return trend.late > DESCRIPTORS_A_HELPER;
     /* A young daemon's workers may have yet to make their decoders. */
     bool young = figure == DAEMON_HEAP && !soak->one_daemon;
     return trend_grew(trend, rules[figure].percent, young ? DECODERS_BYTES : rules[figure].slack);
@@ -242,6 +263,9 @@ bool samples_judge(const soak *soak) {
     printf("\n%-28s %10s %10s\n", "after warm-up", "early", "late");
     for (figure figure = 0; figure < FIGURES; figure++) {
         trend trend = trend_of(&soak->series[figure]);
+        /* Helpers live longest between the samples that the trend uses. */
+        for (size_t i = 0; figure == HELPER_HEAP && i < soak->series[figure].count; i++)
+            trend.late = MAX(trend.late, soak->series[figure].values[i]);
         bool grew = has_grown(soak, figure, trend);
         const char *verdict = grew ? "GREW" : "steady";
         if (soak->duration_ns < rules[figure].least_s * NS_PER_S)

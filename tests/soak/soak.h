@@ -1,5 +1,5 @@
-/* One soak: a daemon, its games, and what is done to them. main.c keeps the schedule, troubles.c
- * and restart.c do the harm, and samples.c measures and judges. */
+/* One soak: a daemon, its games, and what is done to them. main.c keeps the schedule, troubles.c,
+ * restart.c and helpers.c do the harm, and samples.c measures and judges. */
 #ifndef SOAK_SOAK_H
 #define SOAK_SOAK_H
 
@@ -25,6 +25,9 @@ typedef enum figure {
     OLD_ARENAS_IN_PLAY,
     FREE_EXTENTS,
     TICK_CPU,
+    HELPERS,
+    HELPER_DESCRIPTORS,
+    HELPER_HEAP,
     FIGURES
 } figure;
 
@@ -68,6 +71,7 @@ void soak_continue_games(soak *soak, uint64_t until_ns);
 void trouble_kill_game(soak *soak);
 void trouble_stop_game(soak *soak);
 void trouble_kill_daemon(soak *soak);
+void trouble_kill_helper(soak *soak);
 void trouble_rewrite_file(soak *soak);
 void trouble_rewrite_pack(soak *soak);
 void trouble_rewrite_mods(soak *soak);
@@ -75,6 +79,17 @@ void trouble_rewrite_manifest(soak *soak);
 void trouble_hang_up(soak *soak);
 
 void restarts_print(const soak *soak);
+
+typedef struct helper_census {
+    uint64_t count; /* with those that are dead and not yet reaped */
+    uint64_t most_descriptors, most_bytes, working_count;
+    pid_t working[64];
+} helper_census;
+
+helper_census helpers_survey(const soak *soak);
+
+/* Gives 0 for a process that has ended. */
+uint64_t count_descriptors(pid_t pid);
 
 void samples_count_cpu(soak *soak);
 void samples_take(soak *soak);

@@ -11,6 +11,7 @@ TEST(games_read_no_wrong_byte_through_kills_stops_and_reloads) {
     ck_assert_msg(result.status == 0, "%.1500s%.2000s", result.err, result.out);
     REQUIRE_TEXT(result.out, " 2 daemons killed");
     REQUIRE_TEXT(result.out, " 3 games killed");
+    REQUIRE_TEXT(result.out, " 1 helpers killed");
 }
 
 TEST(a_whole_version_passes_and_a_mix_a_part_or_another_file_does_not) {
