@@ -531,8 +531,11 @@ static void put_back(range_pool *pool, range_reader *reader) {
             older = older->prev;
         park(pool, CONTAINER_OF(older, range_reader, in_pool));
     }
-    while (pool->heap_bytes > RANGE_POOL_BYTES)
-        list_append(&evicted, take_out(pool, readers->next));
+    LIST_EACH (link, readers) {
+        if (pool->heap_bytes <= RANGE_POOL_BYTES)
+            break;
+        list_append(&evicted, take_out(pool, link));
+    }
     pthread_mutex_unlock(&pool->lock);
     destroy_all(&evicted);
 }

@@ -193,7 +193,7 @@ static assetd_status load_on(snapshot *snapshot, shared_manifest *base, const se
         return ASSETD_NO_MEMORY;
     }
     shared->manifest = loaded;
-    if (loaded->base)
+    if (base && loaded->base)
         (shared->base = base)->ref_count++;
     use_manifest(snapshot, shared);
     return ASSETD_OK;
@@ -206,15 +206,14 @@ assetd_status snapshot_load_manifests(snapshot *snapshot, const settings *settin
 
 assetd_status snapshot_settle_manifests(snapshot *fresh, const snapshot *from, bool must_read,
                                         const settings *settings, buffer *problems) {
-    shared_manifest *base = fresh->shared_manifest; /* which the base's snapshot holds too */
-    if (snapshot_own_manifests(from))
+    shared_manifest *base = snapshot_own_manifests(fresh) ? fresh->shared_manifest : NULL;
+    const snapshot *last = snapshot_own_manifests(from) ? from : fresh;
+    bool reads = (must_read && base) || manifest_is_stale(last->manifest, fresh->catalog);
+    assetd_status status = reads ? load_on(fresh, base, settings, problems) : ASSETD_OK;
+    if (reads)
+        fresh->manifest_behind = status != ASSETD_OK;
+    if (last == from && (!reads || status != ASSETD_OK))
         snapshot_share_manifest(fresh, from);
-    if (!(must_read && snapshot_own_manifests(fresh)) &&
-        !manifest_is_stale(fresh->manifest, fresh->catalog))
-        return ASSETD_OK;
-    assetd_status status =
-        load_on(fresh, snapshot_own_manifests(fresh) ? base : NULL, settings, problems);
-    fresh->manifest_behind = status != ASSETD_OK;
     return status;
 }
 
