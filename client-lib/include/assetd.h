@@ -223,7 +223,8 @@ typedef struct assetd_sound {
     const int16_t *samples;
     uint64_t frames;
     uint32_t channels, rate_hz;
-    uint32_t loop_start, loop_end; /* the file's loop, in frames. Both are 0 if it has none */
+    /* The file's loop, in frames. Both are 0 if it has none. An end of 0 is the sound's end. */
+    uint32_t loop_start, loop_end;
     uint64_t reserved[1];
 } assetd_sound;
 

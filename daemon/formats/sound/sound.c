@@ -7,6 +7,7 @@
 
 #include <soxr.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     BLOCK_SAMPLES = 4096,
@@ -54,11 +55,12 @@ static bool take_recipe(sound *sound, recipe recipe, error *error) {
 }
 
 sound *sound_open(media_input *input, recipe recipe, asset_shape *shape, error *error) {
-    sound *sound = calloc(1, sizeof *sound);
+    sound *sound = malloc(sizeof *sound);
     if (!sound) {
         fail_no_memory(error);
         return NULL;
     }
+    memset(sound, 0, offsetof(struct sound, mixed)); /* most sounds never touch the buffers */
     if (!sound_decoder_open(&sound->decoder, input, error) || !take_recipe(sound, recipe, error)) {
         sound_close(sound);
         return NULL;
