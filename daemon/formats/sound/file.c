@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_CHANNELS = 32 };
-
 size_t sound_file_read(sound_file *file, void *out, size_t size_bytes) {
     uint64_t left_bytes = file->end - MIN(file->input->position, file->end);
     size_t got_bytes = media_read(file->input, out, (size_t)MIN(size_bytes, left_bytes));

@@ -5,6 +5,8 @@
 
 #include "formats/common/input.h"
 
+enum { MOST_CHANNELS = 32 };
+
 typedef struct sound_file {
     media_input *input;
     uint64_t start, end; /* in the input */

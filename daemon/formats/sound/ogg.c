@@ -67,8 +67,8 @@ static bool read_page(ogg_reader *reader) {
 
 static bool fail_lost_page(ogg_reader *reader) {
     reader->failed = true;
-    return sound_file_fail(reader->file, "a page is missing, or its checksum is wrong",
-                           reader->error);
+    sound_file_fail(reader->file, "a page is missing, or its checksum is wrong", reader->error);
+    return false;
 }
 
 /* A recording of a broadcast has the headers, and then goes on at a later page. */

@@ -100,7 +100,7 @@ static float gain_of(size_t channel, size_t channels, size_t side) {
 static void mix_down(sound *sound, size_t frames) {
     size_t from = sound->decoder.file.channels, to = sound->mixed_channels;
     for (size_t side = 0; side < to; side++) {
-        float gains[from], total = 0;
+        float gains[MOST_CHANNELS], total = 0;
         for (size_t channel = 0; channel < from; channel++) {
             gains[channel] =
                 gain_of(channel, from, side) + (to == 1 ? gain_of(channel, from, 1) : 0);
@@ -183,12 +183,9 @@ bool sound_read(sound *sound, const int16_t **samples, size_t *frame_count, erro
 }
 
 static uint32_t common_divisor(uint32_t one, uint32_t other) {
-    while (other) {
-        uint32_t rest = one % other;
+    for (uint32_t rest; (rest = one % other) != 0; other = rest)
         one = other;
-        other = rest;
-    }
-    return one;
+    return other;
 }
 
 /* A new resampler starts where a frame of each rate falls on the same instant, and early enough
