@@ -49,10 +49,14 @@ void tick_budget_configure(tick_budget *tick_budget, uint64_t tick_hz, uint64_t 
     tick_budget->limit_ns = limit_ns;
 }
 
+static uint64_t margin_ns(uint64_t limit_ns) {
+    return MAX(limit_ns / MARGIN_SHARE, LEAST_MARGIN_NS);
+}
+
 uint64_t tick_budget_left_ns(const tick_budget *tick_budget) {
-    uint64_t limit_ns = tick_budget->limit_ns;
-    uint64_t margin_ns = MAX(limit_ns / MARGIN_SHARE, LEAST_MARGIN_NS);
-    return limit_ns == 0 ? NEVER_NS : limit_ns - MIN(limit_ns, tick_budget->spent_ns + margin_ns);
+    uint64_t limit_ns = tick_budget->limit_ns,
+             taken_ns = tick_budget->spent_ns + margin_ns(limit_ns);
+    return limit_ns == 0 ? NEVER_NS : limit_ns - MIN(limit_ns, taken_ns);
 }
 
 static void enter_tick(tick_budget *tick_budget, uint64_t tick) {
@@ -96,8 +100,9 @@ void tick_budget_charge(tick_budget *tick_budget, uint64_t cost_ns) {
 
 uint64_t tick_budget_pay(tick_budget *tick_budget, uint64_t now_ns, uint64_t *owed_ns,
                          uint64_t share) {
-    uint64_t paid_ns = *owed_ns, most_ns = tick_budget->limit_ns / share;
-    if (tick_budget->limit_ns != 0) {
+    uint64_t paid_ns = *owed_ns, limit_ns = tick_budget->limit_ns;
+    uint64_t most_ns = (limit_ns - MIN(margin_ns(limit_ns), limit_ns / 2)) / share;
+    if (limit_ns != 0) {
         enter_tick(tick_budget, tick_at(tick_budget->tick_hz, now_ns));
         paid_ns = MIN(paid_ns, most_ns - MIN(most_ns, tick_budget->spent_ns));
         tick_budget->spent_ns += paid_ns;

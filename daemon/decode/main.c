@@ -25,12 +25,14 @@ enum {
     STACK_BYTES = 512 << 10,
     GUARD_BYTES = 64 << 10,
     WARM_HEAP_BYTES = 32 << 20, /* fresh pages cost about as much as decoding into them */
-    LEAST_GRANT_US = 30         /* so that a helper that always wakes late still gets on */
+    TRIM_STEP_BYTES = 512 << 10,
+    LEAST_GRANT_US = 30 /* so that a task gets on under any budget */
 };
 
 static task tasks[HELPER_SLOTS];
 static ucontext_t contexts[HELPER_SLOTS], dispatcher;
 static task *running;
+static char *heap_start;
 static volatile sig_atomic_t is_in_task;
 
 static void send_report(const report *report) {
@@ -46,9 +48,8 @@ static order receive_order(void) {
 }
 
 /* It repeats, in case it comes just before the task runs. */
-static void set_timer(uint64_t until_ns) {
-    uint64_t left_us = (until_ns - MIN(until_ns, stopwatch_now_ns())) / NS_PER_US;
-    struct timespec left = stopwatch_timespec(MAX(left_us, LEAST_GRANT_US) * NS_PER_US);
+static void set_timer(uint64_t grant_ns) {
+    struct timespec left = stopwatch_timespec(MAX(grant_ns, LEAST_GRANT_US * NS_PER_US));
     struct itimerval timer = {.it_value = {left.tv_sec, left.tv_nsec / 1000},
                               .it_interval = {.tv_usec = LEAST_GRANT_US}};
     setitimer(ITIMER_REAL, &timer, NULL);
@@ -65,7 +66,7 @@ static void pause_task(int number) {
     int code = errno;
     clear_timer();
     send_report(&(report){.kind = REPORT_PAUSED});
-    set_timer(receive_order().until_ns);
+    set_timer(receive_order().grant_ns);
     errno = code;
 }
 
@@ -75,9 +76,18 @@ static void ask(task *task) {
     is_in_task = true;
 }
 
+/* The timer cannot stop a system call, and giving 64 MiB back in one takes 5 ms. */
+static void trim_heap(void) {
+    if ((char *)sbrk(0) - heap_start <= WARM_HEAP_BYTES)
+        return;
+    for (size_t spare = mallinfo2().keepcost; spare > WARM_HEAP_BYTES; spare -= TRIM_STEP_BYTES)
+        malloc_trim(spare - TRIM_STEP_BYTES);
+}
+
 static void enter_task(void) {
     is_in_task = true;
     task_run(running);
+    trim_heap();
     is_in_task = false;
 }
 
@@ -96,7 +106,7 @@ static _Noreturn void serve(slot_memory *memory, char *stacks) {
             makecontext(context, enter_task, 0);
         }
         running->order = order;
-        set_timer(order.until_ns);
+        set_timer(order.grant_ns);
         swapcontext(&dispatcher, context);
         clear_timer();
         send_report(&running->report);
@@ -161,8 +171,9 @@ int main(int argc, char **argv) {
                          (strtoull(argv[1], NULL, 10) << 20) + (rlim_t)HELPER_SLOTS * STACK_BYTES);
     setrlimit(RLIMIT_DATA, &limit);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    mallopt(M_MMAP_THRESHOLD, WARM_HEAP_BYTES);
-    mallopt(M_TRIM_THRESHOLD, WARM_HEAP_BYTES);
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, -1);
+    heap_start = sbrk(0);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = pause_task, .sa_flags = SA_RESTART}, NULL);
     /* What it has inherited. The other two are out of the filter's reach. */
     closefrom(STDERR_FILENO + 1);

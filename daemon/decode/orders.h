@@ -27,7 +27,7 @@ typedef enum task_goal {
 
 typedef struct order {
     uint64_t slot;
-    uint64_t until_ns; /* the helper pauses then, wherever it is */
+    uint64_t grant_ns; /* from when the helper wakes. It then pauses, wherever it is */
     uint8_t begins;    /* a new task */
     uint8_t stops;     /* nobody wants the result, so the input has ended */
     uint8_t finds_end; /* after the range, go on to the sound's end, to learn its size */

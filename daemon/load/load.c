@@ -10,7 +10,7 @@ enum { MOST_FRUITLESS_FETCHES = 2 };
 
 /* A helper's slice is short, so that more urgent work can come between. Its report takes time. */
 #define LONGEST_GRANT_NS NS_PER_MS
-#define REPORT_NS (40 * NS_PER_US)
+#define REPORT_NS (70 * NS_PER_US)
 
 static void plan(load *load) {
     job *job = &load->job;

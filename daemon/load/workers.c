@@ -1,5 +1,6 @@
 #include "load/workers.h"
 
+#include "base/array.h"
 #include "files/disk.h"
 #include "system/process.h"
 
@@ -17,6 +18,10 @@ enum { FETCHERS = 4 };
 #define BUDGETED_EVENTS_EVERY_NS (8 * NS_PER_MS)
 #define TIDY_AFTER_NS (250 * NS_PER_MS)
 
+/* On a busy machine, a helper and its worker each wait milliseconds for a core. That is no work, so
+ * a helper's slice costs its CPU time, and this much for the worker. */
+#define HANDOVER_NS (30 * NS_PER_US)
+
 typedef struct worker {
     workers *workers;
     size_t index;
@@ -26,7 +31,10 @@ typedef struct worker {
     uint64_t tidy_ns;        /* when to give up the buffers of large slices, or 0 */
     uint64_t slice_start_ns; /* of a fetch too; NEVER_NS between them */
     const load *load;        /* of that slice */
-    uint64_t charged_ns;     /* of a fetcher's CPU time */
+    /* Where its CPU clock would be, had it used just what a budget has paid for. NEVER_NS after
+     * work that has no budget. */
+    uint64_t charged_ns;
+    uint64_t helper_ns; /* that has been used for it, which counts in that clock */
 } worker;
 
 struct workers {
@@ -131,7 +139,10 @@ static reader_result time_slice(worker *self, const slice *slice, bool is_urgent
                            .lane = self->index,
                            .bytes = figures.made_bytes,
                            .form = form_name(source->recipe.form)};
+    if (slice->work.kind == WORK_DECODE)
+        event->duration_ns = MIN(event->duration_ns, figures.helper_ns + HANDOVER_NS);
     trace_add(workers->trace, event, source->entry.path);
+    self->helper_ns += figures.helper_ns;
     return result;
 }
 
@@ -153,7 +164,12 @@ static void begin_slice(worker *self, const slice *slice, uint64_t now_ns) {
 static void charge_slice(worker *self, const slice *slice, const trace_event *event) {
     workers *workers = self->workers;
     meter_add(&workers->meters[self->index], self->tick_budget.tick_hz, event);
+    uint64_t spent_ns = self->tick_budget.spent_ns;
     queue_end_slice(&workers->queue, &self->tick_budget, slice, event->bytes, event->duration_ns);
+    if (slice->left_ns == NEVER_NS)
+        self->charged_ns = NEVER_NS;
+    else if (self->charged_ns != NEVER_NS)
+        self->charged_ns += self->tick_budget.spent_ns - MIN(spent_ns, self->tick_budget.spent_ns);
 }
 
 static void run_slice(worker *self, slice *slice, uint64_t now_ns) {
@@ -175,8 +191,17 @@ static void run_slice(worker *self, slice *slice, uint64_t now_ns) {
         pthread_cond_signal(&workers->disk);
 }
 
+/* That is all of a fetcher's time, and for a worker its waking and what its slices overran. */
+static void owe_the_rest(worker *self, bool is_budgeted) {
+    uint64_t cpu_ns = stopwatch_read(CLOCK_THREAD_CPUTIME_ID) + self->helper_ns;
+    if (is_budgeted && cpu_ns > self->charged_ns)
+        queue_owe(&self->workers->queue, stopwatch_now_ns(), cpu_ns - self->charged_ns);
+    self->charged_ns = cpu_ns;
+}
+
 static void sleep_until(worker *self, uint64_t wake_ns) {
     workers *workers = self->workers;
+    owe_the_rest(self, wake_ns != NEVER_NS);
     bool idle = wake_ns == NEVER_NS;
     /* There is work that this worker has no budget for, and another may have. */
     if (!idle && workers->idle > 0)
@@ -242,14 +267,6 @@ static void *run_worker(void *argument) {
     return NULL;
 }
 
-/* All of a fetcher's time goes on fetches, its waking too. */
-static void charge_fetch(worker *self, bool is_budgeted) {
-    uint64_t cpu_ns = stopwatch_read(CLOCK_THREAD_CPUTIME_ID);
-    if (is_budgeted)
-        queue_owe(&self->workers->queue, stopwatch_now_ns(), cpu_ns - self->charged_ns);
-    self->charged_ns = cpu_ns;
-}
-
 static void read_ahead(worker *self) {
     workers *workers = self->workers;
     origin *origin = workers->ahead;
@@ -261,7 +278,7 @@ static void read_ahead(worker *self) {
     disk_read_ahead(origin);
     origin_release(origin);
     pthread_mutex_lock(&workers->lock);
-    charge_fetch(self, workers->is_ahead_budgeted);
+    owe_the_rest(self, workers->is_ahead_budgeted);
     workers->ahead = NULL;
     workers->is_reading_ahead = false;
 }
@@ -286,7 +303,7 @@ static void *run_fetcher(void *argument) {
         load_fetch(load_of(job));
         pthread_mutex_lock(&workers->lock);
         self->slice_start_ns = NEVER_NS;
-        charge_fetch(self, is_budgeted(workers, job));
+        owe_the_rest(self, is_budgeted(workers, job));
         put_back(workers, load_of(job), READER_MORE);
         pthread_cond_broadcast(&workers->work);
     }

@@ -235,7 +235,7 @@ static bool hear(helper *helper, uint64_t until_ns, error *error) {
 
 static void grant(helper *helper, slot *slot, uint64_t until_ns) {
     slot->order.slot = (uint64_t)(slot - helper->slots);
-    slot->order.until_ns = until_ns;
+    slot->order.grant_ns = until_ns - MIN(until_ns, stopwatch_now_ns());
     helper_process_send(&helper->process, &slot->order);
     helper->running = slot;
     helper->owes_answer = true;

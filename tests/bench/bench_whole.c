@@ -50,14 +50,14 @@ static const char *song_path(size_t number) {
     return paths[number % count];
 }
 
-/* Each starts at a frame of its own, so that no two share a range. */
+/* Each starts at a frame of its own, past the first range, so that no two share another. */
 static void open_streams(game *game, size_t count) {
     assetd_stream_options options = {.samples = true, .loop = true};
     for (; game->stream_count < count; game->stream_count++) {
         assetd_stream **stream = &game->streams[game->stream_count];
         require_ok(game->client, assetd_stream_open(game->client, song_path(game->stream_count),
                                                     &options, stream));
-        assetd_stream_seek(*stream, game->stream_count + 1);
+        assetd_stream_seek(*stream, 40000 + 17 * game->stream_count);
     }
 }
 
@@ -89,7 +89,8 @@ static void start_game(game *game, load_kind kind, double load_ms) {
     const corpus *content = corpus_open(kind == BYTES ? "openarena" : "supertux");
     corpus_pin(content);
     const char *pattern = kinds[kind].pattern;
-    write_text("group.json", format("{\"version\": 1, \"groups\": {\"all\": [\"%s\"]}}", pattern));
+    write_text("group.json", format("{\"version\": 1, \"groups\": {\"all\": [\"%s\"]}}",
+                                    pattern ? pattern : "*"));
     daemon_plan plan = {.mounts = kind == WEBP ? (const char *[]){webp_folder(), NULL}
                                                : content->mounts[FORM_ARCHIVES],
                         .manifest = pattern ? "group.json" : NULL,
