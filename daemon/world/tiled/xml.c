@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Expat 2.9 prefers its new calls for places of 64 bits, which Debian 12's lacks. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 typedef enum role {
     ROLE_ITEM,    /* joins its parent's list `key` */
     ROLE_LAYER,   /* joins its parent's layers, with the type `key` */
