@@ -13,7 +13,7 @@ EXAMPLE_LANGUAGE += $(SDL_LANGUAGE)
 demo: $(DEMO_FILES) $(B)/assetd $(B)/assetctl
 	@$(SHOW)/demo
 
-walker: $(WALKER_FILES) $(B)/assetd
+walker: $(WALKER_FILES) $(B)/assetd $(B)/assetd-decode
 	@$(WALKER_FILES)
 
 $(B)/obj/client-lib/examples/demo/%.o: LANGUAGE := -std=gnu11 -Iclient-lib/include
