@@ -6,7 +6,7 @@ $(PLANTED)/assetd: $(B)/obj/daemon/main.o $(B)/obj/tests/planted/impatient.o $(P
 ifeq ($(VARIANT),)
 $(PLANTED)/assetd-decode: $(B)/obj/daemon/decode/main.o $(B)/obj/tests/planted/planted.o $(PARTS)
 	@mkdir -p $(@D)
-	@$(LINK) -Wl,--wrap=image_decode,--wrap=sound_open $^ $(DECODER_LIBRARIES) -o $@
+	@$(LINK) -Wl,--wrap=image_decode,--wrap=sound_open $^ $(DECODER_LIBRARIES) $(BESIDE) -o $@
 else
 $(PLANTED)/assetd-decode: $(B)/assetd-decode
 endif
