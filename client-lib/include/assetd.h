@@ -209,7 +209,7 @@ assetd_asset assetd_mount(assetd_client *client, const char *path);
 /* As assetd_mount, but all other mounts override the new mount. */
 assetd_asset assetd_mount_below(assetd_client *client, const char *path);
 
-/* Images and sounds */
+/* Images, sounds and textures */
 
 /* R, G, B, A at 8 bits, with straight alpha, top row first, and no padding. */
 typedef struct assetd_image {
@@ -239,10 +239,56 @@ assetd_asset assetd_acquire_sound(assetd_client *client, const char *path,
 assetd_status assetd_view_image(assetd_client *client, assetd_asset asset, assetd_image *image);
 assetd_status assetd_view_sound(assetd_client *client, assetd_asset asset, assetd_sound *sound);
 
+typedef struct assetd_texture_options {
+    /* The first mip is the largest whose sides are at most this, or else the smallest that the file
+     * has. The default is the full size. */
+    uint32_t max_side;
+    bool linear; /* the values are not colours, as in a normal map */
+    uint64_t reserved[3];
+} assetd_texture_options;
+
+/* Its layers in turn, and within a layer its faces: +X, -X, +Y, -Y, +Z, -Z. Nothing is padded, not
+ * even a row. */
+typedef struct assetd_mip {
+    const void *data;
+    size_t size_bytes;
+    uint32_t width, height;
+} assetd_mip;
+
+typedef struct assetd_texture {
+    uint32_t vk_format; /* Vulkan's number, as in KTX2 */
+    uint32_t mip_count;
+    uint32_t faces, layers; /* 6 faces for a cube map. Both are 1 for a plain texture */
+    assetd_mip mips[16];    /* largest first, and one after another in memory */
+    uint64_t reserved[4];
+} assetd_texture;
+
+/* As assetd_acquire, but gives a chain of mips. A DDS or KTX2 file gives its own format and bytes.
+ * For any other image the daemon makes the mips, down to 1 by 1, in R8G8B8A8_SRGB, or with `linear`
+ * in R8G8B8A8_UNORM. Members that arrive as textures have the same options. */
+assetd_asset assetd_acquire_texture(assetd_client *client, const char *path,
+                                    const assetd_texture_options *options,
+                                    const assetd_request *request);
+
+/* As assetd_view_image. */
+assetd_status assetd_view_texture(assetd_client *client, assetd_asset asset,
+                                  assetd_texture *texture);
+
+/* The arguments of glTexImage2D, which also needs a GL_UNPACK_ALIGNMENT of 1. A compressed format
+ * has only `internal_format`, for glCompressedTexImage2D. */
+typedef struct assetd_gl_format {
+    uint32_t internal_format, format, type;
+    bool is_compressed;
+} assetd_gl_format;
+
+/* Returns zeros for a format that no texture has. */
+assetd_gl_format assetd_gl_format_of(uint32_t vk_format);
+
 typedef enum assetd_delivery {
-    ASSETD_DELIVER_BYTES = 0, /* the default */
-    ASSETD_DELIVER_DECODED = 1,
-    ASSETD_DELIVER_NOTHING = 2 /* they are not loaded, and are not members */
+    ASSETD_DELIVER_BYTES = 0,   /* the default */
+    ASSETD_DELIVER_DECODED = 1, /* but DDS and KTX2 files arrive as bytes */
+    ASSETD_DELIVER_NOTHING = 2, /* they are not loaded, and are not members */
+    ASSETD_DELIVER_TEXTURES = 3 /* for images only: at the `max_side` of their world or scene */
 } assetd_delivery;
 
 /* Chooses how images and sounds arrive when they are members of a request: see assetd_member. A

@@ -147,8 +147,13 @@ typedef struct assetd_scene_options {
     int8_t persistent;
     /* Skips the components that are not registered, as a headless server may want to. */
     bool ignore_unknown_components;
-    uint64_t reserved[6];
-    int32_t priority; /* of its cells and prefabs, as in assetd_request */
+    uint64_t reserved[5];
+    int32_t priority;  /* of its cells and prefabs, as in assetd_request */
+    uint32_t max_side; /* of their textures, as in assetd_world_options */
+    const char *layer; /* as in assetd_world_options */
+#if UINTPTR_MAX == UINT32_MAX
+    uint32_t unused;
+#endif
 } assetd_scene_options;
 
 /* Destroy a scene before you disconnect its client, and never from a hook. */

@@ -143,8 +143,14 @@ typedef struct assetd_world_options {
     int32_t grace_ms;     /* how long a cell stays after it is out of range */
     int32_t lookahead_ms; /* how far ahead of a moving focus to prefetch cells */
     bool cells_only;      /* no SPAWN and DESPAWN events: the caller reads the blueprints */
-    uint64_t reserved[3];
-    int32_t priority; /* its cells rank with plain requests of this priority */
+    uint64_t reserved[2];
+    int32_t priority;  /* its cells rank with plain requests of this priority */
+    uint32_t max_side; /* of the members that arrive as textures, as in assetd_texture_options */
+    const char
+        *layer; /* its focus points want only the cells of this layer; default: those with none */
+#if UINTPTR_MAX == UINT32_MAX
+    uint32_t unused;
+#endif
 } assetd_world_options;
 
 /* Destroy a world before you disconnect its client. Destroying a world releases its cells at once,

@@ -57,7 +57,7 @@ typedef enum message_type {
     MESSAGE_BURST = 5,        /* toggle */
     MESSAGE_QUERY = 6,        /* query, its argument. Answered by REPLY messages */
     MESSAGE_POOL = 7,         /* pool */
-    MESSAGE_WORLD_OPEN = 8,   /* world */
+    MESSAGE_WORLD_OPEN = 8,   /* world, its layer */
     MESSAGE_WORLD_CLOSE = 9,  /* world. Ends the leases of its cells */
     MESSAGE_FOCUS = 10,       /* focus */
     MESSAGE_LEVEL = 11,       /* toggle, the cell's name */
@@ -153,7 +153,12 @@ enum {
 };
 
 /* What the daemon makes of a file. */
-typedef enum asset_form { FORM_BYTES = 0, FORM_IMAGE = 1, FORM_SOUND = 2 } asset_form;
+typedef enum asset_form {
+    FORM_BYTES = 0,
+    FORM_IMAGE = 1,
+    FORM_SOUND = 2,
+    FORM_TEXTURE = 3
+} asset_form;
 
 /* What a decoded form's bytes do not say. Zero for FORM_BYTES. */
 typedef union asset_shape {
@@ -164,6 +169,12 @@ typedef union asset_shape {
     struct {
         uint32_t width, height, unused[2];
     } image;
+    struct {
+        uint32_t width, height; /* of the first mip */
+        uint16_t vk_format;
+        uint8_t mip_count, faces; /* 1 face, or 6 for a cube map */
+        uint32_t layers;          /* at least 1 */
+    } texture;
 } asset_shape;
 
 static inline uint64_t image_size_bytes(asset_shape shape) {
@@ -190,6 +201,7 @@ typedef struct delivery {
     uint8_t tilemaps; /* a cell that is a map has one more member: see tilemap.h */
     uint8_t channels; /* these two are for every decoded sound. 0 is the file's own */
     uint32_t rate_hz;
+    uint16_t max_side, linear; /* for every texture, as in assetd_texture_options */
 } delivery;
 
 enum { LEAST_RATE_HZ = 1000, MOST_RATE_HZ = 384000 };
@@ -203,16 +215,20 @@ typedef union recipe {
     uint64_t packed;
     struct {
         uint8_t form, channels;
-        uint16_t unused;
-        uint32_t rate_hz;
+        uint16_t max_side;
+        uint32_t rate_hz : 31, linear : 1;
     };
 } recipe;
 
 static inline recipe recipe_of(asset_form form, delivery delivery) {
-    bool is_sound = form == FORM_SOUND;
-    return (recipe){.form = (uint8_t)form,
-                    .channels = is_sound ? delivery.channels : 0,
-                    .rate_hz = is_sound ? delivery.rate_hz : 0};
+    if (form == FORM_SOUND)
+        return (recipe){.form = FORM_SOUND,
+                        .channels = delivery.channels,
+                        .rate_hz = delivery.rate_hz & INT32_MAX};
+    if (form == FORM_TEXTURE)
+        return (recipe){
+            .form = FORM_TEXTURE, .max_side = delivery.max_side, .linear = delivery.linear != 0};
+    return (recipe){.form = (uint8_t)form};
 }
 
 /* In READY and MEMBER: until the generation moves on, a request for this name gives the same,
@@ -266,7 +282,7 @@ typedef struct message {
             int32_t priority;
             uint32_t deadline_ms;
             uint64_t version;
-            uint32_t form, unused;
+            uint32_t form;
             delivery delivery;                 /* a restored cell has its world's */
             uint64_t offset_bytes, size_bytes; /* with ACQUIRE_RANGE */
         } acquire;
@@ -300,7 +316,7 @@ typedef struct message {
         struct {
             uint32_t world, grace_ms, lookahead_ms;
             delivery delivery;
-            int32_t priority;
+            int32_t priority, unused;
         } world;
         struct {
             uint32_t world, id;

@@ -2,13 +2,14 @@
 
 #include "base/array.h"
 #include "files/origin.h"
+#include "protocol/texture.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { MOST_NOTES = 65536, MOST_SIDE = 65535, MOST_CHANNELS = 32 };
+enum { MOST_NOTES = 65536, MOST_CHANNELS = 32 };
 
 /* With a recipe in its key it has that form's info, and with none the file's blame. */
 typedef struct note {
@@ -139,6 +140,9 @@ size_t recent_recipes(recipe out[MOST_RECENT_RECIPES]) {
 }
 
 bool shape_is_possible(recipe recipe, asset_shape shape, uint64_t size_bytes) {
+    if (recipe.form == FORM_TEXTURE)
+        return texture_is_possible(shape) && texture_first_mip(shape, recipe.max_side) == 0 &&
+               size_bytes == texture_size_bytes(shape);
     if (recipe.form == FORM_IMAGE)
         return shape.image.width - 1 < MOST_SIDE && shape.image.height - 1 < MOST_SIDE &&
                size_bytes == image_size_bytes(shape);
@@ -152,10 +156,11 @@ static asset_form form_of_extension(const char *path) {
     static const struct {
         const char *extension;
         asset_form form;
-    } known[] = {{".png", FORM_IMAGE},  {".jpg", FORM_IMAGE}, {".jpeg", FORM_IMAGE},
-                 {".webp", FORM_IMAGE}, {".tga", FORM_IMAGE}, {".bmp", FORM_IMAGE},
-                 {".ogg", FORM_SOUND},  {".oga", FORM_SOUND}, {".opus", FORM_SOUND},
-                 {".flac", FORM_SOUND}, {".mp3", FORM_SOUND}, {".wav", FORM_SOUND}};
+    } known[] = {{".png", FORM_IMAGE},   {".jpg", FORM_IMAGE},   {".jpeg", FORM_IMAGE},
+                 {".webp", FORM_IMAGE},  {".tga", FORM_IMAGE},   {".bmp", FORM_IMAGE},
+                 {".ogg", FORM_SOUND},   {".oga", FORM_SOUND},   {".opus", FORM_SOUND},
+                 {".flac", FORM_SOUND},  {".mp3", FORM_SOUND},   {".wav", FORM_SOUND},
+                 {".dds", FORM_TEXTURE}, {".ktx2", FORM_TEXTURE}};
     const char *dot = strrchr(path, '.');
     for (size_t i = 0; dot && i < COUNT_OF(known); i++)
         if (strcasecmp(dot, known[i].extension) == 0)
@@ -169,14 +174,17 @@ bool recipe_of_member(const entry *entry, delivery delivery, recipe *recipe) {
     if ((!delivery.images && !delivery.sounds) || entry->origin->kind == ORIGIN_MEMORY)
         return true;
     asset_form decoded = form_of_extension(entry->path);
-    unsigned choice = decoded == FORM_IMAGE   ? delivery.images
+    unsigned choice = decoded == FORM_BYTES   ? ASSETD_DELIVER_BYTES
                       : decoded == FORM_SOUND ? delivery.sounds
-                                              : ASSETD_DELIVER_BYTES;
-    if (choice == ASSETD_DELIVER_DECODED)
+                                              : delivery.images;
+    if (choice == ASSETD_DELIVER_TEXTURES && decoded != FORM_SOUND)
+        *recipe = recipe_of(FORM_TEXTURE, delivery);
+    else if (choice == ASSETD_DELIVER_DECODED && decoded != FORM_TEXTURE)
         *recipe = recipe_of(decoded, delivery);
     return choice != ASSETD_DELIVER_NOTHING;
 }
 
 const char *form_name(asset_form form) {
-    return form == FORM_IMAGE ? "image" : form == FORM_SOUND ? "sound" : "bytes";
+    static const char *const names[] = {"bytes", "image", "sound", "texture"};
+    return names[form < COUNT_OF(names) ? form : FORM_BYTES];
 }

@@ -52,7 +52,7 @@ size_t recent_recipes(recipe out[MOST_RECENT_RECIPES]);
 /* Chooses a member's recipe by its extension. Returns false if the member is left out. */
 bool recipe_of_member(const entry *entry, delivery delivery, recipe *recipe);
 
-/* "bytes", "image" or "sound". */
+/* "bytes", "image", "sound" or "texture". */
 const char *form_name(asset_form form);
 
 #endif

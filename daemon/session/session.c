@@ -97,8 +97,8 @@ static limit passed_limit(session *session) {
 
 static bool allow(session *session, request *request, const message *message, error *error) {
     const request_spec *spec = &request->name->spec;
-    if (spec->kind > LEASE_LOAD_LIST || spec->form > FORM_SOUND ||
-        (spec->range.is_set && spec->form == FORM_IMAGE) ||
+    if (spec->kind > LEASE_LOAD_LIST || spec->form > FORM_TEXTURE ||
+        (spec->range.is_set && (spec->form == FORM_IMAGE || spec->form == FORM_TEXTURE)) ||
         !is_sound_format(spec->delivery.rate_hz, spec->delivery.channels))
         return FAIL(error, ASSETD_UNSUPPORTED, "%s: there is no such kind of request",
                     request_text(request));
@@ -186,7 +186,10 @@ static bool copy(session *session, const message *message, error *error) {
         recipe recipe = from->lease.refs[index].blob->key.recipe;
         spec = (request_spec){.kind = LEASE_ASSET,
                               .form = recipe.form,
-                              .delivery = {.channels = recipe.channels, .rate_hz = recipe.rate_hz},
+                              .delivery = {.channels = recipe.channels,
+                                           .rate_hz = recipe.rate_hz,
+                                           .max_side = recipe.max_side,
+                                           .linear = recipe.linear},
                               .name = message->text};
     }
     request *made = request_create(client, id, &spec, from->lease.urgency);

@@ -1,5 +1,6 @@
-/* The calls of assetd.h for images and sounds. */
+/* The calls of assetd.h for images, sounds and textures. */
 #include "base/array.h"
+#include "protocol/texture.h"
 #include "src/assets/assets.h"
 
 assetd_asset assetd_acquire_image(assetd_client *client, const char *path,
@@ -14,12 +15,30 @@ assetd_asset assetd_acquire_sound(assetd_client *client, const char *path,
     return client_acquire(client, &spec, path, options);
 }
 
+assetd_asset assetd_acquire_texture(assetd_client *client, const char *path,
+                                    const assetd_texture_options *options,
+                                    const assetd_request *request) {
+    assetd_texture_options given = options ? *options : (assetd_texture_options){0};
+    if (client_check_usable(client) != ASSETD_OK ||
+        client_check_reserved(client, given.reserved, sizeof given.reserved,
+                              "assetd_texture_options") != ASSETD_OK)
+        return (assetd_asset){0};
+    acquire_spec spec = {.kind = LEASE_ASSET,
+                         .form = FORM_TEXTURE,
+                         .max_side = texture_side_limit(given.max_side),
+                         .linear = given.linear};
+    return client_acquire(client, &spec, path, request);
+}
+
 static uint64_t frame_bytes(const client_view *view) {
     return (uint64_t)view->shape.sound.channels * sizeof(int16_t);
 }
 
 /* A game reads as far as the shape says, so the daemon is not trusted with it. */
 static bool shape_fits(const client_view *view) {
+    if (view->form == FORM_TEXTURE)
+        return texture_is_possible(view->shape) &&
+               view->size_bytes == texture_size_bytes(view->shape);
     if (view->form == FORM_SOUND)
         return frame_bytes(view) > 0 && view->size_bytes % frame_bytes(view) == 0;
     return view->size_bytes % 4 == 0 &&
@@ -28,7 +47,7 @@ static bool shape_fits(const client_view *view) {
 
 static assetd_status find_decoded(assetd_client *client, assetd_asset asset, asset_form form,
                                   client_view **view) {
-    const char *noun = form == FORM_IMAGE ? "image" : "sound";
+    const char *noun = form == FORM_IMAGE ? "image" : form == FORM_SOUND ? "sound" : "texture";
     assetd_status status = client_find_loaded(client, asset, view);
     if (status != ASSETD_OK)
         return status;
@@ -74,12 +93,43 @@ assetd_status assetd_view_sound(assetd_client *client, assetd_asset asset, asset
     return status;
 }
 
+assetd_status assetd_view_texture(assetd_client *client, assetd_asset asset,
+                                  assetd_texture *texture) {
+    client_view *view;
+    assetd_status status = find_decoded(client, asset, FORM_TEXTURE, &view);
+    if (texture)
+        *texture = (assetd_texture){0};
+    if (!texture || status != ASSETD_OK)
+        return status;
+    asset_shape shape = view->shape;
+    texture->vk_format = shape.texture.vk_format;
+    texture->mip_count = shape.texture.mip_count;
+    texture->faces = shape.texture.faces;
+    texture->layers = shape.texture.layers;
+    const char *data = view->data;
+    for (uint32_t mip = 0; mip < texture->mip_count; mip++) {
+        texture->mips[mip] =
+            (assetd_mip){data, (size_t)texture_mip_bytes(shape, mip),
+                         mip_side(shape.texture.width, mip), mip_side(shape.texture.height, mip)};
+        data += texture->mips[mip].size_bytes;
+    }
+    return ASSETD_OK;
+}
+
+assetd_gl_format assetd_gl_format_of(uint32_t vk_format) {
+    const texture_format *found = texture_format_of(vk_format);
+    if (!found)
+        return (assetd_gl_format){0};
+    return (assetd_gl_format){found->gl_internal_format, found->gl_format, found->gl_type,
+                              .is_compressed = found->block_side > 1};
+}
+
 assetd_status assetd_set_delivery(assetd_client *client, assetd_delivery images,
                                   assetd_delivery sounds) {
     assetd_status status = client_check_usable(client);
     if (status != ASSETD_OK)
         return status;
-    if ((unsigned)images > ASSETD_DELIVER_NOTHING || (unsigned)sounds > ASSETD_DELIVER_NOTHING)
+    if ((unsigned)images > ASSETD_DELIVER_TEXTURES || (unsigned)sounds > ASSETD_DELIVER_NOTHING)
         return client_fail(client, ASSETD_INVALID, "assetd_set_delivery: %d, %d is not a choice",
                            (int)images, (int)sounds);
     client->delivery.images = (uint8_t)images;

@@ -2,6 +2,7 @@
 #include "src/world/world.h"
 
 #include "base/array.h"
+#include "protocol/texture.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -30,6 +31,8 @@ static void write_open(assetd_client *client, outbox_mark *unsent) {
     assetd_world *world = CONTAINER_OF(unsent, assetd_world, open);
     world->opened = true;
     outbox_put(client, &(message){.type = MESSAGE_WORLD_OPEN,
+                                  .text = world->layer,
+                                  .text_bytes = strlen(world->layer),
                                   .world = {.world = world->number,
                                             .grace_ms = world->grace_ms,
                                             .lookahead_ms = world->lookahead_ms,
@@ -210,7 +213,12 @@ static assetd_status create(assetd_client *client, const assetd_world_options *o
     if (!number)
         return client_fail(client, ASSETD_LIMIT, "a client can have %d worlds: destroy one first",
                            PROTOCOL_WORLDS);
-    assetd_world *world = malloc(sizeof *world);
+    const char *layer = options->layer ? options->layer : "";
+    size_t layer_bytes = strlen(layer);
+    if (layer_bytes > PROTOCOL_NAME_BYTES)
+        return client_fail(client, ASSETD_INVALID, "the layer \"%.60s...\" is longer than %d bytes",
+                           layer, PROTOCOL_NAME_BYTES);
+    assetd_world *world = malloc(sizeof *world + layer_bytes + 1);
     if (!world)
         return client_no_memory(client);
     *world = (assetd_world){.client = client,
@@ -224,6 +232,8 @@ static assetd_status create(assetd_client *client, const assetd_world_options *o
                             .waiter = {.whose_turn = whose_turn, .set_waited = set_waited},
                             .open.write = write_open,
                             .apply.write = write_apply};
+    world->delivery.max_side = texture_side_limit(options->max_side);
+    memcpy(world->layer, layer, layer_bytes + 1);
     list_init(&world->interests);
     list_init(&world->cells);
     list_init(&world->unread);

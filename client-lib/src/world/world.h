@@ -44,6 +44,8 @@ struct assetd_world {
     list unread;               /* cells that have an event, oldest first */
     table failures;            /* the failed ones among those, by name */
     struct client_cell *spent; /* ended, and kept for the texts of its last event */
+
+    char layer[];
 };
 
 /* world.c */

@@ -136,6 +136,10 @@ client_request *client_request_create(assetd_client *client, const acquire_spec 
         free(request);
         return NULL;
     }
+    if (spec->form == FORM_TEXTURE) {
+        request->delivery.max_side = spec->max_side;
+        request->delivery.linear = spec->linear;
+    }
     memcpy(request->name, name, name_bytes);
     request->owner_state = memset((char *)request + state_at, 0, state_bytes);
     list_append(&client->requests, &request->in_client);

@@ -21,6 +21,7 @@ typedef struct request_owner {
 typedef struct acquire_spec {
     lease_kind kind;
     asset_form form;
+    uint16_t max_side, linear;         /* of a texture */
     uint16_t flags;                    /* ACQUIRE_BELOW, or those of a range */
     uint64_t offset_bytes, size_bytes; /* of a range */
     const request_owner *owner;        /* or NULL */
