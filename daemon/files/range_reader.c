@@ -129,10 +129,17 @@ static void start_after_pass(range_reader *reader) {
         start_whole(reader, false);
 }
 
+static bool is_short(const range_reader *reader) {
+    return reader->entry->size_bytes <= SEEK_UNSPLIT_BYTES &&
+           (reader->when == CHECK_BY_END || reader->when == CHECK_IF_FREE);
+}
+
 /* For an entry that has no checks for its pieces. */
 static void start_pass(range_reader *reader) {
     reader->stage = AT_PASS;
-    if (reader->when == CHECK_IF_FREE)
+    if (is_short(reader))
+        start_whole(reader, true);
+    else if (reader->when == CHECK_IF_FREE)
         start_after_pass(reader);
 }
 
@@ -146,10 +153,9 @@ static void start(range_reader *reader) {
     if (entry->origin->kind != ORIGIN_ZIP ||
         (reader->next_bytes == reader->end_bytes && !entry->flaw))
         start_stored_body(reader);
-    else if (entry->flaw ||
-             (reader->when != CHECK_FIRST && (is_whole || entry->size_bytes <= SEEK_UNSPLIT_BYTES)))
+    else if (entry->flaw || (reader->when != CHECK_FIRST && is_whole))
         start_whole(reader, true);
-    else if (entry->codec == CODEC_DEFLATE ||
+    else if (entry->codec == CODEC_DEFLATE || (entry->codec == CODEC_STORED && is_short(reader)) ||
              (entry->codec == CODEC_ZSTD && entry->stored_bytes < SEEK_FOOTER_BYTES))
         start_pass(reader);
     else

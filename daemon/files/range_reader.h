@@ -1,8 +1,8 @@
 /* Reads a range of an entry's bytes, a slice at a time, and as little else as its storage allows.
  *
  *     a loose file                   only the range; nothing can be checked
- *     a zip's entry of up to 1 MiB   all of it, checked by its CRC
  *     pieces or frames with checks   those around the range
+ *     any other entry up to 1 MiB    all of it, checked by its CRC
  *     any other stored entry         all of it once (entry_check.h), and then only the range
  *     any other compressed entry     all of it once, and then from its start
  *
@@ -22,9 +22,10 @@ enum { RANGE_POOL_BYTES = 96 << 20 };
 
 typedef struct range_reader range_reader;
 
-/* When the bytes are known to be sound. All the readers of one pool must agree on it. */
+/* When the bytes are known to be sound. Only the first two can share a pool. */
 typedef enum range_check {
     CHECK_BY_END, /* at READER_DONE */
+    CHECK_ONCE,   /* the same, for one of several ranges: a small entry is read as a large one is */
     CHECK_FIRST, /* as each is made, for a caller that uses them at once, as a stream's decoder does
                   */
     CHECK_IF_FREE /* perhaps never: no pass is made. For a look at a file that is checked later */

@@ -1,5 +1,5 @@
-/* zstd's seekable format, in which a pack keeps its large entries. Independent frames are followed
- * by one skippable frame, which lists their sizes:
+/* zstd's seekable format, in which a pack keeps its large entries and its textures. Independent
+ * frames are followed by one skippable frame, which lists their sizes:
  *
  *     header   SEEK_FRAME_MARK, the size of the rest
  *     rows     the stored size and the decoded size of each frame, and perhaps a checksum
@@ -15,7 +15,7 @@
 #include <stdint.h>
 
 enum {
-    /* An entry up to this size is not split into frames, and a range of it reads all of it. */
+    /* An entry up to this size is split into frames only if it is a texture with mips. */
     SEEK_UNSPLIT_BYTES = 1 << 20,
     SEEK_FRAME_BYTES = 128 << 10,
     SEEK_FOOTER_BYTES = 9

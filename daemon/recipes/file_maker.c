@@ -25,6 +25,11 @@ void file_makers_trim(void) {
     range_pool_trim(&idle_range_readers, now_ns - MIN(now_ns, KEEP_PARKED_NS));
 }
 
+range_reader *range_take(const entry *entry, uint64_t offset_bytes, uint64_t size_bytes,
+                         range_check when) {
+    return range_reader_open(&idle_range_readers, entry, offset_bytes, size_bytes, when);
+}
+
 static reader_result slice_whole(maker *maker, portion *portion, error *error) {
     file_maker *self = CONTAINER_OF(maker, file_maker, maker);
     if (!self->reader && !(self->reader = reader_take(portion->spare, &self->entry, error)))
@@ -48,9 +53,8 @@ static void plan_range(file_maker *self) {
 static reader_result slice_range(maker *maker, portion *portion, error *error) {
     file_maker *self = CONTAINER_OF(maker, file_maker, maker);
     if (!self->range_reader)
-        self->range_reader =
-            range_reader_open(&idle_range_readers, &self->entry, source_offset_bytes(self->source),
-                              self->left_bytes, CHECK_BY_END);
+        self->range_reader = range_take(&self->entry, source_offset_bytes(self->source),
+                                        self->left_bytes, CHECK_BY_END);
     if (!(maker->has_begun = self->range_reader || fail_no_memory(error)))
         return READER_FAILED;
     reader_result result =

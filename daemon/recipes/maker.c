@@ -18,6 +18,8 @@ work_kind work_of_reading(const entry *entry) {
 maker *maker_create(const blob_source *source) {
     if (source->recipe.form == FORM_BYTES)
         return file_maker_create(source, &source->entry);
+    if (source->info.is_container)
+        return container_maker_create(source, NULL);
     entry pixels;
     pixels_key key = {source->info.file_crc64, source->entry.crc};
     bool is_stored = source->recipe.form == FORM_IMAGE &&

@@ -72,6 +72,9 @@ bool make_now(blob_source *source, piece_taker *take, void *user, error *warning
 maker *file_maker_create(const blob_source *source, const entry *entry);
 maker *decoder_create(const blob_source *source);
 maker *measurer_create(blob_source *source);
+maker *container_maker_create(const blob_source *source, blob_source *measured);
+range_reader *range_take(const entry *entry, uint64_t offset_bytes, uint64_t size_bytes,
+                         range_check when);
 reader *reader_take(reader **spare, const entry *entry, error *error);
 void reader_leave(reader **own, reader **spare);
 void file_makers_trim(void);

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/list.h"
 #include "files/stored_pixels.h"
+#include "formats/texture/container.h"
 #include "recipes/maker.h"
 
 #include <endian.h>
@@ -21,7 +22,7 @@ typedef struct sizer {
     uint8_t head[PNG_HEAD_BYTES];
     size_t head_bytes;
     uint64_t file_crc64;
-    maker *decoder;
+    maker *measurer;
 } sizer;
 
 static uint32_t big_endian(const uint8_t *bytes) {
@@ -74,9 +75,26 @@ static reader_result read_file(sizer *self, portion *portion, error *error) {
     return result;
 }
 
+static bool start_measurer(sizer *self, error *error) {
+    blob_source *source = self->source;
+    const char *container = container_name(self->head, self->head_bytes);
+    if (container && source->recipe.form == FORM_IMAGE) {
+        error_set(error, ASSETD_UNSUPPORTED,
+                  "is a %s texture, which is not decoded to pixels; load it with "
+                  "assetd_acquire_texture",
+                  container);
+        entry_place_error(&source->entry, error);
+        return false;
+    }
+    source->info.is_container = container && source->recipe.form == FORM_TEXTURE;
+    self->measurer = source->info.is_container ? container_maker_create(source, source)
+                                               : measurer_create(source);
+    return self->measurer || fail_no_memory(error);
+}
+
 /* Another job may have learnt the size meanwhile. Returns whether any source still lacks one. */
 static bool skip_known(sizer *self) {
-    if (self->reader || self->decoder)
+    if (self->reader || self->measurer)
         return true;
     while (self->source < self->end && source_recall(self->source))
         self->source++;
@@ -89,8 +107,8 @@ static bool skip_known(sizer *self) {
 static void plan(sizer *self) {
     const entry *entry = &self->source->entry;
     const maker_kind *kind = self->maker.kind;
-    self->maker = self->decoder
-                      ? *self->decoder
+    self->maker = self->measurer
+                      ? *self->measurer
                       : (maker){.next_work = work_of_reading(entry),
                                 .next_bytes = self->reader ? MIN(entry->size_bytes, SLICE_BYTES)
                                                            : HEAD_WORK_BYTES};
@@ -103,16 +121,14 @@ static reader_result do_slice(maker *maker, portion *portion, error *error) {
     sizer *self = CONTAINER_OF(maker, sizer, maker);
     if (!skip_known(self))
         return READER_DONE;
-    reader_result result = self->decoder ? maker_slice(&self->decoder, portion, error)
-                                         : read_file(self, portion, error);
+    reader_result result = self->measurer ? maker_slice(&self->measurer, portion, error)
+                                          : read_file(self, portion, error);
     if (result == READER_FAILED)
         return result;
-    if (result == READER_DONE && self->decoder) {
-        maker_end(self->decoder);
-        self->decoder = NULL;
-    } else if (result == READER_DONE && !take_png_size(self) &&
-               !(self->decoder = measurer_create(self->source))) {
-        fail_no_memory(error);
+    if (result == READER_DONE && self->measurer) {
+        maker_end(self->measurer);
+        self->measurer = NULL;
+    } else if (result == READER_DONE && !take_png_size(self) && !start_measurer(self, error)) {
         return READER_FAILED;
     }
     if (!skip_known(self))
@@ -123,8 +139,8 @@ static reader_result do_slice(maker *maker, portion *portion, error *error) {
 
 static void fetch(maker *maker) {
     sizer *self = CONTAINER_OF(maker, sizer, maker);
-    if (self->decoder)
-        self->decoder->kind->fetch(self->decoder);
+    if (self->measurer)
+        self->measurer->kind->fetch(self->measurer);
     else if (self->reader)
         reader_fetch(self->reader);
     else
@@ -133,7 +149,7 @@ static void fetch(maker *maker) {
 
 static void end(maker *maker) {
     sizer *self = CONTAINER_OF(maker, sizer, maker);
-    maker_end(self->decoder);
+    maker_end(self->measurer);
     reader_destroy(self->reader);
     free(self);
 }

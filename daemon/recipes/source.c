@@ -113,7 +113,8 @@ bool source_recall(blob_source *source) {
 }
 
 void source_learn(blob_source *source, asset_shape shape, uint64_t size_bytes, bool is_exact) {
-    source->info = (blob_info){shape, size_bytes, source->info.file_crc64, true, is_exact};
+    source->info = (blob_info){
+        shape, size_bytes, source->info.file_crc64, source->info.is_container, true, is_exact};
     keep_note((note){.key = whole_key(&source->entry, source->recipe), .info = source->info}, "");
 }
 

@@ -17,6 +17,7 @@ typedef struct blob_info {
     asset_shape shape;
     uint64_t size_bytes;
     uint64_t file_crc64; /* if the pack may hold the pixels, or else 0 */
+    bool is_container;   /* a DDS or a KTX2, which needs no decoder */
     bool is_known, is_exact;
 } blob_info;
 

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "files/piece_checks.h"
 #include "files/reader.h"
+#include "formats/texture/container.h"
 
 #include <isa-l/crc.h>
 #include <stdlib.h>
@@ -19,7 +20,12 @@ enum {
      * these are chosen for size alone. */
     QUICK_MATCH_BYTES = 6,
     LAST_QUICK_LEVEL = 12,
-    FRAME_ROOM_BYTES = ZSTD_COMPRESSBOUND(SEEK_FRAME_BYTES),
+    /* A texture is cut after its header and around its large mips, so that a range of small mips
+     * decodes little else. A frame that would hold less than a header is not worth a cut. */
+    LEAST_CUT_TEXTURE_BYTES = 64 << 10,
+    LARGE_MIP_BYTES = 16 << 10,
+    MOST_FRAMES = 3 * PIECE_BYTES / LARGE_MIP_BYTES, /* of a piece */
+    OUT_BYTES = ZSTD_COMPRESSBOUND(PIECE_BYTES) + MOST_FRAMES * ZSTD_COMPRESSBOUND(0),
     MOST_PIECES = 16,
     LEAST_SAVING = 32 /* one part in so many; below that, stored is better, as it loads faster */
 };
@@ -29,8 +35,10 @@ typedef struct piece {
     pool_job job;
     ZSTD_CCtx *zstd;
     size_t size_bytes, frame_count;
-    size_t frame_bytes[PIECE_BYTES / SEEK_FRAME_BYTES]; /* each is a size in `out`, or an error */
-    uint8_t in[PIECE_BYTES], out[PIECE_BYTES / SEEK_FRAME_BYTES][FRAME_ROOM_BYTES];
+    struct {
+        size_t size_bytes, stored_bytes; /* the second may be an error */
+    } frames[MOST_FRAMES];
+    uint8_t in[PIECE_BYTES], out[OUT_BYTES];
 } piece;
 
 struct compressor {
@@ -94,6 +102,7 @@ typedef struct pass {
     const compress_sink *sink;
     packed_file *file;
     uint64_t read_bytes;
+    container texture; /* if the file is cut at its mips */
     buffer seek_table, piece_checks;
     error *error;
 } pass;
@@ -133,19 +142,45 @@ static bool write_one_frame(pass *pass, size_t count, bool last) {
     return true;
 }
 
-static size_t frame_size_bytes(const piece *piece, size_t frame) {
-    return MIN(piece->size_bytes - frame * SEEK_FRAME_BYTES, SEEK_FRAME_BYTES);
+/* The first start or end of a large mip that is at least a header past `at`. */
+static uint64_t next_cut(const container *texture, uint64_t at) {
+    uint64_t least = at + CONTAINER_HEAD_BYTES, cut = at == 0 ? least : UINT64_MAX;
+    for (uint32_t i = 0; i < 2U * texture->shape.texture.mip_count; i++) {
+        const container_mip *mip = &texture->mips[i / 2];
+        uint64_t edge = mip->offset + i % 2 * mip->stored_bytes;
+        if (edge < least && texture->run_count > 1)
+            edge += roundup(least - edge, texture->stride_bytes);
+        if (edge >= least && mip->stored_bytes >= LARGE_MIP_BYTES)
+            cut = MIN(cut, edge);
+    }
+    return cut;
+}
+
+/* The piece is the last that was read. */
+static void cut_piece(const pass *pass, piece *piece) {
+    piece->frame_count = 0;
+    for (uint64_t at = pass->read_bytes - piece->size_bytes; at < pass->read_bytes;) {
+        uint64_t end = MIN(at + SEEK_FRAME_BYTES, pass->read_bytes);
+        if (pass->file->is_cut_at_mips)
+            end = MIN(end, next_cut(&pass->texture, at));
+        piece->frames[piece->frame_count++].size_bytes = (size_t)(end - at);
+        at = end;
+    }
 }
 
 static void compress_frames(pool_job *job, size_t thread) {
     (void)thread;
     piece *piece = CONTAINER_OF(job, struct piece, job);
-    piece->frame_count = howmany(piece->size_bytes, SEEK_FRAME_BYTES);
     start_zstd(piece->zstd, true);
-    for (size_t i = 0; i < piece->frame_count; i++)
-        piece->frame_bytes[i] =
-            ZSTD_compress2(piece->zstd, piece->out[i], sizeof piece->out[i],
-                           piece->in + i * SEEK_FRAME_BYTES, frame_size_bytes(piece, i));
+    for (size_t i = 0, in = 0, out = 0; i < piece->frame_count; i++) {
+        size_t result = ZSTD_compress2(piece->zstd, piece->out + out, OUT_BYTES - out,
+                                       piece->in + in, piece->frames[i].size_bytes);
+        piece->frames[i].stored_bytes = result;
+        if (ZSTD_isError(result))
+            break;
+        in += piece->frames[i].size_bytes;
+        out += result;
+    }
 }
 
 /* The caller takes the first piece. */
@@ -177,16 +212,19 @@ static bool write_frames(pass *pass, size_t count, bool last) {
     buffer *table = &pass->seek_table;
     compress_in_parallel(pass->compressor, count);
     for (const piece *piece = pieces; piece < pieces + count; piece++) {
-        for (size_t i = 0; i < piece->frame_count; i++) {
+        for (size_t i = 0, out = 0; i < piece->frame_count;
+             out += piece->frames[i++].stored_bytes) {
             uint64_t before_bytes = pass->file->stored_bytes;
-            if (!check_zstd(pass, piece->frame_bytes[i]) ||
-                !emit_frame(pass, piece->out[i], piece->frame_bytes[i]))
+            if (!check_zstd(pass, piece->frames[i].stored_bytes) ||
+                !emit_frame(pass, piece->out + out, piece->frames[i].stored_bytes))
                 return false;
-            uint32_t crc =
-                crc32_gzip_refl(0, piece->in + i * SEEK_FRAME_BYTES, frame_size_bytes(piece, i));
-            buffer_add(&pass->piece_checks, &crc, sizeof crc);
             seek_table_add(table, (uint32_t)(pass->file->stored_bytes - before_bytes),
-                           (uint32_t)frame_size_bytes(piece, i));
+                           (uint32_t)piece->frames[i].size_bytes);
+        }
+        for (size_t at = 0; at < piece->size_bytes; at += CHECKED_PIECE_BYTES) {
+            uint32_t crc = crc32_gzip_refl(0, piece->in + at,
+                                           MIN(piece->size_bytes - at, CHECKED_PIECE_BYTES));
+            buffer_add(&pass->piece_checks, &crc, sizeof crc);
         }
     }
     if (last)
@@ -209,6 +247,7 @@ static reader_result read_piece(pass *pass, piece *piece) {
         pass->read_bytes += made_bytes;
     }
     pass->file->crc = crc32_gzip_refl(pass->file->crc, piece->in, piece->size_bytes);
+    cut_piece(pass, piece);
     return result;
 }
 
@@ -235,8 +274,18 @@ static bool saves_enough(const packed_file *file) {
     return file->stored_bytes < file->size_bytes - file->size_bytes / LEAST_SAVING;
 }
 
-/* An entry too large for its checks to fit in a header stays in frames, whatever they save. */
-static bool write_large(pass *pass, const entry *entry) {
+/* A file that cannot be read fails in its pass, and a damaged texture is packed as it is. */
+static bool has_mips(const entry *entry, container *texture) {
+    uint8_t head[CONTAINER_HEAD_BYTES];
+    error ignored;
+    return entry->size_bytes >= LEAST_CUT_TEXTURE_BYTES &&
+           entry_read(entry, head, sizeof head, &ignored) &&
+           container_parse(head, entry->size_bytes, false, texture, &ignored) &&
+           texture->shape.texture.mip_count > 1;
+}
+
+/* An entry that can have no checks in its header stays in frames, whatever they save. */
+static bool write_seekable(pass *pass, const entry *entry) {
     const compress_sink *sink = pass->sink;
     size_t checks_bytes = piece_checks_bytes(entry->size_bytes);
     uint16_t head[] = {PIECE_CHECKS_ID, (uint16_t)(checks_bytes - PIECE_CHECKS_HEAD_BYTES)};
@@ -257,8 +306,10 @@ bool compress(compressor *compressor, const entry *entry, const compress_sink *s
     /* bsdtar 3.6 rejects an entry whose frame ends just as its 128 KiB buffer fills. */
     static const uint8_t empty_frame[] = {0x28, 0xb5, 0x2f, 0xfd, 0x20, 0x00, 0x01, 0x00, 0x00};
     pass pass = {.compressor = compressor, .sink = sink, .file = file, .error = error};
-    if (entry->size_bytes > SEEK_UNSPLIT_BYTES && !compressor->favours_speed)
-        return write_large(&pass, entry);
+    file->is_cut_at_mips = !compressor->favours_speed && has_mips(entry, &pass.texture);
+    if (file->is_cut_at_mips ||
+        (entry->size_bytes > SEEK_UNSPLIT_BYTES && !compressor->favours_speed))
+        return write_seekable(&pass, entry);
     start_zstd(compressor->pieces[0].zstd, false);
     ZSTD_CCtx_setPledgedSrcSize(compressor->pieces[0].zstd, entry->size_bytes);
     if (!run(&pass, entry, write_one_frame) || (entry->size_bytes % ZSTD_BLOCKSIZE_MAX == 0 &&

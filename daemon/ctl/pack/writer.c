@@ -82,7 +82,7 @@ static void put_name_and_extra(header *header, const packed_file *file, bool far
 static bool needs_padding(const packed_file *file) {
     uint64_t data_at =
         file->offset + ZIP_LOCAL_BYTES + strlen(file->path) + extra_bytes(file, false);
-    return file->size_bytes > SEEK_UNSPLIT_BYTES && data_at % 2 == 1;
+    return (file->size_bytes > SEEK_UNSPLIT_BYTES || file->is_cut_at_mips) && data_at % 2 == 1;
 }
 
 bool writer_local_header(output *output, const packed_file *file, error *error) {

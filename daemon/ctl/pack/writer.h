@@ -8,6 +8,7 @@ typedef struct packed_file {
     const char *path;
     uint64_t size_bytes, stored_bytes; /* frames can make stored_bytes the larger, by 0.03% */
     uint64_t offset;                   /* of its local header */
+    bool is_cut_at_mips;
     size_t checks_bytes; /* of the header's last field, which is written with the data */
     uint32_t crc;
     bool compressed, is_folder;
