@@ -4,6 +4,7 @@
 #include "base/list.h"
 #include "formats/image/image.h"
 #include "formats/sound/sound.h"
+#include "protocol/texture.h"
 
 #include <stdio.h>
 
@@ -42,6 +43,15 @@ static bool run_image(task *task, error *error) {
                     : image_decode(&task->input, shape, &task->output, error);
     task->report.whole_bytes = image_size_bytes(*shape);
     return done;
+}
+
+static bool run_texture(task *task, error *error) {
+    asset_shape *shape = &task->report.shape;
+    media_output *output = task->order.goal == GOAL_SIZE ? NULL : &task->output;
+    if (!image_decode_texture(&task->input, task->order.recipe, shape, output, error))
+        return false;
+    task->report.whole_bytes = texture_size_bytes(*shape);
+    return true;
 }
 
 /* Positions are in bytes of samples, so a range may begin and end inside a frame. */
@@ -127,7 +137,8 @@ void task_run(task *task) {
     task->memory->text[0] = '\0';
     take_order(task);
     error error;
-    bool done = (task->order.recipe.form == FORM_SOUND ? run_sound : run_image)(task, &error);
+    asset_form form = task->order.recipe.form;
+    bool done = (form == FORM_SOUND ? run_sound : form == FORM_TEXTURE ? run_texture : run_image)(task, &error);
     task->report.kind = done ? REPORT_DONE : REPORT_FAILED;
     task->report.output_bytes = task->output.used_bytes;
     if (!done) {

@@ -208,4 +208,4 @@ static bool decode(const image_task *task) {
     return raster_decode(&bmp.raster);
 }
 
-const image_format bmp_format = {matches, decode};
+const image_format bmp_format = {.matches = matches, .decode = decode};

@@ -112,6 +112,8 @@ static bool read_rows(jpeg *jpeg) {
     struct jpeg_decompress_struct *state = &jpeg->state;
     if (state->out_color_space != JCS_CMYK)
         state->out_color_space = JCS_EXT_RGBA;
+    state->scale_num = 1;
+    state->scale_denom = 1u << jpeg->task->halvings;
     jpeg_start_decompress(state);
     if (jpeg->lacks_end && !has_all_scans(state))
         return fail_cut_short(jpeg->task->error);
@@ -160,4 +162,4 @@ static bool matches(const uint8_t *head) {
     return head[0] == 0xff && head[1] == 0xd8 && head[2] == 0xff;
 }
 
-const image_format jpeg_format = {matches, decode};
+const image_format jpeg_format = {.matches = matches, .decode = decode, .most_halvings = 3};

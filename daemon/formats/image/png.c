@@ -25,4 +25,4 @@ static bool decode(const image_task *task) {
                                                  : png_decode_tuned(&chunks);
 }
 
-const image_format png_format = {matches, decode};
+const image_format png_format = {.matches = matches, .decode = decode};

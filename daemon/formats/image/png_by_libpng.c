@@ -76,7 +76,7 @@ static bool read_rows(rows *rows, int passes) {
                                  : media_reserve(task->output, row_bytes),
                      NULL);
     if (rows->whole)
-        media_write(task->output, rows->whole, height * row_bytes);
+        image_write_rows(task, rows->whole);
     return true;
 }
 

@@ -192,4 +192,4 @@ static bool decode(const image_task *task) {
     return raster_decode(&tga.raster);
 }
 
-const image_format tga_format = {matches, decode};
+const image_format tga_format = {.matches = matches, .decode = decode};

@@ -86,9 +86,9 @@ static bool decode(const image_task *task) {
         return fail_no_memory(task->error);
     bool done = check_status(decode_frame(task, frame, canvas), task->error);
     if (done)
-        media_write(task->output, canvas, (size_t)image_size_bytes(*task->shape));
+        image_write_rows(task, canvas);
     free(canvas);
     return done;
 }
 
-const image_format webp_format = {matches, decode};
+const image_format webp_format = {.matches = matches, .decode = decode};

@@ -1,0 +1,221 @@
+/* The loops work on eight pixels at a time, and are compiled twice: for any processor, and for
+ * AVX2. Both do the same operations in the same order, and so give the same bytes. */
+#include "formats/image/halving.h"
+
+#include "base/array.h"
+#include "protocol/texture.h"
+
+#include <endian.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Inlined, so that each instruction set gets its own copy, and no vector is passed in a call. */
+#define SPECIALISED static inline __attribute__((always_inline))
+
+enum { LANES = 8, CHANNELS = 4, ALPHA = 3, LIGHT_STEPS = 32768 };
+
+/* The weight of a transparent pixel. It counts for nothing beside any other, and where there is no
+ * other it keeps the colour. */
+#define LEAST_WEIGHT 0x1p-64f
+
+typedef float floats __attribute__((vector_size(LANES * sizeof(float))));
+typedef int32_t ints __attribute__((vector_size(LANES * sizeof(int32_t))));
+
+/* Alpha is from 0 to 255. So is a linear colour, and any other is light times alpha. */
+typedef struct block {
+    floats channels[CHANNELS];
+} block;
+
+typedef struct level {
+    uint32_t width, height, rows_done;
+    block *row; /* the latest. The first level reads its pixels instead */
+    block *sum; /* of the rows that the next level's row covers, so far */
+} level;
+
+struct halving {
+    halving_plan plan;
+    level levels[MOST_MADE_MIPS];
+    block blocks[];
+};
+
+/* It goes a little past full light, as rounding may. */
+static uint8_t srgb_of_light[LIGHT_STEPS + LIGHT_STEPS / 64];
+
+static void fill_srgb_of_light(void) {
+    for (size_t value = 0, from = 0; value <= UINT8_MAX; value++) {
+        double edge = ((double)value + 0.5) / UINT8_MAX;
+        double light = edge <= 0.04045 ? edge / 12.92 : pow((edge + 0.055) / 1.055, 2.4);
+        size_t to = value < UINT8_MAX ? (size_t)lround(light * LIGHT_STEPS) : sizeof srgb_of_light;
+        memset(srgb_of_light + from, (int)value, to - from);
+        from = to;
+    }
+}
+
+/* A polynomial is faster than a table. It is within a twentieth of a step of sRGB's curve. */
+SPECIALISED void turn_to_light(floats *value) {
+    floats x = *value, toe = x * (1 / (UINT8_MAX * 12.92f));
+    floats curve =
+        (((-2.7289223e-11f * x + 3.1592763e-8f) * x + 8.6420941e-6f) * x + 1.1012962e-4f) * x +
+        1.0634394e-3f;
+    ints is_toe = (ints)(x - 10.5f) >> 31;
+    *value = (floats)(((ints)toe & is_toe) | ((ints)curve & ~is_toe));
+}
+
+SPECIALISED void read_block(block *out, const uint8_t *pixels, bool linear) {
+    ints words;
+    memcpy(&words, pixels, sizeof words);
+#pragma GCC unroll 4
+for (int c = 0; c < CHANNELS; c++) {
+        int shift = 8 * (BYTE_ORDER == LITTLE_ENDIAN ? c : ALPHA - c);
+        out->channels[c] = __builtin_convertvector(words >> shift & UINT8_MAX, floats);
+    }
+    if (linear)
+        return;
+    out->channels[ALPHA] += LEAST_WEIGHT;
+#pragma GCC unroll 3
+    for (int c = 0; c < ALPHA; c++) {
+        turn_to_light(&out->channels[c]);
+        out->channels[c] *= out->channels[ALPHA];
+    }
+}
+
+/* Adds a share of the level's row to the sum, or begins the sum with it. */
+SPECIALISED void add_share(const level *level, const uint8_t *pixels, bool linear, float share,
+                           bool begins) {
+    uint8_t last[sizeof(ints)] = {0};
+    size_t width = level->width, whole_count = width / LANES;
+    block *sum = level->sum;
+    if (pixels)
+        memcpy(last, pixels + whole_count * sizeof last, width % LANES * CHANNELS);
+    for (size_t i = 0; i < howmany(width, LANES); i++) {
+        block own;
+        if (pixels)
+            read_block(&own, i < whole_count ? pixels + i * sizeof last : last, linear);
+#pragma GCC unroll 4
+for (int c = 0; c < CHANNELS; c++) {
+            floats part = (pixels ? own.channels[c] : level->row[i].channels[c]) * share;
+            sum[i].channels[c] = begins ? part : sum[i].channels[c] + part;
+        }
+    }
+}
+
+/* A pixel covers two of an even width, and parts of three of an odd one. */
+SPECIALISED void narrow(const level *from, const level *to) {
+    uint32_t width = from->width, half = width / 2;
+    floats column = {0, 1, 2, 3, 4, 5, 6, 7};
+    float each = 1 / (float)width;
+    const block *in = from->sum;
+    for (block *out = to->row, *end = out + howmany(to->width, LANES); out < end; out++, in += 2) {
+#pragma GCC unroll 4
+for (int c = 0; c < CHANNELS; c++) {
+            floats left = in[0].channels[c], right = in[1].channels[c];
+            floats first = __builtin_shufflevector(left, right, 0, 2, 4, 6, 8, 10, 12, 14);
+            floats second = __builtin_shufflevector(left, right, 1, 3, 5, 7, 9, 11, 13, 15);
+            if (width == 1 || width % 2 == 0) {
+                out->channels[c] = width == 1 ? first : (first + second) * 0.5f;
+                continue;
+            }
+            floats third =
+                __builtin_shufflevector(first, in[2].channels[c], 1, 2, 3, 4, 5, 6, 7, 8);
+            out->channels[c] =
+                (first * ((float)half - column) + second * (float)half + third * (column + 1)) *
+                each;
+        }
+        column += LANES;
+    }
+}
+
+SPECIALISED void write_row(const level *level, uint8_t *out, bool linear) {
+    const block *in = level->row;
+    for (size_t left = level->width; left > 0; left -= MIN(left, LANES), in++) {
+        floats scale = (float)LIGHT_STEPS / in->channels[ALPHA];
+        int32_t values[CHANNELS][LANES];
+#pragma GCC unroll 4
+for (int c = 0; c < CHANNELS; c++) {
+            floats value = linear || c == ALPHA ? in->channels[c] + 0.5f : in->channels[c] * scale;
+            memcpy(values[c], (ints[]){__builtin_convertvector(value, ints)}, sizeof(ints));
+        }
+        for (size_t i = 0; i < MIN(left, LANES); i++, out += CHANNELS) {
+#pragma GCC unroll 4
+for (int c = 0; c < CHANNELS; c++)
+        out[c] = linear || c == ALPHA ? (uint8_t)values[c][i] : srgb_of_light[values[c][i]];}
+    }
+}
+
+/* Measured in parts, a row is as high as the next level has rows, and a row of that level is as
+ * high as this one has. Returns whether the next level has a new row. */
+SPECIALISED bool pass_row_on(level *from, const uint8_t *pixels, bool linear) {
+    const level *to = from + 1;
+    uint32_t filled = from->rows_done++ * to->height % from->height;
+    uint32_t inside = MIN(to->height, from->height - filled);
+    add_share(from, pixels, linear, (float)inside / (float)from->height, filled == 0);
+    if (filled + inside < from->height)
+        return false;
+    narrow(from, to);
+    if (inside < to->height)
+        add_share(from, pixels, linear, (float)(to->height - inside) / (float)from->height, true);
+    return true;
+}
+
+SPECIALISED void add_row(halving *self, const uint8_t *pixels, bool linear) {
+    level *levels = self->levels;
+    for (uint32_t mip = 1; mip < MOST_MADE_MIPS && levels[mip].width > 0; mip++) {
+        if (mip == 1 ? !pass_row_on(levels, pixels, linear)
+                     : !pass_row_on(&levels[mip - 1], NULL, linear))
+            return;
+        uint8_t *out = self->plan.place(self->plan.user, mip);
+        if (out)
+            write_row(&levels[mip], out, linear);
+    }
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"), nonnull)) static void add_row_by_avx2(halving *self,
+                                                                     const uint8_t *pixels) {
+    if (self->plan.linear)
+        add_row(self, pixels, true);
+    else
+        add_row(self, pixels, false);
+}
+#endif
+
+void halving_add_row(halving *self, const uint8_t *row) {
+#ifdef __x86_64__
+    if (!self->plan.portably && __builtin_cpu_supports("avx2")) {
+        add_row_by_avx2(self, row);
+        return;
+    }
+#endif
+    add_row(self, row, self->plan.linear);
+}
+
+/* Narrowing reads up to two blocks past a row's last. */
+static size_t row_blocks(uint32_t width) {
+    return howmany(width, LANES) + 2;
+}
+
+halving *halving_create(halving_plan plan) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_srgb_of_light);
+    uint32_t mip_count = texture_full_mip_count(plan.width, plan.height);
+    size_t size_bytes = sizeof(halving);
+    for (uint32_t mip = 0; mip < mip_count; mip++)
+        size_bytes += (mip ? 2 : 1) * row_blocks(mip_side(plan.width, mip)) * sizeof(block);
+    halving *made = aligned_alloc(sizeof(floats), roundup(size_bytes, sizeof(floats)));
+    if (!made)
+        return NULL;
+    memset(made, 0, size_bytes);
+    made->plan = plan;
+    block *next = made->blocks;
+    for (uint32_t mip = 0; mip < mip_count; mip++) {
+        level *level = &made->levels[mip];
+        level->width = mip_side(plan.width, mip);
+        level->height = mip_side(plan.height, mip);
+        level->row = next;
+        level->sum = next + (mip ? row_blocks(level->width) : 0);
+        next = level->sum + row_blocks(level->width);
+    }
+    return made;
+}
