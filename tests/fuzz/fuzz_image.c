@@ -1,6 +1,8 @@
 /* Any bytes as an image: they fail with a cause, or every pixel is written.
+ * As a texture they give a whole chain, at a size that the file's length chooses.
  * A PNG has its CRCs put right first, and must equal what libpng gives if both accept it. */
 #include "formats/image/image.h"
+#include "protocol/texture.h"
 #include "support/images.h"
 
 #include <endian.h>
@@ -37,12 +39,12 @@ static void gather(media_output *output) {
 }
 
 /* Returns the pixels, decoded over `filler`, or NULL. */
-static uint8_t *decode(media_input *input, size_t size_bytes, uint8_t filler) {
+static uint8_t *decode(media_input *input, recipe recipe, size_t size_bytes, uint8_t filler) {
     static uint8_t room[MEDIA_OUTPUT_BYTES];
     memset(room, filler, MIN(size_bytes, sizeof room));
     gathered out = {.output = {.room = room, .flush = gather}, .pixels = malloc(size_bytes)};
     error error = {0};
-    bool done = image_decode(input, &(asset_shape){0}, &out.output, &error);
+    bool done = recipe.form == FORM_TEXTURE ? image_decode_texture(input, recipe, &(asset_shape){0}, &out.output, &error) : image_decode(input, &(asset_shape){0}, &out.output, &error);
     gather(&out.output);
     if (done ? out.size_bytes != size_bytes : error.status == ASSETD_OK)
         abort();
@@ -50,6 +52,20 @@ static uint8_t *decode(media_input *input, size_t size_bytes, uint8_t filler) {
         return out.pixels;
     free(out.pixels);
     return NULL;
+}
+
+static void check_texture(media_input *input, asset_shape image, const uint8_t *pixels) {
+    recipe recipe = {.form = FORM_TEXTURE,
+                     .max_side = input->size_bytes % 8 * input->size_bytes % 64,
+                     .linear = input->size_bytes % 3 == 0};
+    size_t size_bytes = texture_size_bytes(texture_of_image(image, recipe));
+    uint8_t *chain = decode(input, recipe, size_bytes, 0);
+    uint8_t *again = decode(input, recipe, size_bytes, 0xff);
+    if (!chain != !pixels || !again != !pixels || (chain && memcmp(chain, again, size_bytes) != 0) ||
+        (chain && !recipe.max_side && memcmp(chain, pixels, image_size_bytes(image)) != 0))
+        abort();
+    free(chain);
+    free(again);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
@@ -61,9 +77,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     asset_shape shape = {0};
     bool measured = image_measure(&input, &shape, &(error){0});
     size_t image_bytes = image_size_bytes(shape);
-    uint8_t *pixels = measured && image_bytes <= MOST_BYTES ? decode(&input, image_bytes, 0) : NULL;
+    uint8_t *pixels = measured && image_bytes <= MOST_BYTES ? decode(&input, (recipe){0}, image_bytes, 0) : NULL;
     if (pixels) {
-        uint8_t *again = decode(&input, image_bytes, 0xff);
+        uint8_t *again = decode(&input, (recipe){0}, image_bytes, 0xff);
         uint8_t *reference = png ? reference_picture(file, size_bytes).pixels : NULL;
         if (!again || memcmp(pixels, again, image_bytes) != 0 ||
             (reference && memcmp(pixels, reference, image_bytes) != 0))
@@ -71,6 +87,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
         free(reference);
         free(again);
     }
+    if (measured && image_bytes <= MOST_BYTES)
+        check_texture(&input, shape, pixels);
     free(pixels);
     free(file);
     return 0;

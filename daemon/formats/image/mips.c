@@ -102,7 +102,7 @@ bool image_decode_texture(media_input *input, recipe recipe, asset_shape *shape,
     if (!image_measure(input, &self.full, error))
         return false;
     uint32_t width = self.full.image.width, height = self.full.image.height;
-    *shape = texture_of_image(width, height, recipe);
+    *shape = texture_of_image(self.full, recipe);
     if (!output)
         return true;
     self.first_mip = texture_full_mip_count(width, height) - shape->texture.mip_count;
