@@ -92,3 +92,15 @@ asset_shape texture_from_mip(asset_shape shape, uint32_t first_mip) {
     shape.texture.mip_count = (uint8_t)(shape.texture.mip_count - first_mip);
     return shape;
 }
+
+asset_shape texture_of_image(asset_shape image, recipe recipe) {
+    uint32_t width = image.image.width, height = image.image.height;
+    asset_shape whole = {
+        .texture = {.width = width,
+                    .height = height,
+                    .vk_format = recipe.linear ? VK_R8G8B8A8_UNORM : VK_R8G8B8A8_SRGB,
+                    .mip_count = (uint8_t)texture_full_mip_count(width, height),
+                    .faces = 1,
+                    .layers = 1}};
+    return texture_from_mip(whole, texture_first_mip(whole, recipe.max_side));
+}

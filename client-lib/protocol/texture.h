@@ -82,6 +82,9 @@ uint32_t texture_first_mip(asset_shape shape, uint32_t max_side);
 /* The shape of the mips from `first_mip` on. */
 asset_shape texture_from_mip(asset_shape shape, uint32_t first_mip);
 
+/* The texture that the daemon makes of an image. */
+asset_shape texture_of_image(asset_shape image, recipe recipe);
+
 /* As a recipe has it: a limit that no texture can pass is none. */
 static inline uint16_t texture_side_limit(uint32_t max_side) {
     return max_side < MOST_SIDE ? (uint16_t)max_side : 0;

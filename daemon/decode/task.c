@@ -138,7 +138,9 @@ void task_run(task *task) {
     take_order(task);
     error error;
     asset_form form = task->order.recipe.form;
-    bool done = (form == FORM_SOUND ? run_sound : form == FORM_TEXTURE ? run_texture : run_image)(task, &error);
+    bool done = (form == FORM_SOUND     ? run_sound
+                 : form == FORM_TEXTURE ? run_texture
+                                        : run_image)(task, &error);
     task->report.kind = done ? REPORT_DONE : REPORT_FAILED;
     task->report.output_bytes = task->output.used_bytes;
     if (!done) {

@@ -63,7 +63,7 @@ static bool take_slot(decoder *self, const portion *portion, error *error) {
     const origin *origin = source->entry.origin;
     if (!source_check_blame(source, error))
         return false;
-    uint64_t image_mib = source->recipe.form == FORM_IMAGE ? source->info.size_bytes >> 20 : 0;
+    uint64_t image_mib = source->recipe.form == FORM_SOUND ? 0 : source->info.size_bytes >> 20;
     helper_key key = {
         .mount = origin->roots ? hash_number(origin->opened.st_dev) + origin->opened.st_ino : 0,
         .extra_mib = (uint32_t)(image_mib / EXTRA_STEP_MIB * 3 * EXTRA_STEP_MIB),
@@ -208,7 +208,7 @@ static void finish(decoder *self, portion *portion) {
     reader_leave(&self->feed.reader, portion->spare);
     if (self->measured) {
         source_learn(self->measured, report->shape, report->whole_bytes,
-                     source->recipe.form == FORM_IMAGE);
+                     source->recipe.form != FORM_SOUND);
     } else if (report->whole_bytes != SIZE_UNKNOWN && !source->info.is_exact) {
         portion->is_resized = report->whole_bytes != source->info.size_bytes;
         source_learn(source, report->shape, report->whole_bytes, true);

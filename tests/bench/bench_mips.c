@@ -7,7 +7,6 @@
 #include "support/images.h"
 #include "support/test.h"
 
-
 #include <stb/stb_image_resize.h>
 #include <stb/stb_image_write.h>
 #include <stdio.h>
@@ -41,7 +40,8 @@ static corpus *make_jpegs(void) {
                    tile.pixels + y * tile.width * 4, sizeof **pixels * TILE_SIDE);
         free(tile.pixels);
         if (fits && ++tiles % 4 == 0)
-            REQUIRE(stbi_write_jpg(format("jpegs/%zu.jpg", tiles / 4), SIDE, SIDE, 4, pixels, QUALITY));
+            REQUIRE(
+                stbi_write_jpg(format("jpegs/%zu.jpg", tiles / 4), SIDE, SIDE, 4, pixels, QUALITY));
     }
     return corpus_of_tree("jpegs");
 }
@@ -65,7 +65,8 @@ static void *make_in_game(const corpus_file *source, size_t *size_bytes) {
                                            side / 2, side / 2, 0, 4, 3, 0, STBIR_EDGE_CLAMP,
                                            STBIR_FILTER_BOX, STBIR_COLORSPACE_SRGB, NULL));
     *size_bytes = chain_bytes(first_side);
-    return first_side == state.output_width ? chain : memmove(chain, mip + 4 - *size_bytes, *size_bytes);
+    return first_side == state.output_width ? chain
+                                            : memmove(chain, mip + 4 - *size_bytes, *size_bytes);
 }
 
 typedef struct gathered {
@@ -90,12 +91,15 @@ static void *make_as_daemon(const corpus_file *source, size_t *size_bytes) {
     return out.bytes.data;
 }
 
-static assetd_asset acquire(assetd_client *client, const char *path, const assetd_request *request) {
-    return assetd_acquire_texture(client, path, &(assetd_texture_options){.max_side = first_side}, request);
+static assetd_asset acquire(assetd_client *client, const char *path,
+                            const assetd_request *request) {
+    return assetd_acquire_texture(client, path, &(assetd_texture_options){.max_side = first_side},
+                                  request);
 }
 
 static void measure(const char *name, uint32_t side, bool scales, double at_least) {
-    static const corpus_decoder by_daemon = {acquire, make_as_daemon}, by_game = {NULL, make_in_game};
+    static const corpus_decoder by_daemon = {acquire, make_as_daemon},
+                                by_game = {NULL, make_in_game};
     static corpus *jpegs;
     if (!bench_wants(name))
         return;
@@ -107,12 +111,15 @@ static void measure(const char *name, uint32_t side, bool scales, double at_leas
     runner theirs = {.contestant = &with_library, .course = course};
     ours.course.corpus = corpus_decode(jpegs, "*", &by_daemon);
     theirs.course.corpus = corpus_decode(jpegs, "*", &by_game);
-    const char *text = format("a chain from %u of a JPEG of %d, against libjpeg-turbo%s and stb_image_resize in the game", side, SIDE, scales ? " at that scale" : "");
+    const char *text = format(
+        "a chain from %u of a JPEG of %d, against libjpeg-turbo%s and stb_image_resize in the game",
+        side, SIDE, scales ? " at that scale" : "");
     hold_contest(&(matchup){name, text, &ours, &theirs, at_least}, 1);
     double our_ms = series_median(&ours.cpu_ms), their_ms = series_median(&theirs.cpu_ms);
     figure(format("%s: the same by CPU time", name), their_ms / our_ms, "x",
-           at_least > 0 ? AT_LEAST : NO_TARGET, at_least, "%.2f and %.2f ms for each JPEG, of %zu KiB",
-           our_ms / JPEG_COUNT, their_ms / JPEG_COUNT, jpegs->size_bytes / JPEG_COUNT / 1024);
+           at_least > 0 ? AT_LEAST : NO_TARGET, at_least,
+           "%.2f and %.2f ms for each JPEG, of %zu KiB", our_ms / JPEG_COUNT, their_ms / JPEG_COUNT,
+           jpegs->size_bytes / JPEG_COUNT / 1024);
 }
 
 int main(void) {

@@ -44,7 +44,9 @@ static uint8_t *decode(media_input *input, recipe recipe, size_t size_bytes, uin
     memset(room, filler, MIN(size_bytes, sizeof room));
     gathered out = {.output = {.room = room, .flush = gather}, .pixels = malloc(size_bytes)};
     error error = {0};
-    bool done = recipe.form == FORM_TEXTURE ? image_decode_texture(input, recipe, &(asset_shape){0}, &out.output, &error) : image_decode(input, &(asset_shape){0}, &out.output, &error);
+    bool done = recipe.form == FORM_TEXTURE
+                    ? image_decode_texture(input, recipe, &(asset_shape){0}, &out.output, &error)
+                    : image_decode(input, &(asset_shape){0}, &out.output, &error);
     gather(&out.output);
     if (done ? out.size_bytes != size_bytes : error.status == ASSETD_OK)
         abort();
@@ -61,7 +63,8 @@ static void check_texture(media_input *input, asset_shape image, const uint8_t *
     size_t size_bytes = texture_size_bytes(texture_of_image(image, recipe));
     uint8_t *chain = decode(input, recipe, size_bytes, 0);
     uint8_t *again = decode(input, recipe, size_bytes, 0xff);
-    if (!chain != !pixels || !again != !pixels || (chain && memcmp(chain, again, size_bytes) != 0) ||
+    if (!chain != !pixels || !again != !pixels ||
+        (chain && memcmp(chain, again, size_bytes) != 0) ||
         (chain && !recipe.max_side && memcmp(chain, pixels, image_size_bytes(image)) != 0))
         abort();
     free(chain);
@@ -77,7 +80,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     asset_shape shape = {0};
     bool measured = image_measure(&input, &shape, &(error){0});
     size_t image_bytes = image_size_bytes(shape);
-    uint8_t *pixels = measured && image_bytes <= MOST_BYTES ? decode(&input, (recipe){0}, image_bytes, 0) : NULL;
+    uint8_t *pixels =
+        measured && image_bytes <= MOST_BYTES ? decode(&input, (recipe){0}, image_bytes, 0) : NULL;
     if (pixels) {
         uint8_t *again = decode(&input, (recipe){0}, image_bytes, 0xff);
         uint8_t *reference = png ? reference_picture(file, size_bytes).pixels : NULL;

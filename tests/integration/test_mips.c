@@ -13,7 +13,7 @@ static test_daemon served;
 static assetd_client *client;
 
 static void start(const char *arguments) {
-    served = daemon_start("%s", arguments);
+    served = daemon_start("--mount %s", arguments);
     client = daemon_connect(&served);
 }
 
@@ -78,7 +78,8 @@ TEST_CASES(every_image_format_gives_its_mips_at_any_size, 7) {
     picture right = save_image("content/image", make_image(_i));
     start("content");
     for (size_t i = 0; i < COUNT_OF(sides); i++)
-        ck_assert_double_le(distance_of("image", right, sides[i], (i + _i) % 3 == 0), MIP_TOLERANCE);
+        ck_assert_double_le(distance_of("image", right, sides[i], (i + _i) % 3 == 0),
+                            MIP_TOLERANCE);
     stop();
     free(right.pixels);
 }
@@ -105,7 +106,7 @@ TEST_CASES(a_jpeg_that_is_scaled_while_it_decodes_keeps_its_picture, 2) {
 TEST(a_small_size_needs_no_room_for_the_full_one) {
     enter_scratch();
     picture right = save_image("content/a.png", make_png((png_plan){.width = 1024, .height = 600}));
-    start("--set memory.cap=2M content");
+    start("content --set memory.cap=2M");
     REQUIRE(assetd_wait(client, texture_at("a.png", 0, false), -1) == ASSETD_NO_ROOM);
     ck_assert_double_le(distance_of("a.png", right, 512, false), MIP_TOLERANCE);
     stop();

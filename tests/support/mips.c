@@ -39,7 +39,9 @@ static exact_mip exact_of(picture picture, bool linear) {
 /* The share that pixel `from` of a side has in pixel `to` of the halved side. */
 static double share(size_t from, size_t side, size_t to, size_t halved) {
     double step = (double)side / halved;
-    return fmax(fmin(from + 1, (to + 1.0) * side / halved) - fmax(from, 1.0 * to * side / halved), 0) / step;
+    return fmax(fmin(from + 1, (to + 1.0) * side / halved) - fmax(from, 1.0 * to * side / halved),
+                0) /
+           step;
 }
 
 static exact_mip halve(exact_mip from) {
@@ -75,7 +77,8 @@ double distance_from_mips(picture picture, bool linear, uint32_t first_mip, cons
         size_t mip_bytes = mip < first_mip ? 0 : exact.width * exact.height * 4;
         REQUIRE(mip_bytes <= (size_t)(end - chain));
         for (size_t i = 0; i < mip_bytes; i++)
-            distance = fmax(distance, fabs(*chain++ - exact_byte(exact.pixels[i / 4], i % 4, linear)));
+            distance =
+                fmax(distance, fabs(*chain++ - exact_byte(exact.pixels[i / 4], i % 4, linear)));
         if (exact.width == 1 && exact.height == 1)
             break;
     }

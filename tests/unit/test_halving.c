@@ -51,7 +51,8 @@ static void require_both_right(picture picture, bool linear) {
     chain tuned = halve(picture, linear, false), portable = halve(picture, linear, true);
     double distance = distance_from_mips(picture, linear, 1, tuned.bytes, tuned.size_bytes);
     if (distance > MIP_TOLERANCE)
-        test_fail(__FILE__, __LINE__, "%u by %u is %g off", picture.width, picture.height, distance);
+        test_fail(__FILE__, __LINE__, "%u by %u is %g off", picture.width, picture.height,
+                  distance);
     REQUIRE(memcmp(tuned.bytes, portable.bytes, tuned.size_bytes) == 0);
     free(tuned.bytes);
     free(portable.bytes);
@@ -62,7 +63,8 @@ TEST_CASES(both_paths_follow_the_reference_at_any_size_and_alpha, 2) {
     uint64_t state = 1 + _i;
     for (uint32_t width = 1; width <= 70; width++)
         for (int kind = 0; kind < KINDS; kind++)
-            require_both_right(random_picture(&state, width, 1 + random_next(&state) % 40, kind), _i);
+            require_both_right(random_picture(&state, width, 1 + random_next(&state) % 40, kind),
+                               _i);
 }
 
 TEST_CASES(the_longest_sides_are_halved, 2) {

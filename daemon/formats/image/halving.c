@@ -67,7 +67,7 @@ SPECIALISED void read_block(block *out, const uint8_t *pixels, bool linear) {
     ints words;
     memcpy(&words, pixels, sizeof words);
 #pragma GCC unroll 4
-for (int c = 0; c < CHANNELS; c++) {
+    for (int c = 0; c < CHANNELS; c++) {
         int shift = 8 * (BYTE_ORDER == LITTLE_ENDIAN ? c : ALPHA - c);
         out->channels[c] = __builtin_convertvector(words >> shift & UINT8_MAX, floats);
     }
@@ -94,7 +94,7 @@ SPECIALISED void add_share(const level *level, const uint8_t *pixels, bool linea
         if (pixels)
             read_block(&own, i < whole_count ? pixels + i * sizeof last : last, linear);
 #pragma GCC unroll 4
-for (int c = 0; c < CHANNELS; c++) {
+        for (int c = 0; c < CHANNELS; c++) {
             floats part = (pixels ? own.channels[c] : level->row[i].channels[c]) * share;
             sum[i].channels[c] = begins ? part : sum[i].channels[c] + part;
         }
@@ -109,7 +109,7 @@ SPECIALISED void narrow(const level *from, const level *to) {
     const block *in = from->sum;
     for (block *out = to->row, *end = out + howmany(to->width, LANES); out < end; out++, in += 2) {
 #pragma GCC unroll 4
-for (int c = 0; c < CHANNELS; c++) {
+        for (int c = 0; c < CHANNELS; c++) {
             floats left = in[0].channels[c], right = in[1].channels[c];
             floats first = __builtin_shufflevector(left, right, 0, 2, 4, 6, 8, 10, 12, 14);
             floats second = __builtin_shufflevector(left, right, 1, 3, 5, 7, 9, 11, 13, 15);
@@ -133,14 +133,15 @@ SPECIALISED void write_row(const level *level, uint8_t *out, bool linear) {
         floats scale = (float)LIGHT_STEPS / in->channels[ALPHA];
         int32_t values[CHANNELS][LANES];
 #pragma GCC unroll 4
-for (int c = 0; c < CHANNELS; c++) {
+        for (int c = 0; c < CHANNELS; c++) {
             floats value = linear || c == ALPHA ? in->channels[c] + 0.5f : in->channels[c] * scale;
             memcpy(values[c], (ints[]){__builtin_convertvector(value, ints)}, sizeof(ints));
         }
         for (size_t i = 0; i < MIN(left, LANES); i++, out += CHANNELS) {
 #pragma GCC unroll 4
-for (int c = 0; c < CHANNELS; c++)
-        out[c] = linear || c == ALPHA ? (uint8_t)values[c][i] : srgb_of_light[values[c][i]];}
+            for (int c = 0; c < CHANNELS; c++)
+                out[c] = linear || c == ALPHA ? (uint8_t)values[c][i] : srgb_of_light[values[c][i]];
+        }
     }
 }
 

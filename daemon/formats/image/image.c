@@ -21,7 +21,9 @@ bool image_set_size(const image_task *task, uint64_t width, uint64_t height, uin
                     "is damaged: it is too short for the %" PRIu64 " by %" PRIu64
                     " pixels that it declares",
                     width, height);
-    *task->shape = (asset_shape){.image = {.width = howmany((uint32_t)width, 1u << task->halvings), .height = howmany((uint32_t)height, 1u << task->halvings)}};
+    *task->shape =
+        (asset_shape){.image = {.width = howmany((uint32_t)width, 1u << task->halvings),
+                                .height = howmany((uint32_t)height, 1u << task->halvings)}};
     return true;
 }
 
@@ -45,7 +47,8 @@ bool image_run(image_task *task) {
 }
 
 bool image_decode(media_input *input, asset_shape *shape, media_output *output, error *error) {
-    return image_run(&(image_task){.input = input, .shape = shape, .output = output, .error = error});
+    return image_run(
+        &(image_task){.input = input, .shape = shape, .output = output, .error = error});
 }
 
 bool image_measure(media_input *input, asset_shape *shape, error *error) {

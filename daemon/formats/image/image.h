@@ -16,6 +16,7 @@ bool image_decode(media_input *input, asset_shape *shape, media_output *output, 
 
 /* The same for the image as a texture, with the mips that the recipe asks for. With no output, it
  * only measures. */
-bool image_decode_texture(media_input *input, recipe recipe, asset_shape *shape, media_output *output, error *error);
+bool image_decode_texture(media_input *input, recipe recipe, asset_shape *shape,
+                          media_output *output, error *error);
 
 #endif

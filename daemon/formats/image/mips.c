@@ -80,8 +80,8 @@ static bool make_room(mips *self, asset_shape shape) {
         self->next_rows[self->first_mip + mip] = next;
         next += texture_mip_bytes(shape, mip);
     }
-    self->rows = (media_output){.room = self->first_mip ? next : self->output->room,
-                                .flush = flush_rows};
+    self->rows =
+        (media_output){.room = self->first_mip ? next : self->output->room, .flush = flush_rows};
     return true;
 }
 
