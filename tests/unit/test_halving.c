@@ -35,13 +35,14 @@ static chain halve(picture picture, bool linear, bool portably) {
     return made;
 }
 
-enum { OPAQUE, ANY_ALPHA, CUT_OUT, FAINT_SPECKS, CLEAR, DARK, KINDS };
+enum { OPAQUE, ANY_ALPHA, CUT_OUT, FAINT_SPECKS, CLEAR, DARK, FEW_HOLES, KINDS };
 
 static picture random_picture(uint64_t *state, uint32_t width, uint32_t height, int kind) {
     picture made = {malloc((size_t)width * height * 4), width, height};
     for (size_t i = 0; i < picture_bytes(made); i++) {
         uint8_t value = random_next(state) >> 24;
-        const uint8_t alphas[KINDS] = {255, value, value % 2 * 255, value < 8, 0, 255};
+        const uint8_t alphas[KINDS] = {
+            255, value, value % 2 * 255, value < 8, 0, 255, value < 3 ? 254 * value % 255 : 255};
         made.pixels[i] = i % 4 == 3 ? alphas[kind] : kind == DARK ? value % 24 : value;
     }
     return made;
@@ -72,13 +73,13 @@ TEST_CASES(the_longest_sides_are_halved, 2) {
     require_both_right(random_picture(&state, _i ? 65535 : 1, _i ? 1 : 65535, ANY_ALPHA), false);
 }
 
-TEST(a_flat_colour_stays_as_it_is_at_any_alpha) {
+TEST_CASES(a_flat_colour_stays_as_it_is_at_any_alpha, 2) {
     uint8_t pixels[7 * 5][4];
     for (int i = 0; i < 256 * 3; i++) {
         uint8_t colour[4] = {i, 255 - i, i * 7, i < 256 ? 255 : i < 512 ? 0 : i * 3};
         for (size_t at = 0; at < COUNT_OF(pixels); at++)
             memcpy(pixels[at], colour, sizeof colour);
-        chain made = halve((picture){*pixels, 7, 5}, false, false);
+        chain made = halve((picture){*pixels, 7 - _i, 5 - _i}, false, false);
         REQUIRE(memcmp(made.bytes, pixels, made.size_bytes) == 0);
         free(made.bytes);
     }

@@ -24,8 +24,9 @@ typedef float floats __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t ints __attribute__((vector_size(LANES * sizeof(int32_t))));
 
 /* Alpha is from 0 to 255. So is a linear colour, and any other is light times alpha. */
-typedef struct block {
+typedef union block {
     floats channels[CHANNELS];
+    uint32_t words[2][LANES]; /* for halve_opaque: the low and the high halves of its sums */
 } block;
 
 typedef struct level {
@@ -37,23 +38,36 @@ typedef struct level {
 struct halving {
     halving_plan plan;
     level levels[MOST_MADE_MIPS];
+    uint8_t *upper; /* a row that waits for the next, if rows are taken in pairs */
+    bool has_upper;
     block blocks[];
 };
 
 /* It goes a little past full light, as rounding may. */
 static uint8_t srgb_of_light[LIGHT_STEPS + LIGHT_STEPS / 64];
 
-static void fill_srgb_of_light(void) {
-    for (size_t value = 0, from = 0; value <= UINT8_MAX; value++) {
-        double edge = ((double)value + 0.5) / UINT8_MAX;
-        double light = edge <= 0.04045 ? edge / 12.92 : pow((edge + 0.055) / 1.055, 2.4);
-        size_t to = value < UINT8_MAX ? (size_t)lround(light * LIGHT_STEPS) : sizeof srgb_of_light;
-        memset(srgb_of_light + from, (int)value, to - from);
+/* Each colour has its own field of a word, with room for the sum of four pixels. */
+enum { FIELD_BITS = 21, FIELD_MASK = (1 << FIELD_BITS) - 1, FULL_FIELD = FIELD_MASK / 4 };
+static uint64_t light_fields[ALPHA][UINT8_MAX + 1];
+
+static double exact_light(double value) {
+    double x = value / UINT8_MAX;
+    return x <= 0.04045 ? x / 12.92 : pow((x + 0.055) / 1.055, 2.4);
+}
+
+static void fill_tables(void) {
+    for (int value = 0, from = 0; value <= UINT8_MAX; value++) {
+        int to = (int)lround(exact_light(value + 0.5) * LIGHT_STEPS);
+        memset(srgb_of_light + from, value, (size_t)(to - from));
         from = to;
+        for (int c = 0; c < ALPHA; c++)
+            light_fields[c][value] = (uint64_t)lround(exact_light(value) * FULL_FIELD)
+                                     << c * FIELD_BITS;
     }
 }
 
-/* A polynomial is faster than a table. It is within a twentieth of a step of sRGB's curve. */
+/* Unlike a table, a polynomial works on vectors. It is within a twentieth of a step of sRGB's
+ * curve. */
 SPECIALISED void turn_to_light(floats *value) {
     floats x = *value, toe = x * (1 / (UINT8_MAX * 12.92f));
     floats curve =
@@ -160,10 +174,65 @@ SPECIALISED bool pass_row_on(level *from, const uint8_t *pixels, bool linear) {
     return true;
 }
 
+SPECIALISED uint64_t fields_of_two(const uint8_t *pixels) {
+    uint32_t first, second;
+    memcpy(&first, pixels, sizeof first);
+    memcpy(&second, pixels + CHANNELS, sizeof second);
+    first = le32toh(first), second = le32toh(second);
+    return light_fields[0][first & UINT8_MAX] + light_fields[1][first >> 8 & UINT8_MAX] +
+           light_fields[2][pixels[2]] + light_fields[0][second & UINT8_MAX] +
+           light_fields[1][second >> 8 & UINT8_MAX] + light_fields[2][pixels[6]];
+}
+
+/* Most textures are opaque and have even sides, and three quarters of the work is in the first
+ * halving. With no weights, that takes only sums. Gives up at a pixel that is not opaque. */
+SPECIALISED bool halve_opaque(const level *to, const uint8_t *upper, const uint8_t *lower) {
+    block *row = to->row;
+    size_t width = to->width;
+    for (size_t x = 0; x < width; x++, upper += 2 * CHANNELS, lower += 2 * CHANNELS) {
+        uint64_t above, below;
+        memcpy(&above, upper, sizeof above);
+        memcpy(&below, lower, sizeof below);
+        if (~le64toh(above & below) & 0xff000000ff000000)
+            return false;
+        uint64_t sum = fields_of_two(upper) + fields_of_two(lower);
+        row[x / LANES].words[0][x % LANES] = (uint32_t)sum;
+        row[x / LANES].words[1][x % LANES] = (uint32_t)(sum >> 32);
+    }
+    for (size_t i = 0; i < howmany(width, LANES); i++) {
+        ints low, high;
+        memcpy(&low, row[i].words[0], sizeof low);
+        memcpy(&high, row[i].words[1], sizeof high);
+        ints fields[] = {low, (low >> FIELD_BITS & 0x7ff) | (high & 0x3ff) << 11, high >> 10};
+#pragma GCC unroll 3
+        for (int c = 0; c < ALPHA; c++)
+            row[i].channels[c] = __builtin_convertvector(fields[c] & FIELD_MASK, floats) *
+                                 (UINT8_MAX / (4.0f * FULL_FIELD));
+        row[i].channels[ALPHA] = (floats){0} + UINT8_MAX;
+    }
+    return true;
+}
+
+/* As pass_row_on, for the first level. */
+SPECIALISED bool pass_pixels_on(halving *self, const uint8_t *pixels, bool linear) {
+    level *first = self->levels;
+    if (linear || (first->width | first->height) % 2)
+        return pass_row_on(first, pixels, linear);
+    self->has_upper = !self->has_upper;
+    if (self->has_upper) {
+        memcpy(self->upper, pixels, (size_t)first->width * CHANNELS);
+        return false;
+    }
+    if (halve_opaque(first + 1, self->upper, pixels))
+        return true;
+    pass_row_on(first, self->upper, false);
+    return pass_row_on(first, pixels, false);
+}
+
 SPECIALISED void add_row(halving *self, const uint8_t *pixels, bool linear) {
     level *levels = self->levels;
     for (uint32_t mip = 1; mip < MOST_MADE_MIPS && levels[mip].width > 0; mip++) {
-        if (mip == 1 ? !pass_row_on(levels, pixels, linear)
+        if (mip == 1 ? !pass_pixels_on(self, pixels, linear)
                      : !pass_row_on(&levels[mip - 1], NULL, linear))
             return;
         uint8_t *out = self->plan.place(self->plan.user, mip);
@@ -199,9 +268,9 @@ static size_t row_blocks(uint32_t width) {
 
 halving *halving_create(halving_plan plan) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_srgb_of_light);
+    pthread_once(&once, fill_tables);
     uint32_t mip_count = texture_full_mip_count(plan.width, plan.height);
-    size_t size_bytes = sizeof(halving);
+    size_t size_bytes = sizeof(halving) + (size_t)plan.width * CHANNELS;
     for (uint32_t mip = 0; mip < mip_count; mip++)
         size_bytes += (mip ? 2 : 1) * row_blocks(mip_side(plan.width, mip)) * sizeof(block);
     halving *made = aligned_alloc(sizeof(floats), roundup(size_bytes, sizeof(floats)));
@@ -218,5 +287,6 @@ halving *halving_create(halving_plan plan) {
         level->sum = next + (mip ? row_blocks(level->width) : 0);
         next = level->sum + row_blocks(level->width);
     }
+    made->upper = (uint8_t *)next;
     return made;
 }
