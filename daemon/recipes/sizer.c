@@ -3,6 +3,7 @@
 #include "base/list.h"
 #include "files/stored_pixels.h"
 #include "formats/texture/container.h"
+#include "protocol/texture.h"
 #include "recipes/maker.h"
 
 #include <endian.h>
@@ -32,7 +33,7 @@ static uint32_t big_endian(const uint8_t *bytes) {
 }
 
 static bool is_png(const sizer *self) {
-    return self->source->recipe.form == FORM_IMAGE && self->head_bytes == PNG_HEAD_BYTES &&
+    return self->source->recipe.form != FORM_SOUND && self->head_bytes == PNG_HEAD_BYTES &&
            memcmp(self->head, PNG_START, sizeof PNG_START - 1) == 0;
 }
 
@@ -41,19 +42,24 @@ static bool take_png_size(const sizer *self) {
     blob_source *source = self->source;
     asset_shape shape = {.image = {.width = big_endian(self->head + PNG_SIDES_AT),
                                    .height = big_endian(self->head + PNG_SIDES_AT + 4)}};
-    if (!is_png(self) || !shape_is_possible(source->recipe, shape, image_size_bytes(shape)) ||
+    if (!is_png(self) ||
+        !shape_is_possible((recipe){.form = FORM_IMAGE}, shape, image_size_bytes(shape)) ||
         image_size_bytes(shape) / DEFLATE_MOST_RATIO > source->entry.size_bytes ||
         crc32_gzip_refl(0, self->head + PNG_CHUNK_AT, PNG_CRC_AT - PNG_CHUNK_AT) !=
             big_endian(self->head + PNG_CRC_AT))
         return false;
-    source_learn(source, shape, image_size_bytes(shape), true);
+    bool is_image = source->recipe.form == FORM_IMAGE;
+    shape = is_image ? shape : texture_of_image(shape, source->recipe);
+    source_learn(source, shape, is_image ? image_size_bytes(shape) : texture_size_bytes(shape),
+                 true);
     return true;
 }
 
 /* Stored pixels are found by the checksums of the whole file. */
 static bool reads_on(const sizer *self) {
     return self->head_bytes < PNG_HEAD_BYTES ||
-           (is_png(self) && stored_pixels_count(self->source->entry.origin) > 0);
+           (is_png(self) && self->source->recipe.form == FORM_IMAGE &&
+            stored_pixels_count(self->source->entry.origin) > 0);
 }
 
 static reader_result read_file(sizer *self, portion *portion, error *error) {

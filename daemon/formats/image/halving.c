@@ -66,13 +66,13 @@ static void fill_tables(void) {
     }
 }
 
-/* Unlike a table, a polynomial works on vectors. It is within a twentieth of a step of sRGB's
- * curve. */
+/* Unlike a table, a polynomial works on vectors. It is within 0.06 of a step of sRGB's curve, and
+ * exact at white. */
 SPECIALISED void turn_to_light(floats *value) {
     floats x = *value, toe = x * (1 / (UINT8_MAX * 12.92f));
     floats curve =
-        (((-2.7289223e-11f * x + 3.1592763e-8f) * x + 8.6420941e-6f) * x + 1.1012962e-4f) * x +
-        1.0634394e-3f;
+        (((-2.5988607e-11f * x + 3.1107828e-8f) * x + 8.6946276e-6f) * x + 1.0834781e-4f) * x +
+        1.0789305e-3f;
     ints is_toe = (ints)(x - 10.5f) >> 31;
     *value = (floats)(((ints)toe & is_toe) | ((ints)curve & ~is_toe));
 }
