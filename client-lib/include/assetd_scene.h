@@ -360,7 +360,8 @@ typedef struct assetd_object_info {
     const char *prefab;  /* or "" */
     uint64_t shared_id;  /* a spawned shared object's number, the same in every process; or 0 */
     bool enabled, local; /* `enabled` is false if an ancestor is disabled */
-    uint64_t reserved[4];
+    float rotation[4], scale[3]; /* as authored, even after a move: see assetd_node */
+    uint64_t reserved[1];
 } assetd_object_info;
 
 assetd_status assetd_object_read(assetd_scene *scene, assetd_object object,

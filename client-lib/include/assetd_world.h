@@ -86,7 +86,11 @@ typedef struct assetd_node {
     uint32_t tile;       /* without its flags, or 0 */
     uint32_t tile_flags; /* the top four bits of the editor's tile id, in place */
     bool hidden;
-    uint64_t reserved[4];
+
+    /* Scale the object, turn it, and then move it to `at`. The rotation is a unit quaternion: x, y,
+     * z, w. By default they are 0, 0, 0, 1 and 1, 1, 1. A child's are relative to its parent. */
+    float rotation[4], scale[3];
+    uint32_t reserved[1];
 } assetd_node;
 
 typedef enum assetd_value_kind {

@@ -34,6 +34,7 @@ typedef struct blueprint_editor {
     uint32_t tile, tile_flags;
     uint32_t points_at, point_count; /* pairs of doubles */
     double size[2], rotation_degrees;
+    float rotation[4], scale[3], unused;
 } blueprint_editor;
 
 typedef struct blueprint_key {

@@ -231,6 +231,15 @@ static inline recipe recipe_of(asset_form form, delivery delivery) {
     return (recipe){.form = (uint8_t)form};
 }
 
+/* The delivery in which a texture has that recipe. Other recipes leave it as it is. */
+static inline delivery delivery_for(delivery delivery, recipe recipe) {
+    if (recipe.form == FORM_TEXTURE) {
+        delivery.max_side = recipe.max_side;
+        delivery.linear = recipe.linear;
+    }
+    return delivery;
+}
+
 /* In READY and MEMBER: until the generation moves on, a request for this name gives the same,
  * while each FILE has its version. A member with the flag needs no other asset. */
 enum { ANSWER_REPEATS = 1 };
@@ -369,7 +378,8 @@ typedef struct message {
         } claims;
         struct {
             uint64_t id, list;
-            uint32_t index, form;
+            uint32_t index, unused;
+            recipe recipe;
         } offer;
     };
 } message;

@@ -13,7 +13,8 @@ typedef struct box {
 
 typedef struct indexed_cell {
     box box;
-    const char *name; /* borrowed */
+    const char *name;  /* borrowed */
+    const char *layer; /* borrowed, or NULL */
 } indexed_cell;
 
 /* Zeroed, it is empty. */

@@ -101,6 +101,9 @@ static void note_distance(cell_state *cell, const box *box, const circle *circle
 
 static void note_cell(void *user, const indexed_cell *indexed, double distance) {
     const circle *circle = user;
+    const char *layer = circle->world->layer;
+    if (layer && indexed->layer ? strcmp(layer, indexed->layer) != 0 : layer != indexed->layer)
+        return;
     interest found = circle->is_ahead                    ? INTEREST_AHEAD
                      : distance <= circle->focus->radius ? INTEREST_WANTED
                                                          : INTEREST_MARGIN;

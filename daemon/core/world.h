@@ -132,6 +132,7 @@ typedef struct world {
     struct worlds *worlds;
     account *account;
     const cell_index *index;
+    const char *layer; /* of the cells that its focus points want. Borrowed, or NULL */
     uint64_t grace_ns, lookahead_ns;
     int32_t priority;
     bool is_waited; /* its game waits for it, so its cells load outside the budget */

@@ -78,7 +78,7 @@ static void drop_piece(void *user, const void *bytes, size_t size_bytes) {
 
 /* A sound of any size can stream. */
 static bool decodes(const check *check, blob_source *source, error *warning, error *error) {
-    uint64_t most = source->recipe.form == FORM_IMAGE ? most_bytes(check->settings) : UINT64_MAX;
+    uint64_t most = source->recipe.form != FORM_SOUND ? most_bytes(check->settings) : UINT64_MAX;
     return make_now(source, NULL, NULL, NULL, error) &&
            (source->info.size_bytes <= most ||
             FAIL(error, ASSETD_LIMIT, "decodes to %" PRIu64 " bytes, and the most is %" PRIu64,
@@ -90,8 +90,9 @@ static bool decodes(const check *check, blob_source *source, error *warning, err
 static void check_decoding(check *check, blob_source *source) {
     error error, warning = {0};
     if (!decodes(check, source, &warning, &error))
-        error_set(&warning, error.status, "warning: fails as %s: it %s",
-                  source->recipe.form == FORM_IMAGE ? "an image" : "a sound", error.text);
+        error_set(&warning, error.status, "warning: fails as %s %s: it %s",
+                  source->recipe.form == FORM_IMAGE ? "an" : "a", form_name(source->recipe.form),
+                  error.text);
     else if (warning.status)
         error_set(&warning, warning.status, "warning: loads only in part: it %s", warning.text);
     else
@@ -110,6 +111,8 @@ static bool read_entry(void *user, const entry *entry, error *error) {
     blob_source source = {.entry = *entry};
     if (reading->check->settings)
         recipe_of_member(entry, all, &source.recipe);
+    if (reading->check->settings && source.recipe.form == FORM_BYTES)
+        recipe_of_member(entry, (delivery){.images = ASSETD_DELIVER_TEXTURES}, &source.recipe);
     if (read_through(reading, entry, error) && source.recipe.form != FORM_BYTES)
         check_decoding(reading->check, &source);
     reading->check->file_count++;

@@ -1,6 +1,8 @@
-/* `assetctl get`: an asset's bytes, pixels or samples, as a game would see them. */
+/* `assetctl get`: an asset's bytes, pixels, samples or mips, as a game would see them. */
 #include "base/array.h"
 #include "ctl/command.h"
+#include "protocol/texture.h"
+#include "recipes/source.h"
 
 #include <png.h>
 
@@ -66,11 +68,17 @@ static bool write_sound(const command *command, assetd_asset asset) {
     return true;
 }
 
-static const struct get_form {
-    assetd_asset (*acquire)(assetd_client *client, const char *path, const assetd_request *request);
-    bool (*write)(const command *command, assetd_asset asset);
-} as_bytes = {assetd_acquire, write_bytes}, as_image = {assetd_acquire_image, write_image},
-  as_sound = {assetd_acquire_sound, write_sound};
+/* The mips have no header, so their shape goes to stderr. */
+static bool write_texture(const command *command, assetd_asset asset) {
+    assetd_texture texture;
+    if (!command_check(command, assetd_view_texture(command->client, asset, &texture)))
+        return false;
+    fprintf(stderr, "width %u, height %u, format %s, mips %u, faces %u, layers %u\n",
+            texture.mips[0].width, texture.mips[0].height,
+            texture_format_of(texture.vk_format)->name, texture.mip_count, texture.faces,
+            texture.layers);
+    return write_bytes(command, asset);
+}
 
 /* Gives 0 for an option that is not there. */
 static bool read_count(const command *command, const char *name, uint32_t *count) {
@@ -81,24 +89,58 @@ static bool read_count(const command *command, const char *name, uint32_t *count
     return rest && !*rest && *count == number;
 }
 
-int command_get(command *command) {
-    bool is_image = command_option(command, "image"), is_sound = command_option(command, "sound");
-    if (is_image && is_sound)
-        return command_complain(COMMAND_MISUSED, "get takes --image or --sound, not both");
-    if (command->json)
-        return command_complain(COMMAND_MISUSED, "get prints the asset's own bytes, never JSON");
+typedef struct get_options {
+    asset_form form;
     uint32_t rate_hz, channels;
-    if (!read_count(command, "rate", &rate_hz) || !read_count(command, "channels", &channels) ||
-        !is_sound_format(rate_hz, channels) || (!is_sound && (rate_hz || channels)))
-        return command_complain(COMMAND_MISUSED,
+    assetd_texture_options texture;
+} get_options;
+
+static bool read_options(const command *command, get_options *options) {
+    for (asset_form form = FORM_IMAGE; form <= FORM_TEXTURE; form++) {
+        if (!command_option(command, form_name(form)))
+            continue;
+        if (options->form != FORM_BYTES)
+            return command_complain(false, "get takes only one of --image, --sound and --texture");
+        options->form = form;
+    }
+    if (command->json)
+        return command_complain(false, "get prints the asset's own bytes, never JSON");
+    if (!read_count(command, "rate", &options->rate_hz) ||
+        !read_count(command, "channels", &options->channels) ||
+        !is_sound_format(options->rate_hz, options->channels) ||
+        (options->form != FORM_SOUND && (options->rate_hz || options->channels)))
+        return command_complain(false,
                                 "get --sound takes a --rate from %d to %d, and 1 or 2 --channels",
                                 LEAST_RATE_HZ, MOST_RATE_HZ);
+    options->texture.linear = command_option(command, "linear");
+    if (!read_count(command, "max-side", &options->texture.max_side) ||
+        (options->form != FORM_TEXTURE && (options->texture.max_side || options->texture.linear)))
+        return command_complain(false,
+                                "--linear and --max-side, a whole number, go with --texture");
+    return true;
+}
+
+static const struct {
+    assetd_asset (*acquire)(assetd_client *client, const char *path, const assetd_request *request);
+    bool (*write)(const command *command, assetd_asset asset);
+} forms[] = {[FORM_BYTES] = {assetd_acquire, write_bytes},
+             [FORM_IMAGE] = {assetd_acquire_image, write_image},
+             [FORM_SOUND] = {assetd_acquire_sound, write_sound},
+             [FORM_TEXTURE] = {NULL, write_texture}};
+
+int command_get(command *command) {
+    get_options options = {0};
+    if (!read_options(command, &options))
+        return COMMAND_MISUSED;
     if (!command_connect(command) ||
-        !command_check(command, assetd_set_sound_format(command->client, rate_hz, channels)))
+        !command_check(command,
+                       assetd_set_sound_format(command->client, options.rate_hz, options.channels)))
         return COMMAND_FAILED;
 
-    const struct get_form *form = is_image ? &as_image : is_sound ? &as_sound : &as_bytes;
-    assetd_asset asset = form->acquire(command->client, command->operands[0], NULL);
+    const char *path = command->operands[0];
+    assetd_asset asset = options.form == FORM_TEXTURE
+                             ? assetd_acquire_texture(command->client, path, &options.texture, NULL)
+                             : forms[options.form].acquire(command->client, path, NULL);
     assetd_status status = asset.id ? ASSETD_PENDING : ASSETD_INVALID;
     for (unsigned steps = 1; status == ASSETD_PENDING; steps++) {
         status = assetd_wait(command->client, asset, STEP_MS);
@@ -106,6 +148,6 @@ int command_get(command *command) {
             (!command_pump(command) || (steps % STEPS_A_CHECK == 0 && !daemon_answers(command))))
             return COMMAND_FAILED;
     }
-    bool done = command_check(command, status) && form->write(command, asset);
+    bool done = command_check(command, status) && forms[options.form].write(command, asset);
     return done ? COMMAND_DONE : COMMAND_FAILED;
 }

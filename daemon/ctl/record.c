@@ -72,10 +72,11 @@ static bool run_game(char **game, error *error) {
 }
 
 static void add_acquire(recorder *recorder, const char *acquire) {
-    static const char *const openings[] = {"", "{\"image\": ", "{\"sound\": "};
-    unsigned form = (unsigned)(acquire[0] - '0');
+    static const char *const openings[] = {"", "{\"image\": ", "{\"sound\": ", "{\"texture\": "};
+    recipe recipe;
+    const char *path = record_read(acquire, &recipe);
     uint64_t hash = hash_text(acquire);
-    if (form > FORM_SOUND || !acquire[1] ||
+    if (recipe.form > FORM_TEXTURE || !*path ||
         table_find(&recorder->seen, hash, table_is_text, acquire))
         return;
     size_t count = recorder->seen.count - recorder->left_out;
@@ -85,9 +86,13 @@ static void add_acquire(recorder *recorder, const char *acquire) {
         recorder->left_out++;
         return;
     }
-    buffer_printf(&recorder->text, "%s\n      %s", count > 0 ? "," : "", openings[form]);
-    show_add_quoted(&recorder->text, acquire + 1);
-    buffer_printf(&recorder->text, "%s", form == FORM_BYTES ? "" : "}");
+    buffer_printf(&recorder->text, "%s\n      %s", count > 0 ? "," : "", openings[recipe.form]);
+    show_add_quoted(&recorder->text, path);
+    if (recipe.max_side)
+        buffer_printf(&recorder->text, ", \"max_side\": %d", recipe.max_side);
+    if (recipe.linear)
+        buffer_printf(&recorder->text, ", \"linear\": true");
+    buffer_printf(&recorder->text, "%s", recipe.form == FORM_BYTES ? "" : "}");
 }
 
 static bool write_list(recorder *recorder, FILE *acquires, error *error) {

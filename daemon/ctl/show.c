@@ -64,11 +64,15 @@ shown_name show_name(const json_t *object, const char *path) {
 
 const char *show_form(const json_t *hold) {
     const char *form = json_string_value(answer_at(hold, "form"));
-    if (!form || strcmp(form, "bytes") == 0)
-        return "";
-    return strcmp(form, "image") == 0   ? ", as pixels"
-           : strcmp(form, "sound") == 0 ? ", as samples"
-                                        : ", as pixels and samples";
+    static const char *const words[][2] = {{"image", ", as pixels"},
+                                           {"sound", ", as samples"},
+                                           {"texture", ", as mips"},
+                                           {"image+sound", ", as pixels and samples"},
+                                           {"texture+sound", ", as mips and samples"}};
+    for (size_t i = 0; form && i < COUNT_OF(words); i++)
+        if (strcmp(form, words[i][0]) == 0)
+            return words[i][1];
+    return "";
 }
 
 json_t *show_string(const char *text) {

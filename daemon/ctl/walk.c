@@ -147,7 +147,8 @@ int command_walk(command *command) {
     walker walker = {.command = command};
     if (!read_arguments(&walker))
         return COMMAND_MISUSED;
-    assetd_world_options options = {.grace_ms = -1, .lookahead_ms = -1};
+    assetd_world_options options = {
+        .grace_ms = -1, .lookahead_ms = -1, .layer = command_option(command, "layer")};
     if (!command_connect(command) ||
         !command_check(command, assetd_set_tilemaps(command->client, walker.with_tilemaps)) ||
         !command_check(command, assetd_world_create(command->client, &options, &walker.world)))

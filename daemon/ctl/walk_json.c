@@ -74,6 +74,26 @@ static const char *shape_word(assetd_shape shape) {
     return "";
 }
 
+/* Rounded to what a float can tell, so that 0.1 stays 0.1. */
+static json_t *float_list(const float *floats, size_t count) {
+    double numbers[4];
+    for (size_t i = 0; i < count; i++) {
+        char text[32];
+        snprintf(text, sizeof text, "%.7g", floats[i]);
+        numbers[i] = strtod(text, NULL);
+    }
+    return number_list(numbers, count);
+}
+
+static bool put_placement(json_t *object, const assetd_node *node) {
+    bool is_turned = node->rotation[0] != 0 || node->rotation[1] != 0 || node->rotation[2] != 0;
+    bool is_scaled = node->scale[0] != 1 || node->scale[1] != 1 || node->scale[2] != 1;
+    return (node->rotation_degrees != 0
+                ? put(object, "rotation", number(node->rotation_degrees))
+                : !is_turned || put(object, "rotation", float_list(node->rotation, 4))) &&
+           (!is_scaled || put(object, "scale", float_list(node->scale, 3)));
+}
+
 static bool put_editor_data(json_t *object, const assetd_node *node) {
     bool has_size = node->size[0] != 0 || node->size[1] != 0;
     return put_any_text(object, "name", node->name) &&
@@ -81,8 +101,7 @@ static bool put_editor_data(json_t *object, const assetd_node *node) {
            put_any_text(object, "layer", node->layer) &&
            put_any_text(object, "shape", shape_word(node->shape)) &&
            (!has_size || put(object, "size", number_list(node->size, 2))) &&
-           (node->rotation_degrees == 0 ||
-            put(object, "rotation", number(node->rotation_degrees))) &&
+           put_placement(object, node) &&
            (!node->point_count || put(object, "points", points(node))) &&
            (!node->tile || put(object, "tile", json_integer(node->tile))) &&
            (!node->tile_flags || put(object, "tile_flags", tile_flag_words(node->tile_flags))) &&

@@ -30,7 +30,12 @@ static void add_holder(buffer *text, const json_t *holder, const json_t *why) {
 }
 
 static void add_form(buffer *text, const json_t *form) {
-    if (answer_at(form, "width"))
+    if (answer_at(form, "mip_count"))
+        buffer_printf(text, "  as a texture of %lld by %lld in %s, with %s",
+                      answer_number(form, "width"), answer_number(form, "height"),
+                      show_name(form, "format").text,
+                      show_count(answer_number(form, "mip_count"), "mip").text);
+    else if (answer_at(form, "width"))
         buffer_printf(text, "  as an image of %lld by %lld", answer_number(form, "width"),
                       answer_number(form, "height"));
     else

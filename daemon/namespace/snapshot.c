@@ -146,6 +146,7 @@ static bool index_cells(const manifest *manifest, cell_index *index) {
         if (cell->dimensions == 0)
             continue;
         cells[count].name = cell->name;
+        cells[count].layer = cell->layer;
         for (unsigned axis = 0; axis < 3; axis++) {
             cells[count].box.min[axis] = axis < cell->dimensions ? cell->min[axis] : -INFINITY;
             cells[count].box.max[axis] = axis < cell->dimensions ? cell->max[axis] : INFINITY;

@@ -240,6 +240,8 @@ static const char *name_forms(const request_spec *spec) {
     bool sounds = spec->delivery.sounds == ASSETD_DELIVER_DECODED;
     if (spec->kind == LEASE_ASSET || spec->kind == LEASE_MOUNT)
         return form_name(spec->form);
+    if (spec->delivery.images == ASSETD_DELIVER_TEXTURES)
+        return sounds ? "texture+sound" : "texture";
     return images && sounds ? "image+sound"
                             : form_name(images   ? FORM_IMAGE
                                         : sounds ? FORM_SOUND

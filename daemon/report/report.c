@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include "protocol/texture.h"
 #include "socket/refusals.h"
 #include "system/json.h"
 #include "system/process.h"
@@ -143,23 +144,38 @@ static blob *find_blob(const store *store, const snapshot *snapshot, const entry
     return store_find(store, &wanted);
 }
 
+static json_t *describe_shape(asset_form form, asset_shape shape) {
+    if (form == FORM_SOUND)
+        return json_pack("{sI sI}", "channels", whole(shape.sound.channels), "rate_hz",
+                         whole(shape.sound.rate_hz));
+    if (form == FORM_IMAGE)
+        return json_pack("{sI sI}", "width", whole(shape.image.width), "height",
+                         whole(shape.image.height));
+    const texture_format *format = texture_format_of(shape.texture.vk_format);
+    return json_pack("{sI sI ss si si sI}", "width", whole(shape.texture.width), "height",
+                     whole(shape.texture.height), "format", format ? format->name : "", "mip_count",
+                     shape.texture.mip_count, "faces", shape.texture.faces, "layers",
+                     whole(shape.texture.layers));
+}
+
+static json_t *describe_form(blob *found) {
+    asset_form form = found->key.recipe.form;
+    json_t *out = json_pack("{ss ss sI}", "form", form_name(form), "state", state_name(found),
+                            "size_bytes", whole(found->size_bytes));
+    if (json_object_update_new(out, describe_shape(form, found->shape)) == 0)
+        return out;
+    json_decref(out);
+    return NULL;
+}
+
 /* The decoded forms that are in memory. */
 static json_t *describe_forms(const store *store, const snapshot *snapshot, const entry *entry) {
     json_t *forms = json_array();
     recipe recipes[MOST_RECENT_RECIPES];
     for (size_t i = 0, count = recent_recipes(recipes); i < count; i++) {
-        asset_form form = recipes[i].form;
         blob *found = find_blob(store, snapshot, entry, recipes[i]);
-        if (!found)
-            continue;
-        asset_shape shape = found->shape;
-        bool image = form == FORM_IMAGE;
-        append_item(&forms, json_pack("{ss ss sI sI sI}", "form", form_name(form), "state",
-                                      state_name(found), "size_bytes", whole(found->size_bytes),
-                                      image ? "width" : "channels",
-                                      whole(image ? shape.image.width : shape.sound.channels),
-                                      image ? "height" : "rate_hz",
-                                      whole(image ? shape.image.height : shape.sound.rate_hz)));
+        if (found)
+            append_item(&forms, describe_form(found));
     }
     return forms;
 }

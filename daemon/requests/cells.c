@@ -13,6 +13,7 @@ typedef struct game_world {
     uint64_t sent_serial;
     world_summary sent;
     bool is_closing;
+    char layer[];
 } game_world;
 
 static game_world *game_of(world *world) {
@@ -73,7 +74,9 @@ static bool open_world(cells *cells, const message *message, error *error) {
     if (!is_sound_format(message->world.delivery.rate_hz, message->world.delivery.channels))
         return FAIL(error, ASSETD_PROTOCOL, "world %" PRIu32 ": there is no such sound format",
                     number);
-    game_world *game = calloc(1, sizeof *game);
+    if (message->text_bytes > PROTOCOL_NAME_BYTES)
+        return FAIL(error, ASSETD_PROTOCOL, "world %" PRIu32 ": its layer is too long", number);
+    game_world *game = calloc(1, sizeof *game + message->text_bytes + 1);
     if (!game)
         return fail_no_memory(error);
     world_open(&game->world, cells->all_worlds, &cells->client->account,
@@ -82,6 +85,8 @@ static bool open_world(cells *cells, const message *message, error *error) {
     game->world.grace_ns = message->world.grace_ms * NS_PER_MS;
     game->world.lookahead_ns = message->world.lookahead_ms * NS_PER_MS;
     game->world.priority = message->world.priority;
+    if (message->text_bytes > 0)
+        game->world.layer = memcpy(game->layer, message->text, message->text_bytes);
     game->owner = cells;
     game->number = number;
     game->delivery = message->world.delivery;

@@ -1,6 +1,7 @@
 #include "requests/load_lists.h"
 
 #include "base/array.h"
+#include "protocol/recording.h"
 #include "requests/answers.h"
 
 #include <fcntl.h>
@@ -28,8 +29,9 @@ typedef enum member_stage {
 
 typedef struct list_member {
     struct load_list *owner;
-    const char *record; /* see RECORDING_VARIABLE */
-    request *request;   /* from MEMBER_STARTING on */
+    const char *path;
+    recipe recipe;    /* but for a sound's format, which is the list's */
+    request *request; /* from MEMBER_STARTING on */
     member_stage stage;
     bool is_used; /* the game has asked for it */
     list in_list; /* `loading`, `loaded` or `used` */
@@ -193,9 +195,9 @@ static void visit(load_list *self, list_member *member) {
     if (member->stage != MEMBER_MISSING || member->is_used)
         return;
     request_spec spec = {.kind = LEASE_ASSET,
-                         .form = (asset_form)(member->record[0] - '0'),
-                         .delivery = self->own->name->spec.delivery,
-                         .name = member->record + 1};
+                         .form = member->recipe.form,
+                         .delivery = delivery_for(self->own->name->spec.delivery, member->recipe),
+                         .name = member->path};
     client *client = self->client;
     request *made =
         request_create(client, OFFER_ID | ++client->last_offer, &spec, member_urgency(self));
@@ -261,16 +263,18 @@ uint64_t load_lists_step(clients *clients) {
 }
 
 static bool has_path(const void *member, const void *path) {
-    return strcmp(((const list_member *)member)->record + 1, path) == 0;
+    return strcmp(((const list_member *)member)->path, path) == 0;
 }
 
 void load_lists_note_use(client *client, const request_spec *spec) {
     if (spec->kind != LEASE_ASSET || spec->range.is_set)
         return;
+    recipe used = spec->form == FORM_TEXTURE ? recipe_of(FORM_TEXTURE, spec->delivery)
+                                             : (recipe){.form = (uint8_t)spec->form};
     LIST_EACH (link, &client->load_lists) {
         load_list *self = CONTAINER_OF(link, load_list, in_client);
         list_member *member =
-            table_find(&self->by_name, hash_text(spec->name) + spec->form, has_path, spec->name);
+            table_find(&self->by_name, hash_text(spec->name) + used.packed, has_path, spec->name);
         if (!member || member->is_used)
             continue;
         member->is_used = true;
@@ -300,11 +304,13 @@ static bool add_members(load_list *self, const char *records, size_t record_coun
     if (!table_reserve(&self->by_name, record_count))
         return false;
     for (const char *record = records; record_count-- > 0; record += strlen(record) + 1) {
-        uint64_t hash = hash_text(record + 1) + (uint64_t)(record[0] - '0');
-        if (table_find(&self->by_name, hash, has_path, record + 1))
+        recipe recipe;
+        const char *path = record_read(record, &recipe);
+        uint64_t hash = hash_text(path) + recipe.packed;
+        if (table_find(&self->by_name, hash, has_path, path))
             continue;
         list_member *added = &self->members[self->count++];
-        *added = (list_member){.owner = self, .record = record};
+        *added = (list_member){.owner = self, .path = path, .recipe = recipe};
         if (!table_add(&self->by_name, hash, added))
             return false;
     }
@@ -434,7 +440,7 @@ static bool write_offer(list_member *member, connection *connection) {
                          .offer = {.id = held->id,
                                    .list = self->own->id,
                                    .index = (uint32_t)index_of(member),
-                                   .form = held->name->spec.form}};
+                                   .recipe = member->recipe}};
         if (!connection_put(connection, offer, request_text(held)))
             return false;
         self->words[index_of(member)] = offer_tag(held->id);

@@ -97,7 +97,7 @@ void cells_init(sim *sim) {
     for (size_t i = 0; i < CELLS; i++) {
         snprintf(sim->cell_names[i], sizeof sim->cell_names[i], "%zu", i);
         sim->cell_sets[i] = random_set(sim, 1 + below(sim, 4));
-        cells[i] = (indexed_cell){box_of(i), sim->cell_names[i]};
+        cells[i] = (indexed_cell){.box = box_of(i), .name = sim->cell_names[i]};
     }
     EXPECT(cell_index_build(&sim->cell_index, cells, CELLS), "no atlas");
     worlds_host host = {sim, open_cell, close_cell, tell, reviewed};

@@ -1,5 +1,6 @@
 #include "src/assets/assets.h"
 
+#include "protocol/recording.h"
 #include "src/assets/pump/wait.h"
 #include "src/assets/requests/members.h"
 #include "src/assets/requests/repeats.h"
@@ -68,9 +69,9 @@ static void start(assetd_client *client, client_request *request, const assetd_r
 static void recording_add(assetd_client *client, const acquire_spec *spec, const char *name) {
     if (client->recording < 0 || spec->kind != LEASE_ASSET || spec->flags)
         return;
-    char form = (char)('0' + spec->form);
-    struct iovec parts[] = {{&form, 1}, {(char *)name, strlen(name) + 1}};
-    if (writev(client->recording, parts, 2) != (ssize_t)(1 + parts[1].iov_len)) {
+    record_head head = record_head_of(spec_recipe(spec));
+    struct iovec parts[] = {{head.text, strlen(head.text)}, {(char *)name, strlen(name) + 1}};
+    if (writev(client->recording, parts, 2) != (ssize_t)(parts[0].iov_len + parts[1].iov_len)) {
         fchmod(client->recording, S_IRUSR);
         close(client->recording);
         client->recording = -1;

@@ -21,8 +21,11 @@ assetd_asset assetd_acquire_texture(assetd_client *client, const char *path,
     assetd_texture_options given = options ? *options : (assetd_texture_options){0};
     if (client_check_usable(client) != ASSETD_OK ||
         client_check_reserved(client, given.reserved, sizeof given.reserved,
-                              "assetd_texture_options") != ASSETD_OK)
+                              "assetd_texture_options") != ASSETD_OK) {
+        if (client)
+            client->error_gave_zero = true;
         return (assetd_asset){0};
+    }
     acquire_spec spec = {.kind = LEASE_ASSET,
                          .form = FORM_TEXTURE,
                          .max_side = texture_side_limit(given.max_side),

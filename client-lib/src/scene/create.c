@@ -77,7 +77,8 @@ assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_opti
         return assetd_set_error(client, ASSETD_INVALID,
                                 "a scene needs a client, a place for the result, a known role, "
                                 "and zeros in `reserved`");
-    assetd_scene *scene = calloc(1, sizeof *scene);
+    size_t layer_bytes = given.layer ? strlen(given.layer) + 1 : 0;
+    assetd_scene *scene = calloc(1, sizeof *scene + layer_bytes);
     if (!scene || !(scene->arrivals = malloc(sizeof *scene->arrivals)) ||
         !(scene->limbo = scene_cell_create(""))) {
         free(scene ? scene->arrivals : NULL);
@@ -86,6 +87,8 @@ assetd_status assetd_scene_create(assetd_client *client, const assetd_scene_opti
     }
     scene->client = client;
     scene->delivery = client->delivery;
+    if (given.layer)
+        given.layer = memcpy(scene + 1, given.layer, layer_bytes);
     take_options(scene, given);
     init(scene);
     *result = scene;

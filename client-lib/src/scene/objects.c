@@ -70,6 +70,17 @@ static void find_blueprint(const assetd_scene *scene, const instance *object,
     info->node = node ? (uint32_t)(node - home->mapped.nodes) : object->node;
 }
 
+/* Templates outlast the cell that they came from. */
+static void read_placement(assetd_scene *scene, const instance *object, assetd_object_info *info) {
+    const node_template *source = object->root ? instance_template(object) : NULL;
+    assetd_node node;
+    if (!source &&
+        assetd_blueprint_node(scene->client, info->blueprint, info->node, &node) != ASSETD_OK)
+        return;
+    memcpy(info->rotation, source ? source->rotation : node.rotation, sizeof info->rotation);
+    memcpy(info->scale, source ? source->scale : node.scale, sizeof info->scale);
+}
+
 assetd_status assetd_object_read(assetd_scene *scene, assetd_object object,
                                  assetd_object_info *info) {
     const instance *found = scene_instance(scene, object);
@@ -77,11 +88,13 @@ assetd_status assetd_object_read(assetd_scene *scene, assetd_object object,
         return scene_stale_object(scene, object);
     if (!info)
         return scene_fail(scene, ASSETD_INVALID, "%s: `info` is NULL", __func__);
-    *info = (assetd_object_info){.prefab = instance_prefab(scene, found)};
+    *info = (assetd_object_info){
+        .prefab = instance_prefab(scene, found), .rotation[3] = 1, .scale = {1, 1, 1}};
     find_blueprint(scene, found, info);
     if (found->state == INSTANCE_BETWEEN)
         return ASSETD_OK;
     memcpy(info->at, found->at, sizeof info->at);
+    read_placement(scene, found, info);
     if (found->parent)
         info->parent = found->parent->handle;
     if (found->cell)

@@ -138,6 +138,8 @@ static void read_editor(reader *reader, uint32_t at, assetd_node *node) {
     node->text = read_text(reader, editor.text_at);
     memcpy(node->size, editor.size, sizeof editor.size);
     node->rotation_degrees = editor.rotation_degrees;
+    memcpy(node->rotation, editor.rotation, sizeof editor.rotation);
+    memcpy(node->scale, editor.scale, sizeof editor.scale);
     node->tile = editor.tile;
     node->tile_flags = editor.tile_flags;
     node->hidden = editor.hidden != 0;
@@ -153,7 +155,12 @@ static void read_editor(reader *reader, uint32_t at, assetd_node *node) {
 
 assetd_status assetd_blueprint_node(assetd_client *client, assetd_asset asset, uint32_t node,
                                     assetd_node *result) {
-    static const assetd_node plain = {.name = "", .class_name = "", .layer = "", .text = ""};
+    static const assetd_node plain = {.name = "",
+                                      .class_name = "",
+                                      .layer = "",
+                                      .text = "",
+                                      .rotation[3] = 1,
+                                      .scale = {1, 1, 1}};
     reader reader;
     assetd_status status = begin(client, asset, result, &reader);
     if (status != ASSETD_OK)

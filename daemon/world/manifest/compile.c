@@ -75,6 +75,8 @@ static uint32_t add_editor(compiler *compiler, const editor_data *editor) {
                             .point_count = (uint32_t)editor->point_count,
                             .size = {editor->size[0], editor->size[1]},
                             .rotation_degrees = editor->rotation_degrees};
+    memcpy(out.rotation, editor->rotation, sizeof out.rotation);
+    memcpy(out.scale, editor->scale, sizeof out.scale);
     out.name_at = intern_text(&compiler->data, editor->name);
     out.class_at = intern_text(&compiler->data, editor->class_name);
     out.layer_at = intern_text(&compiler->data, editor->layer);

@@ -12,6 +12,7 @@ enum { MANIFEST_NODE_KINDS = LEASE_LOAD_LIST + 1 }; /* no node is a mount */
 
 typedef struct manifest_cell {
     const char *name;
+    const char *layer;   /* or NULL */
     unsigned dimensions; /* 2 or 3, or 0 for a level with no bounds */
     double min[3], max[3];
 } manifest_cell;

@@ -34,6 +34,7 @@ typedef struct editor_data {
     bool hidden;
     uint32_t tile, tile_flags;
     double size[2], rotation_degrees;
+    float rotation[4], scale[3];
     double *points;
     size_t point_count;
 } editor_data;

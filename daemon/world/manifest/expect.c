@@ -67,6 +67,12 @@ const char *expect_text(problems *problems, const json_t *json, const place *pla
     return NULL;
 }
 
+bool expect_bool(problems *problems, const json_t *json, const place *place) {
+    if (json && !json_is_boolean(json))
+        expect_failed(problems, json, place, "true or false");
+    return json_is_true(json);
+}
+
 bool expect_whole(problems *problems, const json_t *json, const place *place, uint32_t most,
                   uint32_t *number) {
     double value = json_number_value(json);

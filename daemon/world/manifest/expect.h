@@ -16,6 +16,7 @@ void expect_failed(problems *problems, const json_t *json, const place *place, c
 bool expect_object(problems *problems, json_t *json, const place *place, const char *const *keys);
 bool expect_list(problems *problems, const json_t *json, const place *place);
 const char *expect_text(problems *problems, const json_t *json, const place *place);
+bool expect_bool(problems *problems, const json_t *json, const place *place);
 bool expect_whole(problems *problems, const json_t *json, const place *place, uint32_t most,
                   uint32_t *number);
 

@@ -188,6 +188,12 @@ static void read_cell(draft *draft, definition *definition) {
     manifest *manifest = draft->manifest;
     manifest_cell cell = {.name = definition->manifest_node->name};
     read_bounds(draft->problems, definition, &cell);
+    const place *place = PLACE_KEY(&definition->place, "layer");
+    const char *layer =
+        expect_text(draft->problems, json_object_get(definition->json, "layer"), place);
+    if (layer && *layer && expect_name(draft->problems, layer, place) &&
+        !(cell.layer = region_text(&manifest->memory, layer)))
+        problems_no_memory(draft->problems);
     if (manifest_nodes_find(manifest, LEASE_CELL, cell.name) == definition->manifest_node) {
         definition->cell = &manifest->cells[manifest->cell_count];
         manifest->cells[manifest->cell_count++] = cell;
@@ -197,10 +203,10 @@ static void read_cell(draft *draft, definition *definition) {
 }
 
 static void read_body(draft *draft, definition *definition) {
-    static const char *const keys[MANIFEST_NODE_KINDS][6] = {
+    static const char *const keys[MANIFEST_NODE_KINDS][7] = {
         [LEASE_ASSET] = {"needs"},
         [LEASE_PREFAB] = {"needs", "pool", "components", "children"},
-        [LEASE_CELL] = {"min", "max", "needs", "pools", "objects"}};
+        [LEASE_CELL] = {"min", "max", "needs", "pools", "objects", "layer"}};
     lease_kind kind = definition->manifest_node->kind;
     json_t *json = definition->json;
     if (kind == LEASE_LOAD_LIST) {

@@ -1,6 +1,8 @@
 /* The assets, patterns and prefabs that a definition names. The catalog is asked once for each. */
 #include "world/manifest/draft.h"
 
+#include "protocol/recording.h"
+#include "protocol/texture.h"
 #include "world/manifest/expect.h"
 #include "world/manifest/limits.h"
 
@@ -117,24 +119,42 @@ definition *draft_need_prefab(draft *draft, json_t *name, const place *place) {
 
 /* Load lists. One that is out of date must still load, so the catalog is not asked. */
 
-static void add_member(problems *problems, buffer *members, asset_form form, const json_t *json,
+static void add_member(problems *problems, buffer *members, recipe recipe, const json_t *json,
                        const place *place) {
     const char *path = expect_text(problems, json, place);
+    record_head head = record_head_of(recipe);
     if (path && (!*path || strlen(path) > PROTOCOL_NAME_BYTES))
         problems_add(problems, place, "a path must have from 1 to %d bytes", PROTOCOL_NAME_BYTES);
-    else if (path && buffer_add(members, &(char){(char)('0' + form)}, 1))
+    else if (path && buffer_add(members, head.text, strlen(head.text)))
         buffer_add(members, path, strlen(path) + 1);
+}
+
+static void read_texture(problems *problems, buffer *members, json_t *json, const place *place) {
+    static const char *const keys[] = {"texture", "max_side", "linear", NULL};
+    expect_object(problems, json, place, keys);
+    uint32_t max_side = 0;
+    expect_whole(problems, json_object_get(json, "max_side"), PLACE_KEY(place, "max_side"),
+                 UINT32_MAX, &max_side);
+    bool linear =
+        expect_bool(problems, json_object_get(json, "linear"), PLACE_KEY(place, "linear"));
+    recipe recipe = {
+        .form = FORM_TEXTURE, .max_side = texture_side_limit(max_side), .linear = linear};
+    add_member(problems, members, recipe, json_object_get(json, "texture"),
+               PLACE_KEY(place, "texture"));
 }
 
 static void read_member(problems *problems, buffer *members, json_t *json, const place *place) {
     static const char *const keys[] = {"image", "sound", NULL};
     if (json_is_string(json)) {
-        add_member(problems, members, FORM_BYTES, json, place);
+        add_member(problems, members, (recipe){0}, json, place);
+    } else if (json_object_get(json, "texture")) {
+        read_texture(problems, members, json, place);
     } else if (json_object_size(json) != 1) {
-        expect_failed(problems, json, place, "a path, {\"image\": PATH} or {\"sound\": PATH}");
+        expect_failed(problems, json, place,
+                      "a path, {\"image\": PATH}, {\"sound\": PATH} or {\"texture\": PATH}");
     } else if (expect_object(problems, json, place, keys)) {
         for (size_t i = 0; keys[i]; i++)
-            add_member(problems, members, (asset_form)(FORM_IMAGE + i),
+            add_member(problems, members, (recipe){.form = (uint8_t)(FORM_IMAGE + i)},
                        json_object_get(json, keys[i]), PLACE_KEY(place, keys[i]));
     }
 }

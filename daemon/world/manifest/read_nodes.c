@@ -3,12 +3,14 @@
 
 #include "world/manifest/expect.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 enum { FIRST_EDITOR_KEY = 5 };
 static const char *const NODE_KEYS[] = {
     "id",   "prefab",   "at",     "components", "properties", "name", "class",  "layer", "shape",
-    "size", "rotation", "points", "tile",       "tile_flags", "text", "hidden", NULL};
+    "size", "rotation", "points", "tile",       "tile_flags", "text", "hidden", "scale", NULL};
 
 typedef struct node_key {
     const definition *owner;
@@ -75,6 +77,50 @@ static uint32_t read_tile_flags(problems *problems, const json_t *list, const pl
     return flags;
 }
 
+/* Turns about x, then y, then z, which stay where they are. */
+static void quaternion_of_degrees(double numbers[4]) {
+    double s[3], c[3];
+    for (int axis = 0; axis < 3; axis++)
+        sincos(fmod(numbers[axis], 720) * M_PI / 360, &s[axis], &c[axis]);
+    numbers[0] = s[0] * c[1] * c[2] - c[0] * s[1] * s[2];
+    numbers[1] = c[0] * s[1] * c[2] + s[0] * c[1] * s[2];
+    numbers[2] = c[0] * c[1] * s[2] - s[0] * s[1] * c[2];
+    numbers[3] = c[0] * c[1] * c[2] + s[0] * s[1] * s[2];
+}
+
+static void read_rotation(problems *problems, editor_data *editor, const json_t *json,
+                          const place *place) {
+    editor->rotation_degrees = json_number_value(json);
+    double numbers[4] = {[2] = editor->rotation_degrees};
+    if (json && !json_is_number(json) && !json_is_array(json))
+        expect_failed(problems, json, place, "a number of degrees, or a list of 3 or 4 numbers");
+    if (!json_is_array(json) || expect_numbers(problems, json, place, 3, 4, numbers) < 4)
+        quaternion_of_degrees(numbers);
+    double length = hypot(hypot(numbers[0], numbers[1]), hypot(numbers[2], numbers[3]));
+    if (fabs(length - 1) > 0.1)
+        problems_add(problems, place,
+                     "four numbers are a quaternion, whose length is 1 and not %g; "
+                     "for degrees give three",
+                     length);
+    else
+        for (int i = 0; i < 4; i++)
+            editor->rotation[i] = (float)(numbers[i] / length);
+}
+
+static void read_scale(problems *problems, editor_data *editor, const json_t *json,
+                       const place *place) {
+    double all = json_is_number(json) ? json_number_value(json) : 1, numbers[3] = {all, all, all};
+    if (json_is_array(json))
+        expect_numbers(problems, json, place, 3, 3, numbers);
+    else if (json && !json_is_number(json))
+        expect_failed(problems, json, place, "a number, or a list of 3 numbers");
+    if (fmax(fabs(numbers[0]), fmax(fabs(numbers[1]), fabs(numbers[2]))) > FLT_MAX)
+        problems_add(problems, place, "the scale is too large for a float");
+    else
+        for (int axis = 0; axis < 3; axis++)
+            editor->scale[axis] = (float)numbers[axis];
+}
+
 static bool has_editor_key(const json_t *json) {
     for (size_t i = FIRST_EDITOR_KEY; NODE_KEYS[i]; i++)
         if (json_object_get(json, NODE_KEYS[i]))
@@ -97,14 +143,9 @@ static editor_data *read_editor(draft *draft, const draft_node *node, const json
     read_points(draft, &editor, MEMBER("points"));
     expect_whole(problems, MEMBER("tile"), TILE_ID_MASK, &editor.tile);
     editor.tile_flags = read_tile_flags(problems, MEMBER("tile_flags"));
-    const json_t *rotation = json_object_get(json, "rotation");
-    if (rotation && !json_is_number(rotation))
-        expect_failed(problems, MEMBER("rotation"), "a number of degrees");
-    editor.rotation_degrees = json_number_value(rotation);
-    const json_t *hidden = json_object_get(json, "hidden");
-    if (hidden && !json_is_boolean(hidden))
-        expect_failed(problems, MEMBER("hidden"), "true or false");
-    editor.hidden = json_is_true(hidden);
+    read_rotation(problems, &editor, MEMBER("rotation"));
+    read_scale(problems, &editor, MEMBER("scale"));
+    editor.hidden = expect_bool(problems, MEMBER("hidden"));
     return region_copy(&draft->memory, &editor, sizeof editor);
 }
 

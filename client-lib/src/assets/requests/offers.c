@@ -88,12 +88,13 @@ static bool take_offer(assetd_client *client, const client_request *own, const m
                     "malformed packet: the load list \"%s\" has a bad offer", own->name);
     if (list->offers[index])
         client_request_release(client, list->offers[index]);
-    acquire_spec spec = {.form = message->offer.form, .owner = &offer_owner};
+    acquire_spec spec = spec_of_recipe(message->offer.recipe);
+    spec.owner = &offer_owner;
     client_request *offer = list->offers[index] =
         client_request_create(client, &spec, message->text, id);
     if (!offer)
         return fail_no_memory(error);
-    offer->delivery = own->delivery;
+    offer->delivery = delivery_for(own->delivery, message->offer.recipe);
     *(offer_state *)offer->owner_state = (offer_state){.list = list, .index = index};
     return true;
 }

@@ -108,8 +108,7 @@ static bool is_as_on_disk(const client_view *view) {
 
 static bool answers(const client_view *view, const client_request *request) {
     const client_request *parent = view->parent;
-    acquire_spec a = view_is_member(view) ? (acquire_spec){.form = view->form} : parent->spec,
-                 b = request->spec;
+    acquire_spec a = view_spec(view), b = request->spec;
     bool same_members = view_is_member(view) ||
                         (parent->member_count < PROTOCOL_COPIED_ASSETS &&
                          memcmp(&parent->delivery, &request->delivery, sizeof(delivery)) == 0);

@@ -123,7 +123,7 @@ client_request *client_request_create(assetd_client *client, const acquire_spec 
                 .id = handles_add(&client->handles, request),
                 .hash = hash_bytes(name, name_bytes - 1) + hash_number(spec->offset_bytes)},
         .spec = *spec,
-        .delivery = client->delivery,
+        .delivery = delivery_for(client->delivery, spec_recipe(spec)),
         .status = ASSETD_PENDING,
         .unsent.write = write_request,
         .kept_list = -1,
@@ -135,10 +135,6 @@ client_request *client_request_create(assetd_client *client, const acquire_spec 
             handles_remove(&client->handles, request->own.id);
         free(request);
         return NULL;
-    }
-    if (spec->form == FORM_TEXTURE) {
-        request->delivery.max_side = spec->max_side;
-        request->delivery.linear = spec->linear;
     }
     memcpy(request->name, name, name_bytes);
     request->owner_state = memset((char *)request + state_at, 0, state_bytes);

@@ -129,6 +129,22 @@ static inline bool view_is_member(const client_view *view) {
     return view != &view->parent->own;
 }
 
+/* A sound's format is the client's to add. */
+static inline recipe spec_recipe(const acquire_spec *spec) {
+    return recipe_of(spec->form, (delivery){.max_side = spec->max_side, .linear = spec->linear});
+}
+
+static inline acquire_spec spec_of_recipe(recipe recipe) {
+    return (acquire_spec){
+        .form = recipe.form, .max_side = recipe.max_side, .linear = recipe.linear};
+}
+
+/* What was asked for, or for a member, what would ask for it alone. */
+static inline acquire_spec view_spec(const client_view *view) {
+    return view_is_member(view) ? spec_of_recipe(recipe_of(view->form, view->parent->delivery))
+                                : view->parent->spec;
+}
+
 static inline const char *view_name(const client_view *view) {
     return view_is_member(view) ? ((const client_member *)view)->path : view->parent->name;
 }

@@ -34,8 +34,9 @@ static bool start(assetd_scene *scene, const char *name, bool at_once, error *er
     const assetd_world_options options = {.grace_ms = -1,
                                           .lookahead_ms = -1,
                                           .cells_only = true,
-                                          .priority = scene->options.priority};
-    delivery before = scene_use_sound_format(scene);
+                                          .priority = scene->options.priority,
+                                          .max_side = scene->options.max_side};
+    delivery before = scene_use_formats(scene);
     bool has_world = scene->fetch_world ||
                      assetd_world_create(scene->client, &options, &scene->fetch_world) == ASSETD_OK;
     scene->client->delivery = before;

@@ -1,5 +1,7 @@
 #include "src/scene/prefabs/prefab.h"
 
+#include "protocol/texture.h"
+
 #include <stdlib.h>
 
 /* Room is kept for a request that waits, which holds up others. So most retries do not wait. The
@@ -29,7 +31,8 @@ static bool keep_asset(assetd_scene *scene, prefab_pool *pool, assetd_asset *ass
     }
     if (!array_reserve(&pool->assets, &pool->asset_capacity, pool->asset_count + 1, sizeof *asset))
         return fail_no_memory(error);
-    *asset = scene_acquire(scene, &(acquire_spec){.form = member->form}, view_name(member));
+    acquire_spec spec = view_spec(member);
+    *asset = scene_acquire(scene, &spec, view_name(member));
     if (asset->id == 0)
         return scene_take_error(scene, error);
     pool->assets[pool->asset_count++] = *asset;
@@ -185,6 +188,8 @@ static bool add_node(prefab_pool *pool, field_resolver *resolver, uint32_t index
                              .parent = node.parent - (int32_t)pool->origin_node,
                              .end = MIN(index + 1 + node.descendant_count, pool->node_count)};
     memcpy(added->at, node.at, sizeof node.at);
+    memcpy(added->rotation, node.rotation, sizeof node.rotation);
+    memcpy(added->scale, node.scale, sizeof node.scale);
     for (uint32_t value = 0; value < node.value_count; value++)
         if (!add_value(pool, resolver, index, value, error))
             return false;
@@ -259,16 +264,18 @@ void prefab_free(assetd_scene *scene, prefab_pool *pool) {
     free(pool->references);
 }
 
-delivery scene_use_sound_format(assetd_scene *scene) {
+delivery scene_use_formats(assetd_scene *scene) {
     delivery before = scene->client->delivery;
     scene->client->delivery.rate_hz = scene->delivery.rate_hz;
     scene->client->delivery.channels = scene->delivery.channels;
+    if (before.images == ASSETD_DELIVER_TEXTURES)
+        scene->client->delivery.max_side = texture_side_limit(scene->options.max_side);
     return before;
 }
 
 assetd_asset scene_acquire(assetd_scene *scene, const acquire_spec *spec, const char *name) {
     assetd_request options = {.priority = scene->options.priority};
-    delivery before = scene_use_sound_format(scene);
+    delivery before = scene_use_formats(scene);
     assetd_asset asset = spec ? client_acquire(scene->client, spec, name, &options)
                               : assetd_acquire_blueprint(scene->client, name, &options);
     scene->client->delivery = before;

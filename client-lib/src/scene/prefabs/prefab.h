@@ -35,6 +35,7 @@ typedef struct node_template {
     int32_t parent;
     uint32_t end; /* the node after its last descendant */
     double at[3];
+    float rotation[4], scale[3];
 } node_template;
 
 typedef struct prefab_pool {
@@ -94,10 +95,11 @@ bool prefab_retry(assetd_scene *scene, prefab_pool *pool);
 /* Takes its loads out of the budget, or puts them back. */
 void prefab_set_waited(assetd_scene *scene, const prefab_pool *pool, bool waited);
 
-/* Gives the client the scene's sound format, and returns the delivery to put back. */
-delivery scene_use_sound_format(assetd_scene *scene);
+/* Gives the client the scene's sound format and `max_side`, and returns the delivery to put back.
+ */
+delivery scene_use_formats(assetd_scene *scene);
 
-/* A request with the scene's priority and sound format. With no `spec` it is for a prefab. */
+/* A request with the scene's priority and formats. With no `spec` it is for a prefab. */
 assetd_asset scene_acquire(assetd_scene *scene, const acquire_spec *spec, const char *name);
 
 /* The node with the id, or NO_NODE. */
@@ -106,11 +108,6 @@ uint32_t prefab_node(const prefab_pool *pool, const char *id);
 /* What a handle names, or NULL if it is zero or dead. */
 static inline const client_view *scene_view(const assetd_scene *scene, assetd_asset asset) {
     return handles_find(&scene->client->handles, asset.id);
-}
-
-/* The form that it has, or will have when it has loaded. */
-static inline asset_form view_form(const client_view *view) {
-    return view_is_member(view) ? view->form : view->parent->spec.form;
 }
 
 /* The asset with the path that a pool from a cell has acquired for itself, or NULL. */

@@ -9,11 +9,9 @@
 static const struct {
     const char *prefix;
     acquire_spec spec;
-} forms[] = {{"/bytes/", {.form = FORM_BYTES}},
-             {"/image/", {.form = FORM_IMAGE}},
-             {"/sound/", {.form = FORM_SOUND}},
-             {"/group/", {.kind = LEASE_GROUP}},
-             {"/range/", {.flags = ACQUIRE_RANGE}}};
+} forms[] = {{"/bytes/", {.form = FORM_BYTES}},  {"/image/", {.form = FORM_IMAGE}},
+             {"/sound/", {.form = FORM_SOUND}},  {"/texture/", {.form = FORM_TEXTURE}},
+             {"/group/", {.kind = LEASE_GROUP}}, {"/range/", {.flags = ACQUIRE_RANGE}}};
 
 /* The asset with the path that the object has from its prefab or its cell, or NULL. */
 static const client_view *needed(const assetd_scene *scene, const instance *owner,
@@ -31,10 +29,11 @@ const char *asset_name(assetd_scene *scene, const instance *owner, assetd_asset 
     const client_view *view = scene_view(scene, asset);
     if (!view)
         return asset.id == 0 ? "" : NULL;
-    acquire_spec spec =
-        view_is_member(view) ? (acquire_spec){.form = view->form} : view->parent->spec;
+    acquire_spec spec = view_spec(view);
     const client_view *own = needed(scene, owner, view_name(view));
-    if (own && view_form(own) == spec.form && spec.kind == LEASE_ASSET && !spec.flags)
+    acquire_spec own_spec = own ? view_spec(own) : spec;
+    if (own && spec_recipe(&own_spec).packed == spec_recipe(&spec).packed &&
+        spec.kind == LEASE_ASSET && !spec.flags)
         return view_name(view);
     buffer *name = &scene->record.field_text;
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
@@ -45,6 +44,8 @@ const char *asset_name(assetd_scene *scene, const instance *owner, assetd_asset 
         buffer_printf(name, "%s", forms[i].prefix);
         if (spec.flags)
             buffer_printf(name, "%" PRIu64 "+%" PRIu64 "/", spec.offset_bytes, spec.size_bytes);
+        if (spec.form == FORM_TEXTURE)
+            buffer_printf(name, "%d+%d/", spec.max_side, spec.linear);
         return buffer_printf(name, "%s", view_name(view)) ? name->data : NULL;
     }
     return NULL;
@@ -58,11 +59,17 @@ static const char *parse_name(const char *name, acquire_spec *spec) {
         if (strncmp(name, forms[i].prefix, length) != 0)
             continue;
         *spec = forms[i].spec;
-        if (!spec->flags)
+        if (!spec->flags && spec->form != FORM_TEXTURE)
             return name + length;
         char *end;
-        spec->offset_bytes = strtoull(name + length, &end, 10);
-        spec->size_bytes = strtoull(end, &end, 10);
+        uint64_t first = strtoull(name + length, &end, 10), second = strtoull(end, &end, 10);
+        if (spec->flags) {
+            spec->offset_bytes = first;
+            spec->size_bytes = second;
+        } else {
+            spec->max_side = (uint16_t)first;
+            spec->linear = second != 0;
+        }
         return end + (*end == '/');
     }
     return name;
