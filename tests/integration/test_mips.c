@@ -103,6 +103,16 @@ TEST_CASES(a_jpeg_that_is_scaled_while_it_decodes_keeps_its_picture, 2) {
     free(pixels);
 }
 
+TEST_CASES(a_chain_that_is_larger_than_a_helpers_output_comes_whole, 2) {
+    enter_scratch();
+    png_plan plan = {.width = _i ? 65535 : 700, .height = _i ? 5 : 400, .colour = 2, .level = -1};
+    picture right = save_image("content/a.png", make_png(plan));
+    start("content");
+    ck_assert_double_le(distance_of("a.png", right, 0, false), MIP_TOLERANCE);
+    stop();
+    free(right.pixels);
+}
+
 TEST(a_small_size_needs_no_room_for_the_full_one) {
     enter_scratch();
     picture right = save_image("content/a.png", make_png((png_plan){.width = 1024, .height = 600}));

@@ -26,7 +26,7 @@ typedef int32_t ints __attribute__((vector_size(LANES * sizeof(int32_t))));
 /* Alpha is from 0 to 255. So is a linear colour, and any other is light times alpha. */
 typedef union block {
     floats channels[CHANNELS];
-    uint32_t words[2][LANES]; /* for halve_opaque: the low and the high halves of its sums */
+    uint64_t sums[LANES]; /* for halve_opaque */
 } block;
 
 typedef struct level {
@@ -43,8 +43,8 @@ struct halving {
     block blocks[];
 };
 
-/* It goes a little past full light, as rounding may. */
-static uint8_t srgb_of_light[LIGHT_STEPS + LIGHT_STEPS / 64];
+/* Rounding may pass full light, and the lanes past a row's end may have any value. */
+static uint8_t srgb_of_light[2 * LIGHT_STEPS];
 
 /* Each colour has its own field of a word, with room for the sum of four pixels. */
 enum { FIELD_BITS = 21, FIELD_MASK = (1 << FIELD_BITS) - 1, FULL_FIELD = FIELD_MASK / 4 };
@@ -77,13 +77,17 @@ SPECIALISED void turn_to_light(floats *value) {
     *value = (floats)(((ints)toe & is_toe) | ((ints)curve & ~is_toe));
 }
 
+/* Of a channel in a pixel that is read as one word. */
+SPECIALISED int shift_of(int channel) {
+    return 8 * (BYTE_ORDER == LITTLE_ENDIAN ? channel : ALPHA - channel);
+}
+
 SPECIALISED void read_block(block *out, const uint8_t *pixels, bool linear) {
     ints words;
     memcpy(&words, pixels, sizeof words);
 #pragma GCC unroll 4
     for (int c = 0; c < CHANNELS; c++) {
-        int shift = 8 * (BYTE_ORDER == LITTLE_ENDIAN ? c : ALPHA - c);
-        out->channels[c] = __builtin_convertvector(words >> shift & UINT8_MAX, floats);
+        out->channels[c] = __builtin_convertvector(words >> shift_of(c) & UINT8_MAX, floats);
     }
     if (linear)
         return;
@@ -141,22 +145,36 @@ SPECIALISED void narrow(const level *from, const level *to) {
     }
 }
 
+SPECIALISED void write_block(const block *in, uint8_t *out, bool linear) {
+    ints words = {0};
+#pragma GCC unroll 4
+    for (int c = linear ? 0 : ALPHA; c < CHANNELS; c++)
+        words |= __builtin_convertvector(in->channels[c] + 0.5f, ints) << shift_of(c);
+    memcpy(out, &words, sizeof words);
+    if (linear)
+        return;
+    floats scale = (float)LIGHT_STEPS / in->channels[ALPHA];
+    /* Lanes are cheaper to load from memory than to take out of a register. */
+    volatile union {
+        ints all;
+        uint32_t each[LANES];
+    } steps[ALPHA];
+#pragma GCC unroll 3
+    for (int c = 0; c < ALPHA; c++)
+        steps[c].all = __builtin_convertvector(in->channels[c] * scale, ints) &
+                       (int)(sizeof srgb_of_light - 1);
+#pragma GCC unroll 24
+    for (int i = 0; i < LANES * ALPHA; i++)
+        out[i / ALPHA * CHANNELS + i % ALPHA] = srgb_of_light[steps[i % ALPHA].each[i / ALPHA]];
+}
+
 SPECIALISED void write_row(const level *level, uint8_t *out, bool linear) {
-    const block *in = level->row;
-    for (size_t left = level->width; left > 0; left -= MIN(left, LANES), in++) {
-        floats scale = (float)LIGHT_STEPS / in->channels[ALPHA];
-        int32_t values[CHANNELS][LANES];
-#pragma GCC unroll 4
-        for (int c = 0; c < CHANNELS; c++) {
-            floats value = linear || c == ALPHA ? in->channels[c] + 0.5f : in->channels[c] * scale;
-            memcpy(values[c], (ints[]){__builtin_convertvector(value, ints)}, sizeof(ints));
-        }
-        for (size_t i = 0; i < MIN(left, LANES); i++, out += CHANNELS) {
-#pragma GCC unroll 4
-            for (int c = 0; c < CHANNELS; c++)
-                out[c] = linear || c == ALPHA ? (uint8_t)values[c][i] : srgb_of_light[values[c][i]];
-        }
-    }
+    uint8_t last[sizeof(ints)];
+    size_t width = level->width, whole_count = width / LANES;
+    const block *row = level->row;
+    for (size_t i = 0; i < howmany(width, LANES); i++)
+        write_block(&row[i], i < whole_count ? out + i * sizeof last : last, linear);
+    memcpy(out + whole_count * sizeof last, last, width % LANES * CHANNELS);
 }
 
 /* Measured in parts, a row is as high as the next level has rows, and a row of that level is as
@@ -174,35 +192,48 @@ SPECIALISED bool pass_row_on(level *from, const uint8_t *pixels, bool linear) {
     return true;
 }
 
-SPECIALISED uint64_t fields_of_two(const uint8_t *pixels) {
-    uint32_t first, second;
-    memcpy(&first, pixels, sizeof first);
-    memcpy(&second, pixels + CHANNELS, sizeof second);
-    first = le32toh(first), second = le32toh(second);
-    return light_fields[0][first & UINT8_MAX] + light_fields[1][first >> 8 & UINT8_MAX] +
-           light_fields[2][pixels[2]] + light_fields[0][second & UINT8_MAX] +
-           light_fields[1][second >> 8 & UINT8_MAX] + light_fields[2][pixels[6]];
+SPECIALISED bool is_opaque(const uint8_t *pixels, size_t width) {
+    ints all = ~(ints){0}, words;
+    size_t x = 0;
+    for (; x + LANES <= width; x += LANES) {
+        memcpy(&words, pixels + x * CHANNELS, sizeof words);
+        all &= words;
+    }
+    int alpha = UINT8_MAX;
+    for (int i = 0; i < LANES; i++)
+        alpha &= all[i] >> shift_of(ALPHA);
+    for (; x < width; x++)
+        alpha &= pixels[x * CHANNELS + ALPHA];
+    return alpha == UINT8_MAX;
+}
+
+/* Loads set the pace, so the pixel is read as one word. */
+SPECIALISED uint64_t fields_of(const uint8_t *pixel) {
+    uint32_t word;
+    memcpy(&word, pixel, sizeof word);
+    return light_fields[0][word >> shift_of(0) & UINT8_MAX] +
+           light_fields[1][word >> shift_of(1) & UINT8_MAX] +
+           light_fields[2][word >> shift_of(2) & UINT8_MAX];
 }
 
 /* Most textures are opaque and have even sides, and three quarters of the work is in the first
- * halving. With no weights, that takes only sums. Gives up at a pixel that is not opaque. */
-SPECIALISED bool halve_opaque(const level *to, const uint8_t *upper, const uint8_t *lower) {
+ * halving. With no weights, that takes only sums. */
+SPECIALISED void halve_opaque(const level *to, const uint8_t *upper, const uint8_t *lower) {
     block *row = to->row;
     size_t width = to->width;
-    for (size_t x = 0; x < width; x++, upper += 2 * CHANNELS, lower += 2 * CHANNELS) {
-        uint64_t above, below;
-        memcpy(&above, upper, sizeof above);
-        memcpy(&below, lower, sizeof below);
-        if (~le64toh(above & below) & 0xff000000ff000000)
-            return false;
-        uint64_t sum = fields_of_two(upper) + fields_of_two(lower);
-        row[x / LANES].words[0][x % LANES] = (uint32_t)sum;
-        row[x / LANES].words[1][x % LANES] = (uint32_t)(sum >> 32);
+    for (size_t x = 0; x < width; x += LANES) {
+        uint64_t *sums = row[x / LANES].sums;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < LANES; i++, upper += 2 * CHANNELS, lower += 2 * CHANNELS)
+            if (x + i < width)
+                sums[i] = fields_of(upper) + fields_of(upper + CHANNELS) + fields_of(lower) +
+                          fields_of(lower + CHANNELS);
     }
     for (size_t i = 0; i < howmany(width, LANES); i++) {
-        ints low, high;
-        memcpy(&low, row[i].words[0], sizeof low);
-        memcpy(&high, row[i].words[1], sizeof high);
+        ints left = (ints)row[i].channels[0], right = (ints)row[i].channels[1];
+        ints even = __builtin_shufflevector(left, right, 0, 2, 4, 6, 8, 10, 12, 14);
+        ints odd = __builtin_shufflevector(left, right, 1, 3, 5, 7, 9, 11, 13, 15);
+        ints low = BYTE_ORDER == LITTLE_ENDIAN ? even : odd, high = low ^ even ^ odd;
         ints fields[] = {low, (low >> FIELD_BITS & 0x7ff) | (high & 0x3ff) << 11, high >> 10};
 #pragma GCC unroll 3
         for (int c = 0; c < ALPHA; c++)
@@ -210,7 +241,6 @@ SPECIALISED bool halve_opaque(const level *to, const uint8_t *upper, const uint8
                                  (UINT8_MAX / (4.0f * FULL_FIELD));
         row[i].channels[ALPHA] = (floats){0} + UINT8_MAX;
     }
-    return true;
 }
 
 /* As pass_row_on, for the first level. */
@@ -223,8 +253,10 @@ SPECIALISED bool pass_pixels_on(halving *self, const uint8_t *pixels, bool linea
         memcpy(self->upper, pixels, (size_t)first->width * CHANNELS);
         return false;
     }
-    if (halve_opaque(first + 1, self->upper, pixels))
+    if (is_opaque(self->upper, first->width) && is_opaque(pixels, first->width)) {
+        halve_opaque(first + 1, self->upper, pixels);
         return true;
+    }
     pass_row_on(first, self->upper, false);
     return pass_row_on(first, pixels, false);
 }

@@ -59,7 +59,7 @@ static void take_rows(mips *self) {
             media_write(self->output, self->rows.room + at, row_bytes);
     }
     if (self->first_mip == 0)
-        self->output->used_bytes = self->rows.used_bytes;
+        self->output->used_bytes += self->rows.used_bytes;
 }
 
 static void flush_rows(media_output *rows) {
@@ -67,8 +67,14 @@ static void flush_rows(media_output *rows) {
     take_rows(self);
     if (self->first_mip > 0)
         return;
-    self->output->flush(self->output);
-    self->output->used_bytes = 0;
+    /* The output takes as many pieces as fit, since each flush is a turn of the daemon. No piece
+     * is larger than the first. */
+    media_output *output = self->output;
+    if (output->used_bytes + rows->used_bytes > MEDIA_OUTPUT_BYTES) {
+        output->flush(output);
+        output->used_bytes = 0;
+    }
+    rows->room = output->room + output->used_bytes;
 }
 
 static bool make_room(mips *self, asset_shape shape) {
