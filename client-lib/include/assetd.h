@@ -98,8 +98,8 @@ assetd_status assetd_connect_same(assetd_client *existing, assetd_client **clien
  * hexadecimal. Returns 0 without `keep_version`. */
 uint64_t assetd_content_version(const assetd_client *client);
 
-/* Ends every request and every view. A private daemon exits when its last client disconnects, and
- * that call waits for the exit. */
+/* Ends every request, and every view that is not pinned. A private daemon exits when its last
+ * client disconnects, and that call waits for the exit. */
 void assetd_disconnect(assetd_client *client);
 
 /* Explains the last call that failed. The text lasts until another call fails. */
@@ -194,6 +194,25 @@ assetd_status assetd_member(assetd_client *client, assetd_asset parent, size_t i
                             const char **path, assetd_asset *member);
 assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, const char *path,
                                  assetd_asset *member);
+
+/* Lets go of one member's bytes, as when a texture is on the GPU. Its request or cell stays, and is
+ * charged only for the rest. The member keeps its handle, index and path, but viewing it returns
+ * ASSETD_STALE. To get the bytes again, acquire its path. A second drop does nothing. */
+assetd_status assetd_member_drop(assetd_client *client, assetd_asset member);
+
+/* Returns a member's path, or the path or name that a request asked for, whatever its status. The
+ * text lasts as long as the handle. Returns NULL for a stale handle. */
+const char *assetd_path(assetd_client *client, assetd_asset asset);
+
+/* Keeps the view of a loaded handle valid until assetd_unpin, for a job on another thread. The view
+ * then outlasts a release, a drop, its cell, a daemon's restart and assetd_disconnect. A pin keeps
+ * only that view, and not the handle or its members. After a failure `pin` is NULL. */
+typedef struct assetd_pinned assetd_pinned;
+assetd_status assetd_pin(assetd_client *client, assetd_asset asset, assetd_pinned **pin);
+
+/* Any thread may call this, once for each pin. It takes no lock, and makes assetd_descriptor
+ * readable. The next pump frees the bytes. NULL does nothing. */
+void assetd_unpin(assetd_pinned *pin);
 
 /* Turns the daemon's load budget off, for a loading screen. Burst mode lasts until you turn it off
  * or disconnect. The setting budget.burst says whose loads it frees: by default this client's, and

@@ -34,7 +34,7 @@ static const uint16_t body_sizes[MESSAGE_ADOPT + 1] = {
     [MESSAGE_SETTLE] = BODY(settle),       [MESSAGE_INDEX] = BODY(index),
     [MESSAGE_OLD_PLACE] = BODY(old_place), [MESSAGE_CLAIMS] = BODY(claims),
     [MESSAGE_OFFER] = BODY(offer),         [MESSAGE_FILE] = BODY(file),
-    [MESSAGE_KEPT] = BODY(lease),
+    [MESSAGE_KEPT] = BODY(lease),          [MESSAGE_DROP] = BODY(copy),
 };
 enum { BODY_OFFSET = offsetof(message, hello) };
 

@@ -72,7 +72,9 @@ typedef enum message_type {
     MESSAGE_WANT_INDEX = 15, /* no body. Answered by one INDEX, perhaps after later answers */
     MESSAGE_PRESENT = 16,    /* no body. Answers ROLL_CALL */
     MESSAGE_WANT_STREAM_SOCKET = 17, /* no body. Answered by STREAM_SOCKET */
-    MESSAGE_OLD_PLACE = 20,          /* old_place. One for each view of a restored request */
+    /* copy: `id` and `member`. A ready or restored lease lets go of one member. */
+    MESSAGE_DROP = 18,
+    MESSAGE_OLD_PLACE = 20, /* old_place. One for each view of a restored request */
 
     /* From the daemon. */
     MESSAGE_WELCOME = 64,  /* welcome, with the arena's read-only descriptor. Alone in its packet */
@@ -144,6 +146,7 @@ enum {
     ACQUIRE_FAILED = 32,
     ACQUIRE_STREAMED = 64, /* a range that is read once, so the cache gives it up first */
     ACQUIRE_NO_WAIT = 128, /* it fails if it cannot have room at once */
+    ACQUIRE_PIN = 256,     /* a restored pin */
     /* These are for a mount on a shared daemon. The first makes it the client's manifests, a line
      * for each. The second has no name, and keeps the content version. From then on READY gives
      * each mount a `version`, and an ACQUIRE with a `version` fails unless it gets that one. */
@@ -244,8 +247,9 @@ static inline delivery delivery_for(delivery delivery, recipe recipe) {
  * while each FILE has its version. A member with the flag needs no other asset. */
 enum { ANSWER_REPEATS = 1 };
 
-/* A COPY of a whole lease, and not of one member. */
+/* A COPY of a whole lease, or of only its own bytes, and not of one member. */
 #define COPY_WHOLE UINT32_MAX
+#define COPY_OWN (UINT32_MAX - 1)
 
 typedef enum query_kind {
     QUERY_STAT = 0, /* this and the next two answer with listed_entry records */
@@ -295,14 +299,16 @@ typedef struct message {
             delivery delivery;                 /* a restored cell has its world's */
             uint64_t offset_bytes, size_bytes; /* with ACQUIRE_RANGE */
         } acquire;
-        /* `from` is a ready lease of this daemon. `member` counts its MEMBER messages from 0. */
+        /* `from` is a ready lease of this daemon. `member` counts its MEMBER messages from 0. A pin
+         * only keeps bytes, so it never hears of a change. */
         struct {
             uint64_t id, from;
-            uint32_t member, unused;
+            uint32_t member, is_pin;
         } copy;
         /* `inode` is that of an arena that the client has sent. `path_hash` is by hash_text. */
         struct {
             uint64_t id, inode, offset, size_bytes, path_hash;
+            uint32_t member, unused; /* as in a COPY. They come in order, with COPY_OWN first */
         } old_place;
         struct {
             uint64_t generation, size_bytes;

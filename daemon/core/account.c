@@ -118,7 +118,7 @@ bool account_is_past_quota(const store *store, const account *account, tier tier
 
 bool account_is_past_leases(const store *store, const account *account, tier tier) {
     return !account->unlimited &&
-           account->held[tier].refs - account->pinned_refs > store->settings.most_refs;
+           account->held[tier].refs - account->claimed_refs > store->settings.most_refs;
 }
 
 static bool is_past(uint64_t bytes, uint64_t limit_bytes, heap_share share) {

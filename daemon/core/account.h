@@ -56,7 +56,9 @@ typedef struct account {
     list in_loading;
     size_t leaving_count, overdue_count; /* cells that it must confirm, and should have by now */
 
-    uint64_t pinned_refs;  /* real ones that end when a copy comes, so limits.leases skips them */
+    uint64_t claimed_refs; /* real ones that end when a copy comes, so limits.leases skips them */
+    uint64_t drop_count;   /* of members, ever */
+    size_t pin_count;
     size_t prefetch_count; /* with those that hold nothing */
     list prefetch;         /* its leases that can give way, oldest first */
 } account;

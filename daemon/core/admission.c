@@ -92,7 +92,7 @@ static void fit_own_prefetch(store *store, account *account) {
 static bool is_past_list_share(const store *store, const account *account) {
     const holding *any = &account->held[TIER_ANY], *real = &account->held[TIER_REAL];
     return !lease_fits_list_share(store, account, any->bytes - real->bytes,
-                                  any->refs - real->refs + account->pinned_refs);
+                                  any->refs - real->refs + account->claimed_refs);
 }
 
 /* A real lease's quota is for room.c. */
@@ -135,9 +135,9 @@ static void check_room(store *store, lease *lease) {
     if (!lease->prefetch) {
         if (!room_find(store, lease))
             return;
-        uint64_t pinned_refs = lease->account->pinned_refs;
+        uint64_t claimed_refs = lease->account->claimed_refs;
         fit_own_prefetch(store, lease->account);
-        if (lease->account->pinned_refs > pinned_refs) /* it had counted on their room */
+        if (lease->account->claimed_refs > claimed_refs) /* it had counted on their room */
             room_find(store, lease);
     } else if (waiting_ahead_of(store, lease, LIMIT_NONE)) {
         lease_fail(store, lease, ASSETD_NO_ROOM, NULL);

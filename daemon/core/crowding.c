@@ -20,6 +20,9 @@ enum { LOADING_AHEAD = 2 };
  */
 enum { MOST_VAIN_TRIES = 4 };
 
+/* A cell is light if it has dropped this many times what it would free. */
+enum { LIGHT_FACTOR = 16 };
+
 /* After this long, a cell that was asked to leave is overdue. That leaves a waiter the time to find
  * room elsewhere. */
 #define CONFIRM_NS NS_PER_S
@@ -164,23 +167,44 @@ static uint64_t staying_blobs(const eviction *eviction) {
                            : eviction->worlds->store->footprints[TIER_STAYING].blobs;
 }
 
-/* Returns whether what stays has come down to `most_bytes`. */
-static bool choose(eviction *eviction, uint64_t most_bytes) {
-    for (uint64_t had_bytes; (had_bytes = staying_bytes(eviction)) > most_bytes;) {
-        cell_state *cell = next_giver(eviction);
-        if (!cell || !lease_mark_leaving(eviction->worlds->store, cell->lease))
-            return false;
-        leave_givers(cell);
-        cell->lacking_bytes = had_bytes - staying_bytes(eviction) + 1;
-        list_append(&eviction->chosen, &cell->in_leaving);
-    }
-    return true;
-}
-
 static void spare(const eviction *eviction, cell_state *cell) {
     list_remove(&cell->in_leaving);
     lease_mark_staying(eviction->worlds->store, cell->lease);
     join_givers(cell);
+}
+
+/* The nearest first, for as long as what stays is within `most_bytes`. */
+static void spare_light(eviction *eviction, list *light, uint64_t most_bytes) {
+    store *store = eviction->worlds->store;
+    for (list *link; (link = list_take(light));) {
+        cell_state *cell = CONTAINER_OF(link, cell_state, in_leaving);
+        lease_mark_staying(store, cell->lease);
+        if (staying_bytes(eviction) <= most_bytes || !lease_mark_leaving(store, cell->lease))
+            join_givers(cell);
+        else
+            list_append(&eviction->chosen, link);
+    }
+}
+
+/* Returns whether what stays has come down to `most_bytes`. */
+static bool choose(eviction *eviction, uint64_t most_bytes) {
+    list light;
+    list_init(&light);
+    uint64_t light_bytes = 0;
+    for (uint64_t had_bytes; (had_bytes = staying_bytes(eviction)) + light_bytes > most_bytes;) {
+        cell_state *cell = next_giver(eviction);
+        if (!cell || !lease_mark_leaving(eviction->worlds->store, cell->lease))
+            break;
+        leave_givers(cell);
+        uint64_t freed_bytes = had_bytes - staying_bytes(eviction);
+        bool is_light =
+            freed_bytes * LIGHT_FACTOR < cell->lease->dropped_bytes && !is_in_grace(cell);
+        cell->lacking_bytes = freed_bytes + cell->lease->dropped_bytes + 1;
+        light_bytes += is_light ? freed_bytes : 0;
+        list_append(is_light ? light.next : &eviction->chosen, &cell->in_leaving);
+    }
+    spare_light(eviction, &light, most_bytes);
+    return staying_bytes(eviction) <= most_bytes;
 }
 
 /* A cell whose assets would all stay for others frees nothing, and would come straight back. */

@@ -8,7 +8,10 @@
  *
  * No cell goes unless enough can. A scope that has had to leave a cell out is crowded. Its cells
  * then leave an eighth of it free, since a game that blocks on a load cannot confirm a cell. That
- * eighth also lets a nearer cell load while the farther one is still leaving. */
+ * eighth also lets a nearer cell load while the farther one is still leaving.
+ *
+ * A cell that has dropped nearly all of its bytes is light. It frees little and must load whole to
+ * come back, so it goes only if the others are not enough. */
 #ifndef CORE_CROWDING_H
 #define CORE_CROWDING_H
 

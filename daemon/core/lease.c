@@ -76,7 +76,7 @@ static void choose_driver(store *store, blob *blob) {
 }
 
 void lease_drive(store *store, const asset_ref *ref) {
-    blob *blob = awaited(ref);
+    blob *blob = ref->blob ? awaited(ref) : NULL;
     if (blob && blob->driver == ref->lease)
         choose_driver(store, blob);
     if (blob && (!blob->driver || drives_before(ref->lease, blob->driver)))
@@ -119,30 +119,46 @@ bool lease_add_ref(store *store, lease *lease, blob *member, uint64_t path_hash)
 }
 
 static void drop_ref(store *store, lease *lease, asset_ref *ref) {
+    if (!ref->blob)
+        return;
     blob *waited_for = awaited(ref);
     list_remove(&ref->in_waiters);
     if (waited_for && waited_for->driver == lease)
         choose_driver(store, waited_for);
     account_drop_ref(lease->account, ref->blob, lease->prefetch);
-    lease->account->pinned_refs -= lease->is_listed && !lease->prefetch;
+    lease->account->claimed_refs -= lease->is_listed && !lease->prefetch;
     count_tiers(store, lease, ref->blob, -1);
     store_unref(store, ref->blob);
+    ref->blob = NULL;
+}
+
+static void mark_ref_staying(store *store, const asset_ref *ref) {
+    if (!ref->blob)
+        return;
+    account_mark_staying(ref->lease->account, ref->blob);
+    store_count_tier(store, ref->blob, TIER_STAYING, 1);
+}
+
+static bool mark_ref_leaving(store *store, const asset_ref *ref) {
+    if (!ref->blob)
+        return true;
+    if (!account_mark_leaving(ref->lease->account, ref->blob))
+        return false;
+    store_count_tier(store, ref->blob, TIER_STAYING, -1);
+    return true;
 }
 
 static void mark_staying(store *store, lease *lease, size_t ref_count) {
-    for (size_t i = 0; i < ref_count; i++) {
-        account_mark_staying(lease->account, lease->refs[i].blob);
-        store_count_tier(store, lease->refs[i].blob, TIER_STAYING, 1);
-    }
+    for (size_t i = 0; i < ref_count; i++)
+        mark_ref_staying(store, &lease->refs[i]);
 }
 
 bool lease_mark_leaving(store *store, lease *lease) {
     for (size_t i = 0; i < lease->ref_count && !lease->is_leaving; i++) {
-        if (!account_mark_leaving(lease->account, lease->refs[i].blob)) {
+        if (!mark_ref_leaving(store, &lease->refs[i])) {
             mark_staying(store, lease, i);
             return false;
         }
-        store_count_tier(store, lease->refs[i].blob, TIER_STAYING, -1);
     }
     return lease->is_leaving = true;
 }
@@ -150,6 +166,24 @@ bool lease_mark_leaving(store *store, lease *lease) {
 void lease_mark_staying(store *store, lease *lease) {
     mark_staying(store, lease, lease->is_leaving ? lease->ref_count : 0);
     lease->is_leaving = false;
+}
+
+void lease_drop(store *store, lease *lease, size_t index) {
+    if (!lease_holds(lease, index))
+        return;
+    asset_ref *ref = &lease->refs[index];
+    lease->dropped_bytes += ref->blob->size_bytes + 1;
+    lease->done_bytes = lease->total_bytes -= ref->blob->size_bytes;
+    if (lease->is_leaving)
+        mark_ref_staying(store, ref);
+    drop_ref(store, lease, ref);
+    lease->account->drop_count++;
+    account_allow_retries(store, lease->account);
+}
+
+void lease_mark_pin(lease *lease) {
+    lease->is_pin = true;
+    lease->account->pin_count++;
 }
 
 void lease_charge(store *store, lease *lease, uint64_t heap_bytes) {
@@ -183,7 +217,7 @@ bool lease_reset(store *store, lease *lease, size_t member_count) {
     lease_let_go(store, lease);
     lease->steps_done = lease->hit_count = 0;
     lease->new_bytes = lease->new_quota_bytes = lease->lacking_bytes = 0;
-    lease->done_bytes = lease->total_bytes = lease->needed_bytes = 0;
+    lease->done_bytes = lease->total_bytes = lease->needed_bytes = lease->dropped_bytes = 0;
     lease->version = lease->blobs_hash = 0;
     lease->admission = ++store->serial;
     if (member_count > 0 && !(lease->refs = malloc(member_count * sizeof *lease->refs)))
@@ -232,12 +266,27 @@ static bool grow_refs(store *store, lease *lease) {
     return true;
 }
 
-void lease_add_old(store *store, lease *lease, old_books *old, range place, uint64_t path_hash) {
+/* Leaves gaps, so that the next reference has that index. */
+static bool skip_to(store *store, lease *lease, size_t index) {
+    if (index < lease->ref_count || index > store->settings.most_refs)
+        return false;
+    while (!account_heap_limit(store, lease->account, HEAP_WHOLE)) {
+        if (index < lease->member_count) {
+            while (lease->ref_count < index)
+                lease->refs[lease->ref_count++] = (asset_ref){.lease = lease};
+            return true;
+        }
+        if (!grow_refs(store, lease))
+            break;
+    }
+    return false;
+}
+
+void lease_add_old(store *store, lease *lease, size_t index, old_books *old, range place,
+                   uint64_t path_hash) {
     account *account = lease->account;
     uint64_t quota_bytes = account_quota_bytes(store, account);
-    if (account_heap_limit(store, account, HEAP_WHOLE) ||
-        (quota_bytes && place.size_bytes > quota_bytes) ||
-        (lease->ref_count == lease->member_count && !grow_refs(store, lease)))
+    if ((quota_bytes && place.size_bytes > quota_bytes) || !skip_to(store, lease, index))
         return;
     uint64_t version = lease->version;
     blob *blob = store_ref_old(store, old, place, path_hash);
@@ -246,11 +295,9 @@ void lease_add_old(store *store, lease *lease, old_books *old, range place, uint
     lease->version = version;
     if (account_is_past_quota(store, account, TIER_REAL) ||
         account_is_past_leases(store, account, TIER_REAL) ||
-        (lease->is_leaving && !account_mark_leaving(account, blob))) {
+        (lease->is_leaving && !mark_ref_leaving(store, &lease->refs[index]))) {
         lease->total_bytes -= place.size_bytes;
         drop_ref(store, lease, &lease->refs[--lease->ref_count]);
-    } else if (lease->is_leaving) {
-        store_count_tier(store, blob, TIER_STAYING, -1);
     }
 }
 
@@ -261,7 +308,7 @@ bool lease_fits_list_share(const store *store, const account *account, uint64_t 
 }
 
 /* Out of memory, it stays a prefetch that nothing can take. */
-void lease_pin(store *store, lease *lease) {
+void lease_keep_claimed(store *store, lease *lease) {
     account *account = lease->account;
     list_remove(&lease->in_store_prefetch);
     list_remove(&lease->in_prefetch);
@@ -272,7 +319,7 @@ void lease_pin(store *store, lease *lease) {
     for (size_t i = 0; i < added; i++) {
         account_drop_ref(account, lease->refs[i].blob, !lease->prefetch);
         count_tiers(store, lease, lease->refs[i].blob, 1);
-        account->pinned_refs += !lease->prefetch;
+        account->claimed_refs += !lease->prefetch;
     }
 }
 
@@ -284,6 +331,7 @@ void lease_end(store *store, lease *lease) {
     lease_let_go(store, lease);
     waiting_remove(lease);
     lease->account->prefetch_count -= lease->prefetch || lease->is_listed;
+    lease->account->pin_count -= lease->is_pin;
     list_remove(&lease->in_events);
 }
 

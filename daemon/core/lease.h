@@ -24,12 +24,13 @@ typedef struct lease_resolver {
     void (*describe)(lease *lease, size_t index, wanted *wanted);
     /* Asks the client for a sign of life, which goes to leases_hear. */
     void (*call)(account *account);
-    /* A listed prefetch must give way. Ends or pins that lease, or another prefetch of its list. */
+    /* A listed prefetch must give way. Ends or keeps that lease, or another prefetch of its list.
+     */
     void (*take_back)(lease *lease);
 } lease_resolver;
 
 typedef struct asset_ref {
-    blob *blob;
+    blob *blob; /* or NULL, for a member that was dropped or not restored */
     lease *lease;
     list in_waiters;
 } asset_ref;
@@ -59,6 +60,7 @@ struct lease {
     bool prefetch;   /* it outlasts the cache, and lets go when another lease needs the room */
     bool is_listed;  /* a load list's prefetch. Its client's messages do not wait for it */
     bool is_passing; /* a stream's next range. They do not wait for that either */
+    bool is_pin;     /* its client can let go of it even while it is blocked */
     struct cell_state *cell; /* a cell's */
 
     lease_state state;
@@ -70,10 +72,11 @@ struct lease {
     uint64_t admission; /* a serial number: of its admission's start, and then of its end */
     uint64_t turn;      /* its place among the large admissions */
     uint64_t done_bytes, total_bytes;
-    uint64_t needed_bytes; /* as `total_bytes`, with twins counted once */
-    uint64_t version;      /* the same in every daemon, while the content is */
-    uint64_t blobs_hash;   /* equal for two leases that have the very same bytes at their paths */
-    uint64_t heap_bytes;   /* charged to its account */
+    uint64_t needed_bytes;  /* as `total_bytes`, with twins counted once */
+    uint64_t dropped_bytes; /* no longer in `total_bytes`. Even an empty member adds one */
+    uint64_t version;       /* the same in every daemon, while the content is */
+    uint64_t blobs_hash;    /* equal for two leases that have the very same bytes at their paths */
+    uint64_t heap_bytes;    /* charged to its account */
 
     /* What its last admission found. */
     size_t hit_count;
@@ -154,7 +157,17 @@ bool lease_copy_member(store *store, lease *copy, const lease *from, size_t inde
 /* Charges an idle lease for bytes that its client has from an earlier daemon. That needs no room,
  * since they are there already. Only the client says so, so what would pass its limits is left out.
  */
-void lease_add_old(store *store, lease *lease, old_books *old, range place, uint64_t path_hash);
+void lease_add_old(store *store, lease *lease, size_t index, old_books *old, range place,
+                   uint64_t path_hash);
+
+static inline bool lease_holds(const lease *lease, size_t index) {
+    return index < lease->ref_count && lease->refs[index].blob;
+}
+
+/* Lets go of one member of a ready or a restored lease, if it holds that. The version stays. */
+void lease_drop(store *store, lease *lease, size_t index);
+
+void lease_mark_pin(lease *lease);
 
 /* Whether that much is within what load lists may hold: half of what the account can have. */
 bool lease_fits_list_share(const store *store, const account *account, uint64_t bytes,
@@ -162,7 +175,7 @@ bool lease_fits_list_share(const store *store, const account *account, uint64_t 
 
 /* The client has claimed this ready prefetch, and its copy is on the way. It becomes a real lease.
  */
-void lease_pin(store *store, lease *lease);
+void lease_keep_claimed(store *store, lease *lease);
 
 void lease_reschedule(store *store, lease *lease, urgency urgency);
 

@@ -58,7 +58,8 @@ static size_t forget_interest(cell_state *cell) {
     cell->surveyed = cell_state_least_need(cell->is_level);
     if (cell->phase == CELL_FAILED && cell->world->review.retries_failed)
         cell->phase = CELL_NEW;
-    if (cell->world->review.retries_failed) /* the limits may have changed too */
+    /* With new content, the limits may have changed too. */
+    if (cell->world->review.retries_failed || cell->world->review.follows_drop)
         cell->retry_ns = cell->refused_round = 0;
     return 1;
 }
@@ -357,6 +358,8 @@ static bool begin(world *world) {
         return false;
     }
     if (moved) {
+        review->follows_drop = world->drop_count != world->account->drop_count;
+        world->drop_count = world->account->drop_count;
         world->widest_radius = 0;
         for (size_t i = 0; i < world->focus_count; i++)
             world->widest_radius = MAX(world->widest_radius, world->focus_points[i].radius);

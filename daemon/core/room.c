@@ -154,11 +154,11 @@ static void take_undelivered(const search *search) {
 }
 
 /* A client that is blocked can release nothing, so only other clients can make room for it. But
- * while it has pinned leases, releases may be on their way. */
+ * while it has claimed leases, releases may be on their way, and other threads can end its pins. */
 static bool is_hopeless(const search *search) {
     const store *store = search->store;
     const account *account = search->lease->account;
-    if (!lease_is_blocked(search->lease) || account->pinned_refs > 0)
+    if (!lease_is_blocked(search->lease) || account->claimed_refs > 0 || account->pin_count > 0)
         return false;
     uint64_t own_bytes = account->held[TIER_REAL].bytes;
     return search->scope || store->footprints[TIER_REAL].blobs == account->held[TIER_REAL].blobs ||

@@ -109,9 +109,10 @@ typedef enum review_pass {
 typedef struct review {
     review_pass pass;
     bool moved, retries_failed, complete;
-    bool lacks_heap; /* so it has left cells out */
-    bool lacks_cap;  /* the cap keeps one of its cells out */
-    bool is_barred;  /* it has stopped asking, at a cell that got no room */
+    bool follows_drop; /* so no cell need pause before it asks again */
+    bool lacks_heap;   /* so it has left cells out */
+    bool lacks_cap;    /* the cap keeps one of its cells out */
+    bool is_barred;    /* it has stopped asking, at a cell that got no room */
     world_summary summary;
     uint64_t refused_count, unknown_count, left_out_bytes;
     uint64_t serial, due_ns;
@@ -153,6 +154,7 @@ typedef struct world {
     double widest_radius;     /* of the focus points that it last surveyed */
     uint64_t due_ns;
 
+    uint64_t drop_count; /* its account's, at the last survey */
     bool has_refused;
     bool has_told_refusal;  /* of a far cell, since it last had all of its cells */
     uint64_t refused_round; /* the cap's, when it last asked for cells */

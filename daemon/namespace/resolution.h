@@ -24,7 +24,7 @@ bool request_specs_are_equal(const request_spec *a, const request_spec *b);
 typedef struct path_list {
     size_t ref_count;     /* the loop's alone */
     uint64_t searched_in; /* the report that last searched it, and what that found */
-    bool was_found;
+    size_t found_at;
     size_t size_bytes;
     /* For each member: 1 if it needs other assets or else 0, its path, and its path_list_file. */
     char records[];

@@ -95,26 +95,30 @@ static void tally(census_taker *taker, const request *request, size_t most) {
     rank(taker, name, most);
 }
 
-static bool has_path(census_taker *taker, path_list *paths, const char *path) {
+/* Returns its index, or SIZE_MAX. */
+static size_t find_path(census_taker *taker, path_list *paths, const char *path) {
     if (paths->searched_in == taker->serial)
-        return paths->was_found;
+        return paths->found_at;
     paths->searched_in = taker->serial;
-    paths->was_found = false;
-    for (size_t cursor = 0; cursor < paths->size_bytes && !paths->was_found;)
-        paths->was_found = strcmp(path_list_next(paths, &cursor, NULL), path) == 0;
+    paths->found_at = SIZE_MAX;
+    for (size_t i = 0, cursor = 0; cursor < paths->size_bytes && paths->found_at == SIZE_MAX; i++)
+        if (strcmp(path_list_next(paths, &cursor, NULL), path) == 0)
+            paths->found_at = i;
     taker->work += paths->size_bytes / SEARCHED_BYTES_A_WORK;
-    return paths->was_found;
+    return paths->found_at;
 }
 
 /* Of a restored request's members, only the hashes of their paths are known. */
 static bool holds_path(census_taker *taker, const request *request, const char *path) {
-    if (!request->restored)
-        return request->paths && has_path(taker, request->paths, path);
     const lease *lease = &request->lease;
+    if (!request->restored) {
+        size_t index = request->paths ? find_path(taker, request->paths, path) : SIZE_MAX;
+        return index != SIZE_MAX && (!lease->dropped_bytes || lease_holds(lease, index));
+    }
     bool found = request_kind(request) == LEASE_ASSET && strcmp(request_text(request), path) == 0;
     uint64_t path_hash = hash_text(path);
     for (size_t i = 0; i < lease->ref_count && !found; i++)
-        found = lease->refs[i].blob->path_hash == path_hash;
+        found = lease_holds(lease, i) && lease->refs[i].blob->path_hash == path_hash;
     taker->work += lease->ref_count / ITEM_WORK;
     return found;
 }

@@ -6,18 +6,20 @@ enum { LOOKS_A_STEP = 512, TOLD_A_STEP = 16 };
 static bool is_to_compare(const changes *changes, const request *request, uint64_t generation) {
     const lease *lease = &request->lease;
     bool holds = request->restored || lease->state == LEASE_LOADING || lease->state == LEASE_READY;
-    return holds && !request->changed && !lease->prefetch && !lease->is_listed &&
+    return holds && !request->changed && !lease->is_pin && !lease->prefetch && !lease->is_listed &&
            request_kind(request) < LEASE_MOUNT && request->compared_generation < generation &&
            request_client(request) != &changes->own;
 }
 
-/* Returns whether the request has changed. A restored request has no bytes here to compare. */
+/* Returns whether the request has changed. One that is restored, or has dropped a member, lacks
+ * bytes to compare. */
 static bool compare(comparison *with, request *request) {
     const set_summary *now = &with->summary;
     if (request->has_failed ? now->exists && set_summary_content(now) != request->lease.version
                             : !now->exists || now->version != request->lease.version)
         return true;
-    if (!request->restored && now->keys_hash != request->resolved.keys_hash) {
+    if (!request->restored && !request->lease.dropped_bytes &&
+        now->keys_hash != request->resolved.keys_hash) {
         with->needs_blobs = !with->has_blobs;
         if (!with->has_blobs || with->blobs_hash != request->lease.blobs_hash)
             return with->has_blobs;

@@ -107,7 +107,7 @@ static void give_up(list_member *member) {
     if (held->sent.offer && self->pace != LIST_CLOSING)
         held->offer.claims = atomic_exchange(&self->words[index_of(member)], 0) & OFFER_CLAIMS;
     if (held->offer.claims > held->offer.copies)
-        lease_pin(store_of(self), &held->lease);
+        lease_keep_claimed(store_of(self), &held->lease);
     else
         request_destroy(held);
 }

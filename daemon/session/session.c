@@ -140,7 +140,10 @@ static bool acquire(session *session, const message *message, bool is_passing, e
     request->lease.is_passing = is_passing;
     if (message->acquire.flags & ACQUIRE_NO_WAIT)
         request->lease.patience = PATIENCE_NONE;
-    load_lists_note_use(&session->client, &spec);
+    if (message->acquire.flags & ACQUIRE_PIN)
+        lease_mark_pin(&request->lease);
+    else
+        load_lists_note_use(&session->client, &spec);
     limit passed = passed_limit(session);
     if (passed) {
         lease_refuse(store, &request->lease, passed);
@@ -159,6 +162,11 @@ static bool acquire(session *session, const message *message, bool is_passing, e
     return true;
 }
 
+/* The first of a lease's blobs is the request's own bytes, except in a group. */
+static size_t index_of(const request *request, uint32_t member) {
+    return member == COPY_OWN ? 0 : (size_t)member + (request_kind(request) != LEASE_GROUP);
+}
+
 /* The client reads these bytes already, so a copy cannot be refused as a request can. A failure
  * breaks the client off, which keeps the lease that it copied from. */
 static bool copy(session *session, const message *message, error *error) {
@@ -169,16 +177,16 @@ static bool copy(session *session, const message *message, error *error) {
         return false;
     if (!from || from->lease.state != LEASE_READY)
         return FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": it copies no ready lease", id);
-    lease_kind kind = request_kind(from);
     bool whole = message->copy.member == COPY_WHOLE;
-    uint64_t index = (uint64_t)message->copy.member + (kind != LEASE_GROUP);
-    if (whole ? kind >= LEASE_CELL || from->lease.ref_count > PROTOCOL_COPIED_ASSETS
-              : index >= from->lease.ref_count)
+    size_t index = index_of(from, message->copy.member);
+    if (whole ? request_kind(from) >= LEASE_CELL || from->lease.dropped_bytes ||
+                    from->lease.ref_count > PROTOCOL_COPIED_ASSETS
+              : !lease_holds(&from->lease, index))
         return FAIL(error, ASSETD_PROTOCOL, "request %" PRIu64 ": that cannot be copied", id);
     /* Twice the limit, since the client cannot count what it has yet to hear of. */
     uint64_t most_leases = 2 * session->services->settings->max_leases;
     const account *account = &client->account;
-    if (account->held[TIER_REAL].refs - account->pinned_refs >= most_leases ||
+    if (account->held[TIER_REAL].refs - account->claimed_refs >= most_leases ||
         real_request_count(client) >= most_leases)
         return quota_refuse(client, LIMIT_LEASES, request_text(from), error);
     request_spec spec = from->name->spec;
@@ -193,9 +201,11 @@ static bool copy(session *session, const message *message, error *error) {
                               .name = message->text};
     }
     request *made = request_create(client, id, &spec, from->lease.urgency);
-    if (made &&
-        (whole ? request_copy(made, from) : request_copy_member(made, from, (size_t)index))) {
-        load_lists_note_use(client, &spec);
+    if (made && (whole ? request_copy(made, from) : request_copy_member(made, from, index))) {
+        if (message->copy.is_pin)
+            lease_mark_pin(&made->lease);
+        else
+            load_lists_note_use(client, &spec);
         if (from->lease.is_listed)
             load_list_count_copy(from);
         return true;
@@ -282,7 +292,9 @@ static void add_old_place(const services *services, request *request, const mess
     range place = {message->old_place.offset, message->old_place.size_bytes};
     if (old && place.size_bytes > 0 && request->restored && request->lease.state == LEASE_IDLE &&
         request_kind(request) != LEASE_MOUNT)
-        lease_add_old(services->store, &request->lease, old, place, message->old_place.path_hash);
+        lease_add_old(services->store, &request->lease,
+                      index_of(request, message->old_place.member), old, place,
+                      message->old_place.path_hash);
 }
 
 /* A message about a request may cross the news that it has ended, so an unknown id is no error.
@@ -296,6 +308,9 @@ static void handle_for_request(session *session, const message *message) {
         release(session, request);
     } else if (message->type == MESSAGE_OLD_PLACE) {
         add_old_place(session->services, request, message);
+    } else if (message->type == MESSAGE_DROP) {
+        if (request->sent.ready)
+            lease_drop(store, &request->lease, index_of(request, message->copy.member));
     } else if (message->type == MESSAGE_RESCHEDULE) {
         if (!request->lease.cell) /* its world decides */
             lease_reschedule(store, &request->lease, urgency_of(store, message));
@@ -337,6 +352,7 @@ static bool dispatch(session *session, const message *message, error *error) {
     case MESSAGE_RESCHEDULE:
     case MESSAGE_POOL:
     case MESSAGE_OLD_PLACE:
+    case MESSAGE_DROP:
         handle_for_request(session, message);
         return true;
     case MESSAGE_PRESENT: /* any message says that */

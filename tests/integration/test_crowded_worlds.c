@@ -14,6 +14,7 @@ typedef struct game {
     assetd_client *client;
     assetd_world *world;
     bool has[ACROSS][DOWN];
+    bool drops; /* each cell's asset, as soon as it has come */
     double at[2];
     int count, arrivals, refusals;
 } game;
@@ -110,6 +111,10 @@ static void take_events(game *game) {
         game->count += comes - goes;
         game->arrivals += comes;
         game->refusals += event.kind == ASSETD_WORLD_CELL_FAILED;
+        assetd_asset member;
+        REQUIRE(!comes || !game->drops ||
+                (assetd_member(game->client, event.cell, 0, NULL, &member) == ASSETD_OK &&
+                 assetd_member_drop(game->client, member) == ASSETD_OK));
         REQUIRE(!goes || assetd_cell_confirm(game->world, event.cell) == ASSETD_OK);
     }
     REQUIRE(info_of(game).complete_radius <= nearest_hole(game) + 1e-9);
@@ -164,6 +169,44 @@ TEST_CASES(a_focus_that_wants_five_times_the_room_has_no_hole_beside_it, 2) {
     SETTLE_WITH(info_of(first).left_out_count == 0);
     crowd(first, 300);
     ck_assert_int_eq(first->refusals, 2);
+    stop();
+}
+
+TEST_CASES(a_world_that_drops_its_members_has_five_times_the_cells_that_fit_whole, 2) {
+    start_either(_i);
+    first->drops = true;
+    for (double x = 105; x < 300; x += 60) {
+        look(first, x, 105, WIDE);
+        SETTLE_WITH(true);
+        ck_assert_int_gt(first->count, 300);
+        ck_assert_double_ge(nearest_hole(first), WIDE);
+        ck_assert_double_eq(info_of(first).complete_radius, WIDE);
+    }
+    int arrivals = first->arrivals;
+    assetd_asset music;
+    ck_assert_int_eq(request(first, "music", 50, 0, &music), ASSETD_OK);
+    SETTLE_WITH(true);
+    ck_assert_double_ge(nearest_hole(first), WIDE);
+    ck_assert_int_eq(first->arrivals, arrivals);
+    stop();
+}
+
+TEST_CASES(far_cells_that_have_dropped_their_members_stay_while_whole_ones_make_room, 2) {
+    start_either(_i);
+    first->drops = true;
+    look(first, 105, 105, 50);
+    SETTLE_WITH(true);
+    int light_count = first->count;
+    first->drops = false;
+    REQUIRE(assetd_focus_set(first->world, 1, &(assetd_focus){.at = {305, 105}, .radius = 24}) ==
+            ASSETD_OK);
+    SETTLE_WITH(first->count > light_count);
+    int whole_count = first->count - light_count;
+    assetd_asset music;
+    ck_assert_int_eq(request(first, "music", CAP_CELLS - whole_count + 4, 0, &music), ASSETD_OK);
+    SETTLE_WITH(true);
+    ck_assert_int_lt(first->count, light_count + whole_count);
+    ck_assert_double_ge(nearest_hole(first), 50);
     stop();
 }
 

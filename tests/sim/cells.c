@@ -125,6 +125,7 @@ static void open_at_random(sim *sim, client *client) {
                                           NEVER_NS};
     cells_open(sim, client);
     client->world.priority = one_in(sim, 4) ? (int32_t)below(sim, 3) - 1 : 0;
+    client->drops = one_in(sim, 3);
     client->world.grace_ns = below(sim, 3) * NS_PER_S / 2;
     client->world.lookahead_ns = below(sim, 3) * NS_PER_S;
     client->confirm_after_ns = confirm_ns[below(sim, COUNT_OF(confirm_ns))];
@@ -198,6 +199,10 @@ void cells_play(sim *sim, client *client) {
     } else if (client->cells[cell].request) {
         confirm(&client->cells[cell]);
     }
+    for (size_t i = 0; client->drops && i < CELLS; i++)
+        for (size_t member = 0; client->cells[i].request && member < MOST_SET; member++)
+            if (one_in(sim, 2))
+                request_drop(sim, client->cells[i].request, member);
     world_apply(&client->world, 0, one_in(sim, 16));
 }
 

@@ -16,7 +16,8 @@ request *request_create(sim *sim, client *client, file_set set, urgency urgency)
 
 void request_destroy(sim *sim, request *request) {
     for (size_t i = 0; request->ready && i < request->set.count; i++)
-        request->read[i]->readers--;
+        if (request->read[i])
+            request->read[i]->readers--;
     list_remove(&request->in_resolving);
     list_remove(&request->in_client);
     while (!lease_shrink(&sim->store, &request->lease))
@@ -136,9 +137,9 @@ void client_read_ahead(sim *sim, client *client, size_t slot, uint64_t within_ns
 /* The client answers from what it holds: all of a request, or one member. */
 static void copy_request(sim *sim, client *client, const request *from) {
     size_t slot = below(sim, REQUESTS), index = below(sim, from->set.count + 1);
-    if (client->requests[slot])
-        return;
     bool whole = index == from->set.count;
+    if (client->requests[slot] || (whole ? from->lease.dropped_bytes > 0 : !from->read[index]))
+        return;
     file_set set = whole ? from->set : (file_set){{from->set.files[index]}, 1, from->set.part};
     request *made = client->requests[slot] = request_create(sim, client, set, from->lease.urgency);
     for (size_t i = 0; i < set.count; i++)
@@ -149,6 +150,15 @@ static void copy_request(sim *sim, client *client, const request *from) {
     else
         client_release(sim, client, slot);
     sim->counts.copies++;
+}
+
+void request_drop(sim *sim, request *request, size_t index) {
+    if (request->ready && request->read[index]) {
+        request->read[index]->readers--;
+        request->read[index] = NULL;
+        sim->counts.drops++;
+    }
+    lease_drop(&sim->store, &request->lease, index);
 }
 
 static void set_burst(sim *sim, client *client, bool on) {
@@ -224,6 +234,8 @@ static void act(sim *sim, client *client) {
         copy_request(sim, client, held);
     } else if (choice < 38) {
         client_read_ahead(sim, client, slot % STREAM_SLOTS, below(sim, NS_PER_S));
+    } else if (choice < 42 && held && held->ready) {
+        request_drop(sim, held, below(sim, MOST_SET));
     } else if (choice < 58) {
         client_release(sim, client, slot);
     } else if (choice < 66 && held && held->lease.state != LEASE_FAILED) {

@@ -43,6 +43,14 @@ static uint64_t most_bytes(const sim *sim, const client *client, const file_set 
     return set_most_bytes(sim, client, set) + set->count * 2 * sim->setup.page_bytes;
 }
 
+static uint64_t most_held_bytes(const sim *sim, const request *holder) {
+    file_set held = {.part = holder->set.part};
+    for (size_t i = 0; i < holder->set.count; i++)
+        if (!holder->ready || holder->read[i])
+            held.files[held.count++] = holder->set.files[i];
+    return most_bytes(sim, holder->client, &held);
+}
+
 /* Its waiters need no room until some of that has loaded. */
 static bool has_much_loading(const sim *sim, const client *client) {
     uint64_t bytes = 0, quota_bytes = sim->store.settings.client_bytes;
@@ -149,7 +157,7 @@ static bool surely_fits(const sim *sim, const asker *asker, uint64_t bytes, doub
             if (holder->lease.ref_count == 0 || holder->lease.prefetch ||
                 could_give_way(asker, holder))
                 continue;
-            uint64_t held_bytes = most_bytes(sim, each, &holder->set);
+            uint64_t held_bytes = most_held_bytes(sim, holder);
             bytes += held_bytes;
             own_bytes += each == asker->client ? held_bytes : 0;
         }

@@ -17,7 +17,8 @@ uint64_t client_read_bytes(const client *client) {
     LIST_EACH (link, &client->all) {
         const request *each = CONTAINER_OF(link, request, in_client);
         for (size_t i = 0; each->ready && i < each->set.count; i++)
-            bytes += is_first_read(client, each, i) ? each->read[i]->size_bytes : 0;
+            bytes +=
+                each->read[i] && is_first_read(client, each, i) ? each->read[i]->size_bytes : 0;
     }
     return bytes;
 }

@@ -97,7 +97,7 @@ typedef struct request {
     member members[MOST_SET]; /* on disk when it was resolved */
     uint64_t resolve_ns;      /* when another thread will have resolved it */
     list in_resolving, in_client;
-    copy *read[MOST_SET]; /* what the client reads, from ready until it lets go */
+    copy *read[MOST_SET]; /* what the client reads, from ready until it drops that or lets go */
     bool ready, failed;
     lease_state seen_state;
     uint64_t seen_admission;
@@ -133,6 +133,7 @@ typedef struct client {
     world world;
     bool has_world, unreviewed;
     uint64_t kept_out_ns;      /* since when a cell that should have room has had none, or 0 */
+    bool drops;                /* members of its cells */
     uint64_t confirm_after_ns; /* or NEVER_NS */
     focus focus_points[FOCUS_POINTS];
     bool has_focus[FOCUS_POINTS];
@@ -154,7 +155,7 @@ typedef struct setup {
 typedef struct sim_counts {
     uint64_t steps, slices, loaded_bytes, punches, blocked_reads, revoked_in_flight;
     uint64_t ready, refused, unreadable, out_of_memory, cells_ready, cells_left, kills, evictions;
-    uint64_t comparisons, collisions, copies, stepped;
+    uint64_t comparisons, collisions, copies, stepped, drops;
     uint64_t limited, lacked_heap, gave_way, modded, kept, lost, decoded, cut_short, ranges;
     uint64_t waited, started_over, left_out, gave_up;
     uint64_t work_hash; /* of each slice's size, and its tick from the start */
@@ -278,6 +279,7 @@ sim_counts run_flight(uint64_t seed);
 
 /* clients.c */
 request *request_create(sim *sim, client *client, file_set set, urgency urgency);
+void request_drop(sim *sim, request *request, size_t index); /* of any index */
 void request_notice(sim *sim, request *request);
 void request_destroy(sim *sim, request *request);
 void client_ask(sim *sim, client *client, size_t slot, file_set set, urgency urgency);

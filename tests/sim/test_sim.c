@@ -6,7 +6,7 @@ TEST(seeded_clients_meet_every_kind_of_trouble_and_break_no_promise) {
     ck_assert(met.ready && met.refused && met.unreadable && met.out_of_memory);
     ck_assert(met.punches && met.evictions && met.blocked_reads && met.revoked_in_flight);
     ck_assert(met.cells_ready && met.cells_left && met.kills);
-    ck_assert(met.comparisons && met.collisions && met.copies && met.stepped);
+    ck_assert(met.comparisons && met.collisions && met.copies && met.drops && met.stepped);
     ck_assert(met.limited && met.lacked_heap && met.gave_way && met.modded && met.kept && met.lost);
     ck_assert(met.decoded && met.cut_short && met.ranges);
     ck_assert(met.waited && met.started_over && met.left_out && met.gave_up);

@@ -3,6 +3,7 @@
 #include "protocol/recording.h"
 #include "src/assets/pump/wait.h"
 #include "src/assets/requests/members.h"
+#include "src/assets/requests/pins.h"
 #include "src/assets/requests/repeats.h"
 
 #include <string.h>
@@ -35,6 +36,10 @@ static assetd_status status_of(assetd_client *client, const client_request *requ
 
 assetd_status client_find_loaded(assetd_client *client, assetd_asset asset, client_view **view) {
     assetd_status status = client_find(client, asset, view);
+    if (status == ASSETD_OK && view_is_member(*view) && !(*view)->data)
+        return client_fail(client, ASSETD_STALE,
+                           "\"%s\" was dropped from \"%s\": acquire it to read it again",
+                           view_name(*view), (*view)->parent->name);
     return status != ASSETD_OK ? status : status_of(client, (*view)->parent);
 }
 
@@ -207,7 +212,7 @@ assetd_status assetd_progress(assetd_client *client, assetd_asset asset, uint64_
     if (status == ASSETD_OK) {
         done = view_is_member(view) ? view->size_bytes : view->parent->done_bytes;
         total = view_is_member(view) ? view->size_bytes : view->parent->total_bytes;
-        status = status_of(client, view->parent);
+        status = client_find_loaded(client, asset, &view);
     }
     if (done_bytes)
         *done_bytes = done;
@@ -252,6 +257,34 @@ assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, con
     if (member)
         member->id = found ? found->view.id : 0;
     return status;
+}
+
+assetd_status assetd_member_drop(assetd_client *client, assetd_asset member) {
+    client_view *view;
+    assetd_status status = client_find(client, member, &view);
+    if (status != ASSETD_OK)
+        return status;
+    if (!view_is_member(view))
+        return client_fail(client, ASSETD_INVALID,
+                           "\"%s\" is a request of its own: only a member can be dropped",
+                           view_name(view));
+    if (view->data)
+        client_request_drop(client, CONTAINER_OF(view, client_member, view));
+    return ASSETD_OK;
+}
+
+const char *assetd_path(assetd_client *client, assetd_asset asset) {
+    client_view *view;
+    return client_find(client, asset, &view) == ASSETD_OK ? view_name(view) : NULL;
+}
+
+assetd_status assetd_pin(assetd_client *client, assetd_asset asset, assetd_pinned **pin) {
+    if (!pin)
+        return client_check_given(client, pin, "the place for the pin");
+    *pin = NULL;
+    client_view *view;
+    assetd_status status = client_find_loaded(client, asset, &view);
+    return status == ASSETD_OK ? pins_add(client, view, pin) : status;
 }
 
 bool assetd_next_event(assetd_client *client, assetd_event *event) {

@@ -1,11 +1,11 @@
-/* Making a client, its first connection, and its end. */
+/* Making a client, its first connection, and its end, which waits for its last pin. */
 #include "protocol/recording.h"
 #include "src/assets/launch/launcher.h"
 #include "src/assets/own_content.h"
 #include "src/assets/pump/connection.h"
 #include "src/assets/pump/inbox.h"
 #include "src/assets/requests/mapping.h"
-#include "src/assets/requests/request.h"
+#include "src/assets/requests/pins.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,6 +41,8 @@ static assetd_client *create(const char *name) {
         -1;
     client->streams.socket = client->streams.out_descriptor = -1;
     client->in_descriptor = client->main.out_descriptor = -1;
+    client->waker.bell = -1;
+    client->pins.users = client->pins.turns = 1;
     client->fork_depth = client_fork_depth;
     client->patience_ns = PATIENCE_S * NS_PER_S;
     client->handles.salt = hash_number(hash_number(stopwatch_now_ns()) ^ (uintptr_t)client);
@@ -171,18 +173,22 @@ assetd_status assetd_connect_same(assetd_client *existing, assetd_client **clien
     return finish(*client, open_connection(*client, retry_until_ns));
 }
 
-void assetd_disconnect(assetd_client *client) {
-    if (!client)
-        return;
-    /* First, since a forked child shares the epoll set and the timer with its parent. */
-    waker_close(client);
-    hang_up(client);
+static void close_layers(assetd_client *client) {
     LIST_EACH (at, &client->tasks) {
         pump_task *task = CONTAINER_OF(at, pump_task, in_client);
         task->end(task);
     }
     if (client->layer)
+        client->layer->close(client);
+}
+
+static void destroy(assetd_client *client) {
+    hang_up(client);
+    close_layers(client);
+    if (client->layer)
         client->layer->end(client);
+    if (client->waker.bell >= 0)
+        close(client->waker.bell);
     client_requests_free(client);
     client_mapping_retire(client);
     local_forget(client);
@@ -196,4 +202,64 @@ void assetd_disconnect(assetd_client *client) {
     free(client->entries);
     own_content_free(&client->own);
     free(client);
+}
+
+/* The daemon stops reading a client that does not read. What is unsent at the deadline only keeps
+ * more bytes for longer. */
+static void send_releases(assetd_client *client, uint64_t deadline_ns) {
+    while (client->state == CONNECTION_OPEN && !client_is_forked(client)) {
+        pins_collect(client, NEVER_NS);
+        bool sent = outbox_send(client, &client->main, NEVER_NS);
+        if (inbox_receive(client, &client->main, NEVER_NS) != INBOX_SOME && !sent) {
+            if (!client->main.out_blocked || deadline_passed(deadline_ns))
+                return;
+            client_sleep(client, deadline_ns);
+        }
+    }
+}
+
+/* Once the game has disconnected, the threads that unpin do the pump's work. One that finds another
+ * at it leaves its turn to that one, so none waits. */
+static void take_turns(assetd_client *client) {
+    size_t turns;
+    do {
+        turns = client->pins.turns;
+        send_releases(client, 0);
+    } while ((client->pins.turns -= turns) > 0);
+}
+
+/* The socket keeps the leases of the pins, and the mappings keep their bytes if the daemon ends. */
+static void leave_to_pins(assetd_client *client) {
+    close_layers(client);
+    if (client->stream_socket != STREAM_SOCKET_UNWANTED)
+        outbox_set_stream_socket(client, -1);
+    if (client->bursting)
+        assetd_burst(client, false);
+    pins_release_others(client);
+    send_releases(client, stopwatch_now_ns() + client->patience_ns);
+    client_launcher_leave(client->launcher);
+    client->launcher = NULL;
+    take_turns(client);
+}
+
+void assetd_disconnect(assetd_client *client) {
+    if (!client)
+        return;
+    /* First, since a forked child shares the epoll set and the timer with its parent. */
+    waker_close(client);
+    if (client->pins.users > 1)
+        leave_to_pins(client);
+    if (--client->pins.users == 0)
+        destroy(client);
+}
+
+void assetd_unpin(assetd_pinned *pin) {
+    if (!pin)
+        return;
+    assetd_client *client = pin->client;
+    pins_end(pin);
+    if (client->pins.turns++ == 0)
+        take_turns(client);
+    if (--client->pins.users == 0)
+        destroy(client);
 }

@@ -99,8 +99,14 @@ static void describe(const client_request *request, message *acquire) {
         acquire->acquire.flags |= ACQUIRE_LEAVING;
 }
 
+/* The room may be enough for a cell that was left out, so the world has not settled. */
+static void dropped(client_request *request) {
+    client_world_apply(((cell *)request->user)->world);
+}
+
 bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name) {
-    static const request_owner owner = {.restores = true, .describe = describe, .notify = notify};
+    static const request_owner owner = {
+        .restores = true, .describe = describe, .notify = notify, .dropped = dropped};
     size_t name_bytes = strlen(name) + 1;
     cell *cell = malloc(sizeof *cell + name_bytes);
     client_request *request =

@@ -176,9 +176,12 @@ static bool receive(assetd_client *client, const message *message, error *error)
     return true;
 }
 
-static void end(assetd_client *client) {
+static void destroy_all(assetd_client *client) {
     for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
         assetd_world_destroy(worlds_of(client)->numbers[i].world);
+}
+
+static void end(assetd_client *client) {
     /* The queue runs through the closes, and releasing the requests has yet to touch it. */
     for (size_t i = 0; i < PROTOCOL_WORLDS; i++)
         list_remove(&worlds_of(client)->numbers[i].close.in_queue);
@@ -186,7 +189,7 @@ static void end(assetd_client *client) {
 }
 
 static bool attach_layer(assetd_client *client) {
-    static const client_layer layer = {receive, restore, end};
+    static const client_layer layer = {receive, restore, destroy_all, end};
     if (!client->layer_state && !(client->layer_state = calloc(1, sizeof(client_worlds))))
         return false;
     client->layer = &layer;

@@ -2,7 +2,7 @@
 #include "src/assets/pump/connection.h"
 #include "src/assets/pump/inbox.h"
 #include "src/assets/requests/mapping.h"
-#include "src/assets/requests/request.h"
+#include "src/assets/requests/pins.h"
 
 /* Each direction gets a turn however small the budget is, so neither starves the other. */
 static bool exchange(assetd_client *client, channel *channel, uint64_t deadline_ns) {
@@ -41,6 +41,7 @@ assetd_status assetd_pump(assetd_client *client, uint32_t budget_us) {
     if (!client || client_is_forked(client))
         return client_check_usable(client);
     uint64_t deadline_ns = budget_us ? stopwatch_now_ns() + budget_us * NS_PER_US : NEVER_NS;
+    pins_collect(client, deadline_ns);
     if ((client->state == CONNECTION_WAITING || client->state == CONNECTION_GREETING) &&
         !connection_advance(client))
         client_fail_with(client, &client->connection_error);

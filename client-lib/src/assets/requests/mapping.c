@@ -115,6 +115,17 @@ void client_mapping_detach(assetd_client *client, client_request *request) {
     close_if_unused(client, mapping);
 }
 
+void client_mapping_drop(assetd_client *client, client_view *member) {
+    const client_request *request = member->parent;
+    if (request->counted_views > 1 &&
+        member->number <= view_at(request, request->counted_views - 1)->number) {
+        count_view(request->mapping, member, -1);
+        client->old_mappings_busy = true;
+    }
+    member->data = NULL;
+    member->size_bytes = 0;
+}
+
 void client_mapping_retire(assetd_client *client) {
     client_mapping *mapping = client->mapping;
     if (!mapping)
@@ -150,6 +161,7 @@ bool client_mapping_put_places(assetd_client *client, client_request *request) {
         place.old_place.offset = (uint64_t)(view->data - mapping->base);
         place.old_place.size_bytes = view->size_bytes;
         place.old_place.path_hash = hash_text(view_name(view));
+        place.old_place.member = view_number(view);
         outbox_put(client, &place);
     }
     return request->placed_views > request->member_count;

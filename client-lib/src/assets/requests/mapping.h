@@ -17,11 +17,14 @@ client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *
 /* The address of an asset, or NULL unless it is aligned, and fits with the zero byte after it. */
 const char *client_mapping_bytes(client_mapping *mapping, uint64_t offset, uint64_t size_bytes);
 
-/* A request's views do not change between these two. Detaching what was never attached does
+/* A request's views change between these two only by a drop. Detaching what was never attached does
  * nothing.
  */
 void client_mapping_attach(client_mapping *mapping, client_request *request);
 void client_mapping_detach(assetd_client *client, client_request *request);
+
+/* Empties a member's view. */
+void client_mapping_drop(assetd_client *client, client_view *member);
 
 /* Makes the client's mapping, if it has one, an old one, which ends with its last request. */
 void client_mapping_retire(assetd_client *client);

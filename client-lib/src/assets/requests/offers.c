@@ -19,12 +19,6 @@ typedef struct offer_state {
     bool was_claimed;
 } offer_state;
 
-static bool tell_nobody(client_request *request, error *error) {
-    (void)request;
-    (void)error;
-    return true;
-}
-
 static void forget_offer(assetd_client *client, client_request *offer) {
     (void)client;
     const offer_state *state = offer->owner_state;
@@ -34,7 +28,7 @@ static void forget_offer(assetd_client *client, client_request *offer) {
 
 static const request_owner offer_owner = {.state_bytes = sizeof(offer_state),
                                           .is_uncounted = true,
-                                          .notify = tell_nobody,
+                                          .notify = client_request_tell_nobody,
                                           .released = forget_offer};
 
 static void drop_offers(assetd_client *client, list_state *list) {

@@ -10,6 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { DROPS_A_MARK = 64 };
+
 static const request_owner *owner_of(const client_request *request) {
     static const request_owner none;
     return request->spec.owner ? request->spec.owner : &none;
@@ -145,6 +147,7 @@ client_request *client_request_create(assetd_client *client, const acquire_spec 
 
 void client_request_release(assetd_client *client, client_request *request) {
     client_mapping_detach(client, request);
+    list_remove(&request->drops.unsent.in_queue);
     request->released_members = request->member_count * client_request_weight(request);
     members_drop(client, request);
     client->lease_count += request->released_members;
@@ -195,9 +198,20 @@ static void write_copy(assetd_client *client, outbox_mark *unsent) {
                                   .text_bytes = strlen(request->name),
                                   .copy = {.id = request->own.id,
                                            .from = request->copy.from,
-                                           .member = request->copy.member}});
+                                           .member = request->copy.member,
+                                           .is_pin = request->spec.flags == ACQUIRE_PIN}});
     request->copy.claimed = 0;
     request->lease = LEASE_SENT;
+}
+
+static void queue_copy(assetd_client *client, client_request *request, client_request *from,
+                       uint32_t member) {
+    request->copy.from = lease_id(from);
+    request->copy.member = member;
+    if (from->lease == LEASE_UNSENT)
+        from->lease = LEASE_COPIED;
+    request->copy.unsent.write = write_copy;
+    outbox_enqueue(client, &request->copy.unsent);
 }
 
 static bool copy_members(assetd_client *client, client_request *request,
@@ -229,15 +243,53 @@ bool client_request_copy(assetd_client *client, client_request *request, client_
     request->generation = from->generation;
     request->whole_bytes = whole ? from->whole_bytes : source->size_bytes;
     request->done_bytes = request->total_bytes = whole ? from->total_bytes : source->size_bytes;
-    request->copy.from = lease_id(from);
-    request->copy.member = whole ? COPY_WHOLE : source->number;
-    if (from->lease == LEASE_UNSENT)
-        from->lease = LEASE_COPIED;
     client_mapping_attach(client->mapping, request);
-    request->copy.unsent.write = write_copy;
-    outbox_enqueue(client, &request->copy.unsent);
+    queue_copy(client, request, from, whole ? COPY_WHOLE : source->number);
     client_request_announce(client, request, ASSETD_EVENT_READY, &client->error);
     return true;
+}
+
+/* Bytes of an earlier daemon are restored, as they are for any request. */
+void client_request_pin(assetd_client *client, client_request *request, const client_view *source) {
+    client_request *from = source->parent;
+    request->status = ASSETD_OK;
+    request->own.data = source->data;
+    request->own.size_bytes = source->size_bytes;
+    if (source->size_bytes == 0)
+        return;
+    client_mapping_attach(from->mapping, request);
+    if (from->mapping == client->mapping)
+        queue_copy(client, request, from, view_number(source));
+    else
+        client_request_queue(client, request);
+}
+
+/* It stays first in the queue, so that all are dropped when a cell's world is applied. */
+static void write_drops(assetd_client *client, outbox_mark *unsent) {
+    client_request *request = CONTAINER_OF(unsent, client_request, drops.unsent);
+    for (size_t i = 0; i < DROPS_A_MARK && request->drops.first; i++) {
+        message drop = {
+            .type = MESSAGE_DROP,
+            .copy = {.id = lease_id(request), .member = request->drops.first->view.number}};
+        outbox_put(client, &drop);
+        request->drops.first = request->drops.first->next_dropped;
+    }
+    if (request->drops.first)
+        list_append(client->main.queue.next, &unsent->in_queue);
+}
+
+/* The DROP goes behind each COPY of the member. A later daemon never hears of the member at all. */
+void client_request_drop(assetd_client *client, client_member *member) {
+    client_request *request = member->view.parent;
+    client_mapping_drop(client, &member->view);
+    repeats_remove(&client->repeats, &member->view);
+    repeats_remove(&client->repeats, &request->own);
+    member->next_dropped = request->drops.first;
+    request->drops.first = member;
+    request->drops.unsent.write = write_drops;
+    outbox_enqueue(client, &request->drops.unsent);
+    if (owner_of(request)->dropped)
+        owner_of(request)->dropped(request);
 }
 
 client_request *client_request_find(const assetd_client *client, uint64_t id) {
@@ -285,6 +337,12 @@ bool client_request_announce(assetd_client *client, client_request *request, ass
         return true;
     client_queue_event(client, kind == ASSETD_EVENT_CHANGED ? &request->change : &request->outcome,
                        kind);
+    return true;
+}
+
+bool client_request_tell_nobody(client_request *request, error *error) {
+    (void)request;
+    (void)error;
     return true;
 }
 

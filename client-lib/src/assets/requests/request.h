@@ -14,6 +14,7 @@ typedef struct request_owner {
      * malformed. */
     bool (*notify)(client_request *request, error *error);
     void (*requeued)(assetd_client *client, client_request *request); /* for a new daemon */
+    void (*dropped)(client_request *request); /* a member, whose DROP is queued */
     void (*released)(assetd_client *client, client_request *request);
 } request_owner;
 
@@ -22,7 +23,7 @@ typedef struct acquire_spec {
     lease_kind kind;
     asset_form form;
     uint16_t max_side, linear;         /* of a texture */
-    uint16_t flags;                    /* ACQUIRE_BELOW, or those of a range */
+    uint16_t flags;                    /* ACQUIRE_BELOW, ACQUIRE_PIN, or those of a range */
     uint64_t offset_bytes, size_bytes; /* of a range */
     const request_owner *owner;        /* or NULL */
 } acquire_spec;
@@ -43,7 +44,7 @@ typedef struct loose_file {
 typedef struct client_view {
     client_request *parent;
     uint64_t id;
-    const char *data;
+    const char *data; /* NULL in a member that was dropped */
     size_t size_bytes;
     uint64_t version;
     asset_shape shape;
@@ -56,6 +57,7 @@ typedef struct client_view {
 
 typedef struct client_member {
     client_view view;
+    struct client_member *next_dropped; /* while its DROP is unsent */
     char path[];
 } client_member;
 
@@ -95,6 +97,11 @@ struct client_request {
         uint32_t member;
         uint64_t claimed; /* `from`, if that is an offer */
     } copy;
+
+    struct {
+        outbox_mark unsent;
+        client_member *first;
+    } drops;
 
     client_member **members;
     size_t member_count, member_capacity;
@@ -145,6 +152,11 @@ static inline acquire_spec view_spec(const client_view *view) {
                                 : view->parent->spec;
 }
 
+/* What messages call it. */
+static inline uint32_t view_number(const client_view *view) {
+    return view_is_member(view) ? view->number : COPY_OWN;
+}
+
 static inline const char *view_name(const client_view *view) {
     return view_is_member(view) ? ((const client_member *)view)->path : view->parent->name;
 }
@@ -168,6 +180,12 @@ void client_request_retry(assetd_client *client, client_request *request, bool n
  * as it was. */
 bool client_request_copy(assetd_client *client, client_request *request, client_view *source);
 
+/* Makes a new request hold the bytes of a ready view, and no more. Cannot fail. */
+void client_request_pin(assetd_client *client, client_request *request, const client_view *source);
+
+/* Lets go of the bytes of a ready request's member. Cannot fail. */
+void client_request_drop(assetd_client *client, client_member *member);
+
 /* The request that the daemon means, or NULL if it was released since. */
 client_request *client_request_find(const assetd_client *client, uint64_t id);
 
@@ -181,6 +199,9 @@ bool client_request_fail(assetd_client *client, client_request *request, uint32_
 /* Tells the game, or its owner, that it has loaded, failed or changed. */
 bool client_request_announce(assetd_client *client, client_request *request, assetd_event_kind kind,
                              error *error);
+
+/* An owner's `notify`, for requests that the game does not know of. */
+bool client_request_tell_nobody(client_request *request, error *error);
 
 /* Forgets what the lost daemon knew, and queues them for the next one. */
 void client_requests_restore(assetd_client *client);

@@ -106,7 +106,8 @@ typedef struct client_layer {
     bool (*receive)(assetd_client *client, const message *message, error *error);
     /* The daemon is gone, with all that it knew. */
     void (*restore)(assetd_client *client);
-    void (*end)(assetd_client *client);
+    void (*close)(assetd_client *client); /* the game disconnects. It may be called again */
+    void (*end)(assetd_client *client);   /* nothing more is sent */
 } client_layer;
 
 /* Query ids below this belong to the layer above. */
@@ -176,8 +177,18 @@ struct assetd_client {
 
     struct {
         int epoll, timer;
+        int bell; /* an eventfd that other threads write to, or -1 until the first pin */
         uint64_t armed_ns;
     } waker;
+
+    /* See pins.h. Other threads use only what is atomic here, and the bell. */
+    struct {
+        struct assetd_pinned *_Atomic ended; /* a stack */
+        struct assetd_pinned *taken;         /* from that stack, and still to be released */
+        _Atomic uint64_t rings;              /* of the bell, that are unread or about to come */
+        _Atomic size_t users;                /* the pins, and the game until it disconnects */
+        _Atomic size_t turns; /* whoever raises this from 0 has the client to itself */
+    } pins;
 
     list tasks;      /* pump_task */
     bool is_blocked; /* for the tasks: one of them is a wait */

@@ -6,6 +6,7 @@
 
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -25,7 +26,7 @@ static bool has_work(const assetd_client *client, const channel *channel) {
 }
 
 static uint64_t connection_due_ns(const assetd_client *client) {
-    if (client->old_mappings_busy || shared_index_is_due(client))
+    if (client->old_mappings_busy || client->pins.taken || shared_index_is_due(client))
         return 0;
     if (client->state == CONNECTION_WAITING)
         return client->retry_ns;
@@ -56,7 +57,9 @@ void client_sleep(assetd_client *client, uint64_t deadline_ns) {
     uint64_t until_ns = MIN(deadline_ns, due_ns);
     if (until_ns <= now_ns)
         return;
-    struct pollfd watched[] = {poll_of(client, &client->main), poll_of(client, &client->streams)};
+    struct pollfd watched[] = {poll_of(client, &client->main),
+                               poll_of(client, &client->streams),
+                               {client->waker.bell, POLLIN, 0}};
     struct timespec timeout = stopwatch_timespec(until_ns - now_ns);
     ppoll(watched, COUNT_OF(watched), until_ns == NEVER_NS ? NULL : &timeout, NULL);
 }
@@ -89,6 +92,23 @@ void waker_update(assetd_client *client) {
     client->waker.armed_ns = due_ns;
 }
 
+static bool watch_input(int epoll, int descriptor) {
+    return epoll < 0 || descriptor < 0 ||
+           epoll_ctl(epoll, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){.events = EPOLLIN}) ==
+               0;
+}
+
+bool waker_add_bell(assetd_client *client) {
+    if (client->waker.bell >= 0)
+        return true;
+    int bell = above_standard_descriptors(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (bell >= 0 && watch_input(client->waker.epoll, bell))
+        client->waker.bell = bell;
+    else if (bell >= 0)
+        close(bell);
+    return client->waker.bell >= 0;
+}
+
 void waker_close(assetd_client *client) {
     if (client->waker.epoll >= 0)
         close(client->waker.epoll);
@@ -107,8 +127,8 @@ int assetd_descriptor(assetd_client *client) {
     if ((client->waker.epoll = above_standard_descriptors(epoll_create1(EPOLL_CLOEXEC))) < 0 ||
         (client->waker.timer = above_standard_descriptors(
              timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK))) < 0 ||
-        epoll_ctl(client->waker.epoll, EPOLL_CTL_ADD, client->waker.timer,
-                  &(struct epoll_event){.events = EPOLLIN}) != 0) {
+        !watch_input(client->waker.epoll, client->waker.timer) ||
+        !watch_input(client->waker.epoll, client->waker.bell)) {
         client_fail(client, ASSETD_IO, "cannot make a descriptor to wait on: %m");
         waker_close(client);
         return -1;
