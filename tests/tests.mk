@@ -3,6 +3,9 @@
 TEST_LANGUAGE := -Itests -DBUILD_DIR='"$(abspath $(B))"' -DSOURCE_DIR='"$(CURDIR)"'
 TEST_SOURCES := $(foreach file,$(filter-out tests/support/%,$(call sources,tests)), \
 	$(if $(findstring /test_,$(file)),$(if $(findstring $(ONLY),$(file))$(if $(ONLY),,all),$(file))))
+# test_sdl.c makes a second program where there is SDL 3: see integration/adapters.mk.
+SDL3_LIBRARIES := $(shell pkg-config --libs sdl3 2>/dev/null)
+TEST_SOURCES += $(if $(SDL3_LIBRARIES),$(patsubst %.c,%3.c,$(filter %/test_sdl.c,$(TEST_SOURCES))))
 RESULTS := $(patsubst %.c,$(B)/%.result,$(TEST_SOURCES))
 SUPPORT := $(B)/obj/support.a
 WRAPPED := malloc calloc realloc aligned_alloc strdup strndup pread64 preadv64v2

@@ -1,4 +1,6 @@
-/* assetd_sdl.h, under the real SDL. The walker's tests cover the transparent colour. */
+/* assetd_sdl.h, under the real SDL 2, and as test_sdl3 under SDL 3. The walker's tests cover the
+ * transparent colour. */
+#define SDL_DISABLE_OLD_NAMES
 #include "assetd_sdl.h"
 #include "support/client_checks.h"
 #include "support/images.h"
@@ -6,6 +8,26 @@
 #include "support/zips.h"
 
 #include <png.h>
+
+#if SDL_MAJOR_VERSION >= 3
+#define SDL_RWops SDL_IOStream
+#define RW_SEEK_CUR SDL_IO_SEEK_CUR
+#define RW_SEEK_END SDL_IO_SEEK_END
+#define SDL_RWFromConstMem SDL_IOFromConstMem
+#define SDL_RWsize SDL_GetIOSize
+#define SDL_RWseek SDL_SeekIO
+#define SDL_RWtell SDL_TellIO
+#define SDL_RWread(from, out, size, count) (SDL_ReadIO(from, out, (size) * (count)) / (size))
+#define SDL_RWwrite(to, bytes, size, count) SDL_WriteIO(to, bytes, (size) * (count))
+#define SDL_RWclose !SDL_CloseIO
+#define SDL_FillRect !SDL_FillSurfaceRect
+#define SDL_RenderCopy !SDL_RenderTexture
+#define SDL_FreeSurface SDL_DestroySurface
+#define SDL_CreateRGBSurfaceWithFormat(flags, w, h, depth, format) SDL_CreateSurface(w, h, format)
+#define FORMAT_OF(surface) ((surface)->format)
+#else
+#define FORMAT_OF(surface) ((surface)->format->format)
+#endif
 
 enum { WIDTH = 50, HEIGHT = 40, ROW_BYTES = WIDTH * 4 };
 
@@ -80,8 +102,7 @@ TEST(a_surface_borrows_the_pixels_or_has_a_copy_that_the_game_may_change) {
     SDL_Surface *copy = assetd_sdl_load_surface(client, "a.png");
     assetd_image image;
     REQUIRE(assetd_view_image(client, asset, &image) == ASSETD_OK && view->pixels == image.pixels);
-    REQUIRE(copy->w == WIDTH && copy->h == HEIGHT &&
-            copy->format->format == SDL_PIXELFORMAT_RGBA32);
+    REQUIRE(copy->w == WIDTH && copy->h == HEIGHT && FORMAT_OF(copy) == SDL_PIXELFORMAT_RGBA32);
     REQUIRE(memcmp(copy->pixels, expected.pixels, picture_bytes(expected)) == 0);
     REQUIRE(SDL_FillRect(copy, NULL, 0) == 0);
     REQUIRE(memcmp(view->pixels, expected.pixels, picture_bytes(expected)) == 0);
