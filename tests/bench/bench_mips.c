@@ -52,7 +52,7 @@ static void *make_in_game(const corpus_file *source, size_t *size_bytes) {
     jpeg_create_decompress(&state);
     jpeg_mem_src(&state, source->bytes, source->size_bytes);
     jpeg_read_header(&state, TRUE);
-    int side = peer_scales ? first_side : SIDE;
+    int side = peer_scales ? (int)first_side : SIDE;
     state.out_color_space = JCS_EXT_RGBA;
     state.scale_denom = SIDE / side;
     jpeg_start_decompress(&state);
