@@ -38,10 +38,8 @@ static exact_mip exact_of(picture picture, bool linear) {
 
 /* The share that pixel `from` of a side has in pixel `to` of the halved side. */
 static double share(size_t from, size_t side, size_t to, size_t halved) {
-    double step = (double)side / halved;
-    return fmax(fmin(from + 1, (to + 1.0) * side / halved) - fmax(from, 1.0 * to * side / halved),
-                0) /
-           step;
+    size_t start = MAX(from * halved, to * side), end = MIN((from + 1) * halved, (to + 1) * side);
+    return end > start ? (double)(end - start) / (double)side : 0;
 }
 
 static exact_mip halve(exact_mip from) {
