@@ -13,11 +13,12 @@ static uint64_t text_bytes(const char *text) {
     return text ? strlen(text) + 1 : 0;
 }
 
+/* Rotation and scale do not count, so that a manifest from before they existed still fits. */
 static uint64_t editor_bytes(const editor_data *editor) {
     if (!editor)
         return 0;
-    return sizeof(blueprint_editor) + text_bytes(editor->name) + text_bytes(editor->class_name) +
-           text_bytes(editor->layer) + text_bytes(editor->text) +
+    return offsetof(blueprint_editor, rotation) + text_bytes(editor->name) +
+           text_bytes(editor->class_name) + text_bytes(editor->layer) + text_bytes(editor->text) +
            editor->point_count * 2 * sizeof(double);
 }
 
