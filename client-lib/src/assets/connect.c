@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -225,7 +226,7 @@ static void take_turns(assetd_client *client) {
     do {
         turns = client->pins.turns;
         send_releases(client, 0);
-    } while ((client->pins.turns -= turns) > 0);
+    } while (atomic_fetch_sub(&client->pins.turns, turns) > turns);
 }
 
 /* The socket keeps the leases of the pins, and the mappings keep their bytes if the daemon ends. */
