@@ -17,7 +17,7 @@ typedef struct plan {
     uint32_t dds_format; /* four letters, or DXGI's number */
 } plan;
 
-#define CODE(text) (text[0] | text[1] << 8 | text[2] << 16 | (uint32_t)text[3] << 24)
+#define CODE(text) ((text)[0] | (text)[1] << 8 | (text)[2] << 16 | (uint32_t)(text)[3] << 24)
 
 static plan bc1_file(file_kind kind, uint32_t side, uint32_t mip_count, uint32_t faces) {
     return (plan){kind, 134,       4,     8, side,
