@@ -18,9 +18,10 @@ static void check(assetd_status status) {
 void streaming_start(assetd_client *new_client) {
     client = new_client;
     check(assetd_set_delivery(client, ASSETD_DELIVER_TEXTURES, ASSETD_DELIVER_BYTES));
-    assetd_world_options far = {.layer = "far", .max_side = FAR_SIDE, .priority = 1};
+    assetd_world_options far = {
+        .layer = "far", .max_side = FAR_SIDE, .priority = 1, .grace_ms = -1};
     check(assetd_world_create(client, &far, &worlds[FAR]));
-    check(assetd_world_create(client, NULL, &worlds[NEAR]));
+    check(assetd_world_create(client, &(assetd_world_options){.grace_ms = -1}, &worlds[NEAR]));
 }
 
 void streaming_stop(void) {
