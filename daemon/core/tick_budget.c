@@ -98,15 +98,16 @@ void tick_budget_charge(tick_budget *tick_budget, uint64_t cost_ns) {
             MIN(tick_budget->spent_ns + cost_ns, tick_budget->limit_ns + MOST_DEBT_NS);
 }
 
+/* A budget that waking up alone would use can pay for nothing more. */
 uint64_t tick_budget_pay(tick_budget *tick_budget, uint64_t now_ns, uint64_t *owed_ns,
                          uint64_t share) {
-    uint64_t paid_ns = *owed_ns, limit_ns = tick_budget->limit_ns;
-    uint64_t most_ns = (limit_ns - MIN(margin_ns(limit_ns), limit_ns / 2)) / share;
-    if (limit_ns != 0) {
-        enter_tick(tick_budget, tick_at(tick_budget->tick_hz, now_ns));
-        paid_ns = MIN(paid_ns, most_ns - MIN(most_ns, tick_budget->spent_ns));
-        tick_budget->spent_ns += paid_ns;
-    }
+    uint64_t limit_ns = tick_budget->limit_ns;
+    if (limit_ns < 2 * (uint64_t)LEAST_MARGIN_NS)
+        return *owed_ns = 0;
+    enter_tick(tick_budget, tick_at(tick_budget->tick_hz, now_ns));
+    uint64_t most_ns = (limit_ns - margin_ns(limit_ns)) / share;
+    uint64_t paid_ns = MIN(*owed_ns, most_ns - MIN(most_ns, tick_budget->spent_ns));
+    tick_budget->spent_ns += paid_ns;
     *owed_ns -= paid_ns;
     return paid_ns;
 }

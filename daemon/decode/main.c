@@ -146,6 +146,15 @@ static char *map_stacks(void) {
     return stacks;
 }
 
+/* A helper's end costs a retry, and the daemon's costs every game its cache. */
+static void offer_self_to_oom_killer(void) {
+    FILE *score = fopen("/proc/self/oom_score_adj", "we");
+    if (score) {
+        fputs("1000", score);
+        fclose(score);
+    }
+}
+
 static int fail(const char *step) {
     dprintf(STDERR_FILENO, "it cannot %s: %s\n", step, strerror(errno));
     return EXIT_FAILURE;
@@ -160,6 +169,7 @@ int main(int argc, char **argv) {
     prctl(PR_SET_NAME, "assetd-decode");
     /* This follows the thread that started it, and the daemon's threads last until it ends. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    offer_self_to_oom_killer();
     slot_memory *memory = mmap(NULL, HELPER_SLOTS * sizeof *memory, PROT_READ | PROT_WRITE,
                                MAP_SHARED, HELPER_MEMORY, 0);
     char *stacks = map_stacks();

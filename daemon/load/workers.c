@@ -34,6 +34,7 @@ typedef struct worker {
     /* Where its CPU clock would be, had it used just what a budget has paid for. NEVER_NS after
      * work that has no budget. */
     uint64_t charged_ns;
+    bool has_worked;    /* since it last slept. Waking only to pay must not add to the debt */
     uint64_t helper_ns; /* that has been used for it, which counts in that clock */
 } worker;
 
@@ -165,6 +166,7 @@ static void charge_slice(worker *self, const slice *slice, const trace_event *ev
     workers *workers = self->workers;
     meter_add(&workers->meters[self->index], self->tick_budget.tick_hz, event);
     uint64_t spent_ns = self->tick_budget.spent_ns;
+    self->has_worked = true;
     queue_end_slice(&workers->queue, &self->tick_budget, slice, event->bytes, event->duration_ns);
     if (slice->left_ns == NEVER_NS)
         self->charged_ns = NEVER_NS;
@@ -201,7 +203,8 @@ static void owe_the_rest(worker *self, bool is_budgeted) {
 
 static void sleep_until(worker *self, uint64_t wake_ns) {
     workers *workers = self->workers;
-    owe_the_rest(self, wake_ns != NEVER_NS);
+    owe_the_rest(self, self->has_worked && wake_ns != NEVER_NS);
+    self->has_worked = false;
     bool idle = wake_ns == NEVER_NS;
     /* There is work that this worker has no budget for, and another may have. */
     if (!idle && workers->idle > 0)

@@ -167,6 +167,11 @@ static reader_result run_task(decoder *self, portion *portion, error *error) {
     slot_result result = slot_run(self->slot, &self->order, portion->until_ns, &self->report,
                                   &portion->helper_ns, error);
     portion->work_bytes = (size_t)((stopwatch_now_ns() - start_ns) / DECODE_NS_A_BYTE);
+    /* A helper can be killed as it starts, so that too gets a second try. */
+    if (result == SLOT_FAILED && !self->has_faulted) {
+        self->has_faulted = true;
+        result = SLOT_LOST;
+    }
     if (result == SLOT_LOST)
         drop_slot(self);
     return result == SLOT_REPORTED ? take_report(self, error)

@@ -264,7 +264,7 @@ TEST(members_arrive_as_the_client_chose) {
         REQUIRE(assetd_view_image(client, named, NULL) == ASSETD_INVALID);
         require_image(client, image_at("a.png"), &pictures[0]);
     }
-    REQUIRE_FAILURE(client, assetd_set_delivery(client, 3, 0), ASSETD_INVALID, "not a choice");
+    REQUIRE_FAILURE(client, assetd_set_delivery(client, 4, 0), ASSETD_INVALID, "not a choice");
     stop();
 }
 

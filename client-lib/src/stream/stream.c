@@ -65,7 +65,8 @@ static uint64_t length_of(const assetd_stream *stream) {
 
 /* An estimate ends nothing. */
 static uint64_t most_length_of(const assetd_stream *stream) {
-    return stream->is_length_true ? length_of(stream) : (uint64_t)INT64_MAX / stream->unit_bytes;
+    uint64_t most_bytes = stream->is_length_true ? stream->whole_bytes : UINT64_MAX / 2;
+    return most_bytes / stream->unit_bytes;
 }
 
 typedef struct span {
