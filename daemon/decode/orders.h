@@ -15,8 +15,8 @@ enum { HELPER_SLOTS = 128, SLOT_INPUT_BYTES = 256 << 10, SLOT_TEXT_BYTES = 4096 
 
 typedef struct slot_memory {
     uint8_t input[SLOT_INPUT_BYTES];
-    uint8_t output[MEDIA_OUTPUT_BYTES];
-    char text[SLOT_TEXT_BYTES]; /* the cause of a failure, or a warning */
+    uint8_t outputs[2][MEDIA_OUTPUT_BYTES]; /* a task fills one while the daemon copies the other */
+    char text[SLOT_TEXT_BYTES];             /* the cause of a failure, or a warning */
 } slot_memory;
 
 typedef enum task_goal {
@@ -51,7 +51,8 @@ typedef enum report_kind {
 #define SIZE_UNKNOWN UINT64_MAX
 
 typedef struct report {
-    uint32_t kind, status;
+    uint32_t kind;
+    uint16_t status, output; /* which of the two */
     uint64_t input_offset, output_bytes;
     asset_shape shape;
     uint64_t whole_bytes; /* when it is done. SIZE_UNKNOWN for a range that did not meet the end */

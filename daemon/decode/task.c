@@ -34,6 +34,8 @@ static void flush(media_output *output) {
     task *own = CONTAINER_OF(output, task, output);
     if (!own->order.stops)
         tell(own, REPORT_OUTPUT);
+    own->report.output ^= 1;
+    output->room = own->memory->outputs[own->report.output];
 }
 
 static bool run_image(task *task, error *error) {
@@ -132,7 +134,7 @@ void task_run(task *task) {
     task->input = (media_input){.size_bytes = task->order.file_bytes,
                                 .window = task->memory->input,
                                 .move_window = move_window};
-    task->output = (media_output){.room = task->memory->output, .flush = flush};
+    task->output = (media_output){.room = task->memory->outputs[0], .flush = flush};
     task->report = (report){0};
     task->memory->text[0] = '\0';
     take_order(task);
@@ -144,7 +146,7 @@ void task_run(task *task) {
     task->report.kind = done ? REPORT_DONE : REPORT_FAILED;
     task->report.output_bytes = task->output.used_bytes;
     if (!done) {
-        task->report.status = error.status;
+        task->report.status = (uint16_t)error.status;
         snprintf(task->memory->text, SLOT_TEXT_BYTES, "%s", error.text);
     }
 }

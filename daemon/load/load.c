@@ -153,6 +153,7 @@ reader_result load_slice(const slice *slice, bool is_urgent, arena *arena, workb
     load *load = load_of(slice->job);
     portion portion = {.may_block = load->fruitless_fetches >= MOST_FRUITLESS_FETCHES,
                        .is_urgent = is_urgent,
+                       .may_run_ahead = slice->left_ns == NEVER_NS,
                        .spare = &bench->spare};
     if (slice->work.kind == WORK_DECODE)
         portion.until_ns = stopwatch_now_ns() +

@@ -172,6 +172,8 @@ static reader_result run_task(decoder *self, portion *portion, error *error) {
         self->has_faulted = true;
         result = SLOT_LOST;
     }
+    if (result == SLOT_REPORTED && self->report.kind == REPORT_OUTPUT && portion->may_run_ahead)
+        slot_run_ahead(self->slot, &self->order);
     if (result == SLOT_LOST)
         drop_slot(self);
     return result == SLOT_REPORTED ? take_report(self, error)
@@ -189,8 +191,9 @@ static reader_result hand_out(decoder *self, portion *portion) {
     portion->made_bytes = (size_t)MIN(unhanded_bytes(self), portion->room_bytes);
     portion->work_bytes = portion->made_bytes;
     if (portion->made_bytes > 0)
-        portion->bytes = (const char *)slot_memory_of(self->slot)->output +
-                         (self->handed_bytes - self->output_at);
+        portion->bytes =
+            (const char *)slot_memory_of(self->slot)->outputs[self->report.output % 2] +
+            (self->handed_bytes - self->output_at);
     self->handed_bytes += portion->made_bytes;
     if (unhanded_bytes(self) > 0)
         return READER_MORE;

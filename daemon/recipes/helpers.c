@@ -317,6 +317,17 @@ slot_result slot_run(slot *slot, const order *order, uint64_t until_ns, report *
     return result;
 }
 
+void slot_run_ahead(slot *slot, const order *order) {
+    helper *helper = slot->helper;
+    if (pthread_mutex_trylock(&helper->turn) != 0)
+        return;
+    if (!helper->running && !helper->has_ended) {
+        slot->order = *order;
+        grant(helper, slot, stopwatch_now_ns() + NS_PER_MS);
+    }
+    pthread_mutex_unlock(&helper->turn);
+}
+
 /* The pool */
 
 void helpers_open(size_t thread_count) {

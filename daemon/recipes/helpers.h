@@ -52,6 +52,9 @@ typedef enum slot_result {
 slot_result slot_run(slot *slot, const order *order, uint64_t until_ns, report *report,
                      uint64_t *cpu_ns, error *error);
 
+/* Lets the task go on for a millisecond with no thread waiting, if its helper is free. */
+void slot_run_ahead(slot *slot, const order *order);
+
 /* The task has got further, so it does not hang. */
 void slot_note_progress(slot *slot);
 

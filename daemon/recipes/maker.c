@@ -89,6 +89,7 @@ static bool run_to_end(maker *maker, piece_taker *take, void *user, bool *is_res
                            .room_bytes = SLICE_BYTES,
                            .until_ns = stopwatch_now_ns() + UNBUDGETED_GRANT_NS,
                            .may_block = true,
+                           .may_run_ahead = true,
                            .spare = &spare};
         result = maker_slice(&maker, &portion, error);
         if (take && portion.made_bytes > 0 && result != READER_FAILED)

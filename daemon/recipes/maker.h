@@ -15,7 +15,8 @@ typedef struct portion {
     size_t room_bytes; /* the slice does about this much work, also if it makes nothing */
     uint64_t until_ns; /* for WORK_DECODE */
     bool may_block, is_urgent;
-    reader **spare; /* the thread's: a maker may take it, and may leave one */
+    bool may_run_ahead; /* there is no budget, so a helper may go on between slices */
+    reader **spare;     /* the thread's: a maker may take it, and may leave one */
 
     /* What comes of it. */
     const char *bytes; /* in the room, or in the maker's own memory until its next slice */

@@ -8,7 +8,7 @@
 enum { MEDIA_PIECE_BYTES = 256 << 10, MEDIA_OUTPUT_BYTES = 4 * MEDIA_PIECE_BYTES };
 
 typedef struct media_output {
-    /* The owner's part. `flush` takes the used bytes, and leaves the room as it is. */
+    /* The owner's part. `flush` takes the used bytes, and leaves them as they are. */
     uint8_t *room; /* of MEDIA_OUTPUT_BYTES */
     size_t used_bytes;
     void (*flush)(struct media_output *output);
