@@ -37,12 +37,19 @@ typedef struct game {
     uint64_t frames;
 } game;
 
+static const corpus *content_of(load_kind kind) {
+    static const corpus *opened[2];
+    const corpus **content = &opened[kind == BYTES];
+    if (!*content)
+        corpus_pin(*content = corpus_open(kind == BYTES ? "openarena" : "supertux"));
+    return *content;
+}
+
 static const char *song_path(size_t number) {
-    static const corpus *songs;
     static const char *paths[MANY_STREAMS];
     static size_t count;
-    if (!songs) {
-        songs = corpus_open("supertux");
+    if (count == 0) {
+        const corpus *songs = content_of(SONGS);
         for (const corpus_file *each = songs->files; each < songs->files + songs->count; each++)
             if (fnmatch("music/*.ogg", each->path, 0) == 0 && each->size_bytes >= MIB)
                 paths[count++] = each->path;
@@ -86,8 +93,7 @@ static const char *webp_folder(void) {
 }
 
 static void start_game(game *game, load_kind kind, double load_ms) {
-    const corpus *content = corpus_open(kind == BYTES ? "openarena" : "supertux");
-    corpus_pin(content);
+    const corpus *content = content_of(kind);
     const char *pattern = kinds[kind].pattern;
     write_text("group.json", format("{\"version\": 1, \"groups\": {\"all\": [\"%s\"]}}",
                                     pattern ? pattern : "*"));
@@ -190,7 +196,7 @@ typedef struct stream_cost {
 /* With no budget, each stream plays its first four seconds, and then eight that count. */
 static stream_cost cost_of_streams(size_t count) {
     enum { RATE_HZ = 44100 };
-    daemon_plan plan = {.mounts = corpus_open("supertux")->mounts[FORM_ARCHIVES],
+    daemon_plan plan = {.mounts = content_of(SONGS)->mounts[FORM_ARCHIVES],
                         .load_ms = "off",
                         .workers = 1,
                         .cap_bytes = count * MIB / 2};
