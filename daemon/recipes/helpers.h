@@ -1,6 +1,5 @@
-/* The helper processes, in which all decoders run. A task takes a slot in one of them, and runs
- * only while some thread waits for it, so its time is that thread's. Any thread may make these
- * calls.
+/* The helper processes, in which all decoders run. A task takes a slot in one of them. It runs only
+ * on a thread's grant, so its time is that thread's. Any thread may make these calls.
  *
  * A helper runs one task at a time, and one that was paused inside its library must go on first. So
  * a task gets a helper to itself where there are enough, and streams have helpers of their own. */
