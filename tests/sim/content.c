@@ -104,14 +104,16 @@ uint64_t bytes_id(const member *member) {
 void member_describe(const member *member, wanted *wanted) {
     const file *file = member->file;
     family_kind of_path = member->part >= PART_RANGE || member->is_kept ? FAMILY_NONE : FAMILY_PATH;
-    *wanted = (struct wanted){
-        .key = {.inode = inode_of(file), .file_version = member->version, .recipe.form = member->part},
-        .size_bytes = member_bytes(member),
-        .version = member->version,
-        .family_kind = file->kin ? FAMILY_CHECKSUM : of_path,
-        .family = member->part + (file->kin ? checksum_of(member) : inode_of(file)),
-        .is_streamed = member->part >= PART_RANGE,
-        .path = file->path,
-        .path_hash = hash_text(file->path),
-        .source = member};
+    *wanted =
+        (struct wanted){.key = {.inode = inode_of(file),
+                                .file_version = member->version,
+                                .recipe.form = member->part},
+                        .size_bytes = member_bytes(member),
+                        .version = member->version,
+                        .family_kind = file->kin ? FAMILY_CHECKSUM : of_path,
+                        .family = member->part + (file->kin ? checksum_of(member) : inode_of(file)),
+                        .is_streamed = member->part >= PART_RANGE,
+                        .path = file->path,
+                        .path_hash = hash_text(file->path),
+                        .source = member};
 }

@@ -9,10 +9,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { TICK_HZ = 60, WORKING_SET_STRIDE = 5, WAIT_MS = 60000 };
 enum { DECODERS_BYTES = 2 << 20, DECODER_KEPT_S = 32, DESCRIPTORS_A_HELPER = 3 };
+enum { MOST_GAME_DESCRIPTORS = 64 };
 
 /* A figure that needs time to warm up, or that varies with the churn, is judged only in a run of
  * `least_s` or more. */
@@ -46,6 +48,22 @@ uint64_t count_descriptors(pid_t pid) {
         count += entry->d_name[0] != '.';
     closedir(folder);
     return count;
+}
+
+/* A game has a second socket once it has streamed, and so has the daemon. */
+static uint64_t count_stream_sockets(pid_t pid) {
+    uint64_t count = 0;
+    for (int descriptor = STDERR_FILENO + 1; descriptor < MOST_GAME_DESCRIPTORS; descriptor++) {
+        char path[64];
+        struct stat about;
+        snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, descriptor);
+        count += stat(path, &about) == 0 && S_ISSOCK(about.st_mode);
+    }
+    return count > 1;
+}
+
+static uint64_t count_game_descriptors(pid_t pid) {
+    return count_descriptors(pid) - count_stream_sockets(pid);
 }
 
 static uint64_t count_old_arenas(pid_t pid) {
@@ -174,9 +192,11 @@ static void measure_helpers(soak *soak, assetd_client *client) {
         PUMP_UNTIL(client, (usleep(POLL_US), helpers_survey(soak).count == 0));
 }
 
-/* Without its socket to each helper. */
+/* Without its sockets for helpers and streams. */
 static uint64_t daemon_descriptors(const soak *soak) {
     uint64_t count = count_descriptors(soak->daemon.pid);
+    for (size_t i = 0; i < soak->game_count; i++)
+        count -= count_stream_sockets(soak->players[i].pid);
     return count - helpers_survey(soak).count;
 }
 
@@ -204,7 +224,7 @@ static void measure_at_equal_load(soak *soak) {
     REQUIRE(heap_bytes > 0 || SANITIZED);
     record(soak, DAEMON_HEAP, heap_bytes);
     record(soak, GAME_HEAP, soak->board->seats[VETERAN].heap_bytes);
-    record(soak, GAME_DESCRIPTORS, most_in_a_game(soak, count_descriptors));
+    record(soak, GAME_DESCRIPTORS, most_in_a_game(soak, count_game_descriptors));
     record(soak, OLD_ARENAS, most_in_a_game(soak, count_old_arenas));
     assetd_disconnect(client);
     assetd_disconnect(greedy);
