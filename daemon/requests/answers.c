@@ -86,6 +86,8 @@ static bool put_members(connection *connection, request *request) {
 }
 
 bool answers_put_ready(connection *connection, request *request) {
+    if (request->sent.ready)
+        return true;
     const lease *lease = &request->lease;
     lease_kind kind = request_kind(request);
     bool has_own = kind != LEASE_GROUP && lease->ref_count > 0;
@@ -103,11 +105,10 @@ bool answers_put_ready(connection *connection, request *request) {
                   .shape = has_own ? lease->refs[0].blob->shape : (asset_shape){.sound = {0}},
                   .whole_bytes = request->whole_bytes,
                   .flags = repeats ? ANSWER_REPEATS : 0}};
-    return request->sent.ready ||
-           (put_members(connection, request) &&
-            (!has_own || put_file(connection, request, 0,
-                                  path_list_next(request->paths, &(size_t){0}, NULL))) &&
-            put_once(connection, &request->sent.ready, ready, NULL));
+    return put_members(connection, request) &&
+           (!has_own ||
+            put_file(connection, request, 0, path_list_next(request->paths, &(size_t){0}, NULL))) &&
+           put_once(connection, &request->sent.ready, ready, NULL);
 }
 
 static bool put_request(connection *connection, request *request) {

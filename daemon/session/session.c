@@ -309,7 +309,7 @@ static void handle_for_request(session *session, const message *message) {
     } else if (message->type == MESSAGE_OLD_PLACE) {
         add_old_place(session->services, request, message);
     } else if (message->type == MESSAGE_DROP) {
-        if (request->sent.ready)
+        if (request->sent.ready && message->copy.member < COPY_OWN)
             lease_drop(store, &request->lease, index_of(request, message->copy.member));
     } else if (message->type == MESSAGE_RESCHEDULE) {
         if (!request->lease.cell) /* its world decides */

@@ -1,9 +1,11 @@
 /* Dropping members, pins, and a handle's path. */
 #include "support/client_checks.h"
 #include "support/mounts.h"
+#include "support/raw.h"
 #include "support/stage.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 
 enum { FILE_BYTES = (256 << 10) - 64, FILES = 16 };
@@ -261,6 +263,35 @@ TEST_CASES(after_a_disconnect_only_the_pins_stay, 2) {
     finish(&jobs[1]);
     client = daemon_connect(&server);
     ck_assert_uint_eq(open_descriptors(), descriptors);
+    end();
+}
+
+/* Their answers are more than a socket holds. */
+TEST(a_disconnect_ends_the_requests_that_are_still_being_answered) {
+    begin();
+    job kept = pin(load_asset(client, "5"));
+    for (int i = 0; i < 4000; i++)
+        assetd_acquire_group(client, "three", NULL);
+    daemon_suspend(server.pid);
+    assetd_pump(client, 0);
+    kill(server.pid, SIGCONT);
+    assetd_disconnect(client);
+    PUMP_UNTIL(NULL, has_leased(1));
+    finish(&kept);
+    daemon_stop(&server);
+}
+
+TEST(a_requests_own_bytes_cannot_be_dropped) {
+    begin();
+    raw_client *raw = raw_greet(server.socket);
+    raw_send(raw, (message){.type = MESSAGE_ACQUIRE, .acquire.id = 1}, "0");
+    raw_expect(raw, MESSAGE_READY);
+    raw_send(raw, (message){.type = MESSAGE_DROP, .copy = {.id = 1, .member = COPY_OWN}}, NULL);
+    write_pattern("content/0", 99, 10);
+    daemon_reload(&server);
+    raw_expect(raw, MESSAGE_CHANGED);
+    REQUIRE(has_leased(1));
+    raw_close(raw);
     end();
 }
 

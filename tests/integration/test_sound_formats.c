@@ -108,6 +108,10 @@ TEST(a_load_list_a_world_and_a_scene_keep_the_format_that_they_were_made_with) {
     settle_world(client, world);
     ck_assert(has_format(member_of(cell_named("c")), 9000, 2));
     stage_prefab("p");
+    stage_load("c");
+    assetd_asset cell;
+    REQUIRE_OK(assetd_cell_status(stage.scene, "c", &cell));
+    ck_assert(has_format(member_of(cell), 10000, 1));
     ck_assert(has_format(load_sound(), 11000, 2));
     set_format(10000, 1);
     ck_assert(has_format(repeat_sound(), 10000, 1));

@@ -212,7 +212,8 @@ static void send_releases(assetd_client *client, uint64_t deadline_ns) {
         pins_collect(client, NEVER_NS);
         bool sent = outbox_send(client, &client->main, NEVER_NS);
         if (inbox_receive(client, &client->main, NEVER_NS) != INBOX_SOME && !sent) {
-            if (!client->main.out_blocked || deadline_passed(deadline_ns))
+            if (!(client->main.out_blocked || client->local.mounts_outstanding) ||
+                deadline_passed(deadline_ns))
                 return;
             client_sleep(client, deadline_ns);
         }
@@ -237,6 +238,7 @@ static void leave_to_pins(assetd_client *client) {
     if (client->bursting)
         assetd_burst(client, false);
     pins_release_others(client);
+    local_mounts_changed(client); /* its answer shows that the daemon has come past the releases */
     send_releases(client, stopwatch_now_ns() + client->patience_ns);
     client_launcher_leave(client->launcher);
     client->launcher = NULL;

@@ -260,8 +260,10 @@ assetd_world *assetd_scene_world(assetd_scene *scene) {
                                     .priority = scene->options.priority,
                                     .max_side = scene->options.max_side,
                                     .layer = scene->options.layer};
+    delivery before = scene_use_formats(scene);
     if (!scene->world && assetd_world_create(scene->client, &options, &scene->world) != ASSETD_OK)
         scene->world = NULL;
+    scene->client->delivery = before;
     return scene->world;
 }
 
