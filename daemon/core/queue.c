@@ -202,18 +202,23 @@ static void note_ageing(const slice *slice) {
         lane->passed_bytes = MIN(lane->passed_bytes + weight_bytes, AGE_TURN_BYTES);
 }
 
-void queue_owe(queue *queue, uint64_t now_ns, uint64_t cost_ns) {
-    queue->owed_ns += cost_ns;
-    queue->owed_since_ns = cost_ns ? now_ns : queue->owed_since_ns;
+/* The ticks in which nothing loaded have paid too. */
+static void credit_idle_ticks(queue *queue, const tick_budget *tick_budget, uint64_t now_ns) {
+    uint64_t hz = tick_budget->tick_hz, tick = tick_at(hz, now_ns);
+    uint64_t first_idle = tick_at(hz, queue->owed_since_ns) + !list_empty(&queue->lanes);
+    uint64_t idle_ticks = MIN(tick - MIN(tick, first_idle), hz);
+    queue->owed_ns -= MIN(queue->owed_ns, idle_ticks * tick_budget->limit_ns);
+    queue->owed_since_ns = now_ns;
 }
 
-/* The ticks in which nothing loaded have paid too. A load with a deadline, as a stream's is, keeps
- * half of each tick. */
+void queue_owe(queue *queue, const tick_budget *tick_budget, uint64_t now_ns, uint64_t cost_ns) {
+    credit_idle_ticks(queue, tick_budget, now_ns);
+    queue->owed_ns = MIN(queue->owed_ns + cost_ns, tick_budget->tick_hz * tick_budget->limit_ns);
+}
+
+/* A load with a deadline, as a stream's is, keeps half of each tick. */
 static void pay(queue *queue, tick_budget *tick_budget, uint64_t now_ns, const job *next) {
-    uint64_t hz = tick_budget->tick_hz, tick = tick_at(hz, now_ns);
-    uint64_t idle_ticks = tick - MIN(tick, tick_at(hz, queue->owed_since_ns) + 1);
-    queue->owed_ns -= MIN(queue->owed_ns, MIN(idle_ticks, UINT32_MAX) * tick_budget->limit_ns);
-    queue->owed_since_ns = now_ns;
+    credit_idle_ticks(queue, tick_budget, now_ns);
     queue->paid_ns = tick_budget_pay(tick_budget, now_ns, &queue->owed_ns,
                                      next->urgency.deadline_ns == NEVER_NS ? 1 : 2);
 }

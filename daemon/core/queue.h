@@ -111,8 +111,9 @@ bool queue_next_slice(queue *queue, tick_budget *tick_budget, uint64_t now_ns, b
 void queue_end_slice(queue *queue, tick_budget *tick_budget, const slice *slice,
                      uint64_t made_bytes, uint64_t cost_ns);
 
-/* For the time of another thread: a fetch, a huge page, a large lookup. */
-void queue_owe(queue *queue, uint64_t now_ns, uint64_t cost_ns);
+/* For the time of another thread: a fetch, a huge page, a large lookup. No more is ever owed than a
+ * second of that budget. */
+void queue_owe(queue *queue, const tick_budget *tick_budget, uint64_t now_ns, uint64_t cost_ns);
 
 /* Takes the most urgent job that waits for the disk, or gives NULL. */
 job *queue_next_blocked(queue *queue);

@@ -90,10 +90,9 @@ static void free_sizing(loader *loader, sizing *sizing) {
     sizing->load = NULL;
 }
 
-bool loader_cancel_sizing(loader *loader, sizing *sizing) {
+void loader_cancel_sizing(loader *loader, sizing *sizing) {
     if (sizing->load && workers_revoke(loader->workers, &sizing->load->job))
         free_sizing(loader, sizing);
-    return !sizing->load;
 }
 
 void loader_charge(loader *loader, uint64_t cost_ns) {

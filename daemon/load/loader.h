@@ -40,8 +40,8 @@ typedef struct sizing {
 /* The sources must last until it is done. False is out of memory. */
 bool loader_size(loader *loader, lease *lease, sizing *sizing, blob_source *sources, size_t count);
 
-/* Returns false if a thread has the job now. It is then done soon, perhaps with no sizes. */
-bool loader_cancel_sizing(loader *loader, sizing *sizing);
+/* If a thread has the job now, `load` stays set, and it is done soon, perhaps with no sizes. */
+void loader_cancel_sizing(loader *loader, sizing *sizing);
 
 /* For time that a budgeted load has cost a thread other than the loader's own. */
 void loader_charge(loader *loader, uint64_t cost_ns);

@@ -76,6 +76,11 @@ static bool is_budgeted(const workers *workers, const job *job) {
     return job->lane && !workers->unbudgeted && !is_unbudgeted(job->lane, job->urgency);
 }
 
+static void owe(workers *workers, uint64_t cost_ns) {
+    if (cost_ns > 0)
+        queue_owe(&workers->queue, &workers->threads[0].tick_budget, stopwatch_now_ns(), cost_ns);
+}
+
 /* Where a job goes when a thread has done with it. */
 static void put_back(workers *workers, load *load, reader_result result) {
     job *job = &load->job;
@@ -186,7 +191,7 @@ static void run_slice(worker *self, slice *slice, uint64_t now_ns) {
     self->slice_start_ns = NEVER_NS;
     if (runs)
         charge_slice(self, slice, &event);
-    queue_owe(&workers->queue, now_ns, huge_pages_take_owed_ns(workers->arena->huge));
+    owe(workers, huge_pages_take_owed_ns(workers->arena->huge));
     put_back(workers, load_of(slice->job), result);
     /* Under a budget it waits until the worker rests, since the fetcher may take this core. */
     if (slice->left_ns == NEVER_NS && can_read_ahead(workers))
@@ -197,7 +202,7 @@ static void run_slice(worker *self, slice *slice, uint64_t now_ns) {
 static void owe_the_rest(worker *self, bool is_budgeted) {
     uint64_t cpu_ns = stopwatch_read(CLOCK_THREAD_CPUTIME_ID) + self->helper_ns;
     if (is_budgeted && cpu_ns > self->charged_ns)
-        queue_owe(&self->workers->queue, stopwatch_now_ns(), cpu_ns - self->charged_ns);
+        owe(self->workers, cpu_ns - self->charged_ns);
     self->charged_ns = cpu_ns;
 }
 
@@ -415,7 +420,7 @@ bool workers_revoke(workers *workers, job *job) {
 void workers_charge(workers *workers, uint64_t cost_ns) {
     pthread_mutex_lock(&workers->lock);
     if (!workers->unbudgeted)
-        queue_owe(&workers->queue, stopwatch_now_ns(), cost_ns);
+        owe(workers, cost_ns);
     pthread_mutex_unlock(&workers->lock);
 }
 

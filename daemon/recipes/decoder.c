@@ -11,8 +11,9 @@
 
 enum {
     MOST_KEPT_STREAMS = 1024,
-    NEAR_BYTES = 128 << 10, /* decoding this far costs no more than a seek */
-    MOST_PASSES = 64,       /* over its file, after which reading is no sign of progress */
+    NEAR_BYTES = 128 << 10,  /* decoding this far costs no more than a seek */
+    MOST_PASSES = 64,        /* over its file, after which a task counts as hung */
+    LEAST_READ_BYTES = 4096, /* that a read counts for in those */
     EXTRA_STEP_MIB = 128
 };
 
@@ -24,11 +25,13 @@ typedef struct decoder {
     blob_source *measured; /* gets the size, if that is the goal */
     decoder_stage stage;
     slot *slot;
-    bool has_run, has_faulted;
+    bool has_run;
+    assetd_status first_fault; /* after which it has one more try */
     feed feed;
     order order;
     report report;
-    uint64_t fed_bytes;
+    uint64_t read_bytes;
+    char warning[256];
     /* Of the range: how much has been handed out, and where the slot's output begins. A task that
      * had to start again is behind for a while. */
     uint64_t handed_bytes, output_at;
@@ -53,7 +56,7 @@ static void drop_slot(decoder *self) {
         slot_release(self->slot);
     self->slot = NULL;
     self->has_run = false;
-    self->output_at = self->fed_bytes = 0;
+    self->output_at = self->read_bytes = 0;
     self->stage = FEEDING;
     feed_aim(&self->feed, 0);
 }
@@ -67,11 +70,28 @@ static bool take_slot(decoder *self, const portion *portion, error *error) {
     helper_key key = {
         .mount = origin->roots ? hash_number(origin->opened.st_dev) + origin->opened.st_ino : 0,
         .extra_mib = (uint32_t)(image_mib / EXTRA_STEP_MIB * 3 * EXTRA_STEP_MIB),
-        .use = self->has_faulted                 ? HELPER_ALONE
+        .use = self->first_fault                 ? HELPER_ALONE
                : self->order.goal == GOAL_RANGES ? HELPER_STREAMS
                : portion->is_urgent              ? HELPER_URGENT
                                                  : HELPER_FILES};
     return (self->slot = slot_take(key, error)) != NULL;
+}
+
+/* The error has the fault. The first may be chance, or the doing of another task in that helper.
+ * Memory depends on the recipe and on the machine, so a lack of it is never held against the file.
+ */
+static reader_result take_fault(decoder *self, error *error) {
+    drop_slot(self);
+    if (!self->first_fault) {
+        self->first_fault = error->status;
+        return READER_MORE;
+    }
+    if (self->first_fault == ASSETD_DAMAGED && error->status == ASSETD_DAMAGED) {
+        error_set(error, error->status, "%s twice, and is not tried again until it changes",
+                  error->text);
+        source_blame(&self->source, error);
+    }
+    return fail_in_place(self, error);
 }
 
 static reader_result feed_task(decoder *self, portion *portion, error *error) {
@@ -79,30 +99,22 @@ static reader_result feed_task(decoder *self, portion *portion, error *error) {
         return fail_in_place(self, error);
     feed *feed = &self->feed;
     reader_result result = feed_slice(feed, slot_memory_of(self->slot)->input, portion, error);
+    self->read_bytes += MAX(portion->work_bytes, LEAST_READ_BYTES);
+    if (result != READER_FAILED &&
+        self->read_bytes / MOST_PASSES > self->order.file_bytes + SLOT_INPUT_BYTES) {
+        slot_condemn(self->slot);
+        error_set(error, ASSETD_DAMAGED, "hung its decoder");
+        return take_fault(self, error);
+    }
     if (result == READER_BLOCKED && !self->has_run && feed->position == 0 && !feed->range_reader)
         drop_slot(self);
     if (result != READER_DONE)
         return result;
     self->order.input_offset = feed->offset;
     self->order.input_bytes = feed->size_bytes;
-    self->fed_bytes += feed->size_bytes;
-    if (self->fed_bytes / MOST_PASSES <= self->order.file_bytes)
-        slot_note_progress(self->slot);
+    slot_note_progress(self->slot);
     self->stage = self->stage == CHECKING ? ENDED : RUNNING;
     return READER_MORE;
-}
-
-/* The error has the fault. The first may be chance, or the doing of another task in that helper. */
-static reader_result take_fault(decoder *self, error *error) {
-    drop_slot(self);
-    if (!self->has_faulted) {
-        self->has_faulted = true;
-        return READER_MORE;
-    }
-    error_set(error, error->status, "%s twice, and is not tried again until it changes",
-              error->text);
-    source_blame(&self->source, error);
-    return fail_in_place(self, error);
 }
 
 static const char *text_of(const decoder *self, char copy[SLOT_TEXT_BYTES]) {
@@ -168,8 +180,8 @@ static reader_result run_task(decoder *self, portion *portion, error *error) {
                                   &portion->helper_ns, error);
     portion->work_bytes = (size_t)((stopwatch_now_ns() - start_ns) / DECODE_NS_A_BYTE);
     /* A helper can be killed as it starts, so that too gets a second try. */
-    if (result == SLOT_FAILED && !self->has_faulted) {
-        self->has_faulted = true;
+    if (result == SLOT_FAILED && !self->first_fault) {
+        self->first_fault = error->status;
         result = SLOT_LOST;
     }
     if (result == SLOT_REPORTED && self->report.kind == REPORT_OUTPUT && portion->may_run_ahead)
@@ -209,10 +221,9 @@ static reader_result hand_out(decoder *self, portion *portion) {
 static void finish(decoder *self, portion *portion) {
     const report *report = &self->report;
     blob_source *source = &self->source;
-    char *text = slot_memory_of(self->slot)->text;
-    text[SLOT_TEXT_BYTES - 1] = '\0';
-    portion->warning = text[0] ? text : NULL;
-    self->has_faulted = false;
+    memcpy(self->warning, slot_memory_of(self->slot)->text, sizeof self->warning - 1);
+    portion->warning = self->warning[0] ? self->warning : NULL;
+    self->first_fault = ASSETD_OK;
     reader_leave(&self->feed.reader, portion->spare);
     if (self->measured) {
         source_learn(self->measured, report->shape, report->whole_bytes,
@@ -356,7 +367,7 @@ maker *decoder_create(const blob_source *source) {
     order->range_offset = source_offset_bytes(source);
     order->range_bytes = source_size_bytes(source);
     order->finds_end = order->range_offset + order->range_bytes == source->info.size_bytes;
-    made->handed_bytes = made->output_at = made->fed_bytes = 0;
+    made->handed_bytes = made->output_at = made->read_bytes = 0;
     plan(made);
     return &made->maker;
 }

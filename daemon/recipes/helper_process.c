@@ -49,6 +49,8 @@ static bool fail_start(int code, error *error) {
 }
 
 bool helper_process_open(helper_process *process, error *error) {
+    if (program.file < 0)
+        return fail_start(program.code, error);
     int file = memfd_create("assetd-decode", MFD_CLOEXEC);
     void *memory = file < 0 || ftruncate(file, MEMORY_BYTES) != 0
                        ? MAP_FAILED
@@ -94,8 +96,6 @@ static int spawn(const helper_process *process, int socket, uint32_t limit_mib, 
 
 bool helper_process_start(helper_process *process, uint32_t limit_mib, error *error) {
     int pair[2];
-    if (program.file < 0)
-        return fail_start(program.code, error);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
         return fail_start(errno, error);
     pid_t pid = 0;
@@ -135,7 +135,8 @@ void helper_process_send(const helper_process *process, const order *order) {
 hearing helper_process_receive(const helper_process *process, uint64_t until_ns, report *report,
                                error *error) {
     struct timespec left = stopwatch_timespec(until_ns - MIN(until_ns, stopwatch_now_ns()));
-    if (ppoll(&(struct pollfd){.fd = process->socket, .events = POLLIN}, 1, &left, NULL) <= 0)
+    struct pollfd polled = {.fd = process->socket, .events = POLLIN};
+    if (ppoll(&polled, 1, &left, NULL) <= 0)
         return HEARD_NOTHING;
     char packet[512];
     ssize_t size_bytes = recv(process->socket, packet, sizeof packet - 1, MSG_DONTWAIT);
@@ -151,7 +152,11 @@ hearing helper_process_receive(const helper_process *process, uint64_t until_ns,
               size_bytes <= 0                ? "it ended"
               : size_bytes == sizeof *report ? "it is of another release"
                                              : packet);
-    return HEARD_END;
+    /* It cannot close its socket, so after a hang-up this waits only for the end of its exit. */
+    siginfo_t end = {0};
+    if (polled.revents & POLLHUP)
+        waitid(P_PID, (id_t)process->pid, &end, WEXITED | WNOWAIT);
+    return end.si_code == CLD_KILLED && end.si_status == SIGKILL ? HEARD_KILLED : HEARD_END;
 }
 
 uint64_t helper_process_cpu_ns(const helper_process *process) {

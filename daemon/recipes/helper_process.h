@@ -25,7 +25,7 @@ void helper_process_close(helper_process *process);
 /* A failure shows as the helper's end, in the next receive. */
 void helper_process_send(const helper_process *process, const order *order);
 
-typedef enum hearing { HEARD_NOTHING, HEARD_REPORT, HEARD_END } hearing;
+typedef enum hearing { HEARD_NOTHING, HEARD_REPORT, HEARD_END, HEARD_KILLED } hearing;
 
 /* For its end, the error has what the helper wrote in place of a report. */
 hearing helper_process_receive(const helper_process *process, uint64_t until_ns, report *report,

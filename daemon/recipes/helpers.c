@@ -22,6 +22,17 @@ enum { STREAMS_A_HELPER = 32 }; /* beyond that, more helpers keep more threads a
 
 uint64_t helpers_hang_ns = 10 * NS_PER_S;
 
+/* Only damage is the file's doing. */
+typedef struct fault {
+    assetd_status status;
+    const char *text;
+} fault;
+
+static const fault hung = {ASSETD_DAMAGED, "hung its decoder"},
+                   crashed = {ASSETD_DAMAGED, "crashed its decoder"},
+                   killed = {ASSETD_NO_MEMORY, "had its decoder killed by the system"},
+                   crowded = {ASSETD_NO_MEMORY, "ran into the limit on all helpers' memory"};
+
 struct slot {
     struct helper *helper;
     bool is_taken; /* under the pool's lock */
@@ -41,9 +52,9 @@ typedef struct helper {
 
     /* Under the pool's lock. */
     size_t taken_count;
-    uint64_t used_ns, resident_bytes;
+    uint64_t used_ns;
     const slot *culprit;
-    const char *fault;
+    const fault *fault;
     list in_pool;
 
     pthread_mutex_t turn; /* guards the rest */
@@ -64,7 +75,7 @@ static helper *helper_at(list *link) {
 }
 
 /* Under the pool's lock. With a fault, it is the doing of the task that runs. */
-static void end_locked(helper *helper, const char *fault) {
+static void end_locked(helper *helper, const fault *fault) {
     if (helper->has_ended)
         return;
     helper->culprit = fault ? helper->running : NULL;
@@ -75,7 +86,7 @@ static void end_locked(helper *helper, const char *fault) {
     pool.figures.faults += helper->culprit != NULL;
 }
 
-static void end_helper(helper *helper, const char *fault) {
+static void end_helper(helper *helper, const fault *fault) {
     pthread_mutex_lock(&pool.lock);
     end_locked(helper, fault);
     pthread_mutex_unlock(&pool.lock);
@@ -206,7 +217,7 @@ static void count_time(helper *helper, uint64_t waited_ns) {
     helper->cpu_ns = cpu_ns;
     if (running && (running->silent_ns > helpers_hang_ns ||
                     cpu_ns - helper->granted_cpu_ns > MIN(RUNAWAY_NS, helpers_hang_ns)))
-        end_helper(helper, "hung its decoder");
+        end_helper(helper, &hung);
     else if (running && running->is_abandoned && is_stuck(helper))
         end_helper(helper, NULL);
 }
@@ -217,9 +228,9 @@ static bool hear(helper *helper, uint64_t until_ns, error *error) {
     report report;
     hearing heard = helper_process_receive(&helper->process, until_ns + LATE_NS, &report, error);
     count_time(helper, stopwatch_now_ns() - start_ns);
-    if (heard == HEARD_END) {
+    if (heard == HEARD_END || heard == HEARD_KILLED) {
         bool has_started = helper->is_ready || helper->has_ended;
-        end_helper(helper, "crashed its decoder");
+        end_helper(helper, heard == HEARD_KILLED ? &killed : &crashed);
         return has_started;
     }
     helper->owes_answer = heard == HEARD_NOTHING;
@@ -243,7 +254,7 @@ static void grant(helper *helper, slot *slot, uint64_t until_ns) {
 }
 
 /* Returns whether the slot had a report. The task counts as ended only once that is taken. */
-static bool take_report(slot *slot) {
+static bool collect_report(slot *slot) {
     bool had = slot->has_report;
     slot->has_report = false;
     if (had && report_ends_task(&slot->report, &slot->order))
@@ -255,7 +266,7 @@ static slot *next_to_stop(helper *helper) {
     for (slot *each = helper->slots; each < helper->slots + HELPER_SLOTS; each++) {
         if (!each->is_abandoned)
             continue;
-        take_report(each);
+        collect_report(each);
         each->order.begins = false;
         each->order.stops = true;
         if (each->has_task)
@@ -297,7 +308,7 @@ slot_result slot_run(slot *slot, const order *order, uint64_t until_ns, report *
     uint64_t before_ns = helper->cpu_ns;
     bool has_started = take_turn(helper, slot, order, until_ns, error);
     *cpu_ns += helper->cpu_ns - before_ns;
-    slot_result result = take_report(slot) ? SLOT_REPORTED : SLOT_BUSY;
+    slot_result result = collect_report(slot) ? SLOT_REPORTED : SLOT_BUSY;
     *report = slot->report;
     pthread_mutex_unlock(&helper->turn);
 
@@ -307,7 +318,7 @@ slot_result slot_run(slot *slot, const order *order, uint64_t until_ns, report *
         end_locked(helper, NULL);
         result = SLOT_FAILED;
     } else if (result == SLOT_BUSY && helper->has_ended && helper->culprit == slot) {
-        error_set(error, ASSETD_DAMAGED, "%s", helper->fault);
+        error_set(error, helper->fault->status, "%s", helper->fault->text);
         result = SLOT_BLAMED;
     } else if (result == SLOT_BUSY &&
                (helper->has_ended || (is_stuck(helper) && helper->running != slot))) {
@@ -348,22 +359,28 @@ void helpers_close(void) {
     helper_program_close();
 }
 
+/* Past the limit the idle helpers end, or if there are none, the largest. */
 static void keep_to_memory(void) {
     helper *largest = NULL;
-    uint64_t allowed_mib = ALL_HELPERS_MIB;
+    uint64_t allowed_mib = ALL_HELPERS_MIB, largest_bytes = 0, count = pool.figures.count;
     pool.figures.resident_bytes = 0;
     LIST_EACH (link, &pool.helpers) {
         helper *each = helper_at(link);
         if (each->has_ended)
             continue;
-        each->resident_bytes = helper_process_resident_bytes(&each->process);
-        pool.figures.resident_bytes += each->resident_bytes;
+        uint64_t bytes = helper_process_resident_bytes(&each->process);
+        pool.figures.resident_bytes += bytes;
         allowed_mib += each->key.extra_mib;
-        if (!largest || each->resident_bytes > largest->resident_bytes)
-            largest = each;
+        largest = bytes > largest_bytes ? each : largest;
+        largest_bytes = MAX(largest_bytes, bytes);
     }
-    if (largest && pool.figures.resident_bytes > allowed_mib << 20)
-        end_locked(largest, "took too much memory in its decoder");
+    if (!largest || pool.figures.resident_bytes <= allowed_mib << 20)
+        return;
+    LIST_EACH (link, &pool.helpers)
+        if (helper_at(link)->taken_count == 0)
+            end_locked(helper_at(link), NULL);
+    if (pool.figures.count == count)
+        end_locked(largest, &crowded);
 }
 
 void helpers_tidy(void) {

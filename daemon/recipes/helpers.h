@@ -43,7 +43,7 @@ typedef enum slot_result {
     SLOT_BUSY, /* call again, with the same order */
     SLOT_REPORTED,
     SLOT_LOST,   /* through no fault of this task: start again in another slot */
-    SLOT_BLAMED, /* the task has ended its helper. The error says how, as in "crashed" */
+    SLOT_BLAMED, /* its helper ended while it ran. The error says how, as in "crashed" */
     SLOT_FAILED  /* no helper can start */
 } slot_result;
 

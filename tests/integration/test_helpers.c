@@ -92,11 +92,12 @@ static const struct {
                       {ASSETD_DAMAGED, "hung its decoder twice"},
                       {ASSETD_DAMAGED, "hung its decoder twice"},
                       {ASSETD_DAMAGED, "hung its decoder twice"},
-                      {ASSETD_LIMIT, "took more than 512 MiB in its decoder twice"},
+                      {ASSETD_DAMAGED, "hung its decoder twice"},
                       {ASSETD_DAMAGED, "made its decoder give a wrong size twice"},
                       {ASSETD_DAMAGED, "made its decoder give a wrong size twice"},
                       {ASSETD_DAMAGED, "made its decoder give a wrong size twice"},
                       {ASSETD_DAMAGED, "crashed its decoder twice"},
+                      {ASSETD_LIMIT, "took more than 512 MiB in its decoder"},
                       {ASSETD_UNSUPPORTED, "could reach nothing"}};
 
 static void meet_every_fault(const char *launcher) {
@@ -116,10 +117,12 @@ static void meet_every_fault(const char *launcher) {
 
 TEST(whatever_a_decoder_does_one_request_fails_and_the_music_goes_on) {
     meet_every_fault("");
-    for (int i = 0; i < FAULTS - 1; i++)
+    for (int i = 0; i < PLANTED_EAT_MEMORY - PLANTED_CRASH; i++)
         REQUIRE_FAILURE(client, load_image(format("%d.png", i)), outcomes[i].status,
                         "is not tried again until it changes");
     ck_assert_int_eq(daemon_number(&server, "helpers.faults"), 2 * (FAULTS - 1));
+    REQUIRE(load_image(format("%d.png", PLANTED_EAT_MEMORY - PLANTED_CRASH)) == ASSETD_LIMIT);
+    ck_assert_int_eq(daemon_number(&server, "helpers.faults"), 2 * FAULTS);
     load_asset(client, "0.png");
     write_image("content/0.png", HARMLESS);
     REQUIRE(load_image("0.png") == ASSETD_OK);
