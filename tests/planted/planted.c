@@ -70,7 +70,7 @@ bool wrap_decode(media_input *input, asset_shape *shape, media_output *output, e
         media_write(output, "more", 4);
     output->used_bytes -= fault == PLANTED_TOO_LITTLE ? 4 : 0;
     shape->image.height += fault == PLANTED_OTHER_SHAPE;
-    while (fault == PLANTED_READ_FOR_EVER) {
+    while (fault == PLANTED_READ_FOR_EVER && !input->failed) {
         input->position = 0;
         input->move_window(input);
     }
