@@ -17,10 +17,10 @@ enum { WIDTH = 960, HEIGHT = 540, PICTURES = 3, HAZE = 0xccd6eb };
 /* From this row down, every ray meets the sea within 315 m. The haze is full only at 384 m. */
 enum { FIRST_GROUND_ROW = 380 };
 
-/* SDL looks for D-Bus, whose library then leaks. The leak sanitizer calls this. */
+/* D-Bus, which SDL loads, leaks, and so does the GLX of Mesa 25. The leak sanitizer calls this. */
 __attribute__((visibility("default"))) const char *
 __lsan_default_suppressions(void) { // NOLINT(bugprone-reserved-identifier)
-    return "leak:libdbus\n";
+    return "leak:libdbus\nleak:libGLX_mesa\n";
 }
 
 static pid_t start_display(void) {
