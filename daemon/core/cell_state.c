@@ -178,6 +178,7 @@ static void note_refusal(cell_state *cell) {
     cell->phase = CELL_REFUSED;
     cell->limit = lease->limit;
     cell->is_oversized = false;
+    cell->was_refused_far = cell_state_is_far(cell);
     if (is_for_room)
         crowding_leave_out(cell);
     else
@@ -232,8 +233,10 @@ void cell_state_notice(cell_state *cell) {
     crowding_rank(cell);
 }
 
+/* A cell that was refused while far, perhaps in silence, tries again when a focus enters it. */
 uint64_t cell_state_retry_ns(const cell_state *cell) {
-    if (cell->phase == CELL_REFUSED &&
+    bool is_entered = cell->was_refused_far && !cell_state_is_far(cell);
+    if (cell->phase == CELL_REFUSED && !is_entered &&
         cell->refused_round == cell->world->worlds->store->room.retry_round)
         return NEVER_NS;
     return cell->need.rank < cell->retry_rank || cell->phase == CELL_AHEAD ? 0 : cell->retry_ns;

@@ -78,6 +78,7 @@ typedef struct cell_state {
     limit limit;       /* that refused it, or none for the cap */
     bool is_told;      /* of that refusal */
     bool is_oversized; /* so farther cells may use the room that it cannot */
+    bool was_refused_far;
     vain_tries vain;
     uint64_t refused_round; /* the cap's, or 0 to try again in any round */
     uint64_t retry_ns;      /* it does not try before then */

@@ -16,6 +16,10 @@ TEST(a_review_that_lacks_memory_for_its_focus_points_is_not_reported_as_done) {
     ck_assert(run_seed(522).out_of_memory);
 }
 
+TEST(a_cell_that_was_refused_while_far_comes_or_fails_once_a_focus_enters_it) {
+    ck_assert(run_seed(203).left_out);
+}
+
 TEST(a_seed_repeats_its_run) {
     sim_counts first = run_seed(7), again = run_seed(7), other = run_seed(8);
     ck_assert_mem_eq(&first, &again, sizeof first);
