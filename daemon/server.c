@@ -15,6 +15,8 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 enum { ACCEPTS_A_STEP = 16 };
 
@@ -35,8 +37,8 @@ struct server {
     sweep sweep;
 
     listener *listener;
-    uv_signal_t signals[3];
-    uv_poll_t *listener_poll, *control_poll;
+    int signals;
+    uv_poll_t *signals_poll, *listener_poll, *control_poll;
     uint64_t watchdog_ns, watchdog_period_ns;
 };
 
@@ -146,9 +148,13 @@ static void note_parts_failed(void *user, space *space) {
     sessions_note_parts_failed(space);
 }
 
-static void on_signal(uv_signal_t *handle, int number) {
-    server *server = handle->data;
-    if (number == SIGHUP)
+static void on_signal(uv_poll_t *poll, int status, int events) {
+    (void)status, (void)events;
+    server *server = poll->data;
+    struct signalfd_siginfo signal;
+    if (read(server->signals, &signal, sizeof signal) != sizeof signal)
+        return;
+    if (signal.ssi_signo == SIGHUP)
         reloader_reload(server->services.reloader);
     else
         loop_stop(&server->loop);
@@ -174,15 +180,24 @@ static void on_control(uv_poll_t *poll, int status, int events) {
         arrivals_add(&server->arrivals, socket);
 }
 
+/* A handler could interrupt any thread, and the thread sanitizer loses a signal that it must put
+ * off. A blocked signal waits in the kernel until the loop reads it. */
+static int open_signals(void) {
+    sigset_t taken;
+    sigemptyset(&taken);
+    sigaddset(&taken, SIGTERM);
+    sigaddset(&taken, SIGINT);
+    sigaddset(&taken, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &taken, NULL);
+    return signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
 static bool handle_signals(server *server, error *error) {
-    static const int numbers[COUNT_OF(server->signals)] = {SIGTERM, SIGINT, SIGHUP};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        server->signals[i].data = server;
-        int code = uv_signal_init(&server->loop.uv, &server->signals[i]);
-        if (code || (code = uv_signal_start(&server->signals[i], on_signal, numbers[i])))
-            return FAIL(error, ASSETD_IO, "cannot handle signals: %s", uv_strerror(code));
-    }
-    return true;
+    if (server->signals < 0)
+        return FAIL(error, ASSETD_IO, "cannot handle signals: out of descriptors or memory");
+    server->signals_poll =
+        loop_poll(&server->loop, server->signals, UV_READABLE, on_signal, server);
+    return server->signals_poll || fail_no_memory(error);
 }
 
 static bool listen_for_clients(server *server, const settings *settings, error *error) {
@@ -247,8 +262,9 @@ server *server_open(settings *settings, int argc, char *const *argv, buffer *pro
     server *made = calloc(1, sizeof *made);
     if (!made)
         return NULL;
-    /* The other threads inherit this. */
+    /* The other threads inherit these two. */
     thread_defer_to_games();
+    made->signals = open_signals();
     made->watchdog_period_ns = notify_watchdog_ns();
     error error = {0};
     reloader_host host = {&made->loop, &made->spaces, &made->moves,     made,
@@ -297,6 +313,8 @@ static void close_parts(server *server) {
 }
 
 void server_close(server *server) {
+    loop_unpoll(server->signals_poll);
+    close(server->signals);
     loop_unpoll(server->listener_poll);
     loop_unpoll(server->control_poll);
     if (server->listener)
