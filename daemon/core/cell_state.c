@@ -15,6 +15,9 @@ enum { AHEAD_PRIORITY = -1000 };
 enum { REFUSED_PAUSE_NS = 10000 };
 #define OVERSIZED_PAUSE_NS (100 * NS_PER_MS)
 
+#define LEAST_HEAP_PAUSE_NS (2 * NS_PER_MS)
+#define MOST_HEAP_PAUSE_NS NS_PER_S
+
 static bool has_name(const void *item, const void *name) {
     return strcmp(((const cell_state *)item)->name, name) == 0;
 }
@@ -169,6 +172,16 @@ static bool is_worth_telling(const cell_state *cell, bool is_for_room) {
     return cell_state_is_far(cell) ? !world->has_told_refusal : !cell->is_told;
 }
 
+/* No event says that there is more heap, and all farther cells wait behind the one that lacks it.
+ * So a world pauses for as long as it has been held up already: a passing lack costs little time,
+ * and a lasting one little work. */
+uint64_t cell_state_lack_heap(world *world) {
+    uint64_t now_ns = world->worlds->store->now_ns;
+    if (world->held_up_ns == 0)
+        world->held_up_ns = now_ns;
+    return now_ns + MIN(MAX(now_ns - world->held_up_ns, LEAST_HEAP_PAUSE_NS), MOST_HEAP_PAUSE_NS);
+}
+
 static void note_refusal(cell_state *cell) {
     world *world = cell->world;
     store *store = world->worlds->store;
@@ -178,16 +191,15 @@ static void note_refusal(cell_state *cell) {
     cell->phase = CELL_REFUSED;
     cell->limit = lease->limit;
     cell->is_oversized = false;
-    cell->was_refused_far = cell_state_is_far(cell);
+    cell->refused_urgency = lease->urgency;
     if (is_for_room)
         crowding_leave_out(cell);
     else
         crowding_cut_grace(cell, lease->total_bytes);
     cell->refused_round = lacks_heap ? 0 : lease->refused_round;
     cell->retry_ns =
-        store->now_ns + (lacks_heap           ? HEAP_RETRY_NS
-                         : cell->is_oversized ? OVERSIZED_PAUSE_NS
-                                              : lease->member_count * REFUSED_PAUSE_NS);
+        (lacks_heap ? cell_state_lack_heap(world) : store->now_ns) +
+        (cell->is_oversized ? OVERSIZED_PAUSE_NS : lease->member_count * REFUSED_PAUSE_NS);
     cell->retry_rank = -INFINITY;
     if (is_worth_telling(cell, is_for_room)) {
         *(cell_state_is_far(cell) ? &world->has_told_refusal : &cell->is_told) = true;
@@ -203,7 +215,7 @@ static void note_outcome(cell_state *cell) {
     if (cell->lease->state == LEASE_READY) {
         cell->phase = CELL_ACTIVE;
         cell->is_told = false;
-        cell->lacking_bytes = 0;
+        cell->lacking_bytes = cell->world->held_up_ns = 0;
         cell->vain = (vain_tries){0};
         worlds->host.tell(worlds->host.user, cell->lease);
     } else if (is_refused(cell)) {
@@ -233,11 +245,11 @@ void cell_state_notice(cell_state *cell) {
     crowding_rank(cell);
 }
 
-/* A cell that was refused while far, perhaps in silence, tries again when a focus enters it. */
+/* A refusal stands until there may be more room, or the cell is more urgent than it was then. */
 uint64_t cell_state_retry_ns(const cell_state *cell) {
-    bool is_entered = cell->was_refused_far && !cell_state_is_far(cell);
-    if (cell->phase == CELL_REFUSED && !is_entered &&
-        cell->refused_round == cell->world->worlds->store->room.retry_round)
+    if (cell->phase == CELL_REFUSED &&
+        cell->refused_round == cell->world->worlds->store->room.retry_round &&
+        urgency_compare(urgency_of(cell), cell->refused_urgency) >= 0)
         return NEVER_NS;
     return cell->need.rank < cell->retry_rank || cell->phase == CELL_AHEAD ? 0 : cell->retry_ns;
 }

@@ -6,9 +6,6 @@
 
 #include <math.h>
 
-/* No event says that there is more heap, so a cell that lacks heap tries again after this long. */
-#define HEAP_RETRY_NS NS_PER_S
-
 cell_state *cell_state_create(world *world, const char *name);
 void cell_state_destroy(cell_state *cell);
 
@@ -36,6 +33,10 @@ void cell_state_ask(cell_state *cell);
 
 /* Whether its lease has just been refused, and cell_state_notice has yet to hear of that. */
 bool cell_state_is_being_refused(const cell_state *cell);
+
+/* Notes that an allocation has failed, or that a limit on the heap was met. Returns when the world
+ * should try again. */
+uint64_t cell_state_lack_heap(world *world);
 
 /* When a cell that needs a lease may ask for one. NEVER_NS is not before there may be more room. */
 uint64_t cell_state_retry_ns(const cell_state *cell);

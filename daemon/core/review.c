@@ -30,9 +30,6 @@ enum { RETRY_PAUSE_NS = 2000000, REFUSED_PAUSE_NS = 100000 };
 /* What opening or closing a lease counts for, and each member of it. */
 enum { LEASE_WORK = 16, MEMBER_WORK = 8 };
 
-/* After a failed allocation, the world is looked at again this much later. */
-#define RETRY_NS (100 * NS_PER_MS)
-
 static void spend(size_t *work_left, size_t work) {
     *work_left -= MIN(*work_left, work);
 }
@@ -341,7 +338,6 @@ static bool copy_focus_points(world *world) {
 
 /* Returns false when out of memory. The review is then put off, and the host hears of none. */
 static bool begin(world *world) {
-    const store *store = world->worlds->store;
     review *review = &world->review;
     bool moved = world->moved || world->incomplete;
     *review = (struct review){.moved = moved,
@@ -354,7 +350,7 @@ static bool begin(world *world) {
     world->moved = world->dirty = false;
     if (moved && !copy_focus_points(world)) {
         world->incomplete = true;
-        world->due_ns = world->retry_ns = store->now_ns + RETRY_NS;
+        world->due_ns = world->retry_ns = cell_state_lack_heap(world);
         return false;
     }
     if (moved) {
@@ -383,10 +379,10 @@ static void end(world *world) {
     world->has_told_refusal &= review->summary.left_out_count > 0 || !review->summary.settled;
     world->retry_ns =
         worlds->store->now_ns + RETRY_PAUSE_NS + review->refused_count * REFUSED_PAUSE_NS;
-    if (review->lacks_heap)
-        review->due_ns = MIN(review->due_ns, worlds->store->now_ns + HEAP_RETRY_NS);
-    world->due_ns =
-        MIN(review->due_ns, review->complete ? NEVER_NS : worlds->store->now_ns + RETRY_NS);
+    uint64_t heap_ns = world->incomplete ? cell_state_lack_heap(world) : NEVER_NS;
+    world->due_ns = MIN(review->due_ns, heap_ns);
+    if (!world->incomplete && !world->has_refused)
+        world->held_up_ns = 0;
     world->reviewed_serial = review->serial;
     review_free(review);
     worlds->host.reviewed(worlds->host.user, world);

@@ -78,8 +78,8 @@ typedef struct cell_state {
     limit limit;       /* that refused it, or none for the cap */
     bool is_told;      /* of that refusal */
     bool is_oversized; /* so farther cells may use the room that it cannot */
-    bool was_refused_far;
     vain_tries vain;
+    urgency refused_urgency;
     uint64_t refused_round; /* the cap's, or 0 to try again in any round */
     uint64_t retry_ns;      /* it does not try before then */
     double retry_rank;      /* unless it has come nearer than this */
@@ -154,6 +154,7 @@ typedef struct world {
     bool incomplete;          /* its last review lacked heap */
     double widest_radius;     /* of the focus points that it last surveyed */
     uint64_t due_ns;
+    uint64_t held_up_ns; /* since when a lack of heap has held it up, or 0 */
 
     uint64_t drop_count; /* its account's, at the last survey */
     bool has_refused;

@@ -20,6 +20,10 @@ TEST(a_cell_that_was_refused_while_far_comes_or_fails_once_a_focus_enters_it) {
     ck_assert(run_seed(203).left_out);
 }
 
+TEST(a_world_fills_in_time_though_one_allocation_in_four_fails) {
+    ck_assert(run_seed(709).out_of_memory);
+}
+
 TEST(a_seed_repeats_its_run) {
     sim_counts first = run_seed(7), again = run_seed(7), other = run_seed(8);
     ck_assert_mem_eq(&first, &again, sizeof first);
@@ -93,5 +97,49 @@ TEST(a_game_that_never_confirms_does_not_keep_another_from_cutting_its_own_grace
         ck_assert_ptr_nonnull(walker->cells[cell].request);
     }
     ck_assert_ptr_null(walker->cells[2].request);
+    sim_finish(sim);
+}
+
+TEST(a_passing_lack_of_heap_costs_a_world_less_than_a_frame) {
+    sim *sim = start_crowded();
+    client_kill(sim, &sim->clients[1]);
+    sim->setup.allocation_fault_odds = 1;
+    cells_set_level(sim, &sim->clients[0], 0, true);
+    sim_run_until(sim, sim->now_ns + 3 * NS_PER_MS);
+    ck_assert_int_eq(cell_state_find(&sim->clients[0].world, "0")->phase, CELL_NEW);
+    sim->setup.allocation_fault_odds = 0;
+    sim_run_until(sim, sim->now_ns + 10 * NS_PER_MS);
+    ck_assert_ptr_nonnull(cell_state_find(&sim->clients[0].world, "0")->lease);
+    sim_finish(sim);
+}
+
+TEST(a_lasting_lack_of_heap_costs_one_try_a_second) {
+    sim *sim = start_crowded();
+    sim->setup.allocation_fault_odds = 1;
+    cells_set_level(sim, &sim->clients[0], 0, true);
+    sim_run_until(sim, sim->now_ns + 5 * NS_PER_S);
+    uint64_t due_ns = sim->clients[0].world.due_ns;
+    sim_run_until(sim, due_ns + NS_PER_MS);
+    ck_assert_uint_eq((sim->clients[0].world.due_ns - due_ns) / NS_PER_MS, 1000);
+    sim_finish(sim);
+}
+
+static void stand_beside_cell(sim *sim, uint32_t id, size_t cell, double distance) {
+    cells_set_focus(sim, &sim->clients[0],
+                    (focus){.id = id,
+                            .at = {((double)cell + 0.5) * CELL_WIDTH, -distance},
+                            .radius = CELL_WIDTH / 2.0});
+    sim_run_until(sim, sim->now_ns + 20 * NS_PER_S);
+}
+
+/* The other cell is no farther than it was, so nothing but this one's urgency has changed. */
+TEST(a_refused_cell_that_comes_nearer_takes_the_room_of_one_beside_a_standing_focus) {
+    sim *sim = start_crowded();
+    client_kill(sim, &sim->clients[1]);
+    stand_beside_cell(sim, 0, 0, 30);
+    stand_beside_cell(sim, 1, 1, 45);
+    ck_assert(sim->clients[0].cells[0].request && !sim->clients[0].cells[1].request);
+    stand_beside_cell(sim, 1, 1, 5);
+    ck_assert(!sim->clients[0].cells[0].request && sim->clients[0].cells[1].request);
     sim_finish(sim);
 }
