@@ -150,8 +150,9 @@ typedef struct assetd_world_options {
     uint64_t reserved[2];
     int32_t priority;  /* its cells rank with plain requests of this priority */
     uint32_t max_side; /* of the members that arrive as textures, as in assetd_texture_options */
-    const char
-        *layer; /* its focus points want only the cells of this layer; default: those with none */
+    /* Its focus points want only the cells of this layer; default: those with none. If no cell is
+     * in it, a focus gives one ASSETD_WORLD_CELL_FAILED with the name "". */
+    const char *layer;
 #if UINTPTR_MAX == UINT32_MAX
     uint32_t unused;
 #endif

@@ -42,12 +42,26 @@ static void build(cell_index *index, size_t node, indexed_cell *cells, size_t co
     build(index, 2 * node + 1, cells + count / 2, count - count / 2);
 }
 
+static bool gather_layers(cell_index *index) {
+    for (const indexed_cell *cell = index->cells; cell < index->cells + index->count; cell++) {
+        const char *layer = cell->layer ? cell->layer : "";
+        if (!cell_index_has_layer(index, layer) &&
+            !table_add(&index->layers, hash_text(layer), (void *)layer))
+            return false;
+    }
+    return true;
+}
+
+bool cell_index_has_layer(const cell_index *index, const char *layer) {
+    return table_find(&index->layers, hash_text(layer), table_is_text, layer) != NULL;
+}
+
 bool cell_index_build(cell_index *index, indexed_cell *cells, size_t count) {
     size_t node_count = 2;
     for (size_t each = count; each > LEAF_CELLS; each -= each / 2)
         node_count *= 2;
-    *index = (struct cell_index){cells, count, malloc(node_count * sizeof(box))};
-    if (!index->nodes) {
+    *index = (struct cell_index){cells, count, malloc(node_count * sizeof(box)), {0}};
+    if (!index->nodes || !gather_layers(index)) {
         cell_index_free(index);
         return false;
     }
@@ -59,6 +73,7 @@ bool cell_index_build(cell_index *index, indexed_cell *cells, size_t count) {
 void cell_index_free(cell_index *index) {
     free(index->cells);
     free(index->nodes);
+    table_free(&index->layers);
     *index = (struct cell_index){0};
 }
 

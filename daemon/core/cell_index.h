@@ -3,8 +3,7 @@
 #ifndef CORE_CELL_INDEX_H
 #define CORE_CELL_INDEX_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/table.h"
 
 /* A cell with two dimensions reaches from -INFINITY to INFINITY in the third. */
 typedef struct box {
@@ -21,12 +20,15 @@ typedef struct indexed_cell {
 typedef struct cell_index {
     indexed_cell *cells;
     size_t count;
-    box *nodes; /* node n has children 2n and 2n + 1 */
+    box *nodes;   /* node n has children 2n and 2n + 1 */
+    table layers; /* the texts that its cells have, and "" if one has none */
 } cell_index;
 
 /* Takes `cells`, which is from malloc, even on failure. */
 bool cell_index_build(cell_index *index, indexed_cell *cells, size_t count);
 void cell_index_free(cell_index *index);
+
+bool cell_index_has_layer(const cell_index *index, const char *layer);
 
 /* To its nearest point, so it is 0 for a point inside. */
 double box_distance(const box *box, const double at[3]);

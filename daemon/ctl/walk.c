@@ -102,7 +102,9 @@ static bool handle(walker *walker, const assetd_world_event *event) {
         return command_check(walker->command, assetd_cell_confirm(walker->world, event->cell));
     case ASSETD_WORLD_CELL_FAILED:
         walker->a_cell_failed = true;
-        return command_complain(true, "cell %s failed: %s", event->name, event->message);
+        return *event->name
+                   ? command_complain(true, "cell %s failed: %s", event->name, event->message)
+                   : command_complain(true, "%s", event->message);
     default:
         return true;
     }

@@ -12,7 +12,7 @@ typedef struct game_world {
     delivery delivery;
     uint64_t sent_serial;
     world_summary sent;
-    bool is_closing;
+    bool is_closing, has_told_of_layer;
     char layer[];
 } game_world;
 
@@ -42,8 +42,43 @@ static void tell_cell(void *user, lease *lease) {
     request_tell(request_of(lease));
 }
 
+static void explain_layer(const game_world *game, error *error) {
+    enum { MOST_NAMED = 16 };
+    const table *layers = &game->world.index->layers;
+    error_set(error, ASSETD_NOT_FOUND, "the focus points find no cell in the layer \"%s\"; %s",
+              game->layer,
+              layers->count ? "the manifest's layers are" : "the manifest has no cell with bounds");
+    const char *layer;
+    for (size_t cursor = 0, i = 0; i < MOST_NAMED && (layer = table_next(layers, &cursor)); i++)
+        error_set(error, error->status, "%s%s \"%s\"%s", error->text, i ? "," : "", layer,
+                  *layer ? "" : " (the default)");
+    if (layers->count > MOST_NAMED)
+        error_set(error, error->status, "%s, and %zu more", error->text,
+                  layers->count - MOST_NAMED);
+}
+
+/* Focus points that can never find a cell are told so as a failed cell with no name. It is no more
+ * than a report, since a later manifest may bring the layer. */
+static void check_layer(game_world *game) {
+    const cell_index *index = game->world.index;
+    bool is_missing =
+        (*game->layer || index->count > 0) && !cell_index_has_layer(index, game->layer);
+    game->has_told_of_layer &= is_missing;
+    if (!is_missing || game->has_told_of_layer || game->world.focus_count == 0)
+        return;
+    lease *lease = open_cell(NULL, &game->world, "", (urgency){.deadline_ns = NEVER_NS});
+    if (!lease)
+        return;
+    error error;
+    explain_layer(game, &error);
+    lease_fail(game->world.worlds->store, lease, error.status, error.text);
+    tell_cell(NULL, lease);
+    game->has_told_of_layer = true;
+}
+
 static void note_reviewed(void *user, world *world) {
     (void)user;
+    check_layer(game_of(world));
     cells *cells = game_of(world)->owner;
     cells->has_unsent = true;
     cells->client->wake(cells->client);

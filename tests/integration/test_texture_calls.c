@@ -133,6 +133,42 @@ TEST(each_world_has_the_cells_of_its_layer_at_its_size_and_keeps_both_after_a_re
     stage_stop();
 }
 
+TEST(a_layer_that_no_cell_has_is_reported_once_and_fills_when_a_reload_brings_it) {
+    stage_start("'cells': {'a': {'min': [0, 0], 'max': [9, 9], 'layer': 'hills'}, 'menu': {}}",
+                &(assetd_scene_options){.layer = "hils"});
+    assetd_focus focus = {.radius = 1};
+    assetd_world *worlds[2];
+    const char *layers[] = {"hils", ""};
+    for (int i = 0; i < 2; i++) {
+        assetd_world_options options = {.layer = layers[i]};
+        REQUIRE_OK(assetd_world_create(stage.client, &options, &worlds[i]));
+        REQUIRE_OK(assetd_level_load(worlds[i], "menu"));
+        ck_assert_str_eq(settle_world(stage.client, worlds[i]), "ready:menu spawned:menu");
+        REQUIRE_OK(assetd_focus_set(worlds[i], 0, &focus));
+        ck_assert_str_eq(settle_world(stage.client, worlds[i]),
+                         format("failed:(%d: the focus points find no cell in the layer \"%s\"; "
+                                "the manifest's layers are \"hills\")",
+                                ASSETD_NOT_FOUND, layers[i]));
+        REQUIRE_OK(assetd_focus_set(worlds[i], 1, &focus));
+        ck_assert_str_eq(settle_world(stage.client, worlds[i]), "");
+    }
+    REQUIRE_OK(assetd_focus_set(assetd_scene_world(stage.scene), 0, &focus));
+    FRAMES_UNTIL(strstr(stage.last_message, "the layer \"hils\""));
+    stage_write_manifest("'cells': {'a': {'min': [0, 0], 'max': [9, 9], 'layer': 'hils'},"
+                         " 'b': {'min': [0, 0], 'max': [9, 9]}, 'menu': {}}");
+    daemon_reload(&stage.daemon);
+    for (int i = 0; i < 2; i++) {
+        REQUIRE_OK(assetd_focus_remove(worlds[i], 1));
+        ck_assert_str_eq(settle_world(stage.client, worlds[i]),
+                         i ? "ready:b spawned:b" : "ready:a spawned:a");
+        assetd_world_destroy(worlds[i]);
+    }
+    const char *complaint = shell("assetctl walk --radius 1 --layer far 0,0").err;
+    REQUIRE_TEXT(complaint, " \"hils\"");
+    REQUIRE_TEXT(complaint, " \"\" (the default)");
+    stage_stop();
+}
+
 TEST(a_list_or_a_member_answers_only_for_its_own_size_and_kind) {
     start();
     REQUIRE_OK(
