@@ -25,6 +25,13 @@ static char *grow_from_seed(char *place, size_t size_bytes, int protection, int 
     return NULL;
 }
 
+bool map_sparse_at(char *base, size_t size_bytes, int protection, int flags, int descriptor) {
+    if (!grow_from_seed(base, size_bytes, protection, flags, descriptor))
+        return false;
+    madvise(base, size_bytes, MADV_DONTDUMP);
+    return true;
+}
+
 char *map_sparse(size_t size_bytes, int protection, int flags, int descriptor) {
     size_t page_bytes = (size_t)getpagesize();
     size_bytes = (size_bytes + page_bytes - 1) / page_bytes * page_bytes;
@@ -33,14 +40,13 @@ char *map_sparse(size_t size_bytes, int protection, int flags, int descriptor) {
     if (!room)
         return NULL;
     size_t lead_bytes = -(uintptr_t)room % HUGE_PAGE_BYTES;
-    char *base = grow_from_seed(room + lead_bytes, size_bytes, protection, flags, descriptor);
-    if (!base) {
+    char *base = room + lead_bytes;
+    if (!map_sparse_at(base, size_bytes, protection, flags, descriptor)) {
         munmap(room, size_bytes + HUGE_PAGE_BYTES);
         return NULL;
     }
     if (lead_bytes > 0)
         munmap(room, lead_bytes);
     munmap(base + size_bytes, HUGE_PAGE_BYTES - lead_bytes);
-    madvise(base, size_bytes, MADV_DONTDUMP);
     return base;
 }

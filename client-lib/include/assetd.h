@@ -19,8 +19,8 @@
  * handle stands for that request. A view is the pointer and the size of a loaded asset.
  *
  * Most calls only queue a message, and assetd_pump does the I/O. Only the calls that connect,
- * disconnect, wait, stat, list or acquire a load list can block. Only one thread at a time may use
- * a client. In a forked child, calls that need the daemon fail with ASSETD_INVALID.
+ * disconnect, fork, wait, stat, list or acquire a load list can block. Only one thread at a time
+ * may use a client. To use a client in a forked child, fork with assetd_fork.
  *
  * In every options struct, a zero field means the default, and `reserved` must be zero. NULL in
  * place of the struct means all defaults.
@@ -31,6 +31,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -94,12 +95,22 @@ assetd_status assetd_connect(const assetd_options *options, assetd_client **clie
  */
 assetd_status assetd_connect_same(assetd_client *existing, assetd_client **client);
 
+/* Forks, and returns as fork does. In both processes the client goes on, each on its own, with its
+ * handles, views, pins, unread events, streams, mounts, worlds and scenes. Their bytes are not
+ * copied, and nothing that one process does changes them for the other. The process's other clients
+ * stay the parent's: in the child their calls fail with ASSETD_INVALID, as after a plain fork.
+ *
+ * It waits for one answer from the daemon, unless that is down. A failure makes no child, and sets
+ * errno and assetd_last_error. EAGAIN is for one of the daemon's limits, such as limits.clients. */
+pid_t assetd_fork(assetd_client *client);
+
 /* Names the version of the daemon's content that the client keeps, as `assetctl status` does in
  * hexadecimal. Returns 0 without `keep_version`. */
 uint64_t assetd_content_version(const assetd_client *client);
 
 /* Ends every request, and every view that is not pinned. A private daemon exits when its last
- * client disconnects, and that call waits for the exit. */
+ * client in any process disconnects. That call waits for the exit, if its process started the
+ * daemon. */
 void assetd_disconnect(assetd_client *client);
 
 /* Explains the last call that failed. The text lasts until another call fails. */

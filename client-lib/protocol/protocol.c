@@ -35,6 +35,7 @@ static const uint16_t body_sizes[MESSAGE_ADOPT + 1] = {
     [MESSAGE_OLD_PLACE] = BODY(old_place), [MESSAGE_CLAIMS] = BODY(claims),
     [MESSAGE_OFFER] = BODY(offer),         [MESSAGE_FILE] = BODY(file),
     [MESSAGE_KEPT] = BODY(lease),          [MESSAGE_DROP] = BODY(copy),
+    [MESSAGE_FORK] = BODY(query),          [MESSAGE_FORKED] = BODY(outcome),
 };
 enum { BODY_OFFSET = offsetof(message, hello) };
 
@@ -109,7 +110,7 @@ bool packet_send(int socket, const void *packet, size_t packet_bytes, int passed
     return sendmsg(socket, &envelope, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
 }
 
-static ssize_t receive_with_descriptor(int socket, void *packet, int *passed) {
+static ssize_t receive_with_descriptor(int socket, void *packet, int *passed, int flags) {
     struct iovec data = {packet, PROTOCOL_PACKET_BYTES};
     one_descriptor control = {.bytes = {0}};
     /* Without the padding, so that the kernel cannot hand over a second descriptor. */
@@ -118,7 +119,7 @@ static ssize_t receive_with_descriptor(int socket, void *packet, int *passed) {
                               .msg_control = &control,
                               .msg_controllen = CMSG_LEN(sizeof *passed)};
     *passed = -1;
-    ssize_t size = recvmsg(socket, &envelope, MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC);
+    ssize_t size = recvmsg(socket, &envelope, MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC | flags);
     if (size < 0)
         return size;
     if (control.header.cmsg_type == SCM_RIGHTS &&
@@ -133,7 +134,7 @@ static ssize_t receive_with_descriptor(int socket, void *packet, int *passed) {
 }
 
 ssize_t packet_receive(int socket, void *packet, int *passed) {
-    ssize_t size = passed ? receive_with_descriptor(socket, packet, passed)
+    ssize_t size = passed ? receive_with_descriptor(socket, packet, passed, 0)
                           : recv(socket, packet, PROTOCOL_PACKET_BYTES, MSG_DONTWAIT | MSG_TRUNC);
     if (size <= PROTOCOL_PACKET_BYTES)
         return size;
@@ -143,6 +144,10 @@ ssize_t packet_receive(int socket, void *packet, int *passed) {
     }
     errno = EMSGSIZE;
     return -1;
+}
+
+ssize_t packet_peek(int socket, void *packet, int *passed) {
+    return receive_with_descriptor(socket, packet, passed, MSG_PEEK);
 }
 
 bool message_send(int socket, const message *message, int passed) {

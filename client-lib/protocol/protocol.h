@@ -75,6 +75,8 @@ typedef enum message_type {
     /* copy: `id` and `member`. A ready or restored lease lets go of one member. */
     MESSAGE_DROP = 18,
     MESSAGE_OLD_PLACE = 20, /* old_place. One for each view of a restored request */
+    /* query: `id`. Answered by FORKED. The client sends nothing more on this socket until then. */
+    MESSAGE_FORK = 30,
 
     /* From the daemon. */
     MESSAGE_WELCOME = 64,  /* welcome, with the arena's read-only descriptor. Alone in its packet */
@@ -116,6 +118,11 @@ typedef enum message_type {
      * the ACQUIRE, RESCHEDULE and RELEASE of streamed ranges, which pass all messages on the first
      * socket. A range is answered on the socket that its ACQUIRE came by. */
     MESSAGE_STREAM_SOCKET = 83,
+    /* outcome, the cause. A success is alone in its packet, with the socket of a new client whose
+     * WELCOME is waiting there. That client has the mounts, the open worlds and the ready or
+     * restored leases of this one, under the same ids, but no load list and no streamed range. Its
+     * first packet brings one end of a new socket pair, which shows its pid. */
+    MESSAGE_FORKED = 95,
 
     /* On a private daemon's control socket, which is its descriptor 3. The daemon ends when that
      * closes. If it cannot start, it sends ERROR there first, once for each cause. */
@@ -403,6 +410,9 @@ bool message_read(const void *packet, size_t packet_bytes, size_t *cursor, messa
  * with EMSGSIZE for a packet that is too long, and EMFILE for a descriptor that found no slot. */
 bool packet_send(int socket, const void *packet, size_t packet_bytes, int passed);
 ssize_t packet_receive(int socket, void *packet, int *passed);
+
+/* Leaves the packet in the socket, and gives a copy of its descriptor. */
+ssize_t packet_peek(int socket, void *packet, int *passed);
 
 /* Sends a packet of one message. */
 bool message_send(int socket, const message *message, int passed);

@@ -237,21 +237,33 @@ bool lease_copy_member(store *store, lease *copy, const lease *from, size_t inde
     return lease_add_ref(store, copy, from->refs[index].blob, path_hash);
 }
 
-bool lease_copy(store *store, lease *copy, const lease *from) {
-    if (!lease_reset(store, copy, from->ref_count))
+bool lease_copy_some(store *store, lease *copy, const lease *from, size_t most_refs) {
+    if (copy->ref_count == 0 && !lease_reset(store, copy, from->ref_count))
         return false;
-    lease_set_state(copy, LEASE_READY);
-    for (size_t i = 0; i < from->ref_count; i++) {
-        store_ref_again(store, from->refs[i].blob);
-        if (!lease_add_ref(store, copy, from->refs[i].blob, 0))
+    while (copy->ref_count < from->ref_count) {
+        if (most_refs-- == 0)
+            return true;
+        blob *member = from->refs[copy->ref_count].blob;
+        if (!member) {
+            copy->refs[copy->ref_count++] = (asset_ref){.lease = copy};
+            continue;
+        }
+        store_ref_again(store, member);
+        if (!lease_add_ref(store, copy, member, 0))
             return false;
     }
+    lease_set_state(copy, from->state);
     lease_charge(store, copy,
                  from->heap_bytes - copy->heap_bytes); /* the paths may outlast `from` */
-    store->counts.hits += from->ref_count;
+    copy->dropped_bytes = from->dropped_bytes;
     copy->version = from->version;
     copy->blobs_hash = from->blobs_hash;
     return true;
+}
+
+bool lease_copy(store *store, lease *copy, const lease *from) {
+    store->counts.hits += from->ref_count;
+    return lease_copy_some(store, copy, from, SIZE_MAX);
 }
 
 /* No old blob has waiters, so the references can move. */

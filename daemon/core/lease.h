@@ -154,6 +154,10 @@ bool lease_copy(store *store, lease *copy, const lease *from);
 bool lease_copy_member(store *store, lease *copy, const lease *from, size_t index,
                        uint64_t path_hash);
 
+/* Goes on with a copy of a ready or a restored lease, which is whole once it has as many
+ * references. */
+bool lease_copy_some(store *store, lease *copy, const lease *from, size_t most_refs);
+
 /* Charges an idle lease for bytes that its client has from an earlier daemon. That needs no room,
  * since they are there already. Only the client says so, so what would pass its limits is left out.
  */

@@ -98,6 +98,7 @@ bool world_set_level(world *world, const char *name, bool on) {
 void world_apply(world *world, uint64_t serial, bool is_waited) {
     world->serial = serial;
     world->is_waited = is_waited;
+    world->awaits_apply = false;
     world->moved = true;
 }
 
@@ -117,7 +118,7 @@ bool world_restore(world *world, const char *name, lease *lease, bool leaving) {
 
 static uint64_t review_due_ns(const world *world) {
     const worlds *worlds = world->worlds;
-    if (review_is_waiting(world))
+    if (world->awaits_apply || review_is_waiting(world))
         return NEVER_NS;
     if (world->review.pass || world->moved || world->dirty)
         return 0;

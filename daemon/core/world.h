@@ -145,6 +145,7 @@ typedef struct world {
 
     heap active_givers, loading_givers; /* its far cells, farthest first */
 
+    bool awaits_apply;        /* its focus points are not known yet, so it is not reviewed */
     uint64_t serial;          /* of the last world_apply */
     uint64_t reviewed_serial; /* the last that has had effect */
     world_summary summary;    /* of that review */

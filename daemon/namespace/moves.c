@@ -26,8 +26,12 @@ void moves_free(moves *moves) {
     }
 }
 
+bool moves_reserve(mover *mover) {
+    return mover->move || (mover->move = calloc(1, sizeof(move)));
+}
+
 bool moves_add(moves *moves, mover *mover, space *from, stack_change change) {
-    if (!mover->move && !(mover->move = calloc(1, sizeof(move))))
+    if (!moves_reserve(mover))
         return false;
     if (change.kind == CHANGE_ADD && !(change.part.text = strdup(change.part.text)))
         return false;
@@ -38,16 +42,28 @@ bool moves_add(moves *moves, mover *mover, space *from, stack_change change) {
     return true;
 }
 
+move *moves_prepare_unmount(moves *moves, part *part) {
+    move *made = malloc(sizeof *made);
+    part->id = ++moves->last_part_id;
+    if (made)
+        *made = (move){.change.part.id = part->id, .holders = 1};
+    return made;
+}
+
+void moves_unmount(moves *moves, move *unmount) {
+    unmount->change.kind = CHANGE_REMOVE;
+    list_append(&moves->queue, &unmount->in_queue);
+}
+
 /* An overlay ends with its last client, but a private daemon's own namespace needs one more move.
  */
 static void retire(moves *moves, move *move) {
+    bool has_part_left = move->from && move->change.part.id;
     clear(move);
-    if (move->change.part.owner == 0 || move->change.kind == CHANGE_REMOVE_ALL) {
+    if (has_part_left)
+        moves_unmount(moves, move);
+    else
         free(move);
-        return;
-    }
-    move->change.kind = CHANGE_REMOVE_ALL;
-    list_append(&moves->queue, &move->in_queue);
 }
 
 void moves_leave(moves *moves, mover *mover) {
@@ -97,8 +113,7 @@ bool moves_end(moves *moves, space *to, const error *failure) {
     move *move = moves->running;
     mover *mover = move->mover;
     moves->running = NULL;
-    change_kind kind = move->change.kind;
-    if (!to && (kind == CHANGE_REMOVE_ALL || (kind == CHANGE_REMOVE && mover))) {
+    if (!to && move->change.kind == CHANGE_REMOVE && (mover || !move->from)) {
         list_append(&moves->queue, &move->in_queue);
         return false;
     }

@@ -17,8 +17,9 @@ typedef struct mover {
  * until its turn, even after the client has gone. */
 typedef struct move {
     mover *mover; /* or NULL, once the client has gone */
-    space *from;  /* NULL for CHANGE_REMOVE_ALL */
+    space *from;  /* NULL in a removal that no client waits for */
     stack_change change;
+    size_t holders; /* of an unmount that is put off: the requests that keep its mount */
     list in_queue;
 } move;
 
@@ -26,6 +27,7 @@ typedef struct moves {
     list queue;
     move *running; /* or NULL */
     list sharing;  /* the moves that end with it, and get its result */
+    uint64_t last_part_id;
 } moves;
 
 void moves_init(moves *moves);
@@ -33,11 +35,19 @@ void moves_init(moves *moves);
 /* After every client has left. */
 void moves_free(moves *moves);
 
+/* Does what a client's first change would. Returns false when out of memory. */
+bool moves_reserve(mover *mover);
+
 /* Copies the change. Returns false when out of memory, which a removal never is. */
 bool moves_add(moves *moves, mover *mover, space *from, stack_change change);
 
-/* The client has gone. The parts that it has added to a private daemon are removed. */
+/* The client has gone. A part that it was adding to a private daemon, or removing, is removed. */
 void moves_leave(moves *moves, mover *mover);
+
+/* Names a new part of a private daemon, and makes its removal, with one holder. Queue that with
+ * moves_unmount, which cannot fail, or free it. NULL is out of memory. */
+move *moves_prepare_unmount(moves *moves, part *part);
+void moves_unmount(moves *moves, move *unmount);
 
 /* Sets `running` to the next move, and returns it. Returns NULL for none. */
 const move *moves_start(moves *moves);

@@ -241,7 +241,7 @@ static bool start_move(reloader *reloader) {
     spaces *spaces = reloader->host.spaces;
     for (const move *next; (next = moves_start(reloader->host.moves));) {
         const space *from = next->from;
-        if (next->change.kind == CHANGE_REMOVE && from != spaces->own &&
+        if (next->change.kind == CHANGE_REMOVE && !next->change.part.id &&
             from->snapshot->part_count == 1) {
             moves_end(reloader->host.moves, spaces->own, NULL);
             continue;

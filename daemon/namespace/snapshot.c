@@ -75,10 +75,9 @@ bool snapshot_add_part(snapshot *snapshot, const part *added) {
 snapshot *snapshot_stack(const snapshot *base, const snapshot *from, const stack_change *change) {
     snapshot *made = snapshot_copy(base);
     bool removes = change && change->kind != CHANGE_ADD;
-    for (size_t i = 0, owned = 0; made && i < from->part_count; i++) {
+    for (size_t i = 0; made && i < from->part_count; i++) {
         const part *each = &from->parts[i];
-        if (removes && each->owner == change->part.owner &&
-            (change->kind == CHANGE_REMOVE_ALL || owned++ == change->index)) {
+        if (removes && (each->id ? each->id == change->part.id : i == change->index)) {
             catalog_unmount(made->catalog, each->mount_id);
         } else if (!snapshot_add_part(made, each)) {
             snapshot_destroy(made);

@@ -22,18 +22,18 @@ typedef struct part {
     bool is_behind;    /* the last reload could not read it */
 
     /* A private daemon's parts are mounted straight into its own snapshot, and have no `mounts`. */
-    uint64_t owner;    /* the id of the client that added it. 0 in an overlay */
+    uint64_t id;       /* names it in a removal. 0 in an overlay */
     uint64_t asked_ns; /* orders them, however their clients reconnect */
     uint32_t mount_id; /* in the snapshot's catalog */
 } part;
 
-typedef enum change_kind { CHANGE_ADD, CHANGE_REMOVE, CHANGE_REMOVE_ALL } change_kind;
+typedef enum change_kind { CHANGE_ADD, CHANGE_REMOVE } change_kind;
 
 /* What one client does to a stack of parts. */
 typedef struct stack_change {
     change_kind kind;
-    part part;    /* to add. If it has a version, no other will do. A removal sets only `owner` */
-    size_t index; /* of the part to remove, counted among those of that owner */
+    part part;       /* to add. If it has a version, no other will do. A removal sets only `id` */
+    size_t index;    /* of the part to remove from an overlay */
     bool is_passing; /* the client says that it will add more */
 } stack_change;
 

@@ -203,14 +203,34 @@ delivery cells_delivery(const cells *cells, uint32_t world) {
                                                          : (delivery){0};
 }
 
-bool cells_restore(cells *cells, request *request, const message *message, error *error) {
-    game_world *game = find_world(cells, message->acquire.world, error);
+bool cells_inherit(cells *child, const cells *parent, error *error) {
+    child->last_id = parent->last_id;
+    for (size_t i = 0; i < PROTOCOL_WORLDS; i++) {
+        const game_world *game = parent->open[i];
+        if (!game)
+            continue;
+        message open = {.text = game->layer,
+                        .text_bytes = strlen(game->layer),
+                        .world = {.world = game->number,
+                                  .grace_ms = (uint32_t)(game->world.grace_ns / NS_PER_MS),
+                                  .lookahead_ms = (uint32_t)(game->world.lookahead_ns / NS_PER_MS),
+                                  .delivery = game->delivery,
+                                  .priority = game->world.priority}};
+        if (!open_world(child, &open, error))
+            return false;
+        child->open[i]->world.awaits_apply = true;
+    }
+    return true;
+}
+
+bool cells_restore(cells *cells, request *request, uint32_t world, bool is_leaving, error *error) {
+    game_world *game = find_world(cells, world, error);
     if (!game)
         return false;
     if (cell_state_find(&game->world, request_text(request)))
         return FAIL(error, ASSETD_PROTOCOL, "the cell %s is restored twice", request_text(request));
     request->world = game->number;
-    request->sent.leave = message->acquire.flags & ACQUIRE_LEAVING;
+    request->sent.leave = is_leaving;
     return world_restore(&game->world, request_text(request), &request->lease,
                          request->sent.leave) ||
            fail_no_memory(error);

@@ -24,7 +24,10 @@ void cells_use_snapshot(cells *cells);
 
 /* A failure of these is a protocol error. */
 bool cells_handle(cells *cells, const message *message, error *error);
-bool cells_restore(cells *cells, request *request, const message *message, error *error);
+bool cells_restore(cells *cells, request *request, uint32_t world, bool is_leaving, error *error);
+
+/* Opens the same worlds for a forked child, with no cells and no focus points. */
+bool cells_inherit(cells *child, const cells *parent, error *error);
 
 /* Returns false when the packet is full. */
 bool cells_write(cells *cells, connection *connection);

@@ -66,6 +66,23 @@ bool request_copy_member(request *copy, const request *from, size_t index) {
                                             hash_text(request_text(copy)));
 }
 
+void request_inherit(request *copy, const request *from) {
+    copy->paths = from->paths ? path_list_retain(from->paths) : NULL;
+    copy->resolved = from->resolved;
+    copy->generation = from->generation;
+    copy->compared_generation = from->compared_generation;
+    copy->restored = from->restored;
+    copy->has_failed = from->has_failed;
+    copy->changed = from->changed;
+    copy->sent = from->sent;
+    copy->pool = from->pool;
+    if (from->lease.is_pin)
+        lease_mark_pin(&copy->lease);
+    if (copy->changed)
+        request_tell(copy);
+    request_compare_if_behind(copy);
+}
+
 void request_destroy(request *request) {
     client *client = request_client(request);
     clients *clients = client->clients;

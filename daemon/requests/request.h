@@ -32,7 +32,7 @@ typedef struct client {
     void (*wake)(struct client *client);
     space *space; /* in which its names are looked up */
     list in_space;
-    list *moving; /* the next request that may still be in the namespace before */
+    list *moving; /* the next request to go to its new namespace, or to its forked child */
     account account;
     table by_id;
     list requests, *cursor;      /* the cursor is for the report under way */
@@ -70,6 +70,7 @@ typedef struct request {
     uint64_t compared_generation; /* the newest in which it is known not to have changed */
 
     uint32_t world;              /* a cell's */
+    struct move *unmount;        /* of a mount on a private daemon */
     struct load_list *load_list; /* that this request stands for */
     /* Of a load list's member. */
     struct {
@@ -143,6 +144,9 @@ void request_restore(request *request, uint64_t version);
 /* Of a ready request, or of the member with that index in its lease. False is out of memory. */
 bool request_copy(request *copy, const request *from);
 bool request_copy_member(request *copy, const request *from, size_t index);
+
+/* For a forked child's request, once its lease is a whole copy. */
+void request_inherit(request *copy, const request *from);
 
 /* The client has something to hear about it. */
 void request_tell(request *request);

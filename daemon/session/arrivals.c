@@ -12,9 +12,6 @@
 
 enum { PATIENCE_S = 10, MOST_WAITING = 256 };
 
-/* Beyond limits.clients, so that an operator can see why a daemon is full. */
-enum { ASSETCTL_PLACES = 4 };
-
 typedef struct arrival {
     arrivals *all;
     int socket;
@@ -45,23 +42,6 @@ static bool read_hello(const char *packet, size_t size_bytes, message *hello, er
                     : "restart the daemon from the client's release");
 }
 
-static void admit(sessions *sessions, int socket, const message *hello) {
-    bool is_assetctl = strcmp(hello->text, "assetctl") == 0;
-    size_t count = sessions->services->clients->count;
-    error error;
-    if (count >= sessions->services->settings->max_clients + (is_assetctl ? ASSETCTL_PLACES : 0)) {
-        error_set(&error, ASSETD_LIMIT, "the daemon already has %zu clients; raise limits.clients",
-                  count);
-        listener_refuse(socket, REFUSED_CLIENTS, &error);
-    } else if (!is_assetctl && !descriptor_is_for_games(socket)) {
-        fail_no_descriptor(&error);
-        listener_refuse(socket, REFUSED_DESCRIPTORS, &error);
-    } else if (!sessions_open(sessions, socket)) {
-        fail_no_memory(&error);
-        listener_refuse(socket, REFUSED_HEAP, &error);
-    }
-}
-
 /* Returns false, and leaves the socket, if nothing has come. The session reads the packet again. */
 static bool take_greeting(sessions *sessions, int socket) {
     char packet[PROTOCOL_PACKET_BYTES];
@@ -69,13 +49,13 @@ static bool take_greeting(sessions *sessions, int socket) {
     if (size < 0 && errno == EAGAIN)
         return false;
     message hello = {.text = ""};
+    refusal_reason reason = REFUSED_PROTOCOL;
     error error;
     if (size < 0 || (size == 0 && socket_hung_up(socket, true)))
         close(socket);
-    else if (read_hello(packet, (size_t)size, &hello, &error))
-        admit(sessions, socket, &hello);
-    else
-        listener_refuse(socket, REFUSED_PROTOCOL, &error);
+    else if (!read_hello(packet, (size_t)size, &hello, &error) ||
+             !sessions_open(sessions, socket, strcmp(hello.text, "assetctl") == 0, &reason, &error))
+        listener_refuse(socket, reason, &error);
     return true;
 }
 

@@ -83,7 +83,9 @@ static bool acquire(session *session, const message *message, bool is_passing, e
     } else if (restored) {
         request->has_failed = message->acquire.flags & ACQUIRE_FAILED;
         request_restore(request, spec.kind == LEASE_MOUNT ? 0 : message->acquire.version);
-        return spec.kind != LEASE_CELL || cells_restore(&session->cells, request, message, error);
+        return spec.kind != LEASE_CELL ||
+               cells_restore(&session->cells, request, message->acquire.world,
+                             message->acquire.flags & ACQUIRE_LEAVING, error);
     } else if (spec.kind != LEASE_MOUNT) {
         lease_acquire(store, &request->lease);
     }

@@ -38,6 +38,7 @@ static void take_change(mover *mover, space *to, const error *failure) {
     stack->adding = NULL;
     connection_mark_dirty(stack->connection);
     if (!to) {
+        free(added->unmount);
         lease_fail(store, &added->lease, failure->status, failure->text);
         return;
     }
@@ -79,10 +80,8 @@ static bool allow(const own_stack *stack, const part *added, error *error) {
 }
 
 static bool ask(own_stack *stack, stack_change change) {
-    const client *client = stack->cells->client;
-    change.part.owner = stack->services->settings->is_private ? client->id : 0;
     stack->mover.done = take_change;
-    return moves_add(stack->services->moves, &stack->mover, client->space, change);
+    return moves_add(stack->services->moves, &stack->mover, stack->cells->client->space, change);
 }
 
 bool own_stack_add(own_stack *stack, request *request, const message *acquire, error *error) {
@@ -96,12 +95,30 @@ bool own_stack_add(own_stack *stack, request *request, const message *acquire, e
     change.part.kept_list = takes_list ? stack->returned_list : NULL;
     if (!allow(stack, &change.part, error))
         return false;
-    if (!array_reserve(&stack->parts, &stack->capacity, stack->count + 1, sizeof(void *)) ||
-        !ask(stack, change))
+    if ((stack->services->settings->is_private &&
+         !(request->unmount = moves_prepare_unmount(stack->services->moves, &change.part))) ||
+        !array_reserve(&stack->parts, &stack->capacity, stack->count + 1, sizeof(void *)) ||
+        !ask(stack, change)) {
+        free(request->unmount);
         return fail_no_memory(error);
+    }
     stack->adding = request;
     if (takes_list)
         own_stack_see_descriptor(stack, -1);
+    return true;
+}
+
+bool own_stack_inherit(own_stack *stack, const own_stack *parent) {
+    if (!moves_reserve(&stack->mover) ||
+        !array_reserve(&stack->parts, &stack->capacity, parent->count + 1, sizeof(void *)))
+        return false;
+    for (; stack->count < parent->count; stack->count++) {
+        const request *from = parent->parts[stack->count];
+        request *own = from ? request_find(stack->cells->client, from->id) : NULL;
+        stack->parts[stack->count] = own;
+        if (own && (own->unmount = from->unmount))
+            own->unmount->holders++;
+    }
     return true;
 }
 
@@ -116,7 +133,13 @@ void own_stack_remove(own_stack *stack, const request *request) {
         at++;
     if (at == stack->count)
         return;
-    ask(stack, (stack_change){.kind = CHANGE_REMOVE, .index = at});
+    move *unmount = request->unmount;
+    if (!unmount || --unmount->holders == 0) {
+        ask(stack, (stack_change){.kind = CHANGE_REMOVE,
+                                  .part.id = unmount ? unmount->change.part.id : 0,
+                                  .index = at});
+        free(unmount);
+    }
     memmove(&stack->parts[at], &stack->parts[at + 1], (--stack->count - at) * sizeof(void *));
 }
 
@@ -150,6 +173,13 @@ bool own_stack_write(own_stack *stack) {
 
 void own_stack_close(own_stack *stack) {
     moves_leave(stack->services->moves, &stack->mover);
+    if (stack->adding)
+        free(stack->adding->unmount);
+    for (size_t i = 0; i < stack->count; i++) {
+        move *unmount = stack->parts[i] ? stack->parts[i]->unmount : NULL;
+        if (unmount && --unmount->holders == 0)
+            moves_unmount(stack->services->moves, unmount);
+    }
     list_remove(&stack->moving.in_loop);
     origin_release(stack->returned_list);
     origin_release(stack->unsent_list);

@@ -2,7 +2,8 @@
  *
  * On a shared daemon, each change moves the client to the namespace with exactly its parts. Its
  * requests follow in steps, and are then compared with what their names mean there. On a private
- * daemon, the parts of all clients are in the daemon's own namespace. */
+ * daemon, the parts of all clients are in the daemon's own namespace, and a mount stays while
+ * its client or a forked child of that holds it. */
 #ifndef SESSION_OWN_STACK_H
 #define SESSION_OWN_STACK_H
 
@@ -29,6 +30,9 @@ typedef struct own_stack {
 
 /* The request is answered later, unless this fails. */
 bool own_stack_add(own_stack *stack, request *request, const message *acquire, error *error);
+
+/* For a forked child that has copies of its parent's requests. False is out of memory. */
+bool own_stack_inherit(own_stack *stack, const own_stack *parent);
 
 /* Looks at a descriptor that came with a packet. */
 void own_stack_see_descriptor(own_stack *stack, int descriptor);

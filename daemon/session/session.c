@@ -6,6 +6,7 @@
 #include "requests/load_lists.h"
 #include "requests/quota.h"
 #include "session/ending.h"
+#include "session/fork.h"
 #include "session/lease_messages.h"
 #include "system/descriptors.h"
 #include "system/log.h"
@@ -18,6 +19,9 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+/* Beyond limits.clients, so that an operator can see why a daemon is full. */
+enum { ASSETCTL_PLACES = 4 };
 
 static session *session_of(const connection *connection) {
     return connection->owner;
@@ -34,10 +38,10 @@ static void wake(client *client) {
         connection_mark_dirty(session->streams);
 }
 
-static bool greet(session *session, const message *hello, error *error) {
+static bool greet(session *session, const char *name, error *error) {
     const services *services = session->services;
-    if (hello->text_bytes > 0)
-        text_printable(session->client.name, sizeof session->client.name, hello->text);
+    if (*name)
+        text_printable(session->client.name, sizeof session->client.name, name);
     const arena *arena = loader_arena(services->loader);
     message welcome = {
         .type = MESSAGE_WELCOME,
@@ -61,7 +65,16 @@ static void set_burst(session *session, bool on) {
     session->client.burst = on;
 }
 
+static void learn_pid(session *session, int socket) {
+    struct ucred peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
+        session->client.pid = peer.pid;
+    session->lacks_pid = false;
+}
+
 static void see_descriptor(connection *connection, int descriptor) {
+    if (session_of(connection)->lacks_pid)
+        learn_pid(session_of(connection), descriptor);
     loader *loader = session_of(connection)->services->loader;
     old_arenas_add(loader_old_arenas(loader), loader_arena(loader), descriptor);
     own_stack_see_descriptor(&session_of(connection)->stack, descriptor);
@@ -69,7 +82,7 @@ static void see_descriptor(connection *connection, int descriptor) {
 
 static bool dispatch(session *session, const message *message, error *error) {
     if (!session->is_greeted)
-        return greet(session, message, error);
+        return greet(session, message->text, error);
     switch (message->type) {
     case MESSAGE_ACQUIRE:
     case MESSAGE_COPY:
@@ -92,6 +105,9 @@ static bool dispatch(session *session, const message *message, error *error) {
         return true;
     case MESSAGE_WANT_STREAM_SOCKET:
         session->wants_stream_socket = true;
+        return true;
+    case MESSAGE_FORK:
+        session->fork = (forking){.stage = FORK_ASKED, .id = message->query.id, .child_end = -1};
         return true;
     case MESSAGE_WORLD_OPEN:
     case MESSAGE_WORLD_CLOSE:
@@ -134,7 +150,8 @@ static bool is_ready(const connection *connection) {
     if (is_for_streams(connection))
         return true;
     return client_is_settled(&session->client) && !session->queries.current &&
-           own_stack_is_settled(&session->stack) && !list_linked(&session->ending.in_loop);
+           own_stack_is_settled(&session->stack) && !list_linked(&session->ending.in_loop) &&
+           session->fork.stage == FORK_NONE;
 }
 
 static bool write_reload_failure(session *session) {
@@ -184,16 +201,47 @@ static bool write_stream_socket(session *session) {
     return !session->wants_stream_socket;
 }
 
+static session *session_at(list *in_clients) {
+    return CONTAINER_OF(CONTAINER_OF(in_clients, client, in_clients), session, client);
+}
+
+static bool open_child(session *parent, error *error) {
+    sessions *sessions = CONTAINER_OF(parent->connection.all, struct sessions, connections);
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return fail_no_descriptor(error);
+    parent->fork.child_end = ends[1];
+    refusal_reason reason;
+    if (!sessions_open(sessions, ends[0], false, &reason, error)) {
+        refusals_count(reason);
+        close(ends[0]);
+        return false;
+    }
+    session *child = parent->fork.child = session_at(sessions->services->clients->all.prev);
+    child->client.pid = parent->client.pid;
+    child->lacks_pid = true;
+    child->index.is_waiting = parent->index.is_waiting;
+    client_move(&child->client, parent->client.space);
+    set_burst(child, parent->client.burst);
+    connection_mark_dirty(&child->connection);
+    return greet(child, parent->client.name, error);
+}
+
 static bool write_answers(connection *connection) {
     session *session = session_of(connection);
     if (is_for_streams(connection))
         return answers_put_all(connection, &session->client.unsent_passing);
-    return own_stack_write(&session->stack) && write_stream_socket(session) &&
-           answers_write(connection, &session->client) &&
-           cells_write(&session->cells, connection) &&
-           load_lists_write(&session->client, connection) &&
-           queries_write(&session->queries, connection) && write_reload_failure(session) &&
-           space_write_index(session->client.space, &session->index);
+    bool is_all = fork_write(session) && own_stack_write(&session->stack) &&
+                  write_stream_socket(session) && answers_write(connection, &session->client) &&
+                  cells_write(&session->cells, connection) &&
+                  load_lists_write(&session->client, connection) &&
+                  queries_write(&session->queries, connection) && write_reload_failure(session) &&
+                  space_write_index(session->client.space, &session->index);
+    if (is_all && session->fork.stage == FORK_ASKED) {
+        open_child(session, &session->fork.failure);
+        fork_begin(session);
+    }
+    return is_all;
 }
 
 static void note_broken_off(connection *connection, const error *error) {
@@ -220,6 +268,7 @@ static void close_session(connection *connection) {
     connection_close(connection);
     client_leave(&session->client);
     note_count(CONTAINER_OF(connection->all, sessions, connections));
+    fork_end(session);
     queries_close(&session->queries);
     own_stack_close(&session->stack);
     list_remove(&session->index.in_waiters);
@@ -248,26 +297,30 @@ static void init_session(session *made, const services *services, int socket) {
                               .connection = &made->connection,
                               .index = &made->index};
     client_init(&made->client, services->clients, wake);
-    struct ucred peer = {0};
-    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    made->client.pid = peer.pid;
+    learn_pid(made, socket);
     text_printable(made->client.name, sizeof made->client.name, "unnamed");
     client_join(&made->client, services->spaces->own);
 }
 
-bool sessions_open(sessions *sessions, int socket) {
+bool sessions_open(sessions *sessions, int socket, bool is_assetctl, refusal_reason *reason,
+                   error *error) {
+    size_t count = sessions->services->clients->count;
+    *reason = REFUSED_CLIENTS;
+    if (count >= sessions->services->settings->max_clients + (is_assetctl ? ASSETCTL_PLACES : 0))
+        return FAIL(error, ASSETD_LIMIT, "the daemon already has %zu clients; raise limits.clients",
+                    count);
+    *reason = REFUSED_DESCRIPTORS;
+    if (!is_assetctl && !descriptor_is_for_games(socket))
+        return fail_no_descriptor(error);
+    *reason = REFUSED_HEAP;
     session *made = malloc(sizeof *made);
     if (!made || !connection_open(&made->connection, &sessions->connections, socket, made)) {
         free(made);
-        return false;
+        return fail_no_memory(error);
     }
     init_session(made, sessions->services, socket);
     note_count(sessions);
     return true;
-}
-
-static session *session_at(list *in_clients) {
-    return CONTAINER_OF(CONTAINER_OF(in_clients, client, in_clients), session, client);
 }
 
 void sessions_close_all(sessions *sessions) {

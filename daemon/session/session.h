@@ -8,6 +8,7 @@
 
 #include "session/services.h"
 #include "socket/connection.h"
+#include "socket/refusals.h"
 
 typedef struct sessions {
     const services *services;
@@ -17,8 +18,9 @@ typedef struct sessions {
 
 void sessions_init(sessions *sessions, const services *services);
 
-/* Takes a socket whose next message is a valid HELLO, unless it is out of memory. */
-bool sessions_open(sessions *sessions, int socket);
+/* Takes a socket whose next message is a valid HELLO, unless a limit refuses the client. */
+bool sessions_open(sessions *sessions, int socket, bool is_assetctl, refusal_reason *reason,
+                   error *error);
 
 /* What the sessions hold is ended by chores. */
 void sessions_close_all(sessions *sessions);

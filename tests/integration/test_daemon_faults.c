@@ -54,6 +54,12 @@ static bool play(void) {
         REQUIRE(assetd_world_create(client, NULL, &world) == ASSETD_OK);
         assetd_focus_set(world, 0, &(assetd_focus){.radius = 1});
         PUMP_UNTIL(client, world_is_done(client, world, &cells));
+        pid_t child = assetd_fork(client);
+        if (child == 0)
+            _exit(0);
+        if (child < 0)
+            require_error(client, assetd_last_status(client));
+        REQUIRE(child < 0 || waitpid(child, NULL, 0) == child);
         assetd_world_destroy(world);
     } else {
         require_error(client, status);

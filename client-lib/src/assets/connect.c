@@ -249,7 +249,7 @@ void assetd_disconnect(assetd_client *client) {
     if (!client)
         return;
     /* First, since a forked child shares the epoll set and the timer with its parent. */
-    waker_close(client);
+    waker_close(&client->waker);
     if (client->pins.users > 1)
         leave_to_pins(client);
     if (--client->pins.users == 0)

@@ -124,15 +124,16 @@ static void finish(assetd_stream *stream, assetd_status status) {
     stream->ends_at = stream->ring.written_bytes;
 }
 
-static bool stay_quiet(client_request *chunk, error *error) {
-    (void)chunk;
-    (void)error;
-    return true;
+static void lose_chunk(client_request *chunk) {
+    assetd_stream *stream = chunk->user;
+    drop_chunk(stream);
+    stream->task.due_ns = 0;
 }
 
 /* Due when half of what is buffered has played. The rest covers the wait for the next pump. */
 static void ask_for_chunk(assetd_stream *stream) {
-    static const request_owner owner = {.notify = stay_quiet};
+    static const request_owner owner = {.notify = client_request_tell_nobody,
+                                        .disinherited = lose_chunk};
     acquire_spec spec = {.form = stream->options.samples ? FORM_SOUND : FORM_BYTES,
                          .flags = ACQUIRE_RANGE | ACQUIRE_STREAMED,
                          .offset_bytes = needs_length(stream) ? INT64_MAX : stream->next_bytes,
@@ -141,6 +142,7 @@ static void ask_for_chunk(assetd_stream *stream) {
     stream->chunk = client_request_create(stream->client, &spec, stream->path, 0);
     if (!stream->chunk)
         return;
+    stream->chunk->user = stream;
     stream->chunk->delivery = stream->delivery;
     stream->chunk->is_passing = stream->is_flowing;
     stream->chunk->priority = stream->options.priority;

@@ -105,8 +105,11 @@ static void dropped(client_request *request) {
 }
 
 bool client_cell_offer(assetd_world *world, uint64_t daemon_id, const char *name) {
-    static const request_owner owner = {
-        .restores = true, .describe = describe, .notify = notify, .dropped = dropped};
+    static const request_owner owner = {.restores = true,
+                                        .describe = describe,
+                                        .notify = notify,
+                                        .disinherited = client_cell_leave,
+                                        .dropped = dropped};
     size_t name_bytes = strlen(name) + 1;
     cell *cell = malloc(sizeof *cell + name_bytes);
     client_request *request =

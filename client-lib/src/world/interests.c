@@ -13,7 +13,7 @@ typedef struct interest {
     table *table;
     uint64_t hash;
     outbox_mark unsent;
-    bool sent;       /* the present daemon has it */
+    bool sent;       /* some daemon has had it, so its end must be sent too */
     bool withdrawn;  /* it lasts only to say so */
     message message; /* a FOCUS or a LEVEL */
     double moved;    /* by a focus, since the world's apply with this count */
@@ -73,7 +73,6 @@ static assetd_status withdraw(interest *interest) {
 void client_interests_restore(assetd_world *world) {
     LIST_EACH (at, &world->interests) {
         interest *interest = CONTAINER_OF(at, struct interest, in_world);
-        interest->sent = false;
         if (interest->withdrawn)
             free_interest(interest);
         else

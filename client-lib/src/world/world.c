@@ -133,6 +133,17 @@ static void restore(assetd_client *client) {
         introduce(&worlds_of(client)->numbers[i]);
 }
 
+/* The child's worlds have their cells. The serial stays, so a settled world stays settled. */
+static void forked(assetd_client *client) {
+    for (size_t i = 0; i < PROTOCOL_WORLDS; i++) {
+        assetd_world *world = worlds_of(client)->numbers[i].world;
+        if (!world)
+            continue;
+        client_interests_restore(world);
+        outbox_enqueue(client, &world->apply);
+    }
+}
+
 static assetd_world *find_open(const assetd_client *client, uint32_t number) {
     assetd_world *world =
         number < PROTOCOL_WORLDS ? worlds_of(client)->numbers[number].world : NULL;
@@ -189,7 +200,7 @@ static void end(assetd_client *client) {
 }
 
 static bool attach_layer(assetd_client *client) {
-    static const client_layer layer = {receive, restore, destroy_all, end};
+    static const client_layer layer = {receive, restore, forked, destroy_all, end};
     if (!client->layer_state && !(client->layer_state = calloc(1, sizeof(client_worlds))))
         return false;
     client->layer = &layer;

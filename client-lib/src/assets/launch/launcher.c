@@ -26,6 +26,7 @@ struct client_launcher {
     pthread_mutex_t lock; /* over the rest */
     client_child child;
     int control;
+    int box[2];       /* the end to send to, and the end to look in. -1 until the first fork */
     error complaints; /* why the last start failed; ASSETD_OK if it has not said */
     char packet[PROTOCOL_PACKET_BYTES];
 };
@@ -70,7 +71,7 @@ client_launcher *client_launcher_create(const assetd_options *options, error *er
     }
     atomic_init(&launcher->clients, 1);
     launcher->fork_depth = client_fork_depth;
-    launcher->folder = launcher->control = -1;
+    launcher->folder = launcher->control = launcher->box[0] = launcher->box[1] = -1;
     pthread_mutex_init(&launcher->lock, NULL);
     if (prepare(launcher, options, error))
         return launcher;
@@ -84,11 +85,21 @@ client_launcher *client_launcher_share(client_launcher *launcher) {
     return launcher;
 }
 
+/* Returns whether another process still has it. */
+static bool leave_box(const client_launcher *launcher) {
+    if (launcher->box[0] < 0)
+        return false;
+    close(launcher->box[0]);
+    bool is_held = !socket_hung_up(launcher->box[1], false);
+    close(launcher->box[1]);
+    return is_held;
+}
+
 /* It takes no lock: in a forked child, the thread that held it is gone. */
 void client_launcher_leave(client_launcher *launcher) {
     if (!launcher || atomic_fetch_sub(&launcher->clients, 1) > 1)
         return;
-    if (launcher->fork_depth == client_fork_depth) {
+    if (!leave_box(launcher) && launcher->fork_depth == client_fork_depth) {
         /* Closing is not enough while a forked child has a copy. */
         if (launcher->control >= 0)
             shutdown(launcher->control, SHUT_RDWR);
@@ -161,18 +172,56 @@ static bool make_pair(int ends[2], error *error) {
     return true;
 }
 
+static void set_control(client_launcher *launcher, int control) {
+    if (launcher->control >= 0)
+        close(launcher->control);
+    launcher->control = control;
+    launcher->complaints.status = ASSETD_OK;
+}
+
+static bool fill_box(client_launcher *launcher) {
+    packet_receive(launcher->box[1], launcher->packet, NULL);
+    return message_send(launcher->box[0], &(message){.type = MESSAGE_ADOPT}, launcher->control);
+}
+
+/* The box is filled first, so that no daemon runs that the other processes cannot find. */
 static bool start(client_launcher *launcher, error *error) {
     int ends[2];
     if (!make_pair(ends, error))
         return false;
-    if (launcher->control >= 0)
-        close(launcher->control);
-    launcher->control = ends[0];
-    launcher->complaints.status = ASSETD_OK;
+    set_control(launcher, ends[0]);
     bool started =
+        (launcher->box[0] < 0 || fill_box(launcher) ||
+         FAIL(error, ASSETD_IO, "cannot share the private daemon's socket: %m")) &&
         client_child_start(&launcher->child, launcher->arguments, launcher->folder, ends[1], error);
     close(ends[1]);
     return started;
+}
+
+/* The lock is the process's, so it ends with a process that is killed. */
+static bool lock_box(const client_launcher *launcher, short type) {
+    return fcntl(launcher->box[1], F_SETLK, &(struct flock){.l_type = type}) == 0;
+}
+
+/* A daemon that is still dying fails this attempt, and a later one finds it gone. */
+static bool start_if_gone(client_launcher *launcher, error *error) {
+    bool has_no_child = client_child_reap(&launcher->child);
+    if (launcher->box[0] < 0)
+        return !has_no_child || start(launcher, error);
+    if (!socket_hung_up(launcher->control, false))
+        return true;
+    if (!lock_box(launcher, F_WRLCK))
+        return FAIL(error, ASSETD_PENDING, "another process is starting the private daemon");
+    int newest;
+    bool is_known = packet_peek(launcher->box[1], launcher->packet, &newest) >= 0 ||
+                    errno == EAGAIN ||
+                    FAIL(error, ASSETD_IO, "cannot get the private daemon's socket: %m");
+    if (newest >= 0)
+        set_control(launcher, newest);
+    bool has_daemon = is_known && (!has_no_child || !socket_hung_up(launcher->control, false) ||
+                                   start(launcher, error));
+    lock_box(launcher, F_UNLCK);
+    return has_daemon;
 }
 
 static bool adopt(client_launcher *launcher, int *socket, error *error) {
@@ -193,12 +242,56 @@ static bool adopt(client_launcher *launcher, int *socket, error *error) {
 bool client_launcher_connect(client_launcher *launcher, int *socket, error *error) {
     if (launcher->fork_depth != client_fork_depth)
         return FAIL(error, ASSETD_INVALID,
-                    "the private daemon was started before a fork, and belongs to the parent: call "
-                    "assetd_connect in the child");
+                    "the private daemon was started before a fork, and belongs to the parent: fork "
+                    "with assetd_fork, or call assetd_connect in the child");
     pthread_mutex_lock(&launcher->lock);
-    /* One that is still dying fails this attempt, and a later one finds it gone. */
-    bool connected = (!client_child_reap(&launcher->child) || start(launcher, error)) &&
-                     adopt(launcher, socket, error);
+    bool connected = start_if_gone(launcher, error) && adopt(launcher, socket, error);
     pthread_mutex_unlock(&launcher->lock);
     return connected;
+}
+
+static bool open_box(client_launcher *launcher) {
+    if (launcher->box[0] >= 0)
+        return true;
+    if (!make_pair(launcher->box, &(error){0}))
+        return false;
+    if (fill_box(launcher))
+        return true;
+    int code = errno;
+    leave_box(launcher);
+    launcher->box[0] = launcher->box[1] = -1;
+    errno = code;
+    return false;
+}
+
+/* The parent's other clients keep the old launcher, which is left with nothing to close. */
+static void hand_over(client_launcher *old, client_launcher *own) {
+    client_child_forget(&old->child);
+    memcpy(own, old, offsetof(client_launcher, packet));
+    atomic_init(&own->clients, 1);
+    own->fork_depth = client_fork_depth;
+    pthread_mutex_init(&own->lock, NULL);
+    old->folder = old->control = old->box[0] = old->box[1] = -1;
+    old->words = (buffer){0};
+    old->arguments = NULL;
+    client_launcher_leave(old);
+}
+
+pid_t client_launcher_fork(client_launcher **launcher) {
+    client_launcher *old = *launcher;
+    if (!old)
+        return fork();
+    client_launcher *own = malloc(sizeof *own);
+    if (!own) {
+        errno = ENOMEM;
+        return -1;
+    }
+    pthread_mutex_lock(&old->lock);
+    pid_t child = open_box(old) ? fork() : -1;
+    pthread_mutex_unlock(&old->lock);
+    if (child == 0)
+        hand_over(old, *launcher = own);
+    else
+        free(own);
+    return child;
 }

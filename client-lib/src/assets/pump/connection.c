@@ -134,6 +134,29 @@ void connection_lose(assetd_client *client) {
         client->layer->restore(client);
 }
 
+void connection_inherit(assetd_client *client, int socket) {
+    client_discard(client, -1);
+    connection_close_socket(client);
+    if (client->state != CONNECTION_OPEN) {
+        client->state = CONNECTION_WAITING;
+        return;
+    }
+    client->main.socket = socket;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
+        (void)message_send(socket, &(message){.type = MESSAGE_PRESENT}, ends[0]);
+        close(ends[0]);
+        close(ends[1]);
+    }
+    empty_channel(&client->streams);
+    if (client->stream_socket != STREAM_SOCKET_UNWANTED)
+        outbox_ask_stream_socket(client);
+    offers_forget(client);
+    client_requests_inherit(client);
+    if (client->layer)
+        client->layer->forked(client);
+}
+
 void connection_break(assetd_client *client, const error *cause) {
     client->state = CONNECTION_BROKEN;
     client->connection_error = *cause;

@@ -11,6 +11,10 @@ void connection_lose(assetd_client *client);
 void connection_break(assetd_client *client, const error *cause);
 void connection_close_socket(assetd_client *client);
 
+/* In the child of a fork: leaves the parent's sockets for the one that FORKED brought. Without a
+ * daemon, the child connects by itself. */
+void connection_inherit(assetd_client *client, int socket);
+
 /* A blocking call takes turns at this and client_sleep. */
 static inline assetd_status client_pump_briefly(assetd_client *client) {
     return assetd_pump(client, 1000);

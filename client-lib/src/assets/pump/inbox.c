@@ -161,6 +161,21 @@ static void take_stream_socket(assetd_client *client) {
     client->in_descriptor = -1;
 }
 
+static bool take_forked(assetd_client *client, const message *message, error *error) {
+    if (client->fork.status != ASSETD_PENDING || message->outcome.id != client->fork.id)
+        return true;
+    if (message->outcome.status == ASSETD_OK) {
+        client->fork.status = ASSETD_OK;
+        client->fork.socket = client->in_descriptor;
+        client->in_descriptor = -1;
+        return true;
+    }
+    if (!message_read_failure(message, error))
+        return false;
+    client->fork.status = client_fail(client, error->status, "cannot fork: %s", error->text);
+    return true;
+}
+
 static bool take_message(assetd_client *client, const message *message, error *error) {
     switch (message->type) {
     case MESSAGE_PROGRESS:
@@ -196,6 +211,8 @@ static bool take_message(assetd_client *client, const message *message, error *e
     case MESSAGE_STREAM_SOCKET:
         take_stream_socket(client);
         return true;
+    case MESSAGE_FORKED:
+        return take_forked(client, message, error);
     case MESSAGE_INDEX:
         shared_index_take(client, message, client->in_descriptor);
         client->in_descriptor = -1;
@@ -223,6 +240,8 @@ static bool take_message(assetd_client *client, const message *message, error *e
 /* A process with no free descriptor loses the packet that had one, and does without its contents.
  */
 static void miss_descriptor(assetd_client *client) {
+    if (client->fork.status == ASSETD_PENDING)
+        client->fork.status = client_fail(client, ASSETD_IO, "cannot fork: %m");
     bool was_counters = client->local.counters_due;
     local_take_counters(client, -1);
     take_stream_socket(client);
@@ -233,7 +252,8 @@ static void miss_descriptor(assetd_client *client) {
 /* Looking for a descriptor makes the call slower. */
 static bool expects_descriptor(const assetd_client *client) {
     return local_expects_counters(&client->local) || client->index.asked ||
-           client->load_list_count > 0 || client->stream_socket == STREAM_SOCKET_ASKED;
+           client->load_list_count > 0 || client->stream_socket == STREAM_SOCKET_ASKED ||
+           client->fork.status == ASSETD_PENDING;
 }
 
 static bool read_packet(assetd_client *client, channel *channel) {

@@ -5,8 +5,13 @@
 
 #include <string.h>
 
-/* How long a connected daemon may be silent. Scanning a new mount can take much longer. */
+/* Scanning a new mount can take much longer. */
 enum { PATIENCES = 3, PATIENCES_WITH_MOUNT = 40 };
+
+uint64_t client_silence_ns(const assetd_client *client) {
+    return client->patience_ns *
+           (client->local.mounts_outstanding ? PATIENCES_WITH_MOUNT : PATIENCES);
+}
 
 static void write_query(assetd_client *client, outbox_mark *unsent) {
     (void)unsent;
@@ -57,8 +62,7 @@ static assetd_status await_answer(assetd_client *client, absence too_long) {
             lost_ns = MIN(lost_ns, now_ns);
         if (pumped == ASSETD_PENDING || client->messages_taken != messages_before)
             heard_ns = now_ns;
-        uint64_t silence_ns = client->patience_ns *
-                              (client->local.mounts_outstanding ? PATIENCES_WITH_MOUNT : PATIENCES);
+        uint64_t silence_ns = client_silence_ns(client);
         uint64_t give_up_ns =
             pumped == ASSETD_PENDING ? lost_ns + client->patience_ns : heard_ns + silence_ns;
         if (now_ns >= give_up_ns)

@@ -13,4 +13,7 @@ void client_query_receive(assetd_client *client, const message *reply);
 /* Asks a new daemon again. */
 void client_query_restore(assetd_client *client);
 
+/* How long a connected daemon may be silent. */
+uint64_t client_silence_ns(const assetd_client *client);
+
 #endif

@@ -2,9 +2,12 @@
 
 #include "base/array.h"
 #include "base/sparse_map.h"
+#include "base/standard_descriptors.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -21,10 +24,12 @@ struct client_mapping {
     char *base;
     uint64_t size_bytes, last_used_byte;
     int descriptor;
+    int child_descriptor;    /* with a lock of its own, during a fork. Otherwise -1 */
     list uncounted, counted; /* requests */
 
     /* Only for an old one. */
     list in_client;
+    bool shares_lock; /* with another process, so no part is unlocked */
     uint64_t inode, part_bytes;
     uint32_t *view_counts; /* for each part, or UNLOCKED */
     size_t next_part;      /* those before it have views, or are unlocked */
@@ -55,6 +60,7 @@ client_mapping *client_mapping_open(int descriptor, uint64_t size_bytes, error *
     }
     mapping->size_bytes = size_bytes;
     mapping->descriptor = descriptor;
+    mapping->child_descriptor = -1;
     list_init(&mapping->uncounted);
     list_init(&mapping->counted);
     return mapping;
@@ -196,6 +202,8 @@ static void unlock_step(client_mapping *mapping) {
 void client_mappings_unlock(assetd_client *client, uint64_t deadline_ns) {
     LIST_EACH (at, &client->old_mappings) {
         client_mapping *mapping = CONTAINER_OF(at, client_mapping, in_client);
+        if (mapping->shares_lock)
+            continue;
         if (!mapping->view_counts)
             mapping->view_counts = calloc(PARTS, sizeof *mapping->view_counts);
         while (mapping->view_counts && mapping->next_part < PARTS) {
@@ -205,4 +213,49 @@ void client_mappings_unlock(assetd_client *client, uint64_t deadline_ns) {
         }
     }
     client->old_mappings_busy = false;
+}
+
+/* Only the daemon's user can open an arena again. */
+bool client_mappings_begin_fork(assetd_client *client, int arena) {
+    if (client->mapping && !lock_arena(client->mapping->child_descriptor = arena))
+        return false;
+    LIST_EACH (at, &client->old_mappings) {
+        client_mapping *mapping = CONTAINER_OF(at, client_mapping, in_client);
+        char path[32];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", mapping->descriptor);
+        int own = above_standard_descriptors(open(path, O_RDONLY | O_CLOEXEC));
+        mapping->child_descriptor = own;
+        if (own >= 0 ? !lock_arena(own) : errno != EACCES && errno != ENOENT)
+            return false;
+    }
+    return true;
+}
+
+/* The child maps the arena again, since a mapping would keep its parent's lock alive. */
+static void end_fork(client_mapping *mapping, pid_t child) {
+    int spare = mapping->child_descriptor;
+    mapping->child_descriptor = -1;
+    if (spare < 0) {
+        mapping->shares_lock |= child >= 0;
+        return;
+    }
+    if (child == 0) {
+        map_sparse_at(mapping->base, (size_t)mapping->size_bytes, PROT_READ, MAP_SHARED, spare);
+        close(mapping->descriptor);
+        mapping->descriptor = spare;
+        mapping->next_part = 0;
+        for (size_t part = 0; mapping->view_counts && part < PARTS; part++)
+            if (mapping->view_counts[part] == UNLOCKED)
+                mapping->view_counts[part] = 0;
+    } else {
+        close(spare);
+    }
+}
+
+void client_mappings_end_fork(assetd_client *client, pid_t child) {
+    if (client->mapping)
+        end_fork(client->mapping, child);
+    LIST_EACH (at, &client->old_mappings)
+        end_fork(CONTAINER_OF(at, client_mapping, in_client), child);
+    client->old_mappings_busy = !list_empty(&client->old_mappings);
 }

@@ -39,4 +39,10 @@ bool client_mapping_put_places(assetd_client *client, client_request *request);
 /* Unlocks parts of the old mappings: one small step, then more until the deadline. */
 void client_mappings_unlock(assetd_client *client, uint64_t deadline_ns);
 
+/* Gives the coming child a lock of its own on each arena. `arena` is its descriptor of the present
+ * one, which this takes over, or -1 without a daemon. Fails as a system call does. The second
+ * follows in any case, with the result of the fork. */
+bool client_mappings_begin_fork(assetd_client *client, int arena);
+void client_mappings_end_fork(assetd_client *client, pid_t child);
+
 #endif

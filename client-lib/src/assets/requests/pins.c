@@ -13,7 +13,7 @@ assetd_status pins_add(assetd_client *client, const client_view *view, assetd_pi
     if (client->local.counters && client->lease_count >= client->local.counters->most_leases)
         return client_fail(client, ASSETD_LIMIT,
                            "cannot pin \"%s\": this client is at limits.leases", view_name(view));
-    if (!waker_add_bell(client))
+    if (!waker_add_bell(&client->waker))
         return client_fail(client, ASSETD_IO, "cannot make a descriptor for pins: %m");
     acquire_spec spec = {.flags = ACQUIRE_PIN, .owner = &pin_owner};
     client_request *request = client_request_create(client, &spec, view_name(view), 0);
@@ -54,6 +54,15 @@ void pins_collect(assetd_client *client, uint64_t deadline_ns) {
         client->pins.taken = pin->next;
         client_request_release(client, pin->request);
     } while (!deadline_passed(deadline_ns));
+}
+
+/* Another thread may have been halfway through assetd_unpin. */
+void pins_recount(assetd_client *client) {
+    client->pins.rings = 0;
+    pins_collect(client, NEVER_NS);
+    client->pins.users = client->pins.turns = 1;
+    LIST_EACH (at, &client->requests)
+        client->pins.users += CONTAINER_OF(at, client_request, in_client)->spec.owner == &pin_owner;
 }
 
 /* A release can end later requests too, so it goes on from the last pin. */

@@ -21,6 +21,9 @@ void pins_end(assetd_pinned *pin);
 /* Releases the pins that have ended: one, then more until the deadline. */
 void pins_collect(assetd_client *client, uint64_t deadline_ns);
 
+/* For the child of a fork, which has no other thread, and a silent bell. */
+void pins_recount(assetd_client *client);
+
 /* Releases every request that is not a pin. */
 void pins_release_others(assetd_client *client);
 

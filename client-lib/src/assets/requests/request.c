@@ -391,6 +391,27 @@ void client_requests_restore(assetd_client *client) {
     }
 }
 
+static bool is_inherited(const client_request *request) {
+    return request->status != ASSETD_PENDING && !(request->spec.flags & ACQUIRE_STREAMED) &&
+           (request->spec.kind != LEASE_LOAD_LIST || request->status != ASSETD_OK);
+}
+
+void client_requests_inherit(assetd_client *client) {
+    LIST_EACH (at, &client->requests) {
+        client_request *request = CONTAINER_OF(at, client_request, in_client);
+        if (is_inherited(request))
+            continue;
+        request->lease = LEASE_UNSENT;
+        if (owner_of(request)->disinherited) {
+            owner_of(request)->disinherited(request);
+            continue;
+        }
+        members_drop(client, request);
+        repeats_drop_file(&request->own);
+        client_request_queue(client, request);
+    }
+}
+
 void client_requests_fail(assetd_client *client) {
     free_released(client);
     /* An owner that hears of a failure can release an older request, but never a later one. */

@@ -14,6 +14,9 @@ typedef struct request_owner {
      * malformed. */
     bool (*notify)(client_request *request, error *error);
     void (*requeued)(assetd_client *client, client_request *request); /* for a new daemon */
+    /* A forked child has not inherited its lease. This releases it, so it is not asked for again.
+     */
+    void (*disinherited)(client_request *request);
     void (*dropped)(client_request *request); /* a member, whose DROP is queued */
     void (*released)(assetd_client *client, client_request *request);
 } request_owner;
@@ -205,6 +208,9 @@ bool client_request_tell_nobody(client_request *request, error *error);
 
 /* Forgets what the lost daemon knew, and queues them for the next one. */
 void client_requests_restore(assetd_client *client);
+
+/* In the child of a fork: asks again for the leases that MESSAGE_FORKED leaves out. */
+void client_requests_inherit(assetd_client *client);
 
 /* Fails those that are pending, since the connection has broken. */
 void client_requests_fail(assetd_client *client);

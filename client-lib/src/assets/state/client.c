@@ -44,8 +44,8 @@ assetd_status client_check_usable(assetd_client *client) {
         return client_fail_with(client, &client->connection_error);
     if (client_is_forked(client))
         return client_fail(client, ASSETD_INVALID,
-                           "this client was made before a fork, and belongs to the parent: call "
-                           "assetd_connect in the child");
+                           "this client was made before a fork, and belongs to the parent: fork "
+                           "with assetd_fork, or call assetd_connect in the child");
     return ASSETD_OK;
 }
 

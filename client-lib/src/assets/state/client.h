@@ -106,8 +106,9 @@ typedef struct client_layer {
     bool (*receive)(assetd_client *client, const message *message, error *error);
     /* The daemon is gone, with all that it knew. */
     void (*restore)(assetd_client *client);
-    void (*close)(assetd_client *client); /* the game disconnects. It may be called again */
-    void (*end)(assetd_client *client);   /* nothing more is sent */
+    void (*forked)(assetd_client *client); /* in the child of assetd_fork, for a live daemon */
+    void (*close)(assetd_client *client);  /* the game disconnects. It may be called again */
+    void (*end)(assetd_client *client);    /* nothing more is sent */
 } client_layer;
 
 /* Query ids below this belong to the layer above. */
@@ -121,7 +122,7 @@ struct assetd_client {
 
     /* These never change once connected. */
     bool connected;
-    unsigned fork_depth;  /* of the process that made it */
+    unsigned fork_depth;  /* of the process that made it, or that assetd_fork gave it to */
     uint64_t patience_ns; /* how long a call with no timeout of its own waits for a lost daemon */
     char name[256];
     struct sockaddr_un address;
@@ -176,10 +177,13 @@ struct assetd_client {
     size_t entry_capacity;
 
     struct {
-        int epoll, timer;
-        int bell; /* an eventfd that other threads write to, or -1 until the first pin */
-        uint64_t armed_ns;
-    } waker;
+        outbox_mark unsent;
+        uint64_t id;
+        assetd_status status; /* ASSETD_PENDING while FORKED is awaited */
+        int socket;           /* the child's, or -1 */
+    } fork;
+
+    client_waker waker;
 
     /* See pins.h. Other threads use only what is atomic here, and the bell. */
     struct {
@@ -201,7 +205,8 @@ struct assetd_client {
     channel main, streams;
 };
 
-/* A forked child's copy shares the socket, the timer and the claims with its parent. */
+/* After a plain fork, the child's copy shares the socket, the timer and the claims with its parent.
+ */
 static inline bool client_is_forked(const assetd_client *client) {
     return client->fork_depth != client_fork_depth;
 }

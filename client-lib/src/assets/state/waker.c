@@ -98,23 +98,52 @@ static bool watch_input(int epoll, int descriptor) {
                0;
 }
 
-bool waker_add_bell(assetd_client *client) {
-    if (client->waker.bell >= 0)
+bool waker_add_bell(client_waker *waker) {
+    if (waker->bell >= 0)
         return true;
     int bell = above_standard_descriptors(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    if (bell >= 0 && watch_input(client->waker.epoll, bell))
-        client->waker.bell = bell;
+    if (bell >= 0 && watch_input(waker->epoll, bell))
+        waker->bell = bell;
     else if (bell >= 0)
         close(bell);
-    return client->waker.bell >= 0;
+    return waker->bell >= 0;
 }
 
-void waker_close(assetd_client *client) {
-    if (client->waker.epoll >= 0)
-        close(client->waker.epoll);
-    if (client->waker.timer >= 0)
-        close(client->waker.timer);
-    client->waker.epoll = client->waker.timer = -1;
+void waker_close(client_waker *waker) {
+    if (waker->epoll >= 0)
+        close(waker->epoll);
+    if (waker->timer >= 0)
+        close(waker->timer);
+    waker->epoll = waker->timer = -1;
+}
+
+static bool open_set(client_waker *waker) {
+    waker->armed_ns = NEVER_NS;
+    return (waker->epoll = above_standard_descriptors(epoll_create1(EPOLL_CLOEXEC))) >= 0 &&
+           (waker->timer = above_standard_descriptors(
+                timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK))) >= 0 &&
+           watch_input(waker->epoll, waker->timer) && watch_input(waker->epoll, waker->bell);
+}
+
+bool waker_begin_fork(const assetd_client *client, client_waker *spare) {
+    return (client->waker.bell < 0 || waker_add_bell(spare)) &&
+           (client->waker.epoll < 0 || open_set(spare));
+}
+
+void waker_end_fork(assetd_client *client, client_waker *spare, bool is_child) {
+    if (is_child) {
+        client_waker own = *spare;
+        *spare = client->waker;
+        if (own.epoll >= 0) { /* the game knows its number */
+            spare->epoll = own.epoll;
+            own.epoll = dup3(own.epoll, client->waker.epoll, O_CLOEXEC);
+        }
+        client->waker = own;
+        client->main.watched_events = client->streams.watched_events = 0;
+    }
+    waker_close(spare);
+    if (spare->bell >= 0)
+        close(spare->bell);
 }
 
 int assetd_descriptor(assetd_client *client) {
@@ -124,16 +153,11 @@ int assetd_descriptor(assetd_client *client) {
         return client->waker.epoll;
     if (client_check_usable(client) != ASSETD_OK)
         return -1;
-    if ((client->waker.epoll = above_standard_descriptors(epoll_create1(EPOLL_CLOEXEC))) < 0 ||
-        (client->waker.timer = above_standard_descriptors(
-             timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK))) < 0 ||
-        !watch_input(client->waker.epoll, client->waker.timer) ||
-        !watch_input(client->waker.epoll, client->waker.bell)) {
+    if (!open_set(&client->waker)) {
         client_fail(client, ASSETD_IO, "cannot make a descriptor to wait on: %m");
-        waker_close(client);
+        waker_close(&client->waker);
         return -1;
     }
-    client->waker.armed_ns = NEVER_NS;
     waker_update(client);
     return client->waker.epoll;
 }
