@@ -99,7 +99,8 @@ void compressor_favour_speed(compressor *compressor, bool on) {
 /* One reading of an entry from its start. */
 typedef struct pass {
     compressor *compressor;
-    const compress_sink *sink;
+    compress_sink *sink;
+    void *user;
     packed_file *file;
     uint64_t read_bytes;
     container texture; /* if the file is cut at its mips */
@@ -108,8 +109,9 @@ typedef struct pass {
 } pass;
 
 static bool emit(pass *pass, const void *bytes, size_t size_bytes) {
+    uint64_t offset = pass->file->checks_bytes + pass->file->stored_bytes;
     pass->file->stored_bytes += size_bytes;
-    return pass->sink->write(pass->sink->user, bytes, size_bytes, pass->read_bytes, pass->error);
+    return pass->sink(pass->user, offset, bytes, size_bytes, pass->read_bytes, pass->error);
 }
 
 static bool check_zstd(pass *pass, size_t result) {
@@ -286,26 +288,24 @@ static bool has_mips(const entry *entry, container *texture) {
 
 /* An entry that can have no checks in its header stays in frames, whatever they save. */
 static bool write_seekable(pass *pass, const entry *entry) {
-    const compress_sink *sink = pass->sink;
     size_t checks_bytes = piece_checks_bytes(entry->size_bytes);
     uint16_t head[] = {PIECE_CHECKS_ID, (uint16_t)(checks_bytes - PIECE_CHECKS_HEAD_BYTES)};
     buffer_add(&pass->piece_checks, head, sizeof head);
     bool done = run(pass, entry, write_frames);
     if (done && checks_bytes > 0 && !saves_enough(pass->file)) {
         pass->file->checks_bytes = checks_bytes;
-        done = sink->rewind(sink->user, pass->error) &&
-               sink->write(sink->user, pass->piece_checks.data, checks_bytes, 0, pass->error) &&
+        done = pass->sink(pass->user, 0, pass->piece_checks.data, checks_bytes, 0, pass->error) &&
                run(pass, entry, write_stored);
     }
     buffer_free(&pass->piece_checks);
     return done;
 }
 
-bool compress(compressor *compressor, const entry *entry, const compress_sink *sink,
+bool compress(compressor *compressor, const entry *entry, compress_sink *sink, void *user,
               packed_file *file, error *error) {
     /* bsdtar 3.6 rejects an entry whose frame ends just as its 128 KiB buffer fills. */
     static const uint8_t empty_frame[] = {0x28, 0xb5, 0x2f, 0xfd, 0x20, 0x00, 0x01, 0x00, 0x00};
-    pass pass = {.compressor = compressor, .sink = sink, .file = file, .error = error};
+    pass pass = {compressor, sink, user, file, .error = error};
     file->is_cut_at_mips = !compressor->favours_speed && has_mips(entry, &pass.texture);
     if (file->is_cut_at_mips ||
         (entry->size_bytes > SEEK_UNSPLIT_BYTES && !compressor->favours_speed))
@@ -315,7 +315,5 @@ bool compress(compressor *compressor, const entry *entry, const compress_sink *s
     if (!run(&pass, entry, write_one_frame) || (entry->size_bytes % ZSTD_BLOCKSIZE_MAX == 0 &&
                                                 !emit(&pass, empty_frame, sizeof empty_frame)))
         return false;
-    if (saves_enough(file))
-        return true;
-    return sink->rewind(sink->user, error) && run(&pass, entry, write_stored);
+    return saves_enough(file) || run(&pass, entry, write_stored);
 }

@@ -9,14 +9,10 @@
 
 typedef struct compressor compressor;
 
-typedef struct compress_sink {
-    /* `read_bytes` is how far into the entry this has come. */
-    bool (*write)(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
-                  error *error);
-    /* The entry did not compress: forget what was written, because it follows again as it is. */
-    bool (*rewind)(void *user, error *error);
-    void *user;
-} compress_sink;
+/* Takes the entry's bytes from `offset` on, in place of any that it has there: an entry that does
+ * not compress follows again as it is. `read_bytes` is how far into the entry this has come. */
+typedef bool compress_sink(void *user, uint64_t offset, const void *bytes, size_t size_bytes,
+                           uint64_t read_bytes, error *error);
 
 /* A large entry is shared out to `pool`, unless that is NULL. It changes no byte. */
 compressor *compressor_create(int level, thread_pool *pool);
@@ -27,7 +23,7 @@ void compressor_destroy(compressor *compressor);
 void compressor_favour_speed(compressor *compressor, bool on);
 
 /* Fills in the file's CRC, stored size and method. */
-bool compress(compressor *compressor, const entry *entry, const compress_sink *sink,
+bool compress(compressor *compressor, const entry *entry, compress_sink *sink, void *user,
               packed_file *file, error *error);
 
 #endif

@@ -49,16 +49,11 @@ static uint64_t bytes_held_for(const pack_task *task, const entry *entry) {
     return (is_small(entry) ? entry->size_bytes : 0) + (task->decode ? 2 * entry->size_bytes : 0);
 }
 
-static bool write_to_memory(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
-                            error *error) {
+static bool write_to_memory(void *memory, uint64_t offset, const void *bytes, size_t size_bytes,
+                            uint64_t read_bytes, error *error) {
     (void)read_bytes;
-    return buffer_add(user, bytes, size_bytes) || fail_no_memory(error);
-}
-
-static bool rewind_memory(void *user, error *error) {
-    (void)error;
-    buffer_clear(user);
-    return true;
+    ((buffer *)memory)->size_bytes = (size_t)offset;
+    return buffer_add(memory, bytes, size_bytes) || fail_no_memory(error);
 }
 
 static bool compress_pixels(compressor *compressor, const entry *image, slot *slot, error *error) {
@@ -68,9 +63,9 @@ static bool compress_pixels(compressor *compressor, const entry *image, slot *sl
     if (!pixels.origin)
         return true;
     slot->extra = (packed_file){.path = strdup(pixels.path), .size_bytes = pixels.size_bytes};
-    compress_sink sink = {write_to_memory, rewind_memory, &slot->extra_bytes};
     compressor_favour_speed(compressor, true);
-    bool done = slot->extra.path ? compress(compressor, &pixels, &sink, &slot->extra, error)
+    bool done = slot->extra.path ? compress(compressor, &pixels, write_to_memory,
+                                            &slot->extra_bytes, &slot->extra, error)
                                  : fail_no_memory(error);
     compressor_favour_speed(compressor, false);
     origin_release(pixels.origin);
@@ -83,10 +78,10 @@ static void compress_ahead(pool_job *job, size_t thread) {
     const entry *entry = &packer->task->entries[slot->index];
     packed_file *file = &packer->files[slot->index];
     compressor *compressor = packer->compressors[thread];
-    compress_sink sink = {write_to_memory, rewind_memory, &slot->bytes};
     slot->failed =
         !file->is_folder &&
-        ((is_small(entry) && !compress(compressor, entry, &sink, file, &slot->error)) ||
+        ((is_small(entry) &&
+          !compress(compressor, entry, write_to_memory, &slot->bytes, file, &slot->error)) ||
          (packer->task->decode && !compress_pixels(compressor, entry, slot, &slot->error)));
 }
 
@@ -112,16 +107,12 @@ static void empty_slot(slot *slot) {
     slot->extra.path = NULL;
 }
 
-static bool write_to_output(void *user, const void *bytes, size_t size_bytes, uint64_t read_bytes,
-                            error *error) {
+static bool write_to_output(void *user, uint64_t offset, const void *bytes, size_t size_bytes,
+                            uint64_t read_bytes, error *error) {
     const packer *packer = user;
     packer->task->progress(packer->task->user, packer->written, packer->done_bytes + read_bytes);
-    return output_write(packer->output, bytes, size_bytes, error);
-}
-
-static bool rewind_output(void *user, error *error) {
-    const packer *packer = user;
-    return output_seek(packer->output, packer->data_position, error);
+    return output_seek(packer->output, packer->data_position + offset, error) &&
+           output_write(packer->output, bytes, size_bytes, error);
 }
 
 /* The header comes first, and is mended once the data is known. */
@@ -131,8 +122,7 @@ static bool stream(packer *packer, const entry *entry, packed_file *file, error 
     if (!writer_local_header(output, file, error))
         return false;
     packer->data_position = output->position;
-    compress_sink sink = {write_to_output, rewind_output, packer};
-    return compress(packer->streamer, entry, &sink, file, error) &&
+    return compress(packer->streamer, entry, write_to_output, packer, file, error) &&
            output_seek(output, file->offset, error) && writer_local_header(output, file, error) &&
            output_seek(output, packer->data_position + file->checks_bytes + file->stored_bytes,
                        error);

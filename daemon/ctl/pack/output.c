@@ -88,6 +88,8 @@ bool output_write(output *output, const void *bytes, size_t size_bytes, error *e
 }
 
 bool output_seek(output *output, uint64_t position, error *error) {
+    if (position == output->position)
+        return true;
     output->position = position;
     return fseeko(output->file, (off_t)position, SEEK_SET) == 0 || fail_to_write(output, error);
 }
