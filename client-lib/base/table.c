@@ -192,3 +192,18 @@ void *table_next(const table *whole, size_t *cursor) {
             return NULL;
     }
 }
+
+const char *text_set_find(const table *set, const char *text) {
+    return table_find(set, hash_text(text), table_is_text, text);
+}
+
+const char *text_set_add(table *set, const char *text) {
+    const char *kept = text_set_find(set, text);
+    if (kept)
+        return kept;
+    char *copy = strdup(text);
+    if (copy && table_add(set, hash_text(copy), copy))
+        return copy;
+    free(copy);
+    return NULL;
+}

@@ -48,6 +48,11 @@ void table_remove(table *table, uint64_t hash, const void *item);
 size_t table_count_up(table *table, uint64_t hash);
 size_t table_count_down(table *table, uint64_t hash);
 
+/* A table can be a set of texts. These return the set's own copy, or NULL. Free such a table with
+ * table_free_with and `free`. */
+const char *text_set_find(const table *set, const char *text);
+const char *text_set_add(table *set, const char *text);
+
 /* Visits every item of a table that is not changing. Start `cursor` at 0; NULL ends. */
 void *table_next(const table *table, size_t *cursor);
 

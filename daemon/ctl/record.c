@@ -7,7 +7,6 @@
 #include "files/encoding.h"
 #include "protocol/recording.h"
 #include "world/manifest/limits.h"
-#include "world/manifest/region.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +22,6 @@ typedef struct recorder {
     const char *name, *out;
     char **game;
     table seen;
-    region memory;
     size_t left_out;
     buffer text;
 } recorder;
@@ -75,13 +73,10 @@ static void add_acquire(recorder *recorder, const char *acquire) {
     static const char *const openings[] = {"", "{\"image\": ", "{\"sound\": ", "{\"texture\": "};
     recipe recipe;
     const char *path = record_read(acquire, &recipe);
-    uint64_t hash = hash_text(acquire);
-    if (recipe.form > FORM_TEXTURE || !*path ||
-        table_find(&recorder->seen, hash, table_is_text, acquire))
+    if (recipe.form > FORM_TEXTURE || !*path || text_set_find(&recorder->seen, acquire))
         return;
     size_t count = recorder->seen.count - recorder->left_out;
-    char *kept = region_text(&recorder->memory, acquire);
-    recorder->text.failed |= !kept || !table_add(&recorder->seen, hash, kept);
+    recorder->text.failed |= !text_set_add(&recorder->seen, acquire);
     if (count == MANIFEST_MAX_LOAD_LIST || !encoding_is_utf8(acquire)) {
         recorder->left_out++;
         return;
@@ -206,8 +201,7 @@ int command_record(command *command) {
     if (done)
         command_complain(0, "%s: the load list \"%s\" has %zu assets", recorder.out, recorder.name,
                          recorder.seen.count - recorder.left_out);
-    table_free(&recorder.seen);
-    region_free(&recorder.memory);
+    table_free_with(&recorder.seen, free);
     buffer_free(&recorder.text);
     return done ? COMMAND_DONE : command_complain(COMMAND_FAILED, "%s", error.text);
 }

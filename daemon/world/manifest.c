@@ -48,11 +48,9 @@ static manifest *load(const char *const *files, size_t file_count, size_t first_
 
 /* An object of the base becomes a prefab that a layer names as its class. */
 static bool changes_base(const manifest *layer) {
-    for (size_t i = 0; i < layer->prefab_count; i++) {
-        const char *name = layer->prefab_names[i];
-        if (table_find(&layer->base->bare_classes, hash_text(name), table_is_text, name))
+    for (size_t i = 0; i < layer->prefab_count; i++)
+        if (text_set_find(&layer->base->bare_classes, layer->prefab_names[i]))
             return true;
-    }
     return false;
 }
 

@@ -31,7 +31,7 @@ typedef struct slot {
 typedef struct packer {
     const pack_task *task;
     output *output;
-    packed_file *files; /* one for each entry, and then those for pixels, which own their paths */
+    packed_file *files; /* one for each entry, and then those for pixels */
     size_t file_count, begun, written;
     uint64_t ahead_bytes, done_bytes, data_position;
     table extra_paths; /* equal images share their pixels */
@@ -136,13 +136,13 @@ static bool write_whole(output *output, packed_file *file, const buffer *bytes, 
 
 static bool write_extra(packer *packer, slot *slot, error *error) {
     const char *path = slot->extra.path;
-    if (!path || table_find(&packer->extra_paths, hash_text(path), table_is_text, path))
+    if (!path || text_set_find(&packer->extra_paths, path))
         return true;
-    if (!table_add(&packer->extra_paths, hash_text(path), (char *)path))
+    if (!(path = text_set_add(&packer->extra_paths, path)))
         return fail_no_memory(error);
     packed_file *file = &packer->files[packer->file_count++];
     *file = slot->extra;
-    slot->extra.path = NULL;
+    file->path = path;
     return write_whole(packer->output, file, &slot->extra_bytes, error);
 }
 
@@ -197,9 +197,7 @@ bool entries_write(const pack_task *task, output *output, error *error) {
     for (size_t i = 0; i < POOL_MOST_THREADS; i++)
         compressor_destroy(packer->compressors[i]);
     compressor_destroy(packer->streamer);
-    table_free(&packer->extra_paths);
-    for (size_t i = task->count; i < packer->file_count; i++)
-        free((char *)packer->files[i].path);
+    table_free_with(&packer->extra_paths, free);
     free(packer->files);
     free(packer);
     return done;

@@ -11,7 +11,7 @@ void documents_free(documents *documents) {
         if (documents->items[i].tilemap.origin)
             origin_release(documents->items[i].tilemap.origin);
     region_free(&documents->memory);
-    table_free(&documents->files);
+    table_free_with(&documents->files, free);
     free(documents->items);
     *documents = (struct documents){.problems = documents->problems};
 }
@@ -35,12 +35,7 @@ bool documents_note_file(documents *documents, const file_tree *tree, const char
         manifest_inputs_add(&documents->inputs, &documents->memory, input);
         return !documents->memory.failed || problems_no_memory(documents->problems);
     }
-    uint64_t hash = hash_text(file);
-    if (table_find(&documents->files, hash, table_is_text, file))
-        return true;
-    char *name = region_text(&documents->memory, file);
-    return (name && table_add(&documents->files, hash, name)) ||
-           problems_no_memory(documents->problems);
+    return text_set_add(&documents->files, file) || problems_no_memory(documents->problems);
 }
 
 void manifest_inputs_add(manifest_input **list, region *memory, manifest_input input) {

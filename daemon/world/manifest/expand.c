@@ -75,7 +75,7 @@ static bool take_need(walk *walk, const manifest_node *owner, const need *need, 
         return is_taken(walk, need) ||
                (mark_taken(walk, need, error) &&
                 catalog_match(walk->lookup, need->text, false, take_entry, walk, error));
-    if (table_find(&walk->paths, hash_text(need->text), table_is_text, need->text))
+    if (text_set_find(&walk->paths, need->text))
         return true;
     entry entry;
     if (!catalog_find(walk->lookup, need->text, &entry, error))

@@ -90,7 +90,7 @@ void manifest_destroy(manifest *manifest) {
             release_bytes(manifest_node);
         table_free(&manifest->manifest_nodes[kind]);
     }
-    table_free(&manifest->bare_classes);
+    table_free_with(&manifest->bare_classes, free);
     buffer_free(&manifest->warnings);
     buffer_free(&manifest->own_files);
     region_free(&manifest->memory);

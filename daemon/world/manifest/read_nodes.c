@@ -149,15 +149,6 @@ static editor_data *read_editor(draft *draft, const draft_node *node, const json
     return region_copy(&draft->memory, &editor, sizeof editor);
 }
 
-static void note_bare_class(draft *draft, const char *name) {
-    manifest *manifest = draft->manifest;
-    if (table_find(&manifest->bare_classes, hash_text(name), table_is_text, name))
-        return;
-    char *kept = region_text(&manifest->memory, name);
-    if (!kept || !table_add(&manifest->bare_classes, hash_text(name), kept))
-        problems_no_memory(draft->problems);
-}
-
 static void read_node(draft *draft, draft_node *node, json_t *json) {
     if (!expect_object(draft->problems, json, &node->place, NODE_KEYS))
         return;
@@ -171,8 +162,8 @@ static void read_node(draft *draft, draft_node *node, json_t *json) {
         return;
     if (manifest_nodes_find(draft->manifest, LEASE_PREFAB, class_name))
         node->prefab = draft_need_prefab(draft, MEMBER("class"));
-    else
-        note_bare_class(draft, class_name);
+    else if (!text_set_add(&draft->manifest->bare_classes, class_name))
+        problems_no_memory(draft->problems);
 }
 
 void draft_read_nodes(draft *draft, json_t *list) {

@@ -60,17 +60,6 @@ void scene_emit_problem(assetd_scene *scene, const char *name, const error *erro
                                            .message = error->text});
 }
 
-const char *text_set_add(table *set, const char *text) {
-    const char *kept = table_find(set, hash_text(text), table_is_text, text);
-    if (kept)
-        return kept;
-    char *copy = strdup(text);
-    if (copy && table_add(set, hash_text(copy), copy))
-        return copy;
-    free(copy);
-    return NULL;
-}
-
 bool scene_sweep(assetd_scene *scene, component_sweep *sweep,
                  bool (*wanted)(const component_type *type),
                  bool (*visit)(assetd_scene *scene, const component *component, void *user),

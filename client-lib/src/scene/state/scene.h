@@ -151,9 +151,6 @@ static inline bool words_are_zero(const uint64_t *words, size_t count) {
 void scene_emit(assetd_scene *scene, assetd_scene_event event);
 void scene_emit_problem(assetd_scene *scene, const char *name, const error *error);
 
-/* A table as a set of texts. Adding returns the set's own copy, or NULL. */
-const char *text_set_add(table *set, const char *text);
-
 /* A walk over the components of some types, within the teardown budget. Zeroed, it is at its start.
  */
 typedef struct component_sweep {
