@@ -1,5 +1,6 @@
 /* `assetctl import`: prints the manifest for a Tiled map or world. */
 #include "ctl/show.h"
+#include "system/json.h"
 #include "world/tiled/importer.h"
 
 #include <errno.h>
@@ -93,7 +94,7 @@ static bool convert(import *import) {
 
 static void add_json(buffer *out, const char *before, const json_t *json) {
     buffer_printf(out, "%s", before);
-    show_add_json(out, json, JSON_REAL_PRECISION(TILED_DIGITS));
+    buffer_add_json(out, json, JSON_REAL_PRECISION(TILED_DIGITS));
 }
 
 /* An item a line reads well, and so does the difference between two imports. */

@@ -4,6 +4,7 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "files/encoding.h"
+#include "system/json.h"
 
 #include <float.h>
 #include <string.h>
@@ -104,18 +105,9 @@ static bool has_short_numbers(json_t *json) {
     return true;
 }
 
-static int add_part(const char *part, size_t size_bytes, void *text) {
-    return buffer_add(text, part, size_bytes) ? 0 : -1;
-}
-
-void show_add_json(buffer *text, const json_t *json, size_t flags) {
-    if (!json || json_dump_callback(json, add_part, text, JSON_ENCODE_ANY | flags) != 0)
-        text->failed = true;
-}
-
 void show_add_quoted(buffer *text, const char *words) {
     json_t *string = json_string(words);
-    show_add_json(text, string, 0);
+    buffer_add_json(text, string, 0);
     json_decref(string);
 }
 
@@ -127,7 +119,7 @@ bool show_json_then(json_t *json, const char *ending) {
     size_t flags = (to_terminal ? JSON_ENSURE_ASCII : 0) |
                    (has_short_numbers(json) ? JSON_REAL_PRECISION(DBL_DIG) : 0U);
     buffer text = {0};
-    show_add_json(&text, json, flags);
+    buffer_add_json(&text, json, flags);
     json_decref(json);
     buffer_add(&text, ending, strlen(ending));
     return show_buffer(&text);

@@ -30,9 +30,8 @@ const char *show_form(const json_t *hold);
 /* A JSON string of any bytes, or NULL when out of memory. */
 json_t *show_string(const char *text);
 
-/* Adds any value, with jansson's `flags`. NULL makes `text` fail. */
-void show_add_json(buffer *text, const json_t *json, size_t flags);
-void show_add_quoted(buffer *text, const char *words); /* UTF-8, as a JSON string */
+/* Adds UTF-8 as a JSON string. */
+void show_add_quoted(buffer *text, const char *words);
 
 /* These print to stdout and free what they are given. They complain, and are false, if making it
  * ran out of memory. The JSON takes one line, which show_json_then ends as it is told. */

@@ -33,15 +33,10 @@ struct census_taker {
     size_t ranked_count, listed_count;
 };
 
-static int add_json_text(const char *text, size_t size_bytes, void *out) {
-    return buffer_add(out, text, size_bytes) ? 0 : -1;
-}
-
 static void add_item(census_taker *taker, buffer *items, json_t *item, size_t flags) {
     if (items->size_bytes > 0)
         buffer_add(items, ",", 1);
-    if (!item || json_dump_callback(item, add_json_text, items, JSON_COMPACT | flags) != 0)
-        items->failed = true;
+    buffer_add_json(items, item, JSON_COMPACT | flags);
     json_decref(item);
     taker->work += ITEM_WORK;
 }

@@ -2,6 +2,7 @@
 #ifndef SYSTEM_JSON_H
 #define SYSTEM_JSON_H
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "protocol/protocol.h"
 
@@ -29,6 +30,16 @@ static inline json_t *object_under(json_t *parent, const char *key) {
     if (!json_object_get(parent, key))
         json_object_set_new(parent, key, json_object());
     return json_object_get(parent, key);
+}
+
+static inline int add_json_piece(const char *piece, size_t size_bytes, void *text) {
+    return buffer_add(text, piece, size_bytes) ? 0 : -1;
+}
+
+/* Adds any value, with jansson's `flags`. NULL makes `text` fail. */
+static inline void buffer_add_json(buffer *text, const json_t *json, size_t flags) {
+    if (!json || json_dump_callback(json, add_json_piece, text, JSON_ENCODE_ANY | flags) != 0)
+        text->failed = true;
 }
 
 #endif

@@ -2,6 +2,7 @@
 #include "world/manifest/draft.h"
 
 #include "base/array.h"
+#include "system/json.h"
 #include "world/manifest/expect.h"
 #include "world/manifest/limits.h"
 
@@ -49,16 +50,11 @@ static manifest_node *define(draft *draft, const document *document, lease_kind 
     return manifest_node;
 }
 
-static int add_text(const char *text, size_t size_bytes, void *buffer) {
-    return buffer_add(buffer, text, size_bytes) ? 0 : -1;
-}
-
 static const char *keep_json(draft *draft, const json_t *json) {
     buffer text = {0};
-    const char *kept = NULL;
-    if (json_dump_callback(json, add_text, &text, JSON_COMPACT | JSON_ENCODE_ANY) == 0)
-        kept = region_text(&draft->manifest->memory, text.data);
-    else
+    buffer_add_json(&text, json, JSON_COMPACT);
+    const char *kept = text.failed ? NULL : region_text(&draft->manifest->memory, text.data);
+    if (!kept)
         problems_no_memory(draft->problems);
     buffer_free(&text);
     return kept;
