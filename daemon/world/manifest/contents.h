@@ -6,7 +6,7 @@
 #include "base/table.h"
 #include "mounts/catalog.h"
 #include "protocol/protocol.h"
-#include "world/manifest/region.h"
+#include "system/region.h"
 
 enum { MANIFEST_NODE_KINDS = LEASE_LOAD_LIST + 1 }; /* no node is a mount */
 

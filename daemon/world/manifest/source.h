@@ -2,9 +2,9 @@
 #ifndef WORLD_MANIFEST_SOURCE_H
 #define WORLD_MANIFEST_SOURCE_H
 
+#include "system/region.h"
 #include "world/manifest/file_tree.h"
 #include "world/manifest/problems.h"
-#include "world/manifest/region.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 /* Memory that is handed out in small pieces and freed all at once. Zeroed, it is empty. It
  * remembers a failed allocation, so a caller may build a whole tree and check once. */
-#ifndef WORLD_MANIFEST_REGION_H
-#define WORLD_MANIFEST_REGION_H
+#ifndef SYSTEM_REGION_H
+#define SYSTEM_REGION_H
 
 #include <stdbool.h>
 #include <stddef.h>

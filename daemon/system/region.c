@@ -1,4 +1,4 @@
-#include "world/manifest/region.h"
+#include "system/region.h"
 
 #include "base/array.h"
 
