@@ -4,21 +4,15 @@
 #include "mounts/directory.h"
 #include "mounts/fresh.h"
 #include "mounts/mount.h"
+#include "system/region.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MOUNT_NS = 150 };
 
-/* The hits in one unwatched directory point into this, and not into its tree. */
-typedef struct fresh_nodes {
-    struct fresh_nodes *next;
-    uint64_t bytes[];
-} fresh_nodes;
-
 typedef struct matching {
     lookup *lookup;
-    fresh_nodes *nodes;
+    region nodes; /* of the hits in unwatched directories, which are not those of their trees */
     listing listing;
 } matching;
 
@@ -32,26 +26,15 @@ static bool gather(matching *matching, const tree *tree, size_t layer, error *er
     return lookup_spend(lookup, listing->work_ns, error) && done;
 }
 
-static size_t node_bytes(const tree_node *node) {
-    return roundup(sizeof *node + strlen(node->path) + 1, (size_t)TREE_UNIT_BYTES);
-}
-
 /* Replaces the hits from `first` on with what the disk has now. */
 static bool stat_hits(matching *matching, const mount *mount, size_t first, error *error) {
     listing *listing = &matching->listing;
-    size_t size_bytes = 0, kept = first;
-    for (size_t i = first; i < listing->count; i++)
-        size_bytes += node_bytes(listing->hits[i].node);
-    fresh_nodes *nodes = malloc(sizeof *nodes + size_bytes);
-    if (!nodes)
-        return fail_no_memory(error);
-    nodes->next = matching->nodes;
-    matching->nodes = nodes;
-    char *next = (char *)nodes->bytes;
+    size_t kept = first;
     for (size_t i = first; i < listing->count; i++) {
         listing_hit hit = listing->hits[i];
-        tree_node *node = (tree_node *)(void *)next;
-        next += node_bytes(hit.node);
+        tree_node *node = region_take(&matching->nodes, sizeof *node + strlen(hit.node->path) + 1);
+        if (!node)
+            return fail_no_memory(error);
         /* A link that now leads out is simply not listed. */
         if (!fresh_stat(mount, matching->lookup, hit.node->path, node, error) &&
             error->status != ASSETD_DENIED)
@@ -105,7 +88,7 @@ bool catalog_match(lookup *lookup, const char *pattern, bool with_folders, entry
     const catalog *catalog = lookup->catalog;
     matching matching;
     matching.lookup = lookup;
-    matching.nodes = NULL;
+    matching.nodes = (region){0};
     listing *listing = &matching.listing;
     lookup->work_ns = 0;
     if (!listing_start(listing, pattern, catalog->options.ignore_case, with_folders, error))
@@ -126,9 +109,6 @@ bool catalog_match(lookup *lookup, const char *pattern, bool with_folders, entry
         done = done && visit(user, &entry, error);
     }
     listing_free(listing);
-    for (fresh_nodes *next; matching.nodes; matching.nodes = next) {
-        next = matching.nodes->next;
-        free(matching.nodes);
-    }
+    region_free(&matching.nodes);
     return done;
 }
