@@ -1,5 +1,6 @@
 /* `assetctl import`: prints the manifest for a Tiled map or world. */
 #include "ctl/show.h"
+#include "files/loose.h"
 #include "system/json.h"
 #include "world/tiled/importer.h"
 
@@ -17,11 +18,6 @@ typedef struct import {
     bool widened, ignore_case;
     documents documents;
 } import;
-
-static const char *inside(const char *folder, const char *path) {
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
-}
 
 /* Points `file` at its spelling on disk, which may be written in `room`. */
 static bool find_file(const import *import, const char **file, char room[PATH_MAX], error *error) {
@@ -48,14 +44,14 @@ static bool name_file(void *user, const char *file, asset_path path, error *erro
     const char *absolute = path_absolute(&import->memory, file), *relative;
     if (!absolute)
         return fail_no_memory(error);
-    while (!(relative = inside(import->root, absolute)) && !import->root_option) {
+    while (!(relative = path_below(import->root, absolute)) && !import->root_option) {
         *strrchr(import->root, '/') = '\0';
         import->widened = true;
     }
     /* The root and the file may be reached through different links. */
     char real_root[PATH_MAX], real_file[PATH_MAX];
     if (!relative && realpath(import->root_option, real_root) && realpath(file, real_file))
-        relative = inside(real_root, real_file);
+        relative = path_below(real_root, real_file);
     if (!relative)
         return FAIL(error, ASSETD_INVALID,
                     "\"%s\" is outside --root %s; name a folder that holds it", file,

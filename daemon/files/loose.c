@@ -164,32 +164,24 @@ int loose_open(const origin *origin, const char *name, int flags) {
     return open_resolved(origin, name, flags);
 }
 
-/* Call it when an open with O_NONBLOCK has failed. If the cause is another process's lease on the
- * file, it pauses and returns true, to try again. The kernel ends such a lease within 45 s. */
-static bool wait_for_lease(unsigned *tries) {
+/* Opens in the origin, or with none, within the roots. It tries again while another process has a
+ * lease on the file. The kernel ends such a lease within 45 s. */
+static int open_past_lease(const origin *origin, const roots *roots, const char *name) {
     enum { PAUSE_US = 2000, MOST_TRIES = 50 * 1000000 / PAUSE_US };
-    if (errno != EWOULDBLOCK || ++*tries > MOST_TRIES)
-        return false;
-    usleep(PAUSE_US);
-    return true;
+    for (unsigned tries = 0;; tries++) {
+        int file = origin ? loose_open(origin, name, O_RDONLY) : roots_open(roots, name, O_RDONLY);
+        if (file >= 0 || errno != EWOULDBLOCK || tries == MOST_TRIES)
+            return file;
+        usleep(PAUSE_US);
+    }
 }
 
 int open_waiting(const roots *roots, const char *path) {
-    int file;
-    unsigned tries = 0;
-    do
-        file = roots_open(roots, path, O_RDONLY);
-    while (file < 0 && wait_for_lease(&tries));
-    return file;
+    return open_past_lease(NULL, roots, path);
 }
 
 int loose_open_waiting(const origin *origin, const char *name) {
-    int file;
-    unsigned tries = 0;
-    do
-        file = loose_open(origin, name, O_RDONLY);
-    while (file < 0 && wait_for_lease(&tries));
-    return file;
+    return open_past_lease(origin, NULL, name);
 }
 
 static bool stat_and_close(int file, struct stat *status) {

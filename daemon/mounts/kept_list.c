@@ -88,11 +88,8 @@ static bool restore_file(catalog *to, const catalog *from, const char *path, lis
     }
     const mount *mount = to->layers[at].mount;
     tree_node *node = mount_add(mount, mount->tree, path, is_folder, error);
-    if (node && !is_folder) {
-        memcpy(node, &like, offsetof(tree_node, next_spelling));
-        node->method = like.method;
-        node->flaw = like.flaw;
-    }
+    if (node && !is_folder)
+        owned_tree_copy_facts(node, &like);
     return node != NULL;
 }
 

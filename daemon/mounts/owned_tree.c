@@ -261,14 +261,19 @@ void owned_tree_drop_folder(owned_tree *owned, tree_node *node) {
     owned->changed = true;
 }
 
-/* Only a directory's tree loses nodes, so this copies what a directory keeps in them. */
+void owned_tree_copy_facts(tree_node *to, const tree_node *from) {
+    memmove(to, from, offsetof(tree_node, next_spelling));
+    to->method = from->method;
+    to->flaw = from->flaw;
+}
+
 static bool copy_live(owned_tree *to, owned_tree *owned, const tree_node *from) {
     if (!tree_is_live(from))
         return true;
     tree_node *node = owned_tree_add(to, from->path, from->is_folder);
     if (!node)
         return false;
-    memcpy(node, from, offsetof(tree_node, next_spelling));
+    owned_tree_copy_facts(node, from);
     for (size_t i = 0; from->is_folder && i < from->child_count; i++)
         if (!copy_live(to, owned, owned_tree_child(owned, from, i)))
             return false;

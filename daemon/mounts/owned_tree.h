@@ -39,6 +39,9 @@ tree_node *owned_tree_node(const owned_tree *owned, tree_ref ref);
 tree_node *owned_tree_find(owned_tree *owned, const char *path);
 tree_node *owned_tree_child(owned_tree *owned, const tree_node *folder, size_t index);
 
+/* Copies what a node says of its file or folder, but not its kind, its name or its place. */
+void owned_tree_copy_facts(tree_node *to, const tree_node *from);
+
 void owned_tree_drop_file(owned_tree *owned, tree_node *node);
 void owned_tree_drop_folder(owned_tree *owned, tree_node *node);
 

@@ -281,10 +281,9 @@ static bool update_path(watch *watch, uint32_t id, const char *path, error *erro
 }
 
 static bool is_indexed_folder(const mount *mount, const char *path, size_t length) {
-    const tree *tree = &mount->tree->view;
     asset_path folder;
     snprintf(folder, sizeof folder, "%.*s", (int)length, path);
-    const tree_node *node = tree_find(tree, tree_key_of(tree, folder));
+    const tree_node *node = owned_tree_find(mount->tree, folder);
     return node && node->is_folder;
 }
 
@@ -317,8 +316,7 @@ static writers wait_for_writers(watch *watch, subject *subject, int file) {
 }
 
 static uint64_t indexed_version(const mount *mount, const char *path) {
-    const tree *tree = &mount->tree->view;
-    const tree_node *node = tree_find(tree, tree_key_of(tree, path));
+    const tree_node *node = owned_tree_find(mount->tree, path);
     return node && node->is_file ? node->version : 0;
 }
 

@@ -120,12 +120,6 @@ static bool within_limits(resolver *resolver) {
                 resolver->mount->location);
 }
 
-static void take_file(tree_node *to, const tree_node *from) {
-    memmove(to, from, offsetof(tree_node, next_spelling));
-    to->method = from->method;
-    to->flaw = from->flaw;
-}
-
 /* Makes `path` what the node `from` is, or leads to. It lengthens `path` while it works. */
 static bool copy(resolver *resolver, tree_ref from, asset_path path, const copying *outer) {
     const zip_link *link = link_of(resolver, from);
@@ -139,7 +133,7 @@ static bool copy(resolver *resolver, tree_ref from, asset_path path, const copyi
     if (!node || !within_limits(resolver))
         return false;
     if (!is_folder)
-        take_file(node, node_at(resolver, from));
+        owned_tree_copy_facts(node, node_at(resolver, from));
     size_t length = strlen(path);
     for (size_t i = 0; is_folder && i < node_at(resolver, from)->child_count; i++) {
         const tree_node *child = owned_tree_child(mount->tree, node_at(resolver, from), i);
