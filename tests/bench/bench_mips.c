@@ -5,6 +5,7 @@
 #include "protocol/texture.h"
 #include "support/files.h"
 #include "support/images.h"
+#include "support/media.h"
 #include "support/test.h"
 
 #include <stb/stb_image_resize.h>

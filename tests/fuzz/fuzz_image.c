@@ -4,6 +4,7 @@
 #include "formats/image/image.h"
 #include "protocol/texture.h"
 #include "support/images.h"
+#include "support/media.h"
 
 #include <endian.h>
 #include <stdlib.h>

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "formats/sound/sound.h"
 #include "support/files.h"
+#include "support/media.h"
 #include "support/sounds.h"
 #include "support/test.h"
 

@@ -5,6 +5,7 @@
 #include "support/faults.h"
 #include "support/files.h"
 #include "support/images.h"
+#include "support/media.h"
 #include "support/test.h"
 
 #include <endian.h>

@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-media_input media_input_of_memory(const void *bytes, size_t size_bytes) {
-    return (media_input){.size_bytes = size_bytes, .window = bytes, .window_bytes = size_bytes};
-}
-
 size_t media_borrow(media_input *input, size_t most_bytes, const uint8_t **bytes) {
     if (input->failed || input->position >= input->size_bytes || most_bytes == 0)
         return 0;

@@ -19,8 +19,6 @@ typedef struct media_input {
     bool (*move_window)(struct media_input *input);
 } media_input;
 
-media_input media_input_of_memory(const void *bytes, size_t size_bytes);
-
 /* Lends up to `most_bytes` at the position, until the next call, and moves past them. Returns how
  * many, which is 0 only at the end. */
 size_t media_borrow(media_input *input, size_t most_bytes, const uint8_t **bytes);
