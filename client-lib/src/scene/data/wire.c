@@ -52,7 +52,7 @@ static void set_number(char *place, uint64_t number, size_t size_bytes) {
     memcpy(place, &(uint64_t){htole64(number)}, size_bytes);
 }
 
-inline void wire_put_number(buffer *out, uint64_t number, size_t size_bytes) {
+static inline void put_number(buffer *out, uint64_t number, size_t size_bytes) {
     put_bytes(out, &(uint64_t){htole64(number)}, size_bytes);
 }
 
@@ -72,13 +72,13 @@ static void put_text(buffer *out, const char *text) {
 
 static void put_reference(buffer *out, const wire_reference *reference) {
     if (reference->shared_id != 0) {
-        wire_put_number(out, REFERS_TO_SHARED, 1);
-        wire_put_number(out, reference->shared_id, 8);
+        put_number(out, REFERS_TO_SHARED, 1);
+        put_number(out, reference->shared_id, 8);
     } else if (reference->cell) {
-        wire_put_number(out, REFERS_TO_MAPPED, 1);
+        put_number(out, REFERS_TO_MAPPED, 1);
         put_text(out, reference->cell);
     } else {
-        wire_put_number(out, REFERS_TO_NONE, 1);
+        put_number(out, REFERS_TO_NONE, 1);
         return;
     }
     put_text(out, reference->id);
@@ -86,23 +86,23 @@ static void put_reference(buffer *out, const wire_reference *reference) {
 
 void wire_put_header(buffer *out, const wire_header *header) {
     buffer_add(out, magic, sizeof magic);
-    wire_put_number(out, WIRE_VERSION, 2);
-    wire_put_number(out, header->kind, 2);
-    wire_put_number(out, 0, 4);
-    wire_put_number(out, header->covered_bytes, 4);
-    wire_put_number(out, header->number, 8);
-    wire_put_number(out, header->last_id, 8);
+    put_number(out, WIRE_VERSION, 2);
+    put_number(out, header->kind, 2);
+    put_number(out, 0, 4);
+    put_number(out, header->covered_bytes, 4);
+    put_number(out, header->number, 8);
+    put_number(out, header->last_id, 8);
 }
 
 void wire_seal(buffer *out) {
     if (out->failed)
         return;
     set_number(out->data + SIZE_OFFSET, out->size_bytes + CHECK_BYTES, 4);
-    wire_put_number(out, hash_bytes(out->data, out->size_bytes), CHECK_BYTES);
+    put_number(out, hash_bytes(out->data, out->size_bytes), CHECK_BYTES);
 }
 
 static size_t begin_entry(buffer *out, wire_entry_kind kind) {
-    wire_put_number(out, kind, ENTRY_HEAD_BYTES); /* the size is zero until it ends */
+    put_number(out, kind, ENTRY_HEAD_BYTES); /* the size is zero until it ends */
     return out->size_bytes;
 }
 
@@ -133,9 +133,9 @@ size_t wire_begin_state(buffer *out, const char *cell, const char *id) {
 void wire_put_despawn(buffer *out, uint64_t shared_id, const char *id,
                       assetd_despawn_reason reason) {
     size_t begun = begin_entry(out, WIRE_DESPAWN);
-    wire_put_number(out, shared_id, 8);
+    put_number(out, shared_id, 8);
     put_text(out, id);
-    wire_put_number(out, reason, 1);
+    put_number(out, reason, 1);
     wire_end_entry(out, begun);
 }
 
@@ -154,20 +154,20 @@ size_t wire_begin_copy(buffer *out, const wire_entry *entry) {
 
 size_t wire_begin_spawn(buffer *out, const wire_spawn *spawn) {
     size_t begun = begin_entry(out, WIRE_SPAWN);
-    wire_put_number(out, spawn->shared_id, 8);
-    wire_put_number(out, spawn->kind, 1);
-    wire_put_number(out, spawn->disabled, 1);
+    put_number(out, spawn->shared_id, 8);
+    put_number(out, spawn->kind, 1);
+    put_number(out, spawn->disabled, 1);
     put_doubles(out, spawn->at, 3);
     put_text(out, spawn->prefab);
     put_text(out, spawn->cell);
     put_reference(out, &spawn->parent);
-    wire_put_number(out, spawn->argument_bytes, 4);
+    put_number(out, spawn->argument_bytes, 4);
     buffer_add(out, spawn->arguments, spawn->argument_bytes);
     return begun;
 }
 
 void wire_put_heading(buffer *out, assetd_value_kind kind, const char *name) {
-    wire_put_number(out, kind, 1);
+    put_number(out, kind, 1);
     put_text(out, name);
 }
 
@@ -175,13 +175,13 @@ void wire_put_value(buffer *out, const wire_value *written) {
     const assetd_value *value = &written->value;
     wire_put_heading(out, value->kind, value->field);
     if (value->kind == ASSETD_VALUE_INTEGER || value->kind == VALUE_LARGE_INTEGER) {
-        wire_put_number(out, (uint64_t)value->integer, 8);
+        put_number(out, (uint64_t)value->integer, 8);
     } else if (value->kind == ASSETD_VALUE_BOOL) {
-        wire_put_number(out, (uint64_t)value->integer, 1);
+        put_number(out, (uint64_t)value->integer, 1);
     } else if (value->kind == ASSETD_VALUE_FLOAT) {
         put_doubles(out, value->numbers, 1);
     } else if (value->kind == ASSETD_VALUE_VECTOR) {
-        wire_put_number(out, value->count, 1);
+        put_number(out, value->count, 1);
         put_doubles(out, value->numbers, value->count);
     } else if (value->kind == ASSETD_VALUE_TEXT || value->kind == ASSETD_VALUE_ASSET) {
         put_text(out, value->text);
@@ -216,7 +216,7 @@ void wire_put_origin(buffer *out, const wire_origin *origin) {
 
 /* Reading */
 
-inline const void *wire_take_bytes(wire_reader *reader, size_t size_bytes) {
+static inline const void *take_bytes(wire_reader *reader, size_t size_bytes) {
     reader->bad |= size_bytes > (size_t)(reader->end - reader->at);
     if (reader->bad)
         return NULL;
@@ -224,8 +224,8 @@ inline const void *wire_take_bytes(wire_reader *reader, size_t size_bytes) {
     return reader->at - size_bytes;
 }
 
-inline uint64_t wire_take_number(wire_reader *reader, size_t size_bytes) {
-    const void *bytes = wire_take_bytes(reader, size_bytes);
+static inline uint64_t take_number(wire_reader *reader, size_t size_bytes) {
+    const void *bytes = take_bytes(reader, size_bytes);
     uint64_t number = 0;
     if (bytes)
         memcpy(&number, bytes, size_bytes);
@@ -233,21 +233,21 @@ inline uint64_t wire_take_number(wire_reader *reader, size_t size_bytes) {
 }
 
 static unsigned take_byte_up_to(wire_reader *reader, unsigned most) {
-    unsigned byte = (unsigned)wire_take_number(reader, 1);
+    unsigned byte = (unsigned)take_number(reader, 1);
     reader->bad |= byte > most;
     return reader->bad ? 0 : byte;
 }
 
 static void take_doubles(wire_reader *reader, double *numbers, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        uint64_t bits = wire_take_number(reader, 8);
+        uint64_t bits = take_number(reader, 8);
         memcpy(&numbers[i], &bits, sizeof bits);
     }
 }
 
 static const char *take_text(wire_reader *reader) {
     size_t length = strnlen((const char *)reader->at, (size_t)(reader->end - reader->at));
-    const char *text = wire_take_bytes(reader, length + 1);
+    const char *text = take_bytes(reader, length + 1);
     return text ? text : "";
 }
 
@@ -255,7 +255,7 @@ static wire_reference take_reference(wire_reader *reader) {
     wire_reference reference = {0};
     unsigned kind = take_byte_up_to(reader, REFERS_TO_MAPPED);
     if (kind == REFERS_TO_SHARED)
-        reference.shared_id = wire_take_number(reader, 8);
+        reference.shared_id = take_number(reader, 8);
     if (kind == REFERS_TO_MAPPED)
         reference.cell = take_text(reader);
     reference.id = kind == REFERS_TO_NONE ? "" : take_text(reader);
@@ -272,7 +272,7 @@ bool wire_take_value(wire_reader *reader, wire_value *taken) {
     value->kind = take_byte_up_to(reader, VALUE_NODE);
     value->field = take_text(reader);
     if (value->kind == ASSETD_VALUE_INTEGER || value->kind == VALUE_LARGE_INTEGER) {
-        value->integer = (int64_t)wire_take_number(reader, 8);
+        value->integer = (int64_t)take_number(reader, 8);
     } else if (value->kind == ASSETD_VALUE_BOOL) {
         value->integer = take_byte_up_to(reader, 1);
     } else if (value->kind == ASSETD_VALUE_FLOAT) {
@@ -315,15 +315,15 @@ wire_origin wire_take_origin(wire_reader values) {
 }
 
 static void take_spawn(wire_reader *body, wire_spawn *spawn) {
-    spawn->shared_id = wire_take_number(body, 8);
+    spawn->shared_id = take_number(body, 8);
     spawn->kind = take_byte_up_to(body, ASSETD_SPAWN_CLONE);
     spawn->disabled = take_byte_up_to(body, 1);
     take_doubles(body, spawn->at, 3);
     spawn->prefab = take_text(body);
     spawn->cell = take_text(body);
     spawn->parent = take_reference(body);
-    spawn->argument_bytes = (uint32_t)wire_take_number(body, 4);
-    spawn->arguments = wire_take_bytes(body, spawn->argument_bytes);
+    spawn->argument_bytes = (uint32_t)take_number(body, 4);
+    spawn->arguments = take_bytes(body, spawn->argument_bytes);
     body->bad |= spawn->shared_id == 0;
 }
 
@@ -334,8 +334,8 @@ bool wire_take_entry(wire_reader *reader, wire_entry *entry) {
     memcpy(entry, &no_entry, sizeof *entry);
     entry->whole.at = reader->at;
     entry->kind = take_byte_up_to(reader, WIRE_FIELDS);
-    size_t size_bytes = (size_t)wire_take_number(reader, 4);
-    wire_reader body = {.at = wire_take_bytes(reader, size_bytes)};
+    size_t size_bytes = (size_t)take_number(reader, 4);
+    wire_reader body = {.at = take_bytes(reader, size_bytes)};
     if (!body.at)
         return false;
     body.end = entry->whole.end = reader->at;
@@ -343,7 +343,7 @@ bool wire_take_entry(wire_reader *reader, wire_entry *entry) {
         entry->target.cell = take_text(&body);
         entry->target.id = take_text(&body);
     } else if (entry->kind == WIRE_DESPAWN) {
-        entry->target.shared_id = wire_take_number(&body, 8);
+        entry->target.shared_id = take_number(&body, 8);
         entry->target.id = take_text(&body);
         entry->reason = take_byte_up_to(&body, ASSETD_DESPAWN_RESET);
     } else if (entry->kind == WIRE_SPAWN) {
@@ -375,19 +375,19 @@ static bool entry_is_sound(wire_entry *entry, const wire_header *header) {
 
 static bool take_header(wire_reader *reader, wire_header *header, error *error) {
     size_t size_bytes = (size_t)(reader->end - reader->at);
-    const void *start = wire_take_bytes(reader, sizeof magic);
+    const void *start = take_bytes(reader, sizeof magic);
     if (size_bytes < HEADER_BYTES + CHECK_BYTES || !start ||
         memcmp(start, magic, sizeof magic) != 0)
         return FAIL(error, ASSETD_DAMAGED, "these %zu bytes are not a record", size_bytes);
-    unsigned version = (unsigned)wire_take_number(reader, 2);
+    unsigned version = (unsigned)take_number(reader, 2);
     if (version < 1 || version > WIRE_VERSION)
         return FAIL(error, ASSETD_UNSUPPORTED,
                     "the record has version %u, and this library reads versions 1 and 2", version);
-    header->kind = (assetd_record_kind)wire_take_number(reader, 2);
-    size_t declared_bytes = (size_t)wire_take_number(reader, 4);
-    header->covered_bytes = (uint32_t)wire_take_number(reader, 4);
-    header->number = wire_take_number(reader, 8);
-    header->last_id = wire_take_number(reader, 8);
+    header->kind = (assetd_record_kind)take_number(reader, 2);
+    size_t declared_bytes = (size_t)take_number(reader, 4);
+    header->covered_bytes = (uint32_t)take_number(reader, 4);
+    header->number = take_number(reader, 8);
+    header->last_id = take_number(reader, 8);
     if (declared_bytes != size_bytes)
         return FAIL(error, ASSETD_DAMAGED, "the record has %zu bytes, and %zu were given",
                     declared_bytes, size_bytes);
@@ -407,7 +407,7 @@ bool wire_open(const void *bytes, size_t size_bytes, wire_header *header, wire_r
         return false;
     wire_reader check = {reader.end - CHECK_BYTES, reader.end, false};
     reader.end = check.at;
-    if (wire_take_number(&check, CHECK_BYTES) != hash_bytes(bytes, size_bytes - CHECK_BYTES))
+    if (take_number(&check, CHECK_BYTES) != hash_bytes(bytes, size_bytes - CHECK_BYTES))
         return FAIL(error, ASSETD_DAMAGED, "the record's bytes do not match their checksum");
     *entries = reader;
     for (wire_entry entry; reader.at != reader.end;) {

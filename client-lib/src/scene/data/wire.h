@@ -91,7 +91,6 @@ wire_reference wire_copy_name(const wire_reference *name, char *texts);
 
 /* Writing */
 
-void wire_put_number(buffer *out, uint64_t number, size_t size_bytes);
 void wire_put_header(buffer *out, const wire_header *header);
 
 /* Completes what wire_put_header began. */
@@ -123,9 +122,6 @@ static inline wire_reader wire_read(const void *bytes, size_t size_bytes) {
 static inline size_t wire_left_bytes(const wire_reader *reader) {
     return (size_t)(reader->end - reader->at);
 }
-
-uint64_t wire_take_number(wire_reader *reader, size_t size_bytes);
-const void *wire_take_bytes(wire_reader *reader, size_t size_bytes);
 
 /* Checks every byte, so that taking the entries afterwards cannot fail. */
 bool wire_open(const void *bytes, size_t size_bytes, wire_header *header, wire_reader *entries,

@@ -256,14 +256,9 @@ assetd_world *assetd_scene_world(assetd_scene *scene) {
         return NULL;
     assetd_world_options options = {.grace_ms = scene->options.grace_ms,
                                     .lookahead_ms = scene->options.lookahead_ms,
-                                    .cells_only = true,
-                                    .priority = scene->options.priority,
-                                    .max_side = scene->options.max_side,
                                     .layer = scene->options.layer};
-    delivery before = scene_use_formats(scene);
-    if (!scene->world && assetd_world_create(scene->client, &options, &scene->world) != ASSETD_OK)
-        scene->world = NULL;
-    scene->client->delivery = before;
+    if (!scene->world)
+        scene->world = scene_create_world(scene, options);
     return scene->world;
 }
 

@@ -31,19 +31,9 @@ static bool has_room(const assetd_scene *scene) {
 }
 
 static bool start(assetd_scene *scene, const char *name, bool at_once, error *error) {
-    const assetd_world_options options = {.grace_ms = -1,
-                                          .lookahead_ms = -1,
-                                          .cells_only = true,
-                                          .priority = scene->options.priority,
-                                          .max_side = scene->options.max_side};
-    delivery before = scene_use_formats(scene);
-    bool has_world = scene->fetch_world ||
-                     assetd_world_create(scene->client, &options, &scene->fetch_world) == ASSETD_OK;
-    scene->client->delivery = before;
-    if (!has_world) {
-        scene->fetch_world = NULL;
+    const assetd_world_options options = {.grace_ms = -1, .lookahead_ms = -1};
+    if (!scene->fetch_world && !(scene->fetch_world = scene_create_world(scene, options)))
         return scene_take_error(scene, error);
-    }
     size_t name_bytes = strlen(name) + 1;
     cell_fetch *fetch = calloc(1, sizeof *fetch + name_bytes);
     if (!fetch)

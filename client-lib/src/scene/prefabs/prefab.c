@@ -264,7 +264,9 @@ void prefab_free(assetd_scene *scene, prefab_pool *pool) {
     free(pool->references);
 }
 
-delivery scene_use_formats(assetd_scene *scene) {
+/* Gives the client the scene's sound format and `max_side`, and returns the delivery to put back.
+ */
+static delivery use_formats(assetd_scene *scene) {
     delivery before = scene->client->delivery;
     scene->client->delivery.rate_hz = scene->delivery.rate_hz;
     scene->client->delivery.channels = scene->delivery.channels;
@@ -273,9 +275,20 @@ delivery scene_use_formats(assetd_scene *scene) {
     return before;
 }
 
+assetd_world *scene_create_world(assetd_scene *scene, assetd_world_options options) {
+    options.cells_only = true;
+    options.priority = scene->options.priority;
+    options.max_side = scene->options.max_side;
+    delivery before = use_formats(scene);
+    assetd_world *world;
+    assetd_status status = assetd_world_create(scene->client, &options, &world);
+    scene->client->delivery = before;
+    return status == ASSETD_OK ? world : NULL;
+}
+
 assetd_asset scene_acquire(assetd_scene *scene, const acquire_spec *spec, const char *name) {
     assetd_request options = {.priority = scene->options.priority};
-    delivery before = scene_use_formats(scene);
+    delivery before = use_formats(scene);
     assetd_asset asset = spec ? client_acquire(scene->client, spec, name, &options)
                               : assetd_acquire_blueprint(scene->client, name, &options);
     scene->client->delivery = before;

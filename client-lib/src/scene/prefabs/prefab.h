@@ -95,9 +95,8 @@ bool prefab_retry(assetd_scene *scene, prefab_pool *pool);
 /* Takes its loads out of the budget, or puts them back. */
 void prefab_set_waited(assetd_scene *scene, const prefab_pool *pool, bool waited);
 
-/* Gives the client the scene's sound format and `max_side`, and returns the delivery to put back.
- */
-delivery scene_use_formats(assetd_scene *scene);
+/* A world of whole cells, with the scene's priority and formats. NULL on failure. */
+assetd_world *scene_create_world(assetd_scene *scene, assetd_world_options options);
 
 /* A request with the scene's priority and formats. With no `spec` it is for a prefab. */
 assetd_asset scene_acquire(assetd_scene *scene, const acquire_spec *spec, const char *name);
