@@ -2,6 +2,8 @@
 #ifndef CTL_COMMAND_H
 #define CTL_COMMAND_H
 
+#include "base/buffer.h"
+#include "base/error.h"
 #include "ctl/asker.h"
 #include "system/arguments.h"
 
@@ -64,5 +66,13 @@ json_t *command_ask_quietly(command *command, query_kind kind, const char *argum
 
 /* Reads a finite number, and gives what follows it, or NULL. */
 const char *command_number(const char *text, double *number);
+
+/* list_file.c: puts a load list into a manifest's text, and leaves the rest of the text as it is.
+ */
+
+/* Adds the manifest at `path` to `out`, with `list`, which is JSON, as its load list `name`. A file
+ * that is missing or empty counts as an empty manifest. The file is not changed. */
+bool list_file_merge(const char *path, const char *name, const char *list, buffer *out,
+                     error *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "ctl/list_file.h"
+#include "ctl/command.h"
 
 #include "ctl/show.h"
 #include "files/text_file.h"

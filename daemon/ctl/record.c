@@ -1,7 +1,7 @@
 /* `assetctl record`: runs a game, and writes what it acquired as a load list in a manifest. */
 #include "base/buffer.h"
 #include "base/table.h"
-#include "ctl/list_file.h"
+#include "ctl/command.h"
 #include "ctl/pack/output.h"
 #include "ctl/show.h"
 #include "files/encoding.h"

@@ -2,8 +2,12 @@
 #ifndef CTL_SHOW_H
 #define CTL_SHOW_H
 
+#include "assetd_tilemap.h"
+#include "assetd_world.h"
 #include "base/buffer.h"
 #include "ctl/command.h"
+
+#include <jansson.h>
 
 /* By a path such as "memory.cap_bytes". What is missing is NULL or 0. */
 json_t *answer_at(const json_t *object, const char *path);
@@ -58,5 +62,14 @@ void status_add_totals(buffer *text, const json_t *status);
 
 /* Those that hold the most come first. Each has at most `most_lines` of each kind of detail. */
 void status_add_clients(buffer *text, const json_t *status, size_t most_lines);
+
+/* walk_json.c: what `walk` prints as JSON: a blueprint's nodes as a manifest would write them, and
+ * a cell's layers and tilesets in the words of assetd_tilemap.h. */
+
+/* Adds all that was authored for the node, and its children, to `object`. */
+bool walk_node_describe(json_t *object, assetd_client *client, assetd_asset cell, uint32_t index);
+
+/* Returns JSON's null for a cell that is no map, and NULL on failure. */
+json_t *walk_tilemap_describe(assetd_client *client, assetd_asset cell);
 
 #endif

@@ -1,4 +1,3 @@
-#include "ctl/walk.h"
 
 #include "base/array.h"
 #include "ctl/show.h"

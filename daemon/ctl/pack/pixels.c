@@ -1,4 +1,4 @@
-#include "ctl/pack/pixels.h"
+#include "ctl/pack/entries.h"
 
 #include "base/array.h"
 #include "base/buffer.h"
