@@ -1,7 +1,7 @@
 /* Finds the daemon to ask when none is named: the only one in the user's own folder. */
 #include "ctl/show.h"
 #include "protocol/greeting.h"
-#include "socket/own_folder.h"
+#include "socket/listener.h"
 
 #include <dirent.h>
 #include <fnmatch.h>

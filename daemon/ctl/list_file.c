@@ -1,7 +1,7 @@
 #include "ctl/command.h"
 
 #include "ctl/show.h"
-#include "files/text_file.h"
+#include "files/encoding.h"
 #include "world/manifest/limits.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "files/decompressor.h"
 
 #include "base/array.h"
-#include "files/bounds.h"
+#include "files/entry.h"
 
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>

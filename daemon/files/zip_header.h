@@ -3,7 +3,7 @@
 #ifndef FILES_ZIP_HEADER_H
 #define FILES_ZIP_HEADER_H
 
-#include "files/bounds.h"
+#include "files/entry.h"
 #include "files/origin.h"
 
 /* zip_end.c: finds the central directory from the headers at the zip's end. */

@@ -4,7 +4,7 @@
 #define MOUNTS_MOUNT_H
 
 #include "base/buffer.h"
-#include "files/bounds.h"
+#include "files/entry.h"
 #include "files/origin.h"
 #include "mounts/catalog.h"
 #include "mounts/owned_tree.h"

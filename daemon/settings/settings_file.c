@@ -1,7 +1,7 @@
 /* An INI library would not do here: a line may have any length and any ending, an indent means
  * nothing, a value may be quoted, and a key after a heading must not be lost. */
 
-#include "files/text_file.h"
+#include "files/encoding.h"
 #include "settings/settings_table.h"
 
 #include <limits.h>

@@ -1,7 +1,6 @@
 #include "socket/listener.h"
 
 #include "protocol/protocol.h"
-#include "socket/own_folder.h"
 #include "system/descriptors.h"
 #include "system/log.h"
 #include "system/notify.h"

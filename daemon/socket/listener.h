@@ -5,6 +5,8 @@
 #include "settings/settings.h"
 #include "socket/refusals.h"
 
+#include <limits.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 typedef struct listener listener;
@@ -26,5 +28,11 @@ int listener_accept(listener *listener);
 
 /* Tells a client why it is not served, logs and counts that, and closes its socket. */
 void listener_refuse(int socket, refusal_reason reason, const error *error);
+
+/* own_folder.c: the folder where a user's daemons listen, and where assetctl looks for them. The
+ * user's systemd units have their sockets there too. */
+
+/* Names the folder, and returns whether it exists and only this user can write to it. */
+bool own_folder_find(char folder[PATH_MAX], bool make);
 
 #endif

@@ -1,4 +1,4 @@
-#include "socket/own_folder.h"
+#include "socket/listener.h"
 
 #include <stdio.h>
 #include <stdlib.h>

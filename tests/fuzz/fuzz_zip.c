@@ -1,7 +1,7 @@
 /* Mounts any bytes as a zip, and reads all that it lists. Mutation alone seldom makes a whole zip,
  * so each input is also wrapped in one, as the name and the compressed data of an entry. */
 #include "base/array.h"
-#include "files/bounds.h"
+#include "files/entry.h"
 #include "support/files.h"
 #include "support/mounts.h"
 #include "support/test.h"

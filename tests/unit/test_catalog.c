@@ -1,6 +1,6 @@
 /* Overlays, paths, patterns, the near match, and loose files with their links. */
 #include "base/array.h"
-#include "files/text_file.h"
+#include "files/encoding.h"
 #include "index/path.h"
 #include "mounts/mount.h"
 #include "support/files.h"

@@ -1,7 +1,7 @@
 /* The zip index and the reader, on ordinary, odd and damaged archives. */
 #include "base/array.h"
-#include "files/bounds.h"
 #include "files/disk.h"
+#include "files/entry.h"
 #include "support/faults.h"
 #include "support/files.h"
 #include "support/mounts.h"

@@ -1,7 +1,7 @@
 #include "ctl/pack/writer.h"
 
 #include "base/array.h"
-#include "files/bounds.h"
+#include "files/entry.h"
 #include "files/seek_table.h"
 #include "files/zip_format.h"
 #include "files/zip_header.h"

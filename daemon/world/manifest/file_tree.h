@@ -4,7 +4,7 @@
 #define WORLD_MANIFEST_FILE_TREE_H
 
 #include "base/buffer.h"
-#include "files/text_file.h"
+#include "files/encoding.h"
 #include "mounts/catalog.h"
 
 #include <limits.h>

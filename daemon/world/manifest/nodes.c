@@ -1,7 +1,7 @@
 #include "world/manifest/nodes.h"
 
 #include "base/text.h"
-#include "files/bounds.h"
+#include "files/entry.h"
 
 #include <stdlib.h>
 #include <string.h>
