@@ -6,7 +6,7 @@
 #ifndef DECODE_ORDERS_H
 #define DECODE_ORDERS_H
 
-#include "formats/common/output.h"
+#include "formats/common/media.h"
 #include "protocol/protocol.h"
 
 /* The helper's descriptors. Until its first report, its errors go to the socket too. */

@@ -3,7 +3,7 @@
 #define DECODE_TASK_H
 
 #include "decode/orders.h"
-#include "formats/common/input.h"
+#include "formats/common/media.h"
 
 typedef struct task {
     order order; /* the latest */

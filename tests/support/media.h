@@ -2,7 +2,7 @@
 #ifndef SUPPORT_MEDIA_H
 #define SUPPORT_MEDIA_H
 
-#include "formats/common/input.h"
+#include "formats/common/media.h"
 
 static inline media_input media_input_of_memory(const void *bytes, size_t size_bytes) {
     return (media_input){.size_bytes = size_bytes, .window = bytes, .window_bytes = size_bytes};

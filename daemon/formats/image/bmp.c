@@ -1,7 +1,7 @@
 /* BMP: 1 to 32 bits, with a palette or masks, plain or run-length encoded, with any of the Windows
  * and OS/2 headers. */
 #include "base/array.h"
-#include "formats/image/raster.h"
+#include "formats/image/formats.h"
 
 #include <stdlib.h>
 #include <string.h>

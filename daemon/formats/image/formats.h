@@ -44,4 +44,41 @@ static inline uint32_t little_endian(const uint8_t *bytes, size_t count) {
     return value;
 }
 
+/* pixels.c: turns stored pixels into RGBA. */
+
+enum { PALETTE_COLOURS = 256 };
+
+/* How a file stores a pixel. Up to 8 bits are an index, with a byte's first pixel in its high bits.
+ * More are a little-endian number, and a mask picks each of R, G, B and A from it. */
+typedef struct pixel_layout {
+    unsigned bits;
+    uint32_t masks[4]; /* with none for alpha, pixels are opaque */
+    uint8_t palette[PALETTE_COLOURS][PIXEL_BYTES];
+} pixel_layout;
+
+/* For an index, a palette of opaque black. For 15 bits and more, B, G, R with no alpha. */
+void pixel_layout_init(pixel_layout *layout, unsigned bits);
+
+/* Fills the palette with even steps from black to white. */
+void pixel_layout_make_grey(pixel_layout *layout);
+
+void pixels_expand(const pixel_layout *layout, const uint8_t *in, uint8_t *out, size_t count);
+
+/* raster.c: the rows of a TGA or a BMP, which come in either order, and whose alpha may not be
+ * alpha. */
+
+typedef enum alpha_kind { ALPHA_STRAIGHT, ALPHA_IGNORED, ALPHA_PREMULTIPLIED } alpha_kind;
+
+typedef struct raster {
+    const image_task *task;
+    pixel_layout layout;
+    size_t row_bytes; /* as stored */
+    bool top_first, right_first;
+    bool (*read_row)(struct raster *raster, uint8_t *row);
+    /* If set, it is called when all the rows have been read, and before any is written. */
+    alpha_kind (*find_alpha)(struct raster *raster, const uint8_t *rows);
+} raster;
+
+bool raster_decode(raster *raster);
+
 #endif

@@ -4,8 +4,7 @@
 #ifndef FORMATS_IMAGE_IMAGE_H
 #define FORMATS_IMAGE_IMAGE_H
 
-#include "formats/common/input.h"
-#include "formats/common/output.h"
+#include "formats/common/media.h"
 #include "protocol/protocol.h"
 
 /* Reads only the header. Refuses a size that the file cannot hold. */

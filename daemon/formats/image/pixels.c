@@ -1,4 +1,4 @@
-#include "formats/image/pixels.h"
+#include "formats/image/formats.h"
 
 #include <endian.h>
 #include <string.h>

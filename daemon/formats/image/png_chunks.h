@@ -3,7 +3,7 @@
 #ifndef FORMATS_IMAGE_PNG_CHUNKS_H
 #define FORMATS_IMAGE_PNG_CHUNKS_H
 
-#include "formats/image/pixels.h"
+#include "formats/image/formats.h"
 
 #define PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
 

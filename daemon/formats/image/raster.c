@@ -1,4 +1,4 @@
-#include "formats/image/raster.h"
+#include "formats/image/formats.h"
 
 #include "base/array.h"
 

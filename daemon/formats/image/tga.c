@@ -2,7 +2,7 @@
  * whether there is alpha. Without one, as in most engines, 32 bits have alpha and 16 bits of colour
  * have none, whatever the header's attribute bits say. */
 #include "base/array.h"
-#include "formats/image/raster.h"
+#include "formats/image/formats.h"
 
 #include <string.h>
 

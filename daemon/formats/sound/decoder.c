@@ -1,4 +1,4 @@
-#include "formats/sound/decoder.h"
+#include "formats/sound/codec.h"
 
 #include "base/array.h"
 #include "formats/sound/riff.h"

@@ -1,4 +1,4 @@
-#include "formats/sound/file.h"
+#include "formats/sound/codec.h"
 
 #include "base/array.h"
 

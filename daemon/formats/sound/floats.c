@@ -1,4 +1,4 @@
-#include "formats/sound/floats.h"
+#include "formats/sound/codec.h"
 
 #include "base/array.h"
 

@@ -2,7 +2,7 @@
 #ifndef FORMATS_SOUND_RIFF_H
 #define FORMATS_SOUND_RIFF_H
 
-#include "formats/sound/file.h"
+#include "formats/sound/codec.h"
 
 enum { RIFF_FLOAT = 3, RIFF_MP3 = 0x55, RIFF_EXTENSIBLE = 0xfffe };
 

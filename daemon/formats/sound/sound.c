@@ -2,8 +2,7 @@
 #include "formats/sound/sound.h"
 
 #include "base/array.h"
-#include "formats/sound/decoder.h"
-#include "formats/sound/floats.h"
+#include "formats/sound/codec.h"
 
 #include <soxr.h>
 #include <stdlib.h>

@@ -9,7 +9,7 @@
 #ifndef FORMATS_SOUND_SOUND_H
 #define FORMATS_SOUND_SOUND_H
 
-#include "formats/common/input.h"
+#include "formats/common/media.h"
 #include "protocol/protocol.h"
 
 typedef struct sound sound;

@@ -1,5 +1,5 @@
 #include "base/array.h"
-#include "formats/sound/floats.h"
+#include "formats/sound/codec.h"
 #include "formats/sound/ogg.h"
 
 #include <vorbis/codec.h>

@@ -1,6 +1,5 @@
 #include "base/array.h"
 #include "formats/sound/codec.h"
-#include "formats/sound/floats.h"
 #include "formats/sound/riff.h"
 
 #include <sndfile.h>

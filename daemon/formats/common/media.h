@@ -1,10 +1,14 @@
-/* A file's bytes, as a decoder pulls them. A read never asks to be repeated later, so it can be
- * made from a library's callback. Another task may run meanwhile, so keep no static state. */
-#ifndef FORMATS_COMMON_INPUT_H
-#define FORMATS_COMMON_INPUT_H
+/* A decoder's input and output. */
+#ifndef FORMATS_COMMON_MEDIA_H
+#define FORMATS_COMMON_MEDIA_H
 
 #include "base/error.h"
 
+#include <stddef.h>
+#include <stdint.h>
+
+/* A file's bytes, as a decoder pulls them. A read never asks to be repeated later, so it can be
+ * made from a library's callback. Another task may run meanwhile, so keep no static state. */
 typedef struct media_input {
     uint64_t size_bytes;
     uint64_t position; /* set it to seek. Going back may cost a pass from the file's start */
@@ -32,5 +36,23 @@ bool media_read_all(media_input *input, void *out, size_t size_bytes, error *err
 static inline bool fail_cut_short(error *error) {
     return FAIL(error, ASSETD_DAMAGED, "is damaged: it is cut short");
 }
+
+/* Where a decoder puts its result: from the first byte to the last, a piece at a time. */
+
+enum { MEDIA_PIECE_BYTES = 256 << 10, MEDIA_OUTPUT_BYTES = 4 * MEDIA_PIECE_BYTES };
+
+typedef struct media_output {
+    /* The owner's part. `flush` takes the used bytes, and leaves them as they are. */
+    uint8_t *room; /* of MEDIA_OUTPUT_BYTES */
+    size_t used_bytes;
+    void (*flush)(struct media_output *output);
+} media_output;
+
+/* Returns the place of the next bytes, up to MEDIA_PIECE_BYTES. Fill it before the next call. If
+ * the piece before had the same size, it can still be read, as a PNG's row above must be. */
+uint8_t *media_reserve(media_output *output, size_t size_bytes);
+
+/* Copies any number of bytes. */
+void media_write(media_output *output, const void *bytes, size_t size_bytes);
 
 #endif
