@@ -1,7 +1,6 @@
 /* Looks up one path, in each mount from the top. */
 #include "index/tree.h"
 #include "mounts/directory.h"
-#include "mounts/fresh.h"
 #include "mounts/mount.h"
 
 #include <stdlib.h>

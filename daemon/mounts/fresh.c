@@ -1,4 +1,3 @@
-#include "mounts/fresh.h"
 
 #include "files/doubts.h"
 #include "files/loose.h"

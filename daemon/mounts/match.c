@@ -2,7 +2,6 @@
 #include "base/array.h"
 #include "index/listing.h"
 #include "mounts/directory.h"
-#include "mounts/fresh.h"
 #include "mounts/mount.h"
 #include "system/region.h"
 
