@@ -85,6 +85,13 @@ json_t *command_ask(command *command, query_kind kind, const char *argument) {
     return answer;
 }
 
+bool command_daemon_answers(command *command) {
+    json_t *status = command_ask(command, QUERY_STATUS, NULL);
+    bool answers = status != NULL;
+    json_decref(status);
+    return answers;
+}
+
 const char *command_number(const char *text, double *number) {
     char *end;
     *number = strtod(text, &end);

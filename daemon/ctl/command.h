@@ -52,6 +52,7 @@ bool command_find_daemon(char socket[PATH_MAX], error *error);
 
 /* These print the cause when they fail. */
 bool command_connect(command *command);
+bool command_daemon_answers(command *command);
 
 /* Passes on whether a call of the library worked. */
 bool command_check(const command *command, assetd_status status);

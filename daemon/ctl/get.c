@@ -6,16 +6,9 @@
 
 #include <png.h>
 
-/* A wait would carry on through the loss of the daemon, so it is taken in steps. */
+/* A wait would carry on through the loss of the daemon, so it is taken in steps. A stopped daemon
+ * looks like a slow load, until a question times out. */
 enum { STEP_MS = 100, STEPS_A_CHECK = 50 };
-
-/* A stopped daemon looks like a slow load, until a question times out. */
-static bool daemon_answers(command *command) {
-    json_t *status = command_ask(command, QUERY_STATUS, NULL);
-    bool answers = status != NULL;
-    json_decref(status);
-    return answers;
-}
 
 /* A failed write shows in ferror, which main reports. */
 static bool write_bytes(const command *command, assetd_asset asset) {
@@ -145,7 +138,8 @@ int command_get(command *command) {
     for (unsigned steps = 1; status == ASSETD_PENDING; steps++) {
         status = assetd_wait(command->client, asset, STEP_MS);
         if (status == ASSETD_PENDING &&
-            (!command_pump(command) || (steps % STEPS_A_CHECK == 0 && !daemon_answers(command))))
+            (!command_pump(command) ||
+             (steps % STEPS_A_CHECK == 0 && !command_daemon_answers(command))))
             return COMMAND_FAILED;
     }
     bool done = command_check(command, status) && forms[options.form].write(command, asset);

@@ -1,5 +1,5 @@
 /* `assetctl import`: prints the manifest for a Tiled map or world. */
-#include "ctl/show.h"
+#include "ctl/command.h"
 #include "files/loose.h"
 #include "system/json.h"
 #include "world/tiled/importer.h"

@@ -8,7 +8,6 @@
 #include "protocol/recording.h"
 #include "world/manifest/limits.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>

@@ -124,10 +124,8 @@ int command_top(command *command) {
     if (command->json || !isatty(STDOUT_FILENO) || (terminal && strcmp(terminal, "dumb") == 0))
         return command_status(command);
     /* A daemon that cannot be reached is reported before the screen is taken. */
-    json_t *first = command_ask(command, QUERY_STATUS, NULL);
-    if (!first)
+    if (!command_daemon_answers(command))
         return COMMAND_FAILED;
-    json_decref(first);
 
     has_keyboard = tcgetattr(STDIN_FILENO, &keyboard_before) == 0;
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH};

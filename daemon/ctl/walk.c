@@ -1,5 +1,4 @@
 /* `assetctl walk`: plays a game that moves one focus, using only the public headers. */
-
 #include "ctl/show.h"
 
 #include <poll.h>

@@ -8,7 +8,6 @@
 #include "protocol/texture.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct mips {
     image_task task;

@@ -1,7 +1,6 @@
 #include "src/scene/state/scene.h"
 
 #include <stdarg.h>
-#include <stdlib.h>
 
 enum { COMPONENTS_PER_SWEEP_STEP = 256 };
 
