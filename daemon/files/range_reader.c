@@ -1,66 +1,15 @@
 /* Every read goes through a plain reader, on a part: the entry, narrowed to some of its bytes. */
-#include "files/range_reader.h"
-
 #include "base/array.h"
-#include "base/stopwatch.h"
-#include "files/entry_check.h"
 #include "files/origin.h"
-#include "files/piece_checks.h"
+#include "files/range_state.h"
 #include "files/zip_format.h"
 
 #include <inttypes.h>
 #include <isa-l/crc.h>
-#include <stdlib.h>
 #include <string.h>
-
-enum {
-    WINDOW_BYTES = SEEK_FRAME_BYTES,
-    /* The window, as much again for held_back_bytes, and the pieces' checks. */
-    SCRATCH_BYTES = 2 * WINDOW_BYTES + MOST_PIECE_CHECKS_BYTES,
-    UNPARKED_READERS = 32
-};
 
 /* The last of a zstd frame's first bytes says whether the frame has a checksum. */
 enum { FRAME_START_BYTES = 5, FRAME_HAS_CHECKSUM = 4 };
-
-typedef enum range_stage {
-    AT_HEADER,
-    AT_CHECKS,
-    AT_FOOTER,
-    AT_ROWS,
-    AT_FRAME,
-    AT_PASS,
-    AT_BODY,
-    STOPPED
-} range_stage;
-
-struct range_reader {
-    range_pool *pool;
-    list in_pool;
-    uint64_t parked_ns;
-    const entry *entry;
-    uint64_t next_bytes, end_bytes; /* what is left of the range */
-    range_check when;
-    range_stage stage;
-    entry_check *pass;
-    uint64_t data_at; /* where the entry's stored bytes start in its zip */
-    seek_search search;
-
-    reader *reader;
-    entry part;
-    bool part_ended;
-    bool checks;       /* the part is read to its end, where its check is, even past the range */
-    bool goes_forward; /* the part is the whole entry, and a later range may go on in it */
-
-    bool checks_pieces; /* the part is stored, and starts at a piece */
-    uint32_t piece_crc; /* so far */
-    uint8_t *piece_checks;
-
-    /* The part's latest bytes. In the body they end at `window_end_bytes` of the entry. */
-    uint64_t window_end_bytes;
-    size_t window_bytes;
-    uint8_t *window; /* NULL while it is parked */
-};
 
 /* Parts */
 
@@ -145,7 +94,7 @@ static void start_pass(range_reader *reader) {
 
 /* Finding the range */
 
-static void start(range_reader *reader) {
+void range_start(range_reader *reader) {
     const entry *entry = reader->entry;
     bool is_whole = reader->next_bytes == 0 && reader->end_bytes == entry->size_bytes;
     reader->data_at = entry->offset;
@@ -179,10 +128,14 @@ static void take_header(range_reader *reader) {
         start_stored(reader, AT_FOOTER, entry->stored_bytes - SEEK_FOOTER_BYTES, SEEK_FOOTER_BYTES);
 }
 
+static uint8_t *piece_checks_of(const range_reader *reader) {
+    return reader->window + 2 * WINDOW_BYTES;
+}
+
 /* Another program's extra fields are not these. */
 static void take_checks(range_reader *reader) {
     size_t size_bytes = reader->window_bytes;
-    memcpy(reader->piece_checks, reader->window, size_bytes);
+    memcpy(piece_checks_of(reader), reader->window, size_bytes);
     if (zip_16(reader->window) == PIECE_CHECKS_ID &&
         zip_16(reader->window + 2) == size_bytes - PIECE_CHECKS_HEAD_BYTES)
         start_pieces(reader);
@@ -261,11 +214,6 @@ static reader_result find_step(slice *slice) {
     return READER_MORE;
 }
 
-static void leave_pass(range_reader *reader) {
-    entry_check_leave(reader->pass);
-    reader->pass = NULL;
-}
-
 static reader_result pass_step(slice *slice) {
     range_reader *reader = slice->reader;
     if (!reader->pass && !(reader->pass = entry_check_join(reader->entry))) {
@@ -279,7 +227,8 @@ static reader_result pass_step(slice *slice) {
     slice->work_bytes += result == READER_MORE ? WINDOW_BYTES : made_bytes;
     if (result != READER_DONE)
         return result;
-    leave_pass(reader);
+    entry_check_leave(reader->pass);
+    reader->pass = NULL;
     start_after_pass(reader);
     return READER_MORE;
 }
@@ -320,7 +269,7 @@ static bool check_pieces(range_reader *reader, const uint8_t *bytes, size_t size
         if ((at += taken_bytes) < piece_end)
             break;
         if (reader->piece_crc !=
-            zip_32(reader->piece_checks + PIECE_CHECKS_HEAD_BYTES + 4 * piece)) {
+            zip_32(piece_checks_of(reader) + PIECE_CHECKS_HEAD_BYTES + 4 * piece)) {
             error_set(error, ASSETD_DAMAGED,
                       "is damaged: the CRC of its 128 KiB from byte %" PRIu64 " is wrong",
                       piece * CHECKED_PIECE_BYTES);
@@ -394,167 +343,4 @@ void range_reader_fetch(range_reader *reader) {
         entry_check_fetch(reader->pass, reader->entry);
     else if (reader->stage != AT_PASS)
         reader_fetch(reader->reader);
-}
-
-/* The pool */
-
-static void destroy(range_reader *reader) {
-    reader_destroy(reader->reader);
-    free(reader->window);
-    free(reader);
-}
-
-static void destroy_all(list *readers) {
-    for (list *link; (link = list_take(readers));)
-        destroy(CONTAINER_OF(link, range_reader, in_pool));
-}
-
-static size_t heap_bytes_of(const range_reader *reader) {
-    return sizeof *reader + (reader->window ? SCRATCH_BYTES : 0) +
-           reader_heap_bytes(reader->reader);
-}
-
-static void park(range_pool *pool, range_reader *reader) {
-    pool->heap_bytes -= heap_bytes_of(reader);
-    free(reader->window);
-    reader->window = NULL;
-    reader->window_bytes = 0;
-    reader->parked_ns = stopwatch_now_ns();
-    reader_park(reader->reader);
-    pool->heap_bytes += heap_bytes_of(reader);
-}
-
-static bool unpark(range_reader *reader) {
-    if (!reader_unpark(reader->reader) || !(reader->window = malloc(SCRATCH_BYTES)))
-        return false;
-    reader->piece_checks = reader->window + 2 * WINDOW_BYTES;
-    return true;
-}
-
-/* Returns its readers. */
-static list *lock(range_pool *pool) {
-    pthread_mutex_lock(&pool->lock);
-    if (pool->count == 0)
-        list_init(&pool->readers);
-    return &pool->readers;
-}
-
-static list *take_out(range_pool *pool, list *link) {
-    pool->heap_bytes -= heap_bytes_of(CONTAINER_OF(link, range_reader, in_pool));
-    pool->count--;
-    list_remove(link);
-    return link;
-}
-
-void range_pool_clear(range_pool *pool) {
-    if (pool->count > 0)
-        destroy_all(&pool->readers);
-    pool->count = pool->heap_bytes = 0;
-}
-
-void range_pool_trim(range_pool *pool, uint64_t before_ns) {
-    list unwanted, *readers = lock(pool);
-    list_init(&unwanted);
-    LIST_EACH (link, readers) {
-        const range_reader *each = CONTAINER_OF(link, range_reader, in_pool);
-        if (each->stage == STOPPED || (!each->window && each->parked_ns < before_ns))
-            list_append(&unwanted, take_out(pool, link));
-    }
-    pthread_mutex_unlock(&pool->lock);
-    destroy_all(&unwanted);
-}
-
-/* A reader in the pool holds no count of its origin, so only the numbers of its part are valid. */
-static bool can_go_on(const range_reader *reader, const entry *entry, uint64_t offset_bytes) {
-    const struct entry *part = &reader->part;
-    return reader->stage == AT_BODY && part->device == entry->device &&
-           part->inode == entry->inode && part->file_version == entry->file_version &&
-           part->offset == entry->offset && part->version == entry->version &&
-           reader->window_end_bytes - reader->window_bytes <= offset_bytes;
-}
-
-/* Takes the reader that is nearest before the range, or else the last that has stopped. Streams
- * take turns, so a stream's own reader is among the oldest. */
-static range_reader *take_best(range_pool *pool, const entry *entry, uint64_t offset_bytes) {
-    range_reader *best = NULL;
-    list *readers = lock(pool);
-    LIST_EACH (link, readers) {
-        range_reader *each = CONTAINER_OF(link, range_reader, in_pool);
-        bool has_no_place = !best || best->stage == STOPPED;
-        if (can_go_on(each, entry, offset_bytes)
-                ? has_no_place || each->window_end_bytes > best->window_end_bytes
-                : has_no_place && each->stage == STOPPED)
-            best = each;
-        if (best && best->stage != STOPPED && best->window_end_bytes == offset_bytes)
-            break;
-    }
-    if (best)
-        take_out(pool, &best->in_pool);
-    pthread_mutex_unlock(&pool->lock);
-    return best;
-}
-
-static range_reader *create(range_pool *pool) {
-    range_reader *reader = calloc(1, sizeof *reader);
-    if (!reader || !(reader->reader = reader_create())) {
-        free(reader);
-        return NULL;
-    }
-    reader->pool = pool;
-    reader->stage = STOPPED;
-    return reader;
-}
-
-range_reader *range_reader_open(range_pool *pool, const entry *entry, uint64_t offset_bytes,
-                                uint64_t size_bytes, range_check when) {
-    range_reader *reader = take_best(pool, entry, offset_bytes);
-    if (!reader && !(reader = create(pool)))
-        return NULL;
-    if (!reader->window && !unpark(reader)) {
-        destroy(reader);
-        return NULL;
-    }
-    reader->entry = entry;
-    reader->when = when;
-    reader->next_bytes = offset_bytes;
-    reader->end_bytes = offset_bytes + size_bytes;
-    if (reader->stage == STOPPED) {
-        start(reader);
-    } else {
-        reader->part = *entry;
-        reader->checks = size_bytes > 0 && reader->end_bytes == entry->size_bytes;
-    }
-    return reader;
-}
-
-static void put_back(range_pool *pool, range_reader *reader) {
-    list evicted, *readers = lock(pool), *older = &reader->in_pool;
-    list_init(&evicted);
-    list_append(readers, &reader->in_pool);
-    pool->heap_bytes += heap_bytes_of(reader);
-    if (++pool->count > UNPARKED_READERS) {
-        for (size_t i = 0; i < UNPARKED_READERS; i++)
-            older = older->prev;
-        park(pool, CONTAINER_OF(older, range_reader, in_pool));
-    }
-    LIST_EACH (link, readers) {
-        if (pool->heap_bytes <= RANGE_POOL_BYTES)
-            break;
-        list_append(&evicted, take_out(pool, link));
-    }
-    pthread_mutex_unlock(&pool->lock);
-    destroy_all(&evicted);
-}
-
-void range_reader_close(range_reader *reader) {
-    if (!reader)
-        return;
-    leave_pass(reader);
-    if (reader->stage != AT_BODY || !reader->goes_forward ||
-        reader->next_bytes == reader->entry->size_bytes ||
-        heap_bytes_of(reader) > RANGE_POOL_BYTES) {
-        reader->stage = STOPPED;
-        reader_stop(reader->reader);
-    }
-    put_back(reader->pool, reader);
 }
