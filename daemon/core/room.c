@@ -238,6 +238,9 @@ static bool find_in_scope(store *store, lease *lease, account *scope) {
  * But those of a large admission have yet to be found room themselves. */
 bool room_find(store *store, lease *lease) {
     account *account = lease->account;
+    /* It kept its place while it gathered, or the loads that it displaced would have come back. */
+    if (lease->patience == PATIENCE_NONE)
+        waiting_remove(lease);
     const struct lease *large = room_other_admission(store, lease);
     bool needs_quota = account_quota_bytes(store, account) &&
                        (lease->new_quota_bytes > 0 || (large && large->account == account));

@@ -285,8 +285,6 @@ lease *waiting_step(store *store) {
         if (!due && retry_ns(store, each, first) <= store->now_ns)
             due = first_of(each);
     }
-    if (due && due->patience == PATIENCE_NONE)
-        waiting_remove(due);
     return due;
 }
 

@@ -24,6 +24,10 @@ TEST(a_world_fills_in_time_though_one_allocation_in_four_fails) {
     ck_assert(run_seed(709).out_of_memory);
 }
 
+TEST(a_large_request_that_cannot_wait_does_not_take_turns_with_the_load_that_it_displaces) {
+    ck_assert(run_seed(1345).started_over);
+}
+
 TEST(a_seed_repeats_its_run) {
     sim_counts first = run_seed(7), again = run_seed(7), other = run_seed(8);
     ck_assert_mem_eq(&first, &again, sizeof first);
