@@ -30,7 +30,7 @@ LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iclient-lib/include
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE_$(VARIANT)) \
 	-fvisibility=hidden -fPIC -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZE_$(VARIANT)) $(LDFLAGS)
-LIBRARIES := -Wl,--as-needed -luv -lzstd -lisal -ljansson -lexpat -lpcre2-8 -lm -pthread
+LIBRARIES := -Wl,--as-needed -luv -lzstd -llz4 -lnettle -lisal -ljansson -lexpat -lpcre2-8 -lm -pthread
 DECODER_LIBRARIES := -lseccomp -lpng -ljpeg -lwebp -lisal -lvorbis -lopusfile -logg \
 	-lFLAC -lmpg123 -lsndfile -lsoxr -lm
 # The sanitizers bring their own allocator.
@@ -70,7 +70,7 @@ $(B)/assetctl: $(B)/obj/daemon/ctl/main.o $(PARTS)
 # The decoders run under the sanitizers in their own tests.
 ifeq ($(VARIANT),)
 $(B)/assetd-decode: $(B)/obj/daemon/decode/main.o $(PARTS)
-	@$(LINK) $^ -Wl,--as-needed $(DECODER_LIBRARIES) $(BESIDE) -o $@
+	@$(LINK) $^ -Wl,--as-needed,--build-id $(DECODER_LIBRARIES) $(BESIDE) -o $@
 else
 $(B)/assetd-decode $(B)/tests/planted/assetd-decode: $(B)/%: FORCE
 	@$(MAKE) --no-print-directory -s VARIANT= build/$*

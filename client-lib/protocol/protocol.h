@@ -167,7 +167,8 @@ typedef enum asset_form {
     FORM_BYTES = 0,
     FORM_IMAGE = 1,
     FORM_SOUND = 2,
-    FORM_TEXTURE = 3
+    FORM_TEXTURE = 3,
+    FORM_DERIVED = 4 /* only within the daemon. To a client it is bytes */
 } asset_form;
 
 /* What a decoded form's bytes do not say. Zero for FORM_BYTES. */

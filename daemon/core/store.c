@@ -89,6 +89,8 @@ static void destroy(store *store, blob *gone) {
         drop_job(store, gone);
     if (gone->old)
         count_old(store, gone, -1);
+    if (gone->extent && gone->state == BLOB_RESIDENT && store->host.evicted)
+        store->host.evicted(store->host.user, gone);
     if (gone->extent)
         allocator_give_back(&store->allocator, gone->extent, store->now_ns);
     --*(gone->original ? &store->counts.twins : &store->counts.blobs);

@@ -130,6 +130,8 @@ typedef struct store_host {
     bool (*revoke)(void *user, job *job);
     /* Gives the pages back to the system. If that fails, they stay spare and are tried again. */
     bool (*punch)(void *user, range range, bool for_load, uint64_t *cost_ns);
+    /* May be NULL. A resident blob is leaving its place. */
+    void (*evicted)(void *user, const blob *blob);
 } store_host;
 
 typedef struct store_settings {

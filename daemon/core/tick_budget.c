@@ -16,13 +16,17 @@ enum {
     MOST_DEBT_NS = 2000000,
 };
 
-/* The smallest useful slice, which for zstd is one block, and a cautious first rate. */
+/* The smallest useful slice, which for zstd and LZ4 is one block, and a cautious first rate. */
 static const struct {
     uint64_t step_bytes, ns_per_mib;
 } kinds[WORK_KINDS] = {
-    [WORK_COPY] = {16 * KIB, 600000},   [WORK_INFLATE] = {16 * KIB, 4000000},
-    [WORK_ZSTD] = {128 * KIB, 2000000}, [WORK_DECODE] = {DECODE_SLICE_BYTES, DECODE_NS_A_BYTE *MIB},
+    [WORK_COPY] = {16 * KIB, 600000},
+    [WORK_INFLATE] = {16 * KIB, 4000000},
+    [WORK_ZSTD] = {128 * KIB, 2000000},
+    [WORK_DECODE] = {DECODE_SLICE_BYTES, DECODE_NS_A_BYTE *MIB},
     [WORK_PUNCH] = {64 * KIB, 500000},
+    [WORK_HASH] = {16 * KIB, 4000000},
+    [WORK_LZ4] = {LZ4_BLOCK_BYTES, 1000000},
 };
 enum { FRESH_NS_PER_MIB = 1500000, LEAST_NS_PER_MIB = 20000, MOST_NS_PER_MIB = 50000000 };
 

@@ -10,7 +10,7 @@
 
 #include <stdbool.h>
 
-enum { SLICE_BYTES = 256 * 1024 };
+enum { SLICE_BYTES = 256 * 1024, LZ4_BLOCK_BYTES = 64 * 1024 };
 
 /* A helper's time counts as bytes at this rate, and its shortest slice is this many. */
 enum { DECODE_NS_A_BYTE = 4, DECODE_SLICE_BYTES = 32 * 1024 };
@@ -22,6 +22,8 @@ typedef enum work_kind {
     WORK_ZSTD,
     WORK_DECODE, /* in a helper, which stops by the clock */
     WORK_PUNCH,
+    WORK_HASH,
+    WORK_LZ4,
     WORK_KINDS
 } work_kind;
 

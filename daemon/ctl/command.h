@@ -26,6 +26,7 @@ typedef struct command {
 
 int command_run(int argc, char **argv);
 
+int command_cache(command *command);
 int command_check_content(command *command);
 int command_get(command *command);
 int command_import(command *command);

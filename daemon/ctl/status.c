@@ -51,6 +51,15 @@ static void add_room(buffer *text, const char *start, const json_t *room) {
                       count_at(room, "left_out_cells", "cell").text);
 }
 
+static void add_cache(buffer *text, const json_t *cache) {
+    if (json_is_string(answer_at(cache, "error")))
+        buffer_printf(text, "warning  results are not kept: %s\n", show_name(cache, "error").text);
+    else if (answer_number(cache, "limit_bytes") > 0)
+        buffer_printf(text, "disk     %s read, %lld written, %lld to write, in %s\n",
+                      count_at(cache, "reads", "result").text, answer_number(cache, "writes"),
+                      answer_number(cache, "unwritten"), show_name(cache, "folder").text);
+}
+
 void status_add_totals(buffer *text, const json_t *status) {
     buffer_printf(
         text, "assetd %s, pid %lld, up %s, %s, %s\n", show_name(status, "version").text,
@@ -84,6 +93,7 @@ void status_add_totals(buffer *text, const json_t *status) {
                       bytes_at(status, "helpers.resident_bytes").text,
                       bytes_at(status, "helpers.limit_bytes").text,
                       count_at(status, "helpers.faults", "fault").text);
+    add_cache(text, answer_at(status, "cache"));
     buffer_printf(text, "assets   %lld in memory, %lld queued (%s)\n",
                   answer_number(memory, "assets"), answer_number(status, "queue.assets"),
                   bytes_at(status, "queue.bytes").text);

@@ -38,6 +38,8 @@ static const verb verbs[] = {
     {"metrics", "", "the status as Prometheus text", command_metrics, .options = OPTIONS(SHARED)},
     {"trace", "[--seconds N]", "a Chrome trace of the next 5 seconds, on stdout", command_trace,
      .options = OPTIONS(SHARED, VALUED("seconds"))},
+    {"cache", "[--clear] [--config FILE] [--set NAME=VALUE]...", "shows or clears the disk cache",
+     command_cache, .options = OPTIONS(SHARED, FLAG("clear"), VALUED("config"), VALUED("set"))},
     {"record", "[--name NAME] OUT -- COMMAND...",
      "runs a game, and writes what it acquired as a load list", command_record,
      OPTIONS(SHARED, VALUED("name")), .takes_more = true},

@@ -5,9 +5,11 @@
  * since the library may be anywhere, even inside malloc. */
 #include "base/array.h"
 #include "base/stopwatch.h"
+#include "base/table.h"
 #include "decode/task.h"
 
 #include <errno.h>
+#include <link.h>
 #include <malloc.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -91,8 +93,23 @@ static void enter_task(void) {
     is_in_task = false;
 }
 
+/* An object's notes have its build id. Only the kernel's own object has a name that is no path. */
+static int add_to_version(struct dl_phdr_info *object, size_t info_bytes, void *version) {
+    (void)info_bytes;
+    bool counts = !*object->dlpi_name || strchr(object->dlpi_name, '/');
+    for (size_t i = 0; counts && i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *part = &object->dlpi_phdr[i];
+        if (part->p_type == PT_NOTE) // NOLINTNEXTLINE(performance-no-int-to-ptr)
+            *(uint64_t *)version +=
+                hash_bytes((void *)(object->dlpi_addr + part->p_vaddr), part->p_memsz);
+    }
+    return 0;
+}
+
 static _Noreturn void serve(slot_memory *memory, char *stacks) {
-    send_report(&(report){.kind = REPORT_READY});
+    report ready = {.kind = REPORT_READY};
+    dl_iterate_phdr(add_to_version, &ready.version);
+    send_report(&ready);
     for (;;) {
         order order = receive_order();
         ucontext_t *context = &contexts[order.slot];

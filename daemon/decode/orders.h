@@ -40,7 +40,7 @@ typedef struct order {
 } order;
 
 typedef enum report_kind {
-    REPORT_READY = 0x61000001, /* the helper is confined. Raise this with any change here */
+    REPORT_READY = 0x61000011, /* the helper is confined. Raise this with any change here */
     REPORT_PAUSED,             /* the next order must be for the same slot */
     REPORT_HUNGRY,             /* for the input at `input_offset` */
     REPORT_OUTPUT,
@@ -56,6 +56,7 @@ typedef struct report {
     uint64_t input_offset, output_bytes;
     asset_shape shape;
     uint64_t whole_bytes; /* when it is done. SIZE_UNKNOWN for a range that did not meet the end */
+    uint64_t version;     /* when it is ready: of the program and all of its libraries */
 } report;
 
 /* Whether the slot is free after this report. */

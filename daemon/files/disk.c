@@ -69,20 +69,24 @@ static void wait_for(int file, uint64_t offset, uint64_t size_bytes) {
             return;
 }
 
+void disk_fetch_file(int file, uint64_t offset, uint64_t size_bytes) {
+    advise(file, offset, offset + MIN(size_bytes, MOST_AHEAD_BYTES));
+    wait_for(file, offset, MIN(size_bytes, WAITED_BYTES));
+}
+
 void disk_fetch(const entry *entry, uint64_t offset, uint64_t size_bytes) {
     origin *origin = entry->origin;
-    bool is_zip = origin->kind == ORIGIN_ZIP;
-    int file = is_zip ? origin->descriptor
-                      : loose_open_waiting(origin, entry->path + origin->prefix_bytes);
-    if (file < 0)
+    if (origin->kind == ORIGIN_ZIP) {
+        size_bytes = MIN(size_bytes, LEAST_AHEAD_BYTES);
+        follow_miss(origin, offset, offset + size_bytes);
+        disk_fetch_file(origin->descriptor, offset, size_bytes);
         return;
-    uint64_t end = offset + MIN(size_bytes, is_zip ? LEAST_AHEAD_BYTES : MOST_AHEAD_BYTES);
-    if (is_zip)
-        follow_miss(origin, offset, end);
-    advise(file, offset, end);
-    wait_for(file, offset, MIN(size_bytes, WAITED_BYTES));
-    if (!is_zip)
+    }
+    int file = loose_open_waiting(origin, entry->path + origin->prefix_bytes);
+    if (file >= 0) {
+        disk_fetch_file(file, offset, size_bytes);
         close(file);
+    }
 }
 
 bool disk_wants_ahead(const origin *origin) {

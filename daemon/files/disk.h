@@ -8,8 +8,9 @@
 ssize_t disk_read(origin *origin, int file, void *out, size_t size_bytes, uint64_t offset,
                   bool may_block);
 
-/* Waits until the start of this range of the entry's file is cached. */
+/* Waits until the start of this range of the entry's file, or of any file, is cached. */
 void disk_fetch(const entry *entry, uint64_t offset, uint64_t size_bytes);
+void disk_fetch_file(int file, uint64_t offset, uint64_t size_bytes);
 
 /* Whether reads of a zip are near the end of what the disk has been asked for. If so, call
  * disk_read_ahead on a thread that may wait, and later reads need no fetch. */

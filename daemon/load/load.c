@@ -39,11 +39,12 @@ load *load_create(const blob_source *source) {
 }
 
 /* Its size only decides whether it may begin while many loads are paused. */
-load *load_create_sizing(blob_source *sources, size_t count) {
+load *load_create_sizing(blob_source *sources, size_t count, derived_facts *facts) {
     load *made = malloc(sizeof *made);
     if (made)
         *made = (load){.job.target.size_bytes = SLICE_BYTES};
-    if (!made || !(made->maker = sizer_create(sources, count, &made->source))) {
+    if (!made || !(made->maker = facts ? derived_finder_create(sources, count, &made->source, facts)
+                                       : sizer_create(sources, count, &made->source))) {
         free(made);
         return NULL;
     }
@@ -174,6 +175,7 @@ reader_result load_slice(const slice *slice, bool is_urgent, arena *arena, workb
     if (result == READER_MORE || result == READER_BLOCKED) {
         plan(load);
     } else {
+        load->is_fresh = portion.is_fresh;
         maker_end(load->maker);
         load->maker = NULL;
     }

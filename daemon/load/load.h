@@ -5,7 +5,7 @@
 
 #include "core/queue.h"
 #include "load/arena.h"
-#include "recipes/maker.h"
+#include "recipes/results.h"
 
 typedef struct load {
     job job;
@@ -14,6 +14,7 @@ typedef struct load {
     uint64_t made_bytes;
     unsigned fruitless_fetches;
     job_outcome outcome;
+    bool is_fresh; /* see portion */
     error *failure;
     list in_begun, in_finished;
     struct sizing *sizing; /* that it is for, if it has no blob */
@@ -25,9 +26,10 @@ static inline load *load_of(job *job) {
     return CONTAINER_OF(job, load, job);
 }
 
-/* These return NULL when out of memory. The second borrows its sources, and learns their sizes. */
+/* These return NULL when out of memory. The second borrows its sources, and learns their sizes, or
+ * with `facts` what is derived from them. */
 load *load_create(const blob_source *source);
-load *load_create_sizing(blob_source *sources, size_t count);
+load *load_create_sizing(blob_source *sources, size_t count, derived_facts *facts);
 void load_destroy(load *load);
 
 /* Why it failed, or NULL. */

@@ -75,8 +75,14 @@ static bool punch(void *user, range range, bool for_load, uint64_t *cost_ns) {
     return freed;
 }
 
+static void forget_evicted(void *user, const blob *blob) {
+    (void)user;
+    if (blob->key.recipe.form != FORM_BYTES)
+        cache_writer_forget(blob);
+}
+
 bool loader_size(loader *loader, lease *lease, sizing *sizing, blob_source *sources, size_t count) {
-    if (!(sizing->load = load_create_sizing(sources, count)))
+    if (!(sizing->load = load_create_sizing(sources, count, sizing->facts)))
         return false;
     sizing->load->sizing = sizing;
     loader->job_count++;
@@ -107,6 +113,10 @@ static void finish(loader *loader, load *done) {
         loader->counts.loads++;
         loader->counts.loaded_bytes += done->job.done_bytes;
     }
+    /* A twin's bytes lie in another blob, and a cancelled load's are about to go. */
+    if (whole && done->is_fresh && done->job.blob && !done->job.compares &&
+        done->job.blob->ref_counts[TIER_ANY] > 0 && result_is_worth_keeping(done->source))
+        cache_writer_add(done);
     loader->counts.load_failures += outcome == JOB_FAILED;
     /* The load is freed as it finishes, and its waiters are told after that. */
     error failure;
@@ -148,8 +158,10 @@ bool loader_open(loader *loader, loop *loop, error *error) {
     const settings *settings = loader->settings;
     loader->has_arena = true;
     helpers_open((size_t)settings->workers);
+    disk_cache_open(settings->cache_folder, settings->cache_bytes);
     list_init(&loader->old_arenas);
-    store_host host = {loader, make_job, free_job, grant, rerank, revoke_job, punch};
+    store_host host = {loader, make_job,   free_job, grant,
+                       rerank, revoke_job, punch,    forget_evicted};
     if (!arena_open(&loader->arena, settings->cap_bytes * ALLOCATOR_SPAN_FACTOR,
                     huge_page_use_of(settings), error) ||
         !loop_add_async(loop, &loader->finished, collect, loader, error))
@@ -159,6 +171,7 @@ bool loader_open(loader *loader, loop *loop, error *error) {
         return fail_no_memory(error);
     loader->workers = workers_start((size_t)settings->workers, &loader->arena, loader->trace,
                                     &loader->finished, error);
+    cache_writer_open(loader->workers, &loader->arena);
     return loader->workers != NULL;
 }
 
@@ -167,6 +180,7 @@ void loader_stop(loader *loader) {
         return;
     workers_stop(loader->workers);
     collect(&loader->finished);
+    cache_writer_close();
 }
 
 void loader_close(loader *loader) {
@@ -299,6 +313,7 @@ loader_figures loader_read(loader *loader) {
     figures.unload = meters_read(&loader->unload_meter, 1);
     figures.old_bytes = old_arenas_committed_bytes(&loader->old_arenas);
     figures.helpers = helpers_read();
+    figures.cache = cache_writer_read();
     figures.stuck = find_stuck(loader);
     return figures;
 }

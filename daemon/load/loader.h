@@ -3,6 +3,7 @@
 #define LOAD_LOADER_H
 
 #include "core/store.h"
+#include "load/cache_writer.h"
 #include "load/old_arenas.h"
 #include "load/workers.h"
 #include "recipes/helpers.h"
@@ -35,6 +36,7 @@ void loader_count_burst(loader *loader, bool on);
 typedef struct sizing {
     void (*done)(struct sizing *sizing, const error *failure); /* `failure` may be NULL */
     load *load;                                                /* until then */
+    derived_facts *facts; /* if it is to learn these in place of sizes */
 } sizing;
 
 /* The sources must last until it is done. False is out of memory. */
@@ -62,6 +64,7 @@ typedef struct loader_figures {
     meter_figures load, unload;
     stuck_loads stuck;
     helper_figures helpers;
+    cache_figures cache;
 } loader_figures;
 
 /* Also puts the ticks that have passed in the trace. */

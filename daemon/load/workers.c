@@ -17,6 +17,7 @@ enum { FETCHERS = 4 };
 #define EVENTS_EVERY_NS (2 * NS_PER_MS)
 #define BUDGETED_EVENTS_EVERY_NS (8 * NS_PER_MS)
 #define TIDY_AFTER_NS (250 * NS_PER_MS)
+#define LOOK_AGAIN_NS (4 * NS_PER_MS)
 
 /* On a busy machine, a helper and its worker each wait milliseconds for a core. That is no work, so
  * a helper's slice costs its CPU time, and this much for the worker. */
@@ -47,7 +48,7 @@ struct workers {
     bool needs_wake; /* the loop's alone */
 
     pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t work, disk;
+    pthread_cond_t work, disk, stopped;
     queue queue;
     list begun, finished;
     origin *ahead; /* to read ahead in, which one fetcher does at a time */
@@ -350,6 +351,7 @@ workers *workers_start(size_t count, arena *arena, trace *trace, uv_async_t *eve
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .work = PTHREAD_COND_INITIALIZER,
                       .disk = PTHREAD_COND_INITIALIZER,
+                      .stopped = PTHREAD_COND_INITIALIZER,
                       .meters = calloc(count, sizeof(meter))};
     queue_init(&made->queue);
     list_init(&made->begun);
@@ -366,6 +368,7 @@ void workers_stop(workers *workers) {
     workers->stopping = true;
     pthread_cond_broadcast(&workers->work);
     pthread_cond_broadcast(&workers->disk);
+    pthread_cond_broadcast(&workers->stopped);
     pthread_mutex_unlock(&workers->lock);
     for (size_t i = 0; i < workers->started; i++) {
         pthread_join(workers->threads[i].thread, NULL);
@@ -422,6 +425,34 @@ void workers_charge(workers *workers, uint64_t cost_ns) {
     if (!workers->unbudgeted)
         owe(workers, cost_ns);
     pthread_mutex_unlock(&workers->lock);
+}
+
+static uint64_t leftover_due_ns(workers *workers, uint64_t now_ns, bool cannot_wait) {
+    tick_budget *budget = &workers->threads[0].tick_budget;
+    bool fits = tick_budget_slice(budget, now_ns, (work){.kind = WORK_LZ4}, 1) > 0;
+    uint64_t next_tick_ns = tick_budget_next_tick_ns(budget);
+    if (!fits || cannot_wait)
+        return fits ? 0 : next_tick_ns;
+    if (!list_empty(&workers->queue.lanes) || workers->idle < workers->count)
+        return now_ns + LOOK_AGAIN_NS;
+    return next_tick_ns - MIN(next_tick_ns, MAX(tick_budget_left_ns(budget), NS_PER_MS));
+}
+
+bool workers_take_leftover(workers *workers, uint64_t used_ns, bool cannot_wait) {
+    pthread_mutex_lock(&workers->lock);
+    tick_budget *budget = &workers->threads[0].tick_budget;
+    uint64_t now_ns = stopwatch_now_ns();
+    trace_event event = {
+        .kind = "slice", .start_ns = now_ns - used_ns, .duration_ns = used_ns, .cpu_ns = used_ns};
+    tick_budget_charge(budget, used_ns);
+    meter_add(&workers->meters[0], budget->tick_hz, &event);
+    trace_add(workers->trace, &event, "the disk cache");
+    uint64_t due_ns = workers->stopping ? 0 : leftover_due_ns(workers, now_ns, cannot_wait);
+    struct timespec until = stopwatch_timespec(due_ns);
+    if (due_ns > now_ns)
+        pthread_cond_clockwait(&workers->stopped, &workers->lock, CLOCK_MONOTONIC, &until);
+    pthread_mutex_unlock(&workers->lock);
+    return due_ns <= now_ns;
 }
 
 void workers_wake(workers *workers) {

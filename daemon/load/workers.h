@@ -3,7 +3,7 @@
  * input is not in the page cache goes to a fetcher thread, so the disk stalls no worker. A fetcher
  * also reads ahead in a pack that loads go through in order.
  *
- * These calls are for the loop's thread. */
+ * All but one of these calls are for the loop's thread. */
 #ifndef LOAD_WORKERS_H
 #define LOAD_WORKERS_H
 
@@ -32,6 +32,11 @@ void workers_wake(workers *workers);
 
 /* Takes another thread's time off the next ticks' budget. */
 void workers_charge(workers *workers, uint64_t cost_ns);
+
+/* For the disk cache's thread: charges what it has used to the first worker's budget, and returns
+ * whether it may do a small step. If not, it has slept a while. It gets what loads leave over: the
+ * end of a tick, if no worker has work then. With `cannot_wait` it competes with them. */
+bool workers_take_leftover(workers *workers, uint64_t used_ns, bool cannot_wait);
 
 /* Tells the store how far the large loads are, and moves those that ended to `finished`. */
 void workers_collect(workers *workers, store *store, list *finished);

@@ -235,7 +235,7 @@ static void end(maker *maker) {
 }
 
 maker *container_maker_create(const blob_source *source, blob_source *measured) {
-    static const maker_kind kind = {do_slice, fetch, end};
+    static const maker_kind kind = {do_slice, fetch, end, NULL};
     container_maker *made = malloc(sizeof *made);
     if (!made)
         return NULL;

@@ -223,6 +223,7 @@ static void finish(decoder *self, portion *portion) {
     blob_source *source = &self->source;
     memcpy(self->warning, slot_memory_of(self->slot)->text, sizeof self->warning - 1);
     portion->warning = self->warning[0] ? self->warning : NULL;
+    portion->is_fresh = true;
     self->first_fault = ASSETD_OK;
     reader_leave(&self->feed.reader, portion->spare);
     if (self->measured) {
@@ -332,7 +333,7 @@ static decoder *take_kept(const blob_source *source) {
 }
 
 static decoder *create(const blob_source *source, task_goal goal) {
-    static const maker_kind kind = {do_slice, fetch, end};
+    static const maker_kind kind = {do_slice, fetch, end, NULL};
     size_t path_bytes = strlen(source->entry.path) + 1;
     decoder *made = malloc(sizeof *made + path_bytes);
     if (!made)
@@ -345,15 +346,16 @@ static decoder *create(const blob_source *source, task_goal goal) {
     made->source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
     origin_retain(source->entry.origin);
     feed_aim(&made->feed, 0);
-    plan(made);
     return made;
 }
 
 maker *measurer_create(blob_source *source) {
     decoder *made = create(source, GOAL_SIZE);
-    if (made)
-        made->measured = source;
-    return made ? &made->maker : NULL;
+    if (!made)
+        return NULL;
+    made->measured = source;
+    plan(made);
+    return &made->maker;
 }
 
 maker *decoder_create(const blob_source *source) {

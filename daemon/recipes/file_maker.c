@@ -1,4 +1,5 @@
-/* Makes a file's own bytes, or a range of them, or the pixels that a pack has stored for it. */
+/* Makes a file's own bytes, a range of them, the pixels that a pack has stored for it, or what a
+ * game has published. */
 #include "base/array.h"
 #include "base/list.h"
 #include "base/stopwatch.h"
@@ -38,6 +39,7 @@ static reader_result slice_whole(maker *maker, portion *portion, error *error) {
                                         portion->may_block, &portion->made_bytes, error);
     portion->bytes = portion->room;
     portion->work_bytes = portion->made_bytes;
+    portion->is_fresh = source_is_published(self->source);
     maker->has_begun |= portion->made_bytes > 0 || result == READER_MORE;
     if (result != READER_MORE && !(result == READER_BLOCKED && maker->has_begun))
         reader_leave(&self->reader, portion->spare);
@@ -83,8 +85,14 @@ static void end(maker *maker) {
     free(self);
 }
 
+static maker *decode_instead(const maker *maker) {
+    const blob_source *source = CONTAINER_OF(maker, file_maker, maker)->source;
+    return source->recipe.form == FORM_IMAGE ? decoder_create(source) : NULL;
+}
+
 maker *file_maker_create(const blob_source *source, const entry *entry) {
-    static const maker_kind whole = {slice_whole, fetch, end}, range = {slice_range, fetch, end};
+    static const maker_kind whole = {slice_whole, fetch, end, decode_instead},
+                            range = {slice_range, fetch, end, NULL};
     file_maker *made = malloc(sizeof *made);
     if (!made)
         return NULL;

@@ -8,6 +8,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -19,6 +20,10 @@
 #include <unistd.h>
 
 #define MEMORY_BYTES (HELPER_SLOTS * sizeof(slot_memory))
+
+/* What a helper gets that is only asked for its version. */
+enum { ASKED_MIB = 64 };
+#define ASKED_NS (5 * NS_PER_S)
 
 static struct {
     char path[PATH_MAX + sizeof "/assetd-decode"];
@@ -157,6 +162,25 @@ hearing helper_process_receive(const helper_process *process, uint64_t until_ns,
     if (polled.revents & POLLHUP)
         waitid(P_PID, (id_t)process->pid, &end, WEXITED | WNOWAIT);
     return end.si_code == CLD_KILLED && end.si_status == SIGKILL ? HEARD_KILLED : HEARD_END;
+}
+
+uint64_t helper_program_version(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static uint64_t version;
+    helper_process process;
+    report ready;
+    error error;
+    pthread_mutex_lock(&lock);
+    if (!version && helper_process_open(&process, &error)) {
+        if (helper_process_start(&process, ASKED_MIB, &error) &&
+            helper_process_receive(&process, stopwatch_now_ns() + ASKED_NS, &ready, &error) ==
+                HEARD_REPORT)
+            version = ready.version;
+        helper_process_close(&process);
+    }
+    uint64_t known = version;
+    pthread_mutex_unlock(&lock);
+    return known;
 }
 
 uint64_t helper_process_cpu_ns(const helper_process *process) {

@@ -2,6 +2,7 @@
 
 #include "files/stored_pixels.h"
 #include "recipes/helpers.h"
+#include "recipes/results.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +17,10 @@ work_kind work_of_reading(const entry *entry) {
 }
 
 maker *maker_create(const blob_source *source) {
-    if (source->recipe.form == FORM_BYTES)
+    if (source->recipe.form == FORM_BYTES || source_is_published(source))
         return file_maker_create(source, &source->entry);
+    if (source->recipe.form == FORM_DERIVED)
+        return result_reader_create(source, NULL);
     if (source->info.is_container)
         return container_maker_create(source, NULL);
     entry pixels;
@@ -25,16 +28,15 @@ maker *maker_create(const blob_source *source) {
     bool is_stored = source->recipe.form == FORM_IMAGE &&
                      stored_pixels_find(&source->entry, key, &pixels) &&
                      pixels.size_bytes == source->info.size_bytes;
-    maker *made = is_stored ? file_maker_create(source, &pixels) : decoder_create(source);
-    if (made && is_stored)
-        made->to_decode = source;
-    return made;
+    return is_stored                         ? file_maker_create(source, &pixels)
+           : result_is_worth_keeping(source) ? result_reader_create(source, NULL)
+                                             : decoder_create(source);
 }
 
 reader_result maker_slice(maker **own, portion *portion, error *error) {
     reader_result result = (*own)->kind->slice(*own, portion, error);
     maker *next =
-        result == READER_FAILED && (*own)->to_decode ? decoder_create((*own)->to_decode) : NULL;
+        result == READER_FAILED && (*own)->kind->instead ? (*own)->kind->instead(*own) : NULL;
     if (!next)
         return result;
     maker_end(*own);

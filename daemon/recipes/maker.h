@@ -23,6 +23,7 @@ typedef struct portion {
     size_t made_bytes, work_bytes;
     uint64_t helper_ns;
     bool starts_over; /* forget the bytes that were made before */
+    bool is_fresh;    /* with READER_DONE: the blob was decoded or published, and not read back */
     bool is_resized;  /* with READER_DONE: the size was wrong, and source_recall has the true one */
     const char *warning; /* with READER_DONE: why the file was read only in part, or NULL */
 } portion;
@@ -35,13 +36,14 @@ typedef struct maker {
     /* If not, a maker that is blocked holds nothing, since a whole backlog can wait for the disk.
      */
     bool has_begun;
-    const blob_source *to_decode; /* if the pixels that a pack has stored for it cannot be read */
 } maker;
 
 typedef struct maker_kind {
     reader_result (*slice)(maker *maker, portion *portion, error *error);
     void (*fetch)(maker *maker); /* after READER_BLOCKED, on a thread that may wait */
     void (*end)(maker *maker);   /* at any time, and in no time */
+    /* May be NULL, or give NULL. Makes the maker that takes over after a failure. */
+    maker *(*instead)(const maker *failed);
 } maker_kind;
 
 /* These do no I/O, and return NULL when out of memory. The sources must outlast the maker. */

@@ -4,7 +4,7 @@
 #include "files/stored_pixels.h"
 #include "formats/texture/container.h"
 #include "protocol/texture.h"
-#include "recipes/maker.h"
+#include "recipes/results.h"
 
 #include <endian.h>
 #include <isa-l/crc.h>
@@ -93,8 +93,9 @@ static bool start_measurer(sizer *self, error *error) {
         return false;
     }
     source->info.is_container = container && source->recipe.form == FORM_TEXTURE;
-    self->measurer = source->info.is_container ? container_maker_create(source, source)
-                                               : measurer_create(source);
+    self->measurer = source->info.is_container         ? container_maker_create(source, source)
+                     : result_is_worth_keeping(source) ? result_reader_create(source, source)
+                                                       : measurer_create(source);
     return self->measurer || fail_no_memory(error);
 }
 
@@ -161,7 +162,7 @@ static void end(maker *maker) {
 }
 
 maker *sizer_create(blob_source *sources, size_t count, const blob_source *_Atomic *current) {
-    static const maker_kind kind = {do_slice, fetch, end};
+    static const maker_kind kind = {do_slice, fetch, end, NULL};
     sizer *made = malloc(sizeof *made);
     if (!made)
         return NULL;

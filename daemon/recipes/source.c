@@ -11,10 +11,12 @@
 
 enum { MOST_NOTES = 65536, MOST_CHANNELS = 32 };
 
-/* With a recipe in its key it has that form's info, and with none the file's blame. */
+/* With a recipe in its key it has that form's info, with FORM_DERIVED the file's digest, and with
+ * none the file's blame. */
 typedef struct note {
     blob_key key;
     blob_info info;
+    digest content;
     list in_order;
     assetd_status status;
     char cause[];
@@ -75,7 +77,7 @@ static void note_recipe(recipe used) {
     for (size_t i = 0; i < MOST_RECENT_RECIPES; i++)
         if (notes.recipes[i].packed == used.packed)
             return;
-    if (used.form != FORM_BYTES)
+    if (used.form != FORM_BYTES && used.form != FORM_DERIVED)
         notes.recipes[notes.recipe_count++ % MOST_RECENT_RECIPES] = used;
 }
 
@@ -116,6 +118,20 @@ void source_learn(blob_source *source, asset_shape shape, uint64_t size_bytes, b
     source->info = (blob_info){
         shape, size_bytes, source->info.file_crc64, source->info.is_container, true, is_exact};
     keep_note((note){.key = whole_key(&source->entry, source->recipe), .info = source->info}, "");
+}
+
+bool source_recall_digest(const entry *entry, digest *content) {
+    pthread_mutex_lock(&notes.lock);
+    const note *found = find_note(whole_key(entry, (recipe){.form = FORM_DERIVED}));
+    if (found)
+        *content = found->content;
+    pthread_mutex_unlock(&notes.lock);
+    return found != NULL;
+}
+
+void source_learn_digest(const entry *entry, digest content) {
+    keep_note((note){.key = whole_key(entry, (recipe){.form = FORM_DERIVED}), .content = content},
+              "");
 }
 
 void source_blame(const blob_source *source, const error *error) {
@@ -169,6 +185,12 @@ static asset_form form_of_extension(const char *path) {
     return FORM_BYTES;
 }
 
+bool path_is_uncompressed(const char *path) {
+    const char *dot = strrchr(path, '.');
+    return dot &&
+           (!strcasecmp(dot, ".wav") || !strcasecmp(dot, ".tga") || !strcasecmp(dot, ".bmp"));
+}
+
 /* A blueprint has the name of its prefab or cell, which may look like a file's. */
 bool recipe_of_member(const entry *entry, delivery delivery, recipe *recipe) {
     *recipe = recipe_of(FORM_BYTES, delivery);
@@ -186,6 +208,6 @@ bool recipe_of_member(const entry *entry, delivery delivery, recipe *recipe) {
 }
 
 const char *form_name(asset_form form) {
-    static const char *const names[] = {"bytes", "image", "sound", "texture"};
+    static const char *const names[] = {"bytes", "image", "sound", "texture", "derived"};
     return names[form < COUNT_OF(names) ? form : FORM_BYTES];
 }

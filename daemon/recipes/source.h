@@ -3,6 +3,7 @@
 #define RECIPES_SOURCE_H
 
 #include "core/store.h"
+#include "files/disk_cache.h"
 #include "files/entry.h"
 
 /* Part of an asset in its form, as it was asked for: it may pass the end. Zeroed, it is the whole.
@@ -28,6 +29,10 @@ typedef struct blob_source {
     blob_info info;
 } blob_source;
 
+static inline bool source_is_published(const blob_source *source) {
+    return source->recipe.form == FORM_DERIVED && source->entry.is_part;
+}
+
 blob_key source_key(const blob_source *source);
 uint64_t source_whole_bytes(const blob_source *source);
 
@@ -39,6 +44,10 @@ uint64_t source_size_bytes(const blob_source *source);
  * size is known. */
 bool source_recall(blob_source *source);
 void source_learn(blob_source *source, asset_shape shape, uint64_t size_bytes, bool is_exact);
+
+/* So are the digests of files. */
+bool source_recall_digest(const entry *entry, digest *content);
+void source_learn_digest(const entry *entry, digest content);
 
 /* So are the files that have ended two helpers. The check fails for those, with their error. */
 void source_blame(const blob_source *source, const error *error);
@@ -53,7 +62,10 @@ size_t recent_recipes(recipe out[MOST_RECENT_RECIPES]);
 /* Chooses a member's recipe by its extension. Returns false if the member is left out. */
 bool recipe_of_member(const entry *entry, delivery delivery, recipe *recipe);
 
-/* "bytes", "image", "sound" or "texture". */
+/* By its extension: whether decoding it is little more than a copy. */
+bool path_is_uncompressed(const char *path);
+
+/* "bytes", "image", "sound", "texture" or "derived". */
 const char *form_name(asset_form form);
 
 #endif

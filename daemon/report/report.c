@@ -42,6 +42,16 @@ static json_t *describe_helpers(const helper_figures *helpers) {
                      "faults", whole(helpers->faults));
 }
 
+static json_t *describe_cache(const cache_figures *figures, const settings *settings) {
+    const char *failure = figures->failure.status                            ? figures->failure.text
+                          : settings->cache_bytes && !settings->cache_folder ? NO_CACHE_FOLDER
+                                                                             : NULL;
+    return json_pack("{so sI sI sI sI so}", "folder", printable_string(settings->cache_folder),
+                     "limit_bytes", whole(settings->cache_bytes), "reads",
+                     whole(results_read_count()), "writes", whole(figures->writes), "unwritten",
+                     whole(figures->unwritten), "error", printable_string(failure));
+}
+
 static json_t *describe_stuck(const stuck_loads *stuck) {
     uint64_t waited_ns = stuck->count ? stopwatch_now_ns() - stuck->since_ns : 0;
     return json_pack("{sI sI so}", "loads", whole(stuck->count), "oldest_ms",
@@ -96,8 +106,8 @@ json_t *report_status(const clients *clients, const spaces *spaces, loader *load
     const store_counts *counts = &store->counts;
     const error *error = reloader_error(reloader);
     return json_pack(
-        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so so so so}", "version",
-        ASSETD_VERSION, "pid", getpid(), "uptime_ms",
+        "{ss si sI sI sI sI sI sI sI sI sI sI so so so s{sI sI} so so so so so so so so}",
+        "version", ASSETD_VERSION, "pid", getpid(), "uptime_ms",
         whole((stopwatch_now_ns() - started_ns) / NS_PER_MS), "clients", whole(clients->count - 1),
         "leases", whole(census->leases), "loads", whole(figures.loads), "loaded_bytes",
         whole(figures.loaded_bytes), "load_failures", whole(figures.load_failures), "hits",
@@ -110,7 +120,8 @@ json_t *report_status(const clients *clients, const spaces *spaces, loader *load
         whole(counts->loading_bytes), "budget", describe_budget(&figures, spaces->settings),
         "stuck", describe_stuck(&figures.stuck), "mounts", describe_mounts(spaces->own->snapshot),
         "refused", refusals_describe(), "content_versions", describe_versions(&spaces->overlays),
-        "helpers", describe_helpers(&figures.helpers), "room",
+        "helpers", describe_helpers(&figures.helpers), "cache",
+        describe_cache(&figures.cache, spaces->settings), "room",
         census_describe_room(&census->room, leases_first_waiter(store)));
 }
 

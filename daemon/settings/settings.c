@@ -113,6 +113,22 @@ static void fit_memory(settings *own, const settings *defaults) {
                   heap_bytes / (own->is_private ? 1 : 2));
 }
 
+/* systemd separates a unit's cache directories by colons. A game's service has its own, which suits
+ * its private daemon too. */
+static bool find_cache_folder(settings *settings, error *error) {
+    static const char *const places[][2] = {
+        {"CACHE_DIRECTORY", ""}, {"XDG_CACHE_HOME", "/assetd"}, {"HOME", "/.cache/assetd"}};
+    for (size_t i = 0; i < COUNT_OF(places) && !settings->cache_folder; i++) {
+        const char *top = getenv(places[i][0]);
+        buffer path = {0};
+        if (top && *top == '/' &&
+            !buffer_printf(&path, "%.*s%s", (int)strcspn(top, i ? "" : ":"), top, places[i][1]))
+            return fail_no_memory(error);
+        settings->cache_folder = path.data;
+    }
+    return true;
+}
+
 bool settings_read_within(settings *settings, arguments arguments, uint64_t cgroup_bytes,
                           error *error) {
     const char *config = NULL;
@@ -138,7 +154,7 @@ bool settings_read_within(settings *settings, arguments arguments, uint64_t cgro
         settings->workers = automatic_workers();
     settings->cgroup_bytes = cgroup_bytes;
     fit_memory(settings, &defaults);
-    return true;
+    return find_cache_folder(settings, error);
 }
 
 /* The limit is read once, so that a reload after it has changed does not ask for a restart. */
@@ -182,6 +198,7 @@ void settings_free(settings *settings) {
     free_list(&settings->mounts);
     free_list(&settings->manifests);
     free_list(&settings->client_roots);
+    free(settings->cache_folder);
     free(settings->code_page);
     free(settings->socket);
     free(settings->group);

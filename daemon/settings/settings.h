@@ -21,6 +21,8 @@ typedef struct settings {
     uint64_t load_ns, unload_ns;     /* budget.load_ms and budget.unload_ms; 0 is off */
     uint64_t workers;                /* budget.workers, never 0 */
     uint64_t burst;                  /* budget.burst */
+    char *cache_folder;              /* cache.folder or its default, or NULL if there is none */
+    uint64_t cache_bytes;            /* cache.size; 0 is off */
     settings_list mounts, manifests; /* content.mount and content.manifest */
     settings_list client_roots;      /* content.client_root */
     bool watch, ignore_case, follow_links; /* content.* */
@@ -33,12 +35,15 @@ typedef struct settings {
     uint64_t max_client_mounts;            /* limits.client_mounts */
     uint64_t max_leases; /* limits.leases: for one client, counting each asset of a set */
     uint64_t client_bytes, client_heap_bytes, heap_bytes; /* limits.*; 0 is off */
+    uint64_t build_ns;                                    /* limits.build_s */
 
     uint64_t cgroup_bytes; /* the memory limit that the defaults follow, or UINT64_MAX */
     bool is_private;    /* --private: a game started it, with the control socket as descriptor 3 */
     const char *answer; /* the text for --help or --version: print it, and end */
     bool wrong_usage;   /* on failure: the command line itself is at fault */
 } settings;
+
+#define NO_CACHE_FOLDER "the disk cache has no folder; set cache.folder, XDG_CACHE_HOME or HOME"
 
 /* The clients of a private daemon are one game. */
 static inline bool settings_burst_frees_all(const settings *settings) {

@@ -28,6 +28,11 @@ const setting setting_table[SETTING_TOTAL] = {
      .summary = "Threads that load. With auto, half of the usable cores, from 1 to 4."},
     {"budget.burst", SETTING_BURST, AT(burst), "own",
      .summary = "Whose loads a client's burst mode frees from the budget."},
+    {"cache.folder", SETTING_PATH, AT(cache_folder), .needs_restart = true,
+     .summary = "Where costly results are kept. By default, assetd in the user's cache folder."},
+    {"cache.size", SETTING_BYTES, AT(cache_bytes), "1G", "64K", "1024G", "off",
+     .needs_restart = true,
+     .summary = "The most disk space for them. The least recently used go first."},
     {"content.mount", SETTING_PATHS, AT(mounts),
      .summary = "A directory or zip, as PATH or PATH::PREFIX. A later one overrides an earlier."},
     {"content.manifest", SETTING_PATHS, AT(manifests),
@@ -62,6 +67,8 @@ const setting setting_table[SETTING_TOTAL] = {
      .summary = "The most of the daemon's heap for one client's requests, cells and answers."},
     {"limits.heap", SETTING_BYTES, AT(heap_bytes), "6G", "1M", "1024G", "off",
      .summary = "The most of the daemon's heap for those of all clients together."},
+    {"limits.build_s", SETTING_SECONDS, AT(build_ns), "20", "0.001", "86400",
+     .summary = "How long a client builds derived data before the next asker builds it too."},
 };
 
 static const char *key_of(const char *name) {

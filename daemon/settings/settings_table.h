@@ -28,7 +28,7 @@ typedef struct setting {
     const char *summary;
 } setting;
 
-enum { SETTING_TOTAL = 25, SETTING_RANGE_BYTES = 128 };
+enum { SETTING_TOTAL = 28, SETTING_RANGE_BYTES = 128 };
 extern const setting setting_table[SETTING_TOTAL];
 
 /* A miss names the near match. */

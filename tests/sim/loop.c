@@ -123,7 +123,7 @@ static bool punch(void *user, range range, bool for_load, uint64_t *took_ns) {
 }
 
 store_host loop_host(sim *sim) {
-    return (store_host){sim, make_job, free_job, grant, rerank, revoke_job, punch};
+    return (store_host){sim, make_job, free_job, grant, rerank, revoke_job, punch, NULL};
 }
 
 static void collect(sim *sim) {

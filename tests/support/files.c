@@ -49,8 +49,10 @@ void remove_tree(const char *path) {
 }
 
 static void remove_scratch(void) {
-    if (scratch && getpid() == scratch_owner)
+    if (scratch && getpid() == scratch_owner) {
         remove_tree(scratch);
+        remove_tree(format("%s.cache", scratch));
+    }
 }
 
 const char *enter_scratch(void) {
@@ -61,6 +63,7 @@ const char *enter_scratch(void) {
     scratch = format("%s/assetd-XXXXXX", parent ? parent : "/tmp");
     scratch_owner = getpid();
     REQUIRE(mkdtemp(scratch) && chdir(scratch) == 0);
+    REQUIRE(setenv("XDG_CACHE_HOME", format("%s.cache", scratch), true) == 0);
     return scratch;
 }
 

@@ -22,6 +22,7 @@ int main(void) {
     /* Private daemons listen there, and assetctl must not find the user's real ones. */
     char runtime[] = "/tmp/assetd-run-XXXXXX";
     REQUIRE(mkdtemp(runtime) && setenv("XDG_RUNTIME_DIR", runtime, true) == 0);
+    REQUIRE(setenv("XDG_CACHE_HOME", runtime, true) == 0 && unsetenv("CACHE_DIRECTORY") == 0);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
     int failed = srunner_ntests_failed(runner);

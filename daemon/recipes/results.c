@@ -1,0 +1,186 @@
+/* Which results are kept, what they are called, and the digests that prove them. */
+#include "recipes/results.h"
+
+#include "base/array.h"
+#include "base/list.h"
+#include "files/loose.h"
+
+#include <isa-l/crc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* About 24 s of stereo. Longer sounds are music, which games stream. */
+enum { SHORT_SOUND_BYTES = 4 << 20 };
+
+bool result_is_worth_keeping(const blob_source *source) {
+    recipe recipe = source->recipe;
+    if (!disk_cache_takes(source->info.size_bytes) || recipe.form == FORM_BYTES)
+        return false;
+    if (recipe.form == FORM_DERIVED)
+        return source_is_published(source);
+    bool is_copied = recipe.packed == recipe.form && recipe.form != FORM_TEXTURE &&
+                     path_is_uncompressed(source->entry.path);
+    return !is_copied && !source->range.is_set && !source->info.is_container &&
+           !source->entry.flaw &&
+           (recipe.form != FORM_SOUND || source->info.size_bytes <= SHORT_SOUND_BYTES);
+}
+
+static digest digest_finish(struct sha256_ctx *state) {
+    digest made;
+    sha256_digest(state, sizeof made, (uint8_t *)&made);
+    return made;
+}
+
+static digest digest_of(const void *head, size_t head_bytes, const char *text, size_t text_bytes) {
+    struct sha256_ctx state;
+    sha256_init(&state);
+    sha256_update(&state, head_bytes, head);
+    sha256_update(&state, text_bytes, (const uint8_t *)text);
+    return digest_finish(&state);
+}
+
+/* A mod's file may have taken over the helper that decodes its other files. So what comes from a
+ * client's own mount is kept apart. */
+digest result_name(const blob_source *source) {
+    const entry *entry = &source->entry;
+    const origin *origin = entry->origin;
+    if (source->recipe.form == FORM_DERIVED)
+        return (digest){{entry->device, entry->inode}};
+    bool is_zip = origin->kind == ORIGIN_ZIP;
+    const uint64_t facts[] = {source->recipe.packed, entry->size_bytes, is_zip ? entry->crc : 0,
+                              origin->roots ? hash_text(origin->name) : 0,
+                              origin->roots ? origin->opened.st_ino : 0};
+    const char *path = is_zip ? "" : entry->path + origin->prefix_bytes;
+    return digest_of(facts, sizeof facts, path, strlen(path));
+}
+
+uint32_t result_header_crc(const result_header *header) {
+    return crc32_gzip_refl(0, (const uint8_t *)&header->name,
+                           offsetof(result_header, crc) - offsetof(result_header, name));
+}
+
+bool result_header_is_sound(const result_header *header, digest name) {
+    return header->format == RESULT_FORMAT && header->crc == result_header_crc(header) &&
+           digests_are_equal(header->name, name);
+}
+
+/* SquashFS, FAT and some servers have no times of their own, or count them in long steps. */
+blob_key result_seen_key(const entry *entry) {
+    const origin *origin = entry->origin;
+    struct stat status = origin->opened;
+    bool is_known = origin->kind == ORIGIN_ZIP ||
+                    loose_stat(origin, entry->path + origin->prefix_bytes, &status);
+    return is_known && status.st_ctim.tv_nsec % (long)NS_PER_MS != 0
+               ? source_key(&(blob_source){.entry = *entry})
+               : (blob_key){0};
+}
+
+reader_result hasher_slice(hasher *hasher, const entry *entry, portion *portion, digest *content,
+                           error *error) {
+    if (!hasher->reader) {
+        if (source_recall_digest(entry, content))
+            return READER_DONE;
+        if (!(hasher->reader = reader_take(portion->spare, entry, error)))
+            return READER_FAILED;
+        sha256_init(&hasher->state);
+    }
+    reader_result result = reader_slice(hasher->reader, portion->room, portion->room_bytes,
+                                        portion->may_block, &portion->work_bytes, error);
+    sha256_update(&hasher->state, portion->work_bytes, (const uint8_t *)portion->room);
+    if (result == READER_DONE)
+        source_learn_digest(entry, *content = digest_finish(&hasher->state));
+    if (result == READER_DONE || result == READER_FAILED)
+        reader_leave(&hasher->reader, portion->spare);
+    return result;
+}
+
+void hasher_plan(const entry *entry, maker *maker) {
+    maker->next_work = WORK_HASH;
+    maker->next_bytes = MIN(entry->size_bytes + 1, SLICE_BYTES);
+    maker->next_makes_nothing = true;
+}
+
+digest derived_recipe(uint32_t user, const char *text, size_t text_bytes) {
+    return digest_of(&user, sizeof user, text, text_bytes);
+}
+
+digest derived_name(const derived_facts *facts) {
+    const digest parts[] = {facts->recipe, facts->content};
+    return digest_of(parts, sizeof parts, "", 0);
+}
+
+blob_source derived_source(digest name, const char *path, origin *origin, uint64_t size_bytes) {
+    return (blob_source){.entry = {.path = path,
+                                   .origin = origin,
+                                   .size_bytes = size_bytes,
+                                   .stored_bytes = size_bytes,
+                                   .device = name.words[0],
+                                   .inode = name.words[1]},
+                         .recipe = {.form = FORM_DERIVED},
+                         .info = {.size_bytes = size_bytes, .is_known = true, .is_exact = true}};
+}
+
+typedef struct derived_finder {
+    maker maker;
+    const blob_source *_Atomic *current;
+    const blob_source *end;
+    derived_facts *facts;
+    hasher hasher;
+    struct sha256_ctx all; /* of each source's path and digest */
+} derived_finder;
+
+static void look_on_disk(derived_facts *facts) {
+    digest name = derived_name(facts);
+    result_header header;
+    int file = disk_cache_find(name);
+    facts->is_on_disk = file >= 0 && pread(file, &header, sizeof header, 0) == sizeof header &&
+                        result_header_is_sound(&header, name);
+    facts->size_bytes = facts->is_on_disk ? header.size_bytes : 0;
+    if (file >= 0)
+        close(file);
+}
+
+static reader_result find_slice(maker *maker, portion *portion, error *error) {
+    derived_finder *self = CONTAINER_OF(maker, derived_finder, maker);
+    const blob_source *source = *self->current;
+    digest content;
+    reader_result result = hasher_slice(&self->hasher, &source->entry, portion, &content, error);
+    maker->has_begun = self->hasher.reader != NULL;
+    if (result != READER_DONE)
+        return result;
+    sha256_update(&self->all, strlen(source->entry.path) + 1, (const uint8_t *)source->entry.path);
+    sha256_update(&self->all, sizeof content, (const uint8_t *)&content);
+    if (++source < self->end) {
+        *self->current = source;
+        hasher_plan(&source->entry, maker);
+        return READER_MORE;
+    }
+    self->facts->content = digest_finish(&self->all);
+    look_on_disk(self->facts);
+    return READER_DONE;
+}
+
+static void fetch(maker *maker) {
+    reader_fetch(CONTAINER_OF(maker, derived_finder, maker)->hasher.reader);
+}
+
+static void end(maker *maker) {
+    derived_finder *self = CONTAINER_OF(maker, derived_finder, maker);
+    reader_destroy(self->hasher.reader);
+    free(self);
+}
+
+maker *derived_finder_create(const blob_source *sources, size_t count,
+                             const blob_source *_Atomic *current, derived_facts *facts) {
+    static const maker_kind kind = {find_slice, fetch, end, NULL};
+    derived_finder *made = malloc(sizeof *made);
+    if (!made)
+        return NULL;
+    *made = (derived_finder){
+        .maker.kind = &kind, .current = current, .end = sources + count, .facts = facts};
+    *current = sources;
+    sha256_init(&made->all);
+    hasher_plan(&sources->entry, &made->maker);
+    return &made->maker;
+}
