@@ -4,6 +4,7 @@
 #include "load/sweep.h"
 #include "requests/cells.h"
 #include "requests/changes.h"
+#include "requests/derived.h"
 #include "requests/load_lists.h"
 #include "session/arrivals.h"
 #include "session/session.h"
@@ -87,10 +88,11 @@ static uint64_t step_worlds(server *server, store *store) {
     clients_take_events(&server->clients);
     do {
         uint64_t retry_due_ns = clients_retry(&server->clients);
+        uint64_t derived_due_ns = derived_step(&server->clients);
         uint64_t worlds_due_ns = worlds_step(&server->worlds);
         uint64_t lists_due_ns = load_lists_step(&server->clients);
         if (!clients_take_events(&server->clients))
-            return MIN(MIN(retry_due_ns, worlds_due_ns), lists_due_ns);
+            return MIN(MIN(retry_due_ns, worlds_due_ns), MIN(lists_due_ns, derived_due_ns));
     } while (read_clock(store) < stop_ns);
     return 0;
 }
@@ -111,16 +113,18 @@ static uint64_t step(void *user) {
     uint64_t connections_due_ns = connections_flush(&server->sessions.connections);
 
     uint64_t now_ns = read_clock(store);
-    uint64_t dues_ns[] = {worlds_due_ns,
-                          connections_due_ns,
-                          server->clients.has_list_due ? 0 : NEVER_NS,
-                          loader_step(loader),
-                          leases_due_ns(store),
-                          step_watchdog(server, now_ns),
-                          step_idle_exit(server, now_ns),
-                          arrivals_step(&server->arrivals, now_ns),
-                          step_sweep(server),
-                          log_step(now_ns)};
+    uint64_t dues_ns[] = {
+        worlds_due_ns,
+        connections_due_ns,
+        server->clients.has_list_due || !list_empty(&server->clients.builders.undecided) ? 0
+                                                                                         : NEVER_NS,
+        loader_step(loader),
+        leases_due_ns(store),
+        step_watchdog(server, now_ns),
+        step_idle_exit(server, now_ns),
+        arrivals_step(&server->arrivals, now_ns),
+        step_sweep(server),
+        log_step(now_ns)};
     for (size_t i = 0; i < COUNT_OF(dues_ns); i++)
         due_ns = MIN(due_ns, dues_ns[i]);
     return due_ns;
@@ -242,7 +246,8 @@ static bool open_parts(server *server, const settings *settings, error *error) {
     services->store = loader_store(services->loader);
     closing_background = services->background;
     origin_close_with(close_in_background);
-    clients_init(&server->clients, services->loader, services->background, &server->trace);
+    clients_init(&server->clients, settings, services->loader, services->background,
+                 &server->trace);
     changes_init(&server->changes, &server->clients, &server->loop);
     sessions_init(&server->sessions, services);
     arrivals_init(&server->arrivals, &server->sessions);

@@ -41,22 +41,23 @@ extern "C" {
 /* Everything after ASSETD_PENDING is a failure. The numbers never change; more may be added. */
 typedef enum assetd_status {
     ASSETD_OK = 0,
-    ASSETD_PENDING = 1,      /* not finished yet */
-    ASSETD_INVALID = 2,      /* a bad argument, path, setting or manifest */
-    ASSETD_STALE = 3,        /* the handle is zero, or has ended */
-    ASSETD_NOT_FOUND = 4,    /* no such asset, group, prefab, cell or object */
-    ASSETD_DAMAGED = 5,      /* a file or a zip is damaged */
-    ASSETD_UNSUPPORTED = 6,  /* encryption, an unknown codec, a newer format or protocol */
-    ASSETD_NO_ROOM = 7,      /* does not fit under the daemon's memory cap */
-    ASSETD_NO_MEMORY = 8,    /* an allocation failed */
-    ASSETD_IO = 9,           /* the system refused a read or another call */
-    ASSETD_LIMIT = 10,       /* past a limit in docs/limits.md */
-    ASSETD_DENIED = 11,      /* not allowed to this user, client or role */
-    ASSETD_NO_DAEMON = 12,   /* the daemon cannot be reached or started */
-    ASSETD_PROTOCOL = 13,    /* a malformed message */
-    ASSETD_MISMATCH = 14,    /* authored values do not fit the registered components */
-    ASSETD_IN_HOOK = 15,     /* refused from inside a hook */
-    ASSETD_OUT_OF_ORDER = 16 /* a record's changes were skipped or repeated */
+    ASSETD_PENDING = 1,       /* not finished yet */
+    ASSETD_INVALID = 2,       /* a bad argument, path, setting or manifest */
+    ASSETD_STALE = 3,         /* the handle is zero, or has ended */
+    ASSETD_NOT_FOUND = 4,     /* no such asset, group, prefab, cell or object */
+    ASSETD_DAMAGED = 5,       /* a file or a zip is damaged */
+    ASSETD_UNSUPPORTED = 6,   /* encryption, an unknown codec, a newer format or protocol */
+    ASSETD_NO_ROOM = 7,       /* does not fit under the daemon's memory cap */
+    ASSETD_NO_MEMORY = 8,     /* an allocation failed */
+    ASSETD_IO = 9,            /* the system refused a read or another call */
+    ASSETD_LIMIT = 10,        /* past a limit in docs/limits.md */
+    ASSETD_DENIED = 11,       /* not allowed to this user, client or role */
+    ASSETD_NO_DAEMON = 12,    /* the daemon cannot be reached or started */
+    ASSETD_PROTOCOL = 13,     /* a malformed message */
+    ASSETD_MISMATCH = 14,     /* authored values do not fit the registered components */
+    ASSETD_IN_HOOK = 15,      /* refused from inside a hook */
+    ASSETD_OUT_OF_ORDER = 16, /* a record's changes were skipped or repeated */
+    ASSETD_NOT_BUILT = 17     /* build this derived data, and call assetd_publish */
 } assetd_status;
 
 typedef struct assetd_client assetd_client;
@@ -332,14 +333,33 @@ assetd_status assetd_set_delivery(assetd_client *client, assetd_delivery images,
  * load lists, worlds, scenes and streams that are made after this call. */
 assetd_status assetd_set_sound_format(assetd_client *client, uint32_t rate_hz, uint32_t channels);
 
+/* Derived data */
+
+/* Asks for a result that a game builds from the asset at `path` and its needs, such as a navigation
+ * mesh. `recipe` is any text that names the result, and should name the builder's version too.
+ * Games of the same user share a result while the content is the same, also after a restart.
+ *
+ * If there is no result, one asker's handle gets the status ASSETD_NOT_BUILT, and the others wait.
+ * That handle's members are the source, as bytes, and its needs. If it is released, or is not
+ * published within limits.build_s, the next asker builds. */
+assetd_asset assetd_acquire_derived(assetd_client *client, const char *path, const char *recipe,
+                                    const assetd_request *request);
+
+/* Copies the result for a handle that is ASSETD_NOT_BUILT, and ends its members. The handle is then
+ * pending, and loads or fails as any other. If two games publish a result, both get the first.
+ * Releasing the handle before then, or disconnecting, waits until the daemon has the bytes. */
+assetd_status assetd_publish(assetd_client *client, assetd_asset asset, const void *bytes,
+                             size_t size);
+
 /* Events */
 
 typedef enum assetd_event_kind {
     ASSETD_EVENT_READY = 1,
     ASSETD_EVENT_FAILED = 2,
-    ASSETD_EVENT_CHANGED = 3,      /* the files have changed: acquire again for the new bytes */
-    ASSETD_EVENT_RECONNECTED = 4,  /* the daemon was lost, and is back */
-    ASSETD_EVENT_RELOAD_FAILED = 5 /* a changed manifest or pack is bad; the old content stays */
+    ASSETD_EVENT_CHANGED = 3,       /* the files have changed: acquire again for the new bytes */
+    ASSETD_EVENT_RECONNECTED = 4,   /* the daemon was lost, and is back */
+    ASSETD_EVENT_RELOAD_FAILED = 5, /* a changed manifest or pack is bad; the old content stays */
+    ASSETD_EVENT_NOT_BUILT = 6      /* see assetd_acquire_derived */
 } assetd_event_kind;
 
 /* The texts last until `asset` is released. If there is no asset, they last until the next pump. */

@@ -135,8 +135,14 @@ typedef enum lease_kind {
     LEASE_PREFAB = 2, /* its own bytes are a blueprint */
     LEASE_CELL = 3,   /* so are a cell's. A client only ever restores one */
     LEASE_MOUNT = 4,  /* `offset_bytes` is the time of the call, which orders a private daemon's */
-    LEASE_LOAD_LIST = 5 /* `offset_bytes` is the index of the member to start at */
+    LEASE_LOAD_LIST = 5, /* `offset_bytes` is the index of the member to start at */
+    /* Its text is a recipe of `recipe_bytes`, and then the source's path. It takes the place of any
+     * such request that has its id. */
+    LEASE_DERIVED = 6
 } lease_kind;
+
+/* Of the descriptor that comes with ACQUIRE_PUBLISH. Unlike a KEPT, it lacks F_SEAL_SEAL. */
+#define PUBLISHED_SEALS (F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW)
 
 enum {
     ACQUIRE_WAITED = 1, /* the caller is blocked on it */
@@ -159,7 +165,10 @@ enum {
      * each mount a `version`, and an ACQUIRE with a `version` fails unless it gets that one. */
     ACQUIRE_MANIFESTS = 1024,
     ACQUIRE_VERSION = 2048,
-    ACQUIRE_MORE = 4096 /* another mount follows at once */
+    ACQUIRE_MORE = 4096, /* another mount follows at once */
+    /* It ends a packet whose descriptor has the result. `version` is that of the READY with
+     * ANSWER_NOT_BUILT, and `offset_bytes` and `size_bytes` hold its `digest`. */
+    ACQUIRE_PUBLISH = 16384
 };
 
 /* What the daemon makes of a file. */
@@ -186,6 +195,7 @@ typedef union asset_shape {
         uint8_t mip_count, faces; /* 1 face, or 6 for a cube map */
         uint32_t layers;          /* at least 1 */
     } texture;
+    uint8_t digest[16]; /* with ANSWER_NOT_BUILT: of the sources */
 } asset_shape;
 
 static inline uint64_t image_size_bytes(asset_shape shape) {
@@ -255,6 +265,9 @@ static inline delivery delivery_for(delivery delivery, recipe recipe) {
  * while each FILE has its version. A member with the flag needs no other asset. */
 enum { ANSWER_REPEATS = 1 };
 
+/* In READY: the client is to build this derived data, and the members are its sources. */
+enum { ANSWER_NOT_BUILT = 2 };
+
 /* A COPY of a whole lease, or of only its own bytes, and not of one member. */
 #define COPY_WHOLE UINT32_MAX
 #define COPY_OWN (UINT32_MAX - 1)
@@ -299,7 +312,10 @@ typedef struct message {
         struct {
             uint64_t id;
             uint16_t kind, flags;
-            uint32_t world; /* a restored cell's */
+            union {
+                uint32_t world; /* a restored cell's */
+                uint32_t recipe_bytes;
+            };
             int32_t priority;
             uint32_t deadline_ms;
             uint64_t version;

@@ -175,7 +175,8 @@ static int lock_ledger(const cache_draft *draft, uint64_t *total_bytes) {
         }
     }
     uint64_t kept[2] = {0};
-    bool is_sound = pread(ledger, kept, sizeof kept, 0) == sizeof kept && kept[0] == ~kept[1];
+    bool is_sound =
+        ledger >= 0 && pread(ledger, kept, sizeof kept, 0) == sizeof kept && kept[0] == ~kept[1];
     *total_bytes = is_sound ? kept[0] : UINT64_MAX;
     return ledger;
 }

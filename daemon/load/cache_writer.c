@@ -61,14 +61,15 @@ static bool is_wanted(void) {
     return wanted;
 }
 
+/* Waking only to wait is not charged, or a tiny budget could never pay. */
 static bool pace(bool has_lock) {
-    for (bool may_work = stopwatch_now_ns() < writer.paced_ns + STEP_NS;
-         !may_work && is_wanted();) {
-        uint64_t cpu_ns = stopwatch_read(CLOCK_THREAD_CPUTIME_ID);
-        may_work = workers_take_leftover(writer.workers, cpu_ns - writer.charged_ns, has_lock);
-        writer.charged_ns = cpu_ns;
-        writer.paced_ns = may_work ? stopwatch_now_ns() : 0;
-    }
+    if (stopwatch_now_ns() < writer.paced_ns + STEP_NS)
+        return is_wanted();
+    uint64_t used_ns = stopwatch_read(CLOCK_THREAD_CPUTIME_ID) - writer.charged_ns;
+    while (!workers_take_leftover(writer.workers, used_ns, has_lock) && is_wanted())
+        used_ns = 0;
+    writer.charged_ns = stopwatch_read(CLOCK_THREAD_CPUTIME_ID);
+    writer.paced_ns = stopwatch_now_ns();
     return is_wanted();
 }
 

@@ -17,7 +17,7 @@ enum { FETCHERS = 4 };
 #define EVENTS_EVERY_NS (2 * NS_PER_MS)
 #define BUDGETED_EVENTS_EVERY_NS (8 * NS_PER_MS)
 #define TIDY_AFTER_NS (250 * NS_PER_MS)
-#define LOOK_AGAIN_NS (4 * NS_PER_MS)
+#define LOOK_AGAIN_NS (2 * NS_PER_MS)
 
 /* On a busy machine, a helper and its worker each wait milliseconds for a core. That is no work, so
  * a helper's slice costs its CPU time, and this much for the worker. */
@@ -433,20 +433,25 @@ static uint64_t leftover_due_ns(workers *workers, uint64_t now_ns, bool cannot_w
     uint64_t next_tick_ns = tick_budget_next_tick_ns(budget);
     if (!fits || cannot_wait)
         return fits ? 0 : next_tick_ns;
-    if (!list_empty(&workers->queue.lanes) || workers->idle < workers->count)
-        return now_ns + LOOK_AGAIN_NS;
-    return next_tick_ns - MIN(next_tick_ns, MAX(tick_budget_left_ns(budget), NS_PER_MS));
+    uint64_t end_ns = next_tick_ns - MIN(next_tick_ns, MAX(tick_budget_left_ns(budget), NS_PER_MS));
+    bool is_busy = !list_empty(&workers->queue.lanes) || workers->idle < workers->count;
+    return is_busy ? MAX(end_ns, now_ns + LOOK_AGAIN_NS) : end_ns;
 }
 
-bool workers_take_leftover(workers *workers, uint64_t used_ns, bool cannot_wait) {
-    pthread_mutex_lock(&workers->lock);
+static void charge_leftover(workers *workers, uint64_t now_ns, uint64_t used_ns) {
     tick_budget *budget = &workers->threads[0].tick_budget;
-    uint64_t now_ns = stopwatch_now_ns();
     trace_event event = {
         .kind = "slice", .start_ns = now_ns - used_ns, .duration_ns = used_ns, .cpu_ns = used_ns};
     tick_budget_charge(budget, used_ns);
     meter_add(&workers->meters[0], budget->tick_hz, &event);
     trace_add(workers->trace, &event, "the disk cache");
+}
+
+bool workers_take_leftover(workers *workers, uint64_t used_ns, bool cannot_wait) {
+    pthread_mutex_lock(&workers->lock);
+    uint64_t now_ns = stopwatch_now_ns();
+    if (used_ns > 0)
+        charge_leftover(workers, now_ns, used_ns);
     uint64_t due_ns = workers->stopping ? 0 : leftover_due_ns(workers, now_ns, cannot_wait);
     struct timespec until = stopwatch_timespec(due_ns);
     if (due_ns > now_ns)

@@ -54,7 +54,7 @@ static bool seal(const buffer *bytes, origin **list, error *error) {
     return (*list &&
             write((*list)->descriptor, bytes->data, bytes->size_bytes) ==
                 (ssize_t)bytes->size_bytes &&
-            fcntl((*list)->descriptor, F_ADD_SEALS, SEALS) == 0) ||
+            fcntl((*list)->descriptor, F_ADD_SEALS, SEALS | F_SEAL_SEAL) == 0) ||
            fail_system(error);
 }
 

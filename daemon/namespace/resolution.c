@@ -137,7 +137,8 @@ static bool add_member(void *user, const entry *entry, error *error) {
         .entry = *entry, .recipe = recipe_of(spec->form, spec->delivery), .range = spec->range};
     source.entry.is_kept = gathering->is_kept;
     bool is_named = gathering->seen_count++ == 0 && spec->kind == LEASE_ASSET;
-    if (!is_named && !recipe_of_member(entry, spec->delivery, &source.recipe))
+    if (!is_named && spec->kind != LEASE_DERIVED &&
+        !recipe_of_member(entry, spec->delivery, &source.recipe))
         return true;
     add_to_summary(&gathering->summary, &source);
     resolution *resolution = gathering->resolution;
@@ -163,8 +164,9 @@ static bool expand(const snapshot *snapshot, const request_spec *spec, lookup *l
     if (spec->kind == LEASE_CELL && spec->delivery.tilemaps)
         return manifest_expand_with_tilemap(snapshot->manifest, lookup, spec->name, visit, user,
                                             error);
-    return spec->kind == LEASE_MOUNT ||
-           manifest_expand(snapshot->manifest, lookup, spec->kind, spec->name, visit, user, error);
+    lease_kind kind = spec->kind == LEASE_DERIVED ? LEASE_ASSET : spec->kind;
+    return kind == LEASE_MOUNT ||
+           manifest_expand(snapshot->manifest, lookup, kind, spec->name, visit, user, error);
 }
 
 set_summary resolve_summary(const snapshot *snapshot, const request_spec *spec) {
@@ -215,6 +217,26 @@ bool resolve(resolution *resolution, const snapshot *snapshot, const request_spe
     resolution->cause = strdup(error.text);
     resolution->status = resolution->cause ? error.status : ASSETD_NO_MEMORY;
     return true;
+}
+
+void resolution_deliver(resolution *resolution, delivery delivery) {
+    blob_source *sources = resolution_sources(resolution);
+    path_list *paths = resolution->paths;
+    size_t count = resolution->count;
+    resolution->count = paths->size_bytes = 0;
+    for (size_t i = 0, end = 0; i < count; i++) {
+        size_t start = end;
+        path_list_next(paths, &end, NULL);
+        if (i > 0 && !recipe_of_member(&sources[i].entry, delivery, &sources[i].recipe))
+            continue;
+        blob_source *kept = &sources[resolution->count++];
+        *kept = sources[i];
+        kept->entry.path = (char *)memmove(paths->records + paths->size_bytes,
+                                           paths->records + start, end - start) +
+                           1;
+        paths->size_bytes += end - start;
+        resolution->lacks_sizes |= !source_recall(kept);
+    }
 }
 
 void resolution_free(resolution *resolution, background *background) {

@@ -75,6 +75,11 @@ typedef struct resolution {
  * returns false and leaves the resolution zeroed. */
 bool resolve(resolution *resolution, const snapshot *snapshot, const request_spec *spec,
              bool quick);
+
+/* Derived data belongs to all of its sources' bytes, so that is how it resolves. This gives its
+ * builder the needs as they are to be delivered. */
+void resolution_deliver(resolution *resolution, delivery delivery);
+
 void resolution_free(resolution *resolution, background *background);
 
 blob_source *resolution_sources(const resolution *resolution);

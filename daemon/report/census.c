@@ -163,7 +163,8 @@ static void count_request(census_taker *taker, const request *request) {
     tally(taker, request, LARGEST_HOLDS);
 }
 
-static const char *const kind_names[] = {"asset", "group", "prefab", "cell", "mount"};
+static const char *const kind_names[] = {"asset", "group", "prefab",
+                                         "cell",  "mount", [LEASE_DERIVED] = "derived"};
 
 /* `waiter` is NULL for a cell that is left out. */
 static void add_waiter(census_taker *taker, census *census, const client *client,
@@ -237,7 +238,7 @@ static void look_at(census_taker *taker, census *census, const request *request)
 static const char *name_forms(const request_spec *spec) {
     bool images = spec->delivery.images == ASSETD_DELIVER_DECODED;
     bool sounds = spec->delivery.sounds == ASSETD_DELIVER_DECODED;
-    if (spec->kind == LEASE_ASSET || spec->kind == LEASE_MOUNT)
+    if (spec->kind == LEASE_ASSET || spec->kind >= LEASE_MOUNT)
         return form_name(spec->form);
     if (spec->delivery.images == ASSETD_DELIVER_TEXTURES)
         return sounds ? "texture+sound" : "texture";

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "core/world.h"
+#include "requests/derived.h"
 #include "requests/quota.h"
 #include "requests/shortage.h"
 
@@ -57,7 +58,12 @@ static bool put_file(connection *connection, const request *request, size_t inde
                file);
 }
 
-/* The first of a lease's blobs is the request's own bytes, except in a group. */
+/* If so, they are the first of its lease's blobs. */
+static bool has_own_bytes(const request *request) {
+    return request_kind(request) != LEASE_GROUP && !request_has_role(request, DERIVED_BUILDING) &&
+           request->lease.ref_count > 0;
+}
+
 static bool put_members(connection *connection, request *request) {
     const lease *lease = &request->lease;
     for (size_t index; (index = request->sent.members) < lease->ref_count;
@@ -65,7 +71,7 @@ static bool put_members(connection *connection, request *request) {
         size_t cursor = request->sent.path_cursor;
         bool has_needs;
         const char *path = path_list_next(request->paths, &cursor, &has_needs);
-        if (index > 0 || request_kind(request) == LEASE_GROUP) {
+        if (index > 0 || !has_own_bytes(request)) {
             range place = lease_place(lease, index);
             const blob *blob = lease->refs[index].blob;
             message member = {.type = MESSAGE_MEMBER,
@@ -90,21 +96,26 @@ bool answers_put_ready(connection *connection, request *request) {
         return true;
     const lease *lease = &request->lease;
     lease_kind kind = request_kind(request);
-    bool has_own = kind != LEASE_GROUP && lease->ref_count > 0;
+    bool has_own = has_own_bytes(request);
     range own = has_own ? lease_place(lease, 0) : (range){0};
-    bool repeats = request->repeats && kind != LEASE_CELL && kind != LEASE_MOUNT;
+    bool repeats =
+        request->repeats && kind != LEASE_CELL && kind != LEASE_MOUNT && kind != LEASE_DERIVED;
     message ready = {
         .type = MESSAGE_READY,
         .ready = {.id = request->id,
                   .offset = own.offset,
                   .size_bytes = own.size_bytes,
                   .total_bytes = lease->total_bytes,
-                  .version = lease->version,
+                  .version = request_version(request),
                   .generation = request->generation,
                   .form = request->name->spec.form,
                   .shape = has_own ? lease->refs[0].blob->shape : (asset_shape){.sound = {0}},
                   .whole_bytes = request->whole_bytes,
                   .flags = repeats ? ANSWER_REPEATS : 0}};
+    if (request_has_role(request, DERIVED_BUILDING)) {
+        ready.ready.flags = ANSWER_NOT_BUILT;
+        memcpy(ready.ready.shape.digest, &request->derivation->facts.content, sizeof(digest));
+    }
     return put_members(connection, request) &&
            (!has_own ||
             put_file(connection, request, 0, path_list_next(request->paths, &(size_t){0}, NULL))) &&

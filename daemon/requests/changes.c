@@ -7,8 +7,8 @@ static bool is_to_compare(const changes *changes, const request *request, uint64
     const lease *lease = &request->lease;
     bool holds = request->restored || lease->state == LEASE_LOADING || lease->state == LEASE_READY;
     return holds && !request->changed && !lease->is_pin && !lease->prefetch && !lease->is_listed &&
-           request_kind(request) < LEASE_MOUNT && request->compared_generation < generation &&
-           request_client(request) != &changes->own;
+           request_kind(request) != LEASE_MOUNT && request_kind(request) != LEASE_LOAD_LIST &&
+           request->compared_generation < generation && request_client(request) != &changes->own;
 }
 
 /* Returns whether the request has changed. One that is restored, or has dropped a member, lacks
@@ -16,12 +16,12 @@ static bool is_to_compare(const changes *changes, const request *request, uint64
 static bool compare(comparison *with, request *request) {
     const set_summary *now = &with->summary;
     if (request->has_failed ? now->exists && set_summary_content(now) != request->lease.version
-                            : !now->exists || now->version != request->lease.version)
+                            : !now->exists || now->version != request_version(request))
         return true;
     if (!request->restored && !request->lease.dropped_bytes &&
         now->keys_hash != request->resolved.keys_hash) {
         with->needs_blobs = !with->has_blobs;
-        if (!with->has_blobs || with->blobs_hash != request->lease.blobs_hash)
+        if (!with->has_blobs || with->blobs_hash != request_blobs_hash(request))
             return with->has_blobs;
     }
     request->resolved = *now;

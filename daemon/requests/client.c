@@ -1,17 +1,24 @@
 /* The list of clients, and the namespace that each is in. */
 #include "requests/request.h"
 
-void clients_init(clients *clients, loader *loader, background *background, trace *trace) {
-    *clients = (struct clients){
-        .loader = loader, .store = loader_store(loader), .background = background, .trace = trace};
+void clients_init(clients *clients, const settings *settings, loader *loader,
+                  background *background, trace *trace) {
+    *clients = (struct clients){.settings = settings,
+                                .loader = loader,
+                                .store = loader_store(loader),
+                                .background = background,
+                                .trace = trace};
     names_init(&clients->names);
     list_init(&clients->all);
     list_init(&clients->retrying);
     list_init(&clients->busy_lists);
+    list_init(&clients->builders.by_age);
+    list_init(&clients->builders.undecided);
 }
 
 void clients_free(clients *clients) {
     names_free(&clients->names);
+    table_free(&clients->builders.by_name);
 }
 
 void client_init(client *client, clients *clients, void (*wake)(struct client *client)) {

@@ -1,6 +1,7 @@
 /* Passes on what the store says of each lease, and tries again the loads that met a changing file.
  */
 #include "core/world.h"
+#include "requests/derived.h"
 #include "requests/load_lists.h"
 
 #include "base/array.h"
@@ -10,9 +11,15 @@
 enum { MOST_RETRIES = 8 };
 #define SAVE_NS (2 * NS_PER_S)
 
-/* A load that failed is tried again at once if its files have changed meanwhile. */
+/* A load that failed is tried again at once if its files have changed meanwhile, or if it was for
+ * derived data that the disk cache has lost. */
 static bool will_retry(clients *clients, request *request) {
     lease *lease = &request->lease;
+    if (request->derivation && derived_notice(request) && request->retry.count < MOST_RETRIES) {
+        request->retry.count++;
+        lease_acquire(clients->store, lease);
+        return true;
+    }
     if (lease->state != LEASE_FAILED || lease->status != ASSETD_IO || lease->prefetch ||
         request_kind(request) == LEASE_MOUNT || request->retry.count == MOST_RETRIES)
         return false;

@@ -1,4 +1,4 @@
-#include "requests/request.h"
+#include "requests/derived.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +31,15 @@ request *request_create(client *client, uint64_t id, const request_spec *spec, u
 
 request *request_find(const client *client, uint64_t id) {
     return table_find(&client->by_id, hash_number(id), NULL, NULL);
+}
+
+uint64_t request_version(const request *request) {
+    return request->derivation ? request->resolved.version : request->lease.version;
+}
+
+uint64_t request_blobs_hash(const request *request) {
+    return request->derivation ? request->derivation->facts.content.words[0]
+                               : request->lease.blobs_hash;
 }
 
 void request_compare_if_behind(request *request) {
@@ -68,6 +77,8 @@ bool request_copy_member(request *copy, const request *from, size_t index) {
 
 void request_inherit(request *copy, const request *from) {
     copy->paths = from->paths ? path_list_retain(from->paths) : NULL;
+    copy->lease.version = request_version(from);
+    copy->lease.blobs_hash = request_blobs_hash(from);
     copy->resolved = from->resolved;
     copy->generation = from->generation;
     copy->compared_generation = from->compared_generation;
@@ -90,6 +101,8 @@ void request_destroy(request *request) {
         client->wake(client);
     lease_end(clients->store, &request->lease);
     resolving_end(request);
+    if (request->derivation)
+        derived_end(request);
     account_refund(clients->store, &client->account, heap_bytes_of(request));
     table_remove(&client->by_id, hash_number(request->id), request);
     if (client->moving == &request->in_client)

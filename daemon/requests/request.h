@@ -13,6 +13,7 @@
 enum { CLIENT_NAME_BYTES = 128 };
 
 typedef struct clients {
+    const settings *settings;
     loader *loader;
     store *store;
     background *background;
@@ -24,6 +25,10 @@ typedef struct clients {
     list retrying;     /* requests whose files were changing under them */
     list busy_lists;   /* load lists that have work, or wait for room */
     bool has_list_due; /* writing its offers has given one of them work */
+    struct {
+        table by_name;
+        list by_age, undecided;
+    } builders; /* see derived.h */
 } clients;
 
 typedef struct client {
@@ -43,9 +48,11 @@ typedef struct client {
     list load_lists;
     size_t load_list_count;
     uint64_t last_offer;
+    const struct derivation *blocked_on; /* what it has waited for last, if that still waits */
 
     uint64_t id;
     pid_t pid;
+    uid_t user;
     char name[CLIENT_NAME_BYTES];
     bool burst;
     bool has_call_unsent;
@@ -69,9 +76,10 @@ typedef struct request {
     bool ending;
     uint64_t compared_generation; /* the newest in which it is known not to have changed */
 
-    uint32_t world;              /* a cell's */
-    struct move *unmount;        /* of a mount on a private daemon */
-    struct load_list *load_list; /* that this request stands for */
+    uint32_t world;                /* a cell's */
+    struct move *unmount;          /* of a mount on a private daemon */
+    struct derivation *derivation; /* or NULL */
+    struct load_list *load_list;   /* that this request stands for */
     /* Of a load list's member. */
     struct {
         struct list_member *member; /* or NULL once it is revoked, and waits for copies */
@@ -112,7 +120,8 @@ static inline const char *request_text(const request *request) {
     return request->name->text;
 }
 
-void clients_init(clients *clients, loader *loader, background *background, trace *trace);
+void clients_init(clients *clients, const settings *settings, loader *loader,
+                  background *background, trace *trace);
 void clients_free(clients *clients);
 
 /* Passes the store's events on. Returns whether there were any. */
@@ -156,12 +165,20 @@ void request_destroy(request *request);
 /* Destroys a request of any size in steps. Returns true once it is gone. */
 bool request_destroy_step(request *request);
 
+/* As its lease's `version` and `blobs_hash`, but of the sources if it is for derived data. */
+uint64_t request_version(const request *request);
+uint64_t request_blobs_hash(const request *request);
+
 /* Has changes.h look at the request, if there has been a reload since it was last compared. */
 void request_compare_if_behind(request *request);
 
 /* What resolving.c does for the other files here. */
 extern const lease_resolver request_resolver;
 void resolving_end(request *request);
+
+/* For derived data whose sources have been looked up. */
+origin *resolving_origin(const request *request);
+void resolving_admit_sources(request *request);
 
 /* Admits the members that waited only for one that has ended since. */
 void resolving_admit_listed(client *client);

@@ -1,5 +1,6 @@
 /* Takes a request from its name to its admission. The lookup is done at once if it needs no disk,
  * and otherwise on a background thread. A job then learns the sizes that are not known. */
+#include "requests/derived.h"
 #include "requests/load_lists.h"
 
 #include <stdlib.h>
@@ -9,6 +10,7 @@
 typedef struct resolving {
     task task; /* which is cancelled once the request has let go */
     sizing sizing;
+    derived_facts facts;
     bool is_in_background;
     clients *clients;
     request *request;
@@ -62,6 +64,8 @@ static void admit(store *store, request *request, const resolution *resolution) 
         lease_fail(store, &request->lease, ASSETD_IO, last_cause);
     } else if (resolution->status != ASSETD_OK) {
         lease_fail(store, &request->lease, resolution->status, resolution->cause);
+    } else if (request->resolving->sizing.facts) {
+        derived_take_facts(request, request->resolving->sizing.facts);
     } else {
         path_list_release(request->paths);
         request->paths = names_share_paths(request->name, resolution->paths);
@@ -101,19 +105,38 @@ static void take_sizes(sizing *sizing, const error *failure) {
     go_on(own);
 }
 
-static void use_lookup(resolving *own) {
+static bool needs_job(const resolving *own) {
+    return own->resolution.lacks_sizes || (own->sizing.facts && own->resolution.count > 0);
+}
+
+static void size_or_go_on(resolving *own) {
     resolution *resolution = &own->resolution;
     lease *lease = &own->request->lease;
-    own->heap_bytes =
-        resolution->sources.capacity_bytes + (resolution->lacks_sizes ? JOB_HEAP_BYTES : 0);
-    account_charge(own->clients->store, lease->account, own->heap_bytes);
-    if (!resolution->lacks_sizes)
+    if (!needs_job(own))
         go_on(own);
     else if (loader_size(own->clients->loader, lease, &own->sizing, resolution_sources(resolution),
                          resolution->count))
         own->client->wake(own->client);
     else
         take_sizes(&own->sizing, &(error){ASSETD_NO_MEMORY, "the daemon is out of memory"});
+}
+
+static void use_lookup(resolving *own) {
+    own->heap_bytes =
+        own->resolution.sources.capacity_bytes + (needs_job(own) ? JOB_HEAP_BYTES : 0);
+    account_charge(own->clients->store, own->request->lease.account, own->heap_bytes);
+    size_or_go_on(own);
+}
+
+origin *resolving_origin(const request *request) {
+    return resolution_sources(&request->resolving->resolution)->entry.origin;
+}
+
+void resolving_admit_sources(request *request) {
+    resolving *own = request->resolving;
+    own->sizing.facts = NULL;
+    resolution_deliver(&own->resolution, own->name->spec.delivery);
+    size_or_go_on(own);
 }
 
 bool client_is_settled(const client *client) {
@@ -145,6 +168,8 @@ static void resolve_lease(lease *lease) {
     request *request = request_of(lease);
     clients *clients = request_client(request)->clients;
     resolving_end(request);
+    if (request->derivation && !derived_restart(request))
+        return;
     resolving *made = request->resolving = malloc(sizeof *made);
     if (!made) {
         lease_fail(clients->store, lease, ASSETD_NO_MEMORY, NULL);
@@ -159,6 +184,9 @@ static void resolve_lease(lease *lease) {
                         .snapshot = snapshot_retain(request->name->space->snapshot)};
     request->generation = request->compared_generation = made->snapshot->generation;
     request->changed = false;
+    if (request->derivation)
+        made->facts.recipe = request->derivation->facts.recipe;
+    made->sizing.facts = request_kind(request) == LEASE_DERIVED ? &made->facts : NULL;
     made->resolution.gives_no_hint = lease->is_listed;
     made->is_in_background = !resolve(&made->resolution, made->snapshot, &made->name->spec, true);
     if (lease->is_listed)
@@ -172,6 +200,10 @@ static void resolve_lease(lease *lease) {
 
 static void describe_member(lease *lease, size_t index, wanted *wanted) {
     const resolving *resolving = request_of(lease)->resolving;
+    if (request_is_for_result(request_of(lease))) {
+        derived_describe(request_of(lease), wanted);
+        return;
+    }
     resolution_describe(&resolving->resolution, resolving->snapshot, index, wanted);
     if (resolving->name->spec.range.is_set)
         request_of(lease)->whole_bytes =

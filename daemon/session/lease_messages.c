@@ -1,5 +1,7 @@
 #include "session/lease_messages.h"
 
+#include "base/array.h"
+#include "requests/derived.h"
 #include "requests/load_lists.h"
 #include "requests/quota.h"
 #include "session/ending.h"
@@ -25,7 +27,7 @@ static limit passed_limit(session *session) {
 
 static bool allow(session *session, request *request, const message *message, error *error) {
     const request_spec *spec = &request->name->spec;
-    if (spec->kind > LEASE_LOAD_LIST || spec->form > FORM_TEXTURE ||
+    if (spec->kind > LEASE_DERIVED || spec->form > FORM_TEXTURE ||
         (spec->range.is_set && (spec->form == FORM_IMAGE || spec->form == FORM_TEXTURE)) ||
         !is_sound_format(spec->delivery.rate_hz, spec->delivery.channels))
         return FAIL(error, ASSETD_UNSUPPORTED, "%s: there is no such kind of request",
@@ -48,6 +50,8 @@ static request_spec spec_of(const session *session, const message *message) {
     if (spec.kind == LEASE_ASSET && (message->acquire.flags & ACQUIRE_RANGE))
         spec.range = (asked_range){true, message->acquire.flags & ACQUIRE_STREAMED,
                                    message->acquire.offset_bytes, message->acquire.size_bytes};
+    if (spec.kind == LEASE_DERIVED)
+        spec.name += MIN(message->acquire.recipe_bytes, message->text_bytes);
     if (spec.kind == LEASE_CELL)
         spec.delivery = cells_delivery(&session->cells, message->acquire.world);
     return spec;
@@ -58,6 +62,9 @@ static bool acquire(session *session, const message *message, bool is_passing, e
     uint64_t id = message->acquire.id;
     request_spec spec = spec_of(session, message);
     bool restored = message->acquire.flags & ACQUIRE_RESTORED;
+    request *builder = spec.kind == LEASE_DERIVED ? request_find(&session->client, id) : NULL;
+    if (builder && request_kind(builder) == LEASE_DERIVED)
+        request_destroy(builder);
     if (!check_id(session, id, error))
         return false;
     if (spec.kind == LEASE_CELL && !restored)
@@ -86,15 +93,18 @@ static bool acquire(session *session, const message *message, bool is_passing, e
         return spec.kind != LEASE_CELL ||
                cells_restore(&session->cells, request, message->acquire.world,
                              message->acquire.flags & ACQUIRE_LEAVING, error);
+    } else if (spec.kind == LEASE_DERIVED) {
+        derived_acquire(request, message, &session->published);
     } else if (spec.kind != LEASE_MOUNT) {
         lease_acquire(store, &request->lease);
     }
     return true;
 }
 
-/* The first of a lease's blobs is the request's own bytes, except in a group. */
+/* The first of a lease's blobs is the request's own bytes, unless it has only members. */
 static size_t index_of(const request *request, uint32_t member) {
-    return member == COPY_OWN ? 0 : (size_t)member + (request_kind(request) != LEASE_GROUP);
+    bool has_own = request_kind(request) != LEASE_GROUP && request_kind(request) != LEASE_DERIVED;
+    return member == COPY_OWN ? 0 : (size_t)member + has_own;
 }
 
 /* The client reads these bytes already, so a copy cannot be refused as a request can. A failure
@@ -123,7 +133,7 @@ static bool copy(session *session, const message *message, error *error) {
     if (!whole) {
         recipe recipe = from->lease.refs[index].blob->key.recipe;
         spec = (request_spec){.kind = LEASE_ASSET,
-                              .form = recipe.form,
+                              .form = recipe.form == FORM_DERIVED ? FORM_BYTES : recipe.form,
                               .delivery = {.channels = recipe.channels,
                                            .rate_hz = recipe.rate_hz,
                                            .max_side = recipe.max_side,
@@ -186,6 +196,8 @@ static void handle_for_request(session *session, const message *message) {
     } else if (message->type == MESSAGE_RESCHEDULE) {
         if (!request->lease.cell) /* its world decides */
             lease_reschedule(store, &request->lease, urgency_of(store, message));
+        if (request->derivation)
+            derived_reschedule(request);
         if (request->load_list)
             load_list_reschedule(request->load_list);
     } else {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "requests/answers.h"
 #include "requests/cells.h"
+#include "requests/derived.h"
 #include "requests/load_lists.h"
 #include "requests/quota.h"
 #include "session/ending.h"
@@ -65,11 +66,12 @@ static void set_burst(session *session, bool on) {
     session->client.burst = on;
 }
 
-static void learn_pid(session *session, int socket) {
-    struct ucred peer;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
-        session->client.pid = peer.pid;
+static struct ucred learn_pid(session *session, int socket) {
+    struct ucred peer = {session->client.pid, (uid_t)-1, (gid_t)-1};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    session->client.pid = peer.pid;
     session->lacks_pid = false;
+    return peer;
 }
 
 static void see_descriptor(connection *connection, int descriptor) {
@@ -78,6 +80,8 @@ static void see_descriptor(connection *connection, int descriptor) {
     loader *loader = session_of(connection)->services->loader;
     old_arenas_add(loader_old_arenas(loader), loader_arena(loader), descriptor);
     own_stack_see_descriptor(&session_of(connection)->stack, descriptor);
+    origin_release(session_of(connection)->published);
+    session_of(connection)->published = derived_take_descriptor(descriptor);
 }
 
 static bool dispatch(session *session, const message *message, error *error) {
@@ -219,6 +223,7 @@ static bool open_child(session *parent, error *error) {
     }
     session *child = parent->fork.child = session_at(sessions->services->clients->all.prev);
     child->client.pid = parent->client.pid;
+    child->client.user = parent->client.user;
     child->lacks_pid = true;
     child->index.is_waiting = parent->index.is_waiting;
     client_move(&child->client, parent->client.space);
@@ -270,6 +275,7 @@ static void close_session(connection *connection) {
     note_count(CONTAINER_OF(connection->all, sessions, connections));
     fork_end(session);
     queries_close(&session->queries);
+    origin_release(session->published);
     own_stack_close(&session->stack);
     list_remove(&session->index.in_waiters);
     set_burst(session, false);
@@ -297,7 +303,7 @@ static void init_session(session *made, const services *services, int socket) {
                               .connection = &made->connection,
                               .index = &made->index};
     client_init(&made->client, services->clients, wake);
-    learn_pid(made, socket);
+    made->client.user = learn_pid(made, socket).uid;
     text_printable(made->client.name, sizeof made->client.name, "unnamed");
     client_join(&made->client, services->spaces->own);
 }

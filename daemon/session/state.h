@@ -25,6 +25,7 @@ typedef struct session {
     queries queries;
     index_waiter index;
     own_stack stack;
+    origin *published; /* that came with the packet, for its ACQUIRE */
     bool is_greeted, is_closed;
     bool lacks_pid; /* it was made for a forked child, which has yet to show itself */
     bool has_reload_unsent, has_parts_unsent; /* that the daemon's content failed, or its own */

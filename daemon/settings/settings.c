@@ -5,6 +5,7 @@
 #include "settings/settings_table.h"
 #include "system/process.h"
 
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -113,20 +114,26 @@ static void fit_memory(settings *own, const settings *defaults) {
                   heap_bytes / (own->is_private ? 1 : 2));
 }
 
-/* systemd separates a unit's cache directories by colons. A game's service has its own, which suits
- * its private daemon too. */
+/* It becomes absolute, since `assetctl cache` goes where the status says. systemd separates a
+ * unit's cache directories by colons. A game's service has its own, which suits its private daemon
+ * too. */
 static bool find_cache_folder(settings *settings, error *error) {
     static const char *const places[][2] = {
         {"CACHE_DIRECTORY", ""}, {"XDG_CACHE_HOME", "/assetd"}, {"HOME", "/.cache/assetd"}};
-    for (size_t i = 0; i < COUNT_OF(places) && !settings->cache_folder; i++) {
+    char here[PATH_MAX], *given = settings->cache_folder;
+    buffer path = {0};
+    if (given && *given != '/' && getcwd(here, sizeof here))
+        buffer_printf(&path, "%s/%s", here, given);
+    for (size_t i = 0; i < COUNT_OF(places) && !given && !path.data; i++) {
         const char *top = getenv(places[i][0]);
-        buffer path = {0};
-        if (top && *top == '/' &&
-            !buffer_printf(&path, "%.*s%s", (int)strcspn(top, i ? "" : ":"), top, places[i][1]))
-            return fail_no_memory(error);
+        if (top && *top == '/')
+            buffer_printf(&path, "%.*s%s", (int)strcspn(top, i ? "" : ":"), top, places[i][1]);
+    }
+    if (path.data) {
+        free(given);
         settings->cache_folder = path.data;
     }
-    return true;
+    return !path.failed || fail_no_memory(error);
 }
 
 bool settings_read_within(settings *settings, arguments arguments, uint64_t cgroup_bytes,

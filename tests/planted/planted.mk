@@ -11,3 +11,4 @@ else
 $(PLANTED)/assetd-decode: $(B)/assetd-decode
 endif
 $(B)/tests/integration/test_helpers.result: $(PLANTED)/assetd $(PLANTED)/assetd-decode
+$(B)/tests/integration/test_disk_cache.result: $(B)/tests/planted/assetd-decode

@@ -1,6 +1,7 @@
 #include "src/assets/assets.h"
 
 #include "protocol/recording.h"
+#include "src/assets/derived.h"
 #include "src/assets/pump/wait.h"
 #include "src/assets/requests/members.h"
 #include "src/assets/requests/pins.h"
@@ -28,7 +29,12 @@ assetd_status client_find(assetd_client *client, assetd_asset asset, client_view
     return ASSETD_STALE;
 }
 
-static assetd_status status_of(assetd_client *client, const client_request *request) {
+static assetd_status status_of(assetd_client *client, const client_view *view) {
+    const client_request *request = view->parent;
+    if (request->is_unbuilt && !view_is_member(view))
+        return client_fail(client, ASSETD_NOT_BUILT,
+                           "\"%s\" has no such result yet: build it, and call assetd_publish",
+                           request->name);
     if (request->status > ASSETD_PENDING)
         client_fail(client, request->status, "%s", client_request_failure(client, request));
     return request->status;
@@ -40,7 +46,12 @@ assetd_status client_find_loaded(assetd_client *client, assetd_asset asset, clie
         return client_fail(client, ASSETD_STALE,
                            "\"%s\" was dropped from \"%s\": acquire it to read it again",
                            view_name(*view), (*view)->parent->name);
-    return status != ASSETD_OK ? status : status_of(client, (*view)->parent);
+    return status != ASSETD_OK ? status : status_of(client, *view);
+}
+
+static assetd_status find_parent(assetd_client *client, assetd_asset asset, client_view **view) {
+    assetd_status status = client_find_loaded(client, asset, view);
+    return status == ASSETD_NOT_BUILT ? ASSETD_OK : status;
 }
 
 static assetd_status check_options(assetd_client *client, const assetd_request *options) {
@@ -124,6 +135,7 @@ void assetd_release(assetd_client *client, assetd_asset asset) {
     client_view *view;
     if (client_find(client, asset, &view) != ASSETD_OK || view_is_member(view))
         return;
+    derived_await_published(client, view->parent);
     if (view->parent->spec.kind == LEASE_CELL)
         client_fail(client, ASSETD_INVALID,
                     "cell \"%s\" belongs to its world: it ends with assetd_cell_confirm",
@@ -170,7 +182,7 @@ assetd_status assetd_wait(assetd_client *client, assetd_asset asset, int timeout
     request_waiter own = {
         {.whose_turn = request_turn, .set_waited = set_waited}, client, view->parent};
     status = waiter_wait(&own.waiter, client, timeout_ms);
-    return own.request->status == ASSETD_PENDING ? status : status_of(client, own.request);
+    return own.request->status == ASSETD_PENDING ? status : status_of(client, view);
 }
 
 assetd_status assetd_view(assetd_client *client, assetd_asset asset, const void **data,
@@ -225,7 +237,7 @@ assetd_status assetd_member(assetd_client *client, assetd_asset parent, size_t i
                             const char **path, assetd_asset *member) {
     client_view *view;
     const client_member *found = NULL;
-    assetd_status status = client_find_loaded(client, parent, &view);
+    assetd_status status = find_parent(client, parent, &view);
     if (status == ASSETD_OK) {
         size_t count = view_is_member(view) ? 0 : view->parent->member_count;
         if (index < count)
@@ -245,7 +257,7 @@ assetd_status assetd_member_find(assetd_client *client, assetd_asset parent, con
                                  assetd_asset *member) {
     client_view *view;
     const client_member *found = NULL;
-    assetd_status status = client_find_loaded(client, parent, &view);
+    assetd_status status = find_parent(client, parent, &view);
     if (status == ASSETD_OK)
         status = client_check_given(client, path, "the path");
     if (status == ASSETD_OK) {
@@ -302,7 +314,7 @@ bool assetd_next_event(assetd_client *client, assetd_event *event) {
         const client_request *request = queued->kind == ASSETD_EVENT_CHANGED
                                             ? CONTAINER_OF(queued, client_request, change)
                                             : CONTAINER_OF(queued, client_request, outcome);
-        event->status = request->status;
+        event->status = request->is_unbuilt ? ASSETD_NOT_BUILT : request->status;
         event->asset.id = request->own.id;
         event->user = request->user;
         event->name = request->name;

@@ -1,5 +1,6 @@
 /* Making a client, its first connection, and its end, which waits for its last pin. */
 #include "protocol/recording.h"
+#include "src/assets/derived.h"
 #include "src/assets/launch/launcher.h"
 #include "src/assets/own_content.h"
 #include "src/assets/pump/connection.h"
@@ -53,6 +54,7 @@ static assetd_client *create(const char *name) {
     list_init(&client->old_mappings);
     list_init(&client->requests);
     list_init(&client->released);
+    list_init(&client->publishing);
     list_init(&client->events);
     list_init(&client->tasks);
     list_init(&client->main.queue);
@@ -248,6 +250,7 @@ static void leave_to_pins(assetd_client *client) {
 void assetd_disconnect(assetd_client *client) {
     if (!client)
         return;
+    derived_await_published(client, NULL);
     /* First, since a forked child shares the epoll set and the timer with its parent. */
     waker_close(&client->waker);
     if (client->pins.users > 1)

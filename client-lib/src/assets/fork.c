@@ -81,6 +81,12 @@ static void become_child(assetd_client *client) {
     connection_inherit(client, client->fork.socket);
     client->fork_depth = client_fork_depth;
     pins_recount(client);
+    /* A build stays with the parent, and the child waits for it. */
+    LIST_EACH (at, &client->requests) {
+        client_request *request = CONTAINER_OF(at, client_request, in_client);
+        if (request->is_unbuilt)
+            client_request_replace(client, request);
+    }
 }
 
 pid_t assetd_fork(assetd_client *client) {

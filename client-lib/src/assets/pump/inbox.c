@@ -74,6 +74,7 @@ static bool take_ready(assetd_client *client, client_request *request, const mes
     request->own.shape = message->ready.shape;
     request->whole_bytes = message->ready.whole_bytes;
     request->status = ASSETD_OK;
+    request->is_unbuilt = message->ready.flags & ANSWER_NOT_BUILT;
     request->is_passing = request->spec.flags & ACQUIRE_STREAMED; /* for its RELEASE */
     if (!client_request_announce(client, request, ASSETD_EVENT_READY, error)) {
         request->status = ASSETD_PENDING;

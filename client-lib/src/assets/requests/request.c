@@ -33,7 +33,8 @@ static bool follows_failure(const client_request *request) {
     assetd_status status = request->status;
     return (status == ASSETD_NOT_FOUND || status == ASSETD_IO || status == ASSETD_DAMAGED ||
             status == ASSETD_DENIED || status == ASSETD_UNSUPPORTED) &&
-           !request->spec.owner && request->spec.kind != LEASE_MOUNT;
+           (!request->spec.owner || request->spec.kind == LEASE_DERIVED) &&
+           request->spec.kind != LEASE_MOUNT;
 }
 
 static void write_request(assetd_client *client, outbox_mark *unsent);
@@ -187,6 +188,25 @@ void client_request_retry(assetd_client *client, client_request *request, bool n
     request->waited = false;
     request->no_wait = no_wait;
     request->retry_count++;
+    client_request_queue(client, request);
+}
+
+/* It goes to the queue's end, behind the COPY of any pin. A release before then still sends. */
+void client_request_replace(assetd_client *client, client_request *request) {
+    client_mapping_detach(client, request);
+    members_drop(client, request);
+    list_remove(&request->drops.unsent.in_queue);
+    list_remove(&request->unsent.in_queue);
+    list_remove(&request->outcome.in_events);
+    list_remove(&request->change.in_events);
+    request->mapping = NULL;
+    request->drops.first = NULL;
+    request->counted_views = 0;
+    request->done_bytes = request->total_bytes = 0;
+    request->is_unbuilt = request->changed = request->waited = false;
+    request->status = ASSETD_PENDING;
+    request->lease = client_request_is_sent(request) ? LEASE_COPIED : request->lease;
+    request->unsent.write = write_request;
     client_request_queue(client, request);
 }
 

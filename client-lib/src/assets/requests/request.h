@@ -76,8 +76,9 @@ struct client_request {
     acquire_spec spec;
     delivery delivery;
     assetd_status status;
-    char *failure; /* or NULL: see client_request_failure */
-    bool changed;  /* the daemon has said that its content has */
+    char *failure;   /* or NULL: see client_request_failure */
+    bool changed;    /* the daemon has said that its content has */
+    bool is_unbuilt; /* it is ready with ANSWER_NOT_BUILT */
     list in_client;
 
     outbox_mark unsent;
@@ -87,7 +88,7 @@ struct client_request {
     bool is_passing; /* its messages go by the stream socket */
     int32_t priority;
     uint32_t retry_count;
-    int kept_list;        /* the descriptor of its KEPT, or -1 */
+    int kept_list;        /* the descriptor of its KEPT or of what it publishes, or -1 */
     uint64_t deadline_ns; /* or 0 */
     uint64_t done_bytes, total_bytes;
     uint64_t whole_bytes; /* of the asset that a range is a part of */
@@ -177,6 +178,10 @@ void client_request_queue(assetd_client *client, client_request *request);
 
 /* Asks again for one that has failed, under the same handle. Another failure gives no event. */
 void client_request_retry(assetd_client *client, client_request *request, bool no_wait);
+
+/* Makes a ready request pending again, under the same handle. Its next ACQUIRE takes the place of
+ * its lease. */
+void client_request_replace(assetd_client *client, client_request *request);
 
 /* Makes a new request ready from `source`, a ready view that is the answer to it, and queues its
  * COPY. Out of memory, or if `source` is a revoked offer, it returns false and leaves the request

@@ -152,6 +152,8 @@ struct assetd_client {
     repeat_table repeats;
     table daemon_ids; /* requests by the id that the daemon chose */
     size_t load_list_count;
+    list publishing; /* see derived.c */
+    size_t publishing_count;
     int recording; /* a descriptor, or -1 */
 
     list events;
