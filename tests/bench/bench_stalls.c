@@ -228,6 +228,23 @@ static void report_leases(const char *measure) {
     REQUIRE(status_number(client, "leases") == MILLION);
 }
 
+static void fork_leases(const char *measure) {
+    serve(input_zip(MANY, 0), group_manifest());
+    assetd_client *client = served.owner;
+    require_ok(client, assetd_wait(client, assetd_acquire_group(client, "all", NULL), -1));
+    for (size_t i = 0; i < MANY; i++)
+        assetd_acquire(client, numbered_path(i), NULL);
+    assetd_release(client, load_asset(client, PING_PATH));
+    stall_await_idle(&served);
+    stall_begin(&served);
+    pid_t child = assetd_fork(client);
+    if (child == 0)
+        _exit(0);
+    REQUIRE(child > 0);
+    await_success(child);
+    stall_end(&served, measure, 0);
+}
+
 static const struct {
     const char *name, *input;
     void (*run)(const char *measure);
@@ -248,6 +265,7 @@ static const struct {
     {"stall-focus", "256 focus points that each cover 100,000 cells", cover_cells},
     {"stall-status-crowd", "status with 4,096 clients", report_clients},
     {"stall-status-leases", "status with 1,000,000 leases", report_leases},
+    {"stall-fork", "a fork with 100,000 requests and a group of 100,000", fork_leases},
 };
 
 int main(void) {

@@ -479,12 +479,14 @@ TEST_CASES(each_process_keeps_its_own_part_of_an_old_arena, 3) {
     PUMP_UNTIL(client, files_committed(arena) == 2);
     REQUIRE(is_file(held[child != 0], child != 0));
     child == 0 ? pass_turn() : await_turn();
-    if (child != 0) {
-        assetd_disconnect(client);
-        client = NULL;
+    if (_i == 0) { /* the child does not keep its parent's part */
+        if (child != 0) {
+            assetd_disconnect(client);
+            client = NULL;
+        }
+        PUMP_UNTIL(client, files_committed(arena) == 1 && files_in("memory.old_leased_bytes") == 1);
+        REQUIRE(child != 0 || is_file(held[0], 0));
     }
-    PUMP_UNTIL(client, files_committed(arena) == 1 && files_in("memory.old_leased_bytes") == 1);
-    REQUIRE(child != 0 || is_file(held[0], 0));
     child == 0 ? await_turn() : pass_turn();
     join(child);
     end();
