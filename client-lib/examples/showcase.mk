@@ -20,7 +20,8 @@ walker: $(WALKER_FILES) $(B)/assetd $(B)/assetd-decode
 flyover: $(SHOW)/flyover $(SHOW)/flyover-32/world.json all
 	@$(SHOW)/flyover $(SHOW)/flyover-32
 
-$(B)/obj/client-lib/examples/demo/%.o: LANGUAGE := -std=gnu11 -Iclient-lib/include
+$(B)/obj/client-lib/examples/demo/%.o $(B)/obj/client-lib/examples/server/%.o: \
+	LANGUAGE := -std=gnu11 -Iclient-lib/include
 $(B)/obj/client-lib/examples/walker/%.o $(B)/obj/client-lib/examples/flyover/%.o: \
 	LANGUAGE = -std=gnu11 -Iclient-lib/include $(SDL_LANGUAGE)
 
@@ -63,6 +64,11 @@ $(SHOW)/flyover-%/world.json: $(SHOW)/make-flyover-world
 	@echo "MAKE $(@D)"
 	@cd $(@D) && ../make-flyover-world $*
 
+$(SHOW)/server: $(B)/obj/client-lib/examples/server/server.o $(B)/libassetd.so
+	@mkdir -p $(@D)
+	@$(SHOW_LINK)
+
+$(B)/tests/integration/test_server_example.result: $(SHOW)/server
 $(B)/tests/integration/test_demo.result: $(DEMO_FILES)
 $(B)/tests/integration/test_walker.result: $(WALKER_FILES)
 $(B)/tests/integration/test_walker: private LIBRARIES += -lpng
