@@ -20,6 +20,9 @@
 
 enum { CELLS = 32, CELL_M = 64, SIDE = 1024, MIPS = 11, SOURCE_SIDE = 512, DDS_HEADER_WORDS = 32 };
 enum { SPEED_M_S = 60, FRAME_HZ = 60, ROUTE_M = 400, PUMP_US = 200, UPLOAD_BYTES = 4 << 20 };
+enum { FIRST_FLIGHT_S = 5, LOADING_ROUNDS = 3 };
+#define LAP_S (2 * M_PI * ROUTE_M / SPEED_M_S)
+#define SMALL_CAP_BYTES (64 * MIB)
 
 typedef struct detail {
     const char *layer;
@@ -156,7 +159,7 @@ static void write_manifest(const char *path) {
 typedef struct flight {
     assetd_client *client;
     timer calls, touching; /* in this frame */
-    size_t textures, bytes, refusals;
+    size_t textures, bytes, refusals, cache_reads;
     size_t lacking;                       /* frames */
     double nearest_any_m, nearest_full_m; /* that a cell without such a texture came */
     series loading_ms;
@@ -242,9 +245,9 @@ static void show_loading_screen(flight *flight) {
     }
 }
 
-static void fly_a_lap(flight *flight) {
+static void fly(flight *flight, double seconds) {
     uint64_t frame_ns = stopwatch_now_ns();
-    for (size_t frame = 0; (double)frame < 2 * M_PI * ROUTE_M / SPEED_M_S * FRAME_HZ; frame++) {
+    for (size_t frame = 0; (double)frame < seconds * FRAME_HZ; frame++) {
         flight->calls = flight->touching = (timer){0};
         timer_run(&flight->calls);
         assetd_focus focus = move_to(flight, frame, SPEED_M_S);
@@ -260,9 +263,13 @@ static void fly_a_lap(flight *flight) {
     }
 }
 
-static void fly(const char *pack, flight *flight) {
-    assetd_client *client = flight->client = launch(&(daemon_plan){
-        .mounts = (const char *[]){pack, NULL}, .manifest = "world.json", .cap_bytes = 64 * MIB});
+static const char *pack;
+
+/* Starts a daemon, and returns when the loading screen ends. */
+static void take_off(flight *flight, daemon_plan plan) {
+    plan.mounts = (const char *[]){pack, NULL};
+    plan.manifest = "world.json";
+    assetd_client *client = flight->client = launch(&plan);
     require_ok(client, assetd_set_delivery(client, ASSETD_DELIVER_TEXTURES, ASSETD_DELIVER_BYTES));
     for (detail *detail = far; detail <= near; detail++) {
         assetd_world_options options = {.layer = detail->layer, .max_side = detail->side};
@@ -272,34 +279,99 @@ static void fly(const char *pack, flight *flight) {
     uint64_t start_ns = stopwatch_now_ns();
     show_loading_screen(flight);
     series_add(&flight->loading_ms, ms_since(start_ns));
-    fly_a_lap(flight);
-    assetd_world_destroy(far->world);
-    assetd_world_destroy(near->world);
-    assetd_disconnect(client);
 }
 
-int main(void) {
-    if (!bench_wants("flight"))
-        return 0;
-    enter_scratch();
-    const char *pack = input_pack("flight.zip", write_textures);
-    map_file(pack, &(size_t){0});
-    write_manifest("world.json");
+static void land(flight *flight) {
+    flight->cache_reads += status_number(flight->client, "cache.reads");
+    assetd_world_destroy(far->world);
+    assetd_world_destroy(near->world);
+    assetd_disconnect(flight->client);
+}
+
+/* The loading screens of one kind of start. */
+typedef struct starts {
+    flight flight;
+    series cpu_ms, cache_reads;
+} starts;
+
+static void time_start(starts *starts, daemon_plan plan, double flight_s) {
+    flight *flight = &starts->flight;
+    take_off(flight, plan);
+    series_add(&starts->cpu_ms, in_ms(daemon_cpu_ns(daemon_pid(flight->client))));
+    series_add(&starts->cache_reads, (double)status_number(flight->client, "cache.reads"));
+    fly(flight, flight_s);
+    land(flight);
+}
+
+/* Under the default cap, nothing is evicted before it is written. */
+static void fill_cache(const char *kept) {
+    flight filling = {0};
+    take_off(&filling, (daemon_plan){.kept_cache = kept});
+    await_cache_written(filling.client);
+    land(&filling);
+}
+
+static const char *starts_text(starts *starts) {
+    return format("CPU %s ms in %.4g ms, %.0f from the disk cache", series_text(&starts->cpu_ms),
+                  series_median(&starts->flight.loading_ms), series_median(&starts->cache_reads));
+}
+
+static void measure_loading(const char *name, size_t cap_bytes) {
+    if (!bench_wants(name))
+        return;
+    starts off = {0}, first = {0}, second = {0}, full = {0};
+    daemon_plan plan = {.cap_bytes = cap_bytes, .kept_cache = "loading"};
+    for (size_t round = 0; round < bench_rounds(LOADING_ROUNDS); round++) {
+        time_start(&off, (daemon_plan){.cap_bytes = cap_bytes, .no_disk_cache = true}, 0);
+        time_start(&first, plan, FIRST_FLIGHT_S);
+        time_start(&second, plan, 0);
+        fill_cache(plan.kept_cache);
+        time_start(&full, plan, 0);
+        remove_tree(use_disk_cache(plan.kept_cache));
+    }
+    double first_ms = series_median(&first.cpu_ms);
+    figure(format("%s: the second start against the first, by CPU time", name),
+           first_ms / series_median(&second.cpu_ms), "x", AT_LEAST, 5, "second: %s; first: %s",
+           starts_text(&second), starts_text(&first));
+    figure(format("%s: a start with a full disk cache against the first, by CPU time", name),
+           first_ms / series_median(&full.cpu_ms), "x", AT_LEAST, 5, "full: %s; with no cache: %s",
+           starts_text(&full), starts_text(&off));
+}
+
+static void measure_flight(void) {
     flight flight = {.nearest_any_m = INFINITY, .nearest_full_m = INFINITY};
-    for (size_t round = 0; round < bench_rounds(1); round++)
-        fly(pack, &flight);
+    for (size_t round = 0; round < bench_rounds(1); round++) {
+        take_off(&flight, (daemon_plan){.cap_bytes = SMALL_CAP_BYTES});
+        fly(&flight, LAP_S);
+        land(&flight);
+        remove_lap_caches();
+    }
     frames *frames = &flight.frames;
     figure("flight: frames that lack full detail within 128 m, or any texture within 600 m",
            (double)flight.lacking, "frames", AT_MOST, 0,
            "of %zu; at worst, full detail reached %.0f m and any texture %.0f m; %zu textures of "
-           "%zu MiB; %zu refusals of a cell; a loading screen of %s ms",
+           "%zu MiB, %zu from the disk cache; %zu refusals of a cell; a loading screen of %s ms",
            frames->whole_ms.count, flight.nearest_full_m, flight.nearest_any_m, flight.textures,
-           flight.bytes / MIB, flight.refusals, series_text(&flight.loading_ms));
+           flight.bytes / MIB, flight.cache_reads, flight.refusals,
+           series_text(&flight.loading_ms));
     figure("flight: our calls and the first touch per frame, p99.9 by CPU time",
            series_at(&frames->whole_cpu_ms, 0.999), "ms", AT_MOST, 0.5,
            "%s ms; at p99.9, the calls' CPU time %.3g ms, the touch's wall time %.3g ms, and "
            "both by wall time %.3g ms",
            series_text(&frames->whole_cpu_ms), series_at(&frames->calls_cpu_ms, 0.999),
            series_at(&frames->touch_ms, 0.999), series_at(&frames->whole_ms, 0.999));
+}
+
+int main(void) {
+    if (!bench_wants("flight") && !bench_wants("loading-default") && !bench_wants("loading-64m"))
+        return 0;
+    enter_scratch();
+    pack = input_pack("flight.zip", write_textures);
+    map_file(pack, &(size_t){0});
+    write_manifest("world.json");
+    if (bench_wants("flight"))
+        measure_flight();
+    measure_loading("loading-default", 0);
+    measure_loading("loading-64m", SMALL_CAP_BYTES);
     return 0;
 }

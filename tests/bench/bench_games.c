@@ -23,12 +23,15 @@ typedef struct game {
 typedef struct runner {
     const char *name, *measure;
     enum { NO_DAEMON, WARM_DAEMON, NEW_DAEMON } kind;
-    bool list, copies;
+    bool list, copies, full_cache;
     const char *setting; /* a section of the configuration file */
     double target;
+    const char *rival; /* the runner that it is also compared with */
 
     test_daemon daemon;
     const char *environment;
+    const char *kept_cache; /* or NULL, for an empty one in each lap */
+    int filling_starts;
     series wall_ms, cpu_ms, file_ms;
 } runner;
 
@@ -46,6 +49,7 @@ static uint64_t cpu_ns(const runner *runner) {
 /* `before` goes in front of the command. */
 static layer_report play(const game *game, const runner *runner, const char *before) {
     unlink("report");
+    use_disk_cache(runner->kept_cache);
     shell_result run = shell("%s env HOME=\"$PWD/home\" LD_PRELOAD='%s' " LAYER_REPORT
                              "=\"$PWD/report\" " LAYER_DATA "='%s' " LAYER_LAST_FILE
                              "=%s " LAYER_FRAMES "=%d %s %s",
@@ -53,6 +57,7 @@ static layer_report play(const game *game, const runner *runner, const char *bef
                              game->frames, runner->environment, game->command);
     if (run.status != 0 || access("report", F_OK) != 0)
         test_fail(__FILE__, __LINE__, "%s, %s: %.2000s", game->name, runner->name, run.err);
+    remove_lap_caches();
     return *(layer_report *)read_file("report", NULL);
 }
 
@@ -67,6 +72,9 @@ static void prepare(const game *game, runner *runner, const char *scratch) {
     if (runner->list)
         text = format("%smanifest = %s.json\n", text, game->name);
     write_text(config, format("%s%s\n", text, runner->setting ? runner->setting : ""));
+    if (runner->kind == WARM_DAEMON || runner->full_cache)
+        runner->kept_cache = format("%s-%s", game->name, runner->name);
+    use_disk_cache(runner->kept_cache);
     if (runner->kind == WARM_DAEMON)
         runner->daemon = daemon_start("--config '%s'", config);
     runner->environment =
@@ -75,10 +83,25 @@ static void prepare(const game *game, runner *runner, const char *scratch) {
                runner->list ? LAYER_LIST "=start" : "", runner->copies ? LAYER_COPY "=1" : "");
 }
 
+/* Starts the game until a start adds no result. */
+static void fill_cache(const game *game, runner *runner) {
+    for (int results = 0, before = -1; results > before;
+         runner->filling_starts += results > before) {
+        play(game, runner, "");
+        before = results;
+        results =
+            atoi(shell("ls '%s' | grep -c '[.]result$'", use_disk_cache(runner->kept_cache)).out);
+        REQUIRE(results > 0);
+    }
+    sync();
+}
+
 /* This lap has no clock, and also warms a shared daemon. Returns how many lines of its audit differ
  * from the peer's. */
 static int audit(const game *game, const runner *runner) {
     play(game, runner, LAYER_AUDIT "=\"$PWD/audit\"");
+    if (runner->daemon.pid) /* or it would write during the others' laps */
+        PUMP_UNTIL(NULL, daemon_number(&runner->daemon, "cache.unwritten") == 0);
     /* Warzone picks its backdrops at random. */
     const char *sorted = runner->kind == NO_DAEMON ? "peer" : "ours";
     REQUIRE(shell("grep -v texpages/bdrops/ audit | sort -u >%s", sorted).status == 0);
@@ -106,8 +129,18 @@ static void report(const game *game, runner *ours, runner *peer) {
     figure(format("%s: start-up, %s", name, ours->measure),
            series_median(&peer->wall_ms) / series_median(&ours->wall_ms), "x",
            ours->target && !game->by_file_calls ? AT_LEAST : NO_TARGET, ours->target,
-           "assetd %s ms, CPU %.4g ms; PhysicsFS %s ms, CPU %.4g ms", series_text(&ours->wall_ms),
-           series_median(&ours->cpu_ms), series_text(&peer->wall_ms), series_median(&peer->cpu_ms));
+           "assetd %s ms, CPU %.4g ms; PhysicsFS %s ms, CPU %.4g ms%s", series_text(&ours->wall_ms),
+           series_median(&ours->cpu_ms), series_text(&peer->wall_ms), series_median(&peer->cpu_ms),
+           ours->full_cache ? format("; starts that filled the cache: %d", ours->filling_starts)
+                            : "");
+}
+
+static void report_rivalry(const game *game, runner *ours, runner *rival) {
+    figure(format("%s-%s: start-up, against %s", game->name, ours->name, rival->measure),
+           series_median(&rival->wall_ms) / series_median(&ours->wall_ms), "x", NO_TARGET, 0,
+           "%s ms, CPU %.4g ms; against %s ms, CPU %.4g ms", series_text(&ours->wall_ms),
+           series_median(&ours->cpu_ms), series_text(&rival->wall_ms),
+           series_median(&rival->cpu_ms));
 }
 
 /* The first runner is the peer. */
@@ -124,6 +157,8 @@ static void contest(const game *game, runner *runners, size_t all, const char *s
     int differences = 0;
     for (size_t i = 0; i < count; i++) {
         prepare(game, &runners[i], scratch);
+        if (runners[i].full_cache)
+            fill_cache(game, &runners[i]);
         differences += audit(game, &runners[i]);
     }
     int reads = atoi(shell("grep -c ^read peer").out);
@@ -138,18 +173,24 @@ static void contest(const game *game, runner *runners, size_t all, const char *s
             time_lap(game, &runners[round % 2 ? count - 1 - i : i]);
     for (size_t i = 1; i < count; i++) {
         report(game, &runners[i], runners);
+        for (size_t other = 1; runners[i].rival && other < count; other++)
+            if (strcmp(runners[i].rival, runners[other].name) == 0)
+                report_rivalry(game, &runners[i], &runners[other]);
         if (runners[i].daemon.pid)
             daemon_stop(&runners[i].daemon);
     }
 }
 
+/* The games get no network, and a display that nobody sees. */
+static _Noreturn void run_isolated(const char *program) {
+    execlp("unshare", "unshare", geteuid() ? "-rn" : "-n", "xvfb-run", "-a", program, "inside",
+           (char *)NULL);
+    test_fail(__FILE__, __LINE__, "cannot run unshare");
+}
+
 int main(int argc, char **argv) {
-    /* The games get no network, and a display that nobody sees. */
-    if (argc == 1) {
-        execlp("unshare", "unshare", geteuid() ? "-rn" : "-n", "xvfb-run", "-a", argv[0], "inside",
-               (char *)NULL);
-        test_fail(__FILE__, __LINE__, "cannot run unshare");
-    }
+    if (argc == 1)
+        run_isolated(argv[0]);
     const char *scratch = enter_scratch();
     write_text("home/empty", "");
     unsetenv("XDG_CONFIG_HOME"), unsetenv("XDG_DATA_HOME"), unsetenv("XDG_CACHE_HOME");
@@ -172,7 +213,11 @@ int main(int argc, char **argv) {
         {"warm-plain", "warm daemon, no list", .kind = WARM_DAEMON},
         {"new", "new daemon, load list", NEW_DAEMON, .list = true, .target = 1.8},
         {"new-small", "the same, no huge pages", NEW_DAEMON, .list = true, .setting = small},
-        {"new-plain", "new daemon, no list", .kind = NEW_DAEMON},
+        {"new-plain", "new daemon, no list", NEW_DAEMON, .rival = "new-plain-off"},
+        {"new-plain-off", "no list and no disk cache", NEW_DAEMON,
+         .setting = "[cache]\nsize = off"},
+        {"new-plain-full", "new daemon, no list, full disk cache", NEW_DAEMON, .full_cache = true,
+         .target = 1.8},
     };
     contest(&supertux, penguins, COUNT_OF(penguins), scratch);
 

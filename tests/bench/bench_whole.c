@@ -145,6 +145,7 @@ static void measure_seconds(const char *name, load_kind kind, double load_ms) {
            series_at(&shares, 1), "x", AT_MOST, 1.15, "all seconds: %s; %.1f ms of it unloading",
            series_text(&shares), in_ms(status_number(game.client, "budget.unload.busy_ns")));
     assetd_disconnect(game.client);
+    remove_lap_caches();
 }
 
 static void measure_ticks(const char *name, load_kind kind, double load_ms) {
@@ -168,6 +169,7 @@ static void measure_ticks(const char *name, load_kind kind, double load_ms) {
            series_at(&cpu_ms, 0.99), "ms", AT_MOST, load_ms, "%zu ticks of %s ms", cpu_ms.count,
            series_text(&cpu_ms));
     assetd_disconnect(game.client);
+    remove_lap_caches();
 }
 
 static void measure_beside_busy_process(void) {

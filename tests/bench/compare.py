@@ -28,9 +28,10 @@ def share_content(old_tree):
 
 def run(program, rows):
     """Adds the figures of one pass to `rows`, by measure."""
-    with tempfile.NamedTemporaryFile("r") as figures:
+    with tempfile.NamedTemporaryFile("r") as figures, tempfile.TemporaryDirectory() as cache:
         rounds = os.environ.get("BENCH_ROUNDS") or "1"
-        variables = {**os.environ, "BENCH_JSON": figures.name, "BENCH_ROUNDS": rounds}
+        variables = {**os.environ, "BENCH_JSON": figures.name, "BENCH_ROUNDS": rounds,
+                     "XDG_CACHE_HOME": cache}
         variables.pop("BENCH_TABLE", None)
         if subprocess.run([program], env=variables, stdout=subprocess.DEVNULL).returncode != 0:
             sys.exit(f"{program} failed")

@@ -1,5 +1,6 @@
 #include "bench/contest.h"
 
+#include "base/array.h"
 #include "support/files.h"
 #include "support/test.h"
 
@@ -20,9 +21,11 @@ static void enter(runner *runner, struct runner **field, size_t *count) {
 
 static const char *describe(runner *runner) {
     double megabytes = (double)runner->course.corpus->size_bytes / 1e6;
-    return format("%s %s ms, CPU %.4g ms, %.0f MB/s", runner->contestant->name,
+    size_t reads = runner->most_cache_reads;
+    return format("%s %s ms, CPU %.4g ms, %.0f MB/s%s", runner->contestant->name,
                   series_text(&runner->wall_ms), series_median(&runner->cpu_ms),
-                  megabytes * 1000 / series_median(&runner->wall_ms));
+                  megabytes * 1000 / series_median(&runner->wall_ms),
+                  reads ? format(", %zu from the disk cache", reads) : "");
 }
 
 void hold_contest(const matchup *rows, size_t count) {
@@ -42,6 +45,7 @@ void hold_contest(const matchup *rows, size_t count) {
             const lap *lap = race(each->contestant, &each->course);
             series_add(&each->wall_ms, lap->wall_ms);
             series_add(&each->cpu_ms, lap->cpu_ms);
+            each->most_cache_reads = MAX(each->most_cache_reads, lap->cache_reads);
         }
     }
     for (const matchup *row = rows; row < rows + count; row++)

@@ -11,6 +11,7 @@ typedef struct runner {
     course course;
     bool entered;
     series wall_ms, cpu_ms;
+    uint64_t most_cache_reads;
 } runner;
 
 typedef struct matchup {

@@ -57,6 +57,7 @@ void play_with_assetd(const corpus *game, daemon_plan plan, frames *frames) {
         await_frame(&frame_ns);
     }
     assetd_disconnect(client);
+    remove_lap_caches();
 }
 
 void report_whole(const char *name, frames *frames, double at_most, const char *peer,

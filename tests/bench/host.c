@@ -26,6 +26,7 @@ host host_start(const char *content) {
     const char *name = format("host-%d-%d", getpid(), started++), *other = getenv("BENCH_DAEMON");
     host host = {.socket = format("%s.sock", name), .config = format("%s.conf", name)};
     allow_all_descriptors();
+    use_disk_cache(NULL);
     host_configure(&host, content);
     assetd_options options = {.config = host.config,
                               .daemon = other && *other ? other : built("assetd")};

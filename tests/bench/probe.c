@@ -17,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 60000, SAMPLE_US = 100, FRAME_HZ = 60 };
+enum { PATIENCE_MS = 60000, SAMPLE_US = 100, WRITTEN_LOOK_US = 20000, FRAME_HZ = 60 };
 
 void require_ok(assetd_client *client, assetd_status status) {
     if (status != ASSETD_OK)
@@ -50,7 +50,39 @@ static const char *new_socket_path(void) {
     return format("/tmp/assetd-bench-%d-%u.sock", getpid(), count++);
 }
 
+/* The caches are in the build folder, since /tmp may be in memory. */
+static pid_t cache_owner;
+
+static const char *cache_path(const char *name) {
+    return built(format("bench-caches/%d/%s", cache_owner, name));
+}
+
+/* The daemon prefers this variable, and the real games' own caches do not follow it. */
+const char *use_disk_cache(const char *kept) {
+    static unsigned count;
+    const char *folder = cache_path(kept ? kept : format("laps/%d-%u", getpid(), count++));
+    REQUIRE(setenv("CACHE_DIRECTORY", folder, true) == 0);
+    return folder;
+}
+
+void remove_lap_caches(void) {
+    remove_tree(cache_path("laps"));
+}
+
+__attribute__((destructor)) static void remove_caches(void) {
+    if (getpid() == cache_owner)
+        remove_tree(cache_path(""));
+}
+
+/* So no benchmark can reach the user's cache, or one that a killed run has left. */
+__attribute__((constructor)) static void begin_caches(void) {
+    cache_owner = getpid();
+    remove_caches();
+    use_disk_cache(NULL);
+}
+
 assetd_client *launch(const daemon_plan *plan) {
+    use_disk_cache(plan->kept_cache);
     const char *socket = new_socket_path();
     const char *settings[8] = {format("server.socket=%s", socket)}, **next = settings + 1;
     if (plan->load_ms)
@@ -59,6 +91,8 @@ assetd_client *launch(const daemon_plan *plan) {
         *next++ = format("budget.workers=%zu", plan->workers);
     if (plan->small_pages)
         *next++ = "memory.huge_pages=off";
+    if (plan->no_disk_cache)
+        *next++ = "cache.size=off";
     if (plan->cap_bytes)
         *next = format("memory.cap=%zu", plan->cap_bytes);
     assetd_options options = {.mounts = plan->mounts,
@@ -132,6 +166,12 @@ uint64_t status_number(assetd_client *client, const char *path) {
 
 pid_t daemon_pid(assetd_client *client) {
     return (pid_t)status_number(client, "pid");
+}
+
+void await_cache_written(assetd_client *client) {
+    while (status_number(client, "cache.unwritten") > 0)
+        usleep(WRITTEN_LOOK_US);
+    sync();
 }
 
 json_t *trace_events(assetd_client *client) {

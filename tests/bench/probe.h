@@ -15,8 +15,16 @@ typedef struct daemon_plan {
     const char *manifest;
     const char *load_ms;
     size_t workers, cap_bytes;
-    bool small_pages;
+    bool small_pages, no_disk_cache;
+    const char *kept_cache; /* for use_disk_cache */
 } daemon_plan;
+
+/* Chooses the disk cache of the daemons that start from now on, and gives its folder. A name is for
+ * one that is kept until the program ends, and NULL for a new, empty one. */
+const char *use_disk_cache(const char *kept);
+
+/* Removes those with no name, before the kernel's writing of them disturbs a later lap. */
+void remove_lap_caches(void);
 
 /* Connects to a new private daemon. */
 assetd_client *launch(const daemon_plan *plan);
@@ -40,6 +48,9 @@ double ms_since(uint64_t start_ns);
 /* A number in the daemon's status, such as "memory.cap_bytes". */
 uint64_t status_number(assetd_client *client, const char *path);
 pid_t daemon_pid(assetd_client *client);
+
+/* Returns once the daemon has written every result that it still has, and they are on the disk. */
+void await_cache_written(assetd_client *client);
 
 /* What happened since the last call, as an array for the caller to free. The first call starts the
  * trace. */

@@ -64,5 +64,6 @@ const lap *race(const contestant *contestant, const course *course) {
         _exit(0);
     }
     await_success(runner);
+    remove_lap_caches();
     return result;
 }

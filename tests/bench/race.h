@@ -24,9 +24,10 @@ typedef struct course {
     bool audited;
 
     /* For assetd alone. */
-    const char *load_ms; /* NULL for burst mode */
-    const char *socket;  /* of a daemon that is running, in place of a new one */
-    bool traced, small_pages;
+    const char *load_ms;    /* NULL for burst mode */
+    const char *socket;     /* of a daemon that is running, in place of a new one */
+    const char *full_cache; /* the name of a kept disk cache, in place of an empty one */
+    bool traced, small_pages, no_disk_cache;
 } course;
 
 enum { LAP_TICKS = 16384 };
@@ -34,6 +35,7 @@ enum { LAP_TICKS = 16384 };
 typedef struct lap {
     double wall_ms, cpu_ms; /* CPU time is of all threads, a daemon's too */
     uint64_t peak_bytes;    /* committed in the arena, when audited */
+    uint64_t cache_reads;   /* results that came from the disk cache */
 
     /* When traced: each worker's time in each tick, and the bytes per second that workers made. */
     size_t tick_count;

@@ -32,6 +32,7 @@ static double sum_mb(pid_t daemon, const pid_t *games, const char *field) {
 }
 
 uint64_t measure_sharing(const char *name, const corpus *game) {
+    use_disk_cache(NULL);
     test_daemon daemon = daemon_start("--mount '%s'", game->mounts[FORM_PACK][0]);
     pid_t games[GAMES];
     for (size_t i = 0; i < GAMES; i++)
@@ -53,6 +54,7 @@ uint64_t measure_sharing(const char *name, const corpus *game) {
     }
     uint64_t loads = (uint64_t)daemon_number(&daemon, "loads");
     daemon_stop(&daemon);
+    remove_lap_caches();
     figure(format("%s: PSS of the daemon and 8 games, against one copy", name), total_mb / copy_mb,
            "x", AT_MOST, 1.1,
            "%.1f MB for %.1f MB of content: arena %.1f MB, heaps and stacks %.1f MB; %.1f MB as "

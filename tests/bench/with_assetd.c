@@ -32,7 +32,9 @@ static void open_client(const course *course) {
                                                     .load_ms = course->load_ms,
                                                     .workers = course->threads,
                                                     .cap_bytes = course->cap_bytes,
-                                                    .small_pages = course->small_pages});
+                                                    .small_pages = course->small_pages,
+                                                    .no_disk_cache = course->no_disk_cache,
+                                                    .kept_cache = course->full_cache});
     if (course->audited)
         arena_watch_start(&watch, daemon_pid(client));
     if (course->traced)
@@ -122,6 +124,9 @@ static void finish(const course *course, lap *lap) {
     lap->cpu_ms += in_ms(daemon_cpu_ns(daemon_pid(client)) - earlier_cpu_ns);
     if (course->running) /* or the cache did some of the work */
         REQUIRE(status_number(client, "loads") == 2 * course->corpus->count);
+    lap->cache_reads = status_number(client, "cache.reads");
+    if (course->full_cache) /* or something was decoded */
+        REQUIRE(lap->cache_reads == status_number(client, "loads"));
     if (course->audited)
         lap->peak_bytes = arena_watch_peak_bytes(&watch);
     if (course->traced)

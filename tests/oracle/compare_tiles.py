@@ -53,7 +53,8 @@ def all_layers(group):
 def walk(build, map_file, root, folder):
     socket = folder / "socket"
     socket.unlink(missing_ok=True)
-    with subprocess.Popen([build / "assetd", "--socket", socket, "--mount", root, "--manifest", map_file],
+    with subprocess.Popen([build / "assetd", "--socket", socket, "--mount", root, "--manifest", map_file,
+                           "--set", "cache.size=off"],
                           stderr=subprocess.DEVNULL) as daemon:
         try:
             while not socket.exists() and daemon.poll() is None:

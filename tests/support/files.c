@@ -64,6 +64,7 @@ const char *enter_scratch(void) {
     scratch_owner = getpid();
     REQUIRE(mkdtemp(scratch) && chdir(scratch) == 0);
     REQUIRE(setenv("XDG_CACHE_HOME", format("%s.cache", scratch), true) == 0);
+    REQUIRE(unsetenv("CACHE_DIRECTORY") == 0);
     return scratch;
 }
 
