@@ -19,7 +19,8 @@
  * handle stands for that request. A view is the pointer and the size of a loaded asset.
  *
  * Most calls only queue a message, and assetd_pump does the I/O. Only the calls that connect,
- * disconnect, fork, wait, stat, list or acquire a load list can block. Only one thread at a time
+ * disconnect, fork, wait, stat, list or acquire a load list can block, and those that
+ * assetd_publish names. Only one thread at a time
  * may use a client. To use a client in a forked child, fork with assetd_fork.
  *
  * In every options struct, a zero field means the default, and `reserved` must be zero. NULL in
@@ -347,7 +348,9 @@ assetd_asset assetd_acquire_derived(assetd_client *client, const char *path, con
 
 /* Copies the result for a handle that is ASSETD_NOT_BUILT, and ends its members. The handle is then
  * pending, and loads or fails as any other. If two games publish a result, both get the first.
- * Releasing the handle before then, or disconnecting, waits until the daemon has the bytes. */
+ *
+ * So that no result is lost, three calls wait as assetd_wait does while it is pending: its release,
+ * assetd_disconnect, and an assetd_publish when 16 are pending. */
 assetd_status assetd_publish(assetd_client *client, assetd_asset asset, const void *bytes,
                              size_t size);
 

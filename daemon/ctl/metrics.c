@@ -47,6 +47,7 @@ static const metric metrics[] = {
     {"cache_reads_total", DAEMON, "cache.reads", "Results read from the disk cache."},
     {"cache_writes_total", DAEMON, "cache.writes", "Results written to it."},
     {"cache_unwritten", DAEMON, "cache.unwritten", "Results that wait to be written."},
+    {"cache_dropped_total", DAEMON, "cache.dropped", "Results that were never written."},
     {"cache_failing", DAEMON, "cache.error", "1 if the last write failed."},
     {"queue_assets", DAEMON, "queue.assets", "Assets that wait to load."},
     {"queue_bytes", DAEMON, "queue.bytes", "Bytes that wait to load."},

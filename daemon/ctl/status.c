@@ -55,9 +55,10 @@ static void add_cache(buffer *text, const json_t *cache) {
     if (json_is_string(answer_at(cache, "error")))
         buffer_printf(text, "warning  results are not kept: %s\n", show_name(cache, "error").text);
     else if (answer_number(cache, "limit_bytes") > 0)
-        buffer_printf(text, "disk     %s read, %lld written, %lld to write, in %s\n",
+        buffer_printf(text, "disk     %s read, %lld written, %lld to write, %lld dropped, in %s\n",
                       count_at(cache, "reads", "result").text, answer_number(cache, "writes"),
-                      answer_number(cache, "unwritten"), show_name(cache, "folder").text);
+                      answer_number(cache, "unwritten"), answer_number(cache, "dropped"),
+                      show_name(cache, "folder").text);
 }
 
 void status_add_totals(buffer *text, const json_t *status) {

@@ -225,9 +225,10 @@ bool disk_cache_end(cache_draft *draft, digest name, uint64_t size_bytes, error 
     uint64_t total_bytes = 0;
     int ledger = lock_ledger(draft, &total_bytes);
     disk_cache_note_use(draft->file);
-    bool is_kept = size_bytes > 0 && ftruncate(draft->file, (off_t)size_bytes) == 0 &&
+    bool is_wanted = size_bytes > 0 && ledger >= 0;
+    bool is_kept = is_wanted && ftruncate(draft->file, (off_t)size_bytes) == 0 &&
                    rename(draft->path, path_of(name, path)) == 0;
-    if (size_bytes > 0 && !is_kept && errno != ENOENT)
+    if (is_wanted && !is_kept && errno != ENOENT)
         disk_cache_fail(error);
     uint64_t freed_bytes = is_kept ? draft->most_bytes - disk_cache_footprint(size_bytes)
                            : unlink(draft->path) == 0 ? draft->most_bytes

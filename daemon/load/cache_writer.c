@@ -79,7 +79,7 @@ static bool describe_source(const unwritten *item, result_header *header, char *
     header->seen = result_seen_key(entry);
     if (!header->seen.file_version && llabs(item->began_s - entry->modified_s) <= COARSE_TIME_S)
         return false;
-    hasher hasher = {0};
+    hasher *hasher = NULL;
     reader *spare = NULL;
     reader_result result = READER_MORE;
     error error;
@@ -88,8 +88,9 @@ static bool describe_source(const unwritten *item, result_header *header, char *
             .room = room, .room_bytes = LZ4_BLOCK_BYTES, .may_block = true, .spare = &spare};
         result = hasher_slice(&hasher, entry, &portion, &header->content, &error);
     }
-    reader_destroy(hasher.reader);
+    hasher_leave(&hasher);
     reader_destroy(spare);
+    helper_program_learn_version();
     return result == READER_DONE && (header->decoder = helper_program_version()) != 0;
 }
 
@@ -137,12 +138,11 @@ static bool write_result(const unwritten *item, error *error) {
         .pace = pace,
         .most_bytes = sizeof header + size_bytes +
                       blocks * (sizeof(block_head) + MOST_STORED_BLOCK_BYTES - LZ4_BLOCK_BYTES)};
-    if (!pace(false) ||
-        (source->recipe.form != FORM_DERIVED && !describe_source(item, &header, room)) ||
-        !disk_cache_begin(&draft, error))
+    if (!pace(false) || !disk_cache_begin(&draft, error))
         return false;
+    bool is_described = source->recipe.form == FORM_DERIVED || describe_source(item, &header, room);
     header.crc = result_header_crc(&header);
-    bool is_whole = append(draft.file, &header, sizeof header, error) &&
+    bool is_whole = is_described && append(draft.file, &header, sizeof header, error) &&
                     write_blocks(draft.file, item, header.crc, room, error);
     return disk_cache_end(&draft, header.name,
                           is_whole ? (uint64_t)lseek(draft.file, 0, SEEK_CUR) : 0, error);
@@ -165,6 +165,7 @@ static void write_first(void) {
     writer.current = NULL;
     destroy(item);
     writer.figures.writes += is_written;
+    writer.figures.dropped += !is_written;
     if (is_written || error.status)
         writer.figures.failure = error;
 }
@@ -221,6 +222,7 @@ void cache_writer_add(const load *load) {
 void cache_writer_forget(const blob *blob) {
     pthread_mutex_lock(&writer.lock);
     unwritten *item = find(blob->serial);
+    writer.figures.dropped += item && item != writer.current;
     if (item && item == writer.current)
         table_remove(&writer.by_serial, hash_number(item->serial), item);
     else if (item)

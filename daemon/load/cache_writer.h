@@ -19,7 +19,7 @@ void cache_writer_forget(const blob *blob);
 void cache_writer_close(void);
 
 typedef struct cache_figures {
-    uint64_t writes, unwritten;
+    uint64_t writes, unwritten, dropped;
     error failure; /* of the last write */
 } cache_figures;
 

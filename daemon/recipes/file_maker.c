@@ -86,17 +86,19 @@ static void end(maker *maker) {
 }
 
 static maker *decode_instead(const maker *maker) {
-    const blob_source *source = CONTAINER_OF(maker, file_maker, maker)->source;
-    return source->recipe.form == FORM_IMAGE ? decoder_create(source) : NULL;
+    return decoder_create(CONTAINER_OF(maker, file_maker, maker)->source);
 }
 
 maker *file_maker_create(const blob_source *source, const entry *entry) {
-    static const maker_kind whole = {slice_whole, fetch, end, decode_instead},
-                            range = {slice_range, fetch, end, NULL};
+    static const maker_kind whole = {slice_whole, fetch, end, NULL},
+                            range = {slice_range, fetch, end, NULL},
+                            pixels = {slice_whole, fetch, end, decode_instead};
     file_maker *made = malloc(sizeof *made);
     if (!made)
         return NULL;
-    *made = (file_maker){.maker = {.kind = source->range.is_set ? &range : &whole,
+    *made = (file_maker){.maker = {.kind = source->range.is_set                ? &range
+                                           : source->recipe.form == FORM_IMAGE ? &pixels
+                                                                               : &whole,
                                    .next_work = work_of_reading(entry)},
                          .source = source,
                          .entry = *entry,

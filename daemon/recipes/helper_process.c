@@ -28,6 +28,7 @@ enum { ASKED_MIB = 64 };
 static struct {
     char path[PATH_MAX + sizeof "/assetd-decode"];
     int file, code;
+    _Atomic uint64_t version;
 } program = {.path = "assetd-decode", .file = -1, .code = ENOENT};
 
 void helper_program_open(void) {
@@ -165,22 +166,23 @@ hearing helper_process_receive(const helper_process *process, uint64_t until_ns,
 }
 
 uint64_t helper_program_version(void) {
+    return program.version;
+}
+
+void helper_program_learn_version(void) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static uint64_t version;
     helper_process process;
     report ready;
     error error;
     pthread_mutex_lock(&lock);
-    if (!version && helper_process_open(&process, &error)) {
+    if (!program.version && helper_process_open(&process, &error)) {
         if (helper_process_start(&process, ASKED_MIB, &error) &&
             helper_process_receive(&process, stopwatch_now_ns() + ASKED_NS, &ready, &error) ==
                 HEARD_REPORT)
-            version = ready.version;
+            program.version = ready.version;
         helper_process_close(&process);
     }
-    uint64_t known = version;
     pthread_mutex_unlock(&lock);
-    return known;
 }
 
 uint64_t helper_process_cpu_ns(const helper_process *process) {

@@ -16,9 +16,10 @@ typedef struct helper_process {
 void helper_program_open(void);
 void helper_program_close(void);
 
-/* Differs for each build of the program or of a library that it loads. The first call starts a
- * helper to learn it. It is 0 while none can start. */
+/* Differs for each build of the program or of a library that it loads. It is 0 until it has been
+ * learnt, which starts a helper, and waits for it. */
 uint64_t helper_program_version(void);
+void helper_program_learn_version(void);
 
 /* Opening only makes its memory. Closing ends the process, and waits for that. */
 bool helper_process_open(helper_process *process, error *error);

@@ -35,10 +35,13 @@ maker *maker_create(const blob_source *source) {
 
 reader_result maker_slice(maker **own, portion *portion, error *error) {
     reader_result result = (*own)->kind->slice(*own, portion, error);
-    maker *next =
-        result == READER_FAILED && (*own)->kind->instead ? (*own)->kind->instead(*own) : NULL;
-    if (!next)
+    if (result != READER_FAILED || !(*own)->kind->instead)
         return result;
+    maker *next = (*own)->kind->instead(*own);
+    if (!next) {
+        fail_no_memory(error);
+        return READER_FAILED;
+    }
     maker_end(*own);
     *own = next;
     portion->made_bytes = 0;

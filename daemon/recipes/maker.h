@@ -42,7 +42,7 @@ typedef struct maker_kind {
     reader_result (*slice)(maker *maker, portion *portion, error *error);
     void (*fetch)(maker *maker); /* after READER_BLOCKED, on a thread that may wait */
     void (*end)(maker *maker);   /* at any time, and in no time */
-    /* May be NULL, or give NULL. Makes the maker that takes over after a failure. */
+    /* Makes the maker that takes over after a failure, or is NULL if none does. */
     maker *(*instead)(const maker *failed);
 } maker_kind;
 

@@ -25,7 +25,7 @@ typedef struct result_reader {
         block_head next;
     } read;
     uint32_t crc;
-    hasher hasher;
+    hasher *hasher;
 } result_reader;
 
 static _Atomic uint64_t read_count;
@@ -79,9 +79,15 @@ static reader_result accept_result(result_reader *self) {
     return READER_MORE;
 }
 
+static bool lacks_version(const result_reader *self) {
+    return self->source->recipe.form != FORM_DERIVED && !helper_program_version();
+}
+
 static reader_result open_result(result_reader *self, const portion *portion, error *error) {
     if (self->file < 0 && (self->file = disk_cache_find(self->name)) < 0)
         return miss(error);
+    if (lacks_version(self))
+        return portion->may_block ? miss(error) : READER_BLOCKED;
     reader_result result = read_next(self, &self->read, sizeof self->read, portion, error);
     if (result != READER_MORE)
         return result;
@@ -165,8 +171,10 @@ static reader_result do_slice(maker *maker, portion *portion, error *error) {
 
 static void fetch(maker *maker) {
     result_reader *self = CONTAINER_OF(maker, result_reader, maker);
-    if (self->hasher.reader)
-        reader_fetch(self->hasher.reader);
+    if (self->hasher)
+        hasher_fetch(self->hasher);
+    else if (lacks_version(self))
+        helper_program_learn_version();
     else
         disk_fetch_file(self->file, self->position,
                         self->measured
@@ -178,23 +186,22 @@ static void end(maker *maker) {
     result_reader *self = CONTAINER_OF(maker, result_reader, maker);
     if (self->file >= 0)
         close(self->file);
-    reader_destroy(self->hasher.reader);
+    hasher_leave(&self->hasher);
     free(self);
 }
 
 static maker *decode_instead(const maker *maker) {
     const result_reader *self = CONTAINER_OF(maker, result_reader, maker);
-    return self->source->recipe.form == FORM_DERIVED ? NULL
-           : self->measured                          ? measurer_create(self->measured)
-                                                     : decoder_create(self->source);
+    return self->measured ? measurer_create(self->measured) : decoder_create(self->source);
 }
 
 maker *result_reader_create(const blob_source *source, blob_source *measured) {
-    static const maker_kind kind = {do_slice, fetch, end, decode_instead};
+    static const maker_kind decoded = {do_slice, fetch, end, decode_instead},
+                            derived = {do_slice, fetch, end, NULL};
     result_reader *made = malloc(sizeof *made);
     if (!made)
         return NULL;
-    *made = (result_reader){.maker.kind = &kind,
+    *made = (result_reader){.maker.kind = source->recipe.form == FORM_DERIVED ? &derived : &decoded,
                             .source = source,
                             .measured = measured,
                             .name = result_name(source),

@@ -26,12 +26,6 @@ bool result_is_worth_keeping(const blob_source *source) {
            (recipe.form != FORM_SOUND || source->info.size_bytes <= SHORT_SOUND_BYTES);
 }
 
-static digest digest_finish(struct sha256_ctx *state) {
-    digest made;
-    sha256_digest(state, sizeof made, (uint8_t *)&made);
-    return made;
-}
-
 static digest digest_of(const void *head, size_t head_bytes, const char *text, size_t text_bytes) {
     struct sha256_ctx state;
     sha256_init(&state);
@@ -41,7 +35,7 @@ static digest digest_of(const void *head, size_t head_bytes, const char *text, s
 }
 
 /* A mod's file may have taken over the helper that decodes its other files. So what comes from a
- * client's own mount is kept apart. */
+ * client's own mount on a shared daemon is kept apart. */
 digest result_name(const blob_source *source) {
     const entry *entry = &source->entry;
     const origin *origin = entry->origin;
@@ -76,31 +70,6 @@ blob_key result_seen_key(const entry *entry) {
                : (blob_key){0};
 }
 
-reader_result hasher_slice(hasher *hasher, const entry *entry, portion *portion, digest *content,
-                           error *error) {
-    if (!hasher->reader) {
-        if (source_recall_digest(entry, content))
-            return READER_DONE;
-        if (!(hasher->reader = reader_take(portion->spare, entry, error)))
-            return READER_FAILED;
-        sha256_init(&hasher->state);
-    }
-    reader_result result = reader_slice(hasher->reader, portion->room, portion->room_bytes,
-                                        portion->may_block, &portion->work_bytes, error);
-    sha256_update(&hasher->state, portion->work_bytes, (const uint8_t *)portion->room);
-    if (result == READER_DONE)
-        source_learn_digest(entry, *content = digest_finish(&hasher->state));
-    if (result == READER_DONE || result == READER_FAILED)
-        reader_leave(&hasher->reader, portion->spare);
-    return result;
-}
-
-void hasher_plan(const entry *entry, maker *maker) {
-    maker->next_work = WORK_HASH;
-    maker->next_bytes = MIN(entry->size_bytes + 1, SLICE_BYTES);
-    maker->next_makes_nothing = true;
-}
-
 digest derived_recipe(uint32_t user, const char *text, size_t text_bytes) {
     return digest_of(&user, sizeof user, text, text_bytes);
 }
@@ -110,9 +79,8 @@ digest derived_name(const derived_facts *facts) {
     return digest_of(parts, sizeof parts, "", 0);
 }
 
-blob_source derived_source(digest name, const char *path, origin *origin, uint64_t size_bytes) {
-    return (blob_source){.entry = {.path = path,
-                                   .origin = origin,
+blob_source derived_source(digest name, origin *origin, uint64_t size_bytes) {
+    return (blob_source){.entry = {.origin = origin,
                                    .size_bytes = size_bytes,
                                    .stored_bytes = size_bytes,
                                    .device = name.words[0],
@@ -126,7 +94,8 @@ typedef struct derived_finder {
     const blob_source *_Atomic *current;
     const blob_source *end;
     derived_facts *facts;
-    hasher hasher;
+    hasher *hasher;
+    enum { HASHING, LOOKING, FOUND } stage;
     struct sha256_ctx all; /* of each source's path and digest */
 } derived_finder;
 
@@ -137,6 +106,8 @@ static void look_on_disk(derived_facts *facts) {
     facts->is_on_disk = file >= 0 && pread(file, &header, sizeof header, 0) == sizeof header &&
                         result_header_is_sound(&header, name);
     facts->size_bytes = facts->is_on_disk ? header.size_bytes : 0;
+    if (facts->is_on_disk) /* it may be served from memory for days */
+        disk_cache_note_use(file);
     if (file >= 0)
         close(file);
 }
@@ -145,8 +116,10 @@ static reader_result find_slice(maker *maker, portion *portion, error *error) {
     derived_finder *self = CONTAINER_OF(maker, derived_finder, maker);
     const blob_source *source = *self->current;
     digest content;
+    if (self->stage == FOUND)
+        return READER_DONE;
     reader_result result = hasher_slice(&self->hasher, &source->entry, portion, &content, error);
-    maker->has_begun = self->hasher.reader != NULL;
+    maker->has_begun = self->hasher != NULL;
     if (result != READER_DONE)
         return result;
     sha256_update(&self->all, strlen(source->entry.path) + 1, (const uint8_t *)source->entry.path);
@@ -157,17 +130,24 @@ static reader_result find_slice(maker *maker, portion *portion, error *error) {
         return READER_MORE;
     }
     self->facts->content = digest_finish(&self->all);
-    look_on_disk(self->facts);
-    return READER_DONE;
+    self->stage = LOOKING;
+    maker->next_bytes = 1;
+    return READER_BLOCKED;
 }
 
 static void fetch(maker *maker) {
-    reader_fetch(CONTAINER_OF(maker, derived_finder, maker)->hasher.reader);
+    derived_finder *self = CONTAINER_OF(maker, derived_finder, maker);
+    if (self->stage == HASHING) {
+        hasher_fetch(self->hasher);
+        return;
+    }
+    look_on_disk(self->facts);
+    self->stage = FOUND;
 }
 
 static void end(maker *maker) {
     derived_finder *self = CONTAINER_OF(maker, derived_finder, maker);
-    reader_destroy(self->hasher.reader);
+    hasher_leave(&self->hasher);
     free(self);
 }
 

@@ -9,10 +9,9 @@
 #define RECIPES_RESULTS_H
 
 #include "files/disk_cache.h"
-#include "recipes/maker.h"
+#include "recipes/hasher.h"
 
 #include <lz4.h>
-#include <nettle/sha2.h>
 
 typedef struct result_header {
     /* The file on disk that was last seen to have that content, so it needs no hashing. Readers
@@ -44,18 +43,7 @@ blob_key result_seen_key(const entry *entry);
 
 /* Derived data has no file, so its name takes the place of one in its entry, and so in its key. It
  * is read from the disk cache, or with `entry.is_part` set, from all of the origin's descriptor. */
-blob_source derived_source(digest name, const char *path, origin *origin, uint64_t size_bytes);
-
-/* Zeroed, it is ready. */
-typedef struct hasher {
-    reader *reader;
-    struct sha256_ctx state;
-} hasher;
-
-/* Learns the digest of an entry's content, which is remembered. */
-reader_result hasher_slice(hasher *hasher, const entry *entry, portion *portion, digest *content,
-                           error *error);
-void hasher_plan(const entry *entry, maker *maker);
+blob_source derived_source(digest name, origin *origin, uint64_t size_bytes);
 
 static inline bool digests_are_equal(digest a, digest b) {
     return a.words[0] == b.words[0] && a.words[1] == b.words[1];

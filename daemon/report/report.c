@@ -46,10 +46,11 @@ static json_t *describe_cache(const cache_figures *figures, const settings *sett
     const char *failure = figures->failure.status                            ? figures->failure.text
                           : settings->cache_bytes && !settings->cache_folder ? NO_CACHE_FOLDER
                                                                              : NULL;
-    return json_pack("{so sI sI sI sI so}", "folder", printable_string(settings->cache_folder),
+    return json_pack("{so sI sI sI sI sI so}", "folder", printable_string(settings->cache_folder),
                      "limit_bytes", whole(settings->cache_bytes), "reads",
                      whole(results_read_count()), "writes", whole(figures->writes), "unwritten",
-                     whole(figures->unwritten), "error", printable_string(failure));
+                     whole(figures->unwritten), "dropped", whole(figures->dropped), "error",
+                     printable_string(failure));
 }
 
 static json_t *describe_stuck(const stuck_loads *stuck) {

@@ -76,7 +76,8 @@ static void admit_result(derivation *own, derived_role role) {
 }
 
 void derived_describe(const request *request, wanted *wanted) {
-    const blob_source *result = &request->derivation->result;
+    blob_source *result = &request->derivation->result;
+    result->entry.path = request_text(request); /* a mount gives a request another name */
     *wanted = (struct wanted){.key = source_key(result),
                               .size_bytes = result->info.size_bytes,
                               .path = request_text(request),
@@ -116,8 +117,7 @@ void derived_take_facts(request *request, const derived_facts *facts) {
     own->facts = *facts;
     own->facts.is_on_disk &= !own->distrusts_disk;
     own->name = derived_name(facts);
-    own->result = derived_source(own->name, request_text(request), resolving_origin(request),
-                                 facts->size_bytes);
+    own->result = derived_source(own->name, resolving_origin(request), facts->size_bytes);
     decide(own);
 }
 
@@ -148,31 +148,28 @@ static void prepare_publishing(derivation *own, const message *acquire) {
     request *request = own->request;
     own->facts.content = (digest){{acquire->acquire.offset_bytes, acquire->acquire.size_bytes}};
     own->name = derived_name(&own->facts);
-    own->result = derived_source(own->name, request_text(request), own->published,
-                                 (uint64_t)own->published->opened.st_size);
+    own->result =
+        derived_source(own->name, own->published, (uint64_t)own->published->opened.st_size);
     request->resolved = (set_summary){.exists = true, .version = acquire->acquire.version};
 }
 
-void derived_acquire(request *request, const message *acquire, origin **passed) {
+void derived_acquire(request *request, const message *acquire, origin *passed) {
     client *client = request_client(request);
     store *store = client->clients->store;
     bool publishes = acquire->acquire.flags & ACQUIRE_PUBLISH;
-    origin *published = publishes ? *passed : NULL;
-    *passed = publishes ? NULL : *passed;
-    derivation *made = publishes && !published ? NULL : malloc(sizeof *made);
+    derivation *made = publishes && !passed ? NULL : malloc(sizeof *made);
     if (!made) {
-        origin_release(published);
         lease_fail(store, &request->lease, ASSETD_NO_MEMORY, NULL);
         return;
     }
     size_t recipe_bytes = MIN(acquire->acquire.recipe_bytes, acquire->text_bytes);
     *made = (derivation){.request = request,
                          .facts.recipe = derived_recipe(client->user, acquire->text, recipe_bytes),
-                         .published = published};
+                         .published = publishes ? origin_retain(passed) : NULL};
     list_init(&made->waiters);
     account_charge(store, &client->account, sizeof *made);
     request->derivation = made;
-    if (published)
+    if (publishes)
         prepare_publishing(made, acquire);
     lease_acquire(store, &request->lease);
 }

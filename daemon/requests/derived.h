@@ -48,8 +48,8 @@ static inline bool request_is_for_result(const request *request) {
 /* A copy of a descriptor that a client has sealed to publish it, or NULL for any other. */
 origin *derived_take_descriptor(int descriptor);
 
-/* Starts a new request. One that publishes takes `*passed`, which may be NULL. */
-void derived_acquire(request *request, const message *acquire, origin **passed);
+/* Starts a new request. One that publishes reads `passed`, which may be NULL. */
+void derived_acquire(request *request, const message *acquire, origin *passed);
 void derived_end(request *request);
 
 /* For resolving.c. The first returns whether the request needs its sources looked up. */

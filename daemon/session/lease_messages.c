@@ -94,7 +94,7 @@ static bool acquire(session *session, const message *message, bool is_passing, e
                cells_restore(&session->cells, request, message->acquire.world,
                              message->acquire.flags & ACQUIRE_LEAVING, error);
     } else if (spec.kind == LEASE_DERIVED) {
-        derived_acquire(request, message, &session->published);
+        derived_acquire(request, message, session->published);
     } else if (spec.kind != LEASE_MOUNT) {
         lease_acquire(store, &request->lease);
     }

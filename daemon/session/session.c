@@ -74,14 +74,18 @@ static struct ucred learn_pid(session *session, int socket) {
     return peer;
 }
 
+static void keep_published(session *session, origin *published) {
+    origin_release(session->published);
+    session->published = published;
+}
+
 static void see_descriptor(connection *connection, int descriptor) {
     if (session_of(connection)->lacks_pid)
         learn_pid(session_of(connection), descriptor);
     loader *loader = session_of(connection)->services->loader;
     old_arenas_add(loader_old_arenas(loader), loader_arena(loader), descriptor);
     own_stack_see_descriptor(&session_of(connection)->stack, descriptor);
-    origin_release(session_of(connection)->published);
-    session_of(connection)->published = derived_take_descriptor(descriptor);
+    keep_published(session_of(connection), derived_take_descriptor(descriptor));
 }
 
 static bool dispatch(session *session, const message *message, error *error) {
@@ -140,7 +144,10 @@ static bool handle(connection *connection, const message *message, error *error)
                     message->text_bytes, PROTOCOL_NAME_BYTES);
     if (is_for_streams(connection))
         return lease_message_handle_passing(session_of(connection), message, error);
-    if (!dispatch(session_of(connection), message, error))
+    bool is_handled = dispatch(session_of(connection), message, error);
+    if (message->type == MESSAGE_ACQUIRE && (message->acquire.flags & ACQUIRE_PUBLISH))
+        keep_published(session_of(connection), NULL);
+    if (!is_handled)
         return false;
     if (message->type == MESSAGE_ACQUIRE || message->type == MESSAGE_QUERY ||
         client->account.own_heap_bytes <= had_bytes)
@@ -275,7 +282,7 @@ static void close_session(connection *connection) {
     note_count(CONTAINER_OF(connection->all, sessions, connections));
     fork_end(session);
     queries_close(&session->queries);
-    origin_release(session->published);
+    keep_published(session, NULL);
     own_stack_close(&session->stack);
     list_remove(&session->index.in_waiters);
     set_burst(session, false);

@@ -1,5 +1,6 @@
 /* The real daemon, with its Nth allocation or read failing, for every N. */
 #include "assetd_world.h"
+#include "support/images.h"
 #include "support/loading.h"
 
 #include <signal.h>
@@ -101,4 +102,58 @@ TEST_CASES(the_daemon_refuses_to_start_or_serves_on_whichever_call_fails, 2) {
     } while (strstr(read_file("log", NULL), "injected fault"));
     ck_assert_int_gt(survived, 3);
     ck_assert_int_gt(nth, survived);
+}
+
+/* Returns whether both results were right, and not the injected failure. */
+static bool get_results(void) {
+    assetd_client *client;
+    assetd_status status = assetd_connect(&(assetd_options){.socket = "socket"}, &client);
+    assetd_asset derived = assetd_acquire_derived(client, "1", "copy", NULL);
+    if (status == ASSETD_OK && (status = assetd_wait(client, derived, -1)) == ASSETD_NOT_BUILT) {
+        REQUIRE(assetd_publish(client, derived, read_file("content/1", NULL), 100 * KIB) == 0);
+        status = assetd_wait(client, derived, -1);
+    }
+    assetd_asset asset = assetd_acquire_image(client, "a.png", NULL);
+    assetd_image image;
+    if (status == ASSETD_OK && (status = assetd_wait(client, asset, -1)) == ASSETD_OK) {
+        require_pattern(client, derived, 1, 100 * KIB);
+        assetd_view_image(client, asset, &image);
+        REQUIRE(memcmp(image.pixels, read_file("pixels", NULL), (size_t)8 * 8 * 4) == 0);
+    } else {
+        require_error(client, status);
+    }
+    assetd_disconnect(client);
+    return status == ASSETD_OK;
+}
+
+/* The even runs write the results, and the odd ones read them back. */
+TEST_CASES(results_are_right_or_fail_on_whichever_call_fails, 2) {
+    enter_scratch();
+    write_numbered(1, 1, 100 * KIB);
+    picture right = save_image("content/a.png", make_png((png_plan){1, 8, .height = 8}));
+    write_file("pixels", right.pixels, picture_bytes(right));
+    free(right.pixels);
+    REQUIRE(shell("assetctl pack game.zip content").status == 0);
+    write_text("manifest.json", "{\"version\": 1}");
+    int faults = 0;
+    for (int run = 0, spared = 0; spared < 2; run++) {
+        if (run % 2 == 0)
+            remove_tree(getenv("XDG_CACHE_HOME"));
+        pid_t pid = start_daemon(_i ? "ASSETD_FAIL_READ" : "ASSETD_FAIL_ALLOCATION", run / 2 + 1);
+        int status;
+        bool ended = false;
+        PUMP_UNTIL(NULL, (ended = waitpid(pid, &status, WNOHANG) == pid) || answers());
+        bool was_early = strstr(read_file("log", NULL), "injected fault");
+        if (!ended) {
+            REQUIRE(was_early || get_results() || get_results());
+            REQUIRE(kill(pid, SIGTERM) == 0 && waitpid(pid, &status, 0) == pid);
+        }
+        const char *log = read_file("log", NULL);
+        if (status != (ended ? 1 << 8 : 0) || strstr(log, "Sanitizer"))
+            test_fail(__FILE__, __LINE__, "run %d: status %#x: %s", run, status, log);
+        spared = strstr(log, "injected fault") ? 0 : spared + 1;
+        faults += !was_early && !spared;
+        run += was_early && run % 2 == 0;
+    }
+    ck_assert_int_gt(faults, 3);
 }

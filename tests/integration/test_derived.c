@@ -328,6 +328,46 @@ TEST_CASES(a_result_past_the_quota_or_the_cap_fails_its_publisher, 2) {
     finish(&daemon, greedy, next);
 }
 
+TEST(a_published_result_waits_for_room_while_its_client_mounts) {
+    test_daemon daemon = start("--set memory.cap=512K --set content.client_root=.");
+    write_pattern("mods/a/filler", 1, 400 * KIB);
+    write_text("mods/b/note", "");
+    assetd_client *client = daemon_connect(&daemon);
+    assetd_mount(client, "mods/a");
+    assetd_asset asset = become_builder(client, "level"), filler = load_asset(client, "filler");
+    publish(client, asset, 1, RESULT_BYTES);
+    REQUIRE(arrive(client, assetd_mount(client, "mods/b")) == ASSETD_OK);
+    assetd_release(client, filler);
+    require_pattern(client, asset, 1, RESULT_BYTES);
+    finish(&daemon, client, NULL);
+}
+
+static uint64_t bytes_read_by(pid_t pid) {
+    return strtoull(shell("sed -n 's/^rchar: //p' /proc/%d/io", pid).out, NULL, 10);
+}
+
+TEST(games_that_ask_together_have_the_source_hashed_once) {
+    test_daemon daemon = start("--set budget.workers=2");
+    write_pattern("content/level", 1, 4 * MIB);
+    assetd_client *clients[6];
+    assetd_asset assets[6];
+    for (int i = 0; i < 6; i++)
+        clients[i] = daemon_connect(&daemon);
+    uint64_t before_bytes = bytes_read_by(daemon.pid);
+    daemon_suspend(daemon.pid);
+    for (int i = 0; i < 6; i++) {
+        assets[i] = assetd_acquire_derived(clients[i], "level", format("mesh %d", i), NULL);
+        assetd_pump(clients[i], 0);
+    }
+    REQUIRE(kill(daemon.pid, SIGCONT) == 0);
+    for (int i = 0; i < 6; i++)
+        ck_assert_int_eq(arrive(clients[i], assets[i]), ASSETD_NOT_BUILT);
+    ck_assert_uint_lt(bytes_read_by(daemon.pid) - before_bytes, 16 * MIB); /* and loaded once */
+    for (int i = 0; i < 6; i++)
+        assetd_disconnect(clients[i]);
+    finish(&daemon, NULL, NULL);
+}
+
 TEST(pins_keep_a_source_and_a_result) {
     test_daemon daemon = start("");
     assetd_client *client = daemon_connect(&daemon);

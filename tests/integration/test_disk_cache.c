@@ -310,6 +310,25 @@ TEST(a_kill_in_mid_write_leaves_no_result_and_its_space_is_taken_back) {
     daemon_stop(&daemon);
 }
 
+TEST(a_result_that_is_evicted_in_mid_write_is_dropped) {
+    enter_scratch();
+    write_text("content/level", "walls");
+    write_pattern("content/filler", 1, 2 * MIB);
+    test_daemon daemon = daemon_start("--mount content --set memory.cap=5M "
+                                      "--set budget.load_ms=0.001 --set budget.tick_hz=100");
+    assetd_client *client = daemon_connect(&daemon);
+    derive(client, "first");
+    PUMP_UNTIL(NULL, cache_number("results") == 1);
+    assetd_disconnect(client);
+    client = daemon_connect(&daemon);
+    PUMP_UNTIL(NULL, daemon_number(&daemon, "leases") == 0);
+    load_asset(client, "filler");
+    PUMP_UNTIL(NULL, daemon_number(&daemon, "cache.dropped") == 1);
+    ck_assert_int_eq(cache_number("results"), 0);
+    assetd_disconnect(client);
+    daemon_stop(&daemon);
+}
+
 TEST_CASES(a_cache_that_cannot_be_written_fails_no_load_and_status_says_why, 3) {
     const char *scratch = enter_scratch();
     picture right = save_png("content/a.png", 1, 200);
