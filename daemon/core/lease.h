@@ -6,10 +6,10 @@
  *                                     WAITING <------'
  *
  * The host resolves the lease's name into members. If it has to read some to learn their sizes,
- * that is a job in the queue. Admission (admission.c) then takes a reference
- * to each member's blob, and reserves all of the missing bytes before it loads any. A lease that
- * waits holds nothing, so sets cannot deadlock. A ready lease is never taken, and the bytes under
- * it never move or change. */
+ * that is a job in the queue. Admission (admission.c) then takes a reference to each member's blob,
+ * and reserves all of the missing bytes before it loads any. A lease that waits holds nothing, so
+ * sets cannot deadlock. A ready lease is never taken, and the bytes under it never move or change.
+ */
 #ifndef CORE_LEASE_H
 #define CORE_LEASE_H
 
@@ -24,8 +24,7 @@ typedef struct lease_resolver {
     void (*describe)(lease *lease, size_t index, wanted *wanted);
     /* Asks the client for a sign of life, which goes to leases_hear. */
     void (*call)(account *account);
-    /* A listed prefetch must give way. Ends or keeps that lease, or another prefetch of its list.
-     */
+    /* A listed prefetch must give way. Ends or keeps it, or another prefetch of its list. */
     void (*take_back)(lease *lease);
 } lease_resolver;
 
@@ -98,8 +97,7 @@ struct lease {
     limit limit;          /* that refused it, or under which it waits; none is the cap */
     bool was_behind;      /* when it was refused for room: a waiter was ahead of it */
     uint64_t short_bytes; /* and by how much it passed the limit, which can be 0 */
-    char *cause; /* of a failure. NULL for a limit, NO_ROOM and NO_MEMORY, which the host puts in
-                    words */
+    char *cause; /* of a failure. The host has the words for a limit, NO_ROOM and NO_MEMORY */
     uint64_t refused_round; /* the cap's retry round then, or that of the room it waits for, or 0 */
     list in_events, in_store_prefetch, in_prefetch, in_steps;
     list in_waitlist;

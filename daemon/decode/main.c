@@ -99,9 +99,8 @@ static int add_to_version(struct dl_phdr_info *object, size_t info_bytes, void *
     bool counts = !*object->dlpi_name || strchr(object->dlpi_name, '/');
     for (size_t i = 0; counts && i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *part = &object->dlpi_phdr[i];
-        if (part->p_type == PT_NOTE) // NOLINTNEXTLINE(performance-no-int-to-ptr)
-            *(uint64_t *)version +=
-                hash_bytes((void *)(object->dlpi_addr + part->p_vaddr), part->p_memsz);
+        const void *bytes = (void *)(object->dlpi_addr + part->p_vaddr); // NOLINT(*-int-to-ptr)
+        *(uint64_t *)version += part->p_type == PT_NOTE ? hash_bytes(bytes, part->p_memsz) : 0;
     }
     return 0;
 }

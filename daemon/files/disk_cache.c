@@ -136,7 +136,7 @@ static bool trim(const cache_draft *draft, uint64_t *total_bytes) {
     aged_result *results = (aged_result *)(void *)survey.results.data;
     size_t count = survey.results.size_bytes / sizeof *results;
     uint64_t goal_bytes = cache.limit_bytes - cache.limit_bytes / TRIM_SHARE - draft->most_bytes;
-    if (done && survey.total_bytes + draft->most_bytes > cache.limit_bytes) {
+    if (done && results && survey.total_bytes + draft->most_bytes > cache.limit_bytes) {
         qsort(results, count, sizeof *results, by_age);
         for (size_t i = 0; done && survey.total_bytes > goal_bytes; i++) {
             char path[PATH_MAX];

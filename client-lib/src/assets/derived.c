@@ -46,9 +46,9 @@ static bool notify(client_request *request, error *error) {
     (void)error;
     assetd_client *client = ((derived_state *)request->owner_state)->client;
     end_publishing(client, request);
-    if (request->kept_list >= 0)
-        close(request->kept_list);
-    request->kept_list = -1;
+    if (request->descriptor >= 0)
+        close(request->descriptor);
+    request->descriptor = -1;
     if (request->changed)
         client_queue_event(client, &request->change, ASSETD_EVENT_CHANGED);
     else
@@ -133,7 +133,7 @@ void derived_await_published(assetd_client *client, const client_request *reques
     if (!request) {
         while (client->publishing_count > 0 && await(client, oldest_publishing(client)))
             continue;
-    } else if (request->spec.owner == &owner && request->kept_list >= 0) {
+    } else if (request->spec.owner == &owner && request->descriptor >= 0) {
         await(client, request);
     }
 }
@@ -152,7 +152,7 @@ assetd_status assetd_publish(assetd_client *client, assetd_asset asset, const vo
                            view_name(view));
     if (client->publishing_count >= MOST_PUBLISHING)
         await(client, oldest_publishing(client));
-    if ((request->kept_list = seal_copy(bytes, size)) < 0)
+    if ((request->descriptor = seal_copy(bytes, size)) < 0)
         return client_fail(client, errno == ENOMEM ? ASSETD_NO_MEMORY : ASSETD_IO,
                            "cannot copy the result for \"%s\": %m", request->name);
     list_append(&client->publishing, &((derived_state *)request->owner_state)->in_publishing);

@@ -134,8 +134,8 @@ static bool take_lease_message(assetd_client *client, const message *message, er
         return take_failed(client, request, message, error);
     if (message->type == MESSAGE_CHANGED)
         return take_changed(client, request, error);
-    if (message->type == MESSAGE_KEPT && request->kept_list < 0) {
-        request->kept_list = client->in_descriptor;
+    if (message->type == MESSAGE_KEPT && request->descriptor < 0) {
+        request->descriptor = client->in_descriptor;
         client->in_descriptor = -1;
     }
     if (request->status != ASSETD_PENDING || message->type == MESSAGE_KEPT)

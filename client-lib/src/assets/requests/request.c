@@ -75,7 +75,7 @@ static void write_request(assetd_client *client, outbox_mark *unsent) {
     if (!client_request_is_sent(request)) {
         request->lease = LEASE_SENT;
         acquire.type = MESSAGE_ACQUIRE;
-        client->filling->out_descriptor = request->kept_list;
+        client->filling->out_descriptor = request->descriptor;
         acquire.text = acquire.text ? acquire.text : request->name;
         acquire.text_bytes = strlen(acquire.text);
     }
@@ -91,8 +91,8 @@ static void free_request(assetd_client *client, client_request *request) {
     list_remove(&request->unsent.in_queue);
     list_remove(&request->copy.unsent.in_queue);
     list_remove(&request->in_client);
-    if (request->kept_list >= 0)
-        close(request->kept_list);
+    if (request->descriptor >= 0)
+        close(request->descriptor);
     free(request);
 }
 
@@ -129,7 +129,7 @@ client_request *client_request_create(assetd_client *client, const acquire_spec 
         .delivery = delivery_for(client->delivery, spec_recipe(spec)),
         .status = ASSETD_PENDING,
         .unsent.write = write_request,
-        .kept_list = -1,
+        .descriptor = -1,
         .daemon_id = daemon_id,
         .lease = daemon_id ? LEASE_SENT : LEASE_UNSENT};
     if (!request->own.id ||

@@ -88,7 +88,7 @@ struct client_request {
     bool is_passing; /* its messages go by the stream socket */
     int32_t priority;
     uint32_t retry_count;
-    int kept_list;        /* the descriptor of its KEPT or of what it publishes, or -1 */
+    int descriptor;       /* that goes with its ACQUIRE: its KEPT, what it publishes, or -1 */
     uint64_t deadline_ns; /* or 0 */
     uint64_t done_bytes, total_bytes;
     uint64_t whole_bytes; /* of the asset that a range is a part of */
