@@ -298,7 +298,7 @@ void server_run(server *server) {
  */
 static void close_parts(server *server) {
     services *services = &server->services;
-    loader_stop(services->loader);
+    loader_stop(services->loader, server->clients.count > 0);
     /* The arena lasts as long as their views do, and its cache is of no use to them. */
     if (server->clients.count > 0)
         store_punch_unleased(services->store);

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 /* How long an ending daemon writes on. A game waits for its private daemon, for three seconds. */
-#define LAST_DECODED_NS (250 * NS_PER_MS)
-#define LAST_DERIVED_NS (2 * NS_PER_S)
+#define LAST_WRITES_NS (2 * NS_PER_S)
+#define HURRIED_WRITES_NS (250 * NS_PER_MS)
 
 /* Shorter steps are not worth a look at the budget. */
 #define STEP_NS (100 * NS_PER_US)
@@ -21,8 +21,9 @@
 enum { COARSE_TIME_S = 2 };
 
 typedef struct unwritten {
-    uint64_t serial, offset; /* of its blob */
-    time_t began_s;          /* its load, since 1970 */
+    blob *blob; /* or NULL once it is evicted */
+    uint64_t offset;
+    time_t began_s; /* its load, since 1970 */
     list in_queue;
     blob_source source;
     char path[];
@@ -38,25 +39,26 @@ static struct {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t added;
     list queue;
-    table by_serial; /* those in the queue, and the current one unless it is forgotten */
+    table by_blob;
     const unwritten *current;
-    uint64_t closed_ns; /* or 0 */
+    uint64_t end_ns; /* once it is closing, or else 0 */
     cache_figures figures;
 } writer = {.lock = PTHREAD_MUTEX_INITIALIZER,
             .added = PTHREAD_COND_INITIALIZER,
             .queue = {&writer.queue, &writer.queue}};
 
-static unwritten *find(uint64_t serial) {
-    return table_find(&writer.by_serial, hash_number(serial), NULL, NULL);
+static void detach(unwritten *item) {
+    if (!item->blob)
+        return;
+    table_remove(&writer.by_blob, hash_number(item->blob->serial), item);
+    item->blob->is_unwritten = false;
+    item->blob = NULL;
 }
 
 /* If this is true after a read of the arena, the bytes were the blob's. */
 static bool is_wanted(void) {
     pthread_mutex_lock(&writer.lock);
-    bool is_derived = writer.current->source.recipe.form == FORM_DERIVED;
-    uint64_t end_ns = writer.closed_ns + (is_derived ? LAST_DERIVED_NS : LAST_DECODED_NS);
-    bool wanted =
-        find(writer.current->serial) && (!writer.closed_ns || stopwatch_now_ns() < end_ns);
+    bool wanted = writer.current->blob && (!writer.end_ns || stopwatch_now_ns() < writer.end_ns);
     pthread_mutex_unlock(&writer.lock);
     return wanted;
 }
@@ -149,7 +151,7 @@ static bool write_result(const unwritten *item, error *error) {
 }
 
 static void destroy(unwritten *item) {
-    table_remove(&writer.by_serial, hash_number(item->serial), item);
+    detach(item);
     list_remove(&item->in_queue);
     origin_release(item->source.entry.origin);
     free(item);
@@ -172,7 +174,7 @@ static void write_first(void) {
 
 static void *run(void *unused) {
     pthread_mutex_lock(&writer.lock);
-    while (!writer.closed_ns || !list_empty(&writer.queue)) {
+    while (!writer.end_ns || !list_empty(&writer.queue)) {
         if (list_empty(&writer.queue))
             pthread_cond_wait(&writer.added, &writer.lock);
         else
@@ -204,14 +206,15 @@ void cache_writer_add(const load *load) {
     if (!made)
         return;
     uint64_t age_ns = stopwatch_now_ns() - load->job.arrived_ns;
-    *made = (unwritten){.serial = load->job.blob->serial,
+    *made = (unwritten){.blob = load->job.blob,
                         .offset = load->job.target.offset,
                         .began_s = time(NULL) - (time_t)(age_ns / NS_PER_S),
                         .source = *source};
     made->source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
     made->source.entry.origin = is_derived ? NULL : origin_retain(source->entry.origin);
     pthread_mutex_lock(&writer.lock);
-    if (table_add(&writer.by_serial, hash_number(made->serial), made))
+    made->blob->is_unwritten = true;
+    if (table_add(&writer.by_blob, hash_number(made->blob->serial), made))
         list_append(is_derived ? writer.queue.next : &writer.queue, &made->in_queue);
     else
         destroy(made);
@@ -221,29 +224,29 @@ void cache_writer_add(const load *load) {
 
 void cache_writer_forget(const blob *blob) {
     pthread_mutex_lock(&writer.lock);
-    unwritten *item = find(blob->serial);
+    unwritten *item = table_find(&writer.by_blob, hash_number(blob->serial), NULL, NULL);
     writer.figures.dropped += item && item != writer.current;
     if (item && item == writer.current)
-        table_remove(&writer.by_serial, hash_number(item->serial), item);
+        detach(item);
     else if (item)
         destroy(item);
     pthread_mutex_unlock(&writer.lock);
 }
 
-void cache_writer_close(void) {
+void cache_writer_close(bool games_wait) {
     pthread_mutex_lock(&writer.lock);
-    writer.closed_ns = stopwatch_now_ns();
+    writer.end_ns = stopwatch_now_ns() + (games_wait ? HURRIED_WRITES_NS : LAST_WRITES_NS);
     pthread_mutex_unlock(&writer.lock);
     pthread_cond_signal(&writer.added);
     if (writer.has_thread)
         pthread_join(writer.thread, NULL);
-    table_free(&writer.by_serial);
+    table_free(&writer.by_blob);
 }
 
 cache_figures cache_writer_read(void) {
     pthread_mutex_lock(&writer.lock);
     cache_figures figures = writer.figures;
-    figures.unwritten = writer.by_serial.count;
+    figures.unwritten = writer.by_blob.count;
     pthread_mutex_unlock(&writer.lock);
     return figures;
 }

@@ -1,5 +1,5 @@
 /* Writes results from the arena to the disk cache, on a thread of its own, in what the loads leave
- * of the budget. It holds no blob: one that is evicted first stays unwritten.
+ * of the budget. It holds no blob: the store evicts an unwritten one last, and it is then dropped.
  *
  * A daemon has one writer. These calls are for the loop's thread. */
 #ifndef LOAD_CACHE_WRITER_H
@@ -15,8 +15,9 @@ void cache_writer_add(const load *load);
 /* Call it before the blob's place is used again. */
 void cache_writer_forget(const blob *blob);
 
-/* After workers_stop. It writes on for a short time, with no budget. */
-void cache_writer_close(void);
+/* After workers_stop. It writes on for a short time, with no budget: shorter if games wait for
+ * the next daemon. */
+void cache_writer_close(bool games_wait);
 
 typedef struct cache_figures {
     uint64_t writes, unwritten, dropped;

@@ -175,12 +175,12 @@ bool loader_open(loader *loader, loop *loop, error *error) {
     return loader->workers != NULL;
 }
 
-void loader_stop(loader *loader) {
+void loader_stop(loader *loader, bool has_clients) {
     if (!loader->workers)
         return;
     workers_stop(loader->workers);
     collect(&loader->finished);
-    cache_writer_close();
+    cache_writer_close(has_clients && !loader->settings->is_private);
 }
 
 void loader_close(loader *loader) {

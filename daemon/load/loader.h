@@ -18,7 +18,7 @@ bool loader_open(loader *loader, loop *loop, error *error);
 
 /* Stop before the leases end, and close after. Nothing is punched: games go on reading. Destroy it,
  * even if it is NULL, once the loop has closed. */
-void loader_stop(loader *loader);
+void loader_stop(loader *loader, bool has_clients);
 void loader_close(loader *loader);
 void loader_destroy(loader *loader);
 
