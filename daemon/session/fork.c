@@ -1,5 +1,6 @@
 #include "session/fork.h"
 
+#include "base/array.h"
 #include "requests/quota.h"
 
 #include <errno.h>
@@ -57,29 +58,31 @@ static bool copy_requests(session *parent) {
     return true;
 }
 
-static chore_result step(chore *chore) {
-    session *parent = CONTAINER_OF(chore, session, fork.chore);
-    if (!parent->fork.failure.status && !copy_requests(parent))
-        return CHORE_MORE;
-    parent->fork.stage = FORK_COPIED;
-    connection_mark_dirty(&parent->connection);
-    return CHORE_DONE;
-}
-
-/* Before any copying, or a fork that cannot fit would make other requests fail meanwhile. */
+/* With the heap that the child has yet to take, or a fork that cannot fit would make other requests
+ * fail meanwhile. Other forks go on between the steps. */
 static bool check_heap(session *parent) {
     store *store = parent->services->store;
     account *child = &parent->fork.child->client.account;
-    uint64_t heap_bytes = parent->client.account.own_heap_bytes;
+    uint64_t whole_bytes = parent->client.account.own_heap_bytes;
+    uint64_t heap_bytes = whole_bytes - MIN(whole_bytes, child->own_heap_bytes);
     account_charge(store, child, heap_bytes);
     limit passed = account_heap_limit(store, child, HEAP_WHOLE);
     account_refund(store, child, heap_bytes);
     return !passed || quota_refuse(&parent->client, passed, "a child", &parent->fork.failure);
 }
 
+static chore_result step(chore *chore) {
+    session *parent = CONTAINER_OF(chore, session, fork.chore);
+    if (!parent->fork.failure.status && check_heap(parent) && !copy_requests(parent))
+        return CHORE_MORE;
+    parent->fork.stage = FORK_COPIED;
+    connection_mark_dirty(&parent->connection);
+    return CHORE_DONE;
+}
+
 void fork_begin(session *parent) {
     forking *fork = &parent->fork;
-    if (!fork->failure.status && check_heap(parent))
+    if (!fork->failure.status)
         cells_inherit(&fork->child->cells, &parent->cells, &fork->failure);
     parent->client.moving = parent->client.requests.next;
     fork->stage = FORK_COPYING;

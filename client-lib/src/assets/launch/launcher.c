@@ -287,6 +287,7 @@ pid_t client_launcher_fork(client_launcher **launcher) {
         return -1;
     }
     pthread_mutex_lock(&old->lock);
+    client_child_reap(&old->child); /* another process may have started its successor */
     pid_t child = open_box(old) ? fork() : -1;
     pthread_mutex_unlock(&old->lock);
     if (child == 0)
