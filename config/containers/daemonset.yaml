@@ -8,6 +8,10 @@ data:
     [memory]
     cap = 1G
 
+    [cache]
+    folder = /var/cache/assetd/results
+    size = 1G
+
     [content]
     mount = /srv/game/base/*.pk3
     client_root = /srv/game/mods
@@ -91,6 +95,7 @@ spec:
             timeoutSeconds: 10
           volumeMounts:
             - {name: socket, mountPath: /run/assetd}
+            - {name: cache, mountPath: /var/cache/assetd}
             - {name: settings, mountPath: /etc/assetd, readOnly: true}
             - {name: content, mountPath: /srv/game, readOnly: true}
         - name: metrics
@@ -107,6 +112,9 @@ spec:
       volumes:
         - name: socket
           hostPath: {path: /run/assetd, type: DirectoryOrCreate}
+        # Above cache.size, since a pod that passes this limit is evicted.
+        - name: cache
+          emptyDir: {sizeLimit: 1280Mi}
         - name: content
           hostPath: {path: /srv/game, type: Directory}
         - name: settings

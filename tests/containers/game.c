@@ -1,5 +1,6 @@
 /* The game of `make check-podman`. It holds big.bin for as long as it runs. At its start and after
- * each reconnect it prints a sum of those bytes, and the flag.txt that it gets now. */
+ * each reconnect it prints a sum of those bytes, and the flag.txt that it gets now. First it
+ * forks a child, which prints the same once. */
 #include "assetd.h"
 
 #include <poll.h>
@@ -36,6 +37,15 @@ static bool reconnects(assetd_client *client) {
     return false;
 }
 
+static bool fork_child(assetd_client *client, const void *big, size_t size_bytes) {
+    pid_t child = assetd_fork(client);
+    if (child != 0)
+        return child > 0;
+    printf("child: sum %u, flag %s", sum_of(big, size_bytes),
+           (const char *)load(client, "flag.txt", NULL));
+    exit(EXIT_SUCCESS);
+}
+
 int main(void) {
     const char *mounts[] = {getenv("MOD"), NULL};
     assetd_options options = {
@@ -44,12 +54,13 @@ int main(void) {
     if (assetd_connect(&options, &client) == ASSETD_OK) {
         size_t size_bytes;
         const void *big = load(client, "big.bin", &size_bytes);
-        int daemon = 0;
-        do {
-            printf("daemon %d: sum %u, flag %s", ++daemon, sum_of(big, size_bytes),
+        bool goes_on = fork_child(client, big, size_bytes);
+        for (int daemon = 1; goes_on; daemon++) {
+            printf("daemon %d: sum %u, flag %s", daemon, sum_of(big, size_bytes),
                    (const char *)load(client, "flag.txt", NULL));
             fflush(stdout);
-        } while (reconnects(client));
+            goes_on = reconnects(client);
+        }
     }
     fprintf(stderr, "%s\n", assetd_last_error(client));
     return EXIT_FAILURE;
