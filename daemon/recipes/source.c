@@ -1,6 +1,7 @@
 #include "recipes/source.h"
 
 #include "base/array.h"
+#include "base/stopwatch.h"
 #include "files/origin.h"
 #include "protocol/texture.h"
 
@@ -11,25 +12,32 @@
 
 enum { MOST_NOTES = 65536, MOST_CHANNELS = 32 };
 
+#define KEEP_REPLACED_NS (10 * NS_PER_S)
+
 /* With a recipe in its key it has that form's info, with FORM_DERIVED the file's digest, and with
  * none the file's blame. */
 typedef struct note {
     blob_key key;
     blob_info info;
     digest content;
+    uint64_t place;   /* a hash of its mount, path and recipe, or 0 if nothing replaces it */
+    uint64_t used_ns; /* or 0 until it is replaced */
     list in_order;
     assetd_status status;
     char cause[];
 } note;
 
-/* Equal keys have equal bytes, so a note never goes stale. The oldest makes way for a new one. */
+/* Equal keys have equal bytes, so a note never goes stale. The oldest makes way for a new one. A
+ * note that one of another version has replaced goes sooner, unless a request still uses it. */
 static struct {
     pthread_mutex_t lock;
-    table by_key;
-    list order;
+    table by_key, by_place; /* the second has none that is replaced */
+    list order, replaced;
     recipe recipes[MOST_RECENT_RECIPES];
     size_t recipe_count; /* that there have been */
-} notes = {.lock = PTHREAD_MUTEX_INITIALIZER, .order = {&notes.order, &notes.order}};
+} notes = {.lock = PTHREAD_MUTEX_INITIALIZER,
+           .order = {&notes.order, &notes.order},
+           .replaced = {&notes.replaced, &notes.replaced}};
 
 static blob_key whole_key(const entry *entry, recipe recipe) {
     return (blob_key){.device = entry->device,
@@ -63,14 +71,44 @@ uint64_t source_size_bytes(const blob_source *source) {
     return source->range.is_set ? MIN(source->range.size_bytes, rest_bytes) : rest_bytes;
 }
 
+static note note_for(const entry *entry, recipe recipe) {
+    uint64_t file = hash_number(hash_text(entry->origin->name)) + hash_text(entry->path);
+    return (note){.key = whole_key(entry, recipe), .place = hash_number(file) + recipe.packed};
+}
+
+static void keep_for_a_while(note *replaced) {
+    replaced->used_ns = stopwatch_now_ns();
+    table_remove(&notes.by_place, replaced->place, replaced);
+    list_move(&notes.replaced, &replaced->in_order);
+}
+
 static note *find_note(blob_key key) {
-    return table_find(&notes.by_key, blob_key_hash(&key), starts_with_blob_key, &key);
+    note *found = table_find(&notes.by_key, blob_key_hash(&key), starts_with_blob_key, &key);
+    if (found && found->used_ns)
+        keep_for_a_while(found);
+    return found;
 }
 
 static void drop_note(note *dropped) {
     list_remove(&dropped->in_order);
     table_remove(&notes.by_key, blob_key_hash(&dropped->key), dropped);
+    table_remove(&notes.by_place, dropped->place, dropped);
     free(dropped);
+}
+
+static void make_way(uint64_t place) {
+    note *former = place ? table_find(&notes.by_place, place, NULL, NULL) : NULL;
+    if (former)
+        keep_for_a_while(former);
+    LIST_EACH (at, &notes.replaced) {
+        note *oldest = CONTAINER_OF(at, note, in_order);
+        if (notes.by_key.count < MOST_NOTES &&
+            stopwatch_now_ns() < oldest->used_ns + KEEP_REPLACED_NS)
+            break;
+        drop_note(oldest);
+    }
+    if (notes.by_key.count == MOST_NOTES)
+        drop_note(CONTAINER_OF(notes.order.next, note, in_order));
 }
 
 static void note_recipe(recipe used) {
@@ -93,12 +131,14 @@ static void keep_note(note head, const char *cause) {
     note *old = find_note(head.key);
     if (old && old->info.is_exact)
         made->info = old->info;
-    if (old || notes.by_key.count == MOST_NOTES)
-        drop_note(old ? old : CONTAINER_OF(notes.order.next, note, in_order));
-    if (table_add(&notes.by_key, blob_key_hash(&made->key), made))
-        list_append(&notes.order, &made->in_order);
-    else
-        free(made);
+    if (old)
+        drop_note(old);
+    make_way(made->place);
+    list_append(&notes.order, &made->in_order);
+    if (!table_add(&notes.by_key, blob_key_hash(&made->key), made))
+        drop_note(made);
+    else if (made->place)
+        table_add(&notes.by_place, made->place, made);
     note_recipe(head.key.recipe);
     pthread_mutex_unlock(&notes.lock);
 }
@@ -117,7 +157,9 @@ bool source_recall(blob_source *source) {
 void source_learn(blob_source *source, asset_shape shape, uint64_t size_bytes, bool is_exact) {
     source->info = (blob_info){
         shape, size_bytes, source->info.file_crc64, source->info.is_container, true, is_exact};
-    keep_note((note){.key = whole_key(&source->entry, source->recipe), .info = source->info}, "");
+    note head = note_for(&source->entry, source->recipe);
+    head.info = source->info;
+    keep_note(head, "");
 }
 
 bool source_recall_digest(const entry *entry, digest *content) {
@@ -130,8 +172,9 @@ bool source_recall_digest(const entry *entry, digest *content) {
 }
 
 void source_learn_digest(const entry *entry, digest content) {
-    keep_note((note){.key = whole_key(entry, (recipe){.form = FORM_DERIVED}), .content = content},
-              "");
+    note head = note_for(entry, (recipe){.form = FORM_DERIVED});
+    head.content = content;
+    keep_note(head, "");
 }
 
 void source_blame(const blob_source *source, const error *error) {
