@@ -316,11 +316,12 @@ static int fitness(const decoder *idle, const blob_source *source) {
     return is_at_end ? 1 : ahead_bytes == 0 ? 3 : ahead_bytes <= NEAR_BYTES ? 2 : 0;
 }
 
+/* Of equals it takes the newest, so that the others expire. */
 static decoder *take_kept(const blob_source *source) {
     decoder *best = NULL;
     int best_fitness = 0;
     pthread_mutex_lock(&kept.lock);
-    for (list *at = kept.decoders.next; at != &kept.decoders && best_fitness < 3; at = at->next) {
+    for (list *at = kept.decoders.prev; at != &kept.decoders && best_fitness < 3; at = at->prev) {
         int each_fitness = fitness(CONTAINER_OF(at, decoder, in_kept), source);
         best = each_fitness > best_fitness ? CONTAINER_OF(at, decoder, in_kept) : best;
         best_fitness = MAX(best_fitness, each_fitness);
