@@ -14,7 +14,9 @@ typedef enum work {
     ASSETS,
     CELLS_LOADED,
     IMAGES_DECODED,
+    TEXTURES,
     SOUNDS_DECODED,
+    RANGES,
     BYTE_STREAMS,
     SOUND_STREAMS,
     MOD_FILES,
@@ -26,6 +28,16 @@ typedef enum work {
     CHANGES,
     RECONNECTS,
     HELPERS_KILLED,
+    BUILDS,
+    RESULTS_TAKEN,
+    BUILDERS_KILLED,
+    BUILDERS_STOPPED,
+    FORKS,
+    ORPHANS,
+    CACHE_READS,
+    CACHE_TRIMS,
+    CACHE_DAMAGES,
+    ROOM_WAITS,
     NO_ROOM_REFUSALS,
     FAILED_READS,
     WORKS
@@ -36,12 +48,14 @@ typedef struct seat {
     _Atomic uint64_t frames;
     _Atomic uint64_t daemon;             /* the last daemon that the game was connected to */
     _Atomic uint64_t paused, heap_bytes; /* the last pause that it obeyed, and its heap then */
+    _Atomic bool is_building, has_child;
 } seat;
 
 typedef struct board {
     /* A number other than 0 asks the games to release everything. */
     _Atomic uint64_t pause;
-    _Atomic bool no_sound_streams;
+    /* Forked games that have begun, and have not passed their last check. */
+    _Atomic uint32_t children;
     /* Numbers the daemons. It rises when a new daemon accepts clients. */
     _Atomic uint64_t daemon;
     /* Counts the changes on disk: all, and those made before the last daemon started. */

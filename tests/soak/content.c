@@ -18,11 +18,16 @@ typedef struct header {
 static char *ballast;
 
 uint32_t content_source(uint32_t file, mod mod) {
-    return file < FILES && file % MOD_STRIDE == 0 ? mod * SOURCES_PER_MOD + file : file;
+    bool in_mod = file < FILES ? file % MOD_STRIDE == 0 : file >= FIRST_IMAGE && mod == FOLDER_MOD;
+    return in_mod ? mod * SOURCES_PER_MOD + file : file;
 }
 
 content_name content_path(uint32_t source) {
+    static const content_name images[IMAGES] = {
+        {"plain.png"}, {"palette.png"}, {"interlaced.png"}, {"plain.jpg"}, {"progressive.jpg"}};
     uint32_t file = source % SOURCES_PER_MOD;
+    if (file >= FIRST_IMAGE)
+        return images[file - FIRST_IMAGE];
     content_name path;
     bool packed = file >= LOOSE_FILES && file != BALLAST;
     snprintf(path.text, sizeof path.text, "%s/%u", packed ? "packed" : "loose", file);

@@ -14,6 +14,8 @@ enum {
     FILES = 160,     /* the rest are in a pack */
     BALLAST = FILES, /* one more, which fits only when all else has left memory */
     MANIFEST,
+    FIRST_IMAGE, /* see media.h */
+    IMAGES = 5,
     GROUPS = 16,
     GRID = 6,
     CELLS = GRID * GRID,
@@ -26,7 +28,12 @@ enum {
 
 typedef enum mod { NO_MOD, FOLDER_MOD, ZIP_MOD, MODS } mod;
 
-enum { SOURCES_PER_MOD = MANIFEST + 1, SOURCES = MODS * SOURCES_PER_MOD };
+enum { SOURCES_PER_MOD = FIRST_IMAGE + IMAGES, SOURCES = MODS * SOURCES_PER_MOD };
+
+/* What games derive from a source is content too, with the version of that source. */
+static inline uint32_t content_derived(uint32_t source) {
+    return SOURCES + source;
+}
 
 /* The source that a game with this mod must get. Where the mod has no such file, it is `file`. */
 uint32_t content_source(uint32_t file, mod mod);

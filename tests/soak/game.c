@@ -3,11 +3,13 @@
 #include "assetd_stream.h"
 #include "assetd_world.h"
 #include "base/array.h"
+#include "base/table.h"
 #include "soak/media.h"
 #include "support/files.h"
 #include "support/test.h"
 
 #include <malloc.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,16 +18,35 @@
 enum { PATIENCE_FRAMES = 60 * FRAME_HZ, HOLDS = 6, GRACE_MS = 100, LEVELS = 2 };
 enum { MATCH_FRAMES = 40 * FRAME_HZ, STREAM_BUFFER_BYTES = 128 << 10 };
 
-typedef enum held_kind { HELD_ASSET, HELD_GROUP, HELD_IMAGE, HELD_SOUND, HELD_CELL } held_kind;
+enum { FORK_FRAMES = 8 * FRAME_HZ, CHILD_FRAMES = 2 * FRAME_HZ, BUILD_FRAMES = 6 };
+enum { DERIVED_FILES = 8, DERIVED_STRIDE = 20, RANGE_HOLD = 2, RANGE_BYTES = 3 << 20 };
+
+/* The last three are results. A result's source is read first, and the result may not be older. */
+typedef enum held_kind {
+    HELD_ASSET,
+    HELD_RANGE,
+    HELD_GROUP,
+    HELD_SOUND,
+    HELD_CELL,
+    HELD_IMAGE,
+    HELD_TEXTURE,
+    HELD_DERIVED
+} held_kind;
 
 typedef struct held {
     assetd_asset handle;
     held_kind kind;
-    uint32_t number;
+    uint32_t number; /* for a range, its offset */
     bool ready;
     uint32_t versions[SET_FILES + 1]; /* as first read; the last is a cell's blueprint's */
     uint64_t asked_frame;
     int spawned;
+
+    /* Of a result. */
+    uint32_t least_version; /* or 0 while the handle is for its source */
+    uint32_t built_version;
+    uint64_t publish_frame; /* or 0 unless it is being built */
+    uint64_t mips_hash;
 } held;
 
 /* All that a stream gives is kept, and checked at its end. */
@@ -94,8 +115,9 @@ static void check_version(game *game, uint32_t source, uint32_t *first, uint32_t
 static void check_bytes(game *game, uint32_t file, const void *bytes, size_t size_bytes,
                         uint32_t *first) {
     uint32_t source = content_source(file, game->role.mod);
-    uint32_t version = content_version(source, bytes, size_bytes);
-    if (version == 0)
+    uint32_t version =
+        (file < FILES ? content_version : media_image_version)(source, bytes, size_bytes);
+    if (version == 0 && file < FILES)
         fprintf(stderr, "%s: %s\n", bytes == game->playing.bytes ? "a stream" : "a view",
                 content_describe(bytes, size_bytes));
     check_version(game, source, first, version);
@@ -109,11 +131,57 @@ static void check_file(game *game, assetd_asset handle, uint32_t file, uint32_t 
     check_bytes(game, file, bytes, size_bytes, first);
 }
 
-static void check_image(game *game, const held *held) {
-    assetd_image image;
-    REQUIRE_OK(game, assetd_view_image(game->client, held->handle, &image));
-    if (!media_is_image(held->number, game->role.mod, image))
-        test_fail(__FILE__, __LINE__, "a wrong pixel in %s", media_image_path(held->number));
+static void check_range(game *game, const held *held) {
+    const void *bytes;
+    size_t size_bytes;
+    REQUIRE_OK(game, assetd_view(game->client, held->handle, &bytes, &size_bytes));
+    REQUIRE(size_bytes == RANGE_BYTES && content_is_ballast(bytes, held->number, size_bytes));
+    game->board->done[CHECKED_BYTES] += size_bytes;
+}
+
+/* The reference for mips is slow, so later checks compare with what passed it. */
+static bool is_texture_of(game *game, held *held, uint32_t source, uint32_t version) {
+    assetd_texture texture;
+    REQUIRE_OK(game, assetd_view_texture(game->client, held->handle, &texture));
+    uint64_t hash = 0;
+    for (const assetd_mip *mip = texture.mips; mip < texture.mips + texture.mip_count; mip++)
+        hash = hash_number(hash) + hash_bytes(mip->data, mip->size_bytes);
+    if (held->versions[0])
+        return hash == held->mips_hash;
+    held->mips_hash = hash;
+    return media_is_texture(source, version, &texture);
+}
+
+static bool is_result_of(game *game, held *held, uint32_t source, uint32_t version) {
+    if (held->kind == HELD_TEXTURE)
+        return is_texture_of(game, held, source, version);
+    if (held->kind == HELD_IMAGE) {
+        assetd_image image;
+        REQUIRE_OK(game, assetd_view_image(game->client, held->handle, &image));
+        return media_is_image(source, version, image);
+    }
+    const void *bytes;
+    size_t size_bytes;
+    REQUIRE_OK(game, assetd_view(game->client, held->handle, &bytes, &size_bytes));
+    return content_version(content_derived(source), bytes, size_bytes) == version;
+}
+
+static void check_result(game *game, held *held) {
+    uint32_t source = content_source(held->number, game->role.mod), first = held->versions[0];
+    uint32_t least = first ? first : held->least_version;
+    uint32_t most = first || game->role.keeps_version ? least : game->board->written[source];
+    for (uint32_t version = least; version <= most; version++) {
+        if (is_result_of(game, held, source, version)) {
+            held->versions[0] = version;
+            return;
+        }
+    }
+    test_fail(__FILE__, __LINE__, "%s of %s with mod %d is not of a version from %u to %u, %s",
+              held->kind == HELD_IMAGE     ? "the image"
+              : held->kind == HELD_TEXTURE ? "the texture"
+                                           : "the derived data",
+              content_path(source).text, game->role.mod, least, most,
+              first ? "and was when it arrived" : "as it arrived");
 }
 
 static void check_samples(uint32_t number, assetd_sound sound) {
@@ -152,10 +220,12 @@ static void check_set(game *game, held *held) {
 static void check(game *game, held *held) {
     if (!held->ready)
         return;
-    if (held->kind == HELD_ASSET)
+    if (held->least_version)
+        check_result(game, held);
+    else if (held->kind == HELD_ASSET || held->kind >= HELD_IMAGE)
         check_file(game, held->handle, held->number, &held->versions[0]);
-    else if (held->kind == HELD_IMAGE)
-        check_image(game, held);
+    else if (held->kind == HELD_RANGE)
+        check_range(game, held);
     else if (held->kind == HELD_SOUND)
         check_sound(game, held);
     else
@@ -184,20 +254,86 @@ static content_name name_of(uint32_t number) {
     return name;
 }
 
-static void acquire(game *game, held *slot, held_kind kind, uint32_t number) {
-    release(game, slot);
+static assetd_asset ask(game *game, held *slot) {
+    assetd_client *client = game->client;
     assetd_request request = {
         .priority = (int32_t)below(game, 3), .deadline_ms = below(game, 4) ? 0 : 100, .user = slot};
-    *slot = (held){.kind = kind, .number = number, .asked_frame = game->frame};
-    if (kind == HELD_GROUP)
-        slot->handle = assetd_acquire_group(game->client, name_of(number).text, &request);
-    else if (kind == HELD_IMAGE)
-        slot->handle = assetd_acquire_image(game->client, media_image_path(number), &request);
-    else if (kind == HELD_SOUND)
-        slot->handle = assetd_acquire_sound(game->client, media_sound_path(number), &request);
-    else
-        slot->handle = assetd_acquire(game->client, content_path(number).text, &request);
+    if (slot->kind == HELD_GROUP)
+        return assetd_acquire_group(client, name_of(slot->number).text, &request);
+    if (slot->kind == HELD_SOUND)
+        return assetd_acquire_sound(client, media_sound_path(slot->number), &request);
+    if (slot->kind == HELD_RANGE)
+        return assetd_acquire_range(client, content_path(BALLAST).text, slot->number, RANGE_BYTES,
+                                    &request);
+    content_name path = content_path(slot->number);
+    if (!slot->least_version)
+        return assetd_acquire(client, path.text, &request);
+    if (slot->kind == HELD_IMAGE)
+        return assetd_acquire_image(client, path.text, &request);
+    if (slot->kind == HELD_DERIVED)
+        return assetd_acquire_derived(client, path.text, "soak 1", &request);
+    assetd_texture_options options = media_texture_options(slot->number);
+    return assetd_acquire_texture(client, path.text, &options, &request);
+}
+
+static void replace(game *game, held *slot, held wanted) {
+    release(game, slot);
+    *slot = wanted;
+    slot->asked_frame = game->frame;
+    slot->handle = ask(game, slot);
     REQUIRE(slot->handle.id);
+}
+
+/* A game holds a result only once, or the library could answer with the older one that it has. */
+static void acquire(game *game, held *slot, held_kind kind, uint32_t number) {
+    for (held *other = game->holds; kind >= HELD_IMAGE && other < game->holds + HOLDS; other++)
+        if (other->kind == kind && other->number == number)
+            release(game, other);
+    replace(game, slot, (held){.kind = kind, .number = number});
+}
+
+static void take_ready(game *game, held *slot) {
+    static const work counts[] = {
+        [HELD_ASSET] = ASSETS,         [HELD_RANGE] = RANGES,         [HELD_GROUP] = ASSETS,
+        [HELD_SOUND] = SOUNDS_DECODED, [HELD_IMAGE] = IMAGES_DECODED, [HELD_TEXTURE] = TEXTURES,
+        [HELD_DERIVED] = RESULTS_TAKEN};
+    REQUIRE(!slot->ready);
+    slot->ready = true;
+    check(game, slot);
+    if (slot->kind >= HELD_IMAGE && !slot->least_version)
+        replace(
+            game, slot,
+            (held){.kind = slot->kind, .number = slot->number, .least_version = slot->versions[0]});
+    else
+        game->board->done[slot->built_version ? BUILDS : counts[slot->kind]]++;
+}
+
+static void begin_build(game *game, held *slot) {
+    assetd_asset source;
+    REQUIRE_OK(game, assetd_member_find(game->client, slot->handle, content_path(slot->number).text,
+                                        &source));
+    slot->built_version = 0;
+    check_file(game, source, slot->number, &slot->built_version);
+    REQUIRE(slot->built_version >= slot->least_version);
+    slot->publish_frame = game->frame + 1 + below(game, BUILD_FRAMES);
+}
+
+static void publish_builds(game *game) {
+    bool is_building = false;
+    for (held *slot = game->holds; slot < game->holds + HOLDS; slot++) {
+        if (slot->publish_frame && slot->publish_frame <= game->frame) {
+            uint32_t result = content_derived(content_source(slot->number, game->role.mod));
+            char *bytes = content_make(result, slot->built_version);
+            size_t size_bytes = content_bytes(result, slot->built_version);
+            game->seat->is_building = false;
+            REQUIRE_OK(game, assetd_publish(game->client, slot->handle, bytes, size_bytes));
+            memset(bytes, 0, size_bytes);
+            free(bytes);
+            slot->publish_frame = 0;
+        }
+        is_building |= slot->publish_frame != 0;
+    }
+    game->seat->is_building = is_building;
 }
 
 static void check_all(game *game) {
@@ -218,16 +354,12 @@ static void take_event(game *game, const assetd_event *event) {
     if (event->kind == ASSETD_EVENT_READY && !slot) /* the mount */
         return;
     if (event->kind == ASSETD_EVENT_READY) {
-        REQUIRE(!slot->ready);
-        slot->ready = true;
-        check(game, slot);
-        game->board->done[slot->kind == HELD_IMAGE   ? IMAGES_DECODED
-                          : slot->kind == HELD_SOUND ? SOUNDS_DECODED
-                                                     : ASSETS]++;
+        take_ready(game, slot);
+    } else if (event->kind == ASSETD_EVENT_NOT_BUILT) {
+        begin_build(game, slot);
     } else if (event->kind == ASSETD_EVENT_FAILED) {
-        /* Images and sounds never change. */
-        if (!slot ||
-            (event->status == ASSETD_IO && (slot->kind == HELD_IMAGE || slot->kind == HELD_SOUND)))
+        /* Sounds never change. */
+        if (!slot || (event->status == ASSETD_IO && slot->kind == HELD_SOUND))
             test_fail(__FILE__, __LINE__, "%s", event->message);
         note_failure(game, event->status, event->message);
         release(game, slot);
@@ -298,7 +430,7 @@ static uint32_t choose_file(game *game) {
 }
 
 /* The first hold is kept long, to outlive daemons. A pending one is seldom given up, so that one
- * which is never answered shows. */
+ * which is never answered shows. The ranges take the demand of all games above the cap. */
 static void churn(game *game) {
     uint32_t index = below(game, HOLDS);
     held *slot = &game->holds[index];
@@ -306,13 +438,18 @@ static void churn(game *game) {
         return;
     if (slot->handle.id && !slot->ready && index != 1)
         return;
-    uint32_t choice = below(game, 8);
-    if (choice == 0)
+    uint32_t choice = below(game, 10);
+    if (index == RANGE_HOLD && below(game, 2))
+        acquire(game, slot, HELD_RANGE, below(game, CAP_BYTES - RANGE_BYTES));
+    else if (choice == 0)
         acquire(game, slot, HELD_GROUP, below(game, GROUPS));
     else if (choice == 1)
-        acquire(game, slot, HELD_IMAGE, below(game, IMAGES));
-    else if (choice == 2)
         acquire(game, slot, HELD_SOUND, below(game, SOUNDS));
+    else if (choice <= 3)
+        acquire(game, slot, choice == 2 ? HELD_IMAGE : HELD_TEXTURE,
+                FIRST_IMAGE + below(game, IMAGES));
+    else if (choice <= 5)
+        acquire(game, slot, HELD_DERIVED, below(game, DERIVED_FILES) * DERIVED_STRIDE);
     else
         acquire(game, slot, HELD_ASSET, choose_file(game));
     if (below(game, 20) == 0)
@@ -327,7 +464,7 @@ static void stop_playing(game *game) {
 
 static void start_playing(game *game) {
     playing *playing = &game->playing;
-    playing->samples = below(game, 2) && !game->board->no_sound_streams;
+    playing->samples = below(game, 2);
     playing->number = playing->samples ? below(game, SOUNDS) : choose_file(game);
     playing->moved_frame = game->frame;
     assetd_stream_options options = {.samples = playing->samples,
@@ -419,6 +556,7 @@ static bool run_frame(game *game) {
         take_event(game, &event);
     for (assetd_world_event event; assetd_world_next_event(game->world, &event);)
         take_world_event(game, &event);
+    publish_builds(game);
     for (const held *slot = game->holds; slot < game->holds + HOLDS; slot++)
         if (slot->handle.id && !slot->ready && game->frame - slot->asked_frame > PATIENCE_FRAMES)
             test_fail(__FILE__, __LINE__, "a request is never answered");
@@ -446,6 +584,40 @@ static void pause_game(game *game, uint64_t number) {
     game->seat->paused = number;
     while (game->board->pause == number)
         run_frame(game);
+}
+
+/* It goes on with all that its parent had. A child that fails stays counted on the board. */
+static _Noreturn void run_child(game *game, pid_t parent) {
+    seat *parents = game->seat, own = {0};
+    game->board->children++;
+    parents->has_child = true;
+    game->seat = &own;
+    for (size_t i = 0; i < HOLDS; i++)
+        game->holds[i].publish_frame = game->holds[i].built_version = 0;
+    check_all(game);
+    for (int i = 0; i < CHILD_FRAMES && !game->board->pause && !game->version_gone; i++) {
+        move(game);
+        play(game);
+        run_frame(game);
+    }
+    parents->has_child = false;
+    bool is_orphan = getppid() != parent;
+    check_all(game);
+    game->board->done[FORKS]++;
+    game->board->done[ORPHANS] += is_orphan;
+    game->board->children--;
+    _exit(EXIT_SUCCESS);
+}
+
+/* The parent lets go at once, so the child's views must last by themselves. */
+static void fork_game(game *game) {
+    pid_t parent = getpid(), child = assetd_fork(game->client);
+    if (child < 0)
+        test_fail(__FILE__, __LINE__, "%s", assetd_last_error(game->client));
+    if (child == 0)
+        run_child(game, parent);
+    for (size_t i = 1; i < HOLDS; i++)
+        release(game, &game->holds[i]);
 }
 
 assetd_client *connect_patiently(const assetd_options *options) {
@@ -498,13 +670,17 @@ static void play_match(game *game) {
         if (below(game, 2))
             churn(game);
         run_frame(game);
+        if (below(game, FORK_FRAMES) == 0 && !game->version_gone)
+            fork_game(game);
     }
     check_all(game);
     stop_playing(game);
     assetd_world_destroy(game->world);
+    game->seat->is_building = false;
 }
 
 void game_run(board *board, seat *seat, role role, const char *socket, uint64_t seed) {
+    signal(SIGCHLD, SIG_IGN);
     for (;;) {
         game game = {.board = board, .seat = seat, .role = role, .random = random_next(&seed)};
         game.focus.radius = CELL_WIDTH / 5.0;

@@ -1,6 +1,6 @@
-/* A game process: it churns assets, groups, images, sounds, a stream and a world at 30 frames a
- * second. It checks every byte when it arrives, after each reconnect, and before its release.
- * Anything wrong ends it. */
+/* A game process: it churns assets, ranges, groups, images, textures, sounds, derived data, a
+ * stream and a world at 30 frames a second, and sometimes forks. It checks every byte when it
+ * arrives, after each reconnect, and before its release. Anything wrong ends it. */
 #ifndef SOAK_GAME_H
 #define SOAK_GAME_H
 

@@ -22,29 +22,38 @@ typedef struct chore {
 static chore chores[] = {
     {.name = "games killed", .run = trouble_kill_game, .per_hour = 400, .least = 3},
     {.name = "games stopped", .run = trouble_stop_game, .per_hour = 400, .least = 3},
+    {.name = "tries to kill a builder", .run = trouble_kill_builder, .per_hour = 120, .least = 1},
+    {.name = "tries to stop a builder", .run = trouble_stop_builder, .per_hour = 120, .least = 1},
+    {.name = "tries to kill a parent", .run = trouble_kill_parent, .per_hour = 120, .least = 1},
     {.name = "rounds of killing the daemon",
      .run = trouble_kill_daemon,
      .per_hour = 90,
      .least = 1},
     {.name = "tries to kill a helper", .run = trouble_kill_helper, .per_hour = 120, .least = 1},
     {.name = "files rewritten", .run = trouble_rewrite_file, .per_hour = 3600, .least = 12},
+    {.name = "images rewritten", .run = trouble_rewrite_image, .per_hour = 1800, .least = 4},
     {.name = "packs rewritten", .run = trouble_rewrite_pack, .per_hour = 120, .least = 1},
     {.name = "mods rewritten", .run = trouble_rewrite_mods, .per_hour = 120, .least = 1},
     {.name = "manifests rewritten", .run = trouble_rewrite_manifest, .per_hour = 240, .least = 2},
     {.name = "SIGHUPs", .run = trouble_hang_up, .per_hour = 120, .least = 2},
+    {.name = "tries to damage a result", .run = trouble_damage_cache, .per_hour = 720, .least = 2},
+    {.name = "disk caches cleared", .run = trouble_clear_cache, .per_hour = 30},
+    {.name = "looks at the status", .run = samples_count_work, .per_hour = 900, .least = 2},
     {.name = "samples", .run = samples_take, .per_hour = 720, .least = LEAST_SAMPLES},
 };
 
 /* A run in which a kind of work never happened proves too little, and fails. */
 static const struct {
     const char *name;
-    enum { ALWAYS, WITH_RESTARTS, BY_CHANCE } happens;
+    enum { ALWAYS, WITH_RESTARTS, IN_A_MINUTE, BY_CHANCE } happens;
 } works[WORKS] = {
     [CHECKED_BYTES] = {"MiB checked", ALWAYS},
     [ASSETS] = {"assets and groups", ALWAYS},
     [CELLS_LOADED] = {"cells", ALWAYS},
     [IMAGES_DECODED] = {"images", ALWAYS},
+    [TEXTURES] = {"textures", ALWAYS},
     [SOUNDS_DECODED] = {"sounds", ALWAYS},
+    [RANGES] = {"large ranges", ALWAYS},
     [BYTE_STREAMS] = {"streams of bytes, read to the end", ALWAYS},
     [SOUND_STREAMS] = {"streams of samples, read to the end", ALWAYS},
     [MOD_FILES] = {"files of a game's own mod", ALWAYS},
@@ -56,6 +65,16 @@ static const struct {
     [CHANGES] = {"changes heard", ALWAYS},
     [RECONNECTS] = {"reconnects", WITH_RESTARTS},
     [HELPERS_KILLED] = {"helpers killed", ALWAYS},
+    [BUILDS] = {"builds of derived data", ALWAYS},
+    [RESULTS_TAKEN] = {"derived results taken from another build", ALWAYS},
+    [BUILDERS_KILLED] = {"builders killed", IN_A_MINUTE},
+    [BUILDERS_STOPPED] = {"builders stopped", IN_A_MINUTE},
+    [FORKS] = {"forks", ALWAYS},
+    [ORPHANS] = {"forked games that outlived their parents", IN_A_MINUTE},
+    [CACHE_READS] = {"reads of the disk cache", ALWAYS},
+    [CACHE_TRIMS] = {"trims of the disk cache", ALWAYS},
+    [CACHE_DAMAGES] = {"results damaged", IN_A_MINUTE},
+    [ROOM_WAITS] = {"requests seen waiting for room under the cap", ALWAYS},
     [NO_ROOM_REFUSALS] = {"refusals for lack of room", BY_CHANCE},
     [FAILED_READS] = {"failed reads of files that had changed", BY_CHANCE},
 };
@@ -91,6 +110,7 @@ static void run_chores(soak *soak) {
         if (next->due_ns == NEVER_NS)
             return;
         soak_watch(soak);
+        troubles_catch_games(soak);
         uint64_t now_ns = stopwatch_now_ns(), due_ns = next->due_ns + paused_ns;
         if (now_ns < due_ns) {
             usleep((useconds_t)MIN((due_ns - now_ns) / NS_PER_US + 1, WATCH_US));
@@ -106,6 +126,7 @@ static void run_chores(soak *soak) {
 static const char *missing_work(const soak *soak) {
     for (work work = 0; work < WORKS; work++)
         if (soak->board->done[work] == 0 && works[work].happens != BY_CHANCE &&
+            !(works[work].happens == IN_A_MINUTE && soak->duration_ns < 60 * NS_PER_S) &&
             !(works[work].happens == WITH_RESTARTS && soak->one_daemon))
             return works[work].name;
     return NULL;
@@ -119,8 +140,11 @@ static void run_overtime(soak *soak) {
             trouble_rewrite_pack(soak);
         if (soak->board->done[HELPERS_KILLED] == 0)
             trouble_kill_helper(soak);
+        if (soak->board->done[CACHE_READS] == 0 || soak->board->done[ROOM_WAITS] == 0)
+            samples_count_work(soak);
         usleep(WATCH_US);
         soak_watch(soak);
+        troubles_catch_games(soak);
     }
 }
 

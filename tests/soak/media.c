@@ -1,28 +1,96 @@
 #include "soak/media.h"
 
+#include "base/array.h"
 #include "support/files.h"
 #include "support/images.h"
+#include "support/mips.h"
 #include "support/sounds.h"
 #include "support/test.h"
 
-enum { PALETTE = 3, RGBA = 6, RATE_HZ = 48000 };
+#include <stdio.h>
 
-static const char *const image_paths[IMAGES] = {"plain.png", "palette.png", "interlaced.png",
-                                                "plain.jpg", "progressive.jpg"};
+enum { PALETTE = 3, RGBA = 6, RATE_HZ = 48000, TURNS = 2 };
+enum { WIDTH = 300, SMALL_SIDE = 80, SMALL_MIP = 2 };
+
+typedef struct made_image {
+    buffer file;
+    picture picture;
+} made_image;
+
 static const char *const sound_paths[SOUNDS] = {"a.ogg", "b.opus", "c.flac", "d.mp3", "e.wav"};
-static picture pictures[MODS][IMAGES];
+static made_image images[MODS][IMAGES][TURNS];
 static reference_sound sounds[SOUNDS];
 
-void media_write_images(const char *folder, mod mod) {
-    uint32_t width = 300 + mod;
-    buffer files[IMAGES] = {
-        make_png((png_plan){mod, width, 256, .colour = RGBA}),
-        make_png((png_plan){mod, width, 64, .colour = PALETTE, .transparency = true}),
-        make_png((png_plan){mod, width, 96, .colour = RGBA, .interlaced = true}),
-        make_jpeg((jpeg_plan){mod, width, 128, .channels = 3}),
-        make_jpeg((jpeg_plan){mod, width, 128, .channels = 3, .progressive = true})};
-    for (uint32_t i = 0; i < IMAGES; i++)
-        pictures[mod][i] = save_image(format("%s/%s", folder, image_paths[i]), files[i]);
+static buffer make_file(uint32_t image, uint64_t seed, uint32_t width) {
+    if (image == 0)
+        return make_png((png_plan){seed, width, 128, .colour = RGBA});
+    if (image == 1)
+        return make_png((png_plan){seed, width, 32, .colour = PALETTE, .transparency = true});
+    if (image == 2)
+        return make_png((png_plan){seed, width, 48, .colour = RGBA, .interlaced = true});
+    return make_jpeg((jpeg_plan){seed, width, 64, .channels = 3, .progressive = image == 4});
+}
+
+void media_make_images(mod mod) {
+    for (uint32_t image = 0; image < IMAGES; image++) {
+        made_image *turns = images[mod][image];
+        size_t most_bytes = 0;
+        for (uint32_t turn = 0; turn < TURNS; turn++) {
+            buffer file = make_file(image, mod * TURNS + turn, WIDTH + mod);
+            turns[turn] = (made_image){file, reference_picture(file.data, file.size_bytes)};
+            REQUIRE(turns[turn].picture.pixels);
+            most_bytes = MAX(most_bytes, file.size_bytes);
+        }
+        for (uint32_t turn = 0; turn < TURNS; turn++)
+            while (turns[turn].file.size_bytes < most_bytes + sizeof(uint32_t))
+                REQUIRE(buffer_add(&turns[turn].file, "", 1));
+    }
+}
+
+static made_image *image_of(uint32_t source, uint32_t version) {
+    uint32_t image = source % SOURCES_PER_MOD - FIRST_IMAGE;
+    return &images[source / SOURCES_PER_MOD][image][version % TURNS];
+}
+
+void media_write_image(const char *folder, uint32_t source, uint32_t version) {
+    buffer *file = &image_of(source, version)->file;
+    char path[64];
+    snprintf(path, sizeof path, "%s/%s", folder, content_path(source).text);
+    memcpy(file->data + file->size_bytes - sizeof version, &version, sizeof version);
+    write_file(version == 1 ? path : "next", file->data, file->size_bytes);
+    REQUIRE(version == 1 || rename("next", path) == 0);
+}
+
+uint32_t media_image_version(uint32_t source, const void *bytes, size_t size_bytes) {
+    uint32_t version;
+    if (size_bytes != image_of(source, 0)->file.size_bytes)
+        return 0;
+    size_t rest_bytes = size_bytes - sizeof version;
+    memcpy(&version, (const char *)bytes + rest_bytes, sizeof version);
+    return memcmp(bytes, image_of(source, version)->file.data, rest_bytes) == 0 ? version : 0;
+}
+
+bool media_is_image(uint32_t source, uint32_t version, assetd_image decoded) {
+    picture right = image_of(source, version)->picture;
+    return decoded.width == right.width && decoded.height == right.height &&
+           memcmp(decoded.pixels, right.pixels, picture_bytes(right)) == 0;
+}
+
+/* No JPEG is asked for small, since the daemon may scale that while it decodes. */
+assetd_texture_options media_texture_options(uint32_t source) {
+    uint32_t image = source % SOURCES_PER_MOD - FIRST_IMAGE;
+    return (assetd_texture_options){.max_side = image % 2 == 0 && image < 3 ? SMALL_SIDE : 0,
+                                    .linear = image == 2 || image == 3};
+}
+
+bool media_is_texture(uint32_t source, uint32_t version, const assetd_texture *texture) {
+    assetd_texture_options options = media_texture_options(source);
+    size_t size_bytes = 0;
+    for (uint32_t mip = 0; mip < texture->mip_count; mip++)
+        size_bytes += texture->mips[mip].size_bytes;
+    return distance_from_mips(image_of(source, version)->picture, options.linear,
+                              options.max_side ? SMALL_MIP : 0, texture->mips[0].data,
+                              size_bytes) <= MIP_TOLERANCE;
 }
 
 void media_write_sounds(const char *folder) {
@@ -34,18 +102,8 @@ void media_write_sounds(const char *folder) {
     }
 }
 
-const char *media_image_path(uint32_t image) {
-    return image_paths[image];
-}
-
 const char *media_sound_path(uint32_t sound) {
     return sound_paths[sound];
-}
-
-bool media_is_image(uint32_t image, mod mod, assetd_image decoded) {
-    picture right = pictures[mod == FOLDER_MOD ? mod : NO_MOD][image];
-    return decoded.width == right.width && decoded.height == right.height &&
-           memcmp(decoded.pixels, right.pixels, picture_bytes(right)) == 0;
 }
 
 bool media_is_sound(uint32_t sound, assetd_sound decoded) {

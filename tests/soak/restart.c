@@ -110,7 +110,7 @@ static bool all_arrived(soak *soak, const _Atomic uint32_t *crowd_count) {
 static void replace_daemon(soak *soak, bool with_edit) {
     samples_count_cpu(soak);
     soak_kill(soak, soak->daemon.pid);
-    soak->cpu_seen_ns = 0;
+    soak->cpu_seen_ns = soak->cache_reads_seen = 0;
     if (with_edit)
         (soak->restarts % 4 == 0 ? trouble_rewrite_manifest : trouble_rewrite_file)(soak);
     usleep((useconds_t)soak_below(soak, MIN(soak->duration_ns / 32, NS_PER_S) / NS_PER_US));

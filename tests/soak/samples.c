@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "soak/greedy.h"
-#include "soak/media.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -13,8 +12,8 @@
 #include <unistd.h>
 
 enum { TICK_HZ = 60, WORKING_SET_STRIDE = 5, WAIT_MS = 60000 };
-enum { DECODERS_BYTES = 2 << 20, DECODER_KEPT_S = 32, DESCRIPTORS_A_HELPER = 3 };
-enum { MOST_GAME_DESCRIPTORS = 64 };
+enum { DECODERS_BYTES = 2 << 20, DESCRIPTORS_A_HELPER = 3 };
+enum { MOST_GAME_DESCRIPTORS = 64, HEAP_STRIDE = 4 };
 
 /* A figure that needs time to warm up, or that varies with the churn, is judged only in a run of
  * `least_s` or more. */
@@ -101,11 +100,25 @@ void samples_count_cpu(soak *soak) {
 static void record(soak *soak, figure figure, uint64_t value) {
     series *series = &soak->series[figure];
     REQUIRE(series->count < MOST_SAMPLES);
-    series->values[series->count++] = value;
+    soak->latest[figure] = series->values[series->count++] = value;
 }
 
 static uint64_t status_number(const soak *soak, const char *path) {
     return (uint64_t)daemon_number(&soak->daemon, path);
+}
+
+void samples_count_work(soak *soak) {
+    json_t *status = daemon_status(&soak->daemon);
+    json_int_t reads, waiters, quota_waiters;
+    const json_t *error;
+    REQUIRE(json_unpack(status, "{s{sI so} s{sI sI}}", "cache", "reads", &reads, "error", &error,
+                        "room", "waiters", &waiters, "quota_waiters", &quota_waiters) == 0);
+    if (json_is_string(error))
+        test_fail(__FILE__, __LINE__, "the disk cache failed: %s", json_string_value(error));
+    soak->board->done[CACHE_READS] += (uint64_t)reads - soak->cache_reads_seen;
+    soak->cache_reads_seen = (uint64_t)reads;
+    soak->board->done[ROOM_WAITS] += (uint64_t)(waiters - quota_waiters);
+    json_decref(status);
 }
 
 static bool all_paused(soak *soak, uint64_t number) {
@@ -114,7 +127,7 @@ static bool all_paused(soak *soak, uint64_t number) {
     for (size_t i = 0; i < soak->game_count; i++)
         if (soak->board->seats[i].paused != number)
             return false;
-    return true;
+    return soak->board->children == 0;
 }
 
 /* The watch may not have seen the last save yet, and then the caller asks again. */
@@ -169,7 +182,7 @@ static void load_working_set(soak *soak, assetd_client *client, assetd_client *g
     assetd_asset held;
     for (uint32_t file = 0; file < FILES; file += WORKING_SET_STRIDE)
         PUMP_UNTIL(client, hold_newest(client, file, soak->board->written[file], &held));
-    held = assetd_acquire_image(client, media_image_path(0), NULL);
+    held = assetd_acquire_image(client, content_path(FIRST_IMAGE).text, NULL);
     REQUIRE(assetd_wait(client, held, WAIT_MS) == ASSETD_OK);
 }
 
@@ -182,14 +195,26 @@ static void measure_in_play(soak *soak) {
     REQUIRE(status_number(soak, "memory.committed_bytes") <= CAP_BYTES);
 }
 
-/* Helpers have a share of the daemon's heap, so a sample that judges it waits for them to end. */
-static void measure_helpers(soak *soak, assetd_client *client) {
+static void measure_helpers(soak *soak) {
     helper_census census = helpers_survey(soak);
     record(soak, HELPERS, census.count);
     record(soak, HELPER_DESCRIPTORS, census.most_descriptors);
     record(soak, HELPER_HEAP, census.most_bytes);
-    if (soak->board->no_sound_streams)
-        PUMP_UNTIL(client, (usleep(POLL_US), helpers_survey(soak).count == 0));
+}
+
+/* Helpers have a share of the daemon's heap, and so have streams' decoders, which keep their helper
+ * for 30 s. A sample that judges the heap waits for all to end, so only every few samples have it.
+ */
+static void measure_heap(soak *soak, assetd_client *client, uint64_t number) {
+    size_t stride = judges_heap(soak) ? MIN(HEAP_STRIDE, soak->sample_count / LEAST_SAMPLES) : 1;
+    bool is_kept = (soak->sample_count - number) % stride == 0 && number >= stride;
+    if (is_kept && judges_heap(soak) &&
+        trend_uses(soak->series[DAEMON_HEAP].count, soak->sample_count / stride))
+        PUMP_UNTIL(client, (usleep(10 * POLL_US), helpers_survey(soak).count == 0));
+    uint64_t heap_bytes = soak->latest[DAEMON_HEAP] = status_number(soak, "heap.allocated_bytes");
+    REQUIRE(heap_bytes > 0 || SANITIZED);
+    if (is_kept)
+        record(soak, DAEMON_HEAP, heap_bytes);
 }
 
 /* Without its sockets for helpers and streams. */
@@ -212,17 +237,15 @@ static uint64_t lasting_descriptors(const soak *soak) {
     return count;
 }
 
-static void measure_at_equal_load(soak *soak) {
+static void measure_at_equal_load(soak *soak, uint64_t number) {
     /* A mount counts as a lease. */
     PUMP_UNTIL(NULL, status_number(soak, "leases") == soak->lasting_mounts);
     assetd_client *client = daemon_connect(&soak->daemon), *greedy = daemon_connect(&soak->daemon);
     load_working_set(soak, client, greedy);
-    measure_helpers(soak, client);
+    measure_helpers(soak);
     /* Before the status, whose assetctl has a socket that may linger. */
     record(soak, DAEMON_DESCRIPTORS, lasting_descriptors(soak));
-    uint64_t heap_bytes = status_number(soak, "heap.allocated_bytes");
-    REQUIRE(heap_bytes > 0 || SANITIZED);
-    record(soak, DAEMON_HEAP, heap_bytes);
+    measure_heap(soak, client, number);
     record(soak, GAME_HEAP, soak->board->seats[VETERAN].heap_bytes);
     record(soak, GAME_DESCRIPTORS, most_in_a_game(soak, count_game_descriptors));
     record(soak, OLD_ARENAS, most_in_a_game(soak, count_old_arenas));
@@ -231,36 +254,23 @@ static void measure_at_equal_load(soak *soak) {
 }
 
 static void print_sample(const soak *soak) {
-    size_t last = soak->series[0].count - 1;
-    if (last == 0)
+    if (soak->series[TICK_CPU].count == 1)
         puts("     s  daemon heap   fds    game heap   fds   old  in play  extents  tick ns"
              "  helpers   fds  helper heap");
     static const int widths[FIGURES] = {13, 6, 13, 6, 6, 9, 9, 9, 9, 6, 13};
     printf("%6" PRIu64, (stopwatch_now_ns() - soak->start_ns) / NS_PER_S);
     for (figure figure = 0; figure < FIGURES; figure++)
-        printf("%*" PRIu64, widths[figure], soak->series[figure].values[last]);
+        printf("%*" PRIu64, widths[figure], soak->latest[figure]);
     putchar('\n');
 }
 
-/* The daemon keeps a sound stream's decoder for 30 s, so its heap depends on what played last. So
- * sounds are streamed only before the samples that no trend uses. A leak still shows. */
-static void plan_sound_streams(soak *soak, size_t next_sample) {
-    bool off = judges_heap(soak) && trend_uses(next_sample, soak->sample_count);
-    if (off && !soak->board->no_sound_streams)
-        soak->decoders_gone_ns = stopwatch_now_ns() + DECODER_KEPT_S * NS_PER_S;
-    soak->board->no_sound_streams = off;
-}
-
 void samples_take(soak *soak) {
-    for (; stopwatch_now_ns() < soak->decoders_gone_ns; usleep(POLL_US))
-        soak_watch(soak);
     measure_in_play(soak);
     uint64_t number = soak->series[TICK_CPU].count;
     soak->board->pause = number;
     soak_continue_games(soak, NEVER_NS);
     PUMP_UNTIL(NULL, all_paused(soak, number));
-    measure_at_equal_load(soak);
-    plan_sound_streams(soak, number);
+    measure_at_equal_load(soak, number);
     soak->board->pause = 0;
     print_sample(soak);
     samples_count_cpu(soak);
@@ -283,7 +293,7 @@ bool samples_judge(const soak *soak) {
     printf("\n%-28s %10s %10s\n", "after warm-up", "early", "late");
     for (figure figure = 0; figure < FIGURES; figure++) {
         trend trend = trend_of(&soak->series[figure]);
-        /* Helpers live longest between the samples that the trend uses. */
+        /* Helpers come and go, so the largest counts, whenever it was. */
         for (size_t i = 0; figure == HELPER_HEAP && i < soak->series[figure].count; i++)
             trend.late = MAX(trend.late, soak->series[figure].values[i]);
         bool grew = has_grown(soak, figure, trend);

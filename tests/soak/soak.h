@@ -1,5 +1,5 @@
 /* One soak: a daemon, its games, and what is done to them. main.c keeps the schedule, troubles.c,
- * restart.c and helpers.c do the harm, and samples.c measures and judges. */
+ * restart.c, helpers.c and cache.c do the harm, and samples.c measures and judges. */
 #ifndef SOAK_SOAK_H
 #define SOAK_SOAK_H
 
@@ -7,8 +7,10 @@
 #include "soak/trend.h"
 #include "support/daemon.h"
 
+#include <limits.h>
+
 /* The first game is never killed, so that a leak in the library has time to show. */
-enum { VETERAN = 0, LEAST_GAMES = 5, POLL_US = 10000 };
+enum { VETERAN = 0, LEAST_GAMES = 5, POLL_US = 10000, DISK_CACHE_BYTES = 1 << 20 };
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 enum { SANITIZED = true };
@@ -47,9 +49,16 @@ typedef struct soak {
     board *board;
     uint64_t restarts, most_bytes, most_rise_bytes; /* of all processes, after a restart */
 
+    /* Troubles that wait until a game is building, or has a child. */
+    uint64_t builder_kills, builder_stops, parent_kills;
+
+    uint64_t cache_reads_seen;    /* of this daemon */
+    char oldest_result[PATH_MAX]; /* in the disk cache, at the last look */
+
     series series[FIGURES];
+    uint64_t latest[FIGURES];
     size_t sample_count;
-    uint64_t play_start_ns, decoders_gone_ns;
+    uint64_t play_start_ns;
     uint64_t cpu_seen_ns, play_cpu_ns; /* the daemon's: in all, and since play last began */
 } soak;
 
@@ -70,13 +79,25 @@ void soak_continue_games(soak *soak, uint64_t until_ns);
 
 void trouble_kill_game(soak *soak);
 void trouble_stop_game(soak *soak);
+void trouble_kill_builder(soak *soak);
+void trouble_stop_builder(soak *soak);
+void trouble_kill_parent(soak *soak);
 void trouble_kill_daemon(soak *soak);
 void trouble_kill_helper(soak *soak);
 void trouble_rewrite_file(soak *soak);
+void trouble_rewrite_image(soak *soak);
 void trouble_rewrite_pack(soak *soak);
 void trouble_rewrite_mods(soak *soak);
 void trouble_rewrite_manifest(soak *soak);
 void trouble_hang_up(soak *soak);
+void trouble_damage_cache(soak *soak);
+void trouble_clear_cache(soak *soak);
+
+/* Makes the troubles that have waited, if a game is now as they need it. */
+void troubles_catch_games(soak *soak);
+
+/* Fails if the disk cache is above its size, and counts its trims. */
+void cache_watch(soak *soak);
 
 void restarts_print(const soak *soak);
 
@@ -92,6 +113,7 @@ helper_census helpers_survey(const soak *soak);
 uint64_t count_descriptors(pid_t pid);
 
 void samples_count_cpu(soak *soak);
+void samples_count_work(soak *soak);
 void samples_take(soak *soak);
 
 /* Prints the trends. False if one grew. */

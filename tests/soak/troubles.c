@@ -16,7 +16,7 @@
 
 #define STUCK_NS (60 * NS_PER_S)
 
-enum { GREEDY = 1 };
+enum { GREEDY = 1, PACKED_IMAGE = FIRST_IMAGE + 2 };
 
 /* The roles repeat, but only one game is greedy. The first LEAST_GAMES do every kind of work. */
 static const role roles[] = {{.mod = ZIP_MOD, .mounts_later = true},
@@ -45,6 +45,7 @@ static void start_game(soak *soak, size_t index) {
     uint64_t seed = random_next(&soak->random);
     seat *seat = &soak->board->seats[index];
     seat->daemon = 0;
+    seat->is_building = seat->has_child = false;
     pid_t pid = soak_fork();
     if (pid == 0 && index == GREEDY)
         greedy_run(soak->board, seat, soak->daemon.socket);
@@ -60,7 +61,10 @@ static uint32_t next_version(soak *soak, uint32_t source) {
 }
 
 static void rewrite(soak *soak, const char *folder, uint32_t source, bool in_place) {
-    content_write(folder, source, next_version(soak, source), in_place);
+    if (source % SOURCES_PER_MOD >= FIRST_IMAGE)
+        media_write_image(folder, source, next_version(soak, source));
+    else
+        content_write(folder, source, next_version(soak, source), in_place);
 }
 
 static void pack(const char *arguments) {
@@ -73,8 +77,12 @@ static void write_content(soak *soak) {
     for (uint32_t file = 0; file < LOOSE_FILES; file++)
         rewrite(soak, "content", file, false);
     content_write_ballast();
-    media_write_images("media", NO_MOD);
-    media_write_images("mods/folder", FOLDER_MOD);
+    media_make_images(NO_MOD);
+    media_make_images(FOLDER_MOD);
+    for (uint32_t file = FIRST_IMAGE; file < FIRST_IMAGE + IMAGES; file++) {
+        rewrite(soak, file == PACKED_IMAGE ? "unpacked" : "content", file, false);
+        rewrite(soak, "mods/folder", content_source(file, FOLDER_MOD), false);
+    }
     media_write_sounds("media");
     pack("media.zip media");
     trouble_rewrite_pack(soak);
@@ -102,8 +110,9 @@ void soak_start(soak *soak) {
         daemon_start("--config soak.conf --mount content --mount pack.zip --mount media.zip "
                      "--manifest manifests/world.json --set content.client_root=mods "
                      "--set memory.cap=%d --set memory.spare_ms=100 "
+                     "--set cache.folder=cache --set cache.size=%d --set limits.build_s=1 "
                      "--set content.watch=on --set budget.workers=%d",
-                     CAP_BYTES, soak->one_daemon ? 1 : 2);
+                     CAP_BYTES, DISK_CACHE_BYTES, soak->one_daemon ? 1 : 2);
     soak->board->daemon = 1;
     for (size_t i = 0; i < soak->game_count; i++) {
         role role = roles[i % COUNT_OF(roles)];
@@ -130,8 +139,10 @@ void soak_kill(const soak *soak, pid_t pid) {
 }
 
 void soak_stop(soak *soak) {
+    soak->board->pause = UINT64_MAX;
     for (size_t i = 0; i < soak->game_count; i++)
         soak_kill(soak, soak->players[i].pid);
+    PUMP_UNTIL(NULL, soak->board->children == 0);
     /* Leases end in steps after their client has left, and a reload's comparison has its own. */
     PUMP_UNTIL(NULL, daemon_number(&soak->daemon, "clients") == 0 &&
                          daemon_number(&soak->daemon, "memory.leased_bytes") == 0);
@@ -163,26 +174,72 @@ void soak_watch(soak *soak) {
             test_fail(__FILE__, __LINE__, "the game with pid %d is stuck", each->pid);
     }
     soak_continue_games(soak, now_ns);
+    cache_watch(soak);
 }
 
-void trouble_kill_game(soak *soak) {
-    size_t index = VETERAN + 1 + soak_below(soak, soak->game_count - 1);
+static void kill_game(soak *soak, size_t index) {
     soak_kill(soak, soak->players[index].pid);
     start_game(soak, index);
 }
 
-void trouble_stop_game(soak *soak) {
-    player *victim = &soak->players[soak_below(soak, soak->game_count)];
+void trouble_kill_game(soak *soak) {
+    kill_game(soak, VETERAN + 1 + soak_below(soak, soak->game_count - 1));
+}
+
+static void stop_game(soak *soak, player *victim) {
     REQUIRE(kill(victim->pid, SIGSTOP) == 0);
     victim->continue_ns =
         stopwatch_now_ns() + soak_below(soak, MIN(soak->duration_ns / 8, 8 * NS_PER_S));
+}
+
+void trouble_stop_game(soak *soak) {
+    stop_game(soak, &soak->players[soak_below(soak, soak->game_count)]);
+}
+
+void trouble_kill_builder(soak *soak) {
+    soak->builder_kills++;
+}
+
+void trouble_stop_builder(soak *soak) {
+    soak->builder_stops++;
+}
+
+void trouble_kill_parent(soak *soak) {
+    soak->parent_kills++;
+}
+
+void troubles_catch_games(soak *soak) {
+    for (size_t i = VETERAN + 1; i < soak->game_count; i++) {
+        const seat *seat = &soak->board->seats[i];
+        if (soak->builder_kills > 0 && seat->is_building) {
+            soak->builder_kills--;
+            soak->board->done[BUILDERS_KILLED]++;
+            kill_game(soak, i);
+        } else if (soak->builder_stops > 0 && seat->is_building && !soak->players[i].continue_ns) {
+            soak->builder_stops--;
+            soak->board->done[BUILDERS_STOPPED]++;
+            stop_game(soak, &soak->players[i]);
+        } else if (soak->parent_kills > 0 && seat->has_child) {
+            soak->parent_kills--;
+            kill_game(soak, i);
+        }
+    }
 }
 
 void trouble_rewrite_file(soak *soak) {
     rewrite(soak, "content", (uint32_t)soak_below(soak, LOOSE_FILES), soak_below(soak, 2));
 }
 
+void trouble_rewrite_image(soak *soak) {
+    uint32_t file = FIRST_IMAGE + (uint32_t)soak_below(soak, IMAGES);
+    if (file == PACKED_IMAGE || soak_below(soak, 3) == 0)
+        rewrite(soak, "mods/folder", content_source(file, FOLDER_MOD), false);
+    else
+        rewrite(soak, "content", file, false);
+}
+
 void trouble_rewrite_pack(soak *soak) {
+    rewrite(soak, "unpacked", PACKED_IMAGE, false);
     for (uint32_t file = LOOSE_FILES; file < FILES; file++)
         rewrite(soak, "unpacked", file, false);
     pack("pack.zip unpacked");
