@@ -13,7 +13,7 @@
 
 enum { TICK_HZ = 60, WORKING_SET_STRIDE = 5, WAIT_MS = 60000 };
 enum { DECODERS_BYTES = 2 << 20, DESCRIPTORS_A_HELPER = 3 };
-enum { MOST_GAME_DESCRIPTORS = 64, HEAP_STRIDE = 4 };
+enum { MOST_GAME_DESCRIPTORS = 64, LASTING_POLLS = 1000, HEAP_STRIDE = 4 };
 
 /* A figure that needs time to warm up, or that varies with the churn, is judged only in a run of
  * `least_s` or more. */
@@ -225,12 +225,14 @@ static uint64_t daemon_descriptors(const soak *soak) {
     return count - helpers_survey(soak).count;
 }
 
-/* A reload that is under way has files open for a moment, so a rise must last to count. */
+/* A reload that is under way has files open, and old arenas and published data are closed a while
+ * after their last use. So a rise must last to count. */
 static uint64_t lasting_descriptors(const soak *soak) {
     const series *seen = &soak->series[DAEMON_DESCRIPTORS];
-    uint64_t count = daemon_descriptors(soak);
-    for (int tries = 0; tries < 100 && seen->count > 0 && count > seen->values[seen->count - 1];
-         tries++) {
+    uint64_t count = daemon_descriptors(soak), usual = UINT64_MAX;
+    for (size_t i = 0; i < seen->count; i++)
+        usual = MIN(usual, seen->values[i]);
+    for (int tries = 0; tries < LASTING_POLLS && count > usual; tries++) {
         usleep(POLL_US);
         count = daemon_descriptors(soak);
     }
