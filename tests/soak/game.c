@@ -609,15 +609,17 @@ static _Noreturn void run_child(game *game, pid_t parent) {
     _exit(EXIT_SUCCESS);
 }
 
-/* The parent lets go at once, so the child's views must last by themselves. */
+/* The parent lets go at once, so the child's views must last by themselves. The fork may be the
+ * first to hear that a kept version is gone. */
 static void fork_game(game *game) {
     pid_t parent = getpid(), child = assetd_fork(game->client);
-    if (child < 0)
+    if (child < 0 && !(game->role.keeps_version && assetd_pump(game->client, 0) == ASSETD_IO))
         test_fail(__FILE__, __LINE__, "%s", assetd_last_error(game->client));
     if (child == 0)
         run_child(game, parent);
     for (size_t i = 1; i < HOLDS; i++)
         release(game, &game->holds[i]);
+    run_frame(game);
 }
 
 assetd_client *connect_patiently(const assetd_options *options) {
@@ -670,7 +672,8 @@ static void play_match(game *game) {
         if (below(game, 2))
             churn(game);
         run_frame(game);
-        if (below(game, FORK_FRAMES) == 0 && !game->version_gone)
+        if (below(game, game->frame < FRAME_HZ ? FRAME_HZ : FORK_FRAMES) == 0 &&
+            !game->version_gone)
             fork_game(game);
     }
     check_all(game);

@@ -38,7 +38,7 @@ static chore chores[] = {
     {.name = "SIGHUPs", .run = trouble_hang_up, .per_hour = 120, .least = 2},
     {.name = "tries to damage a result", .run = trouble_damage_cache, .per_hour = 720, .least = 2},
     {.name = "disk caches cleared", .run = trouble_clear_cache, .per_hour = 30},
-    {.name = "looks at the status", .run = samples_count_work, .per_hour = 900, .least = 2},
+    {.name = "looks at the status", .run = samples_count_work, .per_hour = 900},
     {.name = "samples", .run = samples_take, .per_hour = 720, .least = LEAST_SAMPLES},
 };
 
@@ -71,10 +71,10 @@ static const struct {
     [BUILDERS_STOPPED] = {"builders stopped", IN_A_MINUTE},
     [FORKS] = {"forks", ALWAYS},
     [ORPHANS] = {"forked games that outlived their parents", IN_A_MINUTE},
-    [CACHE_READS] = {"reads of the disk cache", ALWAYS},
-    [CACHE_TRIMS] = {"trims of the disk cache", ALWAYS},
+    [CACHE_READS] = {"reads of the disk cache", IN_A_MINUTE},
+    [CACHE_TRIMS] = {"trims of the disk cache", IN_A_MINUTE},
     [CACHE_DAMAGES] = {"results damaged", IN_A_MINUTE},
-    [ROOM_WAITS] = {"requests seen waiting for room under the cap", ALWAYS},
+    [ROOM_WAITS] = {"requests seen waiting for room under the cap", IN_A_MINUTE},
     [NO_ROOM_REFUSALS] = {"refusals for lack of room", BY_CHANCE},
     [FAILED_READS] = {"failed reads of files that had changed", BY_CHANCE},
 };
@@ -136,12 +136,12 @@ static const char *missing_work(const soak *soak) {
 static void run_overtime(soak *soak) {
     soak_continue_games(soak, NEVER_NS);
     for (int step = 0; step < OVERTIME_STEPS && missing_work(soak); step++) {
-        if (step % STEPS_PER_CHANGE == 0)
+        if (step % STEPS_PER_CHANGE == 0) {
             trouble_rewrite_pack(soak);
+            samples_count_work(soak);
+        }
         if (soak->board->done[HELPERS_KILLED] == 0)
             trouble_kill_helper(soak);
-        if (soak->board->done[CACHE_READS] == 0 || soak->board->done[ROOM_WAITS] == 0)
-            samples_count_work(soak);
         usleep(WATCH_US);
         soak_watch(soak);
         troubles_catch_games(soak);

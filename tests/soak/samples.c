@@ -217,11 +217,28 @@ static void measure_heap(soak *soak, assetd_client *client, uint64_t number) {
         record(soak, DAEMON_HEAP, heap_bytes);
 }
 
-/* Without its sockets for helpers and streams. */
+/* A namespace has one. A game that joins between a mod's rewrite and its reload gets its own. */
+static uint64_t count_counters(pid_t pid) {
+    DIR *folder = opendir(format("/proc/%d/fd", pid));
+    REQUIRE(folder);
+    uint64_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char target[64] = "";
+        count += readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) > 0 &&
+                 strstr(target, "assetd-counters");
+    }
+    closedir(folder);
+    return count;
+}
+
+/* Without its sockets for helpers and streams, and as if no two games shared a namespace. */
 static uint64_t daemon_descriptors(const soak *soak) {
     uint64_t count = count_descriptors(soak->daemon.pid);
     for (size_t i = 0; i < soak->game_count; i++)
         count -= count_stream_sockets(soak->players[i].pid);
+    uint64_t namespaces = 1 + soak->lasting_mounts;
+    uint64_t counters = count_counters(soak->daemon.pid);
+    count += namespaces - MIN(counters, namespaces);
     return count - helpers_survey(soak).count;
 }
 
