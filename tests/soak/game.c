@@ -438,8 +438,8 @@ static void churn(game *game) {
         return;
     if (slot->handle.id && !slot->ready && index != 1)
         return;
-    uint32_t choice = below(game, 10);
-    if (index == RANGE_HOLD && below(game, 2))
+    uint32_t choice = below(game, game->role.keeps_version ? 16 : 10);
+    if (index == RANGE_HOLD && game->frame > FRAME_HZ && below(game, 2))
         acquire(game, slot, HELD_RANGE, below(game, CAP_BYTES - RANGE_BYTES));
     else if (choice == 0)
         acquire(game, slot, HELD_GROUP, below(game, GROUPS));
