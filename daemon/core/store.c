@@ -12,13 +12,12 @@ enum { IDLE_TWINS_A_BLOB = 8, SPARE_IDLE_TWINS = 4096 };
 /* Tiny blobs could fill the cache with gigabytes of records. So those of the cache, and those of
  * idle twins, may each take this share of the limit on the heap. */
 enum { CACHE_HEAP_SHARE = 4 };
-enum { MOST_CONTESTED = 65536, SPARED_COMPARED = 16 };
+enum { MOST_CONTESTED = 65536 };
 
 bool store_init(store *store, const store_host *host, uint64_t cap_bytes, uint64_t page_bytes) {
     *store = (struct store){.host = *host, .reserved.before = job_before, .room.retry_round = 1};
-    list *lists[] = {&store->cache,    &store->spared,    &store->idle_twins,
-                     &store->events,   &store->admitting, &store->reranking,
-                     &store->prefetch, &store->waiting,   &store->loading};
+    list *lists[] = {&store->cache,     &store->idle_twins, &store->events,  &store->admitting,
+                     &store->reranking, &store->prefetch,   &store->waiting, &store->loading};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
     tick_budget_init(&store->room_budget);
@@ -98,39 +97,14 @@ static void destroy(store *store, blob *gone) {
     free(gone);
 }
 
-static blob *cached_at(list *link) {
-    return CONTAINER_OF(link, blob, in_cache);
-}
-
-/* Evicting a large result loses the fewest. Derived data would cost a game its build. */
-static uint64_t gain_of(const blob *unwritten) {
-    return unwritten->key.recipe.form == FORM_DERIVED ? 0 : unwritten->size_bytes;
-}
-
-/* The least recently used blob that is not unwritten, or else a large one. Those never last, so
- * they are among the newest. */
-static blob *next_to_evict(store *store) {
-    list *spared = &store->spared;
-    if (!list_empty(spared) && !cached_at(spared->next)->is_unwritten)
-        return cached_at(spared->next);
-    while (!list_empty(&store->cache)) {
-        if (!cached_at(store->cache.next)->is_unwritten)
-            return cached_at(store->cache.next);
-        list_append(spared, list_take(&store->cache));
-    }
-    blob *largest = NULL;
-    size_t left = SPARED_COMPARED;
-    for (list *link = spared->prev; link != spared && left-- > 0; link = link->prev)
-        if (!largest || gain_of(cached_at(link)) >= gain_of(largest))
-            largest = cached_at(link);
-    return largest;
-}
-
 static bool evict(store *store) {
-    blob *evicted = next_to_evict(store);
-    if (!evicted)
+    list *link = list_take(&store->cache);
+    if (!link)
         return false;
-    destroy(store, evicted);
+    blob *oldest = CONTAINER_OF(link, blob, in_cache);
+    store->cached_count--;
+    store->counts.cached_bytes -= oldest->size_bytes;
+    destroy(store, oldest);
     store->counts.evictions++;
     return true;
 }
@@ -351,7 +325,7 @@ static bool place(store *store, extent *extent) {
     do {
         if (allocator_take(&store->allocator, extent, REACH_WARM))
             return true;
-        bool patient = store->cached_count > 0 && worth_evicting(store, extent->size_bytes);
+        bool patient = !list_empty(&store->cache) && worth_evicting(store, extent->size_bytes);
         if (!patient && allocator_take(&store->allocator, extent, REACH_COLD))
             return true;
     } while (evict(store));

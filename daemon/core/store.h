@@ -96,8 +96,6 @@ typedef struct blob {
     bool findable;      /* new leases get this one, and it is worth caching */
     bool leads_family;  /* it is the one that the family's next member is related to */
     bool family_is_own; /* its checksum is contested, so its family is only its own path */
-    /* The host has yet to write it to the disk cache, and clears this on any thread. */
-    _Atomic bool is_unwritten;
     uint64_t size_bytes, version, serial;
     asset_shape shape;
     uint64_t family, path_hash;
@@ -163,7 +161,6 @@ typedef struct store {
     table by_key, by_family;
     table contested; /* families in which equal checksums were found to hide different bytes */
     list cache;      /* least recently used first */
-    list spared;     /* likewise: older ones, that were unwritten at their turn to be evicted */
     list idle_twins; /* likewise */
     size_t cached_count, idle_twin_count;
     heap reserved;  /* jobs that wait for pages */

@@ -17,13 +17,17 @@
 /* Shorter steps are not worth a look at the budget. */
 #define STEP_NS (100 * NS_PER_US)
 
+/* The largest result that is copied, and the heap for all of them. */
+enum { COPY_BYTES = 512 << 10, ALL_COPIES_BYTES = 32 << 20, CGROUP_SHARE = 32 };
+
 /* The longest step in which a file system counts its times. */
 enum { COARSE_TIME_S = 2 };
 
 typedef struct unwritten {
-    blob *blob; /* or NULL once it is evicted */
-    uint64_t offset;
-    time_t began_s; /* its load, since 1970 */
+    uint64_t serial, offset; /* of its blob */
+    char *copy;              /* of its bytes, or NULL */
+    bool is_lost;            /* it has none, and its blob was evicted */
+    time_t began_s;          /* its load, since 1970 */
     list in_queue;
     blob_source source;
     char path[];
@@ -31,7 +35,7 @@ typedef struct unwritten {
 
 static struct {
     workers *workers;
-    int arena;
+    const arena *arena;
     pthread_t thread;
     bool has_thread;
     uint64_t charged_ns, paced_ns; /* the thread's alone: its CPU clock, and the time then */
@@ -39,7 +43,8 @@ static struct {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t added;
     list queue;
-    table by_blob;
+    table by_serial; /* those in the queue, and the current one */
+    uint64_t copied_bytes, most_copied_bytes;
     const unwritten *current;
     uint64_t end_ns; /* once it is closing, or else 0 */
     cache_figures figures;
@@ -47,18 +52,11 @@ static struct {
             .added = PTHREAD_COND_INITIALIZER,
             .queue = {&writer.queue, &writer.queue}};
 
-static void detach(unwritten *item) {
-    if (!item->blob)
-        return;
-    table_remove(&writer.by_blob, hash_number(item->blob->serial), item);
-    item->blob->is_unwritten = false;
-    item->blob = NULL;
-}
-
 /* If this is true after a read of the arena, the bytes were the blob's. */
 static bool is_wanted(void) {
     pthread_mutex_lock(&writer.lock);
-    bool wanted = writer.current->blob && (!writer.end_ns || stopwatch_now_ns() < writer.end_ns);
+    bool wanted =
+        !writer.current->is_lost && (!writer.end_ns || stopwatch_now_ns() < writer.end_ns);
     pthread_mutex_unlock(&writer.lock);
     return wanted;
 }
@@ -114,9 +112,12 @@ static bool write_blocks(int file, const unwritten *item, uint32_t crc, char *ro
     uint64_t whole_bytes = item->source.info.size_bytes;
     for (uint64_t at = 0; at < whole_bytes; at += LZ4_BLOCK_BYTES) {
         size_t size_bytes = (size_t)MIN(whole_bytes - at, LZ4_BLOCK_BYTES);
-        if (read_fully_at(writer.arena, room, size_bytes, item->offset + at) !=
-                (ssize_t)size_bytes ||
-            !pace(false))
+        if (item->copy)
+            memcpy(room, item->copy + at, size_bytes);
+        else if (read_fully_at(writer.arena->file, room, size_bytes, item->offset + at) !=
+                 (ssize_t)size_bytes)
+            return false;
+        if (!pace(false))
             return false;
         uint32_t stored_bytes = (uint32_t)LZ4_compress_default(room, stored.bytes, (int)size_bytes,
                                                                sizeof stored.bytes);
@@ -150,9 +151,15 @@ static bool write_result(const unwritten *item, error *error) {
                           is_whole ? (uint64_t)lseek(draft.file, 0, SEEK_CUR) : 0, error);
 }
 
+static uint64_t copy_heap_bytes(const unwritten *item) {
+    return sizeof *item + strlen(item->path) + item->source.info.size_bytes;
+}
+
 static void destroy(unwritten *item) {
-    detach(item);
+    table_remove(&writer.by_serial, hash_number(item->serial), item);
     list_remove(&item->in_queue);
+    writer.copied_bytes -= item->copy ? copy_heap_bytes(item) : 0;
+    free(item->copy);
     origin_release(item->source.entry.origin);
     free(item);
 }
@@ -184,9 +191,10 @@ static void *run(void *unused) {
     return unused;
 }
 
-void cache_writer_open(workers *workers, const arena *arena) {
+void cache_writer_open(workers *workers, const arena *arena, uint64_t cgroup_bytes) {
     writer.workers = workers;
-    writer.arena = arena->file;
+    writer.arena = arena;
+    writer.most_copied_bytes = MIN(ALL_COPIES_BYTES, cgroup_bytes / CGROUP_SHARE);
 }
 
 static bool provide_thread(void) {
@@ -195,6 +203,18 @@ static bool provide_thread(void) {
         pthread_setname_np(writer.thread, "assetd-cache");
     }
     return writer.has_thread;
+}
+
+/* Under a full cap, a blob is evicted as soon as its game lets go. A small result that is no larger
+ * than its source, as a far texture is, cost much for each byte, so it is worth a copy. */
+static void copy_if_dear(unwritten *item) {
+    uint64_t size_bytes = item->source.info.size_bytes;
+    if (size_bytes > MIN(item->source.entry.size_bytes, COPY_BYTES) ||
+        writer.copied_bytes + copy_heap_bytes(item) > writer.most_copied_bytes ||
+        !(item->copy = malloc((size_t)size_bytes + 1)))
+        return;
+    memcpy(item->copy, writer.arena->base + item->offset, (size_t)size_bytes);
+    writer.copied_bytes += copy_heap_bytes(item);
 }
 
 /* Derived data goes first, since a game would have to make it again. It needs no origin. */
@@ -206,15 +226,15 @@ void cache_writer_add(const load *load) {
     if (!made)
         return;
     uint64_t age_ns = stopwatch_now_ns() - load->job.arrived_ns;
-    *made = (unwritten){.blob = load->job.blob,
+    *made = (unwritten){.serial = load->job.blob->serial,
                         .offset = load->job.target.offset,
                         .began_s = time(NULL) - (time_t)(age_ns / NS_PER_S),
                         .source = *source};
     made->source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
     made->source.entry.origin = is_derived ? NULL : origin_retain(source->entry.origin);
     pthread_mutex_lock(&writer.lock);
-    made->blob->is_unwritten = true;
-    if (table_add(&writer.by_blob, hash_number(made->blob->serial), made))
+    copy_if_dear(made);
+    if (table_add(&writer.by_serial, hash_number(made->serial), made))
         list_append(is_derived ? writer.queue.next : &writer.queue, &made->in_queue);
     else
         destroy(made);
@@ -224,12 +244,11 @@ void cache_writer_add(const load *load) {
 
 void cache_writer_forget(const blob *blob) {
     pthread_mutex_lock(&writer.lock);
-    unwritten *item = table_find(&writer.by_blob, hash_number(blob->serial), NULL, NULL);
-    writer.figures.dropped += item && item != writer.current;
-    if (item && item == writer.current)
-        detach(item);
-    else if (item)
+    unwritten *item = table_find(&writer.by_serial, hash_number(blob->serial), NULL, NULL);
+    if (item && (item->is_lost = !item->copy) && item != writer.current) {
+        writer.figures.dropped++;
         destroy(item);
+    }
     pthread_mutex_unlock(&writer.lock);
 }
 
@@ -240,13 +259,13 @@ void cache_writer_close(bool games_wait) {
     pthread_cond_signal(&writer.added);
     if (writer.has_thread)
         pthread_join(writer.thread, NULL);
-    table_free(&writer.by_blob);
+    table_free(&writer.by_serial);
 }
 
 cache_figures cache_writer_read(void) {
     pthread_mutex_lock(&writer.lock);
     cache_figures figures = writer.figures;
-    figures.unwritten = writer.by_blob.count;
+    figures.unwritten = writer.by_serial.count;
     pthread_mutex_unlock(&writer.lock);
     return figures;
 }

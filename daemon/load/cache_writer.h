@@ -1,5 +1,5 @@
 /* Writes results from the arena to the disk cache, on a thread of its own, in what the loads leave
- * of the budget. It holds no blob: the store evicts an unwritten one last, and it is then dropped.
+ * of the budget. It holds no blob: a result that is evicted first is dropped, unless it was copied.
  *
  * A daemon has one writer. These calls are for the loop's thread. */
 #ifndef LOAD_CACHE_WRITER_H
@@ -7,7 +7,7 @@
 
 #include "load/workers.h"
 
-void cache_writer_open(workers *workers, const arena *arena);
+void cache_writer_open(workers *workers, const arena *arena, uint64_t cgroup_bytes);
 
 /* For a load that has made its whole blob, and has not been ended yet. */
 void cache_writer_add(const load *load);

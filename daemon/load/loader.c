@@ -171,7 +171,7 @@ bool loader_open(loader *loader, loop *loop, error *error) {
         return fail_no_memory(error);
     loader->workers = workers_start((size_t)settings->workers, &loader->arena, loader->trace,
                                     &loader->finished, error);
-    cache_writer_open(loader->workers, &loader->arena);
+    cache_writer_open(loader->workers, &loader->arena, settings->cgroup_bytes);
     return loader->workers != NULL;
 }
 

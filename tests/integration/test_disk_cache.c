@@ -329,29 +329,36 @@ TEST(a_result_that_is_evicted_in_mid_write_is_dropped) {
     daemon_stop(&daemon);
 }
 
-TEST(unwritten_results_are_evicted_last_and_written_as_the_daemon_ends) {
+TEST(a_far_texture_outlasts_its_eviction_and_is_written_as_the_daemon_ends) {
     enter_scratch();
-    picture small = save_png("content/small.png", 1, 64),
-            large = save_png("content/large.png", 2, 200);
-    write_numbered(0, 8, 60 * KIB);
-    write_pattern("content/filler", 1, 200 * KIB);
+    picture whole = save_png("content/a.png", 1, 200);
+    write_pattern("content/filler", 1, 299 * KIB);
     test_daemon daemon = daemon_start("--mount content --set memory.cap=300K " STALLED);
-    assetd_client *client = daemon_connect(&daemon);
-    require_image(client, "small.png", small);
-    require_image(client, "large.png", large);
-    for (int i = 0; i < 8; i++)
-        assetd_release(client, load_asset(client, format("%d", i)));
-    ck_assert_int_ge(daemon_number(&daemon, "evictions"), 6);
-    ck_assert_int_eq(daemon_number(&daemon, "cache.dropped"), 0);
-    load_asset(client, "filler");
-    PUMP_UNTIL(NULL, daemon_number(&daemon, "cache.dropped") == 1);
-    assetd_disconnect(client);
-    PUMP_UNTIL(NULL, daemon_number(&daemon, "clients") == 0);
-    daemon_stop(&daemon);
-    ck_assert(is_read_back("--mount content", "small.png", small));
-    ck_assert(!is_read_back("--mount content", "large.png", large));
-    free(small.pixels);
-    free(large.pixels);
+    char *far[2];
+    for (int run = 0; run < 2; run++) {
+        assetd_client *client = daemon_connect(&daemon);
+        assetd_asset asset = assetd_acquire_texture(
+            client, "a.png", &(assetd_texture_options){.max_side = 32}, NULL);
+        const void *data;
+        size_t size;
+        REQUIRE(assetd_wait(client, asset, -1) == ASSETD_OK);
+        assetd_view(client, asset, &data, &size);
+        write_file("far", data, size);
+        far[run] = read_file("far", NULL);
+        ck_assert_mem_eq(far[0], far[run], size);
+        ck_assert_int_eq(daemon_number(&daemon, "cache.reads"), run);
+        assetd_release(client, asset);
+        require_image(client, "a.png", whole);
+        load_asset(client, "filler");
+        ck_assert_int_eq(daemon_number(&daemon, "memory.assets"), 1);
+        PUMP_UNTIL(NULL, daemon_number(&daemon, "cache.dropped") == 1);
+        assetd_disconnect(client);
+        PUMP_UNTIL(NULL, daemon_number(&daemon, "clients") == 0);
+        daemon_stop(&daemon);
+        if (run == 0)
+            daemon_restart(&daemon);
+    }
+    free(whole.pixels);
 }
 
 TEST_CASES(a_cache_that_cannot_be_written_fails_no_load_and_status_says_why, 3) {
