@@ -1,6 +1,6 @@
 # `make` builds the daemon, its helper, assetctl and the client library into build/. The other goals
 # are in docs/getting-started.md and docs/internals/testing.md.
-VERSION := 1.1.0
+VERSION := 1.2.0
 SOVERSION := 1
 PREFIX ?= /usr/local
 

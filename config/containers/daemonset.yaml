@@ -58,7 +58,7 @@ spec:
       initContainers:
         # The kubelet makes a host's folder for root, and fsGroup does not apply to it.
         - name: folder
-          image: assetd:1.1.0
+          image: assetd:1.2.0
           command: [chown, "7370:7370", /run/assetd]
           securityContext:
             runAsUser: 0
@@ -69,7 +69,7 @@ spec:
             - {name: socket, mountPath: /run/assetd}
       containers:
         - name: daemon
-          image: assetd:1.1.0
+          image: assetd:1.2.0
           securityContext: &confined
             runAsNonRoot: true
             allowPrivilegeEscalation: false
@@ -99,7 +99,7 @@ spec:
             - {name: settings, mountPath: /etc/assetd, readOnly: true}
             - {name: content, mountPath: /srv/game, readOnly: true}
         - name: metrics
-          image: assetd:1.1.0
+          image: assetd:1.2.0
           command: [assetd-serve-metrics, "9737"]
           ports:
             - {name: metrics, containerPort: 9737}

@@ -16,7 +16,7 @@ spec:
   initContainers:
     # assetd_connect fails while there is no daemon, as on a new node or during an update.
     - name: wait
-      image: assetd:1.1.0
+      image: assetd:1.2.0
       command: [sh, -c, "until assetctl status >/dev/null; do sleep 1; done"]
       securityContext: &confined
         allowPrivilegeEscalation: false
