@@ -27,7 +27,7 @@ build/lint/%.ok: % .clang-tidy
 	@echo "LINT $<"
 	@gcc $(LINT_LANGUAGE) -MMD -MP -MT $@ -MF $@.d \
 		$(if $(LINT_WARNINGS),$(LINT_WARNINGS) -Werror -fsyntax-only,-E -o /dev/null) $<
-	@clang-tidy --quiet $< -- $(LINT_LANGUAGE) $(LINT_WARNINGS) \
+	@clang-tidy --quiet $< -- $(LINT_LANGUAGE) $(LINT_WARNINGS) -Wreserved-identifier \
 		-Xclang -analyzer-config -Xclang max-nodes=$(NODES) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 

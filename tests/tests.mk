@@ -6,7 +6,10 @@ TEST_SOURCES := $(foreach file,$(filter-out tests/support/%,$(call sources,tests
 # test_sdl.c makes a second program where there is SDL 3: see integration/adapters.mk.
 SDL3_LIBRARIES := $(shell pkg-config --libs sdl3 2>/dev/null)
 TEST_SOURCES += $(if $(SDL3_LIBRARIES),$(patsubst %.c,%3.c,$(filter %/test_sdl.c,$(TEST_SOURCES))))
-RESULTS := $(patsubst %.c,$(B)/%.result,$(TEST_SOURCES))
+# The thread sanitizer can find nothing in a program that has one thread and starts no daemon.
+ONE_THREAD := $(shell grep -L pthread_create tests/unit/test_*.c tests/sim/test_*.c)
+results = $(patsubst %.c,$(1)/%.result,$(filter-out $(if $(filter %/tsan,$(1)),$(ONE_THREAD)),$(TEST_SOURCES)))
+RESULTS := $(call results,$(B))
 SUPPORT := $(B)/obj/support.a
 WRAPPED := malloc calloc realloc aligned_alloc strdup strndup pread64 preadv64v2
 WITH_FAULTS := $(foreach name,$(WRAPPED),-Wl,--wrap=$(name)) -Wl,-u,faults_arm
@@ -60,4 +63,4 @@ test: test-programs
 	@$(call meanwhile,asan) | $(MAKE) --no-print-directory run-tests
 	@$(call meanwhile,tsan) | $(MAKE) --no-print-directory VARIANT=asan run-tests
 	@$(MAKE) --no-print-directory VARIANT=tsan run-tests
-	@tests/run sum $(foreach folder,build build/asan build/tsan,$(RESULTS:build/%=$(folder)/%))
+	@tests/run sum $(foreach folder,build build/asan build/tsan,$(call results,$(folder)))

@@ -10,7 +10,7 @@
 
 /* AddressSanitizer sees the edges of a piece only if each is a block of its own. */
 #ifndef __has_feature
-#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier) */
+#define __has_feature(feature) 0 /* NOLINT(*reserved*identifier) */
 #endif
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 enum { BLOCK_BYTES = 0 };

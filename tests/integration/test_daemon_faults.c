@@ -104,6 +104,9 @@ TEST_CASES(the_daemon_refuses_to_start_or_serves_on_whichever_call_fails, 2) {
     ck_assert_int_gt(nth, survived);
 }
 
+/* These take the thread sanitizer too long. */
+#ifndef __SANITIZE_THREAD__
+
 /* Returns whether both results were right, and not the injected failure. */
 static bool get_results(void) {
     assetd_client *client;
@@ -126,8 +129,26 @@ static bool get_results(void) {
     return status == ASSETD_OK;
 }
 
-/* The even runs write the results, and the odd ones read them back. */
+/* Returns whether the fault came before the first request. */
+static bool fails_early(const char *variable, int nth, bool plays) {
+    pid_t pid = start_daemon(variable, nth);
+    int status;
+    bool ended = false;
+    PUMP_UNTIL(NULL, (ended = waitpid(pid, &status, WNOHANG) == pid) || answers());
+    bool was_early = strstr(read_file("log", NULL), "injected fault");
+    if (!ended) {
+        REQUIRE(was_early || !plays || get_results() || get_results());
+        REQUIRE(kill(pid, SIGTERM) == 0 && waitpid(pid, &status, 0) == pid);
+    }
+    const char *log = read_file("log", NULL);
+    if (status != (ended ? 1 << 8 : 0) || strstr(log, "Sanitizer"))
+        test_fail(__FILE__, __LINE__, "call %d: status %#x: %s", nth, status, log);
+    return was_early;
+}
+
+/* For each call, one daemon writes the results, and the next reads them back. */
 TEST_CASES(results_are_right_or_fail_on_whichever_call_fails, 2) {
+    const char *variable = _i ? "ASSETD_FAIL_READ" : "ASSETD_FAIL_ALLOCATION";
     enter_scratch();
     write_numbered(1, 1, 100 * KIB);
     picture right = save_image("content/a.png", make_png((png_plan){1, 8, .height = 8}));
@@ -135,25 +156,18 @@ TEST_CASES(results_are_right_or_fail_on_whichever_call_fails, 2) {
     free(right.pixels);
     REQUIRE(shell("assetctl pack game.zip content").status == 0);
     write_text("manifest.json", "{\"version\": 1}");
-    int faults = 0;
-    for (int run = 0, spared = 0; spared < 2; run++) {
-        if (run % 2 == 0)
-            remove_tree(getenv("XDG_CACHE_HOME"));
-        pid_t pid = start_daemon(_i ? "ASSETD_FAIL_READ" : "ASSETD_FAIL_ALLOCATION", run / 2 + 1);
-        int status;
-        bool ended = false;
-        PUMP_UNTIL(NULL, (ended = waitpid(pid, &status, WNOHANG) == pid) || answers());
-        bool was_early = strstr(read_file("log", NULL), "injected fault");
-        if (!ended) {
-            REQUIRE(was_early || get_results() || get_results());
-            REQUIRE(kill(pid, SIGTERM) == 0 && waitpid(pid, &status, 0) == pid);
+    int nth = 1, faults = 0;
+    while (fails_early(variable, nth + 8, false))
+        nth += 8;
+    for (bool came = true; came; nth++) {
+        remove_tree(getenv("XDG_CACHE_HOME"));
+        came = false;
+        for (int run = 0; run < 2; run++) {
+            bool was_early = fails_early(variable, nth, true);
+            came |= strstr(read_file("log", NULL), "injected fault") != NULL;
+            faults += came && !was_early;
         }
-        const char *log = read_file("log", NULL);
-        if (status != (ended ? 1 << 8 : 0) || strstr(log, "Sanitizer"))
-            test_fail(__FILE__, __LINE__, "run %d: status %#x: %s", run, status, log);
-        spared = strstr(log, "injected fault") ? 0 : spared + 1;
-        faults += !was_early && !spared;
-        run += was_early && run % 2 == 0;
     }
     ck_assert_int_gt(faults, 3);
 }
+#endif

@@ -292,7 +292,7 @@ TEST(a_kill_in_mid_write_leaves_no_result_and_its_space_is_taken_back) {
     enter_scratch();
     write_text("content/level", "walls");
     test_daemon daemon = daemon_start("--mount content --set cache.size=9M "
-                                      "--set budget.load_ms=0.001 --set budget.tick_hz=100");
+                                      "--set budget.load_ms=0.001 --set budget.tick_hz=400");
     assetd_client *client = daemon_connect(&daemon);
     derive(client, "first");
     PUMP_UNTIL(NULL, cache_number("bytes") > 4 * MIB);
@@ -315,7 +315,7 @@ TEST(a_result_that_is_evicted_in_mid_write_is_dropped) {
     write_text("content/level", "walls");
     write_pattern("content/filler", 1, 2 * MIB);
     test_daemon daemon = daemon_start("--mount content --set memory.cap=5M "
-                                      "--set budget.load_ms=0.001 --set budget.tick_hz=100");
+                                      "--set budget.load_ms=0.001 --set budget.tick_hz=400");
     assetd_client *client = daemon_connect(&daemon);
     derive(client, "first");
     PUMP_UNTIL(NULL, cache_number("results") == 1);

@@ -486,7 +486,7 @@ TEST(a_kept_version_holds_no_other_client_back) {
 
 TEST(clients_with_different_mods_share_one_frozen_base) {
     make_content();
-    REQUIRE(shell("cd base && seq 20000 | xargs touch").status == 0);
+    REQUIRE(shell("cd base && seq %d | xargs touch", SANITIZED ? 200 : 20000).status == 0);
     serve("--mount base");
     int64_t before_bytes = daemon_number(&served, "heap.allocated_bytes");
     for (int i = 1; i <= 40; i++) {
@@ -494,7 +494,7 @@ TEST(clients_with_different_mods_share_one_frozen_base) {
         assetd_client *client = JOIN(.keep_version = true, .mounts = LIST(format("mods/%d", i)));
         ck_assert_str_eq(seen(client, "a"), format("mod %d", i));
     }
-    /* One list of the files takes 2 MiB. A build without jemalloc gives 0. */
+    /* One list of the files takes 2 MiB. A sanitizer has no jemalloc, and gives 0. */
     ck_assert_int_lt(daemon_number(&served, "heap.allocated_bytes") - before_bytes, 16 * MIB);
     write_text("base/b", "patched b");
     ck_assert_str_eq(seen(JOIN(.keep_version = true), "b"), "patched b");

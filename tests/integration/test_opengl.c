@@ -19,7 +19,7 @@ enum { FIRST_GROUND_ROW = 380 };
 
 /* D-Bus, which SDL loads, leaks, and so does the GLX of Mesa 25. The leak sanitizer calls this. */
 __attribute__((visibility("default"))) const char *
-__lsan_default_suppressions(void) { // NOLINT(bugprone-reserved-identifier)
+__lsan_default_suppressions(void) { // NOLINT(*reserved*identifier)
     return "leak:libdbus\nleak:libGLX_mesa\n";
 }
 

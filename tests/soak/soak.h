@@ -12,12 +12,6 @@
 /* The first game is never killed, so that a leak in the library has time to show. */
 enum { VETERAN = 0, LEAST_GAMES = 5, POLL_US = 10000, DISK_CACHE_BYTES = 1 << 20 };
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { SANITIZED = true };
-#else
-enum { SANITIZED = false };
-#endif
-
 typedef enum figure {
     DAEMON_HEAP,
     DAEMON_DESCRIPTORS,

@@ -5,6 +5,12 @@
 #include <check.h>
 #include <string.h>
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { SANITIZED = 1 };
+#else
+enum { SANITIZED = 0 };
+#endif
+
 void test_add(const TTest *test, int cases);
 
 /* Runs the body for each `_i` below `cases`. */
