@@ -67,13 +67,13 @@ $(B)/assetctl: $(B)/obj/daemon/ctl/main.o $(PARTS)
 	@$(LINK) $^ $(LIBRARIES) -lpng -o $@
 
 # A sanitizer needs system calls that a helper does not have, so every variant gets the plain one.
-# The decoders run under the sanitizers in their own tests.
+# The decoders run under the sanitizers in their own tests. Tests use the plain assetctl too.
 ifeq ($(VARIANT),)
 $(B)/assetd-decode: $(B)/obj/daemon/decode/main.o $(PARTS)
 	@$(LINK) $^ -Wl,--as-needed,--build-id $(DECODER_LIBRARIES) $(BESIDE) -o $@
 else
 $(B)/assetd-decode $(B)/tests/planted/assetd-decode: $(B)/%: FORCE
-	@$(MAKE) --no-print-directory -s VARIANT= build/$*
+	@$(MAKE) --no-print-directory -s VARIANT= build/$* build/assetctl
 	@mkdir -p $(@D)
 	@ln -sfr build/$* $@
 endif

@@ -91,8 +91,11 @@ assetd_client *daemon_connect(const test_daemon *daemon) {
     return client;
 }
 
+/* Tests ask thousands of times, so this is the plain assetctl. Its own tests have the sanitizers.
+ */
 json_t *daemon_status(const test_daemon *daemon) {
-    shell_result result = shell("assetctl --socket '%s' status --json", daemon->socket);
+    shell_result result = shell("exec '%s' --socket '%s' status --json",
+                                SOURCE_DIR "/build/assetctl", daemon->socket);
     json_t *status = json_loads(result.out, 0, NULL);
     if (result.status != 0 || !status)
         test_fail(__FILE__, __LINE__, "no status: %s%s", result.err, read_file(daemon->log, NULL));

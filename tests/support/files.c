@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <ftw.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -157,14 +158,15 @@ shell_result shell(const char *pattern, ...) {
     va_end(arguments);
     FILE *out = tmpfile(), *err = tmpfile();
     REQUIRE(out && err);
-    pid_t child = fork();
-    REQUIRE(child >= 0);
-    if (child == 0) {
-        dup2(fileno(out), STDOUT_FILENO);
-        dup2(fileno(err), STDERR_FILENO);
-        execl("/bin/sh", "sh", "-c", command, (char *)NULL);
-        _exit(127);
-    }
+    /* A fork is slow under a sanitizer. */
+    pid_t child;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fileno(err), STDERR_FILENO);
+    REQUIRE(posix_spawn(&child, "/bin/sh", &actions, NULL, (char *[]){"sh", "-c", command, NULL},
+                        environ) == 0);
+    posix_spawn_file_actions_destroy(&actions);
     int status;
     REQUIRE(waitpid(child, &status, 0) == child);
     rewind(out);
