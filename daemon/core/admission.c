@@ -6,6 +6,7 @@
  * does anything give way here: the client's own prefetch for its limits, and the cache and then
  * all prefetch for the cap. */
 #include "base/array.h"
+#include "core/cell_state.h"
 #include "core/lease_refs.h"
 #include "core/room.h"
 #include "core/waiting.h"
@@ -173,6 +174,7 @@ static void end_admission(store *store, lease *lease) {
         room_add_undelivered(store, lease);
     waiting_note_admitted(store, lease, has_waited);
     lease->limit = LIMIT_NONE;
+    cell_state_note_admitted(lease);
     lease_announce(store, lease);
 }
 

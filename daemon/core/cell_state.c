@@ -137,6 +137,16 @@ void cell_state_ask(cell_state *cell) {
     }
     cell->lease = opened;
     cell->phase = opened->prefetch ? CELL_AHEAD : CELL_LOADING;
+    crowding_rank(cell);
+}
+
+void cell_state_note_admitted(const lease *lease) {
+    cell_state *cell = lease->cell;
+    if (!cell || cell->lease != lease || cell->phase != CELL_LOADING)
+        return;
+    /* A review stops at a cell that waits, so another goes on from there. */
+    cell->world->dirty |= lease->wait.since_ns && cell_state_is_far(cell);
+    crowding_rank(cell);
 }
 
 static void tell_failure(cell_state *cell) {
@@ -235,13 +245,10 @@ void cell_state_notice(cell_state *cell) {
         note_refusal_ahead(cell);
     if (cell->phase != CELL_LOADING)
         return;
-    /* A review stops at a cell that waits, so another goes on from there. */
-    bool has_waited = lease->wait.since_ns && lease->state == LEASE_LOADING && !cell->givers;
     if (lease->state == LEASE_READY || lease->state == LEASE_FAILED) {
         world->dirty |= world->review.asked != cell || world->review.pass != REVIEW_ASK;
         note_outcome(cell);
     }
-    world->dirty |= has_waited && cell_state_is_far(cell);
     crowding_rank(cell);
 }
 

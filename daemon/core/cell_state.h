@@ -31,6 +31,10 @@ void cell_state_review_wanted(cell_state *cell);
 /* Starts the lease of a cell that needs one: a real one if the cell is wanted, or a prefetch. */
 void cell_state_ask(cell_state *cell);
 
+/* If the lease is a cell's, that cell can give way from now on. Its event comes too late for that:
+ * room that was needed meanwhile would be taken from nearer cells. */
+void cell_state_note_admitted(const lease *lease);
+
 /* Whether its lease has just been refused, and cell_state_notice has yet to hear of that. */
 bool cell_state_is_being_refused(const cell_state *cell);
 

@@ -70,8 +70,9 @@ static void join_givers(cell_state *cell) {
 void crowding_rank(cell_state *cell) {
     world *world = cell->world;
     bool is_active = cell->phase == CELL_ACTIVE;
-    bool holds = is_active ? cell->lease->ref_count > 0
-                           : cell->phase == CELL_LOADING && cell->lease->state == LEASE_LOADING;
+    const lease *lease = cell->lease;
+    bool holds = (is_active || (cell->phase == CELL_LOADING && lease_is_admitted(lease))) &&
+                 lease->ref_count > 0;
     double rank = cell->grace_end_ns != NEVER_NS ? INFINITY : cell->need.rank;
     bool gives = holds && cell_state_is_far(cell), was_giver = cell->givers != NULL;
     if (gives && rank == cell->giving_rank &&

@@ -196,8 +196,7 @@ void lease_let_go(store *store, lease *lease) {
     room_drop_undelivered(store, lease);
     for (size_t i = 0; i < lease->ref_count; i++)
         drop_ref(store, lease, &lease->refs[i]);
-    if (lease->state == LEASE_LOADING || lease->state == LEASE_READY ||
-        (lease->state == LEASE_IDLE && lease->ref_count > 0))
+    if (lease_is_admitted(lease) || (lease->state == LEASE_IDLE && lease->ref_count > 0))
         account_allow_retries(store, lease->account);
     lease->account->missing_refs -= lease->missing_count;
     account_refund(store, lease->account, lease->heap_bytes);

@@ -110,6 +110,10 @@ static inline bool lease_is_starting(const lease *lease) {
     return lease->state >= LEASE_RESOLVING && lease->state <= LEASE_ADMITTING;
 }
 
+static inline bool lease_is_admitted(const lease *lease) {
+    return lease->state == LEASE_LOADING || lease->state == LEASE_READY;
+}
+
 static inline bool lease_is_far(const lease *lease) {
     return lease->urgency.farness > 0;
 }

@@ -5,7 +5,7 @@ enum { LOOKS_A_STEP = 512, TOLD_A_STEP = 16 };
 
 static bool is_to_compare(const changes *changes, const request *request, uint64_t generation) {
     const lease *lease = &request->lease;
-    bool holds = request->restored || lease->state == LEASE_LOADING || lease->state == LEASE_READY;
+    bool holds = request->restored || lease_is_admitted(lease);
     return holds && !request->changed && !lease->is_pin && !lease->prefetch && !lease->is_listed &&
            request_kind(request) != LEASE_MOUNT && request_kind(request) != LEASE_LOAD_LIST &&
            request->compared_generation < generation && request_client(request) != &changes->own;

@@ -197,8 +197,7 @@ static void drop_published(derivation *own) {
 bool derived_notice(request *request) {
     derivation *own = request->derivation;
     const lease *lease = &request->lease;
-    bool is_admitted = lease->state == LEASE_LOADING || lease->state == LEASE_READY;
-    if (lease->state == LEASE_FAILED || (is_admitted && own->published))
+    if (lease->state == LEASE_FAILED || (lease_is_admitted(lease) && own->published))
         resign(own);
     if (lease->state == LEASE_READY && own->published) {
         drop_published(own);

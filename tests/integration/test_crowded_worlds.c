@@ -88,14 +88,17 @@ static assetd_world_info info_of(const game *game) {
     return info;
 }
 
+static double distance_to(const game *game, int x, int y) {
+    return hypot(fmax(fabs(game->at[0] - (x + 0.5) * SIDE) - SIDE / 2.0, 0),
+                 fmax(fabs(game->at[1] - (y + 0.5) * SIDE) - SIDE / 2.0, 0));
+}
+
 static double nearest_hole(const game *game) {
     double nearest = INFINITY;
     for (int x = 0; x < ACROSS; x++)
         for (int y = 0; y < DOWN; y++)
             if (!game->has[x][y])
-                nearest = fmin(nearest,
-                               hypot(fmax(fabs(game->at[0] - (x + 0.5) * SIDE) - SIDE / 2.0, 0),
-                                     fmax(fabs(game->at[1] - (y + 0.5) * SIDE) - SIDE / 2.0, 0)));
+                nearest = fmin(nearest, distance_to(game, x, y));
     return nearest;
 }
 
@@ -148,6 +151,17 @@ static assetd_status request(game *game, const char *name, int cell_count, int32
     PUMP_UNTIL(game->client,
                (play(), assetd_view(game->client, *asset, NULL, NULL) != ASSETD_PENDING));
     return assetd_view(game->client, *asset, NULL, NULL);
+}
+
+/* The world first fills the cap, and then makes the eighth free. */
+TEST_CASES(the_first_cells_to_give_way_are_the_farthest, 2) {
+    start_either(_i);
+    crowd(first, 105);
+    double hole = nearest_hole(first);
+    for (int x = 0; x < ACROSS; x++)
+        for (int y = 0; y < DOWN; y++)
+            REQUIRE(!first->has[x][y] || distance_to(first, x, y) < hole + SIDE / 2.0);
+    stop();
 }
 
 TEST_CASES(a_focus_that_wants_five_times_the_room_has_no_hole_beside_it, 2) {

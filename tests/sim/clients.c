@@ -1,6 +1,7 @@
 /* What games ask for at random, and what they require of each answer. */
 #include "sim/sim.h"
 
+#include "core/cell_state.h"
 #include "support/faults.h"
 
 #include <stdlib.h>
@@ -89,8 +90,12 @@ void request_notice(sim *sim, request *request) {
     /* No game hears of what is only fetched ahead. */
     if (lease->state == LEASE_READY && !lease->prefetch)
         read_all(sim, request);
-    if (lease->cell)
-        cell_state_notice(lease->cell);
+    if (!lease->cell)
+        return;
+    EXPECT(lease->cell->givers || !lease_is_admitted(lease) || lease->ref_count == 0 ||
+               lease->cell->phase != CELL_LOADING || !cell_state_is_far(lease->cell),
+           "cell %zu holds room, but nearer cells would give way before it", request->cell);
+    cell_state_notice(lease->cell);
 }
 
 void client_speak(sim *sim, client *client) {
