@@ -59,6 +59,10 @@ typedef struct entry {
 origin *origin_retain(origin *origin);
 void origin_release(origin *origin);
 
+/* Makes a copy of an entry outlast the original: it moves the path to `path`, which has room for
+ * it, and retains the origin. */
+void entry_keep(entry *entry, char *path);
+
 /* Closing a large file that was deleted is slow. From now on every origin's descriptor goes to
  * `closer`, on whichever thread releases the origin. NULL means close. */
 void origin_close_with(void (*closer)(int descriptor));

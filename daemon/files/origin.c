@@ -35,6 +35,11 @@ origin *origin_retain(origin *origin) {
     return origin;
 }
 
+void entry_keep(entry *entry, char *path) {
+    entry->path = memcpy(path, entry->path, strlen(entry->path) + 1);
+    origin_retain(entry->origin);
+}
+
 void origin_release(origin *origin) {
     if (!origin || --origin->ref_count > 0)
         return;

@@ -230,8 +230,9 @@ void cache_writer_add(const load *load) {
                         .offset = load->job.target.offset,
                         .began_s = time(NULL) - (time_t)(age_ns / NS_PER_S),
                         .source = *source};
-    made->source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
-    made->source.entry.origin = is_derived ? NULL : origin_retain(source->entry.origin);
+    if (is_derived)
+        made->source.entry.origin = NULL;
+    entry_keep(&made->source.entry, made->path);
     pthread_mutex_lock(&writer.lock);
     copy_if_dear(made);
     if (table_add(&writer.by_serial, hash_number(made->serial), made))

@@ -31,10 +31,9 @@ load *load_create(const blob_source *source) {
     *made = (load){.job.kind = work_of_reading(&source->entry),
                    .source = &made->own_source,
                    .own_source = *source};
-    made->own_source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
+    entry_keep(&made->own_source.entry, made->path);
     made->job.next_makes_nothing = source->recipe.form != FORM_BYTES || source->range.is_set;
     made->job.next_bytes = made->job.next_makes_nothing;
-    origin_retain(source->entry.origin);
     return made;
 }
 

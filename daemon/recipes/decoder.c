@@ -344,8 +344,7 @@ static decoder *create(const blob_source *source, task_goal goal) {
         .source = *source,
         .feed = {.entry = &made->source.entry, .goal = goal},
         .order = {.goal = goal, .recipe = source->recipe, .file_bytes = source->entry.size_bytes}};
-    made->source.entry.path = memcpy(made->path, source->entry.path, path_bytes);
-    origin_retain(source->entry.origin);
+    entry_keep(&made->source.entry, made->path);
     feed_aim(&made->feed, 0);
     return made;
 }

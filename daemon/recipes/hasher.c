@@ -36,8 +36,7 @@ static hasher *create(blob_key key, const entry *entry) {
         return NULL;
     }
     *made = (hasher){.key = key, .turn = PTHREAD_MUTEX_INITIALIZER, .entry = *entry};
-    made->entry.path = memcpy(made->path, entry->path, path_bytes);
-    origin_retain(entry->origin);
+    entry_keep(&made->entry, made->path);
     return made;
 }
 

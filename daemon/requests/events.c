@@ -13,9 +13,9 @@ enum { MOST_RETRIES = 8 };
 
 /* A load that failed is tried again at once if its files have changed meanwhile, or if it was for
  * derived data that the disk cache has lost. */
-static bool will_retry(clients *clients, request *request) {
+static bool will_retry(clients *clients, request *request, bool is_lost) {
     lease *lease = &request->lease;
-    if (request->derivation && derived_notice(request) && request->retry.count < MOST_RETRIES) {
+    if (is_lost && request->retry.count < MOST_RETRIES) {
         request->retry.count++;
         lease_acquire(clients->store, lease);
         return true;
@@ -90,7 +90,8 @@ static void take_event(clients *clients, request *request) {
         if (lease->state != LEASE_WAITING && lease->state != LEASE_LOADING)
             resolving_end(request);
     }
-    if (will_retry(clients, request))
+    bool is_lost = request->derivation && derived_notice(request);
+    if (will_retry(clients, request, is_lost))
         return;
     trace_request(clients, request);
     if (lease->cell)
