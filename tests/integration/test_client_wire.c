@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -266,6 +267,30 @@ TEST(a_stat_waits_for_a_daemon_that_is_still_answering_earlier_requests) {
               .outcome = {client->query.id + 1, ASSETD_NOT_FOUND});
     client->patience_ns = 1;
     ck_assert_int_eq(assetd_stat(client, "a", NULL), ASSETD_NOT_FOUND);
+}
+
+/* Answers an unknown request for longer than the client's patience, and then falls silent. */
+static void *answer_slowly(void *is_done) {
+    for (int i = 0; i < 35; i++) {
+        MOCK_SEND(&mock, .type = MESSAGE_PROGRESS, .progress.id = 12345);
+        usleep(100000);
+    }
+    *(atomic_bool *)is_done = true;
+    return NULL;
+}
+
+/* Releases that it left unsent would hold their bytes until the last unpin. */
+TEST(a_disconnect_with_pins_waits_for_a_busy_daemon_and_not_for_a_silent_one) {
+    begin();
+    assetd_pinned *pin;
+    REQUIRE(assetd_pin(client, load_at(0, 10), &pin) == ASSETD_OK);
+    atomic_bool is_done = false;
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, answer_slowly, &is_done) == 0);
+    assetd_disconnect(client);
+    ck_assert(is_done);
+    pthread_join(thread, NULL);
+    assetd_unpin(pin);
 }
 
 TEST(pool_reports_are_coalesced_and_the_last_one_wakes_the_descriptor) {

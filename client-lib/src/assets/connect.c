@@ -207,18 +207,20 @@ static void destroy(assetd_client *client) {
     free(client);
 }
 
-/* The daemon stops reading a client that does not read. What is unsent at the deadline only keeps
- * more bytes for longer. */
-static void send_releases(assetd_client *client, uint64_t deadline_ns) {
+/* The daemon stops reading a client that does not read. What is unsent when it has been silent for
+ * `patience_ns` keeps its bytes until the next unpin. */
+static void send_releases(assetd_client *client, uint64_t patience_ns) {
+    uint64_t deadline_ns = stopwatch_now_ns() + patience_ns;
     while (client->state == CONNECTION_OPEN && !client_is_forked(client)) {
         pins_collect(client, NEVER_NS);
         bool sent = outbox_send(client, &client->main, NEVER_NS);
-        if (inbox_receive(client, &client->main, NEVER_NS) != INBOX_SOME && !sent) {
-            if (!(client->main.out_blocked || client->local.mounts_outstanding) ||
-                deadline_passed(deadline_ns))
-                return;
+        if (inbox_receive(client, &client->main, NEVER_NS) == INBOX_SOME || sent)
+            deadline_ns = stopwatch_now_ns() + patience_ns;
+        else if (!(client->main.out_blocked || client->local.mounts_outstanding) ||
+                 deadline_passed(deadline_ns))
+            return;
+        else
             client_sleep(client, deadline_ns);
-        }
     }
 }
 
@@ -241,7 +243,7 @@ static void leave_to_pins(assetd_client *client) {
         assetd_burst(client, false);
     pins_release_others(client);
     local_mounts_changed(client); /* its answer shows that the daemon has come past the releases */
-    send_releases(client, stopwatch_now_ns() + client->patience_ns);
+    send_releases(client, client->patience_ns);
     client_launcher_leave(client->launcher);
     client->launcher = NULL;
     take_turns(client);
