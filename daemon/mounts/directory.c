@@ -102,9 +102,12 @@ static uint64_t age_ns(const struct stat *status) {
 
 static bool scan_file(scan *scan, const char *path, const struct stat *status) {
     if (scan->observer &&
-        (holds(owned_tree_find(scan->tree, path), status) || is_unsettled(scan, path) ||
-         writers_at(scan->mount, path) == WRITERS_SOME))
+        (holds(owned_tree_find(scan->tree, path), status) || is_unsettled(scan, path)))
         return true;
+    if (scan->observer && writers_at(scan->mount, path) == WRITERS_SOME) {
+        scan->observer->await_writer(scan->observer->user, path);
+        return true;
+    }
     tree_node *node = put(scan, path, false);
     if (!node)
         return false;

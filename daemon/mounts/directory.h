@@ -24,6 +24,8 @@ typedef struct directory_observer {
     bool (*follow)(void *user, const char *path, bool is_link, error *error);
     /* Whether a path is still changing, and should stay as it was. */
     bool (*is_unsettled)(void *user, const char *path);
+    /* Comes for a changed file that stays as it was, since it is open for writing. */
+    void (*await_writer)(void *user, const char *path);
     void *user;
 } directory_observer;
 

@@ -6,6 +6,7 @@
  * for writing waits for its close. A plain loose file is a subject only until that look. */
 #include "mounts/watch.h"
 
+#include "base/array.h"
 #include "base/heap.h"
 #include "base/stopwatch.h"
 #include "files/doubts.h"
@@ -45,10 +46,12 @@ typedef struct subject {
     list in_watch;
     list path_subscriptions, folder_subscriptions;
     heap_node in_queue;
-    uint64_t due_ns;  /* NEVER_NS when it is not in the queue */
-    uint64_t version; /* of a pack or an extra file, when it was last taken */
-    bool unclosed;    /* written to, with no close since */
-    bool doubted;     /* its look is for a doubt, and inotify has said nothing of it */
+    uint64_t due_ns;    /* NEVER_NS when it is not in the queue */
+    uint64_t version;   /* of a pack or an extra file, when it was last taken */
+    uint64_t writer_ns; /* when a look found it open for writing, with no event since; or 0 */
+    bool awaits_writer; /* it is in the queue only for that */
+    bool unclosed;      /* written to, with no close since */
+    bool doubted;       /* its look is for a doubt, and inotify has said nothing of it */
     bool wanted;
     char path[];
 } subject;
@@ -78,12 +81,28 @@ static void schedule(watch *watch, subject *subject, uint64_t due_ns) {
     if (subject->due_ns != NEVER_NS)
         heap_remove(&watch->queue, &subject->in_queue);
     subject->due_ns = due_ns;
+    subject->awaits_writer = false;
     if (due_ns != NEVER_NS)
         heap_add(&watch->queue, &subject->in_queue);
 }
 
 static uint64_t after(const watch *watch, uint64_t delay_ns) {
     return (watch->now_ns + delay_ns + BATCH_NS - 1) / BATCH_NS * BATCH_NS;
+}
+
+static bool is_due_soon(const subject *subject) {
+    return subject->due_ns != NEVER_NS && !subject->awaits_writer;
+}
+
+/* The kernel tells of a close before it stops counting that writer, and may flush the whole file in
+ * between. So no event need follow, and the file is looked at again, after ever longer pauses. */
+static void await_writer(watch *watch, subject *subject) {
+    if (is_due_soon(subject))
+        return;
+    if (subject->writer_ns == 0)
+        subject->writer_ns = watch->now_ns;
+    schedule(watch, subject, after(watch, MAX(watch->now_ns - subject->writer_ns, QUIET_NS)));
+    subject->awaits_writer = true;
 }
 
 static uint64_t hash_key(subject_key key) {
@@ -209,6 +228,7 @@ static void hear(void *user, void *owner, const char *child, uint32_t mask) {
         return;
     }
     subject->doubted = false;
+    subject->writer_ns = 0;
     if (!(mask & IN_ATTRIB))
         subject->unclosed = (mask & (IN_CREATE | IN_MODIFY)) && !(mask & IN_ISDIR);
     bool gone = mask & (IN_DELETE | IN_MOVED_FROM | IN_DELETE_SELF | IN_MOVE_SELF | IN_IGNORED);
@@ -220,7 +240,7 @@ static void read_doubts(watch *watch) {
     uint32_t id;
     for (int i = 0; i < DOUBTS_AT_ONCE && doubts_take(&watch->doubts, &id, path); i++) {
         subject *subject = need_subject(watch, (subject_key){SUBJECT_LOOSE, id, path});
-        if (!subject || subject->due_ns != NEVER_NS)
+        if (!subject || is_due_soon(subject))
             continue;
         subject->doubted = true;
         schedule(watch, subject, after(watch, BATCH_NS));
@@ -268,14 +288,24 @@ static bool is_unsettled(void *user, const char *path) {
     const update *update = user;
     const subject *subject =
         find_subject(update->watch, (subject_key){SUBJECT_LOOSE, update->id, path});
-    return subject && subject->due_ns != NEVER_NS && subject->due_ns > update->watch->now_ns;
+    return subject && is_due_soon(subject) && subject->due_ns > update->watch->now_ns;
+}
+
+static void await_loose_writer(void *user, const char *path) {
+    const update *update = user;
+    subject *subject = need_subject(update->watch, (subject_key){SUBJECT_LOOSE, update->id, path});
+    if (subject)
+        await_writer(update->watch, subject);
+    else
+        update->watch->rescan_ns = after(update->watch, QUIET_NS);
 }
 
 static bool update_path(watch *watch, uint32_t id, const char *path, error *error) {
     if (mount_is_zip(mount_of(watch, id)))
         return true;
     mount *mount = layer_draft(catalog_layer_by_id(watch->catalog, id), false, error);
-    const directory_observer observer = {follow_loose, is_unsettled, &(update){watch, id, mount}};
+    const directory_observer observer = {follow_loose, is_unsettled, await_loose_writer,
+                                         &(update){watch, id, mount}};
     return mount && doubts_attach(&watch->doubts, mount->origin, id, error) &&
            directory_update(mount, path, &observer, error);
 }
@@ -312,6 +342,8 @@ static writers wait_for_writers(watch *watch, subject *subject, int file) {
     subject->unclosed = false;
     if (in_doubt)
         schedule(watch, subject, after(watch, UNCLOSED_NS));
+    if (answer == WRITERS_SOME)
+        await_writer(watch, subject);
     return answer == WRITERS_UNKNOWN && !in_doubt ? WRITERS_NONE : answer;
 }
 
@@ -324,7 +356,7 @@ static uint64_t indexed_version(const mount *mount, const char *path) {
 static void look_at_mount_too(watch *watch, uint32_t id) {
     const char *location = mount_of(watch, id)->location;
     subject *subject = find_subject(watch, (subject_key){SUBJECT_MOUNT, id, location});
-    if (subject && subject->due_ns == NEVER_NS)
+    if (subject && !is_due_soon(subject))
         schedule(watch, subject, watch->now_ns);
 }
 
@@ -388,7 +420,7 @@ static void schedule_everything(watch *watch) {
     watch->rescan_ns = NEVER_NS;
     LIST_EACH (link, &watch->subjects) {
         subject *subject = CONTAINER_OF(link, struct subject, in_watch);
-        if (subject->key.kind != SUBJECT_LOOSE && subject->due_ns == NEVER_NS)
+        if (subject->key.kind != SUBJECT_LOOSE && !is_due_soon(subject))
             schedule(watch, subject, watch->now_ns);
     }
 }

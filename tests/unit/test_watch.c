@@ -73,6 +73,16 @@ static bool is_asleep(void) {
     return poll(&descriptor, 1, 0) == 0 && watch_due_ns(watcher) == NEVER_NS;
 }
 
+static void drop_events(void) {
+    for (int descriptor = 0; descriptor < 64; descriptor++) {
+        char link[64] = "", events[4096];
+        if (readlink(format("/proc/self/fd/%d", descriptor), link, sizeof link - 1) > 0 &&
+            strstr(link, "inotify"))
+            while (read(descriptor, events, sizeof events) > 0)
+                continue;
+    }
+}
+
 static const struct target {
     const char *file, *new_version, *asset, *report;
 } targets[] = {{"d/sub/a", "spare/new", "sub/a", "C"},
@@ -132,6 +142,20 @@ TEST_CASES(a_half_written_file_waits_for_its_close, 3 * 4) {
     ck_assert_int_eq(write(file, bytes + 2, size_bytes - 2), size_bytes - 2);
     close(file);
     require_new(target);
+}
+
+/* No event follows a close that is heard before it has ended, as one that flushes a large file is.
+ * Here a second writer stands for that one. */
+TEST_CASES(a_writer_that_ends_unheard_is_not_waited_for_for_ever, 3 * 2) {
+    const struct target *target = begin_on(_i);
+    uint64_t writing_ms = _i / 3 ? 3600000 : 300;
+    int writer = open(target->file, O_WRONLY | O_CLOEXEC);
+    must_run(format("cp %s %s", target->new_version, target->file));
+    ck_assert_str_eq(pass_ms(writing_ms), "");
+    REQUIRE(close(writer) == 0);
+    drop_events();
+    ck_assert_str_eq(pass_ms(writing_ms + 200), target->report);
+    ck_assert(is_asleep());
 }
 
 TEST(a_new_file_is_found_at_once_but_only_when_finished) {
