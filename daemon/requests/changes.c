@@ -18,7 +18,7 @@ static bool compare(comparison *with, request *request) {
     if (request->has_failed ? now->exists && set_summary_content(now) != request->lease.version
                             : !now->exists || now->version != request_version(request))
         return true;
-    if (!request->restored && !request->lease.dropped_bytes &&
+    if (!request->restored && !request->lease.dropped_bytes && !with->trusts_versions &&
         now->keys_hash != request->resolved.keys_hash) {
         with->needs_blobs = !with->has_blobs;
         if (!with->has_blobs || with->blobs_hash != request_blobs_hash(request))
@@ -77,18 +77,21 @@ static chore_result compare_batch(changes *changes) {
     return CHORE_MORE;
 }
 
-/* If the daemon cannot lease the name, it cannot vouch for the bytes either. */
+/* If the daemon cannot lease the name, it cannot vouch for the bytes either. But a kept version has
+ * no newer bytes to offer, also once its files are gone. */
 static void take_own_leases(changes *changes) {
     for (list *link; changes->count == 0 && (link = list_take(&changes->own.unsent));) {
         request *own = CONTAINER_OF(link, request, in_unsent);
         const lease *lease = &own->lease;
         if (lease->state != LEASE_READY && lease->state != LEASE_FAILED)
             continue;
+        bool is_kept = own->name->space->snapshot->kept_base != NULL;
         comparison *made = &changes->batch[changes->count++];
         *made = (comparison){.name = names_retain(own->name),
                              .generation = own->generation,
                              .summary = own->resolved,
                              .has_blobs = true,
+                             .trusts_versions = is_kept && lease->state == LEASE_FAILED,
                              .blobs_hash = lease->state == LEASE_READY ? lease->blobs_hash : 0};
         changes->ending = own;
     }

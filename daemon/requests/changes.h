@@ -19,6 +19,7 @@ typedef struct comparison {
     set_summary summary;
     bool has_blobs; /* the daemon has leased the name, and so knows `blobs_hash` */
     uint64_t blobs_hash;
+    bool trusts_versions; /* in place of that */
     bool needs_blobs;
 } comparison;
 

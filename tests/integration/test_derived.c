@@ -206,6 +206,31 @@ static void write_level_zip(const char *text, const char *comment) {
 }
 
 /* All these entries have one size and one CRC. */
+/* The new daemon cannot read the kept source, so it cannot compare that with the result's. */
+TEST(a_builder_that_keeps_its_version_hears_of_no_change) {
+    test_daemon daemon = start("--set content.watch=off");
+    assetd_client *builder, *other = daemon_connect(&daemon);
+    REQUIRE(assetd_connect(&(assetd_options){.socket = daemon.socket, .keep_version = true},
+                           &builder) == ASSETD_OK);
+    assetd_asset built = become_builder(builder, "level");
+    write_text("content/level", "towers");
+    daemon_kill(&daemon);
+    daemon_restart(&daemon);
+    await_event(builder, ASSETD_EVENT_RECONNECTED);
+    publish(builder, built, 1, RESULT_BYTES);
+    require_pattern(builder, built, 1, RESULT_BYTES);
+    /* The daemon's own lease is the least urgent, and a reload ends after all comparisons. */
+    for (int reloads = 1; reloads <= 2; reloads++) {
+        assetd_release(other, become_builder(other, "props"));
+        REQUIRE(kill(daemon.pid, SIGHUP) == 0);
+        PUMP_UNTIL(builder, daemon_number(&daemon, "reloads") == reloads);
+    }
+    catch_up(builder);
+    for (assetd_event event; assetd_next_event(builder, &event);)
+        ck_assert_int_ne(event.kind, ASSETD_EVENT_CHANGED);
+    finish(&daemon, builder, other);
+}
+
 TEST(a_new_pack_changes_it_only_if_the_bytes_differ) {
     enter_scratch();
     write_level_zip("walls", "first");

@@ -343,9 +343,11 @@ static void check_all(game *game) {
         check(game, &game->cells[i]);
 }
 
-static void note_change(game *game) {
+static void note_change(game *game, const held *held) {
     if (game->role.keeps_version)
-        test_fail(__FILE__, __LINE__, "a game that keeps its version heard of a change");
+        test_fail(__FILE__, __LINE__,
+                  "a game that keeps its version heard of a change to %u, of kind %d", held->number,
+                  held->kind);
     game->board->done[CHANGES]++;
 }
 
@@ -364,7 +366,7 @@ static void take_event(game *game, const assetd_event *event) {
         note_failure(game, event->status, event->message);
         release(game, slot);
     } else if (event->kind == ASSETD_EVENT_CHANGED) {
-        note_change(game);
+        note_change(game, slot);
         if (below(game, 2) && !game->board->pause)
             acquire(game, slot, slot->kind, slot->number);
     } else if (event->kind == ASSETD_EVENT_RECONNECTED) {
@@ -411,7 +413,7 @@ static void take_world_event(game *game, const assetd_world_event *event) {
         note_failure(game, event->status, event->message);
         break;
     case ASSETD_WORLD_CELL_CHANGED:
-        note_change(game);
+        note_change(game, cell);
         if (below(game, 2))
             REQUIRE_OK(game, assetd_cell_reload(game->world, event->cell));
         break;
