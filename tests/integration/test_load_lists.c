@@ -372,7 +372,7 @@ TEST(a_restarted_daemon_goes_on_from_where_the_game_is) {
     REQUIRE(is_ready_at_once(14, 100));
     daemon_kill(&server);
     daemon_restart(&server);
-    PUMP_UNTIL(client, leased_bytes() == 5 * 100);
+    PUMP_UNTIL(client, leased_bytes() == 5 * 100 && daemon_number(&server, "loads") >= 5);
     ck_assert_int_eq(daemon_number(&server, "loads"), 5);
     end();
 }
