@@ -194,18 +194,6 @@ TEST(a_result_of_a_source_that_changed_meanwhile_is_not_the_new_one_s) {
     finish(&daemon, client, NULL);
 }
 
-static void write_level_zip(const char *text, const char *comment) {
-    buffer file = {0};
-    buffer_add(&file, text, strlen(text));
-    buffer_add(&file, &(uint32_t){crc32_gzip_refl(0, (const uint8_t *)text, strlen(text))}, 4);
-    zip_builder zip = {.comment = comment};
-    zip_add(&zip, (zip_item){"level", .bytes = file.data, .size_bytes = file.size_bytes});
-    zip_write(&zip, "next.zip");
-    REQUIRE(rename("next.zip", "game.zip") == 0);
-    buffer_free(&file);
-}
-
-/* All these entries have one size and one CRC. */
 /* The new daemon cannot read the kept source, so it cannot compare that with the result's. */
 TEST(a_builder_that_keeps_its_version_hears_of_no_change) {
     test_daemon daemon = start("--set content.watch=off");
@@ -220,10 +208,9 @@ TEST(a_builder_that_keeps_its_version_hears_of_no_change) {
     publish(builder, built, 1, RESULT_BYTES);
     require_pattern(builder, built, 1, RESULT_BYTES);
     /* The daemon's own lease is the least urgent, and a reload ends after all comparisons. */
-    for (int reloads = 1; reloads <= 2; reloads++) {
+    for (int i = 0; i < 2; i++) {
         assetd_release(other, become_builder(other, "props"));
-        REQUIRE(kill(daemon.pid, SIGHUP) == 0);
-        PUMP_UNTIL(builder, daemon_number(&daemon, "reloads") == reloads);
+        daemon_reload(&daemon);
     }
     catch_up(builder);
     for (assetd_event event; assetd_next_event(builder, &event);)
@@ -231,6 +218,18 @@ TEST(a_builder_that_keeps_its_version_hears_of_no_change) {
     finish(&daemon, builder, other);
 }
 
+static void write_level_zip(const char *text, const char *comment) {
+    buffer file = {0};
+    buffer_add(&file, text, strlen(text));
+    buffer_add(&file, &(uint32_t){crc32_gzip_refl(0, (const uint8_t *)text, strlen(text))}, 4);
+    zip_builder zip = {.comment = comment};
+    zip_add(&zip, (zip_item){"level", .bytes = file.data, .size_bytes = file.size_bytes});
+    zip_write(&zip, "next.zip");
+    REQUIRE(rename("next.zip", "game.zip") == 0);
+    buffer_free(&file);
+}
+
+/* All these entries have one size and one CRC. */
 TEST(a_new_pack_changes_it_only_if_the_bytes_differ) {
     enter_scratch();
     write_level_zip("walls", "first");
